@@ -1,0 +1,88 @@
+"""Attention between the views' evidence, in the two forms that GTMC-HOA's authors give.
+
+Both map (V, n, l) features, (V, n, K) evidence and (V, n) presence to (V, n, K) evidence.
+"""
+
+from typing import Any
+
+import torch
+from torch import Generator, Tensor, nn
+from torch.nn import functional as F
+
+from manyview.nn.layers import uniform
+
+EPSILON = 1e-6
+DROPOUT = 0.1
+
+
+def attention_weights(affinity: Tensor, presence: Tensor) -> Tensor:
+    """Make (V, V, n) affinities sum to one over the views that each row has (Eq. 10)."""
+    weights = (affinity + EPSILON) * presence
+    return weights / (weights.sum(1, keepdim=True) + EPSILON**3)
+
+
+def mix(weights: Tensor, values: Tensor) -> Tensor:
+    """(V, V, n) weights applied to (V, n, K) values."""
+    return (weights[..., None] * values).sum(1)
+
+
+class PrintedAttention(nn.Module):
+    """Eq. 7 to 10: V × V maps mix the views, and a ReLU scores them.
+
+    The maps start as the identity. The paper does not keep the result from going below zero,
+    as evidence must not, so it is clipped there.
+    """
+
+    def __init__(self, n_views: int) -> None:
+        super().__init__()
+        self.query, self.key, self.value = (nn.Parameter(torch.eye(n_views)) for _ in range(3))
+
+    def forward(
+        self, features: Tensor, evidence: Tensor, presence: Tensor, generator: Generator | None
+    ) -> Tensor:
+        features, evidence = presence[..., None] * features, presence[..., None] * evidence
+        queries, keys = (torch.tensordot(w, features, 1) for w in (self.query, self.key))
+        scores = _Scores.apply(queries, keys) / features.shape[-1] ** 0.5
+        weights = attention_weights(scores.relu(), presence)
+        return mix(weights, torch.tensordot(self.value, evidence, 1)).relu()
+
+
+class ReleasedAttention(nn.Module):
+    """The authors' program: maps of features and of classes, softplus, dropout and a residual."""
+
+    def __init__(self, latent_dim: int, n_classes: int, generator: Generator) -> None:
+        super().__init__()
+        self.query = uniform(latent_dim, latent_dim, fan_in=latent_dim, generator=generator)
+        self.key = uniform(latent_dim, latent_dim, fan_in=latent_dim, generator=generator)
+        self.value = uniform(n_classes, n_classes, fan_in=n_classes, generator=generator)
+
+    def forward(
+        self, features: Tensor, evidence: Tensor, presence: Tensor, generator: Generator | None
+    ) -> Tensor:
+        """Dropout draws from `generator`, and is off without one."""
+        bilinear = self.query @ self.key.T / features.shape[-1] ** 0.5  # saves a product with keys
+        scores = _Scores.apply(features @ bilinear, features)
+        weights = attention_weights(F.softplus(scores), presence)
+        if generator is not None:
+            kept = torch.rand(weights.shape, generator=generator, device=weights.device) >= DROPOUT
+            weights = weights * (kept / (1 - DROPOUT))
+        return F.softplus(evidence + mix(weights, evidence @ self.value))
+
+
+class _Scores(torch.autograd.Function):
+    """(V, V, n) products of (V, n, l) queries and keys.
+
+    Autograd's own gradient for the keys is an l × V product, which PyTorch runs five times slower.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, queries: Tensor, keys: Tensor) -> Tensor:
+        queries, keys = queries.transpose(0, 1), keys.transpose(0, 1)
+        ctx.save_for_backward(queries, keys)
+        return (queries @ keys.mT).permute(1, 2, 0).contiguous()
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor]:
+        queries, keys = ctx.saved_tensors
+        by_row = upstream.permute(2, 0, 1).contiguous()
+        return (by_row @ keys).transpose(0, 1), (by_row.mT @ queries).transpose(0, 1)

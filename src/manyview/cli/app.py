@@ -1,0 +1,51 @@
+"""The `manyview` command: its subcommands, and how notices, warnings and errors are shown."""
+
+import logging
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from manyview import __version__
+from manyview.cli import cluster, demo, fit, predict
+from manyview.messages import InputError, TrainingError, logger
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo.demo, fit.fit, predict.predict, cluster.cluster):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"manyview {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Classify and cluster samples that have several views, and learn which view to doubt."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    handler = logging.StreamHandler()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: logger.warning(f"Warning: {message}")
+            app(arguments, prog_name="manyview")
+    except (InputError, TrainingError, OSError) as error:
+        logger.error(f"Error: {error}")
+        sys.exit(2)
+    finally:
+        logger.removeHandler(handler)

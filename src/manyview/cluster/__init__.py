@@ -1,0 +1,1 @@
+"""Clusterers and their parts."""

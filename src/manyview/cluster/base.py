@@ -1,0 +1,95 @@
+"""The base of every clusterer."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+
+from manyview.estimator.base import MultiViewEstimator
+from manyview.messages import InputError, counted, warn
+from manyview.views.data import Array, MultiViewData
+
+UNPLACED = -1  # the cluster of a sample that has no view, as scikit-learn marks noise
+
+
+class MultiViewClusterer(
+    ClusterMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, MultiViewEstimator, ABC
+):
+    """Attributes:
+    labels_: each training sample's cluster, from 0; -1 for a sample without any view.
+    n_clusters_: the number of clusters.
+    """
+
+    n_clusters: Any
+    n_clusters_: int
+
+    @property
+    @abstractmethod
+    def _n_features_out(self) -> int:
+        """The width of the embedding, from which scikit-learn names its columns."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the clusters. Neither `y` nor any labels that `X` carries are looked at."""
+        if sparse.issparse(X) and not self.__sklearn_tags__().input_tags.sparse:
+            raise InputError(
+                "A sparse table has no column names to tell its views apart. Pass `views`, such "
+                f"as views=[{X.shape[-1]}] for one view, or pass a dict of sparse matrices."
+            )
+        given = self._read_training(X)
+        rows = np.flatnonzero(given.data.present.any(axis=1))
+        fewest = 2 if self.n_clusters == "auto" else max(self.n_clusters, 2)
+        if len(rows) < fewest:
+            raise InputError(
+                f"Cannot find {fewest} clusters in {counted(len(rows), 'sample')}. Ask for fewer "
+                "clusters, or bring more samples."
+            )
+        if empty := len(given.data) - len(rows):
+            warn(f"No view has data for {counted(empty, 'sample')}; their cluster is {UNPLACED}.")
+        data, rows = self._learn_schema(given, rows)
+        self.labels_ = np.full(len(given.data), UNPLACED)
+        self.labels_[rows] = self._fit(data)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """(n,) the most probable cluster of each sample; -1 for a sample without any view."""
+        return self._place(self._conform(X))[0]
+
+    def predict_proba(self, X: Any) -> Array:
+        """(n, k) how far each sample belongs to each cluster. Rows sum to one."""
+        return self._place(self._conform(X))[1]
+
+    def transform(self, X: Any) -> Array:
+        """(n, d) the embedding that all the views share."""
+        return self._embed(self._conform(X))
+
+    def assign(self, X: Any) -> pd.DataFrame:
+        """One row a sample, with its cluster and confidence: the table that the commands write."""
+        data = self._conform(X)
+        labels, membership = self._place(data)
+        columns = {"sample": data.samples, "cluster": labels, "confidence": membership.max(axis=1)}
+        return pd.DataFrame(columns | {f"probability:{k}": p for k, p in enumerate(membership.T)})
+
+    def __sklearn_tags__(self) -> Any:
+        # scikit-learn's checks take whatever has `predict_proba` and accepts a bare sparse table
+        # for a classifier. So a clusterer takes one only together with `views`.
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.views is not None
+        return tags
+
+    @abstractmethod
+    def _fit(self, data: MultiViewData) -> Array:
+        """Learn from checked rows, set `n_clusters_`, and return each row's cluster."""
+
+    @abstractmethod
+    def _membership(self, data: MultiViewData) -> Array: ...
+
+    @abstractmethod
+    def _embed(self, data: MultiViewData) -> Array: ...
+
+    def _place(self, data: MultiViewData) -> tuple[Array, Array]:
+        membership, seen = self._membership(data), data.present.any(axis=1)
+        membership[~seen] = 1 / membership.shape[1]
+        return np.where(seen, membership.argmax(axis=1), UNPLACED), membership

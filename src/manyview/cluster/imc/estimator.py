@@ -1,0 +1,170 @@
+"""IMC as a scikit-learn clusterer."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import pandas as pd
+from torch import Generator
+
+from manyview.cluster.assignment import student_t
+from manyview.cluster.base import MultiViewClusterer
+from manyview.cluster.imc.network import IMCNetwork, Objective
+from manyview.estimator.neural import NeuralEstimator
+from manyview.estimator.rules import COUNT, POSITIVE, SHARE, SIZES, WEIGHT, Rule, one_of
+from manyview.nn.loop import Schedule
+from manyview.views.balance import Balancer
+from manyview.views.convert import ViewsParameter
+from manyview.views.data import Array, MultiViewData
+from manyview.views.restore import Restorer
+from manyview.views.scaling import Scaler, Scaling
+
+EFFORT = 25  # steps for each square root of the rows
+
+
+class IMCClusterer(MultiViewClusterer, NeuralEstimator[IMCNetwork]):
+    """Information-based multi-view clustering (IMC).
+
+    Each view is encoded to a Gaussian code, the codes are fused into one embedding z, and every
+    view is decoded from z. Training minimises
+
+        reconstruction + Σ_v KL(code_v ‖ N(0, I)) + γ KL(p ‖ q) - β I_JS(z; codes),
+
+    which is minus Eq. 14 of the paper. q assigns z to learnt centres by Student's t, and p is q
+    sharpened. A sample's cluster is its most probable one under q.
+
+    Departures from the paper: views are balanced, the networks are small, the clustering term
+    waits for a pretraining phase, and views are hidden at random in training. Views may be
+    missing, and new samples can be placed. The printed form is `scaling="minmax",
+    hidden=(500, 500, 1024), latent_dim=256, pretraining=0, view_dropout=0, learning_rate=1e-3,
+    learning_rate_decay=0.9`.
+
+    Args:
+        n_clusters: how many clusters to find.
+        views: how the columns of one table divide into views.
+        hidden: the encoders' layer sizes; the decoders mirror them.
+        latent_dim: the size of each view's code, and of the embedding.
+        reconstruction: the weight of each view's mean squared error.
+        beta: β, the weight of the information shift. 0 is the ablation v1.
+        gamma: γ, the weight of the clustering term. 0 is the ablation v2, which runs k-means on
+            the finished embedding.
+        pretraining: the share of the epochs before k-means places the centres.
+        view_dropout: the chance that a view is hidden from the fusion network in a step. It
+            must still be decoded, which teaches the model to cope with missing views.
+        scaling: `balanced` gives each view equal weight in at most 64 principal components;
+            `standard`, `minmax` and `none` keep the features.
+        epochs: passes over the data; `auto` takes about 25 √rows steps.
+        learning_rate_decay: multiplies the learning rate after every ten epochs.
+        device: `auto`, `cpu` or `cuda`.
+        verbose: whether to show a progress bar on a terminal.
+
+    Examples:
+        >>> from sklearn.datasets import make_blobs
+        >>> X, _ = make_blobs(90, n_features=8, random_state=0)
+        >>> model = IMCClusterer(3, views=[4, 4], random_state=0).fit(X)
+        >>> np.bincount(model.labels_).tolist()
+        [30, 30, 30]
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "n_clusters": COUNT,
+        "hidden": SIZES,
+        "reconstruction": WEIGHT,
+        "beta": WEIGHT,
+        "gamma": WEIGHT,
+        "pretraining": SHARE,
+        "view_dropout": SHARE,
+        "scaling": one_of("balanced", "standard", "minmax", "none"),
+        "learning_rate_decay": POSITIVE,
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        views: ViewsParameter = None,
+        hidden: Sequence[int] = (128, 128),
+        latent_dim: int = 10,
+        reconstruction: float = 20.0,
+        beta: float = 1.0,
+        gamma: float = 10.0,
+        pretraining: float = 0.8,
+        view_dropout: float = 0.5,
+        scaling: Scaling | Literal["balanced"] = "balanced",
+        epochs: int | Literal["auto"] = "auto",
+        batch_size: int = 128,
+        learning_rate: float = 3e-3,
+        learning_rate_decay: float = 1.0,
+        device: str = "auto",
+        verbose: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.views = views
+        self.hidden = hidden
+        self.latent_dim = latent_dim
+        self.reconstruction = reconstruction
+        self.beta = beta
+        self.gamma = gamma
+        self.pretraining = pretraining
+        self.view_dropout = view_dropout
+        self.scaling = scaling
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.learning_rate_decay = learning_rate_decay
+        self.device = device
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def reconstruct(self, X: Any) -> pd.DataFrame:
+        """Fill in missing views and gaps, in the features' own units, from each row's other data.
+
+        Returns:
+            One table with columns `view:feature`. Values that were given are kept as they are.
+            A text column comes back as one column a category, with its estimated probability.
+        """
+        frames = []
+        for network, batch, chunk in self._run(self._conform(X)):
+            decoded = [x.cpu().numpy() for x in network.decoders(network.embed(batch))]
+            each = zip(chunk.views, self.restorers_, decoded, strict=True)
+            views = [restorer.complete(view, codes) for view, restorer, codes in each]
+            given = tuple(views[v] for v in self.schema_.given_order)
+            frames.append(MultiViewData(given, chunk.samples).X)
+        return pd.concat(frames)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.network_.centres.shape[1]
+
+    def _fit(self, data: MultiViewData) -> Array:
+        rng, scaling = self._rng(), self.scaling
+        self.n_clusters_ = self.n_clusters
+        self.scalers_ = [
+            Balancer.fit(view, rng) if scaling == "balanced" else Scaler.fit(view, scaling)
+            for view in data.views
+        ]
+        self.restorers_ = [
+            Restorer.fit(v, s, rng) for v, s in zip(data.views, self.scalers_, strict=True)
+        ]
+        feed = self._feed(data)
+        schedule = Schedule(
+            self.epochs, EFFORT, self.batch_size, self.learning_rate, decay=self.learning_rate_decay
+        )
+        self._train(self._begin(feed, rng), feed, schedule, rng)
+        return self._membership(data).argmax(axis=1)
+
+    def _make_network(self, generator: Generator) -> IMCNetwork:
+        objective = Objective(
+            self.reconstruction, self.beta, self.gamma, self.pretraining, self.view_dropout
+        )
+        return IMCNetwork(
+            self.widths_, self.n_clusters_, self.hidden, self.latent_dim, objective, generator
+        )
+
+    def _embed(self, data: MultiViewData) -> Array:
+        return np.concatenate([net.embed(batch).cpu().numpy() for net, batch, _ in self._run(data)])
+
+    def _membership(self, data: MultiViewData) -> Array:
+        log_q = (student_t(net.embed(batch), net.centres) for net, batch, _ in self._run(data))
+        return np.concatenate([chunk.exp().cpu().numpy() for chunk in log_q])

@@ -1,0 +1,1 @@
+"""What every estimator shares: checked parameters, the door for input, and saving."""

@@ -1,0 +1,80 @@
+"""The base of estimators that train one network on the shared loop."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+import torch
+from torch import Generator
+
+from manyview.estimator.base import MultiViewEstimator
+from manyview.nn.batches import Batch, Feed, Prepare
+from manyview.nn.device import choose_device
+from manyview.nn.loop import History, Network, Schedule, train
+from manyview.views.data import Array, MultiViewData
+
+N = TypeVar("N", bound=Network)
+
+
+class NeuralEstimator(MultiViewEstimator, ABC, Generic[N]):
+    """Trains in float32 and predicts in float64, so that a row's answer ignores its batch.
+
+    Attributes:
+        network_: the trained `torch.nn.Module`, on the CPU.
+        history_: each loss term's mean in each epoch, and their `total`.
+    """
+
+    device: str
+    verbose: bool
+    scalers_: Sequence[Prepare]
+    widths_: list[int]
+    network_: N
+    history_: History
+
+    @abstractmethod
+    def _make_network(self, generator: Generator) -> N:
+        """An untrained network for views of `widths_`."""
+
+    def _feed(self, data: MultiViewData, labels: Array | None = None) -> Feed:
+        return Feed(data.views, self.scalers_, choose_device(self.device), labels)
+
+    def _begin(self, feed: Feed, rng: np.random.Generator) -> N:
+        self.widths_ = feed.widths
+        return self._make_network(Generator().manual_seed(int(rng.integers(2**63))))
+
+    def _train(self, network: N, feed: Feed, schedule: Schedule, rng: np.random.Generator) -> None:
+        self.history_ = train(network, feed, schedule, int(rng.integers(2**63)), self.verbose)
+        self.network_ = network.to("cpu", torch.float64).requires_grad_(False)
+
+    def _inputs(self, chunk: MultiViewData) -> tuple[list[Array], Array]:
+        """Each view's scaled rows, and their (V, n) presence."""
+        views = [scale(v.dense()) for v, scale in zip(chunk.views, self.scalers_, strict=True)]
+        return views, chunk.present.T
+
+    def _run(self, data: MultiViewData) -> Iterator[tuple[N, Batch, MultiViewData]]:
+        """The network, each batch on its device, and the rows that the batch came from."""
+        device = choose_device(self.device)
+        network = self.network_ if device.type == "cpu" else copy.deepcopy(self.network_).to(device)
+        for chunk in data.chunks():
+            views, presence = self._inputs(chunk)
+            tensors = [
+                torch.tensor(x, dtype=torch.float64, device=device) for x in (*views, presence)
+            ]
+            yield network, Batch(tensors[:-1], tensors[-1]), chunk
+
+    def _state(self) -> dict[str, Any]:
+        state = super()._state()
+        weights = self.network_.state_dict()
+        state["fitted"]["network_"] = {name: w.float().numpy() for name, w in weights.items()}
+        return state
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        model = super()._from_state(state)
+        network = model._make_network(Generator())
+        weights = state["fitted"]["network_"]
+        network.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
+        model.network_ = network.double().eval().requires_grad_(False)
+        return model

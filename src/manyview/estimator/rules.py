@@ -1,0 +1,82 @@
+"""What values a parameter may take."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from manyview.messages import InputError
+
+
+@dataclass(frozen=True)
+class Rule:
+    description: str
+    holds: Callable[[Any], bool]
+
+    def __or__(self, other: "Rule") -> "Rule":
+        return Rule(
+            f"{self.description} or {other.description}",
+            lambda value: self.holds(value) or other.holds(value),
+        )
+
+    def check(self, name: str, value: Any) -> None:
+        if not self.holds(value):
+            raise InputError(f"`{name}` must be {self.description}, not {value!r}.")
+
+
+def one_of(*choices: str | None) -> Rule:
+    return Rule(
+        " or ".join(map(repr, choices)),
+        lambda value: isinstance(value, str | None) and value in choices,
+    )
+
+
+def _is_number(value: Any) -> bool:
+    is_real = isinstance(value, int | float | np.integer | np.floating)
+    return is_real and not isinstance(value, bool) and math.isfinite(value)
+
+
+FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
+POSITIVE = Rule("a number above 0", lambda value: _is_number(value) and value > 0)
+WEIGHT = Rule("a number, 0 or more", lambda value: _is_number(value) and value >= 0)
+SHARE = Rule("a number from 0 to below 1", lambda value: WEIGHT.holds(value) and value < 1)
+COUNT = Rule(
+    "a whole number above 0", lambda value: isinstance(value, Integral) and POSITIVE.holds(value)
+)
+SIZES = Rule(
+    "a list of whole numbers above 0",
+    lambda value: (
+        isinstance(value, list | tuple | np.ndarray)
+        and len(value) > 0
+        and all(map(COUNT.holds, value))
+    ),
+)
+DICT = Rule("a dict", lambda value: isinstance(value, Mapping))
+SEED = Rule(
+    "a whole number from 0 to 2**32 - 1, a RandomState or None",
+    lambda value: (
+        isinstance(value, np.random.RandomState | None)
+        or (isinstance(value, Integral) and 0 <= int(value) < 2**32)
+    ),
+)
+DEVICE = Rule(
+    "'auto', 'cpu', 'cuda' or 'cuda:N'",
+    lambda value: bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(value))),
+)
+
+# A name means the same in every estimator, so it has one rule.
+PARAMETERS = {
+    "batch_size": COUNT,
+    "device": DEVICE,
+    "epochs": COUNT | one_of("auto"),
+    "latent_dim": COUNT,
+    "learning_rate": POSITIVE,
+    "random_state": SEED,
+    "verbose": FLAG,
+    "views": SIZES | DICT | one_of(None),
+    "weight_decay": WEIGHT,
+}

@@ -1,0 +1,1 @@
+"""The one training loop, and layers that run all views at once."""

@@ -1,0 +1,73 @@
+"""Training rows as tensors, a batch at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from manyview.views.data import Array, View, row_chunks
+
+Prepare = Callable[[Array], Array]  # scales dense rows of one view and fills their gaps
+
+MAX_DENSE_WIDTH = 256  # a sparse view that is prepared to this width or less is kept whole
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows of every view.
+
+    Attributes:
+        views: V tensors (n, width), finite even where a view is missing.
+        presence: (V, n) weights from 0 to 1.
+        rows: (n,) positions among the training rows; None outside training.
+        labels: (n,) class positions, for a classifier in training.
+    """
+
+    views: Sequence[Tensor]
+    presence: Tensor
+    rows: Tensor | None = None
+    labels: Tensor | None = None
+
+
+class Feed:
+    """The training rows, held on the device. A wide sparse view is made dense by the batch."""
+
+    def __init__(
+        self,
+        views: Sequence[View],
+        prepare: Sequence[Prepare],
+        device: torch.device,
+        labels: Array | None = None,
+    ) -> None:
+        self.device = device
+        self.widths = [p(v.dense(slice(1))).shape[1] for v, p in zip(views, prepare, strict=True)]
+        self._readers = [
+            self._reader(*each) for each in zip(views, prepare, self.widths, strict=True)
+        ]
+        self._presence = self._tensor(np.stack([view.present for view in views]))
+        self._labels = None if labels is None else torch.tensor(labels, device=device).long()
+
+    def __len__(self) -> int:
+        return self._presence.shape[1]
+
+    def __getitem__(self, rows: Tensor) -> Batch:
+        labels = None if self._labels is None else self._labels.index_select(0, rows)
+        views = [read(rows) for read in self._readers]
+        return Batch(views, self._presence.index_select(1, rows), rows, labels)
+
+    def in_order(self) -> Iterator[Batch]:
+        rows = torch.arange(len(self), device=self.device)
+        return (self[rows[chunk]] for chunk in row_chunks(len(self), sum(self.widths)))
+
+    def _reader(self, view: View, prepare: Prepare, width: int) -> Callable[[Tensor], Tensor]:
+        if not isinstance(view.values, np.ndarray) and width > MAX_DENSE_WIDTH:
+            return lambda rows: self._tensor(prepare(view.dense(rows.cpu().numpy())))
+        whole = torch.empty(len(view.present), width, device=self.device)
+        for chunk in row_chunks(len(whole), view.width):
+            whole[chunk] = self._tensor(prepare(view.dense(chunk)))
+        return lambda rows: whole.index_select(0, rows)
+
+    def _tensor(self, values: Array) -> Tensor:
+        return torch.tensor(values, dtype=torch.float32, device=self.device)

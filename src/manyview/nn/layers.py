@@ -1,0 +1,75 @@
+"""Layers that run all views at once. Their first weights come from a generator, not a global."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Generator, Tensor, nn
+
+
+def uniform(*shape: int, fan_in: int, generator: Generator) -> nn.Parameter:
+    """Weights drawn as `torch.nn.Linear` draws them."""
+    bound = fan_in**-0.5
+    return nn.Parameter(torch.empty(shape).uniform_(-bound, bound, generator=generator))
+
+
+class Linear(nn.Module):
+    """(..., d_in) to (..., d_out)."""
+
+    def __init__(self, d_in: int, d_out: int, generator: Generator) -> None:
+        super().__init__()
+        self.weight = uniform(d_out, d_in, fan_in=d_in, generator=generator)
+        self.bias = uniform(d_out, fan_in=d_in, generator=generator)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return nn.functional.linear(x, self.weight, self.bias)
+
+
+class StackedLinear(nn.Module):
+    """A linear layer for each view, in one product: (V, n, d_in) or (n, d_in) to (V, n, d_out)."""
+
+    def __init__(self, n_views: int, d_in: int, d_out: int, generator: Generator) -> None:
+        super().__init__()
+        self.weight = uniform(n_views, d_in, d_out, fan_in=d_in, generator=generator)
+        self.bias = uniform(n_views, 1, d_out, fan_in=d_in, generator=generator)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias, x.expand(len(self.weight), -1, -1), self.weight)
+
+
+class FromViews(nn.Module):
+    """A linear layer for each view, from its own width into one (V, n, d_out) tensor."""
+
+    def __init__(self, widths: Sequence[int], d_out: int, generator: Generator) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(Linear(width, d_out, generator) for width in widths)
+
+    def forward(self, views: Sequence[Tensor]) -> Tensor:
+        return torch.stack([layer(x) for layer, x in zip(self.layers, views, strict=True)])
+
+
+class ToViews(nn.Module):
+    """A linear layer for each view, from one (V, n, d_in) tensor out to its own width."""
+
+    def __init__(self, d_in: int, widths: Sequence[int], generator: Generator) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(Linear(d_in, width, generator) for width in widths)
+
+    def forward(self, stacked: Tensor) -> list[Tensor]:
+        return [layer(x) for layer, x in zip(self.layers, stacked, strict=True)]
+
+
+def encoders(widths: Sequence[int], sizes: Sequence[int], generator: Generator) -> nn.Sequential:
+    """A ReLU network for each view: V tensors (n, width) to (V, n, sizes[-1])."""
+    layers: list[nn.Module] = [FromViews(widths, sizes[0], generator)]
+    for d_in, d_out in pairwise(sizes):
+        layers += [nn.ReLU(), StackedLinear(len(widths), d_in, d_out, generator)]
+    return nn.Sequential(*layers)
+
+
+def decoders(sizes: Sequence[int], widths: Sequence[int], generator: Generator) -> nn.Sequential:
+    """A ReLU network for each view: (n, sizes[0]) or (V, n, sizes[0]) to V tensors (n, width)."""
+    layers: list[nn.Module] = []
+    for d_in, d_out in pairwise(sizes):
+        layers += [StackedLinear(len(widths), d_in, d_out, generator), nn.ReLU()]
+    return nn.Sequential(*layers, ToViews(sizes[-1], widths, generator))

@@ -1,0 +1,20 @@
+"""Rules that fuse the evidence of several views. Each honours presence."""
+
+import torch
+from torch import Tensor
+
+
+def presence_mean(values: Tensor, presence: Tensor) -> Tensor:
+    """The mean of (V, n, d) values over the views, weighted by their (V, n) presence.
+
+    Where the presences sum to less than one, the mean fades towards zero with them.
+    On evidence, this is the "conflictive aggregation" of Xu et al. (2024).
+    """
+    weights = presence / presence.sum(0).clamp_min(1)
+    return (weights[..., None] * values).sum(0)
+
+
+def dempster(evidence: Tensor, presence: Tensor) -> Tensor:
+    """Dempster's rule on (V, n, K) evidence: e_k = K (Π_v (1 + e_k^v / K) - 1)."""
+    n_classes = evidence.shape[-1]
+    return n_classes * torch.log1p(presence[..., None] * evidence / n_classes).sum(0).expm1()

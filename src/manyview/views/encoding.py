@@ -1,0 +1,125 @@
+"""One view's features as a model knows them, and how a new view is brought to that form."""
+
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from manyview.messages import InputError, listing, warn
+from manyview.parts import part
+from manyview.views.data import Array, Matrix, View
+from manyview.views.validate import as_word, has_values
+
+MAX_CATEGORIES = 100  # the commonest are kept; rarer words count as missing
+
+
+@part
+class Encoding:
+    """Matches features by name, and turns each text column into one 0/1 column a category.
+
+    Attributes:
+        name: the view's name.
+        width: how many features it has, before text columns are spread out.
+        features: their names, if they had any.
+        categories: for each text column, by position, the words met in the training rows.
+    """
+
+    name: str
+    width: int
+    features: tuple[str, ...] | None
+    categories: dict[int, tuple[str, ...]]
+
+    @classmethod
+    def fit(cls, view: View) -> Self:
+        categories = {}
+        for j, words in view.categories.items():
+            codes = view.values[view.present, j]
+            counts = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(words))
+            commonest = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
+            categories[j] = tuple(words[k] for k in np.sort(commonest) if counts[k]) or words[:1]
+        return cls(view.name, view.width, view.features, categories)
+
+    @property
+    def encoded_features(self) -> tuple[str, ...] | None:
+        if not (self.features and self.categories):
+            return self.features
+        return tuple(
+            name
+            for j, feature in enumerate(self.features)
+            for name in [f"{feature}={word}" for word in self.categories.get(j, ())] or [feature]
+        )
+
+    def share_found(self, view: View) -> float:
+        """The share of the features that a view has. Without names, its width decides."""
+        if self.features and view.features:
+            return len(set(self.features).intersection(view.features)) / self.width
+        return float(view.width == self.width)
+
+    def absent(self, n_samples: int) -> View:
+        """This view, for samples that all lack it."""
+        width = self.width + sum(len(words) - 1 for words in self.categories.values())
+        values = sparse.csr_array((n_samples, width))
+        return View(self.name, values, np.zeros(n_samples, bool), self.encoded_features)
+
+    def apply(self, view: View) -> View:
+        """The same samples with the training features, in their order, as plain numbers."""
+        columns = self._find_columns(view)
+        if self.categories or view.categories:
+            values: Matrix = np.hstack([self._encode(view, j, c) for j, c in enumerate(columns)])
+        elif view.width == self.width and (columns == np.arange(self.width)).all():
+            return View(self.name, view.values, view.present, self.features)
+        else:
+            values = _take_columns(view.values, columns)
+        return View(self.name, values, view.present & has_values(values), self.encoded_features)
+
+    def _find_columns(self, view: View) -> Array:
+        """Where each training feature lies in the view, or -1."""
+        if not (self.features and view.features):
+            if view.width != self.width:
+                raise InputError(
+                    f"View {view.name!r} has {view.width} features, but the model was fitted on "
+                    f"{self.width}. Without names, the features must be the same and in order."
+                )
+            return np.arange(self.width)
+        columns = pd.Index(view.features).get_indexer(self.features)
+        if lacking := [self.features[j] for j in np.flatnonzero(columns < 0)]:
+            problem = (
+                f"View {view.name!r} lacks {len(lacking):,} of the {self.width:,} features that "
+                f"the model was fitted on: {listing(lacking)}."
+            )
+            if len(lacking) > self.width / 2:
+                raise InputError(f"{problem} Check that it is the right data, or leave it out.")
+            warn(f"{problem} They count as missing.")
+        return columns
+
+    def _encode(self, view: View, feature: int, column: int) -> Array:
+        """(n, 1) numbers or (n, categories) indicators for one training feature."""
+        known = self.categories.get(feature, ())
+        if column < 0:
+            return np.full((len(view.present), len(known) or 1), np.nan)
+        block = view.values[:, [column]]
+        cells = pd.Series((block if isinstance(block, np.ndarray) else block.toarray()).ravel())
+        cells = cells.where(view.present)
+        if column in view.categories:
+            cells = cells.map(dict(enumerate(view.categories[column])))
+        if known:
+            codes = pd.Index(known).get_indexer(
+                cells.map(as_word, na_action="ignore").astype(object)
+            )
+            return np.where(codes[:, None] < 0, np.nan, codes[:, None] == np.arange(len(known)))
+        numbers = pd.to_numeric(cells, errors="coerce")
+        if len(words := cells[numbers.isna() & cells.notna()]):
+            raise InputError(
+                f"View {view.name!r}, column {view.feature_names[column]!r} holds "
+                f"{words.iloc[0]!r}, but held numbers in training. Correct or empty that cell."
+            )
+        return numbers.to_numpy(float)[:, None]
+
+
+def _take_columns(values: Matrix, columns: Array) -> Matrix:
+    """Columns by position, with NaN where the position is -1."""
+    if isinstance(values, np.ndarray):
+        return np.where(columns < 0, np.nan, values[:, columns])
+    gaps = sparse.csr_array(np.full((values.shape[0], 1), np.nan))
+    return sparse.hstack([values, gaps], format="csr")[:, columns]

@@ -1,0 +1,75 @@
+"""Lining labels up with samples, and checking that they are classes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from manyview.messages import InputError
+from manyview.views.data import Array
+from manyview.views.join import has_names, refuse_repeats
+
+
+def align(values: Any, samples: pd.Index, by_name: bool, what: str) -> pd.Series:
+    """One value for each sample, such as its label or its group, with NaN where it has none.
+
+    A Series is joined on its index if `by_name`, or if it has the samples' own text names.
+    Anything else is taken by position, as in scikit-learn.
+    """
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if isinstance(values, pd.Series) and not values.index.equals(samples):
+        shares_names = samples.isin(values.index).any()
+        by_name = by_name and has_names(samples)
+        if shares_names and (by_name or not pd.api.types.is_numeric_dtype(samples)):
+            refuse_repeats(values.index, what)
+            return values.convert_dtypes(convert_string=False).reindex(samples)
+        if by_name and has_names(values.index):
+            raise InputError(
+                f"{what} and the views have no sample name in common: {values.index.tolist()[0]!r} "
+                f"against {samples.tolist()[0]!r}. Name the samples alike in both."
+            )
+    column = values.array if isinstance(values, pd.Series) else _one_column(values, what)
+    if len(column) != len(samples):
+        raise InputError(
+            f"{what} has {len(column)} values for {len(samples)} samples. Give one for each "
+            "sample, or name the samples in both."
+        )
+    return pd.Series(column, index=samples)
+
+
+def encode_classes(labels: pd.Series) -> tuple[Array, Array]:
+    """The sorted classes, and each label's position among them. No label may be missing."""
+    values = np.array(labels.tolist(), dtype=None if _is_plain(labels) else object)
+    if values.dtype.kind == "f" and not (np.isfinite(values) & (values == values.round())).all():
+        odd = next(value for value in values.tolist() if not value.is_integer())
+        raise InputError(
+            f"Unknown label type: the labels look continuous ({odd} is one). manyview predicts "
+            "classes; cut the values into ranges first."
+        )
+    if values.dtype == object and not all(isinstance(value, str) for value in values):
+        raise InputError("Unknown label type: the labels must be all text or all numbers.")
+    classes, codes = np.unique(values, return_inverse=True)
+    if len(classes) < 2:
+        raise InputError(
+            f"The labels hold only one class, {classes.tolist()[0]!r}. A classifier needs at "
+            "least two."
+        )
+    return classes, codes
+
+
+def _is_plain(labels: pd.Series) -> bool:
+    kind = pd.api.types.infer_dtype(labels.astype(object))
+    return kind in {"integer", "floating", "mixed-integer-float", "boolean"}
+
+
+def _one_column(values: Any, what: str) -> Array:
+    from sklearn.utils import column_or_1d  # slow to import, and reading files does not need it
+
+    array = np.array(values, object) if isinstance(values, list) else np.asarray(values)
+    if array.ndim != 1 and array.shape[1:] != (1,):
+        raise InputError(
+            f"{what} has shape {array.shape}, but there must be one value for each sample: "
+            "several labels for a sample cannot be used."
+        )
+    return column_or_1d(array, warn=True)

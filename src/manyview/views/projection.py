@@ -1,0 +1,32 @@
+"""Principal components of dense or sparse rows, in time linear in both dimensions."""
+
+import numpy as np
+from scipy import linalg
+
+from manyview.views.data import Array, Matrix
+
+OVERSAMPLING = 16
+POWER_STEPS = 5
+
+
+def principal_axes(
+    values: Matrix, count: int, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    """The rows' (d,) mean, their leading (d, r) axes, and the (r,) variance along each.
+
+    This is the randomised method of Halko et al. (2011). The mean is taken out inside each
+    product, so sparse rows stay sparse and give the same axes as dense ones. Axes without
+    variance are left out, so r may be below `count`, but it is at least 1.
+    """
+    mean = np.asarray(values.mean(axis=0)).ravel()
+
+    def project(axes: Array) -> Array:
+        return values @ axes - mean @ axes
+
+    axes = rng.standard_normal((values.shape[1], min(count + OVERSAMPLING, *values.shape)))
+    for _ in range(POWER_STEPS):
+        axes = linalg.qr(values.T @ project(axes), mode="economic")[0]
+    scores = project(axes)
+    variance, rotation = (x[..., ::-1] for x in linalg.eigh(scores.T @ scores / len(scores)))
+    rank = int(np.clip(np.sum(variance > 1e-9 * variance[0]), 1, count))
+    return mean, axes @ rotation[:, :rank], variance[:rank].clip(0)

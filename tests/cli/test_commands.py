@@ -1,0 +1,112 @@
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from samples import blobs, cluster_accuracy
+
+import manyview as mv
+
+VIEWS, LABELS = blobs()
+FILES = [f"{name}.csv" for name in VIEWS]
+FIT = ["fit", *FILES, "--labels", "labels.csv", "--method", "gtmc", "--set", "epochs=40"]
+
+
+@pytest.fixture(autouse=True)
+def _files(run):
+    for name, frame in VIEWS.items():
+        frame.sample(frac=1, random_state=len(name)).to_csv(f"{name}.csv")
+    LABELS.to_csv("labels.csv")
+
+
+def table_of(printed):
+    return pd.read_csv(io.StringIO(printed.out), index_col="sample")
+
+
+def test_fit_then_predict_from_files_in_any_order_and_under_any_name(run):
+    run(*FIT, "--seed", 3, "--set", "intra_view=false", "-o", "m.mv")
+    parameters = mv.load_model("m.mv").get_params()
+    assert (parameters["random_state"], parameters["intra_view"]) == (3, False)
+
+    table = table_of(run("predict", "m.mv", *FILES))
+    assert (table["prediction"] == LABELS[table.index]).mean() > 0.95
+    Path("rna.csv").rename("batch2.csv")
+    again = run("predict", "m.mv", "clinic.csv", "batch2.csv", "protein=protein.csv")
+    assert "'batch2' is taken as the model's view 'rna'" in again.err
+    pd.testing.assert_frame_equal(table_of(again).loc[table.index], table)
+
+
+def test_a_view_without_a_file_is_missing(run):
+    run(*FIT, "-o", "m.mv")
+    printed = run("predict", "m.mv", "rna.csv", "-o", "out/p.csv")
+    assert "No data was given for view 'protein', 'clinic'" in printed.err
+    assert pd.read_csv("out/p.csv")["reliability:protein"].isna().all()
+
+
+def test_cluster_writes_clusters_and_a_model_that_predict_takes(run):
+    run("cluster", *FILES, "-k", 3, "--method", "imc", "--set", "epochs=40", "-o", "out")
+    clusters = pd.read_csv("out/clusters.csv", index_col="sample")
+    assert list(clusters)[:2] == ["cluster", "confidence"]
+    assert cluster_accuracy(LABELS[clusters.index], clusters["cluster"]) > 0.95
+    assert table_of(run("predict", "out/model.mv", *FILES))["cluster"].equals(clusters["cluster"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["fit", *FILES, "-o", "old"], "--labels"),
+        (["fit", "nope.csv", "--labels", "labels.csv", "-o", "old"], "no file nope.csv"),
+        ([*FIT, "--method", "svm", "-o", "old"], "--method must be one of"),
+        ([*FIT, "--set", "depth=3", "-o", "old"], "no parameter 'depth'"),
+        ([*FIT, "--set", "epochs=-1", "-o", "old"], "`epochs` must be"),
+        ([*FIT, "--set", "epochs", "-o", "old"], "NAME=VALUE"),
+        ([*FIT, "--set", "learning_rate=1e30", "-o", "old"], "Lower `learning_rate`"),
+        ([*FIT, "-o", "rna.csv"], "one of the inputs"),
+        ([*FIT, "-o", "."], "it is a folder"),
+        ([*FIT, "-o", "old/m.mv"], "Cannot write"),
+        (["predict", "rna.csv", *FILES, "-o", "old"], "not a manyview model"),
+        (["cluster", *FILES, "-k", "1000", "-o", "out"], "1000 clusters in 90 samples"),
+        (["cluster", *FILES, "-k", "few", "-o", "out"], "`n_clusters` must be"),
+    ],
+)
+def test_a_mistake_exits_with_2_and_overwrites_nothing(run, arguments, message):
+    Path("old").write_text("precious")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert message in run(*arguments, status=2).err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_help_does_not_import_pytorch():
+    command = [sys.executable, "-X", "importtime", "-m", "manyview", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "predict" in done.stdout
+    assert "torch" not in done.stderr
+
+
+def test_the_demo_does_both_jobs(run):
+    printed = run("demo", "-o", "demo").out
+    rows = {line[:28].strip(): line[28:].split() for line in printed.splitlines()}
+    assert int(rows["as measured"][0].rstrip("%")) >= 93
+    assert float(rows["every view is garbage"][1]) > 0.95
+    assert len(pd.read_csv("demo/clusters.csv")) == 1797
+
+
+def test_gtmc_subtypes_breast_tumours_without_their_proteins(run, real_data):
+    folder = real_data / "breast-tcga"
+    training = [folder / f"train_{view}.csv" for view in ("mrna", "mirna", "protein")]
+    run(
+        "fit", *training, "--labels", folder / "train_subtype.csv", "--method", "gtmc", "-o", "m.mv"
+    )
+    table = table_of(run("predict", "m.mv", folder / "test_mirna.csv", folder / "test_mrna.csv"))
+    truth = pd.read_csv(folder / "test_subtype.csv", index_col="sample")["subtype"]
+    assert (table["prediction"] == truth[table.index]).mean() >= 0.85
+
+
+def test_imc_clusters_a_benchmark_file(run, real_data):
+    file = real_data / "benchmarks" / "bdgp.mat"
+    run("cluster", file, "-k", 5, "--method", "imc", "-o", "out")
+    found = table_of(run("predict", "out/model.mv", file))["cluster"]
+    assert found.tolist() == pd.read_csv("out/clusters.csv")["cluster"].tolist()
+    assert cluster_accuracy(mv.read_views(file).y, found) >= 0.92

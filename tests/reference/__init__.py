@@ -1,0 +1,1 @@
+"""Plain transcriptions of the papers, which the tuned code is checked and timed against."""

@@ -1,0 +1,32 @@
+"""Small data sets with known answers."""
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+from sklearn.metrics.cluster import contingency_matrix
+
+WIDTHS = {"rna": 6, "protein": 4, "clinic": 4}
+
+
+def blobs(n=90, widths=WIDTHS, n_classes=3, spread=2.5, seed=0):
+    """Views as DataFrames, each of which tells the classes apart, and the labels."""
+    rng = np.random.default_rng(seed)
+    samples, codes = [f"s{i}" for i in range(n)], np.arange(n) % n_classes
+    views = {
+        name: pd.DataFrame(
+            spread * rng.normal(size=(n_classes, width))[codes] + rng.normal(size=(n, width)),
+            index=samples,
+            columns=[f"{name[0]}{j}" for j in range(width)],
+        )
+        for name, width in widths.items()
+    }
+    return views, pd.Series([f"class{k}" for k in codes], index=samples, name="label")
+
+
+def as_table(views):
+    return pd.concat([frame.add_prefix(f"{name}:") for name, frame in views.items()], axis=1)
+
+
+def cluster_accuracy(labels, clusters):
+    table = contingency_matrix(labels, clusters)
+    return table[linear_sum_assignment(table, maximize=True)].sum() / len(labels)

@@ -1,0 +1,192 @@
+"""What every estimator promises. A new one is found here by being public."""
+
+import inspect
+import pickle
+import random
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import WIDTHS, as_table, blobs, cluster_accuracy
+from scipy import sparse
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import manyview as mv
+from manyview.methods import CLASSIFIERS, CLUSTERERS
+from manyview.views.data import View
+
+PUBLIC = [getattr(mv, name) for name in mv.__all__]
+ESTIMATORS = [cls for cls in PUBLIC if inspect.isclass(cls) and issubclass(cls, BaseEstimator)]
+QUICK = {"epochs": 40, "n_clusters": 3, "random_state": 0}
+
+VIEWS, LABELS = blobs()
+TABLE = as_table(VIEWS)
+
+each_estimator = pytest.mark.parametrize("cls", ESTIMATORS, ids=lambda cls: cls.__name__)
+
+
+def quick(cls, **parameters):
+    return cls(**{k: v for k, v in QUICK.items() if k in cls().get_params()} | parameters)
+
+
+@cache
+def fitted(cls):
+    return quick(cls).fit(VIEWS, LABELS)
+
+
+def assert_same(first, second):
+    assert_allclose(first, second, rtol=0, atol=1e-9)
+
+
+def test_every_estimator_is_a_method_of_the_command_line():
+    assert {cls.__name__ for cls in ESTIMATORS} == {*CLASSIFIERS.values(), *CLUSTERERS.values()}
+
+
+@pytest.mark.filterwarnings("ignore::manyview.ManyviewWarning")
+@parametrize_with_checks([quick(cls) for cls in ESTIMATORS])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@each_estimator
+def test_it_finds_plain_structure(cls):
+    assert cluster_accuracy(LABELS, fitted(cls).predict(VIEWS)) > 0.95
+
+
+@each_estimator
+def test_it_works_in_a_pipeline_under_grid_search(cls):
+    pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), quick(cls))
+    grid = {f"{pipeline.steps[-1][0]}__random_state": [0, 1]}
+    folds = KFold(2, shuffle=True, random_state=0)
+    search = GridSearchCV(
+        pipeline, grid, scoring="adjusted_rand_score", cv=folds, error_score="raise"
+    )
+    search.fit(TABLE, LABELS)
+    assert search.best_score_ > 0.85
+    assert search.best_estimator_[-1].views_ == list(WIDTHS)
+
+
+@each_estimator
+def test_the_same_seed_gives_the_same_model_and_no_global_seed_moves(cls):
+    def global_state():
+        legacy = np.random.get_state()  # noqa: NPY002
+        return pickle.dumps((legacy, random.getstate(), torch.get_rng_state().tolist()))
+
+    before = global_state()
+    again = quick(cls).fit(VIEWS, LABELS)
+    assert global_state() == before
+    assert_array_equal(again.predict_proba(VIEWS), fitted(cls).predict_proba(VIEWS))
+
+
+@each_estimator
+def test_one_row_gets_the_answer_that_it_gets_in_a_batch(cls):
+    table = TABLE.copy()
+    table.iloc[1, :6] = table.iloc[2, 3] = np.nan
+    alone = [fitted(cls).predict_proba(table.iloc[[i]])[0] for i in range(4)]
+    assert_same(alone, fitted(cls).predict_proba(table)[:4])
+
+
+@each_estimator
+def test_the_order_of_named_views_and_rows_is_immaterial_in_fitting(cls):
+    mixed = {name: VIEWS[name].sample(frac=1, random_state=len(name)) for name in reversed(VIEWS)}
+    model = quick(cls).fit(mixed, LABELS)
+    assert model.views_ == list(mixed)
+    assert_same(model.predict_proba(VIEWS), fitted(cls).predict_proba(VIEWS))
+
+
+@each_estimator
+@pytest.mark.parametrize(
+    "X",
+    [
+        dict(reversed(VIEWS.items())),
+        TABLE.iloc[:, ::-1],
+        TABLE.to_numpy(),
+        sparse.csr_array(TABLE.to_numpy()),
+        [frame.to_numpy() for frame in VIEWS.values()],
+        list(VIEWS.values())[::-1],
+    ],
+    ids=["views reversed", "columns reversed", "array", "sparse", "arrays", "frames reversed"],
+)
+def test_every_form_of_input_gets_the_same_answer(cls, X):
+    assert_same(fitted(cls).predict_proba(X), fitted(cls).predict_proba(VIEWS))
+
+
+@each_estimator
+def test_a_missing_views_filler_values_are_immaterial(cls):
+    present = np.arange(len(LABELS)) % 4 > 0
+
+    def answer(filler):
+        rna = View("rna", np.where(present[:, None], VIEWS["rna"], filler), present)
+        protein = View("protein", VIEWS["protein"].to_numpy(), np.ones_like(present))
+        data = mv.MultiViewData((rna, protein), LABELS.index, LABELS)
+        return quick(cls).fit(data).predict_proba(data)
+
+    expected = answer(np.nan)
+    assert_same(answer(0.0), expected)
+    assert_same(answer(1e9), expected)
+
+
+@each_estimator
+def test_a_view_that_is_left_out_is_a_view_of_nan(cls):
+    rest = {name: frame for name, frame in VIEWS.items() if name != "rna"}
+    blank = rest | {"rna": VIEWS["rna"] * np.nan}
+    assert_same(fitted(cls).predict_proba(rest), fitted(cls).predict_proba(blank))
+    assert cluster_accuracy(LABELS, fitted(cls).predict(rest)) > 0.9
+
+
+@each_estimator
+@pytest.mark.parametrize("factor", [1e8, -1e30, 1e300])
+def test_huge_values_give_finite_probabilities(cls, factor):
+    probability = fitted(cls).predict_proba(VIEWS | {"rna": VIEWS["rna"] * factor})
+    assert_same(probability.sum(axis=1), 1)
+
+
+@each_estimator
+def test_a_saved_model_predicts_the_same(cls, tmp_path):
+    model = fitted(cls)
+    model.save(tmp_path / "model.mv")
+    loaded = mv.load_model(tmp_path / "model.mv")
+    assert type(loaded) is cls
+    assert vars(loaded).keys() == vars(model).keys()
+    assert clone(loaded).get_params() == model.get_params()
+    assert_array_equal(loaded.predict(TABLE), model.predict(TABLE))
+    assert_array_equal(loaded.predict_proba(TABLE), model.predict_proba(TABLE))
+
+
+@each_estimator
+def test_a_bad_parameter_is_named(cls):
+    for name in cls().get_params():
+        with pytest.raises(mv.InputError, match=f"`{name}` must be"):
+            quick(cls, **{name: "nonsense"}).fit(VIEWS, LABELS)
+
+
+@each_estimator
+def test_constant_and_narrow_views_and_text_columns_work(cls):
+    record = LABELS.map({"class0": "I", "class1": "II", "class2": "III"}).to_frame("stage")
+    views = VIEWS | {"flat": VIEWS["rna"] * 0 + 7, "one": VIEWS["rna"][["r0"]], "record": record}
+    assert cluster_accuracy(LABELS, quick(cls).fit(views, LABELS).predict(views)) > 0.9
+
+
+@each_estimator
+def test_a_row_without_any_view_gets_no_opinion(cls):
+    model, row = fitted(cls), TABLE.iloc[:1] * np.nan
+    assert_same(model.predict_proba(row), 1 / 3)
+    if is_classifier(model):
+        assert_same(model.assess(row).uncertainty, 1)
+    else:
+        assert model.predict(row) == [-1]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@each_estimator
+def test_a_model_fitted_on_cuda_predicts_alike_on_the_cpu(cls, tmp_path):
+    model = quick(cls, device="cuda").fit(VIEWS, LABELS)
+    model.save(tmp_path / "model.mv")
+    on_cpu = mv.load_model(tmp_path / "model.mv").set_params(device="cpu")
+    assert_allclose(on_cpu.predict_proba(VIEWS), model.predict_proba(VIEWS), atol=1e-5)

@@ -1,0 +1,101 @@
+from functools import reduce
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from reference import opinions as plain
+from torch.testing import assert_close
+
+from manyview.opinions.conflict import conflict_loss, conflict_matrix
+from manyview.opinions.fusion import dempster, presence_mean
+from manyview.opinions.losses import annealed_kl_weight, dirichlet_loss
+from manyview.opinions.opinion import Opinion
+
+
+@st.composite
+def evidence(draw, n_views=3):
+    """(V, 5, K) evidence that spans several orders of magnitude."""
+    generator = torch.Generator().manual_seed(draw(st.integers(0, 2**31)))
+    shape = (n_views, 5, draw(st.integers(2, 12)))
+    return (3 * torch.randn(shape, generator=generator, dtype=torch.float64)).exp()
+
+
+def everywhere(values):
+    return values.new_ones(values.shape[:2])
+
+
+def assert_same_with_gradients(fast, slow, argument, tolerance):
+    assert_close(fast, slow, atol=tolerance, rtol=tolerance)
+    upstream = torch.linspace(-1, 1, fast.numel(), dtype=fast.dtype).view_as(fast)
+    gradients = [torch.autograd.grad(value, argument, upstream)[0] for value in (fast, slow)]
+    assert_close(*gradients, atol=tolerance, rtol=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("amounts", "uncertainty"), [([19, 1, 1], 0.125), ([1, 1, 1], 0.5), ([4, 4, 4], 0.2)]
+)
+def test_the_papers_worked_examples(amounts, uncertainty):
+    opinion = Opinion.from_evidence(torch.tensor(amounts, dtype=torch.float64))
+    assert opinion.uncertainty.item() == pytest.approx(uncertainty)
+    assert opinion.probability()[0].item() == pytest.approx((amounts[0] + 1) / (sum(amounts) + 3))
+
+
+@given(evidence())
+def test_belief_and_uncertainty_sum_to_one(e):
+    opinion = Opinion.from_evidence(e)
+    assert_close(opinion.belief.sum(-1) + opinion.uncertainty, everywhere(e))
+
+
+@given(evidence())
+def test_dempster_in_closed_form_is_the_rule_applied_pair_by_pair(e):
+    assert_close(dempster(e, everywhere(e)), reduce(plain.dempster, e), rtol=1e-5, atol=1e-9)
+
+
+@given(evidence(n_views=2))
+def test_conflictive_aggregation_is_the_mean_of_the_evidence(e):
+    assert_close(presence_mean(e, everywhere(e)), plain.conflictive_aggregation(*e))
+
+
+@pytest.mark.parametrize("fuse", [presence_mean, dempster])
+@given(e=evidence())
+def test_an_absent_view_has_no_say(fuse, e):
+    presence = everywhere(e)
+    presence[0] = 0
+    assert_close(fuse(e, presence), fuse(e[1:], presence[1:]))
+    assert not fuse(e, 0 * presence).any()
+
+
+@given(evidence())
+def test_the_conflict_matrix_follows_the_formula(e):
+    expected = torch.stack([torch.stack([plain.conflict(a, b) for b in e], 1) for a in e], 1)
+    assert_close(conflict_matrix(Opinion.from_evidence(e)), expected)
+
+
+@given(evidence())
+def test_the_conflict_loss_follows_the_formula_in_value_and_gradient(e):
+    e.requires_grad_()
+    pairs = e.new_tensor([[1, -1, 0], [0, 1, -1]])
+    expected = torch.stack([plain.conflict(e[0], e[1]), plain.conflict(e[1], e[2])])
+    assert_same_with_gradients(conflict_loss(e, pairs), expected, e, 1e-9)
+
+
+@given(evidence(), st.floats(0, 1))
+def test_the_dirichlet_loss_follows_the_formula_in_value_and_gradient(e, kl_weight):
+    e.requires_grad_()
+    labels = torch.arange(5) % e.shape[-1]
+    expected = torch.stack([plain.dirichlet_loss(each, labels, kl_weight) for each in e])
+    assert_same_with_gradients(dirichlet_loss(e, labels, kl_weight), expected, e, 1e-5)
+
+
+@pytest.mark.parametrize("amount", [0.0, 1e-30, 1e12])
+def test_losses_stay_finite_in_float32_at_the_extremes(amount):
+    e = torch.full((2, 1, 3), amount, requires_grad=True)
+    loss = dirichlet_loss(e, torch.tensor([0]), 1.0) + conflict_loss(e, torch.tensor([[1.0, -1]]))
+    assert loss.isfinite().all()
+    assert torch.autograd.grad(loss.sum(), e)[0].isfinite().all()
+
+
+def test_the_kl_weight_is_the_epoch_over_fifty_in_five_hundred_epochs():
+    weights = [annealed_kl_weight(epoch / 500) for epoch in (1, 25, 50, 400)]
+    assert weights == pytest.approx([0.02, 0.5, 1, 1])
