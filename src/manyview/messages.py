@@ -2,7 +2,13 @@
 
 import logging
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import track
+
+T = TypeVar("T")
 
 logger = logging.getLogger("manyview")
 
@@ -26,6 +32,14 @@ def notify(message: str) -> None:
 
 def warn(message: str) -> None:
     warnings.warn(message, ManyviewWarning, stacklevel=2)
+
+
+def progress(items: Sequence[T], description: str, verbose: bool) -> Iterable[T]:
+    """The items, under a progress bar if one is wanted and standard error is a terminal."""
+    console = Console(stderr=True)
+    if not (verbose and console.is_terminal):
+        return items
+    return track(items, description, console=console, transient=True)
 
 
 def listing(names: Iterable[object], limit: int = 6) -> str:

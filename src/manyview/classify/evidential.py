@@ -72,7 +72,7 @@ class EvidentialClassifier(MultiViewClassifier, NeuralEstimator[EvidentialNetwor
         )
         self._train(self._begin(feed, rng), feed, schedule, rng)
         self.familiarity_ = (
-            [Familiarity.fit(view, rng) for view in data.views]
+            [Familiarity.fit(view, rng, groups) for view in data.views]
             if self.discount_unfamiliar
             else None
         )

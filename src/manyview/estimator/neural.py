@@ -67,14 +67,13 @@ class NeuralEstimator(MultiViewEstimator, ABC, Generic[N]):
     def _state(self) -> dict[str, Any]:
         state = super()._state()
         weights = self.network_.state_dict()
-        state["fitted"]["network_"] = {name: w.float().numpy() for name, w in weights.items()}
+        state["fitted"]["network_"] = {name: w.float() for name, w in weights.items()}
         return state
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
         model = super()._from_state(state)
         network = model._make_network(Generator())
-        weights = state["fitted"]["network_"]
-        network.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
+        network.load_state_dict(state["fitted"]["network_"])
         model.network_ = network.double().eval().requires_grad_(False)
         return model

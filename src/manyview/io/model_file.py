@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import safetensors
 import safetensors.numpy
+import torch
 
 from manyview import __version__
 from manyview.io.output import PathLike, whole_file
@@ -94,6 +95,8 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
         case np.ndarray():
             arrays[str(len(arrays))] = np.asarray(value, order="C")
             return {"array": str(len(arrays) - 1)}
+        case torch.Tensor():
+            return {"tensor": _encode(value.numpy(), arrays)}
         case list():
             return [_encode(item, arrays) for item in value]
         case tuple():
@@ -115,6 +118,8 @@ def _decode(node: Any, arrays: dict[str, Array]) -> Any:
             return np.array(words, dtype=object)
         case {"array": name}:
             return arrays[name]
+        case {"tensor": array}:
+            return torch.tensor(_decode(array, arrays))
         case {"tuple": items}:
             return tuple(_decode(items, arrays))
         case {"dict": pairs}:

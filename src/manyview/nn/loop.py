@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 import torch
-from rich.console import Console
-from rich.progress import track
 from torch import Generator, Tensor, nn
 
-from manyview.messages import TrainingError
+from manyview.messages import TrainingError, progress
 from manyview.nn.batches import Batch, Feed
 
 History = dict[str, list[float]]
@@ -51,6 +49,8 @@ class Schedule:
         epochs: passes over the data; or `auto`, for about `effort` × √rows steps. Small data is
             then seen many times and large data a few, and time grows slower than the rows.
         decay: the learning rate is multiplied by this after every ten epochs.
+        anneal: whether the rate also falls to zero in a straight line, with weight decay
+            decoupled from the gradient (AdamW). Short runs gain the most from it.
     """
 
     epochs: int | Literal["auto"]
@@ -59,6 +59,11 @@ class Schedule:
     learning_rate: float
     weight_decay: float = 0.0
     decay: float = 1.0
+    anneal: bool = False
+
+    def rate(self, epochs_done: float, n_epochs: int) -> float:
+        rate = self.learning_rate * self.decay ** (epochs_done // 10)
+        return rate * (1 - epochs_done / n_epochs) if self.anneal else rate
 
     def n_batches(self, n_rows: int) -> int:
         return math.ceil(n_rows / self.batch_size)
@@ -76,20 +81,16 @@ def train(network: Network, feed: Feed, schedule: Schedule, seed: int, verbose: 
     optimiser = make_optimiser(network, schedule)
     n_epochs, n_batches = schedule.n_epochs(len(feed)), schedule.n_batches(len(feed))
     history: History = defaultdict(list)
-    console = Console(stderr=True)
-    shown = verbose and console.is_terminal
-    for epoch in track(
-        range(n_epochs), "Training", console=console, transient=True, disable=not shown
-    ):
+    for epoch in progress(range(n_epochs), "Training", verbose):
         moment = Moment((epoch + 1) / n_epochs, generator)
-        optimiser.param_groups[0]["lr"] = schedule.learning_rate * schedule.decay ** (epoch // 10)
         with torch.no_grad():
             network.begin_epoch(feed, moment)
         # Batches of equal size, so that the last is never a single row.
         order = torch.randperm(len(feed), generator=generator, device=feed.device)
-        steps = [
-            step(network, optimiser, feed[rows], moment) for rows in order.tensor_split(n_batches)
-        ]
+        steps = []
+        for b, rows in enumerate(order.tensor_split(n_batches)):
+            optimiser.param_groups[0]["lr"] = schedule.rate(epoch + b / n_batches, n_epochs)
+            steps.append(step(network, optimiser, feed[rows], moment))
         for name, value in _epoch_means(steps, epoch).items():
             history[name].append(value)
     with torch.no_grad():
@@ -98,7 +99,7 @@ def train(network: Network, feed: Feed, schedule: Schedule, seed: int, verbose: 
 
 
 def make_optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
-    return torch.optim.Adam(
+    return (torch.optim.AdamW if schedule.anneal else torch.optim.Adam)(
         network.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
     )
 

@@ -54,6 +54,13 @@ class View:
     def take(self, rows: Rows) -> Self:
         return replace(self, values=self.values[rows], present=self.present[rows])
 
+    def select(self, columns: Array) -> Self:
+        """Some of the features of a view that holds only numbers."""
+        if len(columns) == self.width:
+            return self
+        features = tuple(self.features[j] for j in columns) if self.features else None
+        return replace(self, values=self.values[:, columns], features=features)
+
     def dense(self, rows: Rows = slice(None)) -> Array:
         """A float64 copy of some rows, all NaN where the view is missing."""
         block: Any = self.values[rows]

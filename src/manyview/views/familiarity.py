@@ -35,13 +35,16 @@ class Familiarity:
     usual: float
 
     @classmethod
-    def fit(cls, view: View, rng: np.random.Generator) -> Self:
+    def fit(cls, view: View, rng: np.random.Generator, groups: Array | None = None) -> Self:
+        """Rows of one of the `groups`, such as one subject's, do not count as neighbours."""
         scaler = Scaler.fit(view, "minmax")
         n_landmarks = int(np.clip(MAX_LANDMARK_CELLS // view.width, MIN_LANDMARKS, MAX_LANDMARKS))
         rows = rng.permutation(np.flatnonzero(view.present))[: 2 * n_landmarks]
         probes = scaler(view.dense(rows))
         landmarks = probes[:n_landmarks].astype(np.float32)
         distances = _distances(probes, landmarks)
+        if groups is not None:
+            distances[groups[rows, None] == groups[rows[:n_landmarks]]] = np.inf
         nearest = np.where(distances > SAME_ROW, distances, np.inf).min(axis=1)
         nearest = nearest[np.isfinite(nearest)]
         usual = float(np.quantile(nearest, 0.99)) if len(nearest) else 0.0

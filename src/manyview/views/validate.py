@@ -40,7 +40,7 @@ def as_matrix(block: Any) -> Matrix:
     from sklearn.utils import check_array  # slow to import, and tables do not need it
 
     if isinstance(block, np.ma.MaskedArray):
-        block = block.astype(float).filled(np.nan)
+        block = np.ma.filled(block.astype(float), np.nan)
     try:
         values = check_array(
             block, accept_sparse="csr", dtype=(np.float64, np.float32), ensure_all_finite=False

@@ -22,8 +22,9 @@ class GTMCClassifier(EvidentialClassifier):
     Aggregation".
 
     Departures from the paper: views may be missing; an unfamiliar view is discounted; features
-    are z-scored; and the attention and the averaging of losses follow the authors' program.
-    `scaling="minmax", discount_unfamiliar=False, epochs=500` is the authors' own setting.
+    are z-scored; weight decay is stronger; and the attention and the averaging of losses follow
+    the authors' program. Their own setting is `scaling="minmax", discount_unfamiliar=False,
+    weight_decay=1e-5, epochs=500`.
 
     Args:
         views: how the columns of one table divide into views.
@@ -74,7 +75,7 @@ class GTMCClassifier(EvidentialClassifier):
         epochs: int | Literal["auto"] = "auto",
         batch_size: int = 400,
         learning_rate: float = 3e-3,
-        weight_decay: float = 1e-5,
+        weight_decay: float = 1e-4,
         device: str = "auto",
         verbose: bool = False,
         random_state: int | np.random.RandomState | None = None,

@@ -85,7 +85,7 @@ class IMCClusterer(MultiViewClusterer, NeuralEstimator[IMCNetwork]):
         views: ViewsParameter = None,
         hidden: Sequence[int] = (128, 128),
         latent_dim: int = 10,
-        reconstruction: float = 20.0,
+        reconstruction: float = 50.0,
         beta: float = 1.0,
         gamma: float = 10.0,
         pretraining: float = 0.8,
