@@ -8,6 +8,7 @@ import manyview as mv
 from manyview.nn.batches import Feed
 from manyview.nn.device import choose_device
 from manyview.nn.loop import Network, Schedule, train
+from manyview.views.data import View
 from manyview.views.validate import make_view
 
 
@@ -24,7 +25,7 @@ class Recorder(Network):
 
 
 def feed_of(values):
-    return Feed([make_view("a", values)], [np.nan_to_num], torch.device("cpu"))
+    return Feed([make_view("a", values)], [View.dense], torch.device("cpu"))
 
 
 def test_an_epoch_shows_every_row_once_and_has_no_batch_of_one():

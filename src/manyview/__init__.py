@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from manyview.classify.assessment import Assessment
     from manyview.classify.gtmc import GTMCClassifier
+    from manyview.classify.trusted import TrustedClassifier
     from manyview.cluster.imc import IMCClusterer
     from manyview.io.read import read_views
     from manyview.loading import load_model
@@ -22,6 +23,7 @@ __all__ = [
     "ManyviewWarning",
     "MultiViewData",
     "TrainingError",
+    "TrustedClassifier",
     "load_model",
     "read_views",
 ]
@@ -35,6 +37,7 @@ _HOMES = {
     "ManyviewWarning": "messages",
     "MultiViewData": "views.data",
     "TrainingError": "messages",
+    "TrustedClassifier": "classify.trusted",
     "load_model": "loading",
     "read_views": "io.read",
 }

@@ -26,13 +26,13 @@ def test_scaling_is_fitted_on_the_training_values_alone(form, kind, peer):
     training, new = rng().poisson(1, (2, 30, 4)).astype(float)
     training[0], training[1, 2] = np.nan, np.nan
     scaler = Scaler.fit(make_view("a", form(training)), kind)
-    assert_allclose(scaler(new), peer().fit(training).transform(new))
-    assert_allclose(scaler.invert(scaler(new)), new, atol=1e-12)
+    assert_allclose(scaler(make_view("a", new)), peer().fit(training).transform(new))
+    assert_allclose(scaler.invert(scaler(make_view("a", new))), new, atol=1e-12)
 
 
 def test_a_gap_takes_the_mean_and_a_constant_feature_is_ignored():
     scaler = Scaler.fit(make_view("a", [[0, 0.1], [4, 0.1], [8, 0.1]]), "minmax")
-    assert_allclose(scaler(np.array([[np.nan, 99.0]])), [[0.5, 0]])
+    assert_allclose(scaler(make_view("a", [[np.nan, 99.0]])), [[0.5, 0]])
 
 
 def test_principal_axes_match_exact_pca():
@@ -47,7 +47,8 @@ def test_principal_axes_match_exact_pca():
 def test_balancing_gives_sparse_and_dense_rows_the_same_length(mean):
     values = rng().poisson(mean, (50, 200)).astype(float)
     dense, thin = (
-        Balancer.fit(make_view("a", x), rng())(x) for x in (values, sparse.csr_array(values))
+        Balancer.fit(make_view("a", x), rng())(make_view("a", x))
+        for x in (values, sparse.csr_array(values))
     )
     assert_allclose(dense @ dense.T, thin @ thin.T, atol=1e-6)
     assert_allclose(np.square(dense).mean(axis=1), 1)

@@ -6,8 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
-from manyview.views.data import Array
+from manyview.opinions.conflict import conflict_matrix
+from manyview.opinions.opinion import Opinion
+from manyview.views.data import Array, MultiViewData
 
 SUSPECT_BELOW = 0.5  # a suspect view is more likely wrong than right,
 SUSPECT_MARGIN = 0.3  # and this much less reliable than every other
@@ -24,6 +27,7 @@ class Assessment:
         base_rate: (K,) the class probabilities when there is no evidence.
         belief: (n, K) the fused opinion's belief in each class.
         uncertainty: (n,) one minus the total belief; 1 means no evidence.
+        conflict: (n,) the disagreement between the views in all, from 0 to 1.
         view_present: (n, V) whether the sample has each view.
         view_probability: (n, V, K) each view's own class probabilities.
         view_uncertainty: (n, V) each view's own uncertainty.
@@ -37,6 +41,7 @@ class Assessment:
     base_rate: Array
     belief: Array
     uncertainty: Array
+    conflict: Array
     view_present: Array
     view_probability: Array
     view_uncertainty: Array
@@ -62,11 +67,6 @@ class Assessment:
         return self.probability.max(axis=1)
 
     @property
-    def conflict(self) -> Array:
-        """(n,) the largest conflict between any two views."""
-        return self.view_conflict.max(axis=(1, 2))
-
-    @property
     def suspect_view(self) -> Array:
         """(n,) the view to doubt, or an empty string unless one stands out from the others."""
         reliability = np.where(self.view_present, self.view_reliability, np.inf)
@@ -79,6 +79,7 @@ class Assessment:
         columns: dict[str, Any] = {"sample": self.samples}
         for name in ("prediction", "confidence", "uncertainty", "conflict", "suspect_view"):
             columns[name] = getattr(self, name)
+        columns |= self._guarantees()
         columns |= zip((f"probability:{k}" for k in self.classes), self.probability.T, strict=True)
         says = self.classes.astype(object)[self.view_probability.argmax(axis=2)]
         says[self.view_uncertainty > 1 - 1e-6] = None
@@ -88,6 +89,40 @@ class Assessment:
                 self.view_present[:, v], self.view_reliability[:, v], np.nan
             )
         return pd.DataFrame(columns)
+
+    def _guarantees(self) -> dict[str, Any]:
+        """Further columns, from a classifier that promises a coverage or an error."""
+        return {}
+
+    @staticmethod
+    def _from_opinions(
+        rows: MultiViewData,
+        classes: Array,
+        base_rate: Tensor,
+        overall: Opinion,
+        local: Opinion,
+        *,
+        reliability: Tensor,
+        conflict: Tensor,
+    ) -> "Assessment":
+        """From (n,) overall opinions and (V, n) local ones."""
+        tensors = {
+            "base_rate": base_rate,
+            "belief": overall.belief,
+            "uncertainty": overall.uncertainty,
+            "conflict": conflict,
+            "view_probability": local.probability(base_rate).transpose(0, 1),
+            "view_uncertainty": local.uncertainty.T,
+            "view_reliability": reliability,
+            "view_conflict": conflict_matrix(local, base_rate),
+        }
+        return Assessment(
+            samples=rows.samples.to_numpy(),
+            views=np.array(rows.view_names, dtype=object),
+            classes=classes,
+            view_present=rows.present,
+            **{name: tensor.cpu().numpy() for name, tensor in tensors.items()},
+        )
 
     @classmethod
     def _gather(cls, chunks: Sequence[Self], view_order: Sequence[int]) -> Self:

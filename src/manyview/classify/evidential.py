@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from manyview.classify.assessment import Assessment
@@ -58,7 +57,8 @@ class EvidentialClassifier(MultiViewClassifier, NeuralEstimator[EvidentialNetwor
     def assess(self, X: Any) -> Assessment:
         """The overall opinion of each sample, each view's local one, and their conflicts.
 
-        A view's reliability is its presence, less its mean conflict with the other views.
+        A view's reliability is its presence, less its mean conflict with the other views, and
+        `conflict` is the largest between any two views.
         """
         chunks = [self._assess(*run) for run in self._run(self._conform(X))]
         return Assessment._gather(chunks, self.schema_.given_order)
@@ -81,7 +81,7 @@ class EvidentialClassifier(MultiViewClassifier, NeuralEstimator[EvidentialNetwor
         if self.familiarity_ is None:
             return super()._inputs(chunk)
         each = list(zip(chunk.views, self.scalers_, self.familiarity_, strict=True))
-        views = [scale(familiarity.rein(view.dense())) for view, scale, familiarity in each]
+        views = [scale(familiarity.rein(view)) for view, scale, familiarity in each]
         return views, np.stack([familiarity(view) for view, _, familiarity in each])
 
     def _assess(self, network: EvidentialNetwork, batch: Batch, chunk: MultiViewData) -> Assessment:
@@ -90,20 +90,12 @@ class EvidentialClassifier(MultiViewClassifier, NeuralEstimator[EvidentialNetwor
         local = Opinion.from_evidence(batch.presence[..., None] * evidence.local)
         conflict = conflict_matrix(local)
         others = (presence.sum(1, keepdim=True) - presence).clamp_min(1)
-        return Assessment(
-            samples=chunk.samples.to_numpy(),
-            views=np.array(chunk.view_names, dtype=object),
-            classes=self.classes_,
-            base_rate=np.full(len(self.classes_), 1 / len(self.classes_)),
-            belief=_array(overall.belief),
-            uncertainty=_array(overall.uncertainty),
-            view_present=chunk.present,
-            view_probability=_array(local.probability().transpose(0, 1)),
-            view_uncertainty=_array(local.uncertainty.T),
-            view_reliability=_array(presence * (1 - conflict.sum(2) / others).clamp_min(0)),
-            view_conflict=_array(conflict),
+        return Assessment._from_opinions(
+            chunk,
+            self.classes_,
+            presence.new_full([len(self.classes_)], 1 / len(self.classes_)),
+            overall,
+            local,
+            reliability=presence * (1 - conflict.sum(2) / others).clamp_min(0),
+            conflict=conflict.amax((1, 2)),
         )
-
-
-def _array(tensor: torch.Tensor) -> Array:
-    return tensor.cpu().numpy()

@@ -50,7 +50,7 @@ class NeuralEstimator(MultiViewEstimator, ABC, Generic[N]):
 
     def _inputs(self, chunk: MultiViewData) -> tuple[list[Array], Array]:
         """Each view's scaled rows, and their (V, n) presence."""
-        views = [scale(v.dense()) for v, scale in zip(chunk.views, self.scalers_, strict=True)]
+        views = [scale(v) for v, scale in zip(chunk.views, self.scalers_, strict=True)]
         return views, chunk.present.T
 
     def _run(self, data: MultiViewData) -> Iterator[tuple[N, Batch, MultiViewData]]:

@@ -35,6 +35,13 @@ def one_of(*choices: str | None) -> Rule:
     )
 
 
+def dict_of(rule: Rule) -> Rule:
+    return Rule(
+        f"a dict in which each value is {rule.description}",
+        lambda value: isinstance(value, Mapping) and all(map(rule.holds, value.values())),
+    )
+
+
 def _is_number(value: Any) -> bool:
     is_real = isinstance(value, int | float | np.integer | np.floating)
     return is_real and not isinstance(value, bool) and math.isfinite(value)
@@ -44,6 +51,7 @@ FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
 POSITIVE = Rule("a number above 0", lambda value: _is_number(value) and value > 0)
 WEIGHT = Rule("a number, 0 or more", lambda value: _is_number(value) and value >= 0)
 SHARE = Rule("a number from 0 to below 1", lambda value: WEIGHT.holds(value) and value < 1)
+FRACTION = Rule("a number between 0 and 1", lambda value: POSITIVE.holds(value) and value < 1)
 COUNT = Rule(
     "a whole number above 0", lambda value: isinstance(value, Integral) and POSITIVE.holds(value)
 )

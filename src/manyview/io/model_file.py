@@ -90,8 +90,9 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
             return value.item()
         case None | bool() | int() | float() | str():
             return value
-        case np.ndarray() if value.dtype.kind in "OU":
-            return {"words": value.tolist()}
+        case np.ndarray() if value.dtype.kind in "OUMm":  # too many, perhaps, for the header
+            text = json.dumps(value.tolist(), default=str)
+            return {"words": _encode(np.frombuffer(text.encode(), np.uint8), arrays)}
         case np.ndarray():
             arrays[str(len(arrays))] = np.asarray(value, order="C")
             return {"array": str(len(arrays) - 1)}
@@ -115,7 +116,7 @@ def _decode(node: Any, arrays: dict[str, Array]) -> Any:
         case list():
             return [_decode(item, arrays) for item in node]
         case {"words": words}:
-            return np.array(words, dtype=object)
+            return np.array(json.loads(_decode(words, arrays).tobytes()), dtype=object)
         case {"array": name}:
             return arrays[name]
         case {"tensor": array}:

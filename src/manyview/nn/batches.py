@@ -9,7 +9,7 @@ from torch import Tensor
 
 from manyview.views.data import Array, View, row_chunks
 
-Prepare = Callable[[Array], Array]  # scales dense rows of one view and fills their gaps
+Prepare = Callable[[View], Array]  # scales some rows of one view, and fills their gaps
 
 MAX_DENSE_WIDTH = 256  # a sparse view that is prepared to this width or less is kept whole
 
@@ -42,7 +42,7 @@ class Feed:
         labels: Array | None = None,
     ) -> None:
         self.device = device
-        self.widths = [p(v.dense(slice(1))).shape[1] for v, p in zip(views, prepare, strict=True)]
+        self.widths = [p(v.take(slice(1))).shape[1] for v, p in zip(views, prepare, strict=True)]
         self._readers = [
             self._reader(*each) for each in zip(views, prepare, self.widths, strict=True)
         ]
@@ -63,10 +63,10 @@ class Feed:
 
     def _reader(self, view: View, prepare: Prepare, width: int) -> Callable[[Tensor], Tensor]:
         if not isinstance(view.values, np.ndarray) and width > MAX_DENSE_WIDTH:
-            return lambda rows: self._tensor(prepare(view.dense(rows.cpu().numpy())))
+            return lambda rows: self._tensor(prepare(view.take(rows.cpu().numpy())))
         whole = torch.empty(len(view.present), width, device=self.device)
         for chunk in row_chunks(len(whole), view.width):
-            whole[chunk] = self._tensor(prepare(view.dense(chunk)))
+            whole[chunk] = self._tensor(prepare(view.take(chunk)))
         return lambda rows: whole.index_select(0, rows)
 
     def _tensor(self, values: Array) -> Tensor:

@@ -61,8 +61,9 @@ class Balancer:
         mean, axes, _ = principal_axes(values, MAX_COMPONENTS, rng)
         return cls(summary.mean, factor, mean, axes)
 
-    def __call__(self, values: Matrix) -> Array:
-        scores = _normalise(values, self.fill, self.factor) @ self.axes - self.mean @ self.axes
+    def __call__(self, view: View) -> Array:
+        scores = _normalise(view.values, self.fill, self.factor) @ self.axes - self.mean @ self.axes
+        scores[~view.present] = 0
         return unit_rows(scores.clip(-LIMIT, LIMIT)) * self.axes.shape[1] ** 0.5
 
 

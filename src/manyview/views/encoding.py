@@ -1,5 +1,6 @@
 """One view's features as a model knows them, and how a new view is brought to that form."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -23,12 +24,14 @@ class Encoding:
         width: how many features it has, before text columns are spread out.
         features: their names, if they had any.
         categories: for each text column, by position, the words met in the training rows.
+        needed: the features that the model reads, if it screened the others out.
     """
 
     name: str
     width: int
     features: tuple[str, ...] | None
     categories: dict[int, tuple[str, ...]]
+    needed: tuple[str, ...] | None = None
 
     @classmethod
     def fit(cls, view: View) -> Self:
@@ -50,10 +53,19 @@ class Encoding:
             for name in [f"{feature}={word}" for word in self.categories.get(j, ())] or [feature]
         )
 
+    def needing(self, columns: Array) -> Self:
+        """The same, for a model that reads only these encoded columns."""
+        if not self.features:
+            return self
+        spread = [len(self.categories.get(j, ())) or 1 for j in range(self.width)]
+        sources = np.unique(np.repeat(np.arange(self.width), spread)[columns])
+        return replace(self, needed=tuple(self.features[j] for j in sources))
+
     def share_found(self, view: View) -> float:
         """The share of the features that a view has. Without names, its width decides."""
         if self.features and view.features:
-            return len(set(self.features).intersection(view.features)) / self.width
+            needed = self.needed or self.features
+            return len(set(needed).intersection(view.features)) / len(needed)
         return float(view.width == self.width)
 
     def absent(self, n_samples: int) -> View:
@@ -82,16 +94,16 @@ class Encoding:
                     f"{self.width}. Without names, the features must be the same and in order."
                 )
             return np.arange(self.width)
-        columns = pd.Index(view.features).get_indexer(self.features)
-        if lacking := [self.features[j] for j in np.flatnonzero(columns < 0)]:
+        needed, given = self.needed or self.features, set(view.features)
+        if lacking := [feature for feature in needed if feature not in given]:
             problem = (
-                f"View {view.name!r} lacks {len(lacking):,} of the {self.width:,} features that "
-                f"the model was fitted on: {listing(lacking)}."
+                f"View {view.name!r} lacks {len(lacking):,} of the {len(needed):,} features that "
+                f"the model reads: {listing(lacking)}."
             )
-            if len(lacking) > self.width / 2:
+            if len(lacking) > len(needed) / 2:
                 raise InputError(f"{problem} Check that it is the right data, or leave it out.")
             warn(f"{problem} They count as missing.")
-        return columns
+        return pd.Index(view.features).get_indexer(self.features)
 
     def _encode(self, view: View, feature: int, column: int) -> Array:
         """(n, 1) numbers or (n, categories) indicators for one training feature."""

@@ -1,5 +1,6 @@
 """Familiarity: how like the training rows a view of a new sample is."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -40,7 +41,7 @@ class Familiarity:
         scaler = Scaler.fit(view, "minmax")
         n_landmarks = int(np.clip(MAX_LANDMARK_CELLS // view.width, MIN_LANDMARKS, MAX_LANDMARKS))
         rows = rng.permutation(np.flatnonzero(view.present))[: 2 * n_landmarks]
-        probes = scaler(view.dense(rows))
+        probes = scaler(view.take(rows))
         landmarks = probes[:n_landmarks].astype(np.float32)
         distances = _distances(probes, landmarks)
         if groups is not None:
@@ -53,20 +54,20 @@ class Familiarity:
     def __call__(self, view: View) -> Array:
         """(n,) presence: 0 where the view is missing, and near 0 where it is unfamiliar."""
         chunks = row_chunks(len(view.present), view.width)
-        ratio = np.concatenate([self._nearest(view.dense(rows)) for rows in chunks]) / self.usual
+        ratio = np.concatenate([self._nearest(view.take(rows)) for rows in chunks]) / self.usual
         return view.present * np.exp(-STEEPNESS * np.maximum(ratio - GRACE, 0) ** 2)
 
-    def rein(self, values: Array) -> Array:
+    def rein(self, view: View) -> View:
         """Clip values that lie more than a whole range outside the training range.
 
         One wild cell in a wide view leaves it familiar, and must not sway a model by itself.
         """
         width = len(self.scaler.fill)
         low, high = (self.scaler.invert(np.full(width, edge)) for edge in (-1.0, 2.0))
-        return values.clip(low, high)
+        return replace(view, values=view.dense().clip(low, high))
 
-    def _nearest(self, values: Array) -> Array:
-        scaled = self.scaler(values)
+    def _nearest(self, view: View) -> Array:
+        scaled = self.scaler(view)
         inside = scaled.clip(0, 1)
         # Heavy-tailed features overshoot their range in honest rows too, so that counts in logs.
         overshoot = np.sign(scaled - inside) * np.log1p(np.abs(scaled - inside))

@@ -6,11 +6,10 @@ from scipy import linalg
 from manyview.views.data import Array, Matrix
 
 OVERSAMPLING = 16
-POWER_STEPS = 5
 
 
 def principal_axes(
-    values: Matrix, count: int, rng: np.random.Generator
+    values: Matrix, count: int, rng: np.random.Generator, power_steps: int = 5
 ) -> tuple[Array, Array, Array]:
     """The rows' (d,) mean, their leading (d, r) axes, and the (r,) variance along each.
 
@@ -24,7 +23,8 @@ def principal_axes(
         return values @ axes - mean @ axes
 
     axes = rng.standard_normal((values.shape[1], min(count + OVERSAMPLING, *values.shape)))
-    for _ in range(POWER_STEPS):
+    axes = axes.astype(values.dtype)
+    for _ in range(power_steps):
         axes = linalg.qr(values.T @ project(axes), mode="economic")[0]
     scores = project(axes)
     variance, rotation = (x[..., ::-1] for x in linalg.eigh(scores.T @ scores / len(scores)))

@@ -35,7 +35,7 @@ class Restorer:
             return cls(weights, offset, summary.low, summary.high)
         rows = rng.permutation(np.flatnonzero(view.present))[:MAX_FIT_ROWS]
         values = fill_gaps(view.values[rows], summary.mean)
-        design = np.pad(scaler(values), ((0, 0), (0, 1)), constant_values=1)
+        design = np.pad(scaler(view.take(rows)), ((0, 0), (0, 1)), constant_values=1)
         solution = np.linalg.pinv(design) @ values
         return cls(solution[:-1], solution[-1], summary.low, summary.high)
 

@@ -65,7 +65,8 @@ class Scaler:
         }[scaling]
         return cls(summary.mean, origin, reciprocal(spread, summary.varies))
 
-    def __call__(self, values: Array) -> Array:
+    def __call__(self, view: View) -> Array:
+        values = view.dense()
         filled = np.where(np.isnan(values), self.fill, values)
         with np.errstate(over="ignore"):
             return ((filled - self.origin) * self.factor).clip(-LIMIT, LIMIT)
