@@ -156,7 +156,7 @@ def test_a_saved_model_predicts_the_same(cls, tmp_path):
     assert vars(loaded).keys() == vars(model).keys()
     assert clone(loaded).get_params() == model.get_params()
     assert_array_equal(loaded.predict(TABLE), model.predict(TABLE))
-    assert_array_equal(loaded.predict_proba(TABLE), model.predict_proba(TABLE))
+    assert_same(loaded.predict_proba(TABLE), model.predict_proba(TABLE))
 
 
 @each_estimator

@@ -17,7 +17,7 @@ def fit(
     ],
     labels: options.Labels = None,
     label_column: options.LabelColumn = None,
-    method: Annotated[str, typer.Option(help=f"One of: {', '.join(CLASSIFIERS)}.")] = "gtmc",
+    method: Annotated[str, typer.Option(help=f"One of: {', '.join(CLASSIFIERS)}.")] = "trusted",
     seed: options.Seed = 0,
     settings: options.Settings = None,
 ) -> None:

@@ -23,7 +23,7 @@ STANDS_OUT = 2 / 3  # the share of the doubt that one culprit needs, to be named
 class Audit:
     """Attributes:
     doubts: (n, 1 + V) the probability that the label is another sample's, and that each view is.
-    mismatch: (n,) the evidence, apart from the class, against the view that fits the others least.
+    mismatch: (n,) the log odds, apart from the class, against the view that fits the others least.
     """
 
     samples: Array
@@ -33,15 +33,16 @@ class Audit:
     mismatch: Array
 
     @classmethod
-    def fit(cls, rehearsal: Rehearsal, judge: Judge, samples: pd.Index) -> Self:
+    def fit(cls, rehearsal: Rehearsal, judge: Judge, mismatch: Array, samples: pd.Index) -> Self:
+        """`mismatch` is (n, V), as the function of that name gives it."""
         held_out, labels = rehearsal.held_out, rehearsal.labels
-        chunks = row_chunks(len(labels), held_out.scores[0].numel())
-        results = zip(
-            *(_weigh(held_out[rows], labels[rows], judge) for rows in chunks), strict=True
-        )
-        return cls(
-            samples.to_numpy(), labels.numpy(), *(torch.cat(each).numpy() for each in results)
-        )
+        results = [
+            _weigh(held_out[rows], labels[rows], torch.tensor(mismatch[rows]).float(), judge)
+            for rows in row_chunks(len(labels), held_out.scores[0].numel())
+        ]
+        predicted, doubts = (torch.cat(each).numpy() for each in zip(*results, strict=True))
+        worst = np.where(held_out.present, mismatch, -np.inf).max(axis=1)
+        return cls(samples.to_numpy(), labels.numpy(), predicted, doubts, worst)
 
     def to_frame(self, classes: Array, views: list[str], order: list[int]) -> pd.DataFrame:
         """The most doubtful rows first. `order` finds `views` among this audit's."""
@@ -63,17 +64,17 @@ class Audit:
         return table.sort_values(["doubt", "mismatch"], ascending=False, ignore_index=True)
 
 
-def _weigh(held_out: Testimony, labels: Tensor, judge: Judge) -> tuple[Tensor, Tensor, Tensor]:
+def _weigh(
+    held_out: Testimony, labels: Tensor, mismatch: Tensor, judge: Judge
+) -> tuple[Tensor, Tensor]:
     """Fusion's hypotheses once more, with the label as one more witness that may be foreign."""
-    voices, presence, rows = (
-        judge.blend(held_out),
-        held_out.present.float(),
-        torch.arange(len(labels)),
-    )
-    found, prior = judge.fusion(voices, presence, judge.log_base_rate), judge.log_base_rate[labels]
+    voices, presence = judge.blend(held_out), held_out.present.float()
+    rows, prior = torch.arange(len(labels)), judge.log_base_rate[labels]
+    found = judge.fusion(voices, presence, judge.log_base_rate)
     own = (presence[..., None] * voices.odds + judge.log_base_rate).log_softmax(-1)
-    views = judge.fusion.foreign_odds(own[rows, :, labels] - prior[:, None], voices, presence)
+    # Kinship and mismatch measure one thing in two ways, so each counts for half.
+    kinship = (judge.fusion.kinship(voices, presence) - mismatch) / 2
+    views = judge.fusion.foreign_odds(own[rows, :, labels] - prior[:, None], kinship, presence)
     label = math.log(WRONG_LABEL) - (found.log_p[rows, 0, labels] - prior)
     odds = torch.column_stack([0 * label, label, views + math.log(WRONG_VIEW / FOREIGN)])
-    kinship = judge.fusion.kinship(voices, presence).where(held_out.present, torch.inf)
-    return found.mixture().argmax(1), odds.softmax(1)[:, 1:], -kinship.amin(1)
+    return found.mixture().argmax(1), odds.softmax(1)[:, 1:]

@@ -17,6 +17,7 @@ from manyview.classify.trusted.audit import Audit
 from manyview.classify.trusted.guarantees import Calibration
 from manyview.classify.trusted.judge import Judge
 from manyview.classify.trusted.jury import Brief, Jury
+from manyview.classify.trusted.mismatch import mismatch
 from manyview.classify.trusted.panel import Panel, panel_table
 from manyview.classify.trusted.rehearsal import find_subjects, rehearse
 from manyview.classify.trusted.voices import Voices
@@ -136,8 +137,10 @@ class TrustedClassifier(MultiViewClassifier):
         rehearsal = rehearse(data, labels, subjects, brief, rng, self.verbose)
         self.judge_ = Judge.fit(rehearsal, weights, rng)
         self.calibration_ = Calibration.fit(rehearsal, self.judge_, subjects, rng)
-        self.doubts_ = Audit.fit(rehearsal, self.judge_, data.samples)
         self.jury_ = Jury.fit(data, labels, brief, rng)
+        components = self.jury_.components(data, torch.zeros((), device=brief.device))
+        misfit = mismatch(components, data.present, subjects)
+        self.doubts_ = Audit.fit(rehearsal, self.judge_, misfit, data.samples)
 
         kept = {
             v.name: space.columns for v, space in zip(data.views, self.jury_.spaces, strict=True)

@@ -13,7 +13,7 @@ from manyview.classify.trusted.voices import Voices
 from manyview.parts import part
 
 FOREIGN = 0.1  # the prior chance that one of a sample's views is another sample's
-PULL = 2.0  # towards the starting weights, in nats over all the rows
+PULL = 5.0  # towards the starting weights, in nats over all the rows
 TINY = 1e-30
 
 
@@ -119,15 +119,15 @@ class Fusion:
 
         own = (odds + log_base_rate).log_softmax(-1) - log_base_rate
         agreement = (log_p[:, 1:] + own).logsumexp(-1)  # of each view with all the others
-        foreign = self.foreign_odds(agreement, voices, presence)
+        foreign = self.foreign_odds(agreement, self.kinship(voices, presence), presence)
         return Hypotheses(F.pad(foreign, (1, 0)).log_softmax(1), log_p)
 
-    def foreign_odds(self, agreement: Tensor, voices: Voices, presence: Tensor) -> Tensor:
+    def foreign_odds(self, agreement: Tensor, kinship: Tensor, presence: Tensor) -> Tensor:
         """(n, V) log odds that a view is foreign, given the log of its agreement on the class."""
         count = presence.sum(1, keepdim=True)
         checkable = presence * (count - presence).clamp(0, 1)
         prior = (FOREIGN * checkable / count.clamp_min(1) + TINY).log() + self.offset
-        return prior - self.sharpness.exp() * agreement - self.kinship(voices, presence)
+        return prior - self.sharpness.exp() * agreement - kinship
 
     def kinship(self, voices: Voices, presence: Tensor) -> Tensor:
         """(n, V) the evidence, apart from the class, that a view belongs with the row's others."""

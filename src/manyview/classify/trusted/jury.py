@@ -128,6 +128,13 @@ class Jury:
         """Testimony on the CPU, computed with the type and on the device of `like`."""
         return Testimony.join([self._testify(chunk, like) for chunk in data.chunks()])
 
+    def components(self, data: MultiViewData, like: Tensor) -> list[Array]:
+        """Each view's (n, r) principal components."""
+        return [
+            np.concatenate([space(c.views[v], like).principal.cpu().numpy() for c in data.chunks()])
+            for v, space in enumerate(self.spaces)
+        ]
+
     def _testify(self, chunk: MultiViewData, like: Tensor) -> Testimony:
         rows = [space(view, like) for space, view in zip(self.spaces, chunk.views, strict=True)]
         base_rate = self.base_rate.to(like)

@@ -17,7 +17,7 @@ from manyview.views.scaling import Summary
 
 N_WHITENED = 96  # directions of within-class scatter that are shrunk
 N_COMPACT = 64
-N_PRINCIPAL = 32
+N_PRINCIPAL = 48
 SKEWED = 0.2
 MAX_AXIS_ROWS = 2000
 
@@ -30,7 +30,7 @@ class Coordinates:
         plain: (n, d) the kept features, on one scale, at a mean square length of 1.
         white: (n, d) the same with the scatter within classes evened out, at that length too.
         compact: (n, 64) the leading components of `white`, for a network.
-        principal: (n, 32) the leading components of `plain`, which owe nothing to the labels.
+        principal: (n, 48) the leading components of `plain`, which owe nothing to the labels.
     """
 
     plain: Tensor

@@ -11,7 +11,7 @@ from manyview.classify.trusted.optimise import minimise, surprise
 from manyview.classify.trusted.rows import ByRow
 from manyview.parts import part
 
-PULL = {"mixture": 1.0, "volume": 0.05, "bias": 2.0}  # towards 0, in nats over all the rows
+PULL = {"mixture": 0.3, "volume": 0.05, "bias": 2.0}  # towards 0, in nats over all the rows
 MAX_VOLUME = 20
 
 
