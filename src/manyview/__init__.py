@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from manyview.classify.assessment import Assessment
     from manyview.classify.gtmc import GTMCClassifier
     from manyview.classify.trusted import TrustedClassifier
+    from manyview.cluster.consensus import ConsensusClusterer
     from manyview.cluster.imc import IMCClusterer
     from manyview.io.read import read_views
     from manyview.loading import load_model
@@ -17,6 +18,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Assessment",
+    "ConsensusClusterer",
     "GTMCClassifier",
     "IMCClusterer",
     "InputError",
@@ -31,6 +33,7 @@ __all__ = [
 # Names load on first use, so that reading files and `--help` do not wait for PyTorch.
 _HOMES = {
     "Assessment": "classify.assessment",
+    "ConsensusClusterer": "cluster.consensus",
     "GTMCClassifier": "classify.gtmc",
     "IMCClusterer": "cluster.imc",
     "InputError": "messages",

@@ -1,4 +1,4 @@
 """The short names of `--method`. These are also the only classes that a model file can ask for."""
 
 CLASSIFIERS = {"trusted": "TrustedClassifier", "gtmc": "GTMCClassifier"}
-CLUSTERERS = {"imc": "IMCClusterer"}
+CLUSTERERS = {"consensus": "ConsensusClusterer", "imc": "IMCClusterer"}

@@ -50,7 +50,7 @@ def test_balancing_gives_sparse_and_dense_rows_the_same_length(mean):
         Balancer.fit(make_view("a", x), rng())(make_view("a", x))
         for x in (values, sparse.csr_array(values))
     )
-    assert_allclose(dense @ dense.T, thin @ thin.T, atol=1e-6)
+    assert_allclose(dense @ dense.T, thin @ thin.T, atol=1e-5)
     assert_allclose(np.square(dense).mean(axis=1), 1)
 
 

@@ -51,7 +51,8 @@ def make_estimator(
     """The estimator for `--method`, with `--set` laid over the parameters that are `given`."""
     if method not in methods:
         raise InputError(f"--method must be one of {listing(methods, 20)}, not {method!r}.")
-    model = getattr(manyview, methods[method])(verbose=True)
+    model = getattr(manyview, methods[method])()
+    given |= {"verbose": True} if "verbose" in model.get_params() else {}
     parameters = given | {name: literal(text) for name, text in pairs("--set", settings).items()}
     if unknown := parameters.keys() - model.get_params().keys():
         raise InputError(

@@ -15,7 +15,7 @@ def student_t(embedding: Tensor, centres: Tensor) -> Tensor:
 
 def sharpen(assignment: Tensor) -> Tensor:
     """(n, k) target p_ik ∝ q_ik² / Σ_i q_ik."""
-    return F.normalize(assignment.square() / assignment.sum(0), p=1)
+    return F.normalize(assignment.square() / assignment.sum(0).clamp_min(1e-9), p=1)
 
 
 def kmeans_centres(embedding: Tensor, n_clusters: int, generator: Generator) -> Tensor:

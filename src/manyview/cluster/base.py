@@ -8,7 +8,10 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
+from manyview.cluster.gaps import warn_if_clusters_follow_gaps
+from manyview.cluster.markers import find_markers
 from manyview.estimator.base import MultiViewEstimator
+from manyview.estimator.rules import COUNT
 from manyview.messages import InputError, counted, warn
 from manyview.views.data import Array, MultiViewData
 
@@ -20,6 +23,7 @@ class MultiViewClusterer(
 ):
     """Attributes:
     labels_: each training sample's cluster, from 0; -1 for a sample without any view.
+    confidence_: each training sample's membership of its cluster.
     n_clusters_: the number of clusters.
     """
 
@@ -49,8 +53,14 @@ class MultiViewClusterer(
         if empty := len(given.data) - len(rows):
             warn(f"No view has data for {counted(empty, 'sample')}; their cluster is {UNPLACED}.")
         data, rows = self._learn_schema(given, rows)
+        membership = self._fit(data)
         self.labels_ = np.full(len(given.data), UNPLACED)
-        self.labels_[rows] = self._fit(data)
+        self.confidence_ = np.full(len(given.data), 1 / self.n_clusters_)
+        self.labels_[rows], self.confidence_[rows] = (
+            membership.argmax(axis=1),
+            membership.max(axis=1),
+        )
+        warn_if_clusters_follow_gaps(data, self.labels_[rows])
         return self
 
     def predict(self, X: Any) -> Array:
@@ -72,6 +82,17 @@ class MultiViewClusterer(
         columns = {"sample": data.samples, "cluster": labels, "confidence": membership.max(axis=1)}
         return pd.DataFrame(columns | {f"probability:{k}": p for k, p in enumerate(membership.T)})
 
+    def markers(self, X: Any, top: int = 10) -> pd.DataFrame:
+        """For each cluster and view, the `top` features that most set the cluster apart in `X`.
+
+        `effect` is Cohen's d of the cluster against the rest. There are no p-values: they would
+        be invalid on the data that made the clusters.
+        """
+        COUNT.check("top", top)
+        data = self._conform(X)
+        views = [data.views[v] for v in self.schema_.given_order]
+        return find_markers(views, self._place(data)[0], self.n_clusters_, top)
+
     def __sklearn_tags__(self) -> Any:
         # scikit-learn's checks take whatever has `predict_proba` and accepts a bare sparse table
         # for a classifier. So a clusterer takes one only together with `views`.
@@ -81,7 +102,7 @@ class MultiViewClusterer(
 
     @abstractmethod
     def _fit(self, data: MultiViewData) -> Array:
-        """Learn from checked rows, set `n_clusters_`, and return each row's cluster."""
+        """Learn from checked rows, set `n_clusters_`, and return their (n, k) membership."""
 
     @abstractmethod
     def _membership(self, data: MultiViewData) -> Array: ...

@@ -83,6 +83,7 @@ PARAMETERS = {
     "epochs": COUNT | one_of("auto"),
     "latent_dim": COUNT,
     "learning_rate": POSITIVE,
+    "n_clusters": COUNT | one_of("auto"),
     "random_state": SEED,
     "verbose": FLAG,
     "views": SIZES | DICT | one_of(None),

@@ -25,6 +25,14 @@ def row_chunks(n_rows: int, width: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
+def count_gaps(values: Matrix) -> Array:
+    """(n,) how many cells of each row are NaN."""
+    if isinstance(values, np.ndarray):
+        return np.isnan(values).sum(axis=1)
+    gap_rows = np.searchsorted(values.indptr, np.flatnonzero(np.isnan(values.data)), "right") - 1
+    return np.bincount(gap_rows, minlength=values.shape[0])
+
+
 @dataclass(frozen=True, eq=False)
 class View:
     """One description of every sample.
@@ -50,6 +58,10 @@ class View:
     def feature_names(self) -> tuple[str, ...]:
         """The features' names, or their numbers from 1 where they have none."""
         return self.features or tuple(str(j + 1) for j in range(self.width))
+
+    def completeness(self) -> Array:
+        """(n,) the share of each row's cells that hold a value."""
+        return self.present * (1 - count_gaps(self.values) / self.width)
 
     def take(self, rows: Rows) -> Self:
         return replace(self, values=self.values[rows], present=self.present[rows])

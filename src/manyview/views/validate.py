@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from manyview.messages import InputError
-from manyview.views.data import Array, Matrix, View
+from manyview.views.data import Array, Matrix, View, count_gaps
 
 # A column of numbers and words is a set of categories, such as the stages 1, 2, 3a and 3b,
 # only if it has few distinct numbers and its words are more than a stray one.
@@ -74,10 +74,7 @@ def distinct(names: Iterable[str]) -> tuple[str, ...]:
 
 def has_values(values: Matrix) -> Array:
     """(n,) whether each row holds anything but NaN."""
-    if isinstance(values, np.ndarray):
-        return np.logical_not(np.isnan(values).all(axis=1))
-    gap_rows = np.searchsorted(values.indptr, np.flatnonzero(np.isnan(values.data)), "right") - 1
-    return np.bincount(gap_rows, minlength=values.shape[0]) < values.shape[1]
+    return count_gaps(values) < values.shape[1]
 
 
 def _frame_values(name: str, frame: pd.DataFrame) -> tuple[Matrix, dict[int, tuple[str, ...]]]:

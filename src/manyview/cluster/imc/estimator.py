@@ -5,13 +5,15 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
+import torch
 from torch import Generator
 
 from manyview.cluster.assignment import student_t
 from manyview.cluster.base import MultiViewClusterer
+from manyview.cluster.consensus import ConsensusClusterer
 from manyview.cluster.imc.network import IMCNetwork, Objective
 from manyview.estimator.neural import NeuralEstimator
-from manyview.estimator.rules import COUNT, POSITIVE, SHARE, SIZES, WEIGHT, Rule, one_of
+from manyview.estimator.rules import POSITIVE, SHARE, SIZES, WEIGHT, Rule, one_of
 from manyview.nn.loop import Schedule
 from manyview.views.balance import Balancer
 from manyview.views.convert import ViewsParameter
@@ -40,7 +42,7 @@ class IMCClusterer(MultiViewClusterer, NeuralEstimator[IMCNetwork]):
     learning_rate_decay=0.9`.
 
     Args:
-        n_clusters: how many clusters to find.
+        n_clusters: how many clusters to find; `auto` lets `ConsensusClusterer` choose.
         views: how the columns of one table divide into views.
         hidden: the encoders' layer sizes; the decoders mirror them.
         latent_dim: the size of each view's code, and of the embedding.
@@ -48,6 +50,8 @@ class IMCClusterer(MultiViewClusterer, NeuralEstimator[IMCNetwork]):
         beta: β, the weight of the information shift. 0 is the ablation v1.
         gamma: γ, the weight of the clustering term. 0 is the ablation v2, which runs k-means on
             the finished embedding.
+        target: p(c|X). `own` is the paper's sharpened q; `consensus` is the membership that
+            `ConsensusClusterer` finds, sharpened likewise.
         pretraining: the share of the epochs before k-means places the centres.
         view_dropout: the chance that a view is hidden from the fusion network in a step. It
             must still be decoded, which teaches the model to cope with missing views.
@@ -67,7 +71,7 @@ class IMCClusterer(MultiViewClusterer, NeuralEstimator[IMCNetwork]):
     """
 
     _rules: ClassVar[dict[str, Rule]] = {
-        "n_clusters": COUNT,
+        "target": one_of("own", "consensus"),
         "hidden": SIZES,
         "reconstruction": WEIGHT,
         "beta": WEIGHT,
@@ -80,7 +84,7 @@ class IMCClusterer(MultiViewClusterer, NeuralEstimator[IMCNetwork]):
 
     def __init__(
         self,
-        n_clusters: int = 8,
+        n_clusters: int | Literal["auto"] = "auto",
         *,
         views: ViewsParameter = None,
         hidden: Sequence[int] = (128, 128),
@@ -88,6 +92,7 @@ class IMCClusterer(MultiViewClusterer, NeuralEstimator[IMCNetwork]):
         reconstruction: float = 50.0,
         beta: float = 1.0,
         gamma: float = 10.0,
+        target: Literal["own", "consensus"] = "own",
         pretraining: float = 0.8,
         view_dropout: float = 0.5,
         scaling: Scaling | Literal["balanced"] = "balanced",
@@ -106,6 +111,7 @@ class IMCClusterer(MultiViewClusterer, NeuralEstimator[IMCNetwork]):
         self.reconstruction = reconstruction
         self.beta = beta
         self.gamma = gamma
+        self.target = target
         self.pretraining = pretraining
         self.view_dropout = view_dropout
         self.scaling = scaling
@@ -139,7 +145,12 @@ class IMCClusterer(MultiViewClusterer, NeuralEstimator[IMCNetwork]):
 
     def _fit(self, data: MultiViewData) -> Array:
         rng, scaling = self._rng(), self.scaling
-        self.n_clusters_ = self.n_clusters
+        guide = None
+        if self.n_clusters == "auto" or self.target == "consensus":
+            seed = int(rng.integers(2**32))
+            guide = ConsensusClusterer(self.n_clusters, device=self.device, random_state=seed)
+            membership = guide._fit(data)
+        self.n_clusters_ = guide.n_clusters_ if guide else self.n_clusters
         self.scalers_ = [
             Balancer.fit(view, rng) if scaling == "balanced" else Scaler.fit(view, scaling)
             for view in data.views
@@ -151,8 +162,11 @@ class IMCClusterer(MultiViewClusterer, NeuralEstimator[IMCNetwork]):
         schedule = Schedule(
             self.epochs, EFFORT, self.batch_size, self.learning_rate, decay=self.learning_rate_decay
         )
-        self._train(self._begin(feed, rng), feed, schedule, rng)
-        return self._membership(data).argmax(axis=1)
+        network = self._begin(feed, rng)
+        if guide and self.target == "consensus":
+            network.guide = torch.tensor(membership, device=feed.device).float()
+        self._train(network, feed, schedule, rng)
+        return self._membership(data)
 
     def _make_network(self, generator: Generator) -> IMCNetwork:
         objective = Objective(

@@ -71,6 +71,7 @@ class IMCNetwork(Network):
         )
         self.centres = nn.Parameter(torch.zeros(n_clusters, latent_dim))
         self.target: Tensor | None = None  # p(c|X) for every training row, once clustering starts
+        self.guide: Tensor | None = None  # memberships from elsewhere, to make that target from
 
     def embed(self, batch: Batch) -> Tensor:
         """(n, l) the mean of z, from the means of the views' codes."""
@@ -83,6 +84,11 @@ class IMCNetwork(Network):
     def begin_epoch(self, feed: Feed, moment: Moment) -> None:
         if not self.objective.gamma or moment.progress <= self.objective.pretraining:
             return
+        if self.guide is not None:
+            if self.target is None:
+                self.target = sharpen(self.guide)
+                self.centres.copy_(F.normalize(self.target, p=1, dim=0).T @ self.embed_all(feed))
+            return
         embedding = self.embed_all(feed)
         if self.target is None:
             self.centres.copy_(kmeans_centres(embedding, len(self.centres), moment.generator))
@@ -91,7 +97,7 @@ class IMCNetwork(Network):
     def end_training(self, feed: Feed, generator: Generator) -> None:
         if self.target is None:  # γ = 0: k-means on the finished embedding
             self.centres.copy_(kmeans_centres(self.embed_all(feed), len(self.centres), generator))
-        self.target = None
+        self.target = self.guide = None
 
     def loss(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
         """Minus Eq. 14, with one sample. A missing view is neither encoded nor reconstructed."""

@@ -1,0 +1,5 @@
+"""The default clusterer."""
+
+from manyview.cluster.consensus.estimator import ConsensusClusterer
+
+__all__ = ["ConsensusClusterer"]

@@ -1,0 +1,162 @@
+"""The default clusterer as a scikit-learn estimator."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import ClassVar, Literal
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from manyview.cluster.base import MultiViewClusterer
+from manyview.cluster.consensus.atlas import NEARLY_COMPLETE, Atlas
+from manyview.cluster.consensus.count import Count
+from manyview.cluster.consensus.graphs import Graphs, n_neighbours
+from manyview.cluster.consensus.partition import Partition
+from manyview.estimator.rules import COUNT, Rule
+from manyview.messages import InputError, counted, notify, warn
+from manyview.nn.device import choose_device
+from manyview.views.convert import ViewsParameter
+from manyview.views.data import Array, MultiViewData
+from manyview.views.projection import principal_axes
+
+EMBEDDING_SIZE = 16
+
+
+class ConsensusClusterer(MultiViewClusterer):
+    """Clustering with nothing to tune, of samples that may lack views.
+
+    The views are balanced and weighted, several neighbour graphs are clustered spectrally, and
+    the partition that all the views support best is kept. Up to 5,000 samples are clustered
+    in this way; the rest, and new samples, are placed by their neighbours among them.
+
+    The model keeps those samples' components, so its file is as private as the data.
+
+    Args:
+        n_clusters: how many clusters to find. `auto` chooses, and finds one if none is clear.
+        views: how the columns of one table divide into views.
+        max_clusters: the largest number that `auto` tries.
+        device: `auto`, `cpu` or `cuda`.
+
+    Attributes:
+        stability_: (k,) how well each cluster comes back when samples are left out, from 0 to 1.
+
+    Examples:
+        >>> from sklearn.datasets import make_blobs
+        >>> X, _ = make_blobs(120, n_features=8, centers=4, random_state=0)
+        >>> model = ConsensusClusterer(views=[4, 4], random_state=0).fit(X)
+        >>> np.bincount(model.labels_).tolist(), model.stability_.round(1).tolist()
+        ([30, 30, 30, 30], [1.0, 1.0, 1.0, 1.0])
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {"max_clusters": COUNT}
+
+    def __init__(
+        self,
+        n_clusters: int | Literal["auto"] = "auto",
+        *,
+        views: ViewsParameter = None,
+        max_clusters: int = 30,
+        device: str = "auto",
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.views = views
+        self.max_clusters = max_clusters
+        self.device = device
+        self.random_state = random_state
+
+    @property
+    def view_weights_(self) -> pd.Series:
+        """Each view's weight, by name. They sum to one."""
+        return pd.Series(self.atlas_.weights[self.schema_.given_order], self.views_, name="weight")
+
+    @property
+    def n_clusters_scores_(self) -> pd.Series:
+        """The score of each number of clusters that `auto` tried, the best first."""
+        scores = self.count_.scores if self.count_ else np.zeros(0)
+        tried = pd.RangeIndex(2, 2 + len(scores), name="n_clusters")
+        return pd.Series(scores, tried, name="score").sort_values(ascending=False, kind="stable")
+
+    @property
+    def has_structure_(self) -> bool | None:
+        """Whether `auto` found clear clusters; None if the number was given."""
+        return self.count_.is_clear if self.count_ else None
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.axes_.shape[1]
+
+    def _fit(self, data: MultiViewData) -> Array:
+        rng, device = self._rng(), choose_device(self.device)
+        self.atlas_, landmarks = Atlas.fit(data, device, rng)
+        if len(landmarks) < (needed := 2 if self.n_clusters == "auto" else max(self.n_clusters, 2)):
+            raise InputError(
+                f"Cannot find {needed} clusters among {counted(len(landmarks), 'distinct sample')}."
+                " Ask for fewer clusters, or bring more varied data."
+            )
+        points, shares = self.atlas_.locate(landmarks)
+        link = partial(
+            Graphs.build,
+            complete=shares >= NEARLY_COMPLETE,
+            weights=self.atlas_.weights,
+            device=device,
+            rng=rng,
+        )
+        graphs = link(self.atlas_.query(points, shares), self.atlas_.landmarks)
+
+        def draw_null() -> Graphs:
+            cloud = self.atlas_.gaussian_twin(rng)
+            return link(self.atlas_.query(cloud, shares), cloud)
+
+        if self.n_clusters == "auto":
+            self.count_: Count | None = Count.fit(graphs, draw_null, self.max_clusters, rng)
+            self.n_clusters_ = _announce(self.count_)
+        else:
+            self.count_, self.n_clusters_ = None, self.n_clusters
+        partition = Partition.find(graphs, self.n_clusters_, rng)
+        self.landmark_membership_, self.stability_ = partition.membership, partition.stability
+        self.centre_, self.axes_, _ = principal_axes(
+            self._joint(self.atlas_.landmarks), EMBEDDING_SIZE, rng
+        )
+        return self._membership(data)
+
+    def _membership(self, data: MultiViewData) -> Array:
+        return np.concatenate([near @ self.landmark_membership_ for *_, near in self._attend(data)])
+
+    def _embed(self, data: MultiViewData) -> Array:
+        """Principal components of the balanced views. Neighbours stand in for what a row lacks."""
+        chunks = []
+        for points, shares, near in self._attend(data):
+            each = zip(points, shares.T[..., None], self.atlas_.landmarks, strict=True)
+            filled = [share * own + (1 - share) * (near @ known) for own, share, known in each]
+            chunks.append(
+                (self._joint(filled) - self.centre_) @ self.axes_ * shares.any(axis=1)[:, None]
+            )
+        return np.concatenate(chunks)
+
+    def _attend(self, data: MultiViewData) -> Iterator[tuple[list[Array], Array, sparse.csr_array]]:
+        reach, device = n_neighbours(len(self.landmark_membership_))[1], choose_device(self.device)
+        for chunk in data.chunks():
+            points, shares = self.atlas_.locate(chunk)
+            yield points, shares, self.atlas_.attend(points, shares, reach, device)
+
+    def _joint(self, points: Sequence[Array]) -> Array:
+        return np.hstack(
+            [w**0.5 * each for w, each in zip(self.atlas_.weights, points, strict=True)]
+        )
+
+
+def _announce(count: Count) -> int:
+    """The number of clusters to find, which the user is told of."""
+    if count.is_clear:
+        best, *rest = count.ranked
+        runners_up = f" The runners-up are {', '.join(map(str, rest[:3]))}." if rest else ""
+        notify(f"Chose {best} clusters, of 2 to {max(count.ranked)} tried.{runners_up}")
+        return best
+    advice = f"; {count.ranked[0]} scored best" if count.ranked else ""
+    warn(
+        "The data has no clear clusters: one Gaussian cloud would look much the same, so all "
+        f"samples are put in one cluster. To divide them anyway, give the number{advice}."
+    )
+    return 1
