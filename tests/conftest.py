@@ -35,9 +35,8 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
+def run(capsys, folder):
     """Run `manyview` in an empty folder, check its exit status, and return what it printed."""
-    monkeypatch.chdir(tmp_path)
 
     def run(*arguments, status=0):
         with pytest.raises(SystemExit) as stop:
@@ -47,3 +46,9 @@ def run(capsys, tmp_path, monkeypatch):
         return printed
 
     return run
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """Work in an empty folder."""
+    monkeypatch.chdir(tmp_path)

@@ -47,6 +47,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "datasets":
+        return import_module("manyview.datasets")
     if name not in _HOMES:
         raise AttributeError(f"module 'manyview' has no attribute {name!r}")
     return getattr(import_module(f"manyview.{_HOMES[name]}"), name)

@@ -110,3 +110,41 @@ def test_imc_clusters_a_benchmark_file(run, real_data):
     found = table_of(run("predict", "out/model.mv", file))["cluster"]
     assert found.tolist() == pd.read_csv("out/clusters.csv")["cluster"].tolist()
     assert cluster_accuracy(mv.read_views(file).y, found) >= 0.92
+
+
+def test_the_default_classifier_audits_writes_a_panel_and_decides(run):
+    LABELS.where(LABELS.index != "s0", "class1").to_csv("labels.csv")
+    arguments = ["--max-features", "rna=3", "--audit", "audit.csv", "--max-error", 0.1]
+    said = run("fit", *FILES, "--labels", "labels.csv", *arguments, "-o", "m.mv").err
+    assert "Audit: 1 of 90 training rows" in said
+    assert pd.read_csv("audit.csv").loc[0, ["sample", "suspect"]].tolist() == ["s0", "label"]
+    assert pd.read_csv("m.panel.csv")["view"].tolist() == ["rna"] * 3
+
+    assert "at an error of at most 10%" in run("predict", "m.mv", *FILES).err
+    strict = run("predict", "m.mv", *FILES, "--max-error", 0.001)
+    assert "too few training samples" in strict.err
+    assert set(table_of(strict)["decision"]) == {"refer"}
+
+
+def test_the_default_clusterer_chooses_the_number_and_writes_markers_and_an_embedding(run):
+    assert "Chose 3 clusters" in run("cluster", *FILES, "-o", "out").err
+    assert set(pd.read_csv("out/markers.csv")["view"]) == set(VIEWS)
+    embedding, clusters = (pd.read_csv(f"out/{name}.csv") for name in ("embedding", "clusters"))
+    assert embedding["sample"].equals(clusters["sample"])
+    assert (
+        table_of(run("predict", "out/model.mv", *FILES))["cluster"].tolist()
+        == clusters["cluster"].tolist()
+    )
+
+
+def test_inspect_shows_sizes_overlap_classes_and_a_copy_of_the_label(run):
+    VIEWS["rna"].assign(code=pd.factorize(LABELS)[0])[10:].to_csv("rna.csv")
+    printed = run("inspect", *FILES, "--labels", "labels.csv", "--drop", "clinic").out
+    for line in ("90 samples", "80  rna + protein", "10  protein", "30  class0", "--drop rna:code"):
+        assert line in printed
+
+
+def test_names_that_are_formulas_stay_text(run):
+    Path("new.csv").write_text(VIEWS["rna"][:1].set_axis(["=SUM(A1)"]).to_csv())
+    run(*FIT, "-o", "m.mv")
+    assert run("predict", "m.mv", "new.csv").out.splitlines()[1].startswith("'=SUM(A1),class0")

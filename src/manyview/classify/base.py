@@ -41,7 +41,7 @@ class MultiViewClassifier(ClassifierMixin, MultiViewEstimator, ABC):
         encode_classes(labels.iloc[rows])  # refuse bad labels before anything counts as fitted
         data, rows = self._learn_schema(given, rows)
         self.classes_, codes = encode_classes(labels.iloc[rows])
-        if groups is not None:
+        if (groups := given.data.groups if groups is None else groups) is not None:
             groups = _group_codes(align(groups, samples, by_name, "groups").iloc[rows])
         self._fit(data, codes, groups)
         return self

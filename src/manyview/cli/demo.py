@@ -34,7 +34,9 @@ def _classify_tumours() -> Any:
     X, y = tumours.data, tumours.target_names[tumours.target]
     X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
     print(f"Classifying breast tumours from three views: {', '.join(MEASURES)}.")
-    model = manyview.GTMCClassifier(views=dict.fromkeys(MEASURES, 10), random_state=0, verbose=True)
+    model = manyview.TrustedClassifier(
+        views=dict.fromkeys(MEASURES, 10), random_state=0, verbose=True
+    )
     model.fit(X_train, y_train)
 
     rng, worst = np.random.default_rng(0), slice(20, 30)
@@ -49,14 +51,14 @@ def _classify_tumours() -> Any:
         "every view is garbage": noise,
     }
     print(
-        f"\n{f'{len(y_test)} held-out tumours':<28}accuracy  uncertainty  conflict  blames 'worst'"
+        f"\n{f'{len(y_test)} held-out tumours':<28}accuracy  uncertainty  conflict  blames 'worst'  accepted"
     )
     for name, case in cases.items():
         result = model.assess(case)
         print(
             f"{name:<28}{np.mean(result.prediction == y_test):>8.0%}"
             f"{result.uncertainty.mean():>13.2f}{result.conflict.mean():>10.2f}"
-            f"{np.mean(result.suspect_view == 'worst'):>16.0%}"
+            f"{np.mean(result.suspect_view == 'worst'):>16.0%}{result.accepted.mean():>10.0%}"
         )
     return model.assess(X_test).to_frame()
 
@@ -67,7 +69,7 @@ def _cluster_digits() -> Any:
 
     pixels, digit = load_digits(return_X_y=True)
     print(f"\nClustering {len(digit):,} handwritten digits from two views: top and bottom halves.")
-    model = manyview.IMCClusterer(10, views={"top": 32, "bottom": 32}, random_state=0, verbose=True)
+    model = manyview.ConsensusClusterer(views={"top": 32, "bottom": 32}, random_state=0)
     agreement = normalized_mutual_info_score(digit, model.fit_predict(pixels))
     print(f"{model.n_clusters_} clusters, which agree with the true digits at NMI {agreement:.2f}.")
     return model.assign(pixels)

@@ -1,37 +1,85 @@
 """`manyview fit`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from manyview.cli import options
+from manyview.cli import options, reading
 from manyview.messages import InputError, counted, listing, notify
 from manyview.methods import CLASSIFIERS
 
 
+@reading.reads_data
 def fit(
-    data: options.Data,
+    read: reading.Reading,
+    data: reading.Data,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file.")
     ],
-    labels: options.Labels = None,
-    label_column: options.LabelColumn = None,
+    labels: reading.Labels = None,
+    label_column: reading.LabelColumn = None,
+    groups: reading.Groups = None,
     method: Annotated[str, typer.Option(help=f"One of: {', '.join(CLASSIFIERS)}.")] = "trusted",
+    max_error: options.MaxError = None,
+    coverage: options.Coverage = None,
+    coverage_per_class: options.CoveragePerClass = None,
+    max_features: options.MaxFeatures = None,
+    audit: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.csv", help="Write the training rows, the most doubtful first."),
+    ] = None,
+    panel: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.csv",
+            help="Write the features that screening kept. With --max-features: beside the model.",
+        ),
+    ] = None,
     seed: options.Seed = 0,
     settings: options.Settings = None,
 ) -> None:
     """Train a classifier, and save it."""
-    from manyview.io.output import check_output
-    from manyview.io.read import read_views
+    from manyview.io.output import write_csv
 
-    check_output(output, options.input_paths(data, labels))
-    views = read_views(*data, labels=labels, label_column=label_column)
+    panel = panel or (output.with_suffix(".panel.csv") if max_features and output.name else None)
+    reading.check_outputs([output, audit, panel], data, labels, groups)
+    views = read(data, labels=labels, label_column=label_column, groups=groups)
     if views.y is None:
         raise InputError("A classifier needs labels. Give them with --labels FILE.")
-    model = options.make_estimator(CLASSIFIERS, method, settings, random_state=seed).fit(views)
-    model.save(output)
+    model = options.make_estimator(
+        CLASSIFIERS,
+        method,
+        settings,
+        random_state=seed,
+        max_error=max_error,
+        coverage=coverage,
+        coverage_per_class=coverage_per_class,
+        max_features=options.numbers("--max-features", max_features),
+    )
+    is_audited = hasattr(type(model), "audit_")
+    if (audit or panel) and not is_audited:
+        raise InputError(f"Method {method!r} makes no audit and no panel. Use --method trusted.")
+    model.fit(views).save(output)
     notify(
         f"Learnt {counted(len(model.classes_), 'class')} ({listing(model.classes_)}) from "
         f"{counted(len(model.views_), 'view')}. Saved the model as {output}."
+    )
+    if is_audited:
+        _tell_of_audit(model.audit_, audit)
+    if audit:
+        write_csv(model.audit_, audit)
+    if panel:
+        write_csv(model.panel_, panel)
+        notify(f"Wrote the panel of {counted(len(model.panel_), 'feature')} to {panel}.")
+
+
+def _tell_of_audit(table: Any, path: Path | None) -> None:
+    flagged = table["sample"][table["flagged"]]
+    named = f": {listing(flagged)}" if len(flagged) else ""
+    where = f" The list is in {path}." if path else " --audit FILE.csv lists them." * bool(named)
+    notify(f"Held-out accuracy: {(table['label'] == table['prediction']).mean():.1%}.")
+    notify(
+        f"Audit: {len(flagged):,} of {counted(len(table), 'training row')} may have another "
+        f"sample's label or view{named}.{where}"
     )

@@ -10,31 +10,29 @@ import typer
 import manyview
 from manyview.messages import InputError, listing
 
-Data = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="[NAME=]FILE...",
-        help="One file for each view, or one file that holds them all.",
-        show_default=False,
-    ),
+Folder = Annotated[
+    Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
 ]
-Labels = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A table of sample names and their classes.")
+MaxError = Annotated[
+    float | None,
+    typer.Option(metavar="SHARE", help="The error to bear among accepted samples; at first 0.05."),
 ]
-LabelColumn = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The column that holds the classes.")
+Coverage = Annotated[
+    float | None,
+    typer.Option(metavar="SHARE", help="How often a prediction set must be right; at first 0.9."),
+]
+CoveragePerClass = Annotated[
+    bool | None, typer.Option("--coverage-per-class", help="Hold that coverage within each class.")
+]
+MaxFeatures = Annotated[
+    list[str] | None,
+    typer.Option(metavar="VIEW=N", help="Limit a view to a panel of N features. Repeatable."),
 ]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="A parameter of the method. Repeatable."),
 ]
-
-
-def input_paths(data: list[str], *others: Path | None) -> list[Path]:
-    from manyview.io.read import split_source
-
-    return [split_source(source)[1] for source in data] + [path for path in others if path]
 
 
 def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
@@ -52,15 +50,28 @@ def make_estimator(
     if method not in methods:
         raise InputError(f"--method must be one of {listing(methods, 20)}, not {method!r}.")
     model = getattr(manyview, methods[method])()
-    given |= {"verbose": True} if "verbose" in model.get_params() else {}
-    parameters = given | {name: literal(text) for name, text in pairs("--set", settings).items()}
+    configure(model, verbose="verbose" in model.get_params() or None, **given)
+    chosen = {name: literal(text) for name, text in pairs("--set", settings).items()}
+    return _set_parameters(model, chosen)
+
+
+def configure(model: Any, **given: Any) -> None:
+    """Set those parameters for which the user gave an option."""
+    _set_parameters(model, {name: value for name, value in given.items() if value is not None})
+
+
+def _set_parameters(model: Any, parameters: dict[str, Any]) -> Any:
     if unknown := parameters.keys() - model.get_params().keys():
         raise InputError(
-            f"Method {method!r} has no parameter {listing(unknown)}. It has "
+            f"{type(model).__name__} has no parameter {listing(sorted(unknown))}. It has "
             f"{', '.join(model.get_params())}."
         )
     model.set_params(**parameters)._check_parameters()
     return model
+
+
+def numbers(option: str, texts: list[str] | None) -> dict[str, Any] | None:
+    return {name: literal(text) for name, text in pairs(option, texts).items()} or None
 
 
 def literal(text: str) -> Any:

@@ -6,33 +6,47 @@ from typing import Annotated
 
 import typer
 
-from manyview.cli import options
+from manyview.cli import options, reading
 from manyview.messages import counted, notify
 
 
+@reading.reads_data
 def predict(
+    read: reading.Reading,
     model_file: Annotated[
         Path, typer.Argument(metavar="MODEL", help="A file that `fit` or `cluster` saved.")
     ],
-    data: options.Data,
+    data: reading.Data,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE.csv", help="By default, standard output."),
     ] = None,
+    max_error: options.MaxError = None,
+    coverage: options.Coverage = None,
+    coverage_per_class: options.CoveragePerClass = None,
 ) -> None:
     """Apply a saved classifier or clusterer to new samples."""
     from sklearn.base import is_classifier
 
-    from manyview.io.output import check_output, to_csv, write_csv
-    from manyview.io.read import read_views
+    from manyview.io.output import to_csv, write_csv
     from manyview.loading import load_model
 
-    if output:
-        check_output(output, options.input_paths(data, model_file))
-    model, views = load_model(model_file), read_views(*data)
+    reading.check_outputs([output], data, model_file)
+    model = load_model(model_file)
+    options.configure(
+        model, max_error=max_error, coverage=coverage, coverage_per_class=coverage_per_class
+    )
+    views = read(data, model=model)
     table = model.assess(views).to_frame() if is_classifier(model) else model.assign(views)
     if output is None:
         sys.stdout.write(to_csv(table))
     else:
         write_csv(table, output)
         notify(f"Wrote {counted(len(table), 'prediction')} to {output}.")
+    if "decision" in table:
+        reasons = table["reason"][table["decision"] == "refer"].value_counts()
+        referred = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items()) or "none"
+        notify(
+            f"Accepted {len(table) - reasons.sum():,} of {len(table):,} at an error of at most "
+            f"{100 * model.max_error:g}%. Referred: {referred}."
+        )

@@ -42,6 +42,9 @@ class View:
         present: (n,) whether each sample has this view. Other rows of `values` mean nothing.
         features: the d distinct names, if the input had any.
         categories: for each text column, by position, the words that its values index.
+        transform: the normalisation of counts that a model is to apply, and to remember.
+        numbered_among: for features that are named by their numbers because others were dropped,
+            how many there were.
     """
 
     name: str
@@ -49,6 +52,8 @@ class View:
     present: Array
     features: tuple[str, ...] | None = None
     categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    transform: str | None = None
+    numbered_among: int | None = None
 
     @property
     def width(self) -> int:
@@ -96,11 +101,15 @@ class MultiViewData:
         views: the views, each with a row for every sample.
         samples: the samples' names, or their positions where they have none.
         y: labels on the same index, NaN where unlabelled; or None.
+        groups: each sample's subject, likewise. `fit` keeps a subject's rows together.
+        metadata: other columns about the samples, for reports; never used for fitting.
     """
 
     views: tuple[View, ...]
     samples: pd.Index
     y: pd.Series | None = None
+    groups: pd.Series | None = None
+    metadata: pd.DataFrame | None = None
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -131,6 +140,8 @@ class MultiViewData:
             views=tuple(view.take(rows) for view in self.views),
             samples=self.samples[rows],
             y=None if self.y is None else self.y.iloc[rows],
+            groups=None if self.groups is None else self.groups.iloc[rows],
+            metadata=None if self.metadata is None else self.metadata.iloc[rows],
         )
 
     def labelled(self) -> Self:

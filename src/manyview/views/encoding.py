@@ -10,6 +10,7 @@ from scipy import sparse
 from manyview.messages import InputError, listing, warn
 from manyview.parts import part
 from manyview.views.data import Array, Matrix, View
+from manyview.views.transforms import apply_transform
 from manyview.views.validate import as_word, has_values
 
 MAX_CATEGORIES = 100  # the commonest are kept; rarer words count as missing
@@ -24,6 +25,7 @@ class Encoding:
         width: how many features it has, before text columns are spread out.
         features: their names, if they had any.
         categories: for each text column, by position, the words met in the training rows.
+        transform, numbered_among: as in the training `View`.
         needed: the features that the model reads, if it screened the others out.
     """
 
@@ -31,17 +33,26 @@ class Encoding:
     width: int
     features: tuple[str, ...] | None
     categories: dict[int, tuple[str, ...]]
+    transform: str | None
+    numbered_among: int | None
     needed: tuple[str, ...] | None = None
 
     @classmethod
     def fit(cls, view: View) -> Self:
+        if view.transform and view.categories:
+            raise InputError(
+                f"View {view.name!r} cannot be transformed by {view.transform}: its feature "
+                f"{view.feature_names[min(view.categories)]!r} holds text. Drop that feature."
+            )
         categories = {}
         for j, words in view.categories.items():
             codes = view.values[view.present, j]
             counts = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(words))
             commonest = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
             categories[j] = tuple(words[k] for k in np.sort(commonest) if counts[k]) or words[:1]
-        return cls(view.name, view.width, view.features, categories)
+        return cls(
+            view.name, view.width, view.features, categories, view.transform, view.numbered_among
+        )
 
     @property
     def encoded_features(self) -> tuple[str, ...] | None:
@@ -55,7 +66,7 @@ class Encoding:
 
     def needing(self, columns: Array) -> Self:
         """The same, for a model that reads only these encoded columns."""
-        if not self.features:
+        if not self.features or self.transform in ("logcpm", "clr"):  # these read the whole row
             return self
         spread = [len(self.categories.get(j, ())) or 1 for j in range(self.width)]
         sources = np.unique(np.repeat(np.arange(self.width), spread)[columns])
@@ -66,7 +77,7 @@ class Encoding:
         if self.features and view.features:
             needed = self.needed or self.features
             return len(set(needed).intersection(view.features)) / len(needed)
-        return float(view.width == self.width)
+        return float(view.width in (self.width, self.numbered_among))
 
     def absent(self, n_samples: int) -> View:
         """This view, for samples that all lack it."""
@@ -76,14 +87,21 @@ class Encoding:
 
     def apply(self, view: View) -> View:
         """The same samples with the training features, in their order, as plain numbers."""
+        if view.features is None and view.width == self.numbered_among:
+            view = replace(view, features=view.feature_names)
         columns = self._find_columns(view)
         if self.categories or view.categories:
             values: Matrix = np.hstack([self._encode(view, j, c) for j, c in enumerate(columns)])
         elif view.width == self.width and (columns == np.arange(self.width)).all():
-            return View(self.name, view.values, view.present, self.features)
+            return apply_transform(
+                View(self.name, view.values, view.present, self.features), self.transform
+            )
         else:
             values = _take_columns(view.values, columns)
-        return View(self.name, values, view.present & has_values(values), self.encoded_features)
+        present = view.present & has_values(values)
+        return apply_transform(
+            View(self.name, values, present, self.encoded_features), self.transform
+        )
 
     def _find_columns(self, view: View) -> Array:
         """Where each training feature lies in the view, or -1."""

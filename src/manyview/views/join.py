@@ -42,7 +42,8 @@ def refuse_repeats(samples: pd.Index, where: str) -> None:
     if samples.has_duplicates:
         raise InputError(
             f"{where} has the sample {listing(samples[samples.duplicated()].unique())} more than "
-            "once. Give each row its own name, or remove the copies."
+            "once. Give each row its own name, or remove the copies. (Several rows of one "
+            "subject need names of their own, and --groups.)"
         )
 
 
@@ -66,7 +67,8 @@ def _check_sample_names(views: Sequence[View], samples: list[pd.Index]) -> None:
             raise InputError(
                 f"View {views[v].name!r} has no sample name in common with the other views: it "
                 f"has {index.tolist()[0]!r}, where {views[other].name!r} has "
-                f"{samples[other].tolist()[0]!r}. Name the samples alike in every view."
+                f"{samples[other].tolist()[0]!r}. Name the samples alike in every view, "
+                "or pick the common part of the names with --id-pattern."
             )
 
 
@@ -77,7 +79,8 @@ def _join_by_position(views: Sequence[View], named: list[pd.Index]) -> MultiView
         )
         raise InputError(
             f"Views without sample names are matched by position, but {sizes}. Name the samples "
-            "in every view, or give each view a row for every sample."
+            "in every view, or give each view a row for every sample. If a view has its samples in "
+            "columns, pass --samples-in VIEW=columns."
         )
     if any(not index.equals(named[0]) for index in named):
         raise InputError(

@@ -27,7 +27,8 @@ def align(values: Any, samples: pd.Index, by_name: bool, what: str) -> pd.Series
         if by_name and has_names(values.index):
             raise InputError(
                 f"{what} and the views have no sample name in common: {values.index.tolist()[0]!r} "
-                f"against {samples.tolist()[0]!r}. Name the samples alike in both."
+                f"against {samples.tolist()[0]!r}. Name the samples alike in both, or pick "
+                "the common part of the names with --id-pattern."
             )
     column = values.array if isinstance(values, pd.Series) else _one_column(values, what)
     if len(column) != len(samples):
@@ -40,6 +41,14 @@ def align(values: Any, samples: pd.Index, by_name: bool, what: str) -> pd.Series
 
 def encode_classes(labels: pd.Series) -> tuple[Array, Array]:
     """The sorted classes, and each label's position among them. No label may be missing."""
+    if (
+        labels.dtype == object
+        and (several := labels.map(lambda x: isinstance(x, tuple | list | set))).any()
+    ):
+        raise InputError(
+            f"There are several labels for {several.sum()} of the samples, and manyview predicts "
+            "one class for each. Choose one label, or fit a model for each."
+        )
     values = np.array(labels.tolist(), dtype=None if _is_plain(labels) else object)
     if values.dtype.kind == "f" and not (np.isfinite(values) & (values == values.round())).all():
         odd = next(value for value in values.tolist() if not value.is_integer())

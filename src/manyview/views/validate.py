@@ -113,7 +113,7 @@ def _column_values(view: str, column: pd.Series) -> tuple[Array, tuple[str, ...]
             raise InputError(
                 f"View {view!r}, row {str(column.index[row])!r}, column {column.name!r} holds "
                 f"{column.iloc[row]!r} among numbers. Correct or empty that cell; or, if the "
-                "column holds categories, declare it as categorical."
+                "column holds categories, say so with --categorical, or astype('category')."
             )
     codes, words = pd.factorize(column.astype(object).map(as_word, na_action="ignore"), sort=True)
     return np.where(codes < 0, np.nan, codes), tuple(words)

@@ -1,0 +1,60 @@
+"""`manyview inspect`."""
+
+import json
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+from manyview.cli import reading
+from manyview.messages import ManyviewWarning, counted
+
+MAX_LISTED = 12
+
+
+@reading.reads_data
+def inspect(
+    read: reading.Reading,
+    data: reading.Data,
+    labels: reading.Labels = None,
+    label_column: reading.LabelColumn = None,
+    groups: reading.Groups = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print it as JSON.")] = False,
+) -> None:
+    """Show what was read, and what looks wrong."""
+    from manyview.views.overview import overview
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ManyviewWarning)
+        found = overview(read(data, labels=labels, label_column=label_column, groups=groups))
+    found["problems"] = [str(each.message) for each in caught] + found["problems"]
+    print(json.dumps(found, indent=2) if as_json else "\n".join(_lines(found)))
+
+
+def _lines(found: dict[str, Any]) -> list[str]:
+    import pandas as pd
+
+    views = pd.DataFrame(found["views"]).set_index("name").rename_axis(None)
+    views["share_gaps"] = views["share_gaps"].map("{:.1%}".format)
+    views["sparse"] = views["sparse"].map({True: "yes", False: "no"})
+    views.columns = ["features", "samples", "gaps", "categorical", "constant", "sparse"]
+    first = ", ".join(found["first_samples"])
+    lines = [f"{counted(found['n_samples'], 'sample')} ({first}, ...)", "", views.to_string()]
+    sections = {
+        "Samples by the views that they have": [
+            f"{each['n_samples']:>7,}  {' + '.join(each['views']) or 'none'}"
+            for each in found["overlap"]
+        ],
+        "Classes": [f"{count:>7,}  {name}" for name, count in found["classes"].items()]
+        + [f"{found['n_unlabelled']:>7,}  without a label"]
+        * bool(found["classes"] and found["n_unlabelled"]),
+    }
+    for title, entries in sections.items():
+        rest = [f"    ... and {len(entries) - MAX_LISTED} more"] * (len(entries) > MAX_LISTED)
+        lines += ["", f"{title}:", *entries[:MAX_LISTED], *rest] if entries else []
+    problems = [f"  - {problem}" for problem in found["problems"]]
+    return [
+        *lines,
+        "",
+        *(["What looks wrong:", *problems] if problems else ["Nothing looks wrong."]),
+    ]

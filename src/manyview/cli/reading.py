@@ -1,0 +1,97 @@
+"""The arguments that say what to read and how, which every command with data shares."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from manyview.views.data import MultiViewData
+
+Texts = list[str] | None
+PER_VIEW = ("samples_in", "id_column", "header", "separator", "decimal", "transform")
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Reading files")
+
+
+Data = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="[NAME=]FILE...",
+        help="One file for each view, or one file that holds them all.",
+        show_default=False,
+    ),
+]
+Labels = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A table of sample names and their classes.")
+]
+LabelColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The column that holds the classes.")
+]
+Groups = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN|FILE", help="Each row's subject, where one has several rows."),
+]
+
+
+@dataclass(frozen=True)
+class Reading:
+    samples_in: Annotated[Texts, _option("VIEW=rows|columns", "Which way a table lies.")] = None
+    id_column: Annotated[Texts, _option("VIEW=NAME|none", "The column of sample names.")] = None
+    id_pattern: Annotated[str | None, _option("REGEX", "The common part of the names.")] = None
+    header: Annotated[Texts, _option("VIEW=LINE|none", "The line of the header.")] = None
+    separator: Annotated[Texts, _option("VIEW=,|;|tab", "What parts the cells.")] = None
+    decimal: Annotated[Texts, _option("VIEW=.|,", "The decimal mark.")] = None
+    missing: Annotated[Texts, _option("WORD", "A further word that marks a gap.")] = None
+    drop: Annotated[Texts, _option("VIEW:FEATURE", "Leave out a feature, or a whole VIEW.")] = None
+    keep: Annotated[Texts, _option("VIEW:FEATURE", "Keep what the reader leaves out.")] = None
+    categorical: Annotated[Texts, _option("VIEW:FEATURE", "Numbers that are categories.")] = None
+    transform: Annotated[Texts, _option("VIEW=log1p|logcpm|clr", "Normalise raw counts.")] = None
+
+    def __call__(self, data: list[str], **arguments: Any) -> "MultiViewData":
+        from manyview.io.read import read_views
+        from manyview.io.settings import EVERY_VIEW
+
+        given = {name: value for name, value in vars(self).items() if value}
+        for name in given.keys() & PER_VIEW:
+            pairs = (
+                text.partition("=") if "=" in text else (EVERY_VIEW, "", text)
+                for text in given[name]
+            )
+            given[name] = {view: value for view, _, value in pairs}
+        return read_views(*data, **arguments, **given)
+
+
+def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of `Reading` in place of a command's parameter `read`."""
+
+    @functools.wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        read = Reading(**{field.name: arguments.pop(field.name) for field in fields(Reading)})
+        command(read=read, **arguments)
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "read"]
+    parameters = [*own, *inspect.signature(Reading).parameters.values()]
+    wrapper.__dict__["__signature__"] = inspect.Signature(parameters)
+    wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
+    return wrapper
+
+
+def check_outputs(outputs: list[Path | None], data: list[str], *others: Path | str | None) -> None:
+    """Fail before any long work if an output cannot be written, or would replace an input."""
+    from manyview.io.output import check_output
+    from manyview.io.read import split_source
+    from manyview.messages import InputError
+
+    inputs = [split_source(source)[1] for source in data] + [Path(path) for path in others if path]
+    wanted = [path for path in outputs if path]
+    if len({path.resolve() for path in wanted}) < len(wanted):
+        raise InputError("Two outputs have the same path. Give each its own.")
+    for path in wanted:
+        check_output(path, inputs)

@@ -1,0 +1,76 @@
+"""The public benchmark sets, by name. Credit belongs to those who collected and labelled them."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pooch
+
+from manyview.io.read import read_views
+from manyview.messages import InputError, listing
+from manyview.views.convert import from_blocks
+from manyview.views.data import MultiViewData
+
+__all__ = ["NAMES", "load"]
+
+_HOST = "https://raw.githubusercontent.com"
+
+
+@dataclass(frozen=True)
+class _Source:
+    repository: str
+    commit: str
+    path: str
+    sha256: str
+
+
+def _sources() -> dict[str, _Source]:
+    table = pd.read_csv(Path(__file__).with_name("datasets.csv"), index_col="file")
+    return {file: _Source(**row) for file, row in table.iterrows()}
+
+
+NAMES = (
+    *("handwritten", "digits", "cub", "scene15", "pie", "landuse", "leaves"),
+    *("bdgp", "bbcsport", "3sources", "hdigit", "rosmap"),
+)
+
+
+def load(name: str) -> MultiViewData:
+    """A benchmark's views and labels.
+
+    Files come from the folder that `MANYVIEW_DATA` names, if it is set. Otherwise they are
+    downloaded once from a pinned commit, checked against their SHA-256, and cached.
+    """
+    if name not in NAMES:
+        raise InputError(f"There is no data set {name!r}. There are {listing(NAMES, 20)}.")
+    if name == "digits":  # IMC's version, without the six morphological features
+        data = load("handwritten")
+        return replace(data, views=data.views[:5])
+    if name != "rosmap":
+        return read_views(_fetch(f"benchmarks/{name}.mat"))
+
+    def whole(stem: str) -> "np.ndarray":
+        parts = [_fetch(f"rosmap/{stem}_{part}.csv") for part in ("tr", "te")]
+        return np.concatenate([np.loadtxt(path, delimiter=",") for path in parts])
+
+    data = from_blocks({"mrna": whole("1"), "methylation": whole("2"), "mirna": whole("3")})
+    return replace(data, y=pd.Series(whole("labels").astype(int)))
+
+
+def _fetch(file: str) -> Path:
+    source, folder = _sources()[file], os.environ.get("MANYVIEW_DATA")
+    url = f"{_HOST}/{source.repository}/{source.commit}/{source.path}"
+    path = Path(folder or pooch.os_cache("manyview"), file)
+    if folder:
+        if not path.is_file():
+            raise InputError(f"MANYVIEW_DATA lacks {file}. Download {url} and save it as {path}.")
+        return path
+    try:
+        return Path(pooch.retrieve(url, f"sha256:{source.sha256}", path.name, path.parent))
+    except (OSError, ValueError) as error:
+        cause = "its checksum is wrong" if "SHA256" in str(error) else type(error).__name__
+        raise InputError(
+            f"Could not fetch {url} ({cause}). Get that file in another way, and save it as {path}."
+        ) from error

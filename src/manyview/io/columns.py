@@ -1,0 +1,114 @@
+"""From a table's columns to a view's features: what is kept, and what is a category."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from manyview.io.layout import ID_HEADER
+from manyview.io.settings import Settings
+from manyview.io.text import Table
+from manyview.messages import InputError, listing, notify, warn
+from manyview.views.data import View
+from manyview.views.validate import column_names, make_view
+
+MANY_WORDS = 20
+TRUTH = {"TRUE": 1, "FALSE": 0, "True": 1, "False": 0, "true": 1, "false": 0}
+WITH_UNIT = re.compile(
+    r"[-+(]?[$€£]\s?-?\d[\d.,]*\)?|[-+]?\d[\d.,]*\s?(?:[%$€£]|[a-zµ°][A-Za-z/]{0,5})"
+)
+
+
+def table_view(table: Table, settings: Settings, label: str | None) -> View:
+    frame, names = table.frame, column_names(table.frame)
+    known = names or tuple(str(j + 1) for j in range(frame.shape[1]))
+    kept = _kept(table.name, known, settings, label)
+    categorical = _listed("categorical", table.name, known, settings)
+    wanted = categorical | _listed("keep", table.name, known, settings)
+    frame = frame.set_axis(known, axis=1).copy(deep=False)
+    for j, (name, dtype) in enumerate(frame.dtypes.items()):
+        if not kept[j]:
+            continue
+        if name in categorical:
+            frame.isetitem(j, frame.iloc[:, j].astype("category"))
+        elif dtype == "object":
+            frame.isetitem(j, _plain_values(frame.iloc[:, j]))
+        if name not in wanted and (dtype.kind == "O" or ID_HEADER.fullmatch(name)):
+            kept[j] = _is_feature(table, frame.iloc[:, j])
+    if not kept.any():
+        raise InputError(
+            f"{table.where} has no features. Cells must be parted by commas, semicolons or tabs; "
+            f"--drop {table.name} leaves this view out."
+        )
+    view = make_view(table.name, frame if kept.all() else frame.loc[:, kept])
+    if names:
+        return view
+    return replace(view, features=None) if kept.all() else replace(view, numbered_among=len(known))
+
+
+def array_view(view: View, settings: Settings, label: str | None) -> View:
+    kept = _kept(view.name, view.feature_names, settings, label)
+    if kept.all():
+        return view
+    numbered = replace(
+        view, features=view.feature_names, numbered_among=None if view.features else view.width
+    )
+    return numbered.select(np.flatnonzero(kept))
+
+
+def _listed(option: str, view: str, known: tuple[str, ...], settings: Settings) -> set[str]:
+    listed = set(settings.features(option, view))
+    if unknown := listed.difference(known):
+        raise InputError(
+            f"--{option} names the feature {listing(sorted(unknown))}, which view {view!r} does not "
+            f"have. It has {listing(known)}."
+        )
+    return listed
+
+
+def _kept(view: str, known: tuple[str, ...], settings: Settings, label: str | None) -> "np.ndarray":
+    dropped = _listed("drop", view, known, settings)
+    if label and not label.isdigit():
+        spared = dropped | _listed("keep", view, known, settings)
+        for name in {name for name in known if name.casefold() == label.casefold()} - spared:
+            warn(
+                f"Left out the feature {name!r} of view {view!r}, which has the label's name. "
+                f"--keep {view}:{name} keeps it."
+            )
+            dropped.add(name)
+    return np.array([name not in dropped for name in known], dtype=bool)
+
+
+def _plain_values(column: pd.Series) -> pd.Series:
+    """TRUE and FALSE as numbers; and `None` as a gap among numbers, though a category among words."""
+    words = set(column.dropna())
+    if words <= TRUTH.keys():
+        return column.map(TRUTH).astype(float)
+    if "None" in words and len(words) > 1:
+        rest = column.where(column != "None")
+        if pd.to_numeric(rest, errors="coerce").count() == rest.count():
+            return rest
+    return column
+
+
+def _is_feature(table: Table, column: pd.Series) -> bool:
+    """Not so for identifiers, dates and free text. Numbers with units are refused."""
+    values = column.dropna()
+    is_id = ID_HEADER.fullmatch(str(column.name))
+    words = values[pd.to_numeric(values.astype(object), errors="coerce").isna()].astype(str)
+    if not is_id and len(words) <= len(values) / 2:
+        return True
+    with_unit = words[words.map(WITH_UNIT.fullmatch).notna()]
+    if not is_id and with_unit.nunique() > MANY_WORDS / 2 and len(with_unit) > len(values) / 2:
+        raise InputError(
+            f"{table.where}, column {column.name!r} holds numbers with a unit, such as "
+            f"{with_unit.iloc[0]!r}. Remove the unit, or pass --categorical {table.name}:{column.name}."
+        )
+    if not is_id and words.nunique() <= max(min(MANY_WORDS, len(words) - 1), len(words) / 2, 5):
+        return True
+    (notify if is_id else warn)(
+        f"Left out the column {column.name!r} of view {table.name!r}, which looks like names, dates "
+        f"or free text. --keep {table.name}:{column.name} keeps it."
+    )
+    return False

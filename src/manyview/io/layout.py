@@ -1,0 +1,136 @@
+"""Finding the table in the first lines of a file: its separator, its header and its width."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+
+from manyview.io.cells import MISSING, is_number
+
+SEPARATORS = ("\t", ";", ",")  # a tie goes to the first, since commas also stand inside numbers
+Row = list[str]
+
+_NOUN = r"sample|patient|subject|participant|specimen|donor|mouse|cell|barcode"
+SAMPLE_HEADER = re.compile(
+    rf"(?i)#? ?(?:.*[ _.-])?(?:{_NOUN})s?(?:[ _.-]?(?:id|name|no|number|code))?"
+)
+ID_HEADER = re.compile(
+    r"(?i:#? ?(?:.*[ _.-])?id|(?:sample|patient|subject)(?:id)?|barcode)|.*[a-z]I[Dd]"
+)
+INDEX_HEADER = re.compile(r"(?i)|names?|index|ids|row[ _.]?names?|unnamed: 0")
+
+
+def names_rows(header: str) -> bool:
+    """Whether a first column under this header holds the rows' names, even if they are numbers."""
+    return any(pattern.fullmatch(header) for pattern in (SAMPLE_HEADER, ID_HEADER, INDEX_HEADER))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Attributes:
+    header: a name for each of the first columns, or None.
+    skipped: how many lines of title or comment stand above the table.
+    start: how many lines stand above the first row of data.
+    body: the first rows of data.
+    """
+
+    separator: str
+    header: Row | None
+    skipped: int
+    start: int
+    body: list[Row]
+
+    @property
+    def width(self) -> int:
+        return Counter(map(len, self.body)).most_common(1)[0][0]
+
+
+def find_layout(lines: list[str], separator: str | None, header: int | str | None) -> Layout | None:
+    """None if there are no rows. `header` is a line number from 1, or `none`."""
+    separator = separator or max(SEPARATORS, key=lambda each: _regularity(lines, each))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    parsed = [([cell.strip() for cell in row], reader.line_num) for row in reader]
+    starts = [0, *(end for _, end in parsed)]
+    kept = [i for i, (row, _) in enumerate(parsed) if any(row)]
+    rows = [parsed[i][0] for i in kept]
+    if header in (None, "none"):
+        top = _first_table_row(rows)
+        has_header = header is None and top < len(rows) and _is_header(rows[top], rows[top + 1 :])
+    else:
+        top, has_header = sum(parsed[i][1] < int(header or 0) for i in kept), True
+    body = rows[top + has_header :]
+    if not body:
+        return None
+    if not has_header:
+        return Layout(separator, None, top, starts[kept[top]], body)
+    names = [rows[top][0].removeprefix("#").strip(), *rows[top][1:]]
+    if _span(names) == max(map(_span, body)) - 1 and names[0] and not names_rows(names[0]):
+        names = ["", *names]  # R leaves out the cell above the row names
+    return Layout(separator, names, top, parsed[kept[top]][1], body)
+
+
+def _regularity(lines: list[str], separator: str) -> float:
+    """How many lines this separator cuts into the same number of cells, if that is most of them."""
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    widths = [len(row) for row in rows if any(row) and not row[0].startswith("#")]
+    usual = Counter(reversed(widths)).most_common(1)[0][0] if widths else 1
+    return widths.count(usual) + (usual - 1 in widths) / 2 if usual > 1 else 0
+
+
+def _span(row: Row) -> int:
+    return max((j + 1 for j, cell in enumerate(row) if cell), default=0)
+
+
+def _first_table_row(rows: list[Row]) -> int:
+    """Pass over titles and comments: text that is narrower than the table, or begins with #."""
+    width = max(map(_span, rows[len(rows) // 2 :]), default=0)
+    for i, row in enumerate(rows[:-1]):
+        header_follows = _span(rows[i + 1]) >= width - 1 and _is_header(rows[i + 1], rows[i + 2 :])
+        if row[0].startswith("#"):
+            is_title = _span(row) != width or header_follows or rows[i + 1][0].startswith("#")
+        elif _span(row) < width - 1:
+            is_title = len(row) < width or not any(map(is_number, row)) or header_follows
+        else:
+            is_title = _span(row) in (1, width - 1) and header_follows and not is_number(row[0])
+        if not is_title:
+            return i
+    return max(len(rows) - 1, 0)
+
+
+def _is_header(row: Row, below: list[Row]) -> bool:
+    """Whether a row is unlike those below it, as names are unlike values."""
+    if not below:
+        return not any(map(is_number, row))
+    if row[0] and names_rows(row[0]):
+        return True
+    if _span(row) == max(map(_span, below)) - 1 and len(row) < len(below[0]):
+        return True
+    numeric = False
+    for j, cell in enumerate(row):
+        column = [other[j] for other in below[:50] if j < len(other) and other[j] not in MISSING]
+        if column and sum(map(is_number, column)) > len(column) / 2:
+            numeric = True
+            if cell not in MISSING and not is_number(cell):
+                return True
+    if not row[0] and all(other[0] for other in below) and all(row[1 : _span(row)]):
+        return True
+    if numeric:
+        return _is_scale(row) and not any(map(_is_scale, below[:5]))
+    # All text: a value comes back further down its column, and a name does not.
+    columns = list(zip(*(other for other in below if len(other) >= len(row)), strict=False))
+    repeating = [
+        j for j in range(min(_span(row), len(columns))) if len(set(columns[j])) < len(columns[j])
+    ]
+    return bool(repeating) and all(row[j] not in {*columns[j], *MISSING} for j in repeating)
+
+
+def _is_scale(row: Row) -> bool:
+    """Whether a row counts 0, 1, 2 as pandas' names do, or rises steadily as wavelengths do."""
+    cells = row[: _span(row)]
+    if len(cells) > 2 and cells == [str(j) for j in range(len(cells))]:
+        return True
+    try:
+        return len(cells) > 10 and all(float(a) < float(b) for a, b in pairwise(cells[1:]))
+    except ValueError:
+        return False

@@ -1,0 +1,184 @@
+"""Telling views, labels and masks apart among the named arrays of a .mat or .npz file."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from manyview.io.settings import Settings
+from manyview.messages import InputError, listing, notify
+from manyview.views.convert import default_name
+from manyview.views.data import Array, View
+from manyview.views.validate import make_view
+
+CELL_NAMES = ("x", "data", "view", "views", "fea")
+LABEL_NAMES = ("y", "gt", "truth", "label", "labels", "truelabel", "gnd")
+NUMBERED = re.compile(r"(?i)(?:x|v|view)_?(\d+)")
+NOT_A_VIEW = re.compile(
+    r"(?i)(?:.*_)?(?:mask|masks|ind|idx|index|indices|folds?|missing)(?:_.*|\d*)"
+)
+
+
+def interpret(
+    variables: dict[str, Any], path: Path, name: str, settings: Settings
+) -> tuple[list[View], pd.Series | None]:
+    """The views, and the labels if there are any. A lone view without a name of its own takes `name`."""
+    variables = _join_splits({k: v for k, v in variables.items() if not k.startswith("__")})
+    label_keys = [key for wanted in LABEL_NAMES for key in variables if key.lower() == wanted]
+    label_key = next((key for key in label_keys if _could_be_labels(variables[key])), None)
+    raw_labels = variables.pop(label_key, None) if label_key else None
+    blocks, used = _find_views(variables)
+    if not blocks:
+        raise InputError(
+            f"{path} holds no views: it has {listing(variables) or 'nothing else'}. Save them as a "
+            "cell array X, or as one matrix each."
+        )
+    n_samples = _count_samples(list(blocks.values()), raw_labels)
+    if not used:
+        blocks = {key: block for key, block in blocks.items() if n_samples in block.shape} or blocks
+    mask_key = _find_mask(variables, blocks, n_samples)
+    blocks.pop(mask_key or "", None)
+    if len(blocks) == 1 and next(iter(blocks)).lower() in (*CELL_NAMES, "arr_0", default_name(0)):
+        blocks = {name: next(iter(blocks.values()))}
+
+    views = [
+        _view(key, block, n_samples, settings.of("samples_in", key), path)
+        for key, block in blocks.items()
+    ]
+    if mask_key:
+        views = _masked(views, variables[mask_key])
+    unused = [key for key in variables if key not in {*blocks, *used, mask_key} and len(blocks) > 1]
+    notes = [f"views {listing(blocks, 12)}"] + [f"labels from {label_key!r}"] * bool(label_key)
+    notes += [f"missing views from {mask_key!r}"] * bool(mask_key)
+    notify(f"{path}: {'; '.join(notes + [f'passed over {listing(unused)}'] * bool(unused))}.")
+    return views, None if raw_labels is None else _labels(raw_labels, len(views[0].present), path)
+
+
+def _is_numeric(value: Any) -> bool:
+    is_array = isinstance(value, np.ndarray) or sparse.issparse(value)
+    return is_array and value.dtype.kind in "biuf" and value.ndim in (1, 2) and 0 not in value.shape
+
+
+def _is_matrix(value: Any) -> bool:
+    return _is_numeric(value) and value.ndim == 2
+
+
+def _could_be_labels(value: Any) -> bool:
+    """Not so for a matrix of measurements that happens to be named Y."""
+    return not _is_matrix(value) or 1 in value.shape or np.isin(_dense(value), (-1, 0, 1)).all()
+
+
+def _dense(value: Any) -> Array:
+    return value.toarray() if sparse.issparse(value) else np.asarray(value)
+
+
+def _join_splits(variables: dict[str, Any]) -> dict[str, Any]:
+    """`x1_train` and `x1_test` become `x1`, with the training rows first."""
+    joined = dict(variables)
+    for key in variables:
+        stem = key.removesuffix("_train")
+        first, second = variables[key], variables.get(f"{stem}_test")
+        if stem != key and _is_numeric(first) and _is_numeric(second):
+            assert second is not None
+            if first.shape[1:] != second.shape[1:]:
+                first, second = first.T, second.T
+            if first.shape[1:] == second.shape[1:]:
+                stack = sparse.vstack if sparse.issparse(first) else np.concatenate
+                joined[stem] = stack([first, second])
+                del joined[key], joined[f"{stem}_test"]
+    return joined
+
+
+def _find_views(variables: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The candidates by name; and the variables that they came from, unless any matrix is one."""
+    cells = {
+        key: value
+        for key, value in variables.items()
+        if isinstance(value, list) and all(map(_is_numeric, value)) and any(map(_is_matrix, value))
+        if not NOT_A_VIEW.fullmatch(key)
+    }
+    if cells:
+        key = min(cells, key=lambda key: key.lower() not in CELL_NAMES)
+        return {default_name(v): block for v, block in enumerate(cells[key])}, [key]
+    numbered = {
+        k: int(m[1])
+        for k, v in variables.items()
+        if (m := NUMBERED.fullmatch(k)) and _is_numeric(v)
+    }
+    if len(numbered) > 1:
+        return {key: variables[key] for key in sorted(numbered, key=numbered.__getitem__)}, list(
+            numbered
+        )
+    matrices = {k: v for k, v in variables.items() if _is_matrix(v) and not NOT_A_VIEW.fullmatch(k)}
+    return matrices, []
+
+
+def _count_samples(blocks: list[Any], labels: Any) -> int:
+    """The size that the labels have, or else that the most views have; rows win a tie."""
+    while isinstance(labels, list) and labels and np.ndim(labels[0]):
+        labels = labels[0]
+    sizes = [block.shape[0] for block in blocks] + [block.shape[-1] for block in blocks]
+    fitting = [size for size in sizes if labels is not None and size in np.shape(labels)] or sizes
+    return max(fitting, key=lambda size: sum(size in block.shape for block in blocks))
+
+
+def _find_mask(variables: dict[str, Any], blocks: dict[str, Any], n_samples: int) -> str | None:
+    """A matrix of zeros and ones, samples by views, that is named as a mask or acts as one."""
+    for key, value in variables.items():
+        views = [block for name, block in blocks.items() if name != key]
+        if not (_is_matrix(value) and sorted(value.shape) == sorted((n_samples, len(views)))):
+            continue
+        mask = _dense(value)
+        if np.isin(mask, (0, 1)).all() and (NOT_A_VIEW.fullmatch(key) or _marks_zeros(mask, views)):
+            return key
+    return None
+
+
+def _marks_zeros(mask: Array, blocks: list[Any]) -> bool:
+    mask = mask if mask.shape[1] == len(blocks) else mask.T
+    rows = [block if block.shape[0] == len(mask) else block.T for block in blocks]
+    filled = [np.asarray(abs(block).sum(axis=1)).ravel() > 0 for block in rows if block.ndim == 2]
+    return np.array_equal(np.transpose(filled), mask)
+
+
+def _masked(views: list[View], mask: Any) -> list[View]:
+    """Some files mark with 1 the views that a sample has, and some those that it lacks."""
+    marked = _dense(mask) == 1
+    marked = marked if marked.shape[1] == len(views) else marked.T
+    filled = np.column_stack([abs(view.values).sum(axis=1) > 0 for view in views])
+    has = ~marked if marked.any() and not filled[marked].any() else marked
+    return [replace(view, present=view.present & has[:, v]) for v, view in enumerate(views)]
+
+
+def _view(name: str, block: Any, n_samples: int, samples_in: str | None, path: Path) -> View:
+    if sparse.issparse(block) and block.format in ("csr", "csc"):
+        try:
+            block.check_format(full_check=True)
+        except ValueError as error:
+            raise InputError(f"The matrix {name!r} in {path} is damaged: {error}.") from error
+    if block.ndim == 1:
+        return make_view(name, block[:, None])
+    turn = samples_in == "columns" if samples_in else block.shape[0] != n_samples == block.shape[1]
+    return make_view(name, block.T if turn else block)
+
+
+def _labels(raw: Any, n_samples: int, path: Path) -> pd.Series:
+    """A vector, one for each view, or a matrix of indicators, whose row may mark several classes."""
+    if isinstance(raw, list) and raw and np.ndim(raw[0]):
+        if not all(np.array_equal(each, raw[0]) for each in raw):
+            raise InputError(
+                f"The views of {path} have different labels. Give one set with --labels."
+            )
+        raw = raw[0]
+    values = np.atleast_1d(_dense(raw).squeeze())
+    if values.ndim == 1:
+        return pd.Series(values.tolist())
+    marked = [
+        tuple(np.flatnonzero(row > 0) + 1)
+        for row in (values if len(values) == n_samples else values.T)
+    ]
+    return pd.Series([row[0] if len(row) == 1 else row or None for row in marked], dtype=object)

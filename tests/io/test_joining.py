@@ -1,0 +1,181 @@
+"""Several files, labels, and files for a fitted model."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import as_table, blobs
+from scipy import sparse
+
+import manyview as mv
+from manyview.views.transforms import apply_transform
+from manyview.views.validate import make_view
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+VIEWS, LABELS = blobs(30)
+RNA, PROTEIN, _ = VIEWS.values()
+COUNTS = (10 * RNA.abs()).round()
+
+
+def save(**tables):
+    for name, table in tables.items():
+        table.to_csv(f"{name}.csv")
+    return [f"{name}.csv" for name in tables]
+
+
+def assert_holds(data, views):
+    expected = as_table(views)
+    assert data.X.shape == expected.shape
+    assert_array_equal(data.X.loc[expected.index, expected.columns], expected)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=15)
+@given(st.permutations(list(VIEWS)), st.integers(0, 999), st.sets(st.sampled_from(list(VIEWS))))
+def test_the_order_of_files_rows_and_columns_and_the_way_round_change_nothing(order, seed, turned):
+    rng = np.random.default_rng(seed)
+    mixed = {
+        n: VIEWS[n].sample(frac=1, random_state=rng).sample(frac=1, axis=1, random_state=rng)
+        for n in order
+    }
+    files = save(**{name: table.T if name in turned else table for name, table in mixed.items()})
+    data = mv.read_views(*files, labels=save(y=LABELS.sample(frac=1, random_state=rng))[0])
+    assert_holds(data, VIEWS)
+    assert data.y.to_dict() == LABELS.to_dict()
+
+
+@pytest.mark.parametrize("first", [RNA, RNA.T])
+def test_names_shared_between_views_show_that_features_are_in_rows(first):
+    assert_holds(mv.read_views(*save(a=first, b=PROTEIN.T)), {"a": RNA, "b": PROTEIN})
+
+
+def test_samples_that_a_view_or_the_labels_lack_are_kept_and_counted(caplog):
+    with caplog.at_level("INFO", "manyview"):
+        data = mv.read_views(*save(a=RNA[5:], b=PROTEIN), labels=save(y=LABELS[3:])[0])
+        mv.GTMCClassifier(epochs=1).fit(data)
+    assert_holds(data, {"a": RNA[5:], "b": PROTEIN})
+    assert len(data.labelled()) == 27
+    assert "View 'a' is missing for 5 of 30 samples." in caplog.messages
+    assert "Left out of training: 3 samples without a label." in caplog.messages
+
+
+def test_barcodes_of_different_lengths_need_a_pattern_even_if_the_genes_are_the_same():
+    files = save(a=RNA.add_suffix("-01A", axis=0), b=RNA + 1)
+    with pytest.raises(mv.InputError, match=r"'s0-01A'.*'s0'.*--id-pattern"):
+        mv.read_views(*files)
+    assert_holds(mv.read_views(*files, id_pattern=r"s\d+"), {"a": RNA, "b": RNA + 1})
+
+
+def test_a_numbered_first_column_that_files_share_names_the_samples():
+    a, b = (table.set_axis(pd.RangeIndex(100, 130, name="eid")) for table in (RNA, PROTEIN))
+    data = mv.read_views(*save(a=a, b=b[::-1]))
+    assert_holds(data, {"a": a.rename(str), "b": b.rename(str)})
+
+
+def test_row_numbers_from_pandas_and_from_r_are_not_joined_off_by_one():
+    with pytest.raises(mv.InputError, match="off by one"):
+        mv.read_views(*save(a=RNA.set_axis(range(30)), b=PROTEIN.set_axis(range(1, 31))))
+
+
+def test_rows_without_names_go_by_position_if_their_counts_agree():
+    gappy = PROTEIN.drop(index="s4").reindex(RNA.index)
+    RNA.to_csv("a.csv", index=False, header=False)
+    gappy.to_csv("b.csv", index=False)
+    np.savetxt("y.csv", np.arange(30) % 2 * 2 - 1)
+    data = mv.read_views("a.csv", "b.csv", labels="y.csv")
+    assert_array_equal(data.X, np.hstack([RNA, gappy]))
+    assert (data.y.dtype.kind, data.y[:2].tolist()) == ("i", [-1, 1])
+    np.save("c.npy", RNA[1:])
+    with pytest.raises(mv.InputError, match="'a' has 30 rows, 'c' has 29"):
+        mv.read_views("a.csv", "c.npy")
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("index", [True, False])
+def test_text_labels_are_read_with_or_without_a_header_and_names(header, index):
+    LABELS.rename_axis("who").to_csv("y.csv", header=header, index=index)
+    assert mv.read_views(*save(a=RNA), labels="y.csv").y.to_dict() == LABELS.to_dict()
+
+
+def test_labels_without_names_cannot_follow_views_in_different_orders():
+    LABELS.to_csv("y.csv", index=False)
+    with pytest.raises(mv.InputError, match="different orders"):
+        mv.read_views(*save(a=RNA, b=PROTEIN[::-1]), labels="y.csv")
+
+
+def test_a_wide_table_gives_labels_and_groups_by_column():
+    wide = save(about=LABELS.to_frame().assign(donor=np.arange(30) // 2))[0]
+    with pytest.raises(mv.InputError, match="--label-column: 'label', 'donor'"):
+        mv.read_views(*save(a=RNA), labels=wide)
+    data = mv.read_views("a.csv", labels=wide, label_column="label", groups="donor")
+    assert data.groups[:4].tolist() == [0, 0, 1, 1]
+
+
+def test_a_feature_with_the_labels_name_is_left_out_and_a_copy_is_pointed_at():
+    files = save(a=RNA.assign(label=LABELS, code=pd.factorize(LABELS)[0]))
+    with pytest.warns(mv.ManyviewWarning) as caught:
+        data = mv.read_views(*files, label_column="label")
+    assert data.views[0].features == (*RNA, "code")
+    assert "Left out the feature 'label'" in str(caught[0].message)
+    assert "--drop a:code" in str(caught[1].message)
+    assert len(caught) == 2
+
+
+def test_each_sheet_of_a_workbook_is_a_view_but_for_the_labels():
+    with pd.ExcelWriter("book.xlsx") as book:
+        for name, table in (VIEWS | {"Labels": LABELS, "blank": pd.DataFrame()}).items():
+            table.round(6).to_excel(book, sheet_name=name) if name in VIEWS else table.to_excel(
+                book, sheet_name=name
+            )
+    data = mv.read_views("book.xlsx")
+    assert_holds(data, {name: table.round(6) for name, table in VIEWS.items()})
+    assert data.y.tolist() == LABELS.tolist()
+
+
+def test_a_models_feature_names_show_which_way_a_lone_file_lies():
+    model = mv.GTMCClassifier(epochs=1).fit(VIEWS, LABELS)
+    assert_holds(mv.read_views(*save(new=RNA.T), model=model), {"new": RNA})
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_transforms_follow_their_formulas(form):
+    counts = np.array([[0, 1, 3.0], [2, np.nan, 0]])
+    logs = np.log(1 + counts)
+    expected = {
+        "log1p": logs,
+        "logcpm": np.log(1 + counts / [[4], [2]] * 1e6),
+        "clr": logs - np.nanmean(logs, axis=1, keepdims=True),
+    }
+    for name, values in expected.items():
+        view = apply_transform(make_view("a", form(counts)), name)
+        assert_allclose(view.dense(), values)
+        assert sparse.issparse(view.values) == (form is sparse.csr_array and name != "clr")
+    with pytest.raises(mv.InputError, match="feature '2' has negative values"):
+        apply_transform(make_view("a", form(-counts)), "log1p")
+
+
+@pytest.mark.parametrize(("header", "dropped"), [(True, "a:r1"), (False, "a:2")])
+def test_drop_and_transform_are_saved_with_the_model(header, dropped):
+    COUNTS.to_csv("a.csv", header=header)
+    data = mv.read_views("a.csv", drop=[dropped], transform={"a": "logcpm"})
+    mv.GTMCClassifier(epochs=5, random_state=0).fit(data, LABELS).save("m.mv")
+    kept = COUNTS.drop(columns="r1")
+    by_hand = {"a": np.log1p(1e6 * kept.div(kept.sum(axis=1), axis=0))}
+    expected = (
+        mv.GTMCClassifier(epochs=5, random_state=0).fit(by_hand, LABELS).predict_proba(by_hand)
+    )
+    for raw in (mv.read_views("a.csv"), data, data.X):
+        assert_allclose(mv.load_model("m.mv").predict_proba(raw), expected, atol=1e-5)
+
+
+def test_a_clinical_table_is_encoded_as_in_training_whatever_words_new_files_hold():
+    record = pd.DataFrame({"stage": LABELS.str[-1] + "x", "age": RNA["r0"].where(RNA["r0"] < 1)})
+    model = mv.GTMCClassifier(epochs=60, random_state=0).fit(mv.read_views(*save(a=record)), LABELS)
+    Path("new.csv").write_text("id,age,stage\np,,2x\nq,0,9x\nr,0,\n")
+    probability = model.predict_proba(mv.read_views("new.csv"))
+    assert probability[0].argmax() == 2
+    assert_allclose(probability[1], probability[2])
