@@ -58,7 +58,7 @@ def test_offline_the_error_says_which_file_to_put_where(server):
 
 def test_a_folder_that_is_named_is_the_only_place_looked_in(server, tmp_path, monkeypatch):
     monkeypatch.setenv("MANYVIEW_DATA", str(tmp_path))
-    with pytest.raises(mv.InputError, match="MANYVIEW_DATA lacks benchmarks/cub.mat"):
+    with pytest.raises(mv.InputError, match=r"MANYVIEW_DATA lacks benchmarks/cub\.mat"):
         datasets.load("cub")
 
 

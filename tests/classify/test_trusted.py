@@ -112,7 +112,10 @@ class TestGuarantees:
         assert result.prediction_set.any(axis=1).all()
         assert result.accepted.mean() > 0.1
         assert np.mean((result.prediction != HARD_LABELS)[result.accepted]) < 0.21
-        assert "ambiguous" in result.reason
+
+    def test_a_smaller_error_refers_more_samples_as_ambiguous(self, hard):
+        loose, strict = (hard.assess(HARD_NEW, max_error=e).reason for e in (0.15, 0.05))
+        assert np.mean(strict == "ambiguous") > np.mean(loose == "ambiguous") + 0.1
 
     def test_coverage_within_each_class_protects_a_rare_one(self):
         views, labels = blobs(6000, n_classes=20, spread=0.4)

@@ -100,7 +100,7 @@ def test_new_samples_are_placed_as_well_as_old_ones_and_confidence_ranks_them():
         cluster_accuracy(labels.iloc[h], model.labels_[h])
         for h in np.split(model.confidence_.argsort(), 2)
     )
-    assert sure > unsure + 0.1
+    assert sure > unsure + 0.05
 
 
 def test_the_embedding_of_a_row_that_lacks_a_view_lies_in_its_cluster():

@@ -93,7 +93,7 @@ def test_numpy_files_hold_one_view_or_many_and_sparse_stays_sparse():
 
 def test_a_pickle_is_never_opened():
     np.save("a.npy", np.array([{"a": 1}]))
-    with pytest.raises(mv.InputError, match="Cannot read a.npy"):
+    with pytest.raises(mv.InputError, match=r"Cannot read a\.npy"):
         mv.read_views("a.npy")
 
 

@@ -88,7 +88,7 @@ SAVED = {how: ("v.csv", content) for how, content in SAVED.items()} | {
 def test_the_same_table_gives_the_same_data(how):
     data = read(SAVED[how][1], SAVED[how][0])
     assert data.view_names == ["v"]
-    assert frame_of(data).fillna("gap").to_dict() == TABLE.astype(object).fillna("gap").to_dict()
+    assert frame_of(data).map(str).to_dict() == TABLE.map(str).to_dict()
 
 
 @pytest.mark.parametrize(
@@ -193,5 +193,18 @@ def test_each_choice_is_told_in_one_line(caplog):
     with caplog.at_level("INFO", "manyview"):
         read("Title\n" + TABLE.to_csv(sep=";", decimal=","))
     assert caplog.messages == [
-        "v.csv: 4 samples, 3 columns; semicolons; decimal commas; 1 title line skipped; names from column 'sample'."
+        "v.csv: 4 samples, 3 columns; semicolons; decimal commas; 1 title line skipped; "
+        "names from column 'sample'."
     ]
+
+
+def test_a_row_of_totals_is_no_sample():
+    assert read("id,a\ns1,1\ns2,2\nTotal,3\n").samples.tolist() == ["s1", "s2"]
+
+
+@pytest.mark.parametrize("negative", ["({})", "{}-"])
+@pytest.mark.parametrize("n_negative", [1, 14, 25])
+def test_an_accountants_negative_numbers_are_not_taken_for_categories(negative, n_negative):
+    cells = [(negative if i < n_negative else "{}").format(i + 0.5) for i in range(28)]
+    with pytest.raises(mv.InputError, match="column 'b'"):
+        read(long_table(cells))

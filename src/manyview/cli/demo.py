@@ -50,9 +50,8 @@ def _classify_tumours() -> Any:
         "'worst' is garbage": garbled,
         "every view is garbage": noise,
     }
-    print(
-        f"\n{f'{len(y_test)} held-out tumours':<28}accuracy  uncertainty  conflict  blames 'worst'  accepted"
-    )
+    title = f"{len(y_test)} held-out tumours"
+    print(f"\n{title:<28}accuracy  uncertainty  conflict  blames 'worst'  accepted")
     for name, case in cases.items():
         result = model.assess(case)
         print(

@@ -39,7 +39,7 @@ def predict(
     views = read(data, model=model)
     table = model.assess(views).to_frame() if is_classifier(model) else model.assign(views)
     if output is None:
-        sys.stdout.write(to_csv(table))
+        sys.stdout.buffer.write(to_csv(table).encode())  # UTF-8 in every locale
     else:
         write_csv(table, output)
         notify(f"Wrote {counted(len(table), 'prediction')} to {output}.")

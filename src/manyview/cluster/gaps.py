@@ -22,7 +22,7 @@ def warn_if_clusters_follow_gaps(data: MultiViewData, labels: Array) -> None:
             shares = table[:, 1] / table.sum(axis=1)
             worst = np.argmax(shares)
             warn(
-                f"The clusters follow the gaps in view {view.name!r}: {shares[worst]:.0%} of cluster "
-                f"{clusters[worst]} lacks most or all of it, against {lacking.mean():.0%} of all "
-                "samples. Find out why those samples lack it, and cluster again without that view."
+                f"The clusters follow the gaps in view {view.name!r}: {shares[worst]:.0%} of "
+                f"cluster {clusters[worst]} lacks most or all of it, against {lacking.mean():.0%} "
+                "of all samples. Find out why those samples lack it, and cluster again without it."
             )

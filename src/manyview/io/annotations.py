@@ -24,7 +24,7 @@ def pick_column(table: Table, wanted: str | None, option: str) -> pd.Series:
 
 
 def typed(column: pd.Series) -> pd.Series:
-    """Numbers where every value is one, and whole where all are whole, so `1.0e+00` is the class 1."""
+    """Numbers where all values are, and whole where all are whole: `1.0e+00` is the class 1."""
     values = column.astype(object)
     kind = pd.api.types.infer_dtype(values)
     if kind in ("boolean", "mixed", "mixed-integer"):

@@ -10,13 +10,14 @@ from manyview.io.layout import ID_HEADER
 from manyview.io.settings import Settings
 from manyview.io.text import Table
 from manyview.messages import InputError, listing, notify, warn
-from manyview.views.data import View
+from manyview.views.data import Array, View
 from manyview.views.validate import column_names, make_view
 
 MANY_WORDS = 20
 TRUTH = {"TRUE": 1, "FALSE": 0, "True": 1, "False": 0, "true": 1, "false": 0}
 WITH_UNIT = re.compile(
     r"[-+(]?[$€£]\s?-?\d[\d.,]*\)?|[-+]?\d[\d.,]*\s?(?:[%$€£]|[a-zµ°][A-Za-z/]{0,5})"
+    r"|\(\d[\d.,]*\)|\d[\d.,]*-"  # an accountant's negative numbers
 )
 
 
@@ -26,6 +27,8 @@ def table_view(table: Table, settings: Settings, label: str | None) -> View:
     kept = _kept(table.name, known, settings, label)
     categorical = _listed("categorical", table.name, known, settings)
     wanted = categorical | _listed("keep", table.name, known, settings)
+    if settings.of("id_column", table.name) == "none":
+        wanted |= set(filter(ID_HEADER.fullmatch, known[:1]))
     frame = frame.set_axis(known, axis=1).copy(deep=False)
     for j, (name, dtype) in enumerate(frame.dtypes.items()):
         if not kept[j]:
@@ -61,13 +64,13 @@ def _listed(option: str, view: str, known: tuple[str, ...], settings: Settings) 
     listed = set(settings.features(option, view))
     if unknown := listed.difference(known):
         raise InputError(
-            f"--{option} names the feature {listing(sorted(unknown))}, which view {view!r} does not "
-            f"have. It has {listing(known)}."
+            f"--{option} names the feature {listing(sorted(unknown))}, which view {view!r} does "
+            f"not have. It has {listing(known)}."
         )
     return listed
 
 
-def _kept(view: str, known: tuple[str, ...], settings: Settings, label: str | None) -> "np.ndarray":
+def _kept(view: str, known: tuple[str, ...], settings: Settings, label: str | None) -> Array:
     dropped = _listed("drop", view, known, settings)
     if label and not label.isdigit():
         spared = dropped | _listed("keep", view, known, settings)
@@ -81,7 +84,7 @@ def _kept(view: str, known: tuple[str, ...], settings: Settings, label: str | No
 
 
 def _plain_values(column: pd.Series) -> pd.Series:
-    """TRUE and FALSE as numbers; and `None` as a gap among numbers, though a category among words."""
+    """TRUE and FALSE as numbers. `None` is a gap among numbers, and a category among words."""
     words = set(column.dropna())
     if words <= TRUTH.keys():
         return column.map(TRUTH).astype(float)
@@ -102,13 +105,14 @@ def _is_feature(table: Table, column: pd.Series) -> bool:
     with_unit = words[words.map(WITH_UNIT.fullmatch).notna()]
     if not is_id and with_unit.nunique() > MANY_WORDS / 2 and len(with_unit) > len(values) / 2:
         raise InputError(
-            f"{table.where}, column {column.name!r} holds numbers with a unit, such as "
-            f"{with_unit.iloc[0]!r}. Remove the unit, or pass --categorical {table.name}:{column.name}."
+            f"{table.where}, column {column.name!r} holds numbers with a unit or a sign of their "
+            f"own, such as {with_unit.iloc[0]!r}. Save them as plain numbers, or pass "
+            f"--categorical {table.name}:{column.name}"
         )
     if not is_id and words.nunique() <= max(min(MANY_WORDS, len(words) - 1), len(words) / 2, 5):
         return True
     (notify if is_id else warn)(
-        f"Left out the column {column.name!r} of view {table.name!r}, which looks like names, dates "
-        f"or free text. --keep {table.name}:{column.name} keeps it."
+        f"Left out the column {column.name!r} of view {table.name!r}, which looks like names, "
+        f"dates or free text. --keep {table.name}:{column.name} keeps it."
     )
     return False

@@ -35,6 +35,10 @@ class Contents:
     labels: pd.Series | None = None
     annotations: pd.DataFrame | None = None
 
+    @property
+    def names(self) -> list[str]:
+        return [table.name for table in self.tables] + [view.name for view in self.views]
+
 
 def view_name(path: Path) -> str:
     return Path(path.name.removesuffix(".gz")).stem.replace(":", "_")

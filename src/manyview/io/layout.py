@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
-from manyview.io.cells import MISSING, is_number
+from manyview.io.cells import MISSING, NUMBER, is_number
 
 SEPARATORS = ("\t", ";", ",")  # a tie goes to the first, since commas also stand inside numbers
 Row = list[str]
@@ -72,10 +72,20 @@ def find_layout(lines: list[str], separator: str | None, header: int | str | Non
 
 def _regularity(lines: list[str], separator: str) -> float:
     """How many lines this separator cuts into the same number of cells, if that is most of them."""
+    if separator == "," and _is_one_column_of_decimals(lines):
+        return 0
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     widths = [len(row) for row in rows if any(row) and not row[0].startswith("#")]
     usual = Counter(reversed(widths)).most_common(1)[0][0] if widths else 1
     return widths.count(usual) + (usual - 1 in widths) / 2 if usual > 1 else 0
+
+
+def _is_one_column_of_decimals(lines: list[str]) -> bool:
+    """One name above `1,5` and the like, unless the first parts count the rows as R's names do."""
+    name, *cells = [line.strip() for line in lines if line.strip()] or [""]
+    counts = [cell.partition(",")[0] for cell in cells] == [str(i + 1) for i in range(len(cells))]
+    are_numbers = all(NUMBER[","].fullmatch(cell) or cell in MISSING for cell in cells)
+    return "," not in name and are_numbers and not counts
 
 
 def _span(row: Row) -> int:

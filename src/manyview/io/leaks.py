@@ -25,6 +25,6 @@ def warn_of_label_copies(data: MultiViewData) -> None:
             if low[j].dropna().is_unique:
                 feature = view.feature_names[j]
                 warn(
-                    f"The feature {feature!r} of view {view.name!r} has the label's values. If it is "
-                    f"a copy of the label, leave it out with --drop {view.name}:{feature}"
+                    f"The feature {feature!r} of view {view.name!r} has the label's values. If it "
+                    f"is a copy of the label, leave it out with --drop {view.name}:{feature}"
                 )

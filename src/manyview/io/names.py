@@ -14,6 +14,7 @@ from manyview.messages import InputError, listing
 from manyview.views.validate import as_word
 
 MOSTLY = 0.9
+FOOTER = re.compile(r"(?i)(?:grand )?totals?:?|sum|mean|average|summe|gesamt")
 
 
 def is_named(axis: pd.Index) -> bool:
@@ -106,6 +107,9 @@ def _set_names(table: Table, names: pd.Index, header: object) -> None:
     table.frame = table.frame.set_axis(names.rename(header or None))
     if nameless.any():
         table.frame = table.frame[~nameless]
+    if len(table.frame) > 2 and FOOTER.fullmatch(last := table.frame.index[-1]):
+        table.frame = table.frame.iloc[:-1]
+        table.notes.append(f"the last row, {last!r}, skipped")
     table.notes.append(f"names from {f'column {header!r}' if header else 'the first column'}")
 
 

@@ -21,6 +21,8 @@ from manyview.views.data import MultiViewData, View
 from manyview.views.join import join_views, refuse_repeats
 from manyview.views.labels import align
 
+OBS = "`obs`"  # an .h5mu file's table about its samples
+
 
 def read_views(
     *sources: PathLike,
@@ -81,7 +83,7 @@ def read_views(
         categorical,
     )
     files = [_read_source(source, settings) for source in sources]
-    settings.check_views([each.name for file in files for each in (*file.tables, *file.views)])
+    settings.check_views([name for file in files for name in file.names])
     group_file = groups if groups and Path(groups).is_file() else None
     paths = {"labels": labels, "groups": group_file, "metadata": metadata}
     side = {name: _side_table(Path(path), name, settings) for name, path in paths.items() if path}
@@ -135,10 +137,8 @@ def split_source(source: PathLike) -> tuple[str | None, Path]:
 def _read_source(source: PathLike, settings: Settings) -> Contents:
     name, path = split_source(source)
     contents = read_contents(path, name or view_name(path), settings)
-    if name and len(held := [*contents.tables, *contents.views]) > 1:
-        raise InputError(
-            f"{path} holds the views {listing(v.name for v in held)}, so it takes no NAME=."
-        )
+    if name and len(contents.names) > 1:
+        raise InputError(f"{path} holds the views {listing(contents.names)}, so it takes no NAME=.")
     contents.views = [replace(view, name=name or view.name) for view in contents.views]
     return contents
 
@@ -162,7 +162,7 @@ def _take_side_tables(file: Contents, side: dict[str, Table]) -> None:
             side.setdefault("labels", table)
             file.tables = [other for other in file.tables if other is not table]
     if file.annotations is not None:
-        side.setdefault("metadata", Table("metadata", "`obs`", file.annotations))
+        side.setdefault("metadata", Table("metadata", OBS, file.annotations))
 
 
 def _find_samples(
@@ -190,7 +190,8 @@ def _find_samples(
             refuse_repeats(table.frame.index, table.where)
         rows, columns = table.frame.shape
         size = f"{counted(rows, 'sample')}, {counted(columns, 'column')}"
-        notify(f"{table.where}: {'; '.join([size, *table.notes])}.")
+        if table.where != OBS:
+            notify(f"{table.where}: {'; '.join([size, *table.notes])}.")
     _refuse_shifted_row_numbers(everything)
 
 

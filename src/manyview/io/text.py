@@ -16,10 +16,7 @@ from manyview.io.limits import parsing, read_bytes
 from manyview.io.settings import Settings
 from manyview.messages import InputError, counted
 
-HEAD_LINES, HEAD_CHARACTERS = (
-    300,
-    2**18,
-)  # the layout is judged from this much, and 20 lines or more
+HEAD_LINES, HEAD_CHARACTERS = 300, 2**18  # the layout is judged from this, and 20 lines or more
 SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs"}
 
 
@@ -108,7 +105,7 @@ def _parse_body(
     missing: frozenset[str],
     where: str,
 ) -> pd.DataFrame:
-    """Columns 0, 1, 2, ... of numbers or of text. Unlike pandas, Arrow refuses a row that is cut short."""
+    """Columns 0, 1, 2, ... of numbers or text. Unlike pandas, Arrow refuses a short row."""
     ragged = []
 
     def on_ragged_row(row: csv.InvalidRow) -> str:
@@ -146,13 +143,12 @@ def _parse_body(
         if not ragged:
             raise
         raise InputError(
-            f"{where} has {counted(layout.width, 'cell')} in most rows, but {ragged[0].actual_columns} "
-            f"in the row that begins {ragged[0].text[:40]!r}. Mend or remove that row."
+            f"{where} has {counted(layout.width, 'cell')} in most rows, but "
+            f"{ragged[0].actual_columns} in the row that begins {ragged[0].text[:40]!r}. Mend or "
+            "remove that row."
         ) from error
     columns = [c.cast(pa.string()) if pa.types.is_temporal(c.type) else c for c in table.columns]
-    return pd.DataFrame({j: column.to_numpy() for j, column in enumerate(columns)}).pipe(
-        _text_as_objects
-    )
+    return _text_as_objects(pd.DataFrame(dict(enumerate(c.to_numpy() for c in columns))))
 
 
 def _text_as_objects(frame: pd.DataFrame) -> pd.DataFrame:

@@ -26,7 +26,7 @@ NOT_A_VIEW = re.compile(
 def interpret(
     variables: dict[str, Any], path: Path, name: str, settings: Settings
 ) -> tuple[list[View], pd.Series | None]:
-    """The views, and the labels if there are any. A lone view without a name of its own takes `name`."""
+    """The views, and the labels if there are any. A lone view without a name takes `name`."""
     variables = _join_splits({k: v for k, v in variables.items() if not k.startswith("__")})
     label_keys = [key for wanted in LABEL_NAMES for key in variables if key.lower() == wanted]
     label_key = next((key for key in label_keys if _could_be_labels(variables[key])), None)
@@ -69,7 +69,8 @@ def _is_matrix(value: Any) -> bool:
 
 def _could_be_labels(value: Any) -> bool:
     """Not so for a matrix of measurements that happens to be named Y."""
-    return not _is_matrix(value) or 1 in value.shape or np.isin(_dense(value), (-1, 0, 1)).all()
+    is_vector = not _is_matrix(value) or 1 in value.shape
+    return is_vector or bool(np.isin(_dense(value), (-1, 0, 1)).all())
 
 
 def _dense(value: Any) -> Array:
@@ -167,7 +168,7 @@ def _view(name: str, block: Any, n_samples: int, samples_in: str | None, path: P
 
 
 def _labels(raw: Any, n_samples: int, path: Path) -> pd.Series:
-    """A vector, one for each view, or a matrix of indicators, whose row may mark several classes."""
+    """A vector, one for each view, or indicators, of which a row may mark several classes."""
     if isinstance(raw, list) and raw and np.ndim(raw[0]):
         if not all(np.array_equal(each, raw[0]) for each in raw):
             raise InputError(

@@ -59,7 +59,7 @@ def _view_problems(view: View, facts: dict[str, Any]) -> Iterator[str]:
     if facts["n_constant"] == view.width:
         yield f"View {view.name!r} is the same for every sample, so it can tell nothing."
         return
-    if thin := np.sum(view.present & (view.completeness() < 0.5)):
+    if thin := int(np.sum(view.present & (view.completeness() < 0.5))):
         yield f"View {view.name!r} has more gaps than values in {counted(thin, 'sample')}."
     rows = view.dense(np.flatnonzero(view.present)[:200])
     values = rows[np.isfinite(rows)]

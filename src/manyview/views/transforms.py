@@ -1,5 +1,6 @@
 """Normalising raw counts, row by row. Nothing is fitted, so a row's result is its own."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -8,6 +9,8 @@ from scipy import sparse
 
 from manyview.messages import InputError
 from manyview.views.data import Matrix, View
+
+MAX_DENSE = 5 * 10**8
 
 
 def _log1p(counts: Matrix) -> Matrix:
@@ -47,5 +50,10 @@ def apply_transform(view: View, name: str | None) -> View:
             f"View {view.name!r} is transformed by {name}, which needs raw counts, but its feature "
             f"{view.feature_names[columns[0]]!r} has negative values. Give the counts, or fit "
             "without the transform."
+        )
+    if name == "clr" and sparse.issparse(view.values) and math.prod(view.values.shape) > MAX_DENSE:
+        raise InputError(
+            f"clr leaves no zeros, and view {view.name!r} is too large to be made dense. Use "
+            "logcpm, which keeps it sparse."
         )
     return replace(view, values=TRANSFORMS[name](abs(view.values)))

@@ -104,9 +104,10 @@ def _column_values(view: str, column: pd.Series) -> tuple[Array, tuple[str, ...]
         numbers = pd.to_numeric(column.astype(object), errors="coerce").astype(float)
         is_word = (numbers.isna() & column.notna()).to_numpy()
         if not is_word.any():
-            return numbers.to_numpy(), ()
+            exact = column.astype(object).where(column.notna(), np.nan)  # to_numeric rounds text
+            return exact.to_numpy().astype(float), ()
         stray = is_word.sum() <= max(1, STRAY_SHARE * column.count())
-        if numbers.count() > is_word.sum() and (
+        if numbers.count() >= max(is_word.sum(), 2) and (
             stray or numbers.nunique() > MAX_NUMBERED_CATEGORIES
         ):
             row = is_word.argmax()

@@ -187,13 +187,9 @@ class TrustedClassifier(MultiViewClassifier):
     ) -> TrustedAssessment:
         coverage = self._setting("coverage", coverage)
         per_class = self._setting("coverage_per_class", per_class)
-        chunks, usable, novelty = zip(
-            *(self._opine(*each) for each in self._hear(self._conform(X))), strict=True
-        )
-        result, usable = (
-            Assessment._gather(chunks, self.schema_.given_order),
-            np.concatenate(usable),
-        )
+        chunks, *rest = zip(*(self._opine(*e) for e in self._hear(self._conform(X))), strict=True)
+        result = Assessment._gather(chunks, self.schema_.given_order)
+        usable, novelty = map(np.concatenate, rest)
         to_enter, to_accept = self.calibration_.thresholds(
             self.judge_, usable, self.classes_, coverage, per_class, max_error
         )
@@ -202,8 +198,7 @@ class TrustedClassifier(MultiViewClassifier):
             "": confidence >= to_accept,
             "no data": ~result.view_present.any(axis=1),
             "views disagree": result.conflict > 0.5,
-            "unfamiliar": (usable.sum(axis=1) < result.view_present.sum(axis=1))
-            | (np.concatenate(novelty) > 0.25),
+            "unfamiliar": (usable.sum(axis=1) < result.view_present.sum(axis=1)) | (novelty > 0.25),
         }
         return TrustedAssessment(
             **vars(result),

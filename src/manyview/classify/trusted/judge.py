@@ -69,7 +69,8 @@ class Judge:
             log_p = replace(judge, heat=heat).probability(voices, presence).clamp_min(1e-30).log()
             return surprise(log_p, labels, len(rows)).mean() + PULL * heat.square() / len(rows)
 
-        return replace(judge, tilt=class_weights.log(), **minimise(loss, heat=judge.heat))
+        heat = minimise(loss, heat=judge.heat)["heat"]
+        return replace(judge, tilt=class_weights.log(), heat=heat)
 
     @property
     def base_rate(self) -> Tensor:

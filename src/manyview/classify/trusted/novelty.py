@@ -53,8 +53,9 @@ class Novelty:
         return cls(mean, spread, scale, offset)
 
     def log_odds(self, voices: Voices, presence: Tensor, found: Hypotheses) -> Tensor:
-        """(n,). A view that is probably foreign is no sign of a new class."""
-        weights = found.log_weight.exp()
+        """(n,). A view that is foreign, given the predicted class, is no sign of a new class."""
+        best = found.mixture().argmax(1)
+        weights = (found.log_weight + found.log_p[torch.arange(len(best)), :, best]).softmax(1)
         signs = (_signs(voices, found) - self.mean) / self.spread
         by_views, by_all = (_shortfalls(signs, presence * (1 - weights[:, 1:])) / self.scale).T
         return SLOPE * by_views.lerp(by_all, voices.whole(presence) * weights[:, 0]) + self.offset

@@ -26,7 +26,7 @@ def minimise(loss: Callable[..., Tensor], **start: Tensor) -> dict[str, Tensor]:
 
 
 def surprise(log_p: Tensor, labels: Tensor, n_rows: int) -> Tensor:
-    """-log p of each label, in which every row has 1 / (n_rows + 2) of a label of every other class.
+    """-log p of each label, with 1 / (n_rows + 2) of the label spread over all the classes.
 
     As in Platt's scaling, that keeps rows without a single error from breeding certainty.
     """

@@ -8,14 +8,14 @@ from manyview.views.data import Array, View
 from manyview.views.scaling import Summary, reciprocal
 
 WIDE = 500  # narrower views are not screened, unless the user asks
-FEWEST, MOST = 20, 2000
+FEWEST, MOST = 10, 2000
 FALSE_DISCOVERY_RATE = 0.2
 
 
 def screen(view: View, labels: Array, limit: int | None) -> Array:
     """The sorted positions of the features to keep, given rows that all have the view.
 
-    They are the discoveries of an F test (Benjamini and Hochberg), but never fewer than 20 or
+    They are the discoveries of an F test (Benjamini and Hochberg), but never fewer than 10 or
     more than 2,000 or `limit`. A mostly zero view keeps as many as it may: its many rare
     features each fail a test, yet help together.
     """
@@ -26,7 +26,7 @@ def screen(view: View, labels: Array, limit: int | None) -> Array:
     explained = (sizes @ effects**2 / len(labels)).clip(0, 1)
     count = min(view.width, limit or MOST)
     if view.width > WIDE and not is_counts(view, summary):
-        between = max(np.count_nonzero(sizes) - 1, 1)
+        between = max(int(np.count_nonzero(sizes)) - 1, 1)
         p_values = stats.beta.sf(explained, between / 2, max(len(labels) - between - 1, 1) / 2)
         found = np.sum(stats.false_discovery_control(p_values) <= FALSE_DISCOVERY_RATE)
         count = min(count, max(int(found), FEWEST))

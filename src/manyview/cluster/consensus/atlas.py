@@ -70,7 +70,7 @@ class Atlas:
         return points, shares.clip(max=1)
 
     def query(self, points: Sequence[Array], shares: Array) -> Array:
-        """Rows whose inner product with a landmark is 1 if the two agree in every view they share."""
+        """Rows whose inner product with a landmark is 1 if they agree in every shared view."""
         weights = shares * self.weights
         weights /= weights.sum(axis=1, keepdims=True).clip(1e-12)
         return np.hstack([each * weights[:, [v]] for v, each in enumerate(points)])

@@ -130,9 +130,8 @@ class ConsensusClusterer(MultiViewClusterer):
         for points, shares, near in self._attend(data):
             each = zip(points, shares.T[..., None], self.atlas_.landmarks, strict=True)
             filled = [share * own + (1 - share) * (near @ known) for own, share, known in each]
-            chunks.append(
-                (self._joint(filled) - self.centre_) @ self.axes_ * shares.any(axis=1)[:, None]
-            )
+            seen = shares.any(axis=1, keepdims=True)
+            chunks.append((self._joint(filled) - self.centre_) @ self.axes_ * seen)
         return np.concatenate(chunks)
 
     def _attend(self, data: MultiViewData) -> Iterator[tuple[list[Array], Array, sparse.csr_array]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from scipy import sparse
 from manyview.cluster.consensus.neighbours import others
 from manyview.views.data import Array
 
-Graph = sparse.csr_array
+Graph: TypeAlias = sparse.csr_array
 
 
 def n_neighbours(n_rows: int) -> tuple[int, int]:

@@ -64,7 +64,7 @@ def support(graph: Graph, labels: Array) -> float:
 def _cut(graph: Graph, voters: Graph, n_clusters: int, rng: np.random.Generator) -> list[Array]:
     """Two spectral partitions: one direct, and one merged from a few clusters more.
 
-    A small tight group can take an eigenvector that a real cluster needed; the second survives that.
+    The second survives a small tight group that takes the eigenvector of a real cluster.
     """
     more = min(n_clusters + max(2, n_clusters // 4), graph.shape[0])
     vectors = spectrum(graph, more, rng)[1]
