@@ -16,5 +16,5 @@ lint: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[h5mu,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[h5mu,dask,dev]"
 	touch $@

@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import manyview as mv
-from manyview.methods import CLASSIFIERS, CLUSTERERS
+from manyview.methods import CLASSIFIERS, CLUSTERERS, find_method
 from manyview.views.data import View
 
 PUBLIC = [getattr(mv, name) for name in mv.__all__]
@@ -45,7 +45,8 @@ def assert_same(first, second):
 
 
 def test_every_estimator_is_a_method_of_the_command_line():
-    assert {cls.__name__ for cls in ESTIMATORS} == {*CLASSIFIERS.values(), *CLUSTERERS.values()}
+    methods = CLASSIFIERS | CLUSTERERS
+    assert set(ESTIMATORS) == {find_method(name, methods) for name in methods}
 
 
 @pytest.mark.filterwarnings("ignore::manyview.ManyviewWarning")

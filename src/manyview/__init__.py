@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from manyview.classify.trusted import TrustedClassifier
     from manyview.cluster.consensus import ConsensusClusterer
     from manyview.cluster.imc import IMCClusterer
+    from manyview.evaluation.evaluate import evaluate
+    from manyview.evaluation.result import Evaluation
     from manyview.io.read import read_views
     from manyview.loading import load_model
     from manyview.messages import InputError, ManyviewWarning, TrainingError
@@ -19,6 +21,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Assessment",
     "ConsensusClusterer",
+    "Evaluation",
     "GTMCClassifier",
     "IMCClusterer",
     "InputError",
@@ -26,6 +29,7 @@ __all__ = [
     "MultiViewData",
     "TrainingError",
     "TrustedClassifier",
+    "evaluate",
     "load_model",
     "read_views",
 ]
@@ -34,6 +38,7 @@ __all__ = [
 _HOMES = {
     "Assessment": "classify.assessment",
     "ConsensusClusterer": "cluster.consensus",
+    "Evaluation": "evaluation.result",
     "GTMCClassifier": "classify.gtmc",
     "IMCClusterer": "cluster.imc",
     "InputError": "messages",
@@ -41,14 +46,15 @@ _HOMES = {
     "MultiViewData": "views.data",
     "TrainingError": "messages",
     "TrustedClassifier": "classify.trusted",
+    "evaluate": "evaluation.evaluate",
     "load_model": "loading",
     "read_views": "io.read",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name == "datasets":
-        return import_module("manyview.datasets")
+    if name in ("baselines", "datasets", "report"):
+        return import_module(f"manyview.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'manyview' has no attribute {name!r}")
     return getattr(import_module(f"manyview.{_HOMES[name]}"), name)

@@ -2,7 +2,9 @@
 
 import logging
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from rich.console import Console
@@ -11,6 +13,7 @@ from rich.progress import track
 T = TypeVar("T")
 
 logger = logging.getLogger("manyview")
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 class InputError(ValueError):
@@ -27,19 +30,36 @@ class ManyviewWarning(UserWarning):
 
 def notify(message: str) -> None:
     """Tell the user of a choice that was made for them."""
-    logger.info(message)
+    if _collected.get() is None:
+        logger.info(message)
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, ManyviewWarning, stacklevel=2)
+    if (collected := _collected.get()) is None:
+        warnings.warn(message, ManyviewWarning, stacklevel=2)
+    else:
+        collected.append(message)
 
 
-def progress(items: Sequence[T], description: str, verbose: bool) -> Iterable[T]:
+@contextmanager
+def quietly() -> Iterator[list[str]]:
+    """Drop notices and progress bars, and yield the list in which warnings gather instead."""
+    collected: list[str] = []
+    token = _collected.set(collected)
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)
+
+
+def progress(
+    items: Iterable[T], description: str, verbose: bool, total: int | None = None
+) -> Iterable[T]:
     """The items, under a progress bar if one is wanted and standard error is a terminal."""
     console = Console(stderr=True)
-    if not (verbose and console.is_terminal):
+    if not (verbose and console.is_terminal and _collected.get() is None):
         return items
-    return track(items, description, console=console, transient=True)
+    return track(items, description, total, console=console, transient=True)
 
 
 def listing(names: Iterable[object], limit: int = 6) -> str:

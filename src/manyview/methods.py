@@ -1,4 +1,29 @@
 """The short names of `--method`. These are also the only classes that a model file can ask for."""
 
-CLASSIFIERS = {"trusted": "TrustedClassifier", "gtmc": "GTMCClassifier"}
-CLUSTERERS = {"consensus": "ConsensusClusterer", "imc": "IMCClusterer"}
+import pkgutil
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from manyview.messages import InputError, listing
+
+CLASSIFIERS = {"trusted": "manyview:TrustedClassifier", "gtmc": "manyview:GTMCClassifier"}
+CLUSTERERS = {"consensus": "manyview:ConsensusClusterer", "imc": "manyview:IMCClusterer"}
+
+
+def find_method(name: str, methods: Mapping[str, str], foreign: bool = False) -> Any:
+    """The class with a short name; or, if it may be `foreign`, the user's `module:Class`."""
+    if name in methods:
+        return pkgutil.resolve_name(methods[name])
+    if not (foreign and ":" in name):
+        choices = listing(methods, 20) + ", or MODULE:CLASS" * foreign
+        raise InputError(f"--method must be one of {choices}, not {name!r}.")
+    if "" not in sys.path:
+        sys.path.append("")  # the working folder, as under `python -m`
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"Cannot load the method {name!r}: {error}. Its module must be installed, or lie in "
+            "the working folder."
+        ) from error

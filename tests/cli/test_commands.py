@@ -90,7 +90,9 @@ def test_the_demo_does_both_jobs(run):
     rows = {line[:28].strip(): line[28:].split() for line in printed.splitlines()}
     assert int(rows["as measured"][0].rstrip("%")) >= 93
     assert float(rows["every view is garbage"][1]) > 0.95
-    assert len(pd.read_csv("demo/clusters.csv")) == 1797
+    for report in ("demo/classification.html", "demo/clustering.html"):
+        assert str(Path(report)) in printed
+        assert Path(report).read_text().count("<img") >= 6
 
 
 def test_gtmc_subtypes_breast_tumours_without_their_proteins(run, real_data):

@@ -10,7 +10,8 @@ from sklearn.base import ClassifierMixin
 from manyview.estimator.base import MultiViewEstimator
 from manyview.messages import InputError, counted, notify
 from manyview.views.data import Array, MultiViewData
-from manyview.views.labels import align, encode_classes
+from manyview.views.labels import annotated, encode_classes
+from manyview.views.subjects import number_groups
 
 
 class MultiViewClassifier(ClassifierMixin, MultiViewEstimator, ABC):
@@ -30,19 +31,17 @@ class MultiViewClassifier(ClassifierMixin, MultiViewEstimator, ABC):
                 rows together; the others have no use for it.
         """
         given = self._read_training(X)
-        samples, by_name = given.data.samples, not given.was_table
-        if y is None and (y := given.data.y) is None:
+        whole = annotated(given.data, not given.was_table, y=y, groups=groups)
+        if whole.y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None. "
                 "Give a label for each sample."
             )
-        labels = align(y, samples, by_name, "y")
-        rows = _usable_rows(labels, given.data)
-        encode_classes(labels.iloc[rows])  # refuse bad labels before anything counts as fitted
+        rows = usable_rows(whole.y, whole)
+        encode_classes(whole.y.iloc[rows])  # refuse bad labels before anything counts as fitted
         data, rows = self._learn_schema(given, rows)
-        self.classes_, codes = encode_classes(labels.iloc[rows])
-        if (groups := given.data.groups if groups is None else groups) is not None:
-            groups = _group_codes(align(groups, samples, by_name, "groups").iloc[rows])
+        self.classes_, codes = encode_classes(whole.y.iloc[rows])
+        groups = None if whole.groups is None else number_groups(whole.groups.iloc[rows])
         self._fit(data, codes, groups)
         return self
 
@@ -60,7 +59,7 @@ class MultiViewClassifier(ClassifierMixin, MultiViewEstimator, ABC):
         """Learn from checked rows, whose labels and groups are numbered from 0."""
 
 
-def _usable_rows(labels: pd.Series, data: MultiViewData) -> Array:
+def usable_rows(labels: pd.Series, data: MultiViewData) -> Array:
     labelled, seen = labels.notna().to_numpy(), data.present.any(axis=1)
     if not (labelled & seen).any():
         raise InputError("No sample has both a label and a view. Check the labels and the data.")
@@ -68,9 +67,3 @@ def _usable_rows(labels: pd.Series, data: MultiViewData) -> Array:
         if lacking.any():
             notify(f"Left out of training: {counted(lacking.sum(), 'sample')} without {what}.")
     return np.flatnonzero(labelled & seen)
-
-
-def _group_codes(groups: pd.Series) -> Array:
-    """Number the groups. A row without one is a group of its own."""
-    codes = pd.factorize(groups)[0]
-    return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]

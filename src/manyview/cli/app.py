@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from manyview import __version__
-from manyview.cli import cluster, demo, fit, inspect, predict
+from manyview.cli import cluster, demo, evaluate, fit, inspect, predict
 from manyview.messages import InputError, TrainingError, logger
 
 app = typer.Typer(
@@ -17,7 +17,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, inspect.inspect, fit.fit, predict.predict, cluster.cluster):
+for command in (
+    demo.demo,
+    inspect.inspect,
+    fit.fit,
+    predict.predict,
+    evaluate.evaluate,
+    cluster.cluster,
+):
     app.command()(command)
 
 

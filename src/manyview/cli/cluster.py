@@ -1,15 +1,19 @@
 """`manyview cluster`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from manyview.cli import options, reading
-from manyview.messages import counted, notify
+from manyview.messages import InputError, notify
 from manyview.methods import CLUSTERERS
 
-FILES = ("clusters.csv", "markers.csv", "embedding.csv", "model.mv")
+if TYPE_CHECKING:
+    from manyview.views.data import MultiViewData
+
+FILES = ("clusters.csv", "markers.csv", "embedding.csv", "model.mv", "report.html")
 
 
 @reading.reads_data
@@ -21,21 +25,38 @@ def cluster(
         str, typer.Option("--clusters", "-k", metavar="N|auto", help="How many clusters to find.")
     ] = "auto",
     method: Annotated[str, typer.Option(help=f"One of: {', '.join(CLUSTERERS)}.")] = "consensus",
+    labels: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Classes to compare the clusters with.")
+    ] = None,
+    label_column: reading.LabelColumn = None,
+    metadata: reading.Metadata = None,
+    survival: Annotated[
+        str | None,
+        typer.Option(metavar="TIME,EVENT", help="Two columns of the metadata, to compare by."),
+    ] = None,
     seed: options.Seed = 0,
     settings: options.Settings = None,
 ) -> None:
     """Find clusters, the features that mark them, and a model for `predict`."""
-    reading.check_outputs([output / name for name in FILES], data)
-    views = read(data)
+    from manyview.report import cluster_report
+
+    reading.check_outputs([output / name for name in FILES], data, labels, metadata)
     model = options.make_estimator(
         CLUSTERERS, method, settings, n_clusters=options.literal(n_clusters), random_state=seed
-    ).fit(views)
-    write_results(model, views, output)
-    _describe(model)
+    )
+    labels = labels or (metadata if label_column else None)
+    views = read(data, metadata=metadata, label_column=None if labels else label_column)
+    if labels:  # read apart from the views, so that they change nothing in the fit
+        views = replace(
+            views, y=read.column(labels, label_column, views, "labels", "--label-column")
+        )
+    columns = _survival_columns(survival, views) if survival else None
+    _write_results(model.fit(views), views, output)
+    print(*cluster_report(model, views, output / "report.html", survival=columns), sep="\n")
     notify(f"Wrote {', '.join(FILES)} to {output}/.")
 
 
-def write_results(model: Any, views: Any, output: Path) -> None:
+def _write_results(model: Any, views: Any, output: Path) -> None:
     import pandas as pd
 
     from manyview.io.output import write_csv
@@ -48,10 +69,12 @@ def write_results(model: Any, views: Any, output: Path) -> None:
     write_csv(clusters[["sample"]].join(embedding), output / "embedding.csv")
 
 
-def _describe(model: Any) -> None:
-    sizes = [f"{(model.labels_ == k).sum():,}" for k in range(model.n_clusters_)]
-    notify(f"Found {counted(model.n_clusters_, 'cluster')}, of {', '.join(sizes)} samples.")
-    if hasattr(model, "stability_") and model.n_clusters_ > 1:
-        notify(f"Their stability, from 0 to 1: {', '.join(f'{s:.2f}' for s in model.stability_)}.")
-        weights = (f"{view} {weight:.2f}" for view, weight in model.view_weights_.items())
-        notify(f"The views' weights: {', '.join(weights)}.")
+def _survival_columns(text: str, views: "MultiViewData") -> tuple[str, str]:
+    """Checked now, before any long work."""
+    from manyview.evaluation.survival import read_events
+
+    time, comma, event = (part.strip() for part in text.partition(","))
+    if not comma:
+        raise InputError(f"--survival takes two columns, as TIME,EVENT, not {text!r}.")
+    read_events(views.metadata, time, event)
+    return time, event

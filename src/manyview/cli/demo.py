@@ -1,7 +1,7 @@
 """`manyview demo`: both jobs, on data that comes with scikit-learn."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -16,19 +16,23 @@ def demo(
     ] = Path("manyview-demo"),
 ) -> None:
     """Classify and cluster real data, with no download."""
-    from manyview.io.output import check_output, write_csv
+    from manyview.io.output import check_output
 
-    for name in ("predictions.csv", "clusters.csv"):
-        check_output(output / name)
-    write_csv(_classify_tumours(), output / "predictions.csv")
-    write_csv(_cluster_digits(), output / "clusters.csv")
-    print(f"\nThe tables are in {output}/.")
+    reports = output / "classification.html", output / "clustering.html"
+    for path in reports:
+        check_output(path)
+    _classify_tumours(reports[0])
+    _cluster_digits(reports[1])
+    print("\nOpen the reports:", *reports, sep="\n  ")
 
 
-def _classify_tumours() -> Any:
+def _classify_tumours(report: Path) -> None:
     import numpy as np
+    import pandas as pd
     from sklearn.datasets import load_breast_cancer
     from sklearn.model_selection import train_test_split
+
+    from manyview.report import evaluation_report
 
     tumours = load_breast_cancer()
     X, y = tumours.data, tumours.target_names[tumours.target]
@@ -59,16 +63,18 @@ def _classify_tumours() -> Any:
             f"{result.uncertainty.mean():>13.2f}{result.conflict.mean():>10.2f}"
             f"{np.mean(result.suspect_view == 'worst'):>16.0%}{result.accepted.mean():>10.0%}"
         )
-    return model.assess(X_test).to_frame()
+    features = [name.removeprefix("mean ") for name in tumours.feature_names[:10]]
+    table = pd.DataFrame(X, columns=[f"{view}:{name}" for view in MEASURES for name in features])
+    evaluation_report(manyview.evaluate(model, table, y, folds=3, verbose=True), report)
 
 
-def _cluster_digits() -> Any:
+def _cluster_digits(report: Path) -> None:
     from sklearn.datasets import load_digits
-    from sklearn.metrics import normalized_mutual_info_score
 
-    pixels, digit = load_digits(return_X_y=True)
+    from manyview.report import cluster_report
+
+    pixels, digit = load_digits(return_X_y=True, as_frame=True)
     print(f"\nClustering {len(digit):,} handwritten digits from two views: top and bottom halves.")
-    model = manyview.ConsensusClusterer(views={"top": 32, "bottom": 32}, random_state=0)
-    agreement = normalized_mutual_info_score(digit, model.fit_predict(pixels))
-    print(f"{model.n_clusters_} clusters, which agree with the true digits at NMI {agreement:.2f}.")
-    return model.assign(pixels)
+    views = {"top": pixels.iloc[:, :32], "bottom": pixels.iloc[:, 32:]}
+    model = manyview.ConsensusClusterer(random_state=0).fit(views)
+    print(*cluster_report(model, views, report, labels=digit), sep="\n")

@@ -78,7 +78,6 @@ def _tell_of_audit(table: Any, path: Path | None) -> None:
     flagged = table["sample"][table["flagged"]]
     named = f": {listing(flagged)}" if len(flagged) else ""
     where = f" The list is in {path}." if path else " --audit FILE.csv lists them." * bool(named)
-    notify(f"Held-out accuracy: {(table['label'] == table['prediction']).mean():.1%}.")
     notify(
         f"Audit: {len(flagged):,} of {counted(len(table), 'training row')} may have another "
         f"sample's label or view{named}.{where}"

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-import manyview
 from manyview.messages import InputError, listing
+from manyview.methods import find_method
 
 Folder = Annotated[
     Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
@@ -28,6 +28,10 @@ MaxFeatures = Annotated[
     list[str] | None,
     typer.Option(metavar="VIEW=N", help="Limit a view to a panel of N features. Repeatable."),
 ]
+Jobs = Annotated[int, typer.Option(metavar="N", help="How many fits run at once, on a core each.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Send the fits to this Dask cluster.")
+]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 Settings = Annotated[
     list[str] | None,
@@ -44,13 +48,18 @@ def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
 
 
 def make_estimator(
-    methods: Mapping[str, str], method: str, settings: list[str] | None, **given: Any
+    methods: Mapping[str, str],
+    method: str,
+    settings: list[str] | None,
+    *,
+    foreign: bool = False,
+    **given: Any,
 ) -> Any:
     """The estimator for `--method`, with `--set` laid over the parameters that are `given`."""
-    if method not in methods:
-        raise InputError(f"--method must be one of {listing(methods, 20)}, not {method!r}.")
-    model = getattr(manyview, methods[method])()
-    configure(model, verbose="verbose" in model.get_params() or None, **given)
+    model = find_method(method, methods, foreign)()
+    if method in methods and "verbose" in model.get_params():
+        model.set_params(verbose=True)
+    configure(model, **given)
     chosen = {name: literal(text) for name, text in pairs("--set", settings).items()}
     return _set_parameters(model, chosen)
 
@@ -66,7 +75,8 @@ def _set_parameters(model: Any, parameters: dict[str, Any]) -> Any:
             f"{type(model).__name__} has no parameter {listing(sorted(unknown))}. It has "
             f"{', '.join(model.get_params())}."
         )
-    model.set_params(**parameters)._check_parameters()
+    if hasattr(model.set_params(**parameters), "_check_parameters"):
+        model._check_parameters()
     return model
 
 

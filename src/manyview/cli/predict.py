@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from manyview.cli import options, reading
-from manyview.messages import counted, notify
+from manyview.messages import counted, notify, warn
 
 
 @reading.reads_data
@@ -21,6 +21,9 @@ def predict(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE.csv", help="By default, standard output."),
     ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="A page, with doubtful samples first.")
+    ] = None,
     max_error: options.MaxError = None,
     coverage: options.Coverage = None,
     coverage_per_class: options.CoveragePerClass = None,
@@ -28,21 +31,30 @@ def predict(
     """Apply a saved classifier or clusterer to new samples."""
     from sklearn.base import is_classifier
 
+    from manyview.classify.table import prediction_table
+    from manyview.evaluation.drift import drift, drift_warnings
     from manyview.io.output import to_csv, write_csv
     from manyview.loading import load_model
 
-    reading.check_outputs([output], data, model_file)
+    reading.check_outputs([output, report], data, model_file)
     model = load_model(model_file)
     options.configure(
         model, max_error=max_error, coverage=coverage, coverage_per_class=coverage_per_class
     )
     views = read(data, model=model)
-    table = model.assess(views).to_frame() if is_classifier(model) else model.assign(views)
+    table = prediction_table(model, views) if is_classifier(model) else model.assign(views)
     if output is None:
         sys.stdout.buffer.write(to_csv(table).encode())  # UTF-8 in every locale
     else:
         write_csv(table, output)
         notify(f"Wrote {counted(len(table), 'prediction')} to {output}.")
+    if report:
+        from manyview.report import prediction_report
+
+        prediction_report(model, views, report)
+        notify(f"Wrote the report to {report}.")
+    for message in drift_warnings(drift(model, views)):
+        warn(message)
     if "decision" in table:
         reasons = table["reason"][table["decision"] == "refer"].value_counts()
         referred = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items()) or "none"

@@ -34,6 +34,10 @@ Labels = Annotated[
 LabelColumn = Annotated[
     str | None, typer.Option(metavar="NAME", help="The column that holds the classes.")
 ]
+Metadata = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Other columns about the samples, such as batch, to report."),
+]
 Groups = Annotated[
     str | None,
     typer.Option(metavar="COLUMN|FILE", help="Each row's subject, where one has several rows."),
@@ -56,6 +60,17 @@ class Reading:
 
     def __call__(self, data: list[str], **arguments: Any) -> "MultiViewData":
         from manyview.io.read import read_views
+
+        return read_views(*data, **arguments, **self._given())
+
+    def column(
+        self, path: Path, column: str | None, views: "MultiViewData", name: str, option: str
+    ) -> Any:
+        from manyview.io.read import read_column
+
+        return read_column(path, column, views, name, option, **self._given())
+
+    def _given(self) -> dict[str, Any]:
         from manyview.io.settings import EVERY_VIEW
 
         given = {name: value for name, value in vars(self).items() if value}
@@ -65,7 +80,7 @@ class Reading:
                 for text in given[name]
             )
             given[name] = {view: value for view, _, value in pairs}
-        return read_views(*data, **arguments, **given)
+        return given
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:

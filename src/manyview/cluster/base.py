@@ -14,8 +14,11 @@ from manyview.estimator.base import MultiViewEstimator
 from manyview.estimator.rules import COUNT
 from manyview.messages import InputError, counted, warn
 from manyview.views.data import Array, MultiViewData
+from manyview.views.familiarity import Familiarity
+from manyview.views.scaling import Summary
 
 UNPLACED = -1  # the cluster of a sample that has no view, as scikit-learn marks noise
+WATCHED_ROWS, WATCHED_FEATURES = 1000, 100
 
 
 class MultiViewClusterer(
@@ -56,10 +59,9 @@ class MultiViewClusterer(
         membership = self._fit(data)
         self.labels_ = np.full(len(given.data), UNPLACED)
         self.confidence_ = np.full(len(given.data), 1 / self.n_clusters_)
-        self.labels_[rows], self.confidence_[rows] = (
-            membership.argmax(axis=1),
-            membership.max(axis=1),
-        )
+        self.labels_[rows] = membership.argmax(axis=1)
+        self.confidence_[rows] = membership.max(axis=1)
+        self.familiarity_ = _watch(data, self._rng())
         warn_if_clusters_follow_gaps(data, self.labels_[rows])
         return self
 
@@ -114,3 +116,10 @@ class MultiViewClusterer(
         membership, seen = self._membership(data), data.present.any(axis=1)
         membership[~seen] = 1 / membership.shape[1]
         return np.where(seen, membership.argmax(axis=1), UNPLACED), membership
+
+
+def _watch(data: MultiViewData, rng: np.random.Generator) -> list[Familiarity]:
+    """Enough of each view to tell later whether a batch is unlike it: its most varied features."""
+    views = [v.take(rng.permutation(np.flatnonzero(v.present))[:WATCHED_ROWS]) for v in data.views]
+    columns = [np.sort(np.argsort(-Summary.of(v).std)[:WATCHED_FEATURES]) for v in views]
+    return [Familiarity.fit(v, rng, None, c) for v, c in zip(views, columns, strict=True)]

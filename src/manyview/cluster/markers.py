@@ -39,8 +39,6 @@ def find_markers(views: Sequence[View], labels: Array, n_clusters: int, top: int
 def _contrast(view: View, labels: Array, n_clusters: int) -> tuple[Array, Array, Array, Array]:
     """(k, d) each: Cohen's d, the means inside and outside a cluster, and the values inside."""
     inside = np.zeros((3, n_clusters, view.width))  # count, sum, sum of squares
-    if not view.present.any():
-        return inside[0], inside[0], inside[0], inside[0]
     summary = Summary.of(view)
     for rows in row_chunks(len(labels), view.width):
         centred = view.dense(rows) - summary.mean

@@ -3,7 +3,6 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -13,6 +12,7 @@ from manyview.io.output import PathLike
 from manyview.views import convert
 from manyview.views.data import Array, MultiViewData
 from manyview.views.schema import Schema
+from manyview.views.subjects import name_order
 
 
 class MultiViewEstimator(BaseEstimator):
@@ -53,7 +53,7 @@ class MultiViewEstimator(BaseEstimator):
 
     def _check_parameters(self) -> None:
         rules = PARAMETERS | self._rules
-        for name, value in self.get_params().items():
+        for name, value in self.get_params(deep=False).items():
             rules[name].check(name, value)
 
     def _read_training(self, X: Any) -> convert.Input:
@@ -68,9 +68,7 @@ class MultiViewEstimator(BaseEstimator):
         Rows with text names are put in the order of their names, so that the order in which a
         file happens to list them has no say in the result.
         """
-        if not pd.api.types.is_numeric_dtype(given.data.samples):
-            names = np.array([str(name) for name in given.data.samples[rows]])
-            rows = rows[np.lexsort([names, np.char.str_len(names)])]
+        rows = rows[name_order(given.data.samples[rows])]
         whole = np.array_equal(rows, np.arange(len(given.data)))
         data = given.data if whole else given.data.take(rows)
         self.schema_ = Schema.fit(data, given)

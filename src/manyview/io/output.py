@@ -1,5 +1,6 @@
 """Writing files whole or not at all."""
 
+import json
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -54,8 +55,17 @@ def to_csv(table: pd.DataFrame) -> str:
 
 
 def write_csv(table: pd.DataFrame, path: PathLike) -> None:
+    write_text(to_csv(table), path)
+
+
+def write_json(value: object, path: PathLike) -> None:
+    """A value that JSON lacks is written as its `repr`."""
+    write_text(json.dumps(value, indent=2, ensure_ascii=False, default=repr) + "\n", path)
+
+
+def write_text(text: str, path: PathLike) -> None:
     with whole_file(path) as draft:
-        draft.write_text(to_csv(table), encoding="utf-8")
+        draft.write_bytes(text.encode())
 
 
 def _as_text(cell: object) -> object:

@@ -126,6 +126,16 @@ def read_views(
     return data
 
 
+def read_column(
+    path: Path, column: str | None, data: MultiViewData, name: str, option: str, **options: Any
+) -> pd.Series:
+    """One more value for each sample, read so that it has no say in how the views are read."""
+    table = _side_table(path, name, settings := Settings(**options))
+    _find_samples([], [], {name: table}, None, settings)
+    found = pick_column(table, column, option)
+    return align(found, data.samples, True, f"The table of {name}").rename(found.name)
+
+
 def split_source(source: PathLike) -> tuple[str | None, Path]:
     """The name and the path in `[NAME=]FILE`. A file's own name may hold an equals sign."""
     if isinstance(source, str) and "=" in source and not Path(source).exists():

@@ -82,7 +82,7 @@ class Settings:
         return value if isinstance(value, Mapping) else {} if value is None else {EVERY_VIEW: value}
 
 
-SIDE_TABLES = ("labels", "groups", "metadata")  # options reach these tables by these names
+SIDE_TABLES = ("labels", "groups", "metadata", "folds")  # options reach them by these names
 
 
 def flag(option: str) -> str:

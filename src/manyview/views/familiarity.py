@@ -27,17 +27,27 @@ class Familiarity:
     exp(-10 (r - 1.2)²) past r = 1.2. Distances are in units of each feature's training range.
 
     Attributes:
+        columns: the d features that it looks at.
         landmarks: (m, d) training rows, scaled.
         usual: the 99th percentile of the distance from a training row to the nearest other.
     """
 
+    columns: Array
     scaler: Scaler
     landmarks: Array
     usual: float
 
     @classmethod
-    def fit(cls, view: View, rng: np.random.Generator, groups: Array | None = None) -> Self:
+    def fit(
+        cls,
+        view: View,
+        rng: np.random.Generator,
+        groups: Array | None = None,
+        columns: Array | None = None,
+    ) -> Self:
         """Rows of one of the `groups`, such as one subject's, do not count as neighbours."""
+        columns = np.arange(view.width) if columns is None else columns
+        view = view.select(columns)
         scaler = Scaler.fit(view, "minmax")
         n_landmarks = int(np.clip(MAX_LANDMARK_CELLS // view.width, MIN_LANDMARKS, MAX_LANDMARKS))
         rows = rng.permutation(np.flatnonzero(view.present))[: 2 * n_landmarks]
@@ -49,13 +59,17 @@ class Familiarity:
         nearest = np.where(distances > SAME_ROW, distances, np.inf).min(axis=1)
         nearest = nearest[np.isfinite(nearest)]
         usual = float(np.quantile(nearest, 0.99)) if len(nearest) else 0.0
-        return cls(scaler, landmarks, max(usual, MIN_USUAL))
+        return cls(columns, scaler, landmarks, max(usual, MIN_USUAL))
 
     def __call__(self, view: View) -> Array:
         """(n,) presence: 0 where the view is missing, and near 0 where it is unfamiliar."""
+        return view.present * np.exp(-STEEPNESS * np.maximum(self.remoteness(view) - GRACE, 0) ** 2)
+
+    def remoteness(self, view: View) -> Array:
+        """(n,) r, which is above 1 for one training row in a hundred."""
+        view = view.select(self.columns)
         chunks = row_chunks(len(view.present), view.width)
-        ratio = np.concatenate([self._nearest(view.take(rows)) for rows in chunks]) / self.usual
-        return view.present * np.exp(-STEEPNESS * np.maximum(ratio - GRACE, 0) ** 2)
+        return np.concatenate([self._nearest(view.take(rows)) for rows in chunks]) / self.usual
 
     def rein(self, view: View) -> View:
         """Clip values that lie more than a whole range outside the training range.

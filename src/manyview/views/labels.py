@@ -1,12 +1,13 @@
 """Lining labels up with samples, and checking that they are classes."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from manyview.messages import InputError
-from manyview.views.data import Array
+from manyview.views.data import Array, MultiViewData
 from manyview.views.join import has_names, refuse_repeats
 
 
@@ -37,6 +38,23 @@ def align(values: Any, samples: pd.Index, by_name: bool, what: str) -> pd.Series
             "sample, or name the samples in both."
         )
     return pd.Series(column, index=samples)
+
+
+def annotated(
+    data: MultiViewData,
+    by_name: bool,
+    *,
+    y: Any = None,
+    groups: Any = None,
+    metadata: pd.DataFrame | None = None,
+) -> MultiViewData:
+    """The data with those that are given in place of its own, each lined up as by `align`."""
+    given = {"y": y, "groups": groups}
+    found = {k: align(v, data.samples, by_name, k) for k, v in given.items() if v is not None}
+    if metadata is not None:
+        columns = {k: align(v, data.samples, by_name, "metadata") for k, v in metadata.items()}
+        found["metadata"] = pd.DataFrame(columns)
+    return replace(data, **found)
 
 
 def encode_classes(labels: pd.Series) -> tuple[Array, Array]:

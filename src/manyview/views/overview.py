@@ -50,7 +50,7 @@ def _describe(view: View) -> dict[str, Any]:
         "n_present": int(view.present.sum()),
         "share_gaps": float(1 - view.completeness()[view.present].mean()) if has_rows else 1.0,
         "n_categorical": len(view.categories),
-        "n_constant": int(np.sum(~Summary.of(view).varies)) if has_rows else view.width,
+        "n_constant": int(np.sum(~Summary.of(view).varies)),
         "sparse": not isinstance(view.values, np.ndarray),
     }
 

@@ -25,6 +25,8 @@ class Summary:
 
     @classmethod
     def of(cls, view: View) -> Self:
+        if not view.present.any():
+            return cls(*np.zeros((4, view.width)))
         values = view.values if view.present.all() else view.values[view.present]
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # empty columns
             if isinstance(values, np.ndarray):

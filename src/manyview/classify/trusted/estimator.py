@@ -145,9 +145,7 @@ class TrustedClassifier(MultiViewClassifier):
         kept = {
             v.name: space.columns for v, space in zip(data.views, self.jury_.spaces, strict=True)
         }
-        self.familiarity_ = [
-            Familiarity.fit(v.select(kept[v.name]), rng, subjects) for v in data.views
-        ]
+        self.familiarity_ = [Familiarity.fit(v, rng, subjects, kept[v.name]) for v in data.views]
         self.panels_ = [
             Panel.fit(view, labels, kept[view.name], [fold[v] for fold in rehearsal.columns])
             for v, view in enumerate(data.views)
@@ -178,8 +176,8 @@ class TrustedClassifier(MultiViewClassifier):
         """Runs of rows, their voices and their (n, V) presence, in float64."""
         like = torch.zeros((), dtype=torch.float64, device=choose_device(self.device))
         for chunk in data.chunks():
-            each = zip(chunk.views, self.jury_.spaces, self.familiarity_, strict=True)
-            presence = np.column_stack([familiar(v.select(s.columns)) for v, s, familiar in each])
+            each = zip(chunk.views, self.familiarity_, strict=True)
+            presence = np.column_stack([familiarity(view) for view, familiarity in each])
             yield chunk, self.judge_.blend(self.jury_(chunk, like)), torch.from_numpy(presence)
 
     def _assess(
@@ -194,11 +192,14 @@ class TrustedClassifier(MultiViewClassifier):
             self.judge_, usable, self.classes_, coverage, per_class, max_error
         )
         probability, confidence = result.probability, result.confidence
+        # Held-out rows vouch for rows like them. An odd one must also be sure enough by itself.
+        disagree, strange = result.conflict > 0.5, novelty > 0.25
+        to_accept = np.maximum(to_accept, (disagree | strange) * (1 - (max_error or 0)))
         reasons = {
             "": confidence >= to_accept,
             "no data": ~result.view_present.any(axis=1),
-            "views disagree": result.conflict > 0.5,
-            "unfamiliar": (usable.sum(axis=1) < result.view_present.sum(axis=1)) | (novelty > 0.25),
+            "views disagree": disagree,
+            "unfamiliar": (usable.sum(axis=1) < result.view_present.sum(axis=1)) | strange,
         }
         return TrustedAssessment(
             **vars(result),

@@ -19,6 +19,7 @@ from manyview.parts import part
 
 MAX_ROWS = 4000  # plenty for the few weights that are fitted here
 PULL = 2.0
+FITTED_WEIGHTS = 25  # about how many are, in effect
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,10 @@ class Judge:
             return surprise(log_p, labels, len(rows)).mean() + PULL * heat.square() / len(rows)
 
         heat = minimise(loss, heat=judge.heat)["heat"]
+        # The weights were fitted to these same rows. Where they show little, that flatters them,
+        # so the odds shrink by about the share of the deviance that chance would explain.
+        deviance = 2 * len(rows) * (-log_base_rate[labels].mean() - loss(heat))
+        heat = heat - torch.log1p(FITTED_WEIGHTS / deviance.clamp_min(FITTED_WEIGHTS / 2))
         return replace(judge, tilt=class_weights.log(), heat=heat)
 
     @property

@@ -11,7 +11,7 @@ from manyview.classify.trusted.voices import Voices
 from manyview.parts import part
 
 SLOPE = 2.0  # log odds for each deviation of strangeness
-SHARE_OF_ERRORS = 0.2
+SHARE_OF_ERRORS = 0.1
 LEAST, MOST = 0.002, 0.03  # bounds on the mean novelty of held-out rows
 
 
@@ -22,7 +22,7 @@ class Novelty:
     The signs of being at home are each view's kernel score for the predicted class, the joint
     kernel's score for it, and the nearness of a training row. Strangeness is how many deviations
     they fall short of held-out rows. The offset is such that those rows withhold, on average, a
-    fifth of their error rate: a model that is seldom wrong keeps its confidence on plain cases.
+    tenth of their error rate: a model that is seldom wrong keeps its confidence on plain cases.
 
     Attributes:
         mean, spread: (V + 2,) of those signs among held-out rows.

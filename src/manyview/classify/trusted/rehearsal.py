@@ -10,6 +10,7 @@ from torch import Tensor
 from manyview.classify.trusted.jury import Brief, Jury, Testimony
 from manyview.messages import InputError, progress
 from manyview.views.data import Array, MultiViewData
+from manyview.views.subjects import deal_folds
 
 N_FOLDS = 5
 MANY_ROWS, FEWER_FOLDS = 5000, 2  # with that many rows, half of them make a good jury
@@ -42,7 +43,8 @@ def rehearse(
     rng: np.random.Generator,
     verbose: bool,
 ) -> Rehearsal:
-    folds, like = deal_folds(labels, subjects, rng), torch.zeros((), device=brief.device)
+    folds = deal_folds(labels, subjects, N_FOLDS if len(labels) <= MANY_ROWS else FEWER_FOLDS, rng)
+    like = torch.zeros((), device=brief.device)
     held_out, swapped, rows, views, columns = [], [], [], [], []
     for fold in progress(range(folds.max() + 1), "Cross-fitting", verbose):
         unseen = np.flatnonzero(folds == fold)
@@ -82,14 +84,6 @@ def find_subjects(data: MultiViewData, groups: Array | None, rng: np.random.Gene
     copies = pd.factorize(np.concatenate(prints), use_na_sentinel=False)[0]
     are_copies = copies.max() + 1 >= max(FEWEST_DISTINCT_ROWS, len(data) / 10)
     return copies if are_copies else np.arange(len(data))
-
-
-def deal_folds(labels: Array, subjects: Array, rng: np.random.Generator) -> Array:
-    """(n,) each row's fold. Subjects are dealt round like cards, one class after another."""
-    n_folds = N_FOLDS if len(labels) <= MANY_ROWS else FEWER_FOLDS
-    subject_labels = labels[np.unique(subjects, return_index=True)[1]]
-    order = np.lexsort([rng.random(len(subject_labels)), subject_labels])
-    return (np.argsort(order) % n_folds)[subjects]
 
 
 def _swap(

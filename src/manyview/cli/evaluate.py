@@ -1,0 +1,87 @@
+"""`manyview evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import manyview
+from manyview.cli import options, reading
+from manyview.messages import notify
+from manyview.methods import CLASSIFIERS
+
+if TYPE_CHECKING:
+    from manyview.views.data import MultiViewData
+
+FILES = ("metrics.json", "predictions.csv", "report.html")
+
+
+@reading.reads_data
+def evaluate(
+    read: reading.Reading,
+    data: reading.Data,
+    output: options.Folder,
+    labels: reading.Labels = None,
+    label_column: reading.LabelColumn = None,
+    groups: reading.Groups = None,
+    metadata: reading.Metadata = None,
+    method: Annotated[
+        str, typer.Option(help=f"One of: {', '.join(CLASSIFIERS)}; or any MODULE:CLASS.")
+    ] = "trusted",
+    folds: Annotated[
+        str,
+        typer.Option(metavar="N|FILE|COLUMN", help="How many folds, or the fold of each sample."),
+    ] = "5",
+    repeats: Annotated[int, typer.Option(help="How many times to deal the folds anew.")] = 1,
+    diagnose: Annotated[
+        bool, typer.Option(help="Also measure views, stress tests and features, which is slower.")
+    ] = True,
+    max_error: options.MaxError = None,
+    coverage: options.Coverage = None,
+    coverage_per_class: options.CoveragePerClass = None,
+    max_features: options.MaxFeatures = None,
+    jobs: options.Jobs = 1,
+    scheduler: options.Scheduler = None,
+    seed: options.Seed = 0,
+    settings: options.Settings = None,
+) -> None:
+    """Cross-validate a classifier beside simple rivals, and write a report."""
+    from manyview.io.output import write_csv, write_json
+    from manyview.report import evaluation_report
+
+    reading.check_outputs([output / name for name in FILES], data, labels, groups, metadata, folds)
+    model = options.make_estimator(
+        CLASSIFIERS,
+        method,
+        settings,
+        foreign=True,
+        max_error=max_error,
+        coverage=coverage,
+        coverage_per_class=coverage_per_class,
+        max_features=options.numbers("--max-features", max_features),
+    )
+    views = read(data, labels=labels, label_column=label_column, groups=groups, metadata=metadata)
+    result = manyview.evaluate(
+        model,
+        views,
+        folds=_folds(folds, views, read),
+        repeats=repeats,
+        diagnose=diagnose,
+        jobs=jobs,
+        scheduler=scheduler,
+        verbose=True,
+        random_state=seed,
+    )
+    write_json(result.to_dict(), output / "metrics.json")
+    write_csv(result.predictions, output / "predictions.csv")
+    evaluation_report(result, output / "report.html")
+    print(*result.findings, sep="\n")
+    notify(f"Wrote {', '.join(FILES)} to {output}/.")
+
+
+def _folds(text: str, views: "MultiViewData", read: reading.Reading) -> Any:
+    if text.isdecimal():
+        return int(text)
+    if views.metadata is not None and text in views.metadata:
+        return views.metadata[text]
+    return read.column(Path(text), None, views, "folds", "--metadata FILE --folds COLUMN")

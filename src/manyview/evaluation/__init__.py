@@ -1,0 +1,1 @@
+"""Cross-validation, corruptions, metrics and importance."""

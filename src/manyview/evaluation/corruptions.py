@@ -1,0 +1,79 @@
+"""Test rows made worse on purpose. A (n, V) mask `hit` says which views of which rows."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from manyview.views.data import Array, MultiViewData, View
+from manyview.views.scaling import Summary
+
+
+def random_views(present: Array, counts: Array | int, rng: np.random.Generator) -> Array:
+    """A mask of `counts` views in each row, drawn from those that the row has."""
+    ranks = (rng.random(present.shape) + ~present).argsort(axis=1).argsort(axis=1)
+    return present & (ranks < np.reshape(counts, (-1, 1)))
+
+
+def random_gaps(present: Array, share: float, rng: np.random.Generator) -> Array:
+    """A mask that hits each view with probability `share`, but never all the views of a row."""
+    hit = present & (rng.random(present.shape) < share)
+    emptied = (hit == present).all(axis=1)
+    return hit & ~random_views(present, emptied, rng)
+
+
+def hide(data: MultiViewData, hit: Array) -> MultiViewData:
+    views = [replace(v, present=v.present & ~h) for v, h in zip(data.views, hit.T, strict=True)]
+    return replace(data, views=tuple(views))
+
+
+def choose_donors(present: Array, labels: Array, hit: Array, rng: np.random.Generator) -> Array:
+    """(n, V) the row from which each view is to come: where hit, one of another class."""
+    donors = np.tile(np.arange(len(labels))[:, None], present.shape[1])
+    for v in range(present.shape[1]):
+        for k in np.unique(labels[hit[:, v]]):
+            rows, pool = hit[:, v] & (labels == k), np.flatnonzero(present[:, v] & (labels != k))
+            if len(pool):
+                donors[rows, v] = rng.choice(pool, rows.sum())
+    return donors
+
+
+def swap(data: MultiViewData, donors: Array) -> MultiViewData:
+    views = [view.take(rows) for view, rows in zip(data.views, donors.T, strict=True)]
+    return replace(data, views=tuple(views))
+
+
+def add_noise(
+    data: MultiViewData, hit: Array, sigma: float, training: MultiViewData, rng: np.random.Generator
+) -> MultiViewData:
+    """Gaussian noise with a deviation of `sigma` times each feature's training range.
+
+    A sparse view keeps its zeros, counts stay positive, and categories are drawn anew.
+    """
+    views = []
+    for view, known, rows in zip(data.views, training.views, hit.T, strict=True):
+        summary = Summary.of(known)
+        views.append(_noisy(view, rows, sigma * (summary.high - summary.low), rng))
+    return replace(data, views=tuple(views))
+
+
+def _noisy(view: View, rows: Array, deviation: Array, rng: np.random.Generator) -> View:
+    if isinstance(view.values, np.ndarray):
+        values = view.values + rows[:, None] * deviation * rng.standard_normal(view.values.shape)
+        for j, words in view.categories.items():
+            values[rows, j] = rng.integers(len(words), size=rows.sum())
+    else:
+        noise = sparse.coo_array(view.values, dtype=float)
+        noise.data = rows[noise.row] * deviation[noise.col] * rng.standard_normal(noise.nnz)
+        values = sparse.csr_array(view.values + noise)
+    return replace(view, values=abs(values) if view.transform else values)
+
+
+def salt_and_pepper(data: MultiViewData, share: float, rng: np.random.Generator) -> MultiViewData:
+    """Set that share of the cells to their column's minimum or maximum."""
+    views = []
+    for view in data.views:
+        summary, draw = Summary.of(view), rng.random(view.values.shape)
+        extreme = np.where(draw < share / 2, summary.low, summary.high)
+        views.append(replace(view, values=np.where(draw < share, extreme, view.dense())))
+    return replace(data, views=tuple(views))

@@ -1,0 +1,103 @@
+"""Which rows train and which are held out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from manyview.estimator.rules import COUNT
+from manyview.messages import InputError, counted, warn
+from manyview.views.data import Array, MultiViewData
+from manyview.views.labels import align
+from manyview.views.subjects import deal_folds
+
+Split = tuple[Array, Array]
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Positions among the rows that are evaluated. `repeat` and `number` count from 1."""
+
+    repeat: int
+    number: int
+    train: Array
+    test: Array
+
+
+def make_folds(
+    folds: Any,
+    repeats: int,
+    given: MultiViewData,
+    rows: Array,
+    labels: Array,
+    subjects: Array,
+    rng: np.random.Generator,
+) -> list[Fold]:
+    """The folds that `evaluate` describes, for the `rows` of `given` that can be evaluated."""
+    COUNT.check("repeats", repeats)
+    if isinstance(folds, Integral):
+        rounds = [_dealt(int(folds), labels, subjects, rng) for _ in range(repeats)]
+    elif repeats > 1:
+        raise InputError("Folds that you give cannot be repeated. Give a number of folds instead.")
+    elif hasattr(folds, "split") and not isinstance(folds, str):
+        back = np.argsort(rows)  # a splitter may count on the order of the rows, as in time
+        groups = None if given.groups is None else subjects[back]
+        rounds = [[(back[a], back[b]) for a, b in folds.split(back, labels[back], groups)]]
+    else:
+        rounds = [_listed(folds, given, rows)]
+    made = [
+        Fold(r + 1, f + 1, train, test)
+        for r, splits in enumerate(rounds)
+        for f, (train, test) in enumerate(split for split in splits if len(split[1]))
+    ]
+    _check(made, labels, subjects)
+    return made
+
+
+def _dealt(n_folds: int, labels: Array, subjects: Array, rng: np.random.Generator) -> list[Split]:
+    if n_folds < 2 or not subjects.any():
+        raise InputError(
+            f"Cannot make {counted(n_folds, 'fold')} of {counted(subjects.max() + 1, 'group')}. "
+            "Cross-validation needs at least two of each."
+        )
+    return _by_name(pd.Series(deal_folds(labels, subjects, n_folds, rng)))
+
+
+def _listed(folds: Any, given: MultiViewData, rows: Array) -> list[Split]:
+    if isinstance(folds, str) or not isinstance(folds, Iterable):
+        raise InputError(
+            "`folds` must be a number, a splitter, a fold's name for each sample, or pairs of "
+            f"training and test rows, not {folds!r}."
+        )
+    items = folds if isinstance(folds, pd.Series) else list(folds)
+    if isinstance(items, list) and items and isinstance(items[0], tuple | list):
+        place = pd.Index(rows).get_indexer(np.arange(len(given)))
+        pairs = [(place[train], place[test]) for train, test in items]
+        return [(train[train >= 0], test[test >= 0]) for train, test in pairs]
+    return _by_name(align(items, given.samples, True, "`folds`").iloc[rows])
+
+
+def _by_name(names: pd.Series) -> list[Split]:
+    """A row without a fold, or in one named `train`, is never held out."""
+    trains = names.astype(str).str.lower().isin(["train", "training"])
+    codes = pd.factorize(names.mask(trains), sort=True)[0]
+    return [(np.flatnonzero(codes != f), np.flatnonzero(codes == f)) for f in range(max(codes) + 1)]
+
+
+def _check(folds: list[Fold], labels: Array, subjects: Array) -> None:
+    if not folds:
+        raise InputError("The folds hold out no labelled sample. Check their sample names.")
+    for fold in folds:
+        if len(np.unique(labels[fold.train])) < 2:
+            raise InputError(
+                f"Fold {fold.number} leaves fewer than two classes to train on. At least two "
+                "classes must each have samples, of different groups, in several folds."
+            )
+    if any(np.isin(subjects[fold.test], subjects[fold.train]).any() for fold in folds):
+        warn(
+            "Some fold has one sample or group among both its training and its test rows, which "
+            "flatters the scores."
+        )

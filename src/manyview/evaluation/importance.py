@@ -1,0 +1,97 @@
+"""Which features of a view a model leans on, by shuffling each among held-out rows."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+from sklearn.ensemble import ExtraTreesClassifier
+
+from manyview.classify.trusted.screening import class_effects
+from manyview.views.balance import fill_gaps
+from manyview.views.data import Array, Matrix, MultiViewData, View
+from manyview.views.scaling import Summary
+from manyview.views.transforms import apply_transform
+
+BY_MEANS, BY_TREES = 30, 10  # how many features each way of shortlisting adds
+SHUFFLED_ROWS = 100  # for each feature, in each fold
+MAX_SHORTLIST_ROWS = 2000
+SUREST = 1e-4  # probabilities stop this far from 0 and 1
+
+
+def shortlist(view: View, labels: Array, rng: np.random.Generator) -> Array:
+    """The features to try, from training rows: all of a narrow view, or 40 of a wide one.
+
+    Most are those whose class means differ most. Random trees add some that act otherwise.
+    """
+    if view.width <= BY_MEANS + BY_TREES:
+        return np.arange(view.width)
+    rows = rng.permutation(np.flatnonzero(view.present))[:MAX_SHORTLIST_ROWS]
+    view, labels = apply_transform(view.take(rows), view.transform), labels[rows]
+    summary = Summary.of(view)
+    effects, sizes = class_effects(view, labels, summary)
+    first = np.argsort(-(sizes @ effects**2), kind="stable")[:BY_MEANS]
+    values = fill_gaps(view.values, summary.mean)
+    if not isinstance(values, np.ndarray):  # rebuilt as a matrix, it gets the trees' 32-bit indices
+        values = sparse.csr_matrix((values.data, values.indices, values.indptr), values.shape)
+    trees = ExtraTreesClassifier(50, max_leaf_nodes=64, random_state=int(rng.integers(2**31)))
+    gain = trees.fit(values, labels).feature_importances_
+    gain[first] = -1
+    return np.concatenate([first, np.argsort(-gain, kind="stable")[:BY_TREES]])
+
+
+def measure(
+    model: Any, view: View, labels: Array, training: View, columns: Array, rng: np.random.Generator
+) -> pd.DataFrame:
+    """How far the log odds of a test row's class fall when a feature takes a training row's value.
+
+    The model sees this view alone, since the other views would make up for any one feature.
+    Log odds move on every row, where log loss hangs on a few borderline ones.
+    `labels` are positions among the model's classes, and -1 for a class that it lacks.
+
+    Returns:
+        One row for each test `row` that was tried and each `column`, with the `fall`.
+    """
+    rows = np.resize(rng.permutation(np.flatnonzero(view.present & (labels >= 0))), SHUFFLED_ROWS)
+    own = view.take(rows)
+    other = training.take(rng.choice(np.flatnonzero(training.present), len(rows)))
+
+    def log_odds(values: Matrix) -> Array:
+        alone = MultiViewData((replace(own, values=values),), pd.RangeIndex(len(rows)))
+        at_label = model.predict_proba(alone)[np.arange(len(rows)), labels[rows]]
+        return special.logit(at_label.clip(SUREST, 1 - SUREST))
+
+    before = log_odds(own.values)
+    falls = [before - log_odds(_with_column(own.values, other.values, j)) for j in columns]
+    found = {"row": np.tile(rows, len(columns)), "column": columns.repeat(len(rows))}
+    return pd.DataFrame(found | {"fall": np.concatenate(falls)})
+
+
+def _with_column(values: Matrix, other: Matrix, j: int) -> Matrix:
+    if isinstance(values, np.ndarray):
+        mixed = values.copy()
+        mixed[:, j] = other[:, j]
+        return mixed
+    return sparse.hstack([values[:, :j], other[:, [j]], values[:, j + 1 :]], format="csr")
+
+
+def summarise(view: View, labels: Array, classes: Array, falls: pd.DataFrame) -> pd.DataFrame:
+    """One row a feature, the most important first, from the falls of every fold.
+
+    A feature counts as 0 in a fold that did not shortlist it.
+    """
+    by_row = falls.pivot_table("fall", ["fold", "row"], "column").fillna(0).groupby("row").mean()
+    columns = by_row.columns.to_numpy(int)
+    rows = np.flatnonzero(view.present)[:: len(labels) // MAX_SHORTLIST_ROWS + 1]
+    values = apply_transform(view.take(rows), view.transform).select(columns).dense()
+    means = pd.DataFrame(values).groupby(labels[rows]).mean()
+    highest = classes.astype(object)[means.index[means.fillna(-np.inf).to_numpy().argmax(axis=0)]]
+    table = {
+        "view": view.name,
+        "feature": np.array(view.feature_names, dtype=object)[columns],
+        "importance": by_row.mean().to_numpy(),
+        "error": by_row.sem().to_numpy(),
+        "higher_in": np.where(np.isin(columns, list(view.categories)), None, highest),
+    }
+    return pd.DataFrame(table).sort_values("importance", ascending=False, kind="stable")

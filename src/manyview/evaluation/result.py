@@ -1,0 +1,85 @@
+"""What `evaluate` found."""
+
+import json
+import platform
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Any
+
+import pandas as pd
+
+from manyview import __version__
+from manyview.evaluation.metrics import HeldOut
+from manyview.views.data import Array
+
+LIBRARIES = ("numpy", "pandas", "scikit-learn", "scipy", "torch")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """Every figure comes from held-out rows, and every `error` is a standard error.
+
+    Attributes:
+        findings: the answers, in a few plain sentences.
+        scores: each metric, for `model` and for each simple rival.
+        errors: the standard error of each of `scores`.
+        gains: how much more accurate the model is than each rival, on the same rows.
+        predictions: `predict`'s columns for each held-out row, with its label, fold and repeat.
+        views: the accuracy of the model fitted without each view, and what is `lost` by that.
+        stress: the accuracy when views are swapped, noisy or missing.
+        features: how far the log odds of the true class fall when a feature is shuffled.
+        doubts: the rows to check: those that the audit flags, or else the confident errors.
+        metadata: how each column about the samples is related to the errors.
+        settings: the method, its parameters, the folds and the seed.
+    """
+
+    findings: list[str]
+    scores: pd.DataFrame
+    errors: pd.DataFrame
+    gains: pd.DataFrame
+    predictions: pd.DataFrame
+    views: pd.DataFrame
+    stress: pd.DataFrame
+    features: pd.DataFrame
+    doubts: pd.DataFrame
+    metadata: pd.DataFrame
+    settings: dict[str, Any]
+    _held_out: dict[str, HeldOut]
+    _classes: Array
+    _about: pd.DataFrame  # the metadata, and `_wrong`, of one row for each subject
+    _wrong: Array
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.findings, "", self.scores.round(3).to_string()])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for JSON: what `metrics.json` holds."""
+        values, errors = _plain(self.scores, "index"), _plain(self.errors, "index")
+        metrics = {
+            model: {name: {"value": row[name], "error": errors[model][name]} for name in row}
+            for model, row in values.items()
+        }
+        right = self.predictions["prediction"] == self.predictions["label"]
+        by_fold = right.groupby([self.predictions["repeat"], self.predictions["fold"]])
+        tables = {name: getattr(self, name) for name in ("views", "stress", "features", "metadata")}
+        return {
+            "findings": self.findings,
+            "metrics": metrics.pop("model"),
+            "baselines": metrics,
+            "gains": _plain(self.gains, "index"),
+            "folds": _plain(by_fold.agg(n_samples="size", accuracy="mean").reset_index()),
+            **{name: _plain(table) for name, table in tables.items()},
+            "doubted_samples": _plain(self.doubts),
+            "seed": self.settings["seed"],
+            "settings": self.settings,
+            "versions": versions(),
+        }
+
+
+def versions() -> dict[str, str]:
+    own = {"manyview": __version__, "python": platform.python_version()}
+    return own | {name: metadata.version(name) for name in LIBRARIES}
+
+
+def _plain(table: pd.DataFrame, orient: str = "records") -> Any:
+    return json.loads(table.to_json(orient=orient))  # with null for NaN

@@ -1,0 +1,84 @@
+"""One look for every plot. Colours are Okabe and Ito's, and never the only thing to tell by."""
+
+import base64
+import functools
+import io
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any, Concatenate, ParamSpec
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from manyview.report.page import Picture
+from manyview.views.validate import as_word
+
+P = ParamSpec("P")
+
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#333333")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
+DASHES = ("-", "--", "-.", ":")
+GREY = "#8a949e"
+LONGEST_NAME = 28
+
+STYLE: Any = {
+    "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "legend.edgecolor": "#d5dae0",
+    "savefig.dpi": 150,
+    "svg.fonttype": "none",  # the browser draws the text, and has fonts for every script
+    "svg.hashsalt": "manyview",
+    "text.parse_math": False,  # a name with dollar signs is no formula
+}
+
+
+def picture(draw: Callable[P, Figure]) -> Callable[Concatenate[str, P], Picture]:
+    """Make a function that draws a figure take a description first, and return it embedded."""
+
+    @functools.wraps(draw)
+    def embed(description: str, /, *args: P.args, **kwargs: P.kwargs) -> Picture:
+        svg = io.BytesIO()
+        with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+            figure = draw(*args, **kwargs)
+            figure.savefig(
+                svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Type", "Format"])
+            )
+        source = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+        return Picture(source, description)
+
+    return embed
+
+
+def canvas(width: float, height: float, title: str = "") -> tuple[Figure, Axes]:
+    """Sizes are in inches, and a page is 9.6 wide."""
+    figure = Figure((width, height), layout="constrained")
+    return figure, figure.add_subplot(title=short(title, 60))
+
+
+def look(position: int) -> dict[str, Any]:
+    """A colour and a marker, which repeat together only after 56."""
+    return {"color": COLOURS[position % len(COLOURS)], "marker": MARKERS[position % len(MARKERS)]}
+
+
+def legend(axes: Axes, handles: list[Any], names: Iterable[object], title: str = "") -> None:
+    place: Any = {"loc": "upper left", "bbox_to_anchor": (1.03, 1), "ncols": 1 + len(handles) // 16}
+    made = axes.legend(handles, ["-"] * len(handles), title=short(title) or None, **place)
+    for text, name in zip(made.get_texts(), names, strict=True):  # it would hide names such as _a
+        text.set_text(short(name))
+
+
+def as_percent(*axes: Any) -> None:
+    for axis in axes:
+        axis.set_major_formatter(PercentFormatter(1))
+
+
+def short(name: object, limit: int = LONGEST_NAME) -> str:
+    text = "".join(c if c.isprintable() else " " for c in as_word(name))
+    return text if len(text) <= limit else f"{text[: limit - 9]}…{text[-8:]}"

@@ -1,0 +1,148 @@
+"""Plain kinds of chart, which know nothing of what they show."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from manyview.report.canvas import (
+    COLOURS,
+    DASHES,
+    GREY,
+    as_percent,
+    canvas,
+    legend,
+    look,
+    picture,
+    short,
+)
+from manyview.views.data import Array
+
+MAX_NAMED = 40  # rows or columns of a heat map that get their names
+MAX_WRITTEN = 15  # and that get their values
+
+
+@picture
+def bars(
+    values: pd.Series,
+    label: str,
+    *,
+    margins: Any = None,
+    title: str = "",
+    percent: bool = False,
+    first_only: bool = False,
+    limit: float | None = None,
+    width: float = 4.6,
+) -> Figure:
+    """A bar for each name, with whiskers of ± `margins`. `first_only` greys all the others."""
+    figure, axes = canvas(width, 0.75 + 0.25 * bool(title) + 0.24 * len(values), title)
+    colours = [GREY if first_only and i else COLOURS[0] for i in range(len(values))]
+    axes.barh(range(len(values)), values, 0.7, xerr=margins, color=colours, error_kw={"lw": 1})
+    axes.set_yticks(range(len(values)), [short(name, 34) for name in values.index])
+    axes.set(xlabel=label, ylim=(len(values) - 0.4, -0.6))
+    axes.set_xlim(right=limit)
+    axes.axvline(0, color="black", lw=0.8)
+    axes.xaxis.set_major_locator(
+        MaxNLocator(5, steps=[1, 2, 5, 10], integer=values.dtype.kind == "i")
+    )
+    if percent:
+        as_percent(axes.xaxis)
+    return figure
+
+
+@picture
+def dots(values: pd.DataFrame, margins: pd.DataFrame, label: str) -> Figure:
+    """Shares with whiskers: a line of the chart for each row, and a marker for each column."""
+    n_rows, n_columns = values.shape
+    figure, axes = canvas(7.5, 0.8 + n_rows * (0.15 + 0.14 * n_columns))
+    handles = []
+    for j, name in enumerate(values):
+        places = np.arange(n_rows) + 0.6 * ((j + 0.5) / n_columns - 0.5)
+        handles.append(axes.errorbar(values[name], places, xerr=margins[name], ls="", **look(j)))
+    axes.set_yticks(range(n_rows), map(short, values.index))
+    axes.set(xlabel=label, ylim=(n_rows - 0.5, -0.5))
+    axes.set_xlim(right=min(axes.get_xlim()[1], 1.005))
+    axes.grid(axis="x", color="#e3e7eb")
+    as_percent(axes.xaxis)
+    legend(axes, handles, values.columns)
+    return figure
+
+
+@picture
+def curves(
+    values: pd.DataFrame, x_label: str, y_label: str, *, title: str = "", log: bool = False
+) -> Figure:
+    """A line for each column, against the index."""
+    figure, axes = canvas(6.4 if values.shape[1] > 1 else 4.6, 3, title)
+    handles = [
+        axes.plot(column.dropna(), ls=DASHES[j % len(DASHES)], ms=4, **look(j))[0]
+        for j, (_, column) in enumerate(values.items())
+    ]
+    axes.set(xlabel=x_label, ylabel=y_label)
+    if log:
+        axes.set_xscale("log")
+        axes.set_xticks(values.index, [f"{x:g}".replace("e+0", "e") for x in values.index])
+        axes.set_xticks([], minor=True)
+    elif values.index.dtype.kind == "i":
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if len(handles) > 1:
+        legend(axes, handles, values.columns)
+    return figure
+
+
+@picture
+def heat_map(
+    shades: pd.DataFrame,
+    scale: str,
+    *,
+    written: pd.DataFrame | None = None,
+    signed: bool = False,
+    limits: tuple[float | None, float | None] = (0, 1),
+    title: str = "",
+) -> Figure:
+    """The axes are labelled with the names of the index and the columns."""
+    n_rows, n_columns = shades.shape
+    row_names, column_names = ([short(name, 36) for name in axis] for axis in shades.axes)
+    slanted = max(map(len, column_names)) > 5
+    width = 1.7 + 0.075 * max(map(len, row_names)) + min(0.5 * n_columns, 5.5)
+    height = 0.9 + 0.05 * slanted * max(map(len, column_names)) + 0.25 * bool(title)
+    height += 5 if n_rows > 2 * MAX_NAMED else max(n_rows * (0.36 if n_rows <= 12 else 0.19), 1.5)
+    figure, axes = canvas(min(width, 9.4), height, title)
+    colours = "RdBu_r" if signed else "Blues"
+    image = axes.imshow(
+        shades, colours, vmin=limits[0], vmax=limits[1], aspect="auto", interpolation="none"
+    )
+    figure.colorbar(image, label=scale, shrink=min(1, 3 / height), aspect=15)
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticks(*_thinned(column_names, MAX_NAMED // 2), **(slant if slanted else {}))
+    axes.set_yticks(*_thinned(row_names, 2 * MAX_NAMED if n_rows <= 2 * MAX_NAMED else 20))
+    axes.set(xlabel=short(shades.columns.name or ""), ylabel=short(shades.index.name or ""))
+    if written is not None and n_columns <= MAX_WRITTEN and n_rows <= MAX_NAMED:
+        dark = np.asarray(image.norm(shades.to_numpy())) > 0.6
+        for (i, j), text in np.ndenumerate(written.to_numpy()):
+            colour = "white" if dark[i, j] else "black"
+            axes.text(j, i, str(text or ""), ha="center", va="center", color=colour, size=8)
+    return figure
+
+
+def cross_table(description: str, counts: pd.DataFrame) -> Any:
+    shares = counts.div(counts.sum(axis=1).clip(lower=1), axis=0)
+    return heat_map(description, shares, "share of the row", written=counts)
+
+
+@picture
+def boxes(groups: Mapping[Any, Array], x_label: str, y_label: str) -> Figure:
+    figure, axes = canvas(min(2.2 + 0.4 * len(groups), 9), 2.8)
+    axes.boxplot(list(groups.values()), widths=0.6, medianprops={"color": COLOURS[0], "lw": 2})
+    places, names = _thinned([short(name) for name in groups], MAX_NAMED // 2)
+    axes.set_xticks(np.add(places, 1), names)
+    axes.set(xlabel=x_label, ylabel=short(y_label))
+    return figure
+
+
+def _thinned(names: Sequence[str], most: int) -> tuple[range, Sequence[str]]:
+    step = -(-len(names) // most)
+    return range(0, len(names), step), names[::step]

@@ -1,0 +1,246 @@
+"""The report of `manyview cluster`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.manifold import TSNE
+
+from manyview.cluster.gaps import warn_if_clusters_follow_gaps
+from manyview.evaluation.agreement import agreement
+from manyview.evaluation.associations import relate
+from manyview.evaluation.survival import Survival, read_events
+from manyview.io.output import PathLike
+from manyview.messages import counted, listing, quietly
+from manyview.report import charts, plots
+from manyview.report.metadata import metadata_section
+from manyview.report.page import Page, Picture, Section, Table, p_value
+from manyview.views.convert import is_one_table
+from manyview.views.data import Array, MultiViewData
+from manyview.views.labels import annotated
+from manyview.views.validate import as_word
+
+Part = tuple[Section, list[str]]  # with its findings
+
+MAX_MAPPED = 2000
+MAX_LISTED = 20
+MAX_MARKERS = 48
+STABLE, DISSOLVED = 0.75, 0.6  # the bounds of Hennig (2007)
+
+
+def cluster_report(
+    model: Any,
+    X: Any,
+    path: PathLike,
+    *,
+    labels: Any = None,
+    metadata: pd.DataFrame | None = None,
+    survival: tuple[str, str] | None = None,
+) -> list[str]:
+    """Write a fitted clusterer's view of `X` as one HTML file, and return its findings.
+
+    Args:
+        labels, metadata: known classes, and other columns about the samples, to set beside the
+            clusters. They default to what `X` carries.
+        survival: the metadata's columns of time, and of whether the event happened.
+    """
+    with quietly() as warnings:
+        data = annotated(model._conform(X), not is_one_table(X), y=labels, metadata=metadata)
+        table = model.assign(X)
+        placed = table["cluster"].to_numpy() >= 0
+        data, table = data.take(placed), table[placed]
+        clusters = table["cluster"].to_numpy()
+        warn_if_clusters_follow_gaps(data, clusters)
+        parts = [
+            _map(model.transform(X)[placed], clusters),
+            *_count(model),
+            _sizes(model, table),
+            *_weights(model),
+            *_markers(model, X, data, clusters),
+            *_labels(data, clusters),
+            *_metadata(data.metadata, clusters, survival),
+        ]
+    sections, found = zip(*parts, strict=True)
+    findings = [finding for each in found for finding in each]
+    about = (
+        f"{type(model).__name__} on {counted(len(placed), 'sample')} with the views "
+        f"{listing(model.views_, 12)}; seed {model.random_state}."
+    )
+    Page("Clusters", about, findings, sections, list(dict.fromkeys(warnings))).write(path)
+    return findings
+
+
+def _map(embedding: Array, clusters: Array) -> Part:
+    rows = np.random.default_rng(0).permutation(len(clusters))[:MAX_MAPPED]
+    points = np.pad(embedding[rows], ((0, 0), (0, 1)))
+    if len(rows) > 10:
+        # scikit-learn's own rate is never below 50, which flings the points of a small map apart.
+        rates = {"learning_rate": len(rows) / 16, "early_exaggeration": 4, "max_iter": 500}
+        tsne = TSNE(perplexity=min(30, len(rows) / 4), random_state=0, **rates)
+        points = tsne.fit_transform(points)
+    some = f" It shows {MAX_MAPPED:,} of them, drawn at random." * (len(rows) < len(clusters))
+    return Section(
+        "Map of the samples",
+        "Samples that are alike in all the views lie together (t-SNE of the shared embedding). The "
+        f"gaps and the sizes of the islands mean little.{some}",
+        [plots.sample_map("The samples, by cluster", points[:, :2], clusters[rows], "cluster")],
+    ), []
+
+
+def _count(model: Any) -> Iterator[Part]:
+    k, scores = model.n_clusters_, getattr(model, "n_clusters_scores_", pd.Series())
+    found = f"The samples were divided into {counted(k, 'cluster')}, as you asked."
+    text = "The number was given. With -k auto, each number is scored here."
+    if model.n_clusters == "auto":
+        runners_up = f" Next best: {', '.join(map(str, scores.index[1:4]))}." * (len(scores) > 1)
+        found = f"The samples fall into {k} clusters.{runners_up}"
+        text = (
+            "How much more sharply the samples divide into each number of clusters than one "
+            "Gaussian cloud of the same shape does. Several peaks mean several sensible answers."
+        )
+        if k == 1:
+            found = "The data has no clear clusters: one Gaussian cloud would look much the same."
+    chart = scores.sort_index().to_frame(), "number of clusters", "score"
+    blocks = [charts.curves("The score of each number of clusters", *chart)] if len(scores) else []
+    yield Section("The number of clusters", text, blocks), [found]
+
+
+def _sizes(model: Any, table: pd.DataFrame) -> Part:
+    by_cluster = table.groupby("cluster")["confidence"]
+    summary = pd.DataFrame({"samples": by_cluster.size(), "mean confidence": by_cluster.mean()})
+    sizes, text = summary["samples"], "How many samples each cluster has."
+    found = [f"They hold from {sizes.min():,} to {sizes.max():,} samples."] * (len(sizes) > 1)
+    blocks = [_by_cluster(sizes, None)]
+    if len(sizes) > 1 and hasattr(model, "stability_"):
+        stability = summary["stability"] = pd.Series(model.stability_, name="stability")
+        text += (
+            " Stability is how well it comes back when a fifth of the samples is left out: above "
+            f"{STABLE} it is stable, and below {DISSOLVED} it should not be relied on."
+        )
+        blocks.append(_by_cluster(stability, 1))
+        if len(summary) > MAX_LISTED:
+            summary, text = summary.sort_values("stability"), f"{text} The least stable are listed."
+        n_stable, weak = (stability > STABLE).sum(), stability.index[stability < DISSOLVED]
+        how_many = "All" if n_stable == len(stability) else f"{n_stable} of the {len(stability)}"
+        numbers = listing(weak, 10).replace("'", "")
+        caution = f"; do not rely on cluster {numbers}" * bool(len(weak))
+        found[0] += f" {how_many} stay stable when samples are left out{caution}."
+    formats = {"mean confidence": "{:.2f}", "stability": "{:.2f}"}
+    listed = Table.of(summary.reset_index(), formats, MAX_LISTED)
+    return Section("Sizes and stability", text, [*blocks, listed]), found
+
+
+def _by_cluster(values: pd.Series, limit: float | None) -> Picture:
+    description = f"Each cluster's {values.name}"
+    if len(values) > MAX_LISTED:
+        return charts.curves(description, values.to_frame(), "cluster", values.name)
+    return charts.bars(description, values.rename("cluster {}".format), values.name, limit=limit)
+
+
+def _weights(model: Any) -> Iterator[Part]:
+    weights = getattr(model, "view_weights_", pd.Series())
+    if len(weights) < 2:
+        return
+    found = (
+        f"View {weights.idxmax()!r} carries the most structure, with a weight of "
+        f"{weights.max():.0%}."
+    )
+    if weights.min() > 0.7 * weights.max():
+        found = "The views carry about equal weight."
+    if len(idle := weights.index[weights < 0.2 * weights.max()]):
+        found += f" {listing(idle)} adds next to nothing."
+    section = Section(
+        "View weights",
+        "A view counts as far as samples that are alike in the other views are alike in it too.",
+        [charts.bars("The weight of each view", weights, "weight", percent=True)],
+    )
+    yield section, [found]
+
+
+def _markers(model: Any, X: Any, data: MultiViewData, clusters: Array) -> Iterator[Part]:
+    """The strongest features of each cluster, with the views taking turns."""
+    markers = model.markers(X, top=3).assign(size=lambda table: -table["effect"].abs())
+    if markers.empty:
+        return
+    markers["turn"] = markers.groupby(["cluster", "view"]).cumcount()
+    markers["place"] = markers.sort_values(["turn", "size"]).groupby("cluster").cumcount()
+    chosen = markers.sort_values(["place", "size"]).drop_duplicates(["view", "feature"])
+    chosen = chosen[:MAX_MARKERS].sort_values(["cluster", "effect"], ascending=[True, False])
+    views, columns = {view.name: view for view in data.views}, {}
+    for name, feature in zip(chosen["view"], chosen["feature"], strict=True):
+        position = np.array([views[name].feature_names.index(feature)])
+        columns[f"{name}: {feature}"] = views[name].select(position).dense()[:, 0]
+    values = pd.DataFrame(columns)
+    means = (
+        ((values - values.mean()) / values.std()).groupby(clusters).mean().rename_axis("cluster")
+    )
+    chart = charts.heat_map(
+        "The mean of each marker in each cluster",
+        means.T,
+        "deviations from the overall mean",
+        signed=True,
+        limits=(-2, 2),
+    )
+    text = (
+        "The features that most set each cluster apart: red is high and blue is low. There are no "
+        "p-values, which would be invalid on the data that made the clusters."
+    )
+    yield Section("Marker features", text, [chart]), []
+
+
+def _labels(data: MultiViewData, clusters: Array) -> Iterator[Part]:
+    if (y := data.y) is None or y.isna().all():
+        return
+    labels, clusters = y.dropna().map(as_word).to_numpy(str), clusters[y.notna().to_numpy()]
+    scores = ", ".join(f"{k.upper()} {v:.2f}" for k, v in agreement(labels, clusters).items())
+    counts = pd.crosstab(labels, clusters, rownames=["label"], colnames=["cluster"])
+    counts = counts.iloc[np.argsort(counts.to_numpy().argmax(axis=1), kind="stable")]
+    section = Section(
+        "Against the labels",
+        f"On {counted(len(labels), 'labelled sample')}: {scores}. Each is 1 for a perfect match, "
+        "and ARI is 0 by chance. The labels had no part in finding the clusters.",
+        [charts.cross_table("The labels against the clusters", counts)],
+    )
+    copies = [f"{view.name}:{y.name}" for view in data.views if y.name in (view.features or ())]
+    caution = "".join(f" The feature {c!r} flatters it; --drop {c} leaves it out." for c in copies)
+    yield section, [f"Agreement with the labels: {scores}.{caution}"]
+
+
+def _metadata(
+    metadata: pd.DataFrame | None, clusters: Array, survival: tuple[str, str] | None
+) -> Iterator[Part]:
+    if metadata is not None:
+        # A censored time is no measurement, so it is left to the log-rank test.
+        relations = relate(metadata.drop(columns=list(survival or ()), errors="ignore"), clusters)
+        found = "The clusters are not clearly related to any column of the metadata."
+        if len(related := relations["column"][relations["related"]]):
+            found = (
+                f"The clusters are related to {listing(related)} in the metadata. Where such a "
+                "column is technical, the clusters may be a batch effect."
+            )
+        if len(relations):
+            yield (
+                metadata_section(relations, metadata, clusters, "cluster", "the clusters"),
+                [found],
+            )
+    if survival:
+        yield _survival(Survival.compare(read_events(metadata, *survival), clusters), *survival)
+
+
+def _survival(found: Survival, time: str, event: str) -> Part:
+    verdict = f"Too few clusters or events are known to compare {time!r}."
+    if not np.isnan(found.p_value):
+        differ = "differ" if found.p_value < 0.05 else "do not clearly differ"
+        p = p_value(found.p_value)
+        verdict = f"The clusters {differ} in {time!r} (log-rank p {'= ' * p[0].isdigit()}{p})."
+    names = ["cluster", "samples", "events", "median time", "adjusted p against the rest"]
+    table = Table.of(found.table.set_axis(names, axis=1), {names[3]: "{:.3g}", names[4]: p_value})
+    section = Section(
+        "Survival",
+        f"Kaplan-Meier curves of {time!r}, with {event!r} as the event; a tick is a censored "
+        f"sample. {verdict} The test holds only if these columns were not among the features, and "
+        "if you did not pick the number of clusters by it.",
+        [plots.kaplan_meier("Kaplan-Meier curves by cluster", found, time), table],
+    )
+    return section, [verdict]

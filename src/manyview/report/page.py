@@ -1,0 +1,79 @@
+"""A page of findings and sections. All text is escaped on its way into the template."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import jinja2
+import pandas as pd
+
+from manyview import __version__
+from manyview.io.output import PathLike, write_text
+from manyview.views.validate import as_word
+
+Format = str | Callable[[Any], str]
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image as a `data:` address, and what it shows, for those who cannot see it."""
+
+    source: str
+    description: str
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    rows: list[list[str]]
+    numeric: list[bool]
+    note: str
+
+    @classmethod
+    def of(
+        cls,
+        frame: pd.DataFrame,
+        formats: Mapping[str, Format] | None = None,
+        limit: int = 25,
+        numeric: Sequence[str] = (),
+    ) -> Self:
+        """`formats` has a format string or a function for each column that needs one."""
+
+        def cells(name: Any, column: pd.Series) -> list[str]:
+            style = (formats or {}).get(name, as_word)
+            write = style.format if isinstance(style, str) else style
+            return ["" if pd.isna(value) else write(value) for value in column.astype(object)]
+
+        columns = [cells(name, column) for name, column in frame[:limit].items()]
+        return cls(
+            [str(name) for name in frame.columns],
+            [list(row) for row in zip(*columns, strict=True)],
+            [dtype.kind in "iuf" or name in numeric for name, dtype in frame.dtypes.items()],
+            f"The first {limit:,} of {len(frame):,} rows." if len(frame) > limit else "",
+        )
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str
+    blocks: Sequence[Picture | Table] = ()
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    about: str
+    findings: Sequence[str]
+    sections: Sequence[Section]
+    warnings: Sequence[str] = ()
+
+    def write(self, path: PathLike) -> None:
+        templates = jinja2.Environment(
+            loader=jinja2.PackageLoader("manyview.report", "."), autoescape=True, trim_blocks=True
+        )
+        write_text(templates.get_template("page.html").render(page=self, version=__version__), path)
+
+
+def p_value(value: float) -> str:
+    return "< 0.001" if value < 0.001 else f"{value:.3f}"
