@@ -43,7 +43,10 @@ def steppers(widths: list[int], n_classes: int) -> dict:
         sum(plain.loss(slow, views, labels, 1.0).values()).backward()
         adam.step()
 
-    return {"plain": plain_step, "tuned": lambda: step(fast, fused, batch, Moment(1.0, generator))}
+    return {
+        "plain": plain_step,
+        "tuned": lambda: step(fast.loss, fused, batch, Moment(1.0, generator)),
+    }
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from manyview.classify.trusted import TrustedClassifier
     from manyview.cluster.consensus import ConsensusClusterer
     from manyview.cluster.imc import IMCClusterer
+    from manyview.estimator.checkpoints import checkpoints
     from manyview.evaluation.evaluate import evaluate
     from manyview.evaluation.result import Evaluation
     from manyview.io.read import read_views
@@ -29,6 +30,7 @@ __all__ = [
     "MultiViewData",
     "TrainingError",
     "TrustedClassifier",
+    "checkpoints",
     "evaluate",
     "load_model",
     "read_views",
@@ -46,6 +48,7 @@ _HOMES = {
     "MultiViewData": "views.data",
     "TrainingError": "messages",
     "TrustedClassifier": "classify.trusted",
+    "checkpoints": "estimator.checkpoints",
     "evaluate": "evaluation.evaluate",
     "load_model": "loading",
     "read_views": "io.read",

@@ -7,8 +7,25 @@ from typing import Any
 
 from manyview.messages import InputError, listing
 
-CLASSIFIERS = {"trusted": "manyview:TrustedClassifier", "gtmc": "manyview:GTMCClassifier"}
-CLUSTERERS = {"consensus": "manyview:ConsensusClusterer", "imc": "manyview:IMCClusterer"}
+CLASSIFIERS = {
+    "trusted": "manyview:TrustedClassifier",
+    "gtmc": "manyview:GTMCClassifier",
+    "edl": "manyview.baselines:EDLClassifier",
+    "tmc": "manyview.baselines:TMCClassifier",
+    "ecml": "manyview.baselines:ECMLClassifier",
+    "cpm": "manyview.baselines:CPMClassifier",
+    "dua": "manyview.baselines:DUAClassifier",
+}
+CLUSTERERS = {
+    "consensus": "manyview:ConsensusClusterer",
+    "imc": "manyview:IMCClusterer",
+    "dmvae": "manyview.baselines:DMVAEClusterer",
+    "mib": "manyview.baselines:MIBClusterer",
+    "cmib": "manyview.baselines:CMIBClusterer",
+    "completer": "manyview.baselines:CompleterClusterer",
+    "dec": "manyview.baselines:DECClusterer",
+    "vade": "manyview.baselines:VaDEClusterer",
+}
 
 
 def find_method(name: str, methods: Mapping[str, str], foreign: bool = False) -> Any:

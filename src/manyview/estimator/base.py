@@ -1,5 +1,6 @@
 """The base of every estimator: input is checked here, once, and the code inside trusts it."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,17 +16,22 @@ from manyview.views.schema import Schema
 from manyview.views.subjects import name_order
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MultiViewEstimator(BaseEstimator):
-    """Attributes:
-    views_: the views' names, in the order given at fitting.
-    schema_: the views' features and categories, by which later input is matched.
+    """An estimator's parameters are the fields of a dataclass, whose constructor only stores.
+
+    Attributes:
+        views_: the views' names, in the order given at fitting.
+        schema_: the views' features and categories, by which later input is matched.
+        allows_missing_views: False for a method that can only fill them with training means.
     """
 
+    allows_missing_views: ClassVar[bool] = True
     _rules: ClassVar[dict[str, Rule]] = {}  # for the parameters that are a method's own
 
-    views: convert.ViewsParameter
-    random_state: int | np.random.RandomState | None
-    schema_: Schema
+    views: convert.ViewsParameter = None
+    device: str = "auto"
+    random_state: int | np.random.RandomState | None = None
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one file, which `manyview.load_model` opens."""
@@ -52,7 +58,9 @@ class MultiViewEstimator(BaseEstimator):
         return tags
 
     def _check_parameters(self) -> None:
-        rules = PARAMETERS | self._rules
+        rules = dict(PARAMETERS)
+        for base in reversed(type(self).__mro__):
+            rules |= getattr(base, "_rules", {})
         for name, value in self.get_params(deep=False).items():
             rules[name].check(name, value)
 
@@ -91,8 +99,7 @@ class MultiViewEstimator(BaseEstimator):
         parameters = self.get_params()
         if isinstance(self.random_state, np.random.RandomState):
             parameters["random_state"] = None  # it has moved on since the fit
-        if "device" in parameters:
-            parameters["device"] = "auto"  # the machine that opens the file may have another
+        parameters["device"] = "auto"  # the machine that opens the file may have another
         return {"parameters": parameters, "fitted": self._fitted()}
 
     @classmethod

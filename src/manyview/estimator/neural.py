@@ -3,6 +3,8 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -10,14 +12,18 @@ import torch
 from torch import Generator
 
 from manyview.estimator.base import MultiViewEstimator
+from manyview.estimator.checkpoints import Checkpoint
+from manyview.messages import InputError, counted, warn
 from manyview.nn.batches import Batch, Feed, Prepare
 from manyview.nn.device import choose_device
-from manyview.nn.loop import History, Network, Schedule, train
+from manyview.nn.loop import Network, Schedule, train
+from manyview.nn.team import Team
 from manyview.views.data import Array, MultiViewData
 
 N = TypeVar("N", bound=Network)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NeuralEstimator(MultiViewEstimator, ABC, Generic[N]):
     """Trains in float32 and predicts in float64, so that a row's answer ignores its batch.
 
@@ -26,18 +32,15 @@ class NeuralEstimator(MultiViewEstimator, ABC, Generic[N]):
         history_: each loss term's mean in each epoch, and their `total`.
     """
 
-    device: str
-    verbose: bool
-    scalers_: Sequence[Prepare]
-    widths_: list[int]
-    network_: N
-    history_: History
+    verbose: bool = False
+    scalers_: Sequence[Prepare] = field(init=False)
 
     @abstractmethod
     def _make_network(self, generator: Generator) -> N:
         """An untrained network for views of `widths_`."""
 
     def _feed(self, data: MultiViewData, labels: Array | None = None) -> Feed:
+        self._warn_if_filling(data)
         return Feed(data.views, self.scalers_, choose_device(self.device), labels)
 
     def _begin(self, feed: Feed, rng: np.random.Generator) -> N:
@@ -45,7 +48,12 @@ class NeuralEstimator(MultiViewEstimator, ABC, Generic[N]):
         return self._make_network(Generator().manual_seed(int(rng.integers(2**63))))
 
     def _train(self, network: N, feed: Feed, schedule: Schedule, rng: np.random.Generator) -> None:
-        self.history_ = train(network, feed, schedule, int(rng.integers(2**63)), self.verbose)
+        seed, team = int(rng.integers(2**63)), Team.current()
+        if team.size > 1 and not isinstance(self.random_state, Integral):
+            raise InputError("Processes that train together need one seed. Set `random_state`.")
+        settings = type(self).__name__, self.get_params() | {"verbose": None}, seed
+        keeper = Checkpoint.if_wanted(lambda: f"{settings} {feed.device} {feed.fingerprint()}")
+        self.history_ = train(network, feed, schedule, seed, self.verbose, team, keeper)
         self.network_ = network.to("cpu", torch.float64).requires_grad_(False)
 
     def _inputs(self, chunk: MultiViewData) -> tuple[list[Array], Array]:
@@ -55,6 +63,7 @@ class NeuralEstimator(MultiViewEstimator, ABC, Generic[N]):
 
     def _run(self, data: MultiViewData) -> Iterator[tuple[N, Batch, MultiViewData]]:
         """The network, each batch on its device, and the rows that the batch came from."""
+        self._warn_if_filling(data)
         device = choose_device(self.device)
         network = self.network_ if device.type == "cpu" else copy.deepcopy(self.network_).to(device)
         for chunk in data.chunks():
@@ -63,6 +72,13 @@ class NeuralEstimator(MultiViewEstimator, ABC, Generic[N]):
                 torch.tensor(x, dtype=torch.float64, device=device) for x in (*views, presence)
             ]
             yield network, Batch(tensors[:-1], tensors[-1]), chunk
+
+    def _warn_if_filling(self, data: MultiViewData) -> None:
+        if not self.allows_missing_views and (lacking := np.sum(~data.present.all(axis=1))):
+            warn(
+                f"{type(self).__name__} cannot use missing views, so training means stand in for "
+                f"them in {counted(lacking, 'sample')}. The default methods need no such filling."
+            )
 
     def _state(self) -> dict[str, Any]:
         state = super()._state()

@@ -79,12 +79,17 @@ DEVICE = Rule(
 # A name means the same in every estimator, so it has one rule.
 PARAMETERS = {
     "batch_size": COUNT,
+    "beta": WEIGHT,
     "device": DEVICE,
     "epochs": COUNT | one_of("auto"),
+    "gamma": WEIGHT,
+    "hidden": SIZES,
     "latent_dim": COUNT,
     "learning_rate": POSITIVE,
     "n_clusters": COUNT | one_of("auto"),
+    "pretraining": SHARE,
     "random_state": SEED,
+    "reconstruction": WEIGHT,
     "verbose": FLAG,
     "views": SIZES | DICT | one_of(None),
     "weight_decay": WEIGHT,

@@ -31,7 +31,6 @@ class Adapter(MultiViewClassifier):
     _rules: ClassVar[dict[str, Rule]] = {
         "estimator": Rule("a classifier", lambda value: hasattr(value, "fit"))
     }
-    views = None
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator

@@ -1,5 +1,6 @@
 """Training rows as tensors, a batch at a time."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -30,6 +31,11 @@ class Batch:
     rows: Tensor | None = None
     labels: Tensor | None = None
 
+    def joined(self) -> "Batch":
+        """The views side by side, as one."""
+        views = [torch.cat(list(self.views), dim=1)]
+        return Batch(views, self.presence.amax(0, keepdim=True), self.rows, self.labels)
+
 
 class Feed:
     """The training rows, held on the device. A wide sparse view is made dense by the batch."""
@@ -47,19 +53,26 @@ class Feed:
             self._reader(*each) for each in zip(views, prepare, self.widths, strict=True)
         ]
         self._presence = self._tensor(np.stack([view.present for view in views]))
-        self._labels = None if labels is None else torch.tensor(labels, device=device).long()
+        self.labels = None if labels is None else torch.tensor(labels, device=device).long()
 
     def __len__(self) -> int:
         return self._presence.shape[1]
 
     def __getitem__(self, rows: Tensor) -> Batch:
-        labels = None if self._labels is None else self._labels.index_select(0, rows)
+        labels = None if self.labels is None else self.labels.index_select(0, rows)
         views = [read(rows) for read in self._readers]
         return Batch(views, self._presence.index_select(1, rows), rows, labels)
 
     def in_order(self) -> Iterator[Batch]:
         rows = torch.arange(len(self), device=self.device)
         return (self[rows[chunk]] for chunk in row_chunks(len(self), sum(self.widths)))
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for batch in self.in_order():
+            for tensor in (*batch.views, batch.presence, batch.labels):
+                digest.update(b"" if tensor is None else tensor.cpu().numpy().tobytes())
+        return digest.hexdigest()
 
     def _reader(self, view: View, prepare: Prepare, width: int) -> Callable[[Tensor], Tensor]:
         if not isinstance(view.values, np.ndarray) and width > MAX_DENSE_WIDTH:

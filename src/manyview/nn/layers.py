@@ -56,20 +56,43 @@ class ToViews(nn.Module):
         self.layers = nn.ModuleList(Linear(d_in, width, generator) for width in widths)
 
     def forward(self, stacked: Tensor) -> list[Tensor]:
-        return [layer(x) for layer, x in zip(self.layers, stacked, strict=True)]
+        each = zip(self.layers, stacked.expand(len(self.layers), -1, -1), strict=True)
+        return [layer(x) for layer, x in each]
 
 
-def encoders(widths: Sequence[int], sizes: Sequence[int], generator: Generator) -> nn.Sequential:
+class StackedBatchNorm(nn.BatchNorm1d):
+    """Batch normalisation of (V, n, d), for each view by itself. It is made with V × d features."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows, learn = x.transpose(0, 1).flatten(1), self.training and x.shape[1] > 1
+        statistics = self.running_mean, self.running_var
+        normal = nn.functional.batch_norm(rows, *statistics, self.weight, self.bias, learn)
+        return normal.unflatten(1, (len(x), -1)).transpose(0, 1)
+
+
+def encoders(
+    widths: Sequence[int], sizes: Sequence[int], generator: Generator, batch_norm: bool = False
+) -> nn.Sequential:
     """A ReLU network for each view: V tensors (n, width) to (V, n, sizes[-1])."""
     layers: list[nn.Module] = [FromViews(widths, sizes[0], generator)]
     for d_in, d_out in pairwise(sizes):
+        layers += [StackedBatchNorm(len(widths) * d_in)] if batch_norm else []
         layers += [nn.ReLU(), StackedLinear(len(widths), d_in, d_out, generator)]
     return nn.Sequential(*layers)
 
 
-def decoders(sizes: Sequence[int], widths: Sequence[int], generator: Generator) -> nn.Sequential:
+def decoders(
+    sizes: Sequence[int], widths: Sequence[int], generator: Generator, batch_norm: bool = False
+) -> nn.Sequential:
     """A ReLU network for each view: (n, sizes[0]) or (V, n, sizes[0]) to V tensors (n, width)."""
     layers: list[nn.Module] = []
     for d_in, d_out in pairwise(sizes):
-        layers += [StackedLinear(len(widths), d_in, d_out, generator), nn.ReLU()]
+        layers += [StackedLinear(len(widths), d_in, d_out, generator)]
+        layers += [StackedBatchNorm(len(widths) * d_out), nn.ReLU()] if batch_norm else [nn.ReLU()]
     return nn.Sequential(*layers, ToViews(sizes[-1], widths, generator))
+
+
+def squared_errors(decoded: Sequence[Tensor], views: Sequence[Tensor]) -> Tensor:
+    """(V, n) the mean squared error of each view in each row."""
+    each = zip(decoded, views, strict=True)
+    return torch.stack([nn.functional.mse_loss(*pair, reduction="none").mean(1) for pair in each])

@@ -1,9 +1,10 @@
-"""The one training loop. It alone knows about batches, devices, optimisers and progress."""
+"""The one training loop. It alone knows about batches, optimisers, progress and other processes."""
 
 import math
 from abc import ABC, abstractmethod
-from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import torch
@@ -11,8 +12,10 @@ from torch import Generator, Tensor, nn
 
 from manyview.messages import TrainingError, progress
 from manyview.nn.batches import Batch, Feed
+from manyview.nn.snapshot import History, Keeper, Snapshot
+from manyview.nn.team import Team
 
-History = dict[str, list[float]]
+ALONE = Team()
 
 
 @dataclass(frozen=True)
@@ -21,10 +24,12 @@ class Moment:
 
     Attributes:
         progress: the share of the epochs that have been begun, in (0, 1].
+        epoch: how many are done.
     """
 
     progress: float
     generator: Generator
+    epoch: int = 0
 
 
 class Network(nn.Module, ABC):
@@ -35,7 +40,7 @@ class Network(nn.Module, ABC):
         """Named terms, already weighted. Their sum is minimised."""
 
     def begin_epoch(self, feed: Feed, moment: Moment) -> None:
-        """Refresh whatever depends on all the rows. Most networks have nothing of the kind."""
+        """Refresh whatever depends on all the rows. Keep it in buffers, which checkpoints hold."""
 
     def end_training(self, feed: Feed, generator: Generator) -> None:
         """Settle whatever needs the finished weights, and drop what only training needed."""
@@ -51,6 +56,7 @@ class Schedule:
         decay: the learning rate is multiplied by this after every ten epochs.
         anneal: whether the rate also falls to zero in a straight line, with weight decay
             decoupled from the gradient (AdamW). Short runs gain the most from it.
+        drop: a share of the epochs, and a factor on the rate from there on.
     """
 
     epochs: int | Literal["auto"]
@@ -60,9 +66,11 @@ class Schedule:
     weight_decay: float = 0.0
     decay: float = 1.0
     anneal: bool = False
+    drop: tuple[float, float] = (1.0, 1.0)
 
     def rate(self, epochs_done: float, n_epochs: int) -> float:
         rate = self.learning_rate * self.decay ** (epochs_done // 10)
+        rate *= self.drop[1] if epochs_done >= self.drop[0] * n_epochs else 1
         return rate * (1 - epochs_done / n_epochs) if self.anneal else rate
 
     def n_batches(self, n_rows: int) -> int:
@@ -74,28 +82,45 @@ class Schedule:
         return math.ceil(self.effort * math.sqrt(n_rows) / self.n_batches(n_rows))
 
 
-def train(network: Network, feed: Feed, schedule: Schedule, seed: int, verbose: bool) -> History:
+def train(
+    network: Network,
+    feed: Feed,
+    schedule: Schedule,
+    seed: int,
+    verbose: bool,
+    team: Team = ALONE,
+    keeper: Keeper | None = None,
+) -> History:
     """Train in place. Returns each loss term's mean in each epoch, and `total`."""
     network.to(feed.device).train()
     generator = Generator(feed.device).manual_seed(seed)
-    optimiser = make_optimiser(network, schedule)
+    optimiser, loss = make_optimiser(network, schedule), team.synchronise(network)
     n_epochs, n_batches = schedule.n_epochs(len(feed)), schedule.n_batches(len(feed))
-    history: History = defaultdict(list)
-    for epoch in progress(range(n_epochs), "Training", verbose):
-        moment = Moment((epoch + 1) / n_epochs, generator)
+    history: History = {}
+    if keeper and (snapshot := team.ask_first(keeper.last)):
+        snapshot.restore(network, optimiser, generator)
+        history = snapshot.history
+    epochs = range(len(history.get("total", ())), n_epochs)
+    for epoch in progress(epochs, "Training", verbose and team.rank == 0):
+        moment = Moment((epoch + 1) / n_epochs, generator, epoch)
         with torch.no_grad():
             network.begin_epoch(feed, moment)
+        team.follow_first(network)
         # Batches of equal size, so that the last is never a single row.
         order = torch.randperm(len(feed), generator=generator, device=feed.device)
-        steps = []
+        moment, sums = replace(moment, generator=team.own_generator(generator)), None
         for b, rows in enumerate(order.tensor_split(n_batches)):
             optimiser.param_groups[0]["lr"] = schedule.rate(epoch + b / n_batches, n_epochs)
-            steps.append(step(network, optimiser, feed[rows], moment))
-        for name, value in _epoch_means(steps, epoch).items():
-            history[name].append(value)
+            names, terms = step(loss, optimiser, feed[team.portion(rows)], moment)
+            sums = terms if sums is None else sums.add_(terms)
+        assert sums is not None
+        _record(history, names, (team.mean(sums) / n_batches).tolist())
+        if keeper and team.rank == 0:
+            keeper.offer(partial(Snapshot.take, network, optimiser, generator, history))
     with torch.no_grad():
         network.eval().end_training(feed, generator)
-    return dict(history)
+    team.follow_first(network)
+    return history
 
 
 def make_optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
@@ -105,23 +130,25 @@ def make_optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.Optimi
 
 
 def step(
-    network: Network, optimiser: torch.optim.Optimizer, batch: Batch, moment: Moment
-) -> dict[str, Tensor]:
+    loss: Callable[[Batch, Moment], dict[str, Tensor]],
+    optimiser: torch.optim.Optimizer,
+    batch: Batch,
+    moment: Moment,
+) -> tuple[list[str], Tensor]:
     """One update. The terms stay on the device, so that the host need not wait for them."""
     optimiser.zero_grad()
-    terms = network.loss(batch, moment)
-    torch.stack(list(terms.values())).sum().backward()
+    terms = loss(batch, moment)
+    values = torch.stack(list(terms.values()))
+    values.sum().backward()
     optimiser.step()
-    return {name: term.detach() for name, term in terms.items()}
+    return list(terms), values.detach()
 
 
-def _epoch_means(steps: list[dict[str, Tensor]], epoch: int) -> dict[str, float]:
-    values = torch.stack([torch.stack(list(terms.values())) for terms in steps]).mean(0).tolist()
-    means = dict(zip(steps[0], values, strict=True))
-    for name, value in means.items():
+def _record(history: History, names: list[str], values: list[float]) -> None:
+    for name, value in zip([*names, "total"], [*values, sum(values)], strict=True):
+        history.setdefault(name, []).append(value)
         if not math.isfinite(value):
             raise TrainingError(
-                f"The loss term {name!r} became {value} in epoch {epoch + 1}. Lower "
+                f"The loss term {name!r} became {value} in epoch {len(history[name])}. Lower "
                 "`learning_rate`, or let `scaling` put the features on one scale."
             )
-    return means | {"total": sum(values)}

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+MAX_LOG_EVIDENCE = 40.0
+
 
 def presence_mean(values: Tensor, presence: Tensor) -> Tensor:
     """The mean of (V, n, d) values over the views, weighted by their (V, n) presence.
@@ -17,4 +19,7 @@ def presence_mean(values: Tensor, presence: Tensor) -> Tensor:
 def dempster(evidence: Tensor, presence: Tensor) -> Tensor:
     """Dempster's rule on (V, n, K) evidence: e_k = K (Π_v (1 + e_k^v / K) - 1)."""
     n_classes = evidence.shape[-1]
-    return n_classes * torch.log1p(presence[..., None] * evidence / n_classes).sum(0).expm1()
+    log_product = torch.log1p(presence[..., None] * evidence / n_classes).sum(0)
+    # Many sure views would overflow. Only the ratios matter by then, so they are what is kept.
+    excess = (log_product.amax(-1, keepdim=True) - MAX_LOG_EVIDENCE).clamp_min(0)
+    return n_classes * (log_product - excess).clamp_min(0).expm1()

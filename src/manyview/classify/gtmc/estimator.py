@@ -1,17 +1,16 @@
 """GTMC-HOA as a scikit-learn classifier."""
 
-from typing import ClassVar, Literal
+from dataclasses import dataclass
+from typing import ClassVar
 
-import numpy as np
 from torch import Generator
 
 from manyview.classify.evidential import EvidentialClassifier
 from manyview.classify.gtmc.network import Attention, GTMCNetwork
 from manyview.estimator.rules import FLAG, WEIGHT, Rule, one_of
-from manyview.views.convert import ViewsParameter
-from manyview.views.scaling import Scaling
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class GTMCClassifier(EvidentialClassifier):
     """Trusted multi-view classification with hierarchical opinion aggregation (GTMC-HOA).
 
@@ -52,50 +51,21 @@ class GTMCClassifier(EvidentialClassifier):
         ([0, 0], ['', 'sepal'])
     """
 
-    _rules: ClassVar[dict[str, Rule]] = EvidentialClassifier._rules | {
+    _rules: ClassVar[dict[str, Rule]] = {
         "intra_view": FLAG,
         "attention": one_of("released", "printed", None),
-        "gamma": WEIGHT,
         "delta": WEIGHT,
         "eta": WEIGHT,
     }
 
-    def __init__(
-        self,
-        *,
-        views: ViewsParameter = None,
-        latent_dim: int = 64,
-        intra_view: bool = True,
-        attention: Attention = "released",
-        gamma: float = 1.0,
-        delta: float = 1.0,
-        eta: float = 0.001,
-        scaling: Scaling = "standard",
-        discount_unfamiliar: bool = True,
-        epochs: int | Literal["auto"] = "auto",
-        batch_size: int = 400,
-        learning_rate: float = 3e-3,
-        weight_decay: float = 1e-4,
-        device: str = "auto",
-        verbose: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.views = views
-        self.latent_dim = latent_dim
-        self.intra_view = intra_view
-        self.attention = attention
-        self.gamma = gamma
-        self.delta = delta
-        self.eta = eta
-        self.scaling = scaling
-        self.discount_unfamiliar = discount_unfamiliar
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    latent_dim: int = 64
+    intra_view: bool = True
+    attention: Attention = "released"
+    gamma: float = 1.0
+    delta: float = 1.0
+    eta: float = 0.001
+    discount_unfamiliar: bool = True
+    weight_decay: float = 1e-4
 
     def _make_network(self, generator: Generator) -> GTMCNetwork:
         return GTMCNetwork(

@@ -1,7 +1,7 @@
 """The default classifier as a scikit-learn estimator."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -24,11 +24,11 @@ from manyview.classify.trusted.voices import Voices
 from manyview.estimator.rules import COUNT, FLAG, FRACTION, POSITIVE, Rule, dict_of, one_of
 from manyview.messages import InputError, listing
 from manyview.nn.device import choose_device
-from manyview.views.convert import ViewsParameter
 from manyview.views.data import Array, MultiViewData
 from manyview.views.familiarity import Familiarity
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class TrustedClassifier(MultiViewClassifier):
     """Calibrated classification that says when to refer a sample, and which view to doubt.
 
@@ -68,28 +68,12 @@ class TrustedClassifier(MultiViewClassifier):
         "class_weight": dict_of(POSITIVE) | one_of("balanced", None),
     }
 
-    def __init__(
-        self,
-        *,
-        views: ViewsParameter = None,
-        max_error: float = 0.05,
-        coverage: float = 0.9,
-        coverage_per_class: bool = False,
-        max_features: int | Mapping[str, int] | None = None,
-        class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
-        device: str = "auto",
-        verbose: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.views = views
-        self.max_error = max_error
-        self.coverage = coverage
-        self.coverage_per_class = coverage_per_class
-        self.max_features = max_features
-        self.class_weight = class_weight
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    max_error: float = 0.05
+    coverage: float = 0.9
+    coverage_per_class: bool = False
+    max_features: int | Mapping[str, int] | None = None
+    class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
+    verbose: bool = False
 
     @property
     def audit_(self) -> pd.DataFrame:

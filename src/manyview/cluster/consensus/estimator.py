@@ -1,6 +1,7 @@
 """The default clusterer as a scikit-learn estimator."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import ClassVar, Literal
 
@@ -16,13 +17,13 @@ from manyview.cluster.consensus.partition import Partition
 from manyview.estimator.rules import COUNT, Rule
 from manyview.messages import InputError, counted, notify, warn
 from manyview.nn.device import choose_device
-from manyview.views.convert import ViewsParameter
 from manyview.views.data import Array, MultiViewData
 from manyview.views.projection import principal_axes
 
 EMBEDDING_SIZE = 16
 
 
+@dataclass(eq=False, repr=False)
 class ConsensusClusterer(MultiViewClusterer):
     """Clustering with nothing to tune, of samples that may lack views.
 
@@ -51,20 +52,9 @@ class ConsensusClusterer(MultiViewClusterer):
 
     _rules: ClassVar[dict[str, Rule]] = {"max_clusters": COUNT}
 
-    def __init__(
-        self,
-        n_clusters: int | Literal["auto"] = "auto",
-        *,
-        views: ViewsParameter = None,
-        max_clusters: int = 30,
-        device: str = "auto",
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.views = views
-        self.max_clusters = max_clusters
-        self.device = device
-        self.random_state = random_state
+    n_clusters: int | Literal["auto"] = "auto"
+    _: KW_ONLY
+    max_clusters: int = 30
 
     @property
     def view_weights_(self) -> pd.Series:

@@ -1,30 +1,22 @@
 """IMC as a scikit-learn clusterer."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
-import numpy as np
 import pandas as pd
 import torch
 from torch import Generator
 
-from manyview.cluster.assignment import student_t
-from manyview.cluster.base import MultiViewClusterer
-from manyview.cluster.consensus import ConsensusClusterer
 from manyview.cluster.imc.network import IMCNetwork, Objective
-from manyview.estimator.neural import NeuralEstimator
-from manyview.estimator.rules import POSITIVE, SHARE, SIZES, WEIGHT, Rule, one_of
-from manyview.nn.loop import Schedule
-from manyview.views.balance import Balancer
-from manyview.views.convert import ViewsParameter
+from manyview.cluster.neural import NeuralClusterer
+from manyview.estimator.rules import POSITIVE, SHARE, Rule, one_of
 from manyview.views.data import Array, MultiViewData
 from manyview.views.restore import Restorer
-from manyview.views.scaling import Scaler, Scaling
-
-EFFORT = 25  # steps for each square root of the rows
 
 
-class IMCClusterer(MultiViewClusterer, NeuralEstimator[IMCNetwork]):
+@dataclass(eq=False, repr=False, kw_only=True)
+class IMCClusterer(NeuralClusterer[IMCNetwork]):
     """Information-based multi-view clustering (IMC).
 
     Each view is encoded to a Gaussian code, the codes are fused into one embedding z, and every
@@ -63,6 +55,7 @@ class IMCClusterer(MultiViewClusterer, NeuralEstimator[IMCNetwork]):
         verbose: whether to show a progress bar on a terminal.
 
     Examples:
+        >>> import numpy as np
         >>> from sklearn.datasets import make_blobs
         >>> X, _ = make_blobs(90, n_features=8, random_state=0)
         >>> model = IMCClusterer(3, views=[4, 4], random_state=0).fit(X)
@@ -72,56 +65,19 @@ class IMCClusterer(MultiViewClusterer, NeuralEstimator[IMCNetwork]):
 
     _rules: ClassVar[dict[str, Rule]] = {
         "target": one_of("own", "consensus"),
-        "hidden": SIZES,
-        "reconstruction": WEIGHT,
-        "beta": WEIGHT,
-        "gamma": WEIGHT,
-        "pretraining": SHARE,
         "view_dropout": SHARE,
-        "scaling": one_of("balanced", "standard", "minmax", "none"),
         "learning_rate_decay": POSITIVE,
     }
 
-    def __init__(
-        self,
-        n_clusters: int | Literal["auto"] = "auto",
-        *,
-        views: ViewsParameter = None,
-        hidden: Sequence[int] = (128, 128),
-        latent_dim: int = 10,
-        reconstruction: float = 50.0,
-        beta: float = 1.0,
-        gamma: float = 10.0,
-        target: Literal["own", "consensus"] = "own",
-        pretraining: float = 0.8,
-        view_dropout: float = 0.5,
-        scaling: Scaling | Literal["balanced"] = "balanced",
-        epochs: int | Literal["auto"] = "auto",
-        batch_size: int = 128,
-        learning_rate: float = 3e-3,
-        learning_rate_decay: float = 1.0,
-        device: str = "auto",
-        verbose: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.views = views
-        self.hidden = hidden
-        self.latent_dim = latent_dim
-        self.reconstruction = reconstruction
-        self.beta = beta
-        self.gamma = gamma
-        self.target = target
-        self.pretraining = pretraining
-        self.view_dropout = view_dropout
-        self.scaling = scaling
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.learning_rate_decay = learning_rate_decay
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    hidden: Sequence[int] = (128, 128)
+    latent_dim: int = 10
+    reconstruction: float = 50.0
+    beta: float = 1.0
+    gamma: float = 10.0
+    target: Literal["own", "consensus"] = "own"
+    pretraining: float = 0.8
+    view_dropout: float = 0.5
+    learning_rate_decay: float = 1.0
 
     def reconstruct(self, X: Any) -> pd.DataFrame:
         """Fill in missing views and gaps, in the features' own units, from each row's other data.
@@ -139,33 +95,17 @@ class IMCClusterer(MultiViewClusterer, NeuralEstimator[IMCNetwork]):
             frames.append(MultiViewData(given, chunk.samples).X)
         return pd.concat(frames)
 
-    @property
-    def _n_features_out(self) -> int:
-        return self.network_.centres.shape[1]
-
     def _fit(self, data: MultiViewData) -> Array:
-        rng, scaling = self._rng(), self.scaling
-        guide = None
-        if self.n_clusters == "auto" or self.target == "consensus":
-            seed = int(rng.integers(2**32))
-            guide = ConsensusClusterer(self.n_clusters, device=self.device, random_state=seed)
-            membership = guide._fit(data)
-        self.n_clusters_ = guide.n_clusters_ if guide else self.n_clusters
-        self.scalers_ = [
-            Balancer.fit(view, rng) if scaling == "balanced" else Scaler.fit(view, scaling)
-            for view in data.views
-        ]
+        rng = self._rng()
+        membership = self._prepare(data, rng, consult=self.target == "consensus")
         self.restorers_ = [
             Restorer.fit(v, s, rng) for v, s in zip(data.views, self.scalers_, strict=True)
         ]
         feed = self._feed(data)
-        schedule = Schedule(
-            self.epochs, EFFORT, self.batch_size, self.learning_rate, decay=self.learning_rate_decay
-        )
         network = self._begin(feed, rng)
-        if guide and self.target == "consensus":
+        if self.target == "consensus":
             network.guide = torch.tensor(membership, device=feed.device).float()
-        self._train(network, feed, schedule, rng)
+        self._train(network, feed, replace(self._schedule(), decay=self.learning_rate_decay), rng)
         return self._membership(data)
 
     def _make_network(self, generator: Generator) -> IMCNetwork:
@@ -175,10 +115,3 @@ class IMCClusterer(MultiViewClusterer, NeuralEstimator[IMCNetwork]):
         return IMCNetwork(
             self.widths_, self.n_clusters_, self.hidden, self.latent_dim, objective, generator
         )
-
-    def _embed(self, data: MultiViewData) -> Array:
-        return np.concatenate([net.embed(batch).cpu().numpy() for net, batch, _ in self._run(data)])
-
-    def _membership(self, data: MultiViewData) -> Array:
-        log_q = (student_t(net.embed(batch), net.centres) for net, batch, _ in self._run(data))
-        return np.concatenate([chunk.exp().cpu().numpy() for chunk in log_q])

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-from torch import Generator, Tensor, nn
+from torch import Generator, Tensor
 from torch.nn import functional as F
 
-from manyview.cluster.assignment import kmeans_centres, sharpen, student_t
+from manyview.cluster.assignment import sharpen, student_t
+from manyview.cluster.neural import EmbeddingNetwork
 from manyview.nn.batches import Batch, Feed
-from manyview.nn.layers import Linear, decoders, encoders
-from manyview.nn.loop import Moment, Network
-
-LOG_VARIANCE_START = -4.0  # codes begin nearly deterministic, or the posterior collapses
-CRITIC_SIZE = 128
+from manyview.nn.gaussian import Critic, Gaussian
+from manyview.nn.layers import Linear, decoders, encoders, squared_errors
+from manyview.nn.loop import Moment
 
 
 @dataclass(frozen=True)
@@ -27,29 +26,7 @@ class Objective:
     view_dropout: float
 
 
-@dataclass(frozen=True)
-class Gaussian:
-    """Independent normal distributions along the last axis."""
-
-    mean: Tensor
-    log_variance: Tensor
-
-    @classmethod
-    def from_output(cls, output: Tensor) -> "Gaussian":
-        mean, log_variance = output.chunk(2, dim=-1)
-        return cls(mean, log_variance + LOG_VARIANCE_START)
-
-    def sample(self, generator: Generator) -> Tensor:
-        """Eq. 12 and 13."""
-        noise = torch.empty_like(self.mean, memory_format=torch.contiguous_format)
-        return self.mean.addcmul((self.log_variance / 2).exp(), noise.normal_(generator=generator))
-
-    def rate(self) -> Tensor:
-        """KL(self ‖ N(0, I))."""
-        return (self.mean.square() + self.log_variance.expm1() - self.log_variance).sum(-1) / 2
-
-
-class IMCNetwork(Network):
+class IMCNetwork(EmbeddingNetwork):
     def __init__(
         self,
         widths: Sequence[int],
@@ -59,27 +36,20 @@ class IMCNetwork(Network):
         objective: Objective,
         generator: Generator,
     ) -> None:
-        super().__init__()
+        super().__init__(n_clusters, latent_dim)
         self.objective = objective
         self.encoders = encoders(widths, [*hidden, 2 * latent_dim], generator)
         self.fusion = Linear(len(widths) * latent_dim, 2 * latent_dim, generator)
         self.decoders = decoders([latent_dim, *reversed(hidden)], widths, generator)
-        self.critic = nn.Sequential(
-            Linear((len(widths) + 1) * latent_dim, CRITIC_SIZE, generator),
-            nn.ReLU(),
-            Linear(CRITIC_SIZE, 1, generator),
-        )
-        self.centres = nn.Parameter(torch.zeros(n_clusters, latent_dim))
-        self.target: Tensor | None = None  # p(c|X) for every training row, once clustering starts
+        self.critic = Critic((len(widths) + 1) * latent_dim, generator)
+        self.target: Tensor | None  # p(c|X) for every training row, once clustering starts
+        self.register_buffer("target", None, persistent=False)
         self.guide: Tensor | None = None  # memberships from elsewhere, to make that target from
 
     def embed(self, batch: Batch) -> Tensor:
         """(n, l) the mean of z, from the means of the views' codes."""
         codes = Gaussian.from_output(self.encoders(batch.views)).mean
         return Gaussian.from_output(self.fusion(_side_by_side(codes, batch.presence))).mean
-
-    def embed_all(self, feed: Feed) -> Tensor:
-        return torch.cat([self.embed(batch) for batch in feed.in_order()])
 
     def begin_epoch(self, feed: Feed, moment: Moment) -> None:
         if not self.objective.gamma or moment.progress <= self.objective.pretraining:
@@ -91,12 +61,12 @@ class IMCNetwork(Network):
             return
         embedding = self.embed_all(feed)
         if self.target is None:
-            self.centres.copy_(kmeans_centres(embedding, len(self.centres), moment.generator))
+            self.place_centres(embedding, moment.generator)
         self.target = sharpen(student_t(embedding, self.centres).exp())
 
     def end_training(self, feed: Feed, generator: Generator) -> None:
         if self.target is None:  # γ = 0: k-means on the finished embedding
-            self.centres.copy_(kmeans_centres(self.embed_all(feed), len(self.centres), generator))
+            super().end_training(feed, generator)
         self.target = self.guide = None
 
     def loss(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
@@ -107,10 +77,7 @@ class IMCNetwork(Network):
         codes = _side_by_side(posteriors.sample(generator), shown)
         z = Gaussian.from_output(self.fusion(codes)).sample(generator)
 
-        decoded = zip(self.decoders(z), batch.views, strict=True)
-        errors = torch.stack(
-            [F.mse_loss(x_hat, x, reduction="none").mean(1) for x_hat, x in decoded]
-        )
+        errors = squared_errors(self.decoders(z), batch.views)
         divergence = z.new_zeros(())
         if self.target is not None:
             log_q = student_t(z, self.centres)
@@ -118,15 +85,9 @@ class IMCNetwork(Network):
         return {
             "reconstruction": weights.reconstruction * (batch.presence * errors).sum() / len(z),
             "regularisation": (batch.presence * posteriors.rate()).sum() / len(z),
-            "information_shift": -weights.beta * self._information(z, codes),
+            "information_shift": -weights.beta * self.critic.information(z, codes).mean(),
             "clustering": weights.gamma * divergence,
         }
-
-    def _information(self, z: Tensor, codes: Tensor) -> Tensor:
-        """I_JS = E_paired[-softplus(-T)] - E_shuffled[softplus(T)]. A batch is in random order."""
-        pairs = torch.cat([torch.stack([z, z.roll(1, 0)]), codes.expand(2, -1, -1)], dim=-1)
-        paired, shuffled = self.critic(pairs)
-        return -(F.softplus(-paired) + F.softplus(shuffled)).mean()
 
 
 def drop_views(presence: Tensor, share: float, generator: Generator) -> Tensor:

@@ -1,0 +1,74 @@
+"""The base of CPM-Nets and DUA-Nets, which have no encoder: each sample's code is fitted."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from torch import Generator, Tensor, nn
+
+from manyview.classify.neural import NeuralClassifier
+from manyview.nn.batches import Batch, Feed
+from manyview.nn.layers import uniform
+from manyview.nn.loop import Moment, Network
+from manyview.views.data import Array, MultiViewData
+
+
+class CodeNetwork(Network):
+    """Holds a free code and the label of every training row, and decoders to the views."""
+
+    search: ClassVar[tuple[int, float]]  # the steps and the first rate that fit a new row's code
+
+    def __init__(self, n_rows: int, size: int, n_classes: int, generator: Generator) -> None:
+        super().__init__()
+        self.n_classes = n_classes
+        self.codes = uniform(n_rows, size, fan_in=1000, generator=generator)
+        self.labels: Tensor
+        self.register_buffer("labels", torch.zeros(n_rows, dtype=torch.long))
+
+    @abstractmethod
+    def misfit(self, codes: Tensor, batch: Batch) -> Tensor:
+        """(n,) how badly each code explains the views that its row has."""
+
+    @abstractmethod
+    def classify(self, codes: Tensor) -> Tensor:
+        """(n, K) probabilities."""
+
+    def begin_epoch(self, feed: Feed, moment: Moment) -> None:
+        assert feed.labels is not None
+        self.labels.copy_(feed.labels)
+
+    @torch.enable_grad()
+    def infer(self, batch: Batch) -> Tensor:
+        """Fit the codes of new rows, with the decoders frozen. No row affects another."""
+        codes = nn.Parameter(self.codes.mean(0).repeat(batch.presence.shape[1], 1))
+        steps, rate = self.search
+        optimiser = torch.optim.Adam([codes], eps=1e-3)
+        for step in range(steps):
+            optimiser.param_groups[0]["lr"] = rate * (1 - step / steps)
+            optimiser.zero_grad()
+            self.misfit(codes, batch).sum().backward()
+            optimiser.step()
+        return codes.detach()
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class CodeClassifier(NeuralClassifier[CodeNetwork]):
+    """Every step moves every code, so batches are large and the number of epochs is fixed."""
+
+    epochs: int | Literal["auto"] = 300
+    batch_size: int = 10_000
+    weight_decay: float = 0.0
+
+    def predict_proba(self, X: Any) -> Array:
+        """(n, K) shares that rank the classes. They are not calibrated."""
+        chunks = []
+        for network, batch, _ in self._run(self._conform(X)):
+            shares = network.classify(network.infer(batch))
+            chunks.append(shares.where(batch.presence.any(0)[:, None], 1 / network.n_classes))
+        return np.concatenate([chunk.cpu().numpy() for chunk in chunks])
+
+    def _fit(self, data: MultiViewData, labels: Array, groups: Array | None) -> None:
+        self.n_rows_ = len(data)
+        super()._fit(data, labels, groups)

@@ -1,0 +1,80 @@
+"""DUA-Nets: dynamic uncertainty-aware networks (Geng, Han, Zhang and Hu, 2021)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Generator, Tensor
+from torch.nn import functional as F
+
+from manyview.baselines.codes import CodeClassifier, CodeNetwork
+from manyview.nn.batches import Batch
+from manyview.nn.layers import decoders, squared_errors
+from manyview.nn.loop import Moment, Schedule
+
+WARM_UP = 2 / 3  # the share of the epochs with plain squared error
+LATE_RATE = 0.2
+VARIANCE_SIZE = 32
+VOTES = (1.02, 1.01, 1.0)  # of the three nearest; the nearest settles a tie
+
+
+class DUANetwork(CodeNetwork):
+    search = 60, 0.05
+
+    def __init__(
+        self,
+        widths: Sequence[int],
+        n_rows: int,
+        n_classes: int,
+        sizes: Sequence[int],
+        generator: Generator,
+    ) -> None:
+        super().__init__(n_rows, sizes[0], n_classes, generator)
+        self.means = decoders(sizes, widths, generator, batch_norm=True)
+        self.log_variances = decoders([sizes[0], VARIANCE_SIZE], [1] * len(widths), generator)
+
+    def misfit(self, codes: Tensor, batch: Batch, uncertain: bool = True) -> Tensor:
+        """Twice the Gaussian negative log likelihood of a feature, summed over the views."""
+        errors = squared_errors(self.means(codes), batch.views)
+        if uncertain:
+            log_variance = torch.cat(self.log_variances(codes), dim=1).T
+            errors = errors * (-log_variance).exp() + log_variance
+        return (batch.presence * errors).sum(0)
+
+    def classify(self, codes: Tensor) -> Tensor:
+        count = min(len(VOTES), len(self.codes))
+        nearest = torch.cdist(codes, self.codes).topk(count, largest=False).indices
+        votes = F.one_hot(self.labels[nearest], self.n_classes).to(codes)
+        return F.normalize(codes.new_tensor(VOTES[:count]) @ votes, p=1)
+
+    def loss(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
+        uncertain = moment.progress > WARM_UP
+        return {"reconstruction": self.misfit(self.codes[batch.rows], batch, uncertain).mean()}
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class DUAClassifier(CodeClassifier):
+    """A free code h for each sample, from which networks give each view's mean and variance.
+
+    The first two thirds of the epochs minimise squared error. The rest, at a fifth of the rate,
+    maximise the Gaussian likelihood, in which a noisy view earns a high variance. Labels play no
+    part in that: a new sample's h is fitted with the networks frozen, and its three nearest
+    training codes vote. The printed sizes are `hidden=(1024, 512)`.
+
+    Examples:
+        >>> from sklearn.datasets import load_wine
+        >>> X, y = load_wine(return_X_y=True)
+        >>> DUAClassifier(views=[6, 7], random_state=0).fit(X[::2], y[::2]).score(X, y) > 0.9
+        True
+    """
+
+    hidden: Sequence[int] = (128,)
+    latent_dim: int = 20
+    learning_rate: float = 5e-3
+
+    def _schedule(self) -> Schedule:
+        return replace(super()._schedule(), drop=(WARM_UP, LATE_RATE))
+
+    def _make_network(self, generator: Generator) -> DUANetwork:
+        sizes = [self.latent_dim, *self.hidden]
+        return DUANetwork(self.widths_, self.n_rows_, len(self.classes_), sizes, generator)
