@@ -22,6 +22,7 @@ from manyview.methods import CLASSIFIERS, CLUSTERERS, find_method
 from manyview.views.data import View
 
 PUBLIC = [getattr(mv, name) for name in mv.__all__]
+PUBLIC += [getattr(mv.baselines, name) for name in mv.baselines.__all__]
 ESTIMATORS = [cls for cls in PUBLIC if inspect.isclass(cls) and issubclass(cls, BaseEstimator)]
 QUICK = {"epochs": 40, "n_clusters": 3, "random_state": 0}
 
@@ -178,9 +179,9 @@ def test_constant_and_narrow_views_and_text_columns_work(cls):
 def test_a_row_without_any_view_gets_no_opinion(cls):
     model, row = fitted(cls), TABLE.iloc[:1] * np.nan
     assert_same(model.predict_proba(row), 1 / 3)
-    if is_classifier(model):
+    if hasattr(model, "assess"):
         assert_same(model.assess(row).uncertainty, 1)
-    else:
+    if not is_classifier(model):
         assert model.predict(row) == [-1]
 
 

@@ -75,7 +75,8 @@ class CPMClassifier(CodeClassifier):
     Training minimises the squared error, plus `structure` (λ) times a hinge: the mean product of
     h with its own class must pass that with any other class by 1. Decoders and codes take turns,
     five steps each. A new sample's h is fitted with the decoders frozen, and goes to the class
-    with which its mean product is highest. The authors use λ = 10 on CUB.
+    with which its mean product is highest. The authors' own setting is `scaling="minmax",
+    structure=1`, and 10 on CUB; z-scores make the squared error larger, and need more.
 
     Examples:
         >>> from sklearn.datasets import load_wine
@@ -87,7 +88,7 @@ class CPMClassifier(CodeClassifier):
     _rules: ClassVar[dict[str, Rule]] = {"structure": WEIGHT}
 
     latent_dim: int = 128
-    structure: float = 1.0
+    structure: float = 30.0
     learning_rate: float = 0.01
 
     def _make_network(self, generator: Generator) -> CPMNetwork:

@@ -71,6 +71,7 @@ class DUAClassifier(CodeClassifier):
     hidden: Sequence[int] = (128,)
     latent_dim: int = 20
     learning_rate: float = 5e-3
+    weight_decay: float = 1e-4
 
     def _schedule(self) -> Schedule:
         return replace(super()._schedule(), drop=(WARM_UP, LATE_RATE))

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from torch import Generator, Tensor
+import torch
+from torch import Generator, Tensor, nn
 
 from manyview.baselines.pairs import mean_over_pairs, view_pairs
 from manyview.cluster.neural import EmbeddingNetwork, NeuralClusterer
 from manyview.nn.batches import Batch
-from manyview.nn.gaussian import Critic, Gaussian
+from manyview.nn.gaussian import Gaussian, jensen_shannon
 from manyview.nn.layers import encoders
 from manyview.nn.loop import Moment
 from manyview.opinions.fusion import presence_mean
@@ -28,12 +29,15 @@ class MIBNetwork(EmbeddingNetwork):
         super().__init__(n_clusters, sizes[-1])
         self.beta = beta
         self.encoders = encoders(widths, [*sizes[:-1], 2 * sizes[-1]], generator)
-        self.critic = Critic(2 * sizes[-1], generator)
+        self.critic_bias = nn.Parameter(torch.zeros(()))
         self.pairs: Tensor
         self.register_buffer("pairs", view_pairs(len(widths)), persistent=False)
 
     def embed(self, batch: Batch) -> Tensor:
         return presence_mean(Gaussian.from_output(self.encoders(batch.views)).mean, batch.presence)
+
+    def critic(self, first: Tensor, second: Tensor) -> Tensor:
+        return (first * second).sum(-1) / first.shape[-1] ** 0.5 + self.critic_bias
 
     def loss(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
         codes = Gaussian.from_output(self.encoders(batch.views))
@@ -43,7 +47,7 @@ class MIBNetwork(EmbeddingNetwork):
         both = batch.presence[self.pairs].prod(0)
         beta = self.beta * FIRST_BETA ** (1 - moment.progress)
         return {
-            "information": -mean_over_pairs(self.critic.information(*samples), both),
+            "information": -mean_over_pairs(jensen_shannon(self.critic, *samples), both),
             "divergence": beta * mean_over_pairs(divergence, both),
         }
 
@@ -54,8 +58,9 @@ class MIBClusterer(NeuralClusterer[MIBNetwork]):
 
     Training minimises -I_JS(z₁; z₂) + β × the symmetric KL between the two codes, where β rises
     geometrically from a thousandth of `beta`. With more than two views, that is averaged over the
-    pairs, and k-means runs on the mean code. The printed form is `hidden=(1024, 1024),
-    latent_dim=64, batch_size=64, learning_rate=1e-4`.
+    pairs, and k-means runs on the mean code. The critic is the codes' inner product, not a network,
+    which trains in far fewer steps. The printed sizes are `hidden=(1024, 1024), beta=1,
+    batch_size=64, learning_rate=1e-4`.
 
     Examples:
         >>> from sklearn.datasets import make_blobs
@@ -64,9 +69,9 @@ class MIBClusterer(NeuralClusterer[MIBNetwork]):
         [0, 1, 2]
     """
 
-    hidden: Sequence[int] = (128, 128)
-    latent_dim: int = 16
-    beta: float = 1.0
+    hidden: Sequence[int] = (256,)
+    latent_dim: int = 64
+    beta: float = 0.1
     learning_rate: float = 1e-3
 
     def _make_network(self, generator: Generator) -> MIBNetwork:

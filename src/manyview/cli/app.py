@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from manyview import __version__
-from manyview.cli import cluster, demo, evaluate, fit, inspect, predict
+from manyview.cli import cluster, demo, evaluate, fit, inspect, predict, reproduce
 from manyview.messages import InputError, TrainingError, logger
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ for command in (
     predict.predict,
     evaluate.evaluate,
     cluster.cluster,
+    reproduce.reproduce,
 ):
     app.command()(command)
 

@@ -69,11 +69,16 @@ def _noisy(view: View, rows: Array, deviation: Array, rng: np.random.Generator) 
     return replace(view, values=abs(values) if view.transform else values)
 
 
-def salt_and_pepper(data: MultiViewData, share: float, rng: np.random.Generator) -> MultiViewData:
-    """Set that share of the cells to their column's minimum or maximum."""
-    views = []
-    for view in data.views:
-        summary, draw = Summary.of(view), rng.random(view.values.shape)
-        extreme = np.where(draw < share / 2, summary.low, summary.high)
-        views.append(replace(view, values=np.where(draw < share, extreme, view.dense())))
+def random_grains(shape: tuple[int, int], share: float, rng: np.random.Generator) -> Array:
+    """Zeros, but for that share of the cells: -1 for pepper and 1 for salt, as often as each other."""
+    return rng.choice(np.array([-1, 0, 1], np.int8), shape, p=[share / 2, 1 - share, share / 2])
+
+
+def salt_and_pepper(data: MultiViewData, grains: Array) -> MultiViewData:
+    """Set cells to their column's minimum or maximum. `grains` has the views side by side."""
+    views, ends = [], np.cumsum([view.width for view in data.views])
+    for view, own in zip(data.views, np.split(grains, ends[:-1], axis=1), strict=True):
+        summary = Summary.of(view)
+        values = np.choose(own + 1, [summary.low, view.dense(), summary.high])
+        views.append(replace(view, values=values))
     return replace(data, views=tuple(views))

@@ -1,16 +1,14 @@
 """Gaussian codes, and the information between two codes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import torch
-from torch import Generator, Tensor, nn
+from torch import Generator, Tensor
 from torch.nn import functional as F
 
-from manyview.nn.layers import Linear
-
 LOG_VARIANCE_START = -4.0  # codes begin nearly deterministic, or the posterior collapses
-CRITIC_SIZE = 128
 
 
 @dataclass(frozen=True)
@@ -43,19 +41,15 @@ class Gaussian:
         return Gaussian(shift, self.log_variance - other.log_variance).rate()
 
 
-class Critic(nn.Sequential):
-    """The Jensen-Shannon estimator of mutual information (Hjelm et al., 2019)."""
+def jensen_shannon(
+    critic: Callable[[Tensor, Tensor], Tensor], first: Tensor, second: Tensor
+) -> Tensor:
+    """(..., n) terms of I_JS = E_paired[-softplus(-T)] - E_shuffled[softplus(T)], for a critic T.
 
-    def __init__(self, width: int, generator: Generator) -> None:
-        super().__init__(
-            Linear(width, CRITIC_SIZE, generator), nn.ReLU(), Linear(CRITIC_SIZE, 1, generator)
-        )
-
-    def information(self, first: Tensor, second: Tensor) -> Tensor:
-        """(..., n) terms of I_JS = E_paired[-softplus(-T)] - E_shuffled[softplus(T)].
-
-        The (..., n, l) rows are in random order, so a shift by one shuffles them.
-        """
-        both = torch.stack([first, first.roll(1, -2)]), second.expand(2, *second.shape)
-        paired, shuffled = self(torch.cat(both, dim=-1))[..., 0]
-        return -(F.softplus(-paired) + F.softplus(shuffled))
+    It estimates mutual information (Hjelm et al., 2019). The (..., n, l) rows are in random order,
+    so a shift by one shuffles them.
+    """
+    paired, shuffled = critic(
+        torch.stack([first, first.roll(1, -2)]), second.expand(2, *second.shape)
+    )
+    return -(F.softplus(-paired) + F.softplus(shuffled))

@@ -53,26 +53,27 @@ class _DirichletLoss(torch.autograd.Function):
         true = labels[:, None].expand(*evidence.shape[:-1], 1)
         alpha = evidence + 1
         alpha_true = alpha.gather(-1, true)
-        misleading = alpha.scatter_(-1, true, 1.0)
-        misleading_sum = misleading.sum(-1, keepdim=True)
+        misleading_sum = alpha.scatter_(-1, true, 1.0).sum(-1, keepdim=True)
         totals = torch.stack([misleading_sum + alpha_true - 1, alpha_true, misleading_sum])
+        inverse, inverse_totals = alpha.reciprocal_(), totals.reciprocal()
 
-        psi_strength, psi_true, psi_misleading = totals.digamma()
-        kl = _gamma_entropy(misleading_sum) - _gamma_entropy(misleading).sum(-1, keepdim=True)
-        kl += (n_classes - 1) * psi_misleading - math.lgamma(n_classes)
-        ctx.save_for_backward(misleading, totals, true)
+        psi_strength, psi_true, psi_misleading = _horner(_DIGAMMA, inverse_totals).add_(
+            totals.log()
+        )
+        kl = _gamma_entropy(inverse_totals[2]) - _gamma_entropy(inverse).sum(-1, keepdim=True)
+        kl.add_(psi_misleading, alpha=n_classes - 1).sub_(math.lgamma(n_classes))
+        ctx.save_for_backward(inverse, inverse_totals, misleading_sum, true)
         ctx.kl_weight = kl_weight
-        return (psi_strength - psi_true + kl_weight * kl).squeeze(-1)
+        return (psi_strength - psi_true).add_(kl, alpha=kl_weight).squeeze(-1)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
-        misleading, totals, true = ctx.saved_tensors
-        upstream, n_classes = upstream[..., None], misleading.shape[-1]
-        at_strength, at_true, at_misleading = _trigamma(totals)
-        shared = at_strength - ctx.kl_weight * (totals[2] - n_classes) * at_misleading
-        gradient = _trigamma(misleading).mul_(misleading - 1).mul_(ctx.kl_weight * upstream)
-        gradient.add_(shared * upstream).scatter_(-1, true, (at_strength - at_true) * upstream)
-        return gradient, None, None
+        inverse, inverse_totals, misleading_sum, true = ctx.saved_tensors
+        upstream, excess = upstream[..., None], misleading_sum - inverse.shape[-1]
+        at_strength, at_true, at_misleading = _horner(_TRIGAMMA, inverse_totals).mul_(upstream)
+        shared = at_strength.addcmul(excess, at_misleading, value=-ctx.kl_weight)
+        gradient = _horner(_KL_SLOPE, inverse).mul_(ctx.kl_weight * upstream).add_(shared)
+        return gradient.scatter_(-1, true, at_strength - at_true), None, None
 
 
 def _interpolate(function: Callable[[Any], Any]) -> tuple[float, ...]:
@@ -86,6 +87,8 @@ def _entropy_remainder(a: Any) -> Any:
 
 
 _TRIGAMMA = (*_interpolate(lambda a: a * (a * special.polygamma(1, a) - 1)), 1.0, 0.0)
+_DIGAMMA = (*_interpolate(lambda a: a * (special.digamma(a) - np.log(a))), 0.0)  # less log α
+_KL_SLOPE = (*_interpolate(lambda a: a * ((a - 1) * special.polygamma(1, a) - 1)), 1.0)
 _ENTROPY = (*_interpolate(lambda a: a * _entropy_remainder(a)), HALF_LOG_2PI_E)
 
 
@@ -102,12 +105,6 @@ def _horner(coefficients: tuple[float, ...], x: Tensor) -> Tensor:
     return total
 
 
-def _trigamma(alpha: Tensor) -> Tensor:
-    """ψ'(α) = 1/α + 1/(2α²) + ..."""
-    return _horner(_TRIGAMMA, alpha.reciprocal())
-
-
-def _gamma_entropy(alpha: Tensor) -> Tensor:
-    """α + log Γ(α) + (1 - α) ψ(α) = ½ log(2πeα) - 1/(3α) - ..."""
-    inverse = alpha.reciprocal()
-    return _horner(_ENTROPY, inverse).sub_(inverse.log_(), alpha=0.5)
+def _gamma_entropy(inverse: Tensor) -> Tensor:
+    """α + log Γ(α) + (1 - α) ψ(α) = ½ log(2πeα) - 1/(3α) - ..., from 1 / α."""
+    return _horner(_ENTROPY, inverse).sub_(inverse.log(), alpha=0.5)

@@ -1,6 +1,5 @@
 """One look for every plot. Colours are Okabe and Ito's, and never the only thing to tell by."""
 
-import base64
 import functools
 import io
 import warnings
@@ -43,15 +42,14 @@ def picture(draw: Callable[P, Figure]) -> Callable[Concatenate[str, P], Picture]
 
     @functools.wraps(draw)
     def embed(description: str, /, *args: P.args, **kwargs: P.kwargs) -> Picture:
-        svg = io.BytesIO()
+        svg = io.StringIO()
         with matplotlib.rc_context(STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
             figure = draw(*args, **kwargs)
             figure.savefig(
                 svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Type", "Format"])
             )
-        source = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
-        return Picture(source, description)
+        return Picture(svg.getvalue(), description)
 
     return embed
 

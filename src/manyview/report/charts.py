@@ -73,10 +73,16 @@ def dots(values: pd.DataFrame, margins: pd.DataFrame, label: str) -> Figure:
 
 @picture
 def curves(
-    values: pd.DataFrame, x_label: str, y_label: str, *, title: str = "", log: bool = False
+    values: pd.DataFrame,
+    x_label: str,
+    y_label: str,
+    *,
+    title: str = "",
+    log: bool = False,
+    width: float = 6.4,
 ) -> Figure:
     """A line for each column, against the index."""
-    figure, axes = canvas(6.4 if values.shape[1] > 1 else 4.6, 3, title)
+    figure, axes = canvas(width if values.shape[1] > 1 else 4.6, 3, title)
     handles = [
         axes.plot(column.dropna(), ls=DASHES[j % len(DASHES)], ms=4, **look(j))[0]
         for j, (_, column) in enumerate(values.items())

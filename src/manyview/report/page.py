@@ -1,5 +1,6 @@
 """A page of findings and sections. All text is escaped on its way into the template."""
 
+import base64
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -16,10 +17,14 @@ Format = str | Callable[[Any], str]
 
 @dataclass(frozen=True)
 class Picture:
-    """An image as a `data:` address, and what it shows, for those who cannot see it."""
+    """An image, and what it shows, for those who cannot see it."""
 
-    source: str
+    svg: str
     description: str
+
+    @property
+    def source(self) -> str:
+        return "data:image/svg+xml;base64," + base64.b64encode(self.svg.encode()).decode()
 
 
 @dataclass(frozen=True)

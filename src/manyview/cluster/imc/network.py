@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-from torch import Generator, Tensor
+from torch import Generator, Tensor, nn
 from torch.nn import functional as F
 
 from manyview.cluster.assignment import sharpen, student_t
 from manyview.cluster.neural import EmbeddingNetwork
 from manyview.nn.batches import Batch, Feed
-from manyview.nn.gaussian import Critic, Gaussian
+from manyview.nn.gaussian import Gaussian, jensen_shannon
 from manyview.nn.layers import Linear, decoders, encoders, squared_errors
 from manyview.nn.loop import Moment
+
+CRITIC_SIZE = 128
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,11 @@ class IMCNetwork(EmbeddingNetwork):
         self.encoders = encoders(widths, [*hidden, 2 * latent_dim], generator)
         self.fusion = Linear(len(widths) * latent_dim, 2 * latent_dim, generator)
         self.decoders = decoders([latent_dim, *reversed(hidden)], widths, generator)
-        self.critic = Critic((len(widths) + 1) * latent_dim, generator)
+        self.critic = nn.Sequential(
+            Linear((len(widths) + 1) * latent_dim, CRITIC_SIZE, generator),
+            nn.ReLU(),
+            Linear(CRITIC_SIZE, 1, generator),
+        )
         self.target: Tensor | None  # p(c|X) for every training row, once clustering starts
         self.register_buffer("target", None, persistent=False)
         self.guide: Tensor | None = None  # memberships from elsewhere, to make that target from
@@ -85,9 +91,12 @@ class IMCNetwork(EmbeddingNetwork):
         return {
             "reconstruction": weights.reconstruction * (batch.presence * errors).sum() / len(z),
             "regularisation": (batch.presence * posteriors.rate()).sum() / len(z),
-            "information_shift": -weights.beta * self.critic.information(z, codes).mean(),
+            "information_shift": -weights.beta * jensen_shannon(self._score, z, codes).mean(),
             "clustering": weights.gamma * divergence,
         }
+
+    def _score(self, z: Tensor, codes: Tensor) -> Tensor:
+        return self.critic(torch.cat([z, codes], dim=-1))[..., 0]
 
 
 def drop_views(presence: Tensor, share: float, generator: Generator) -> Tensor:

@@ -1,0 +1,58 @@
+"""`manyview reproduce`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from manyview.cli import options
+from manyview.messages import notify
+
+
+def _list(text: str) -> Any:
+    return typer.Option(metavar="A,B,...", help=text)
+
+
+def reproduce(
+    paper: Annotated[str, typer.Argument(metavar="gtmc|imc", help="Which paper.")],
+    output: options.Folder,
+    trials: Annotated[
+        int | None, typer.Option(metavar="N", help="At first the papers' 10, or 2 with --quick.")
+    ] = None,
+    methods: Annotated[list[str] | None, _list("all, short names, or your MODULE:CLASS.")] = None,
+    datasets: Annotated[list[str] | None, _list("all, benchmarks, or your file or folder.")] = None,
+    parts: Annotated[
+        list[str] | None,
+        _list("all, table, level; for gtmc, dimension; for imc, noise, missing, weights."),
+    ] = None,
+    label_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The column of classes in your own data.")
+    ] = None,
+    tune: Annotated[
+        bool,
+        typer.Option("--tune", help="Cross-validate GTMC-HOA's rate and η: 60 more fits each."),
+    ] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="A smoke run of a few minutes.")] = False,
+    jobs: options.Jobs = 1,
+    scheduler: options.Scheduler = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Run a paper's experiments, with your method or data too. Run it again to resume."""
+    from manyview.experiments import run
+
+    request = run.Request(
+        paper=paper,
+        trials=(2 if quick else 10) if trials is None else trials,
+        methods=_names(methods),
+        datasets=_names(datasets),
+        parts=_names(parts),
+        label_column=label_column,
+        tune=tune,
+        quick=quick,
+        seed=seed,
+    )
+    print(*run.reproduce(request, output, jobs, scheduler), sep="\n")
+    notify(f"Wrote report.html, scores.csv, tables, figures, splits and masks to {output}/.")
+
+
+def _names(texts: list[str] | None) -> list[str]:
+    return [name.strip() for text in texts or ["all"] for name in text.split(",")]

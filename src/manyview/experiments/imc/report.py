@@ -1,0 +1,81 @@
+"""The IMC paper's tables, figure and claims, from the results of a run."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from manyview.experiments.claims import Claim, weigh
+from manyview.experiments.exhibits import CELLS, Exhibits, means, select
+from manyview.experiments.paper import Results
+from manyview.report import charts
+from manyview.report.page import Section
+
+IMC, RIVALS = "IMC", ["DMVAE", "MIB", "after CMIB-Nets", "Completer"]
+
+
+def claims(scores: pd.DataFrame) -> pd.DataFrame:
+    return weigh(_claims(scores))
+
+
+def _claims(scores: pd.DataFrame) -> Iterator[Claim]:
+    for dataset, rows in select(scores, part="table", metric="ACC").groupby("dataset", sort=False):
+        case, table = f"{dataset}, ACC", means(rows, "seed", "method")
+        yield Claim("IMC is the most accurate", case, table, IMC, RIVALS)
+        yield Claim("The information shift helps", case, table, IMC, ["IMC-v1"])
+        yield Claim("The clustering term helps", case, table, IMC, ["IMC-v2"])
+    noisy = select(scores, part="noise", metric="NMI")
+    for (dataset, share), rows in noisy.groupby(["dataset", "amount"]):
+        case, table = f"{dataset}, NMI at {share:.0%}", means(rows, "seed", "method")
+        yield Claim("IMC is the best under noise", case, table, IMC, RIVALS)
+
+
+def sections(results: Results, exhibits: Exhibits) -> Iterator[Section]:
+    scores = results.scores
+    if len(rows := select(scores, part="table")):
+        yield Section(
+            "Clustering (Table 1)",
+            f"{CELLS}, with the printed figure in brackets. The paper names no scaling, so its "
+            "methods get the one with which they come nearest to their printed figures: views "
+            "balanced to equal weight. “As printed” is IMC taken literally, with min-max scaling, "
+            "the printed sizes and no pretraining. Consensus is manyview's default. MIB and "
+            "Completer take the mean over all pairs of views.",
+            [exhibits.scores("clustering", rows, "{dataset} {metric}", beside=True)],
+        )
+    if len(rows := select(scores, part="level")):
+        yield Section(
+            "On a level field",
+            "Every method gets the same z-scores. Consensus still balances the views, as that is "
+            "part of the method. No view is unfamiliar, since every row is a training row.",
+            [exhibits.scores("level", rows, "{dataset} {metric}")],
+        )
+    if len(rows := select(scores, part="noise", metric="NMI")):
+        yield Section(
+            "Salt and pepper (Table 2)",
+            "NMI. The paper corrupts pixels. Only features are at hand, so that share of the cells "
+            "is set to its column's minimum or maximum, and the printed figures are a loose guide.",
+            [exhibits.scores("noise", rows, "{dataset} {amount:.0%}", beside=True)],
+        )
+    if len(rows := select(scores, part="missing", metric="ACC")):
+        table = means(rows, "amount", "method")
+        picture = charts.curves("ACC as views go", table, "chance that a view is hidden", "ACC, %")
+        yield Section(
+            "Missing views",
+            "ACC when views are hidden at random, for the methods that allow that.",
+            [
+                exhibits.scores("missing", rows, "{dataset} {amount:.0%}"),
+                exhibits.figure("missing", picture),
+            ],
+        )
+    if len(rows := select(scores, part="weights")):
+        yield _weights(rows, exhibits)
+
+
+def _weights(scores: pd.DataFrame, exhibits: Exhibits) -> Section:
+    pictures = []
+    for metric, rows in scores.groupby("metric", sort=False):
+        table = means(rows, "beta", "gamma").rename_axis(index="β", columns="γ")
+        written, description = table.map("{:.1f}".format), f"{metric} against β and γ"
+        picture = charts.heat_map(description, table, metric, written=written, limits=(None, None))
+        pictures.append(exhibits.figure(f"weights-{metric.lower()}", picture))
+    text = f"IMC on {scores['dataset'].iloc[0]}. The paper sweeps them on Caltech20."
+    return Section("The weights β and γ (Fig. 3)", text, pictures)

@@ -1,0 +1,46 @@
+"""A level field: one scaling and one discount of unfamiliar views, applied to the data itself."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from manyview.views.data import MultiViewData
+from manyview.views.encoding import Encoding
+from manyview.views.familiarity import Familiarity
+from manyview.views.scaling import Scaler
+
+
+@dataclass(frozen=True)
+class Level:
+    """Z-scores each feature, and hides a view whose familiarity is below a half.
+
+    A row keeps its most familiar view, as a method needs something to answer from. For a method
+    that cannot use missing views, the training mean stands in for a hidden one.
+    """
+
+    encodings: list[Encoding]
+    scalers: list[Scaler]
+    familiarities: list[Familiarity]
+    leaves_gaps: bool
+
+    @classmethod
+    def fit(cls, training: MultiViewData, leaves_gaps: bool, seed: int) -> Self:
+        rng, encodings = np.random.default_rng(seed), [Encoding.fit(v) for v in training.views]
+        views = [encoding.apply(v) for encoding, v in zip(encodings, training.views, strict=True)]
+        scalers = [Scaler.fit(view, "standard") for view in views]
+        return cls(encodings, scalers, [Familiarity.fit(view, rng) for view in views], leaves_gaps)
+
+    def __call__(self, data: MultiViewData, discount: bool) -> MultiViewData:
+        views = [encoding.apply(v) for encoding, v in zip(self.encodings, data.views, strict=True)]
+        kept = np.stack([view.present for view in views])
+        if discount:
+            each = list(zip(self.familiarities, views, strict=True))
+            remoteness = np.where(kept, [familiar.remoteness(v) for familiar, v in each], np.inf)
+            nearest = np.arange(len(views))[:, None] == remoteness.argmin(axis=0)
+            kept &= nearest | (np.stack([familiar(view) for familiar, view in each]) >= 0.5)
+        levelled = (
+            replace(view, values=scale(view) * has[:, None], present=has | (not self.leaves_gaps))
+            for view, scale, has in zip(views, self.scalers, kept, strict=True)
+        )
+        return replace(data, views=tuple(levelled))

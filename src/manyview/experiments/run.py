@@ -1,0 +1,111 @@
+"""From a request to a folder of tables, figures and a report."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from manyview.estimator.rules import COUNT, SEED
+from manyview.evaluation.result import versions
+from manyview.experiments import claims, gtmc, imc
+from manyview.experiments.entrants import METHODS, choose_entrants
+from manyview.experiments.exhibits import SMOKE, Exhibits
+from manyview.experiments.paper import Field, Paper, Results
+from manyview.experiments.sets import find_sets
+from manyview.experiments.trials import Trial, run_trials, score_table
+from manyview.io.output import check_output, whole_file, write_csv, write_json
+from manyview.messages import InputError, counted, listing
+from manyview.report.page import Page, Section
+from manyview.views.data import MultiViewData
+
+PAPERS = {"gtmc": gtmc.PAPER, "imc": imc.PAPER}
+SMOKE_EPOCHS = 10
+BIAS = (
+    "manyview's defaults, and its settings for the rivals, were developed on the benchmark sets, "
+    "which flatters them there."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The options of `manyview reproduce` that bear on its results."""
+
+    paper: str
+    trials: int
+    methods: Sequence[str]
+    datasets: Sequence[str]
+    parts: Sequence[str]
+    label_column: str | None
+    tune: bool
+    quick: bool
+    seed: int
+
+
+def reproduce(request: Request, output: Path, jobs: int, scheduler: str | None) -> list[str]:
+    """Run whatever `output` does not hold yet, write everything, and return the findings."""
+    paper = _check(request)
+    check_output(output / "report.html")
+    entrants = choose_entrants(request.methods, paper.entrants, paper.needs)
+    sets, absent = find_sets(request.datasets, paper.sets, request.label_column, request.quick)
+    seeds = range(request.seed, request.seed + request.trials)
+    trials = [
+        _shortened(trial) if request.quick else trial
+        for seed in seeds
+        for trial in paper.plan(Field(entrants, sets, request.tune), seed)
+        if trial.part in request.parts or "all" in request.parts
+    ]
+    if not trials:
+        raise InputError("None of these --methods has a place in these --parts. Choose others.")
+    outcomes = run_trials(trials, sets, output / "trials", jobs, scheduler)
+    results = Results(sets, list(zip(trials, outcomes, strict=True)), score_table(trials, outcomes))
+
+    exhibits = Exhibits(output, request.quick)
+    exhibits.csv("scores.csv", results.scores)
+    write_json(vars(request) | {"not_run": absent, "versions": versions()}, output / "run.json")
+    _export_draws(paper, sets, seeds, output)
+    judged = paper.claims(results.scores)
+    findings = claims.findings(judged) + [f"Not run: {listing(absent)}."] * bool(absent)
+    sections = [*paper.sections(results, exhibits), *claims.sections(judged, exhibits)]
+    if absent:
+        sections.append(Section("Not run", " ".join(f"{k}: {why}" for k, why in absent.items())))
+    about = f"{counted(request.trials, 'trial')} on {listing(sets)}."
+    warnings = [SMOKE] * request.quick
+    page = Page(f"{paper.title}, reproduced", about, [*findings, BIAS], sections, warnings)
+    page.write(output / "report.html")
+    return [*warnings, *findings, BIAS]
+
+
+def _check(request: Request) -> Paper:
+    if request.paper not in PAPERS:
+        raise InputError(f"The papers are {listing(PAPERS)}, not {request.paper!r}.")
+    paper = PAPERS[request.paper]
+    COUNT.check("trials", request.trials)
+    for seed in (request.seed, request.seed + request.trials):
+        SEED.check("seed", seed)
+    if unknown := set(request.parts) - {"all", *paper.parts}:
+        raise InputError(f"--parts takes all, {listing(paper.parts)}, not {listing(unknown)}.")
+    if request.tune and paper is not gtmc.PAPER:
+        raise InputError("Only the GTMC-HOA paper tunes its parameters. Leave out --tune.")
+    return paper
+
+
+def _shortened(trial: Trial) -> Trial:
+    if trial.entrant.method not in METHODS:
+        return trial
+    return replace(trial, entrant=trial.entrant.where_taken(epochs=SMOKE_EPOCHS))
+
+
+def _export_draws(
+    paper: Paper, sets: Mapping[str, MultiViewData], seeds: range, output: Path
+) -> None:
+    for name, data in sets.items():
+        table = pd.DataFrame({"sample": data.samples, "label": np.asarray(data.y)})
+        for seed in seeds:
+            masks = paper.masks(data, seed)
+            if "test" in masks:
+                table[f"seed {seed}"] = np.where(masks["test"], "test", "train")
+            with whole_file(output / "masks" / f"{name}-{seed}.npz") as draft:
+                np.savez_compressed(draft, **masks)  # type: ignore[arg-type]
+        write_csv(table, output / "splits" / f"{name}.csv")

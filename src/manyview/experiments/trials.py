@@ -1,0 +1,112 @@
+"""Trials, each stored as it ends under a key that covers all that could change its result."""
+
+import inspect
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import joblib
+import pandas as pd
+
+import manyview
+from manyview.evaluation.parallel import run_tasks
+from manyview.evaluation.result import versions
+from manyview.experiments.entrants import Entrant
+from manyview.io.output import write_json
+from manyview.messages import counted, notify
+from manyview.views.data import MultiViewData
+
+# Code that computes results, as against code that presents them.
+COMPUTING = (
+    *("baselines", "classify", "cluster", "estimator", "nn", "opinions", "views"),
+    *(
+        "evaluation/agreement",
+        "evaluation/corruptions",
+        "experiments/level",
+        "experiments/entrants",
+    ),
+)
+
+
+@dataclass
+class Outcome:
+    """Attributes:
+    scores: rows of a test's name, the amount of its corruption, a metric and its value.
+    arrays: nested lists of numbers, for figures.
+    """
+
+    scores: list[tuple[str, float, str, float]] = field(default_factory=list)
+    arrays: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One fit, and its tests.
+
+    Attributes:
+        part: the experiment that it belongs to.
+        exam: takes the data, the entrant, the seed and the `conditions`.
+        swept: the parameters that its part varies.
+    """
+
+    part: str
+    dataset: str
+    entrant: Entrant
+    seed: int
+    exam: Callable[..., Outcome]
+    conditions: Mapping[str, Any] = field(default_factory=dict)
+    swept: Sequence[str] = ()
+
+
+def run_trials(
+    trials: Sequence[Trial],
+    sets: Mapping[str, MultiViewData],
+    folder: Path,
+    jobs: int,
+    scheduler: str | None,
+) -> list[Outcome]:
+    """Each trial's outcome. Those that `folder` holds are not run again."""
+    prints = {name: _fingerprint(data) for name, data in sets.items()}
+    paths = [folder / f"{_key(trial, prints[trial.dataset])}.json" for trial in trials]
+    to_run = {path: trial for path, trial in zip(paths, trials, strict=True) if not path.exists()}
+    stored = len(set(paths)) - len(to_run)
+    notify(f"{counted(len(to_run), 'fit')} to run; {stored:,} found in {folder}/.")
+    tasks = [
+        partial(t.exam, sets[t.dataset], t.entrant, t.seed, **t.conditions) for t in to_run.values()
+    ]
+    for position, outcome in run_tasks(tasks, jobs, scheduler, verbose=True):
+        write_json(vars(outcome), list(to_run)[position])
+    return [Outcome(**json.loads(path.read_bytes())) for path in paths]
+
+
+def score_table(trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> pd.DataFrame:
+    """One row for each score of each trial."""
+    return pd.DataFrame(
+        {"part": t.part, "dataset": t.dataset, "method": t.entrant.title, "seed": t.seed}
+        | dict(zip(("test", "amount", "metric", "value"), score, strict=True))
+        | {name: t.entrant.parameters[name] for name in t.swept}
+        for t, outcome in zip(trials, outcomes, strict=True)
+        for score in outcome.scores
+    )
+
+
+def _key(trial: Trial, data: str) -> str:
+    settings = trial.entrant.identity(), trial.seed, dict(trial.conditions)
+    return joblib.hash([settings, data, _code(trial.exam)], "sha1")
+
+
+def _fingerprint(data: MultiViewData) -> str:
+    columns = [None if each is None else each.tolist() for each in (data.y, data.groups)]
+    return joblib.hash([[vars(view) for view in data.views], columns], "sha1")
+
+
+@cache
+def _code(exam: Callable[..., Outcome]) -> str:
+    """The libraries' versions and our own source, which those who work in a clone may edit."""
+    root = Path(manyview.__file__).parent
+    files = [f for f in root.rglob("*.py") if f.relative_to(root).as_posix().startswith(COMPUTING)]
+    texts = [file.read_bytes() for file in [*sorted(files), Path(inspect.getfile(exam))]]
+    return joblib.hash([versions(), texts], "sha1")
