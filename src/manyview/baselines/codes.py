@@ -28,8 +28,8 @@ class CodeNetwork(Network):
         self.register_buffer("labels", torch.zeros(n_rows, dtype=torch.long))
 
     @abstractmethod
-    def misfit(self, codes: Tensor, batch: Batch) -> Tensor:
-        """(n,) how badly each code explains the views that its row has."""
+    def misfit(self, codes: Tensor, batch: Batch, progress: float) -> Tensor:
+        """(n,) how badly each code explains its row's views, at that share of the fitting."""
 
     @abstractmethod
     def classify(self, codes: Tensor) -> Tensor:
@@ -48,7 +48,7 @@ class CodeNetwork(Network):
         for step in range(steps):
             optimiser.param_groups[0]["lr"] = rate * (1 - step / steps)
             optimiser.zero_grad()
-            self.misfit(codes, batch).sum().backward()
+            self.misfit(codes, batch, step / steps).sum().backward()
             optimiser.step()
         return codes.detach()
 

@@ -32,7 +32,7 @@ class CPMNetwork(CodeNetwork):
         super().__init__(n_rows, latent_dim, n_classes, generator)
         self.decoders, self.structure = ToViews(latent_dim, widths, generator), structure
 
-    def misfit(self, codes: Tensor, batch: Batch) -> Tensor:
+    def misfit(self, codes: Tensor, batch: Batch, progress: float) -> Tensor:
         return _squared_error(self.decoders(codes), batch)
 
     def classify(self, codes: Tensor) -> Tensor:

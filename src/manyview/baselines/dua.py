@@ -19,7 +19,7 @@ VOTES = (1.02, 1.01, 1.0)  # of the three nearest; the nearest settles a tie
 
 
 class DUANetwork(CodeNetwork):
-    search = 60, 0.05
+    search = 60, 0.015
 
     def __init__(
         self,
@@ -33,10 +33,10 @@ class DUANetwork(CodeNetwork):
         self.means = decoders(sizes, widths, generator, batch_norm=True)
         self.log_variances = decoders([sizes[0], VARIANCE_SIZE], [1] * len(widths), generator)
 
-    def misfit(self, codes: Tensor, batch: Batch, uncertain: bool = True) -> Tensor:
+    def misfit(self, codes: Tensor, batch: Batch, progress: float) -> Tensor:
         """Twice the Gaussian negative log likelihood of a feature, summed over the views."""
         errors = squared_errors(self.means(codes), batch.views)
-        if uncertain:
+        if progress > WARM_UP:
             log_variance = torch.cat(self.log_variances(codes), dim=1).T
             errors = errors * (-log_variance).exp() + log_variance
         return (batch.presence * errors).sum(0)
@@ -48,8 +48,8 @@ class DUANetwork(CodeNetwork):
         return F.normalize(codes.new_tensor(VOTES[:count]) @ votes, p=1)
 
     def loss(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
-        uncertain = moment.progress > WARM_UP
-        return {"reconstruction": self.misfit(self.codes[batch.rows], batch, uncertain).mean()}
+        misfit = self.misfit(self.codes[batch.rows], batch, moment.progress)
+        return {"reconstruction": misfit.mean()}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -58,8 +58,8 @@ class DUAClassifier(CodeClassifier):
 
     The first two thirds of the epochs minimise squared error. The rest, at a fifth of the rate,
     maximise the Gaussian likelihood, in which a noisy view earns a high variance. Labels play no
-    part in that: a new sample's h is fitted with the networks frozen, and its three nearest
-    training codes vote. The printed sizes are `hidden=(1024, 512)`.
+    part in that: a new sample's h is fitted in the same two stages with the networks frozen, and
+    its three nearest training codes vote. The printed sizes are `hidden=(1024, 512)`.
 
     Examples:
         >>> from sklearn.datasets import load_wine

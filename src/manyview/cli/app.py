@@ -1,6 +1,7 @@
 """The `manyview` command: its subcommands, and how notices, warnings and errors are shown."""
 
 import logging
+import os
 import sys
 import warnings
 from typing import Annotated
@@ -47,7 +48,8 @@ def _root(
 def main(arguments: list[str] | None = None) -> None:
     handler = logging.StreamHandler()
     logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
+    is_follower = "TORCHELASTIC_RUN_ID" in os.environ and os.environ["RANK"] != "0"
+    logger.setLevel(logging.ERROR if is_follower else logging.INFO)  # under torchrun, one speaks
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: logger.warning(f"Warning: {message}")

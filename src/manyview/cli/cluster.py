@@ -1,12 +1,13 @@
 """`manyview cluster`."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from manyview.cli import options, reading
+from manyview.cli import options, reading, training
 from manyview.messages import InputError, notify
 from manyview.methods import CLUSTERERS
 
@@ -34,12 +35,12 @@ def cluster(
         str | None,
         typer.Option(metavar="TIME,EVENT", help="Two columns of the metadata, to compare by."),
     ] = None,
+    resume: training.Resume = False,
+    checkpoint_every: training.CheckpointEvery = 60,
     seed: options.Seed = 0,
     settings: options.Settings = None,
 ) -> None:
     """Find clusters, the features that mark them, and a model for `predict`."""
-    from manyview.report import cluster_report
-
     reading.check_outputs([output / name for name in FILES], data, labels, metadata)
     model = options.make_estimator(
         CLUSTERERS, method, settings, n_clusters=options.literal(n_clusters), random_state=seed
@@ -51,15 +52,15 @@ def cluster(
             views, y=read.column(labels, label_column, views, "labels", "--label-column")
         )
     columns = _survival_columns(survival, views) if survival else None
-    _write_results(model.fit(views), views, output)
-    print(*cluster_report(model, views, output / "report.html", survival=columns), sep="\n")
-    notify(f"Wrote {', '.join(FILES)} to {output}/.")
+    write = partial(_write_results, model, views, output, columns)
+    training.train(model, views, write, output / "model.mv.checkpoint", resume, checkpoint_every)
 
 
-def _write_results(model: Any, views: Any, output: Path) -> None:
+def _write_results(model: Any, views: Any, output: Path, survival: tuple[str, str] | None) -> None:
     import pandas as pd
 
     from manyview.io.output import write_csv
+    from manyview.report import cluster_report
 
     clusters, markers = model.assign(views), model.markers(views)
     embedding = pd.DataFrame(model.transform(views)).rename(columns=lambda j: f"dim{j + 1}")
@@ -67,6 +68,8 @@ def _write_results(model: Any, views: Any, output: Path) -> None:
     write_csv(clusters, output / "clusters.csv")
     write_csv(markers, output / "markers.csv")
     write_csv(clusters[["sample"]].join(embedding), output / "embedding.csv")
+    print(*cluster_report(model, views, output / "report.html", survival=survival), sep="\n")
+    notify(f"Wrote {', '.join(FILES)} to {output}/.")
 
 
 def _survival_columns(text: str, views: "MultiViewData") -> tuple[str, str]:

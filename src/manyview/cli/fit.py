@@ -1,11 +1,12 @@
 """`manyview fit`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from manyview.cli import options, reading
+from manyview.cli import options, reading, training
 from manyview.messages import InputError, counted, listing, notify
 from manyview.methods import CLASSIFIERS
 
@@ -36,12 +37,12 @@ def fit(
             help="Write the features that screening kept. With --max-features: beside the model.",
         ),
     ] = None,
+    resume: training.Resume = False,
+    checkpoint_every: training.CheckpointEvery = 60,
     seed: options.Seed = 0,
     settings: options.Settings = None,
 ) -> None:
     """Train a classifier, and save it."""
-    from manyview.io.output import write_csv
-
     panel = panel or (output.with_suffix(".panel.csv") if max_features and output.name else None)
     reading.check_outputs([output, audit, panel], data, labels, groups)
     views = read(data, labels=labels, label_column=label_column, groups=groups)
@@ -57,15 +58,21 @@ def fit(
         coverage_per_class=coverage_per_class,
         max_features=options.numbers("--max-features", max_features),
     )
-    is_audited = hasattr(type(model), "audit_")
-    if (audit or panel) and not is_audited:
+    if (audit or panel) and not hasattr(type(model), "audit_"):
         raise InputError(f"Method {method!r} makes no audit and no panel. Use --method trusted.")
-    model.fit(views).save(output)
+    write = partial(_write_results, model, output, audit, panel)
+    training.train(model, views, write, Path(f"{output}.checkpoint"), resume, checkpoint_every)
+
+
+def _write_results(model: Any, output: Path, audit: Path | None, panel: Path | None) -> None:
+    from manyview.io.output import write_csv
+
+    model.save(output)
     notify(
         f"Learnt {counted(len(model.classes_), 'class')} ({listing(model.classes_)}) from "
         f"{counted(len(model.views_), 'view')}. Saved the model as {output}."
     )
-    if is_audited:
+    if hasattr(model, "audit_"):
         _tell_of_audit(model.audit_, audit)
     if audit:
         write_csv(model.audit_, audit)

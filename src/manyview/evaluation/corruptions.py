@@ -70,7 +70,7 @@ def _noisy(view: View, rows: Array, deviation: Array, rng: np.random.Generator) 
 
 
 def random_grains(shape: tuple[int, int], share: float, rng: np.random.Generator) -> Array:
-    """Zeros, but for that share of the cells: -1 for pepper and 1 for salt, as often as each other."""
+    """Zeros, but for that share of the cells: -1 for pepper and 1 for salt, equally often."""
     return rng.choice(np.array([-1, 0, 1], np.int8), shape, p=[share / 2, 1 - share, share / 2])
 
 

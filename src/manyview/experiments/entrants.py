@@ -47,7 +47,7 @@ class Entrant:
         return self.cls(**told.parameters)
 
     def shown(self, data: MultiViewData) -> Any:
-        """The views without their labels: as they are for our methods, and as a table for others."""
+        """The views without their labels: as they are for our methods, and one table for others."""
         unlabelled = replace(data, y=None, metadata=None)
         return unlabelled if issubclass(self.cls, MultiViewEstimator) else unlabelled.X
 
@@ -64,7 +64,7 @@ class Entrant:
 def choose_entrants(
     names: Sequence[str], known: Mapping[str, Entrant], needs: Sequence[str]
 ) -> dict[str, Entrant]:
-    """The entrants of `--methods`, by name. A user's class must have the methods that it `needs`."""
+    """The entrants of `--methods`, by name. A guest must have the methods in `needs`."""
     chosen: dict[str, Entrant] = {}
     for name in names:
         if name == "all":

@@ -1,8 +1,8 @@
 """The Dirichlet loss of evidential learning (Sensoy et al., 2018), with its analytic gradient.
 
 `lgamma`, `digamma` and their gradients would take most of a training step if they ran on every
-class of every opinion. They enter only through two smooth functions of α ≥ 1, each of which a
-short polynomial in 1 / α gives to better than 1e-6.
+class of every opinion. They enter only through a few smooth functions of α ≥ 1, each of which
+a short polynomial in 1 / α gives to better than 1e-6.
 """
 
 import math
