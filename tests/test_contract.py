@@ -18,6 +18,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import manyview as mv
+from manyview.estimator.checkpoints import Checkpoint
+from manyview.estimator.neural import NeuralEstimator
+from manyview.messages import quietly
 from manyview.methods import CLASSIFIERS, CLUSTERERS, find_method
 from manyview.views.data import View
 
@@ -29,6 +32,7 @@ QUICK = {"epochs": 40, "n_clusters": 3, "random_state": 0}
 VIEWS, LABELS = blobs()
 TABLE = as_table(VIEWS)
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*cannot use missing views")
 each_estimator = pytest.mark.parametrize("cls", ESTIMATORS, ids=lambda cls: cls.__name__)
 
 
@@ -183,6 +187,34 @@ def test_a_row_without_any_view_gets_no_opinion(cls):
         assert_same(model.assess(row).uncertainty, 1)
     if not is_classifier(model):
         assert model.predict(row) == [-1]
+
+
+@each_estimator
+def test_a_method_that_cannot_use_missing_views_says_so(cls):
+    model = fitted(cls)
+    with quietly() as warnings:
+        model.predict(VIEWS | {"rna": VIEWS["rna"][5:]})
+    said = any("cannot use missing views" in warning for warning in warnings)
+    assert said == (cls.__name__ in {"EDLClassifier", "DECClusterer", "VaDEClusterer"})
+
+
+@pytest.mark.parametrize("cls", [c for c in ESTIMATORS if issubclass(c, NeuralEstimator)])
+def test_training_resumes_from_a_checkpoint_to_the_same_model(cls, tmp_path, monkeypatch):
+    epochs = iter(range(1, 41))
+
+    def offer(checkpoint, take):
+        if next(epochs) == 36:  # late, when each method has begun its last phase
+            keep(checkpoint, take)
+            raise KeyboardInterrupt
+
+    keep = Checkpoint.offer
+    monkeypatch.setattr(Checkpoint, "offer", offer)
+    with pytest.raises(KeyboardInterrupt), mv.checkpoints(tmp_path / "kept", every=0):
+        quick(cls).fit(VIEWS, LABELS)
+    with mv.checkpoints(tmp_path / "kept", resume=True):
+        model = quick(cls).fit(VIEWS, LABELS)
+    assert next(epochs, None) is None
+    assert_array_equal(model.predict_proba(VIEWS), fitted(cls).predict_proba(VIEWS))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

@@ -14,11 +14,13 @@ from torch import Generator
 from manyview.estimator.base import MultiViewEstimator
 from manyview.estimator.checkpoints import Checkpoint
 from manyview.messages import InputError, counted, warn
-from manyview.nn.batches import Batch, Feed, Prepare
+from manyview.nn.batches import Batch, Feed
 from manyview.nn.device import choose_device
 from manyview.nn.loop import Network, Schedule, train
 from manyview.nn.team import Team
+from manyview.views.balance import Balancer
 from manyview.views.data import Array, MultiViewData
+from manyview.views.scaling import Scaler
 
 N = TypeVar("N", bound=Network)
 
@@ -33,7 +35,7 @@ class NeuralEstimator(MultiViewEstimator, ABC, Generic[N]):
     """
 
     verbose: bool = False
-    scalers_: Sequence[Prepare] = field(init=False)
+    scalers_: Sequence[Scaler | Balancer] = field(init=False)
 
     @abstractmethod
     def _make_network(self, generator: Generator) -> N:
@@ -74,7 +76,7 @@ class NeuralEstimator(MultiViewEstimator, ABC, Generic[N]):
             yield network, Batch(tensors[:-1], tensors[-1]), chunk
 
     def _warn_if_filling(self, data: MultiViewData) -> None:
-        if not self.allows_missing_views and (lacking := np.sum(~data.present.all(axis=1))):
+        if not self.allows_missing_views and (lacking := int(np.sum(~data.present.all(axis=1)))):
             warn(
                 f"{type(self).__name__} cannot use missing views, so training means stand in for "
                 f"them in {counted(lacking, 'sample')}. The default methods need no such filling."

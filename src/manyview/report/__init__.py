@@ -1,7 +1,45 @@
-"""Reports: each is one HTML file that works offline and opens with its findings."""
+"""Reports, each one HTML file that works offline and opens with its findings; and their plots."""
 
+from manyview.report.cluster_plots import (
+    plot_cluster_count,
+    plot_map,
+    plot_markers,
+    plot_relation,
+    plot_sizes,
+    plot_stability,
+    plot_survival,
+    plot_view_weights,
+)
 from manyview.report.clusters import cluster_report
 from manyview.report.evaluation import evaluation_report
+from manyview.report.evaluation_plots import (
+    plot_calibration,
+    plot_comparison,
+    plot_confusion,
+    plot_features,
+    plot_referral,
+    plot_stress,
+    plot_view_losses,
+)
 from manyview.report.predictions import prediction_report
 
-__all__ = ["cluster_report", "evaluation_report", "prediction_report"]
+__all__ = [
+    "cluster_report",
+    "evaluation_report",
+    "plot_calibration",
+    "plot_cluster_count",
+    "plot_comparison",
+    "plot_confusion",
+    "plot_features",
+    "plot_map",
+    "plot_markers",
+    "plot_referral",
+    "plot_relation",
+    "plot_sizes",
+    "plot_stability",
+    "plot_stress",
+    "plot_survival",
+    "plot_view_losses",
+    "plot_view_weights",
+    "prediction_report",
+]

@@ -1,10 +1,9 @@
 """One look for every plot. Colours are Okabe and Ito's, and never the only thing to tell by."""
 
-import functools
 import io
 import warnings
 from collections.abc import Callable, Iterable
-from typing import Any, Concatenate, ParamSpec
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -13,8 +12,6 @@ from matplotlib.ticker import PercentFormatter
 
 from manyview.report.page import Picture
 from manyview.views.validate import as_word
-
-P = ParamSpec("P")
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#333333")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
@@ -37,27 +34,32 @@ STYLE: Any = {
 }
 
 
-def picture(draw: Callable[P, Figure]) -> Callable[Concatenate[str, P], Picture]:
-    """Make a function that draws a figure take a description first, and return it embedded."""
-
-    @functools.wraps(draw)
-    def embed(description: str, /, *args: P.args, **kwargs: P.kwargs) -> Picture:
-        svg = io.StringIO()
-        with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-            figure = draw(*args, **kwargs)
-            figure.savefig(
-                svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Type", "Format"])
-            )
-        return Picture(svg.getvalue(), description)
-
-    return embed
+class Sheet(Figure):
+    """A figure of our own, which takes the size that its chart asks for."""
 
 
-def canvas(width: float, height: float, title: str = "") -> tuple[Figure, Axes]:
-    """Sizes are in inches, and a page is 9.6 wide."""
-    figure = Figure((width, height), layout="constrained")
-    return figure, figure.add_subplot(title=short(title, 60))
+def picture(description: str, plot: Callable[..., Axes], *args: Any, **kwargs: Any) -> Picture:
+    """What `plot` draws, in the reports' style and without a window."""
+    svg, unstamped = io.StringIO(), dict.fromkeys(["Date", "Creator", "Type", "Format"])
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        sheet = Sheet(layout="constrained")
+        plot(*args, ax=sheet.add_subplot(), **kwargs)
+        sheet.savefig(svg, format="svg", metadata=unstamped)
+    return Picture(svg.getvalue(), description)
+
+
+def canvas(ax: Axes | None, width: float, height: float, title: str = "") -> Axes:
+    """The axes to draw on. A page is 9.6 inches wide. A user's figure keeps its own size."""
+    if ax is None:
+        from matplotlib import pyplot  # which picks a backend, so reports do without it
+
+        ax = pyplot.figure(FigureClass=Sheet, layout="constrained").add_subplot()
+    if isinstance(ax.figure, Sheet):
+        ax.figure.set_size_inches(width, height)
+    if title:
+        ax.set_title(short(title, 60))
+    return ax
 
 
 def look(position: int) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from manyview.report.canvas import (
@@ -16,7 +16,6 @@ from manyview.report.canvas import (
     canvas,
     legend,
     look,
-    picture,
     short,
 )
 from manyview.views.data import Array
@@ -25,7 +24,6 @@ MAX_NAMED = 40  # rows or columns of a heat map that get their names
 MAX_WRITTEN = 15  # and that get their values
 
 
-@picture
 def bars(
     values: pd.Series,
     label: str,
@@ -36,9 +34,10 @@ def bars(
     first_only: bool = False,
     limit: float | None = None,
     width: float = 4.6,
-) -> Figure:
+    ax: Axes | None,
+) -> Axes:
     """A bar for each name, with whiskers of ± `margins`. `first_only` greys all the others."""
-    figure, axes = canvas(width, 0.75 + 0.25 * bool(title) + 0.24 * len(values), title)
+    axes = canvas(ax, width, 0.75 + 0.25 * bool(title) + 0.24 * len(values), title)
     colours = [GREY if first_only and i else COLOURS[0] for i in range(len(values))]
     axes.barh(range(len(values)), values, 0.7, xerr=margins, color=colours, error_kw={"lw": 1})
     axes.set_yticks(range(len(values)), [short(name, 34) for name in values.index])
@@ -50,14 +49,13 @@ def bars(
     )
     if percent:
         as_percent(axes.xaxis)
-    return figure
+    return axes
 
 
-@picture
-def dots(values: pd.DataFrame, margins: pd.DataFrame, label: str) -> Figure:
+def dots(values: pd.DataFrame, margins: pd.DataFrame, label: str, *, ax: Axes | None) -> Axes:
     """Shares with whiskers: a line of the chart for each row, and a marker for each column."""
     n_rows, n_columns = values.shape
-    figure, axes = canvas(7.5, 0.8 + n_rows * (0.15 + 0.14 * n_columns))
+    axes = canvas(ax, 7.5, 0.8 + n_rows * (0.15 + 0.14 * n_columns))
     handles = []
     for j, name in enumerate(values):
         places = np.arange(n_rows) + 0.6 * ((j + 0.5) / n_columns - 0.5)
@@ -68,10 +66,9 @@ def dots(values: pd.DataFrame, margins: pd.DataFrame, label: str) -> Figure:
     axes.grid(axis="x", color="#e3e7eb")
     as_percent(axes.xaxis)
     legend(axes, handles, values.columns)
-    return figure
+    return axes
 
 
-@picture
 def curves(
     values: pd.DataFrame,
     x_label: str,
@@ -80,9 +77,10 @@ def curves(
     title: str = "",
     log: bool = False,
     width: float = 6.4,
-) -> Figure:
+    ax: Axes | None,
+) -> Axes:
     """A line for each column, against the index."""
-    figure, axes = canvas(width if values.shape[1] > 1 else 4.6, 3, title)
+    axes = canvas(ax, width if values.shape[1] > 1 else 4.6, 3, title)
     handles = [
         axes.plot(column.dropna(), ls=DASHES[j % len(DASHES)], ms=4, **look(j))[0]
         for j, (_, column) in enumerate(values.items())
@@ -96,10 +94,9 @@ def curves(
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if len(handles) > 1:
         legend(axes, handles, values.columns)
-    return figure
+    return axes
 
 
-@picture
 def heat_map(
     shades: pd.DataFrame,
     scale: str,
@@ -108,7 +105,8 @@ def heat_map(
     signed: bool = False,
     limits: tuple[float | None, float | None] = (0, 1),
     title: str = "",
-) -> Figure:
+    ax: Axes | None,
+) -> Axes:
     """The axes are labelled with the names of the index and the columns."""
     n_rows, n_columns = shades.shape
     row_names, column_names = ([short(name, 36) for name in axis] for axis in shades.axes)
@@ -116,12 +114,12 @@ def heat_map(
     width = 1.7 + 0.075 * max(map(len, row_names)) + min(0.5 * n_columns, 5.5)
     height = 0.9 + 0.05 * slanted * max(map(len, column_names)) + 0.25 * bool(title)
     height += 5 if n_rows > 2 * MAX_NAMED else max(n_rows * (0.36 if n_rows <= 12 else 0.19), 1.5)
-    figure, axes = canvas(min(width, 9.4), height, title)
+    axes = canvas(ax, min(width, 9.4), height, title)
     colours = "RdBu_r" if signed else "Blues"
     image = axes.imshow(
         shades, colours, vmin=limits[0], vmax=limits[1], aspect="auto", interpolation="none"
     )
-    figure.colorbar(image, label=scale, shrink=min(1, 3 / height), aspect=15)
+    axes.figure.colorbar(image, ax=axes, label=scale, shrink=min(1, 3 / height), aspect=15)
     slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(*_thinned(column_names, MAX_NAMED // 2), **(slant if slanted else {}))
     axes.set_yticks(*_thinned(row_names, 2 * MAX_NAMED if n_rows <= 2 * MAX_NAMED else 20))
@@ -131,22 +129,21 @@ def heat_map(
         for (i, j), text in np.ndenumerate(written.to_numpy()):
             colour = "white" if dark[i, j] else "black"
             axes.text(j, i, str(text or ""), ha="center", va="center", color=colour, size=8)
-    return figure
+    return axes
 
 
-def cross_table(description: str, counts: pd.DataFrame) -> Any:
+def cross_table(counts: pd.DataFrame, *, ax: Axes | None) -> Axes:
     shares = counts.div(counts.sum(axis=1).clip(lower=1), axis=0)
-    return heat_map(description, shares, "share of the row", written=counts)
+    return heat_map(shares, "share of the row", written=counts, ax=ax)
 
 
-@picture
-def boxes(groups: Mapping[Any, Array], x_label: str, y_label: str) -> Figure:
-    figure, axes = canvas(min(2.2 + 0.4 * len(groups), 9), 2.8)
+def boxes(groups: Mapping[Any, Array], x_label: str, y_label: str, *, ax: Axes | None) -> Axes:
+    axes = canvas(ax, min(2.2 + 0.4 * len(groups), 9), 2.8)
     axes.boxplot(list(groups.values()), widths=0.6, medianprops={"color": COLOURS[0], "lw": 2})
     places, names = _thinned([short(name) for name in groups], MAX_NAMED // 2)
     axes.set_xticks(np.add(places, 1), names)
     axes.set(xlabel=x_label, ylabel=short(y_label))
-    return figure
+    return axes
 
 
 def _thinned(names: Sequence[str], most: int) -> tuple[range, Sequence[str]]:

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.manifold import TSNE
 
 from manyview.cluster.gaps import warn_if_clusters_follow_gaps
 from manyview.evaluation.agreement import agreement
 from manyview.evaluation.associations import relate
 from manyview.evaluation.survival import Survival, read_events
 from manyview.io.output import PathLike
-from manyview.messages import counted, listing, quietly
-from manyview.report import charts, plots
+from manyview.messages import InputError, counted, listing, quietly
+from manyview.report import cluster_plots as plots
+from manyview.report.canvas import picture
 from manyview.report.metadata import metadata_section
-from manyview.report.page import Page, Picture, Section, Table, p_value
+from manyview.report.page import Page, Section, Table, p_value
 from manyview.views.convert import is_one_table
 from manyview.views.data import Array, MultiViewData
 from manyview.views.labels import annotated
@@ -23,9 +23,7 @@ from manyview.views.validate import as_word
 
 Part = tuple[Section, list[str]]  # with its findings
 
-MAX_MAPPED = 2000
 MAX_LISTED = 20
-MAX_MARKERS = 48
 STABLE, DISSOLVED = 0.75, 0.6  # the bounds of Hennig (2007)
 
 
@@ -57,7 +55,7 @@ def cluster_report(
             *_count(model),
             _sizes(model, table),
             *_weights(model),
-            *_markers(model, X, data, clusters),
+            *_markers(model, X),
             *_labels(data, clusters),
             *_metadata(data.metadata, clusters, survival),
         ]
@@ -72,19 +70,12 @@ def cluster_report(
 
 
 def _map(embedding: Array, clusters: Array) -> Part:
-    rows = np.random.default_rng(0).permutation(len(clusters))[:MAX_MAPPED]
-    points = np.pad(embedding[rows], ((0, 0), (0, 1)))
-    if len(rows) > 10:
-        # scikit-learn's own rate is never below 50, which flings the points of a small map apart.
-        rates = {"learning_rate": len(rows) / 16, "early_exaggeration": 4, "max_iter": 500}
-        tsne = TSNE(perplexity=min(30, len(rows) / 4), random_state=0, **rates)
-        points = tsne.fit_transform(points)
-    some = f" It shows {MAX_MAPPED:,} of them, drawn at random." * (len(rows) < len(clusters))
+    some = f" It shows {plots.MAX_MAPPED:,}, drawn at random." * (len(clusters) > plots.MAX_MAPPED)
     return Section(
         "Map of the samples",
         "Samples that are alike in all the views lie together (t-SNE of the shared embedding). The "
         f"gaps and the sizes of the islands mean little.{some}",
-        [plots.sample_map("The samples, by cluster", points[:, :2], clusters[rows], "cluster")],
+        [picture("The samples, by cluster", plots.plot_map, embedding, clusters)],
     ), []
 
 
@@ -101,8 +92,8 @@ def _count(model: Any) -> Iterator[Part]:
         )
         if k == 1:
             found = "The data has no clear clusters: one Gaussian cloud would look much the same."
-    chart = scores.sort_index().to_frame(), "number of clusters", "score"
-    blocks = [charts.curves("The score of each number of clusters", *chart)] if len(scores) else []
+    description = "The score of each number of clusters"
+    blocks = [picture(description, plots.plot_cluster_count, model)] if len(scores) else []
     yield Section("The number of clusters", text, blocks), [found]
 
 
@@ -111,14 +102,14 @@ def _sizes(model: Any, table: pd.DataFrame) -> Part:
     summary = pd.DataFrame({"samples": by_cluster.size(), "mean confidence": by_cluster.mean()})
     sizes, text = summary["samples"], "How many samples each cluster has."
     found = [f"They hold from {sizes.min():,} to {sizes.max():,} samples."] * (len(sizes) > 1)
-    blocks = [_by_cluster(sizes, None)]
+    blocks = [picture("Each cluster's size", plots.plot_sizes, table["cluster"])]
     if len(sizes) > 1 and hasattr(model, "stability_"):
         stability = summary["stability"] = pd.Series(model.stability_, name="stability")
         text += (
             " Stability is how well it comes back when a fifth of the samples is left out: above "
             f"{STABLE} it is stable, and below {DISSOLVED} it should not be relied on."
         )
-        blocks.append(_by_cluster(stability, 1))
+        blocks.append(picture("Each cluster's stability", plots.plot_stability, model))
         if len(summary) > MAX_LISTED:
             summary, text = summary.sort_values("stability"), f"{text} The least stable are listed."
         n_stable, weak = (stability > STABLE).sum(), stability.index[stability < DISSOLVED]
@@ -129,13 +120,6 @@ def _sizes(model: Any, table: pd.DataFrame) -> Part:
     formats = {"mean confidence": "{:.2f}", "stability": "{:.2f}"}
     listed = Table.of(summary.reset_index(), formats, MAX_LISTED)
     return Section("Sizes and stability", text, [*blocks, listed]), found
-
-
-def _by_cluster(values: pd.Series, limit: float | None) -> Picture:
-    description = f"Each cluster's {values.name}"
-    if len(values) > MAX_LISTED:
-        return charts.curves(description, values.to_frame(), "cluster", values.name)
-    return charts.bars(description, values.rename("cluster {}".format), values.name, limit=limit)
 
 
 def _weights(model: Any) -> Iterator[Part]:
@@ -153,35 +137,16 @@ def _weights(model: Any) -> Iterator[Part]:
     section = Section(
         "View weights",
         "A view counts as far as samples that are alike in the other views are alike in it too.",
-        [charts.bars("The weight of each view", weights, "weight", percent=True)],
+        [picture("The weight of each view", plots.plot_view_weights, model)],
     )
     yield section, [found]
 
 
-def _markers(model: Any, X: Any, data: MultiViewData, clusters: Array) -> Iterator[Part]:
-    """The strongest features of each cluster, with the views taking turns."""
-    markers = model.markers(X, top=3).assign(size=lambda table: -table["effect"].abs())
-    if markers.empty:
+def _markers(model: Any, X: Any) -> Iterator[Part]:
+    try:
+        chart = picture("The mean of each marker in each cluster", plots.plot_markers, model, X)
+    except InputError:  # there are none
         return
-    markers["turn"] = markers.groupby(["cluster", "view"]).cumcount()
-    markers["place"] = markers.sort_values(["turn", "size"]).groupby("cluster").cumcount()
-    chosen = markers.sort_values(["place", "size"]).drop_duplicates(["view", "feature"])
-    chosen = chosen[:MAX_MARKERS].sort_values(["cluster", "effect"], ascending=[True, False])
-    views, columns = {view.name: view for view in data.views}, {}
-    for name, feature in zip(chosen["view"], chosen["feature"], strict=True):
-        position = np.array([views[name].feature_names.index(feature)])
-        columns[f"{name}: {feature}"] = views[name].select(position).dense()[:, 0]
-    values = pd.DataFrame(columns)
-    means = (
-        ((values - values.mean()) / values.std()).groupby(clusters).mean().rename_axis("cluster")
-    )
-    chart = charts.heat_map(
-        "The mean of each marker in each cluster",
-        means.T,
-        "deviations from the overall mean",
-        signed=True,
-        limits=(-2, 2),
-    )
     text = (
         "The features that most set each cluster apart: red is high and blue is low. There are no "
         "p-values, which would be invalid on the data that made the clusters."
@@ -192,15 +157,13 @@ def _markers(model: Any, X: Any, data: MultiViewData, clusters: Array) -> Iterat
 def _labels(data: MultiViewData, clusters: Array) -> Iterator[Part]:
     if (y := data.y) is None or y.isna().all():
         return
-    labels, clusters = y.dropna().map(as_word).to_numpy(str), clusters[y.notna().to_numpy()]
+    labels, clusters = y.dropna().map(as_word), clusters[y.notna().to_numpy()]
     scores = ", ".join(f"{k.upper()} {v:.2f}" for k, v in agreement(labels, clusters).items())
-    counts = pd.crosstab(labels, clusters, rownames=["label"], colnames=["cluster"])
-    counts = counts.iloc[np.argsort(counts.to_numpy().argmax(axis=1), kind="stable")]
     section = Section(
         "Against the labels",
         f"On {counted(len(labels), 'labelled sample')}: {scores}. Each is 1 for a perfect match, "
         "and ARI is 0 by chance. The labels had no part in finding the clusters.",
-        [charts.cross_table("The labels against the clusters", counts)],
+        [picture("The labels against the clusters", plots.plot_relation, labels, clusters)],
     )
     copies = [f"{view.name}:{y.name}" for view in data.views if y.name in (view.features or ())]
     caution = "".join(f" The feature {c!r} flatters it; --drop {c} leaves it out." for c in copies)
@@ -220,15 +183,14 @@ def _metadata(
                 "column is technical, the clusters may be a batch effect."
             )
         if len(relations):
-            yield (
-                metadata_section(relations, metadata, clusters, "cluster", "the clusters"),
-                [found],
-            )
+            outcome = pd.Series(clusters, name="cluster")
+            yield metadata_section(relations, metadata, outcome, "the clusters"), [found]
     if survival:
-        yield _survival(Survival.compare(read_events(metadata, *survival), clusters), *survival)
+        yield _survival(metadata, *survival, clusters)
 
 
-def _survival(found: Survival, time: str, event: str) -> Part:
+def _survival(metadata: pd.DataFrame, time: str, event: str, clusters: Array) -> Part:
+    found = Survival.compare(read_events(metadata, time, event), clusters)
     verdict = f"Too few clusters or events are known to compare {time!r}."
     if not np.isnan(found.p_value):
         differ = "differ" if found.p_value < 0.05 else "do not clearly differ"
@@ -241,6 +203,9 @@ def _survival(found: Survival, time: str, event: str) -> Part:
         f"Kaplan-Meier curves of {time!r}, with {event!r} as the event; a tick is a censored "
         f"sample. {verdict} The test holds only if these columns were not among the features, and "
         "if you did not pick the number of clusters by it.",
-        [plots.kaplan_meier("Kaplan-Meier curves by cluster", found, time), table],
+        [
+            picture("Kaplan-Meier curves", plots.plot_survival, metadata, time, event, clusters),
+            table,
+        ],
     )
     return section, [verdict]

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from manyview.evaluation.findings import CLEAR, beats_chance
+from manyview.evaluation.findings import beats_chance
 from manyview.evaluation.result import Evaluation
-from manyview.evaluation.trial import LOGISTIC, MODEL
+from manyview.evaluation.trial import MODEL
 from manyview.io.output import PathLike
 from manyview.messages import counted
-from manyview.report import charts, plots
+from manyview.report import evaluation_plots as plots
+from manyview.report.canvas import picture
+from manyview.report.charts import MAX_WRITTEN
 from manyview.report.metadata import metadata_section
 from manyview.report.page import Page, Picture, Section, Table
-from manyview.views.validate import as_word
 
 COLUMNS = {  # the heading and the format of each metric
     "accuracy": ("accuracy, %", 100, 1),
@@ -25,7 +26,6 @@ COLUMNS = {  # the heading and the format of each metric
     "set_coverage": ("sets that hold the label, %", 100, 1),
     "set_size": ("classes in a set", 1, 2),
 }
-N_FEATURES = 10
 
 
 def evaluation_report(result: Evaluation, path: PathLike) -> None:
@@ -39,45 +39,35 @@ def evaluation_report(result: Evaluation, path: PathLike) -> None:
         f"{counted(settings['folds'], 'fold')}{repeats}; seed {settings['seed']}. Every figure "
         "comes from samples that the model did not train on. Whiskers span two standard errors."
     )
-    Page(f"Evaluation of {settings['method']}", about, result.findings, [*_sections(result)]).write(
-        path
-    )
+    title = f"Evaluation of {settings['method']}"
+    Page(title, about, result.findings, [*_sections(result)]).write(path)
 
 
 def _sections(result: Evaluation) -> Iterator[Section]:
-    names = {MODEL: result.settings["method"]}
-    yield _comparison(result.scores.rename(names), result.errors.rename(names), result)
+    yield _comparison(result)
     yield _confusion(result)
     if result.scores.loc[MODEL].notna().all():
         yield from _confidence(result)
     if len(result.views):
-        yield _views(result.views.set_index("view"))
-        yield _stress(result.stress.replace({"model": names}))
+        yield _views(result)
+        yield _stress(result)
     if len(result.features):
         yield _features(result)
     yield _doubts(result.doubts)
     if len(result.metadata):
-        outcome = np.where(result._wrong, "wrong", "right")
-        yield metadata_section(result.metadata, result._about, outcome, "prediction", "the errors")
+        outcome = pd.Series(np.where(result._wrong, "wrong", "right"), name="prediction")
+        yield metadata_section(result.metadata, result._about, outcome, "the errors")
 
 
-def _comparison(scores: pd.DataFrame, errors: pd.DataFrame, result: Evaluation) -> Section:
+def _comparison(result: Evaluation) -> Section:
+    scores, errors = result.scores.rename({MODEL: result.settings["method"]}), result.errors
     table = pd.DataFrame({"": scores.index})
     for metric, (heading, factor, digits) in COLUMNS.items():
         table[heading] = [
             f"{factor * value:.{digits}f} ± {factor * error:.{digits}f}" if value == value else ""
             for value, error in zip(scores[metric], errors[metric], strict=True)
         ]
-    chart = charts.bars(
-        "The accuracy of the model and of each simple rival",
-        scores["accuracy"],
-        "accuracy",
-        margins=CLEAR * errors["accuracy"],
-        percent=True,
-        first_only=True,
-        limit=1,
-        width=7,
-    )
+    chart = picture("The accuracy of the model and of its rivals", plots.plot_comparison, result)
     return Section(
         "Against simple models",
         "All on the same folds. A view alone is a logistic regression on that view. In the table, "
@@ -88,17 +78,11 @@ def _comparison(scores: pd.DataFrame, errors: pd.DataFrame, result: Evaluation) 
 
 
 def _confusion(result: Evaluation) -> Section:
-    held, classes = result._held_out[MODEL], result._classes
-    counts = np.zeros((len(classes), len(classes)), int)
-    np.add.at(counts, (held.labels, held.predicted), 1)
-    table = pd.DataFrame(
-        counts, pd.Index(classes, name="label"), pd.Index(classes, name="prediction")
-    )
-    blocks: list[Picture | Table] = [charts.cross_table("The confusion matrix", table)]
-    if len(classes) > charts.MAX_WRITTEN:
-        pairs = table.mask(np.eye(len(classes), dtype=bool), 0).melt(
-            ignore_index=False, value_name="times"
-        )
+    table = plots.confusion(result)
+    blocks: list[Picture | Table] = [picture("The confusion matrix", plots.plot_confusion, result)]
+    if len(table) > MAX_WRITTEN:
+        pairs = table.mask(np.eye(len(table), dtype=bool), 0)
+        pairs = pairs.melt(ignore_index=False, value_name="times")
         commonest = pairs[pairs["times"] > 0].sort_values("times", ascending=False, kind="stable")
         blocks.append(Table.of(commonest.reset_index(), limit=10))
     repeats = " Each sample counts once in each repeat." * (result.settings["repeats"] > 1)
@@ -108,36 +92,23 @@ def _confusion(result: Evaluation) -> Section:
 
 
 def _confidence(result: Evaluation) -> Iterator[Section]:
-    models = {
-        result.settings["method"]: result._held_out[MODEL],
-        LOGISTIC: result._held_out[LOGISTIC],
-    }
     yield Section(
         "Calibration",
         "Of the predictions made with 80% confidence, 80% should be right. Below the dotted line a "
         "model is too sure. Larger markers stand for more samples; groups of under five are left "
         "out.",
-        [plots.calibration("Accuracy against stated confidence", models)],
+        [picture("Accuracy against stated confidence", plots.plot_calibration, result)],
     )
-    table, chosen = result.predictions, None
-    if "decision" in table and len(accepted := table[table["decision"] == "accept"]):
-        chosen = len(accepted) / len(table), (accepted["prediction"] != accepted["label"]).mean()
     yield Section(
         "Referring the doubtful",
         "The error that is left if you accept only the most confident predictions, and have a "
         "person look at the rest.",
-        [plots.risk("Error against the share of samples accepted", models, chosen)],
+        [picture("Error against the share of samples accepted", plots.plot_referral, result)],
     )
 
 
-def _views(views: pd.DataFrame) -> Section:
-    chart = charts.bars(
-        "The accuracy lost without each view",
-        100 * views["lost"],
-        "points of accuracy lost without the view",
-        margins=100 * CLEAR * views["error"],
-        width=6,
-    )
+def _views(result: Evaluation) -> Section:
+    chart = picture("The accuracy lost without each view", plots.plot_view_losses, result)
     return Section(
         "Views",
         "The model was fitted again without each view. Where a whisker reaches 0, the others make "
@@ -146,36 +117,20 @@ def _views(views: pd.DataFrame) -> Section:
     )
 
 
-def _stress(stress: pd.DataFrame) -> Section:
-    accuracy, error = (
-        stress.pivot_table(column, "test", "model", sort=False) for column in ("accuracy", "error")
-    )
+def _stress(result: Evaluation) -> Section:
     return Section(
         "Stress tests",
         "In each held-out sample, one view was taken from a sample of another class, or got noise "
         "as large as its features' range; or views were hidden at random.",
-        [charts.dots("Accuracy under each stress test", accuracy, CLEAR * error, "accuracy")],
+        [picture("Accuracy under each stress test", plots.plot_stress, result)],
     )
 
 
 def _features(result: Evaluation) -> Section:
-    blocks = []
-    for view, features in result.features.groupby("view", sort=False):
-        top = features[:N_FEATURES]
-        names = [
-            _worded(name, "feature")
-            + ("" if pd.isna(highest) else f" ↑{_worded(highest, 'class')}")
-            for name, highest in zip(top["feature"], top["higher_in"], strict=True)
-        ]
-        blocks.append(
-            charts.bars(
-                f"The most important features of {view}",
-                top["importance"].set_axis(names),
-                "fall in log odds",
-                margins=CLEAR * top["error"].fillna(0),
-                title=str(view),
-            )
-        )
+    blocks = [
+        picture(f"The most important features of {view}", plots.plot_features, result, view)
+        for view in result.features["view"].unique()
+    ]
     caution = " The model is no better than chance, so these are noise." * (
         not beats_chance(result)
     )
@@ -186,10 +141,6 @@ def _features(result: Evaluation) -> Section:
         f"share their importance, and none of this shows a cause.{caution}",
         blocks,
     )
-
-
-def _worded(name: object, noun: str) -> str:
-    return f"{noun} {as_word(name)}" if as_word(name).isdigit() else as_word(name)
 
 
 def _doubts(doubts: pd.DataFrame) -> Section:

@@ -12,7 +12,8 @@ from manyview.classify.table import prediction_table
 from manyview.evaluation.drift import drift, drift_warnings
 from manyview.io.output import PathLike
 from manyview.messages import counted, listing, quietly
-from manyview.report import charts
+from manyview.report.canvas import picture
+from manyview.report.cluster_plots import plot_sizes
 from manyview.report.page import Page, Section, Table
 from manyview.views.validate import as_word
 
@@ -36,7 +37,7 @@ def prediction_report(model: Any, X: Any, path: PathLike) -> None:
             findings.append(f"No sample has the view {listing(absent)}; the other views decide.")
         if not distances["unlike"].any():
             findings.append("The batch shows no sign of being unlike the training data.")
-    chart = charts.bars(f"How many samples have each {answer}", counts[:30], "samples")
+    chart = picture(f"How many samples have each {answer}", plot_sizes, table[answer])
     *referred, rest = _lists(table)
     sections = [*referred, _likeness(distances), Section(f"Samples by {answer}", "", [chart]), rest]
     about = f"{counted(len(table), 'sample')}, by a {type(model).__name__}."

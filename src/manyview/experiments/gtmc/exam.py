@@ -105,7 +105,9 @@ def _record_opinions(
     outcome.arrays["conflict"] = [matrix.round(4).tolist() for matrix in matrices]
     hit = masks["density_noise"]
     for sigma in DENSITY_SIGMAS:
-        result = model.assess(_noisy(test, hit, sigma, train, seed).take(hit.any(axis=1)))
+        result = model.assess(
+            _noisy(test, hit, sigma, train, seed).take(np.flatnonzero(hit.any(axis=1)))
+        )
         kinds = {
             "local": result.view_uncertainty[result.view_present],
             "overall": result.uncertainty,

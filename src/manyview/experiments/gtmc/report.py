@@ -10,6 +10,7 @@ from manyview.experiments.exhibits import CELLS, Exhibits, means, printed, selec
 from manyview.experiments.gtmc import exam
 from manyview.experiments.paper import Results
 from manyview.report import charts
+from manyview.report.canvas import picture
 from manyview.report.page import Picture, Section
 
 GTMC, ABLATIONS = "GTMC-HOA", ["GTMC-HOA-v1", "GTMC-HOA-v2"]
@@ -84,9 +85,9 @@ def _sets(results: Results, exhibits: Exhibits) -> Section:
 def _dimension(results: Results, exhibits: Exhibits) -> Iterator[Section]:
     for dataset, rows in select(results.scores, part="dimension", test=TESTS).groupby("dataset"):
         table, title = means(rows, "latent_dim", "test"), "Accuracy against the dimension l"
-        picture = charts.curves(title, table, "l", "accuracy, %", title=dataset, log=True)
+        chart = picture(title, charts.curves, table, "l", "accuracy, %", title=dataset, log=True)
         text = "l is the size of GTMC-HOA's common and specific features."
-        yield Section(f"{title} (Fig. 6)", text, [exhibits.figure("dimension", picture)])
+        yield Section(f"{title} (Fig. 6)", text, [exhibits.figure("dimension", chart)])
 
 
 def _sweeps(results: Results, exhibits: Exhibits) -> Iterator[Section]:
@@ -101,11 +102,17 @@ def _sweeps(results: Results, exhibits: Exhibits) -> Iterator[Section]:
         pictures = []
         for dataset, rows in select(scores, part=part, test=test).groupby("dataset", sort=False):
             table = means(rows, "amount", "method")
-            picture = charts.curves(
-                f"{title}: {dataset}", table, axis, "accuracy, %", title=dataset, log=axis == "σ"
+            chart = picture(
+                f"{title}: {dataset}",
+                charts.curves,
+                table,
+                axis,
+                "accuracy, %",
+                title=dataset,
+                log=axis == "σ",
             )
             name = f"{test}-{'level-' * (part == 'level')}{dataset}"
-            pictures.append(exhibits.figure(name, picture))
+            pictures.append(exhibits.figure(name, chart))
         yield Section(title, text, pictures)
 
 
@@ -113,14 +120,20 @@ def _conflict(results: Results, exhibits: Exhibits) -> Iterator[Section]:
     dataset, pictures = next(iter(results.sets)), []
     views = results.sets[dataset].view_names
     if found := _arrays(results, dataset, GTMC, "conflict"):
-        matrices = np.mean(found, axis=0)
+        matrices = np.array(found).mean(axis=0)
         for case, matrix in zip(("normal", "first view swapped"), matrices, strict=True):
             table, title = pd.DataFrame(matrix, views, views), f"{dataset}, {case}"
             written, limits = table.map("{:.2f}".format), (0, matrices.max() or 1)
-            picture = charts.heat_map(
-                title, table, "conflict", written=written, limits=limits, title=title
+            chart = picture(
+                title,
+                charts.heat_map,
+                table,
+                "conflict",
+                written=written,
+                limits=limits,
+                title=title,
             )
-            pictures.append(exhibits.figure(f"conflict-{case.split()[-1]}", picture))
+            pictures.append(exhibits.figure(f"conflict-{case.split()[-1]}", chart))
     text = "The mean degree of conflict between the local opinions of every two views, in GTMC-HOA."
     yield Section("Conflict between views (Fig. 8)", text, pictures)
 
@@ -133,9 +146,9 @@ def _ablations(results: Results, exhibits: Exhibits) -> Iterator[Section]:
             cases.pivot_table("value", "case", "method", how, sort=False, dropna=False)
             for how in ("mean", "std")
         )
-        picture = charts.dots("Accuracy of the ablations", mean, std.fillna(0), "accuracy")
+        chart = picture("Accuracy of the ablations", charts.dots, mean, std.fillna(0), "accuracy")
         text = "v1 has no intra-view aggregation, and v2 no attention. Whiskers are one deviation."
-        yield Section("Ablations (Fig. 9)", text, [exhibits.figure("ablations", picture)])
+        yield Section("Ablations (Fig. 9)", text, [exhibits.figure("ablations", chart)])
 
 
 def _densities(results: Results, exhibits: Exhibits) -> Iterator[Section]:
@@ -158,7 +171,9 @@ def _density(histograms: list[object], kind: str, dataset: str) -> Picture:
     names = [f"σ = {sigma:g}" for sigma in exam.DENSITY_SIGMAS]
     table = pd.DataFrame(counts.T / counts.mean(axis=1), centres, names)
     label = f"{kind} uncertainty"
-    return charts.curves(f"{label}: {dataset}", table, label, "density", title=dataset, width=4.7)
+    return picture(
+        f"{label}: {dataset}", charts.curves, table, label, "density", title=dataset, width=4.7
+    )
 
 
 def _arrays(results: Results, dataset: str, method: str, name: str) -> list[object]:

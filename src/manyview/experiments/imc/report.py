@@ -8,6 +8,7 @@ from manyview.experiments.claims import Claim, weigh
 from manyview.experiments.exhibits import CELLS, Exhibits, means, select
 from manyview.experiments.paper import Results
 from manyview.report import charts
+from manyview.report.canvas import picture
 from manyview.report.page import Section
 
 IMC, RIVALS = "IMC", ["DMVAE", "MIB", "after CMIB-Nets", "Completer"]
@@ -57,13 +58,15 @@ def sections(results: Results, exhibits: Exhibits) -> Iterator[Section]:
         )
     if len(rows := select(scores, part="missing", metric="ACC")):
         table = means(rows, "amount", "method")
-        picture = charts.curves("ACC as views go", table, "chance that a view is hidden", "ACC, %")
+        chart = picture(
+            "ACC as views go", charts.curves, table, "chance that a view is hidden", "ACC, %"
+        )
         yield Section(
             "Missing views",
             "ACC when views are hidden at random, for the methods that allow that.",
             [
                 exhibits.scores("missing", rows, "{dataset} {amount:.0%}"),
-                exhibits.figure("missing", picture),
+                exhibits.figure("missing", chart),
             ],
         )
     if len(rows := select(scores, part="weights")):
@@ -75,7 +78,9 @@ def _weights(scores: pd.DataFrame, exhibits: Exhibits) -> Section:
     for metric, rows in scores.groupby("metric", sort=False):
         table = means(rows, "beta", "gamma").rename_axis(index="β", columns="γ")
         written, description = table.map("{:.1f}".format), f"{metric} against β and γ"
-        picture = charts.heat_map(description, table, metric, written=written, limits=(None, None))
-        pictures.append(exhibits.figure(f"weights-{metric.lower()}", picture))
+        chart = picture(
+            description, charts.heat_map, table, metric, written=written, limits=(None, None)
+        )
+        pictures.append(exhibits.figure(f"weights-{metric.lower()}", chart))
     text = f"IMC on {scores['dataset'].iloc[0]}. The paper sweeps them on Caltech20."
     return Section("The weights β and γ (Fig. 3)", text, pictures)

@@ -1,0 +1,1 @@
+"""Long runs of speed and quality. Each module's `tables` gives Markdown tables for the manual."""

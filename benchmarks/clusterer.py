@@ -1,0 +1,78 @@
+"""The default clusterer beside k-means, and IMC with that clusterer's help."""
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.preprocessing import scale
+
+import manyview as mv
+from benchmarks.measure import SEEDS, Row, Tables, by_set, percent
+from benchmarks.splits import with_noise_view
+from manyview.evaluation import corruptions
+from manyview.evaluation.agreement import agreement
+from manyview.views.data import Array, MultiViewData
+
+SETS = ("digits", "bdgp", "cub", "scene15", "landuse", "leaves", "bbcsport", "3sources")
+
+
+def tables() -> Tables:
+    yield "Given the number", by_set({name: [trial(name, s) for s in SEEDS] for name in SETS})
+    yield "Choosing the number", map(count, (*SETS, "hdigit"))
+    yield "ACC in harder cases", ({"set": n} | percent(hard(n, s) for s in SEEDS) for n in SETS[:2])
+    yield "ACC of IMC", ({"set": n} | percent(imc(n, s) for s in SEEDS) for n in SETS[:2])
+
+
+def trial(name: str, seed: int) -> dict[str, float]:
+    data = mv.datasets.load(name)
+    model, labels = fitted(data, seed), data.y.to_numpy()
+    commonest = data.y.groupby(model.labels_).transform(lambda each: each.mode()[0]).to_numpy()
+    doubtful, sure = np.array_split((commonest == labels)[model.confidence_.argsort()], 2)
+    simple = KMeans(data.y.nunique(), n_init=10, random_state=seed).fit_predict(scale(data.X))
+    return {metric.upper(): value for metric, value in agreement(labels, model.labels_).items()} | {
+        "purity of the surer half": sure.mean(),
+        "of the other half": doubtful.mean(),
+        "ACC of k-means": acc(data, simple),
+    }
+
+
+def count(name: str) -> Row:
+    data = mv.datasets.load(name)
+    model = mv.ConsensusClusterer(random_state=0).fit(data)
+    runners_up = ", ".join(map(str, model.n_clusters_scores_.index[1:4]))
+    return {
+        "set": name,
+        "classes": data.y.nunique(),
+        "chosen": model.n_clusters_,
+        "runners-up": runners_up,
+    }
+
+
+def hard(name: str, seed: int) -> dict[str, float]:
+    data, rng = mv.datasets.load(name), np.random.default_rng(seed)
+    gappy = corruptions.hide(data, corruptions.random_gaps(data.present, 0.3, rng))
+    seen = rng.random(len(data)) < 0.8
+    most = fitted(data.take(seen), seed)
+    return {
+        "with a view of noise": acc(data, fitted(with_noise_view(data, seed), seed).labels_),
+        "30% of the views missing": acc(data, fitted(gappy, seed).labels_),
+        "fitted on 80%": acc(data.take(seen), most.labels_),
+        "the other 20%, placed": acc(data.take(~seen), most.predict(data.take(~seen))),
+    }
+
+
+def imc(name: str, seed: int) -> dict[str, float]:
+    data = mv.datasets.load(name)
+    models = {
+        'target="consensus"': mv.IMCClusterer(data.y.nunique(), target="consensus"),
+        'n_clusters="auto"': mv.IMCClusterer(),
+    }
+    return {
+        k: acc(data, m.set_params(random_state=seed).fit_predict(data)) for k, m in models.items()
+    }
+
+
+def fitted(data: MultiViewData, seed: int) -> mv.ConsensusClusterer:
+    return mv.ConsensusClusterer(data.y.nunique(), random_state=seed).fit(data)
+
+
+def acc(data: MultiViewData, clusters: Array) -> float:
+    return agreement(data.y.to_numpy(), clusters)["acc"]

@@ -1,0 +1,46 @@
+"""Time, memory and means."""
+
+import multiprocessing
+import resource
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+import pandas as pd
+
+Row = Mapping[str, object]
+Tables = Iterator[tuple[str, Iterable[Row]]]  # each with its title
+
+SEEDS = range(3)
+
+
+def timed(function: Callable[..., Any], *arguments: Any) -> float:
+    start = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - start
+
+
+def peak_gb() -> float:
+    """The most memory that this process has held."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+
+
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call in a new process, whose peak memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def percent(trials: Iterable[Mapping[str, float]]) -> dict[str, str]:
+    """Each figure's mean over the trials that have it, times 100."""
+    means = pd.DataFrame(trials).mean()
+    return {name: "" if pd.isna(mean) else f"{100 * mean:.1f}" for name, mean in means.items()}
+
+
+def by_set(trials: Mapping[str, list[dict[str, float]]]) -> list[Row]:
+    """A row for each set, and one for the mean."""
+    every = {"mean": [trial for each in trials.values() for trial in each]}
+    return [{"set": name} | percent(each) for name, each in {**trials, **every}.items()]

@@ -1,0 +1,76 @@
+"""Fitting and predicting as the rows grow, on three views of 100 features from ten classes."""
+
+import statistics
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+import manyview as mv
+from benchmarks.measure import Row, Tables, apart, peak_gb, timed
+from manyview.evaluation.agreement import agreement
+from manyview.views.data import Array, row_chunks
+
+NAMES = ("TrustedClassifier", "GTMCClassifier", "ConsensusClusterer", "IMCClusterer")
+SIZES = (10_000, 100_000, 1_000_000)
+N_CLASSES, N_VIEWS, WIDTH, LATENT = 10, 3, 100, 12
+
+
+def tables() -> Tables:
+    with tempfile.TemporaryDirectory() as folder:
+        paths = {name: Path(folder, name) for name in NAMES}
+        yield "Fitting", (row for name in NAMES for row in growth(name, paths[name]))
+        yield "Predicting", (apart(predict, path) for path in paths.values())
+
+
+def growth(name: str, path: Path) -> Iterator[Row]:
+    before = None
+    for size in SIZES:
+        seconds, gb, accuracy = apart(fit, name, size, path)
+        yield {
+            "estimator": name,
+            "rows": f"{size:,}",
+            "seconds": f"{seconds:.0f}",
+            "ratio to a tenth of the rows": f"{seconds / before:.1f}" if before else "",
+            "peak GB": f"{gb:.1f}",
+            "accuracy": f"{100 * accuracy:.1f}",
+        }
+        before = seconds
+
+
+def fit(name: str, size: int, path: Path) -> tuple[float, float, float]:
+    model = getattr(mv, name)(random_state=0)
+    if "n_clusters" in model.get_params():
+        model.set_params(n_clusters=N_CLASSES)
+    seconds = timed(model.fit, *draw(size, seed=1))
+    model.save(path)
+    views, labels = draw(20_000, seed=2)
+    return seconds, peak_gb(), agreement(labels, model.predict(views))["acc"]
+
+
+def predict(path: Path) -> Row:
+    """With the model of the most rows. Working memory is the peak beyond the model and the data."""
+    model, (views, _) = mv.load_model(path), draw(100_000, seed=3)
+    row, before = {"estimator": path.name}, peak_gb()
+    for size in (10_000, 100_000):
+        seconds = timed(model.predict, [view[:size] for view in views])
+        row[f"working GB, {size:,} rows"] = f"{peak_gb() - before:.2f}"
+    delay = statistics.median(timed(model.predict, [v[[i]] for v in views]) for i in range(30))
+    return row | {
+        "rows a second": f"{round(size / seconds, -2):,.0f}",
+        "one row, ms": f"{1e3 * delay:.0f}",
+    }
+
+
+def draw(size: int, seed: int) -> tuple[list[Array], Array]:
+    """Overlapping classes in a latent space, which each view sees through its own noise and tanh."""
+    world, rng = np.random.default_rng(0), np.random.default_rng(seed)
+    centres = world.normal(size=(N_CLASSES, LATENT))
+    labels, views = rng.integers(N_CLASSES, size=size), []
+    for mixing in world.normal(0, LATENT**-0.5, (N_VIEWS, LATENT, WIDTH)):
+        views.append(np.empty((size, WIDTH), np.float32))
+        for rows in row_chunks(size, WIDTH):
+            signal = np.tanh(rng.normal(centres[labels[rows]], 1.6) @ mixing)
+            views[-1][rows] = rng.normal(signal, 0.5)
+    return views, labels

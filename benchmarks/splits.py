@@ -1,0 +1,32 @@
+"""The classification sets, each split as `manyview reproduce gtmc` splits it, and made worse."""
+
+from dataclasses import replace
+
+import numpy as np
+
+import manyview as mv
+from manyview.evaluation import corruptions
+from manyview.experiments.gtmc.exam import CONFLICTIVE_SIGMA, draw_masks
+from manyview.views.data import Array, MultiViewData, View
+
+SETS = ("handwritten", "cub", "scene15", "pie", "landuse", "leaves", "rosmap")
+
+
+def split(name: str, seed: int) -> tuple[MultiViewData, dict[str, MultiViewData]]:
+    """The training rows, and the test rows in four states."""
+    data, rng = mv.datasets.load(name), np.random.default_rng(seed)
+    masks = draw_masks(data, seed)
+    train, test = data.take(~masks["test"]), data.take(masks["test"])
+    swapped = corruptions.swap(test, masks["conflictive_donors"])
+    noisy = masks["conflictive_noise"]
+    return train, {
+        "clean": test,
+        "conflictive": corruptions.add_noise(swapped, noisy, CONFLICTIVE_SIGMA, train, rng),
+        "noisy": corruptions.add_noise(test, masks["sweep_noise"], 1.0, train, rng),
+        "missing": corruptions.hide(test, masks["missing_0.3"]),
+    }
+
+
+def with_noise_view(data: MultiViewData, seed: int) -> MultiViewData:
+    values: Array = np.random.default_rng(seed).normal(size=(len(data), 100))
+    return replace(data, views=(*data.views, View("noise", values, np.ones(len(data), bool))))

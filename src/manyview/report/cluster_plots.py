@@ -1,0 +1,133 @@
+"""Plots of clusters. Each draws on `ax`, or on a new figure, and returns the axes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
+from sklearn.manifold import TSNE
+
+from manyview.evaluation.associations import is_categorical
+from manyview.evaluation.survival import Survival, read_events
+from manyview.messages import InputError
+from manyview.report import charts
+from manyview.report.canvas import DASHES, as_percent, canvas, legend, look, short
+from manyview.views.validate import as_word
+
+MAX_MAPPED = 2000
+MAX_IN_LEGEND = 15
+MAX_BARS = 20
+MAX_MARKERS = 48
+
+
+def plot_map(embedding: Any, groups: Any, *, ax: Axes | None = None) -> Axes:
+    """t-SNE of up to 2,000 rows of what `transform` gives, marked by cluster or by any `groups`."""
+    title, rows = _name(groups), np.random.default_rng(0).permutation(len(groups))[:MAX_MAPPED]
+    points = np.pad(np.asarray(embedding)[rows], ((0, 0), (0, 1)))
+    if len(rows) > 10:
+        # scikit-learn's own rate is never below 50, which flings the points of a small map apart.
+        rates = {"learning_rate": len(rows) / 16, "early_exaggeration": 4, "max_iter": 500}
+        tsne = TSNE(perplexity=min(30, len(rows) / 4), random_state=0, **rates)
+        points = tsne.fit_transform(points)
+
+    axes, handles = canvas(ax, 6.6, 5), []
+    codes, names = pd.factorize(np.asarray(groups)[rows], sort=True, use_na_sentinel=False)
+    size, halo = float(np.clip(8000 / len(rows), 8, 36)), [withStroke(linewidth=2, foreground="w")]
+    font: Any = {"size": 11 if len(names) < 30 else 6, "weight": "bold", "path_effects": halo}
+    for j, name in enumerate(names):
+        x, y = points[codes == j, :2].T
+        handles.append(axes.scatter(x, y, size, lw=0, rasterized=len(rows) > 500, **look(j)))
+        middle = (np.abs(x - np.median(x)) + np.abs(y - np.median(y))).argmin()
+        place = x[middle], y[middle]
+        axes.annotate(short(name), place, (2, 3), textcoords="offset points", **font)
+    axes.set_axis_off()
+    if len(names) <= MAX_IN_LEGEND:
+        legend(axes, handles, names, title)
+    return axes
+
+
+def plot_cluster_count(model: Any, *, ax: Axes | None = None) -> Axes:
+    """The score of each number of clusters that a `ConsensusClusterer` tried."""
+    if model.n_clusters_scores_.empty:
+        raise InputError("No numbers of clusters were tried. Fit with n_clusters='auto'.")
+    scores = model.n_clusters_scores_.sort_index().to_frame()
+    return charts.curves(scores, "number of clusters", "score", ax=ax)
+
+
+def plot_sizes(groups: Any, *, ax: Axes | None = None) -> Axes:
+    """How many samples have each cluster or class."""
+    return _by_group(pd.Series(groups).value_counts().sort_index(), _name(groups), "samples", ax)
+
+
+def plot_stability(model: Any, *, ax: Axes | None = None) -> Axes:
+    """How well each cluster of a `ConsensusClusterer` comes back when samples are left out."""
+    return _by_group(pd.Series(model.stability_), "cluster", "stability", ax, limit=1)
+
+
+def plot_view_weights(model: Any, *, ax: Axes | None = None) -> Axes:
+    """The weight that a `ConsensusClusterer` gave each view."""
+    return charts.bars(model.view_weights_, "weight", percent=True, ax=ax)
+
+
+def plot_markers(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
+    """A heat map of the strongest features of each cluster, with the views taking turns."""
+    markers = model.markers(X, top=3).assign(size=lambda table: -table["effect"].abs())
+    if markers.empty:
+        raise InputError("No feature sets a cluster apart. Markers need two clusters or more.")
+    markers["turn"] = markers.groupby(["cluster", "view"]).cumcount()
+    markers["place"] = markers.sort_values(["turn", "size"]).groupby("cluster").cumcount()
+    chosen = markers.sort_values(["place", "size"]).drop_duplicates(["view", "feature"])
+    chosen = chosen[:MAX_MARKERS].sort_values(["cluster", "effect"], ascending=[True, False])
+    views, columns = {view.name: view for view in model._conform(X).views}, {}
+    for name, feature in zip(chosen["view"], chosen["feature"], strict=True):
+        position = np.array([views[name].feature_names.index(feature)])
+        columns[f"{name}: {feature}"] = views[name].select(position).dense()[:, 0]
+    values = pd.DataFrame(columns)
+    means = ((values - values.mean()) / values.std()).groupby(model.predict(X)).mean()
+    shades, scale = means.loc[0:].rename_axis("cluster").T, "deviations from the overall mean"
+    return charts.heat_map(shades, scale, signed=True, limits=(-2, 2), ax=ax)
+
+
+def plot_relation(column: pd.Series, groups: Any, *, ax: Axes | None = None) -> Axes:
+    """Labels or metadata against the `groups` of the same rows: a cross table, or box plots."""
+    values, among = column.dropna(), np.asarray(groups)[column.notna().to_numpy()]
+    if not is_categorical(values):
+        parts = {group: values.to_numpy(float)[among == group] for group in np.unique(among)}
+        return charts.boxes(parts, _name(groups), _name(column, "value"), ax=ax)
+    counts = pd.crosstab(values.map(as_word).to_numpy(), among)
+    counts = counts.iloc[np.argsort(counts.to_numpy().argmax(axis=1), kind="stable")]
+    named = counts.rename_axis(index=_name(column, "label"), columns=_name(groups))
+    return charts.cross_table(named, ax=ax)
+
+
+def plot_survival(
+    metadata: pd.DataFrame, time: str, event: str, clusters: Any, *, ax: Axes | None = None
+) -> Axes:
+    """Kaplan-Meier curves of two columns, by the `clusters` of the same rows."""
+    survival = Survival.compare(read_events(metadata, time, event), np.asarray(clusters))
+    axes, handles = canvas(ax, 6.4, 3.6), []
+    for k, curve in survival.curves.items():
+        colour, censored = look(k)["color"], np.unique(survival.censored[k])
+        steps = np.r_[0, curve.quantiles], np.r_[1, curve.probabilities]
+        handles += axes.step(*steps, where="post", color=colour, ls=DASHES[k % len(DASHES)])
+        censored = censored[:: len(censored) // 200 + 1]
+        axes.plot(censored, curve.evaluate(censored), "|", color=colour, ms=6)
+    axes.set(xlabel=short(time), ylabel="share without the event", ylim=(0, 1.03), xlim=(0, None))
+    as_percent(axes.yaxis)
+    legend(axes, handles, survival.curves, "cluster")
+    return axes
+
+
+def _name(values: Any, default: str = "cluster") -> str:
+    return str(getattr(values, "name", None) or default)
+
+
+def _by_group(
+    values: pd.Series, noun: str, label: str, ax: Axes | None, limit: float | None = None
+) -> Axes:
+    if values.index.dtype.kind not in "iu":
+        return charts.bars(values.nlargest(30), label, limit=limit, ax=ax)
+    if len(values) > MAX_BARS:
+        return charts.curves(values.to_frame(), noun, label, ax=ax)
+    return charts.bars(values.rename(lambda k: f"{noun} {k}"), label, limit=limit, ax=ax)

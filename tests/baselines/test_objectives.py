@@ -1,0 +1,126 @@
+"""Each rival's loss against a plain transcription of its paper."""
+
+from itertools import combinations, permutations
+
+import pytest
+import torch
+from reference import opinions as plain
+from torch import distributions
+from torch.nn import functional as F
+from torch.testing import assert_close
+
+from manyview.baselines.completer import contrast
+from manyview.baselines.cpm import CPMNetwork
+from manyview.baselines.dmvae import DMVAENetwork
+from manyview.baselines.dua import DUANetwork
+from manyview.baselines.ecml import ECMLNetwork
+from manyview.baselines.edl import EDLNetwork
+from manyview.baselines.mib import MIBNetwork
+from manyview.baselines.tmc import TMCNetwork
+from manyview.nn.batches import Batch
+from manyview.nn.gaussian import Gaussian
+from manyview.nn.loop import Moment
+
+WIDTHS, N, K = [5, 3, 4], 12, 3
+LABELS = torch.arange(N) % K
+
+
+def seeded():
+    return torch.Generator().manual_seed(0)
+
+
+VIEWS = torch.randn(N, sum(WIDTHS), generator=seeded()).double().split(WIDTHS, 1)
+BATCH = Batch(VIEWS, torch.ones(3, N).double(), torch.arange(N), LABELS)
+
+
+def shaken(network):
+    generator = seeded()
+    for parameter in network.parameters():
+        parameter.data.normal_(0, 0.5, generator=generator)
+    return network.double()
+
+
+def loss(network):
+    return network.loss(BATCH, Moment(1.0, seeded()))
+
+
+def evidence(network):
+    return [F.softplus(head(x)) for head, x in zip(network.heads.layers, VIEWS, strict=True)]
+
+
+def classification(each):
+    return plain.dirichlet_loss(each, LABELS, 1.0).mean()
+
+
+def normal(gaussian):
+    return distributions.Normal(gaussian.mean, (gaussian.log_variance / 2).exp())
+
+
+def test_edl_is_one_head_on_the_views_side_by_side():
+    network = shaken(EDLNetwork(WIDTHS, K, seeded()))
+    weight = torch.cat([head.weight for head in network.heads.layers], dim=1)
+    bias = sum(head.bias for head in network.heads.layers)
+    expected = classification(F.softplus(F.linear(torch.cat(VIEWS, 1), weight, bias)))
+    assert sum(loss(network).values()).item() == pytest.approx(expected.item(), abs=1e-4)
+
+
+def test_tmc_sums_the_losses_of_the_views_and_of_dempsters_rule():
+    network = shaken(TMCNetwork(WIDTHS, K, seeded()))
+    a, b, c = evidence(network)
+    expected = sum(map(classification, [a, b, c, plain.dempster(plain.dempster(a, b), c)]))
+    assert sum(loss(network).values()).item() == pytest.approx(expected.item(), abs=1e-4)
+
+
+def test_ecml_averages_the_evidence_and_pays_for_conflict():
+    network = shaken(ECMLNetwork(WIDTHS, K, 0.7, seeded()))
+    each = evidence(network)
+    conflict = sum(plain.conflict(*pair).mean() for pair in permutations(each, 2)) / 2
+    expected = sum(map(classification, [*each, sum(each) / 3])) / 4 + 0.7 * conflict
+    assert sum(loss(network).values()).item() == pytest.approx(expected.item(), abs=1e-4)
+
+
+def test_cpms_hinge_leaves_each_code_out_of_its_own_class():
+    network = shaken(CPMNetwork(WIDTHS, N, K, 4, 2.0, seeded()))
+    network.labels.copy_(LABELS)
+    codes, hinges = network.codes, []
+    for i, label in enumerate(LABELS.tolist()):
+        others = torch.arange(N) != i
+        alike = [(codes[others & (k == LABELS)] @ codes[i]).mean() for k in range(K)]
+        hinges.append(F.relu(1 + max(alike[:label] + alike[label + 1 :]) - alike[label]))
+    assert_close(loss(network)["structure"], 2 * torch.stack(hinges).mean())
+
+
+def test_dua_ends_on_the_gaussian_likelihood():
+    network = shaken(DUANetwork(WIDTHS, N, K, [4, 6], seeded()))
+    each = zip(
+        network.means(network.codes), network.log_variances(network.codes), VIEWS, strict=True
+    )
+    expected = sum(2 * F.gaussian_nll_loss(mean, x, spread.exp()) for mean, spread, x in each)
+    assert_close(loss(network)["reconstruction"], expected)
+
+
+def test_mib_pays_the_symmetric_divergence_of_every_two_views():
+    network = shaken(MIBNetwork(WIDTHS, K, [6, 2], 0.3, seeded()))
+    codes = [normal(Gaussian.from_output(each)) for each in network.encoders(VIEWS)]
+    kl = distributions.kl_divergence
+    expected = [(kl(p, q) + kl(q, p)).sum(1).mean() / 2 for p, q in combinations(codes, 2)]
+    assert_close(loss(network)["divergence"], 0.3 * sum(expected) / 3)
+
+
+def test_dmvaes_prior_is_a_mixture_of_gaussians():
+    network = shaken(DMVAENetwork(WIDTHS, K, [6, 2], 1.0, 0.5, seeded()))
+    posterior = network.posterior(BATCH)
+    z, prior = posterior.sample(seeded()), network.cluster_logits.softmax(0)
+    components = normal(Gaussian(network.centres, network.log_variances))
+    q = F.normalize(prior * components.log_prob(z[:, None]).sum(2).exp(), p=1)
+    within = distributions.kl_divergence(normal(posterior[:, None]), components).sum(2)
+    assert_close(loss(network)["prior"], (q * (within + (q / prior).log())).sum(1).mean())
+
+
+def test_completers_contrast_is_information_plus_nine_times_the_entropies():
+    first, second = (view[:, :3].softmax(1) for view in VIEWS[:2])
+    joint = (first.T @ second + second.T @ first) / (2 * N)
+    margin = joint.sum(0)
+    information = (joint * (joint / margin.outer(margin)).log()).sum()
+    expected = -(information - 9 * 2 * (margin * margin.log()).sum())
+    assert_close(contrast(first[None], second[None], BATCH.presence[:1])[0], expected)

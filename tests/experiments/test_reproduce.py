@@ -1,0 +1,139 @@
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import guests
+import numpy as np
+import pandas as pd
+import pytest
+from samples import blobs
+from scipy import stats
+
+from manyview.experiments.claims import Claim, paired_interval, weigh
+from manyview.experiments.gtmc.exam import GRID
+
+VIEWS, LABELS = blobs(spread=1.2)
+MINE = ["--datasets", "mine", "--quick"]
+
+
+@pytest.fixture(autouse=True)
+def _files(run):
+    Path("mine").mkdir()
+    for name, frame in (VIEWS | {"labels": LABELS}).items():
+        frame.to_csv(f"mine/{name}.csv")
+
+
+def contents(folder):
+    files = [path for path in Path(folder).rglob("*.*") if path.parent.name != "masks"]
+    return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+def test_a_run_that_is_killed_halfway_resumes_to_the_files_of_an_unbroken_one(run):
+    command = ["reproduce", "gtmc", *MINE, "--methods", "ecml,guests:Doomed", "-o"]
+    Path("fuse").touch()
+    env = os.environ | {"FUSE": "fuse", "PYTHONPATH": str(Path(guests.__file__).parent)}
+    killed = subprocess.run([sys.executable, "-m", "manyview", *command, "broken"], env=env)
+    assert killed.returncode == -signal.SIGKILL
+
+    assert "6 fits to run; 2 found" in run(*command, "broken").err
+    assert "8 fits to run; 0 found" in run(*command, "whole").err
+    assert contents("broken") == contents("whole")
+
+
+def test_a_stored_trial_is_served_only_for_the_same_settings_and_data(run):
+    command = ["reproduce", "imc", "--datasets", "mine", "--methods", "dec", "--parts", "table"]
+    command += ["-o", "out", "--trials"]
+    assert "1 fit to run; 0 found" in run(*command, 1, "--quick").err
+    assert "1 fit to run; 1 found" in run(*command, 2, "--quick").err
+    assert "1 fit to run; 0 found" in run(*command, 1).err
+    (VIEWS["rna"] + 1).to_csv("mine/rna.csv")
+    assert "1 fit to run; 0 found" in run(*command, 1, "--quick").err
+
+
+def test_gtmc_writes_every_table_and_figure_and_takes_a_users_method(run):
+    methods = ["--methods", "tmc,gtmc,gtmc-v1,trusted,guests:Centroids", "--trials", 1]
+    printed = run("reproduce", "gtmc", *MINE, "--datasets", "nus-wide", *methods, "-o", "out").out
+    assert "smoke run" in printed
+    assert "Not run: 'nus-wide'" in printed
+    for table in ("accuracy", "level", "datasets", "claims"):
+        for kind in ("csv", "md", "tex"):
+            assert "smoke run" in Path(f"out/tables/{table}.{kind}").read_text()
+    figures = {path.stem.partition("-")[0] for path in Path("out/figures").iterdir()}
+    assert figures == {"dimension", "noise", "missing", "conflict", "ablations", "uncertainty"}
+
+    split = pd.read_csv("out/splits/mine.csv", index_col="sample")["seed 0"]
+    train, test = (split.index[split == part] for part in ("train", "test"))
+    assert LABELS[test].value_counts().tolist() == [6, 6, 6]
+    assert np.load("out/masks/mine-0.npz")["test"].tolist() == (split == "test").tolist()
+    by_hand = guests.Centroids([4], 0)  # the folder's first view is the clinic
+    by_hand.fit(VIEWS["clinic"].loc[train], LABELS[train])
+    scores = pd.read_csv("out/scores.csv").query("part == 'table' and test == 'normal'")
+    assert scores.set_index("method")["value"]["guests:Centroids"] == pytest.approx(
+        np.mean(by_hand.predict(VIEWS["clinic"].loc[test]) == LABELS[test])
+    )
+
+
+def test_imc_writes_every_table_and_figure_and_takes_a_users_method(run):
+    methods = ["--methods", "imc,imc-v1,dmvae,guests:Means", "--trials", 1]
+    run("reproduce", "imc", *MINE, *methods, "-o", "out")
+    tables = {path.stem for path in Path("out/tables").iterdir()}
+    assert tables == {"clustering", "level", "noise", "missing", "claims"}
+    assert Path("out/figures/weights-acc.svg").exists()
+    scores = pd.read_csv("out/scores.csv")
+    assert set(scores.query("part == 'missing'")["method"]) == {"IMC", "DMVAE"}
+    assert scores.query("method == 'guests:Means' and part == 'table'")["value"].min() > 0.9
+
+
+def test_tuning_chooses_the_best_of_the_grid(run, monkeypatch):
+    monkeypatch.setitem(GRID, "learning_rate", [1e-6, 0.05, 1e-5])
+    monkeypatch.setitem(GRID, "eta", [0.001])
+    only = ["--methods", "gtmc", "--parts", "table", "--trials", 1]
+    run("reproduce", "gtmc", *MINE, *only, "--tune", "-o", "out")
+    assert pd.read_csv("out/tables/tuning.csv")["learning_rate"].item() == 0.05
+
+
+def test_the_printed_figures_stand_beside_ours(run, real_data):
+    only = ["--methods", "tmc", "--parts", "table", "--datasets", "handwritten"]
+    run("reproduce", "gtmc", "--quick", *only, "-o", "out")
+    assert "(97.6)" in Path("out/tables/accuracy.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["svm", *MINE], "The papers are"),
+        (["imc", *MINE, "--methods", "tmc"], "--methods takes"),
+        (["imc", *MINE, "--methods", "guests:Centroids"], "`fit_predict`"),
+        (["imc", *MINE, "--tune"], "Leave out --tune"),
+        (["gtmc", *MINE, "--parts", "weights"], "--parts takes"),
+        (["gtmc", "--datasets", "mine/rna.csv"], "has no labels"),
+        (["gtmc", "--datasets", "nus-wide"], "nus-wide=FILE"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_runs(run, arguments, message):
+    assert message in run("reproduce", *arguments, "-o", "out", status=2).err
+    assert not Path("out").exists()
+
+
+def test_the_interval_is_that_of_a_paired_t_test_and_widens_for_shared_rows():
+    first, second = np.random.default_rng(0).normal(size=(2, 6))
+    _, low, high = paired_interval(pd.Series(first - second))
+    assert (low, high) == pytest.approx(tuple(stats.ttest_rel(first, second).confidence_interval()))
+    _, lower, higher = paired_interval(pd.Series(first - second), overlap=0.5)
+    assert higher - lower == pytest.approx(2 * (high - low))
+
+
+@pytest.mark.parametrize(
+    ("others", "verdict"),
+    [
+        (["worse"], "held"),
+        (["worse", "alike"], "inconclusive"),
+        (["alike", "better"], "did not hold"),
+    ],
+)
+def test_a_claim_must_hold_against_every_rival(others, verdict):
+    columns = {"ours": [5, 6, 7], "worse": [1, 2.1, 3], "alike": [6, 5, 7], "better": [9, 10.1, 11]}
+    judged = weigh([Claim("best", "here", pd.DataFrame(columns), "ours", others)])
+    assert judged[["verdict", "against"]].to_numpy().tolist() == [[verdict, others[-1]]]

@@ -1,0 +1,50 @@
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+from samples import blobs
+from sklearn.naive_bayes import GaussianNB
+
+import manyview as mv
+
+VIEWS, LABELS = blobs()
+ABOUT = pd.DataFrame({"months": range(90), "died": 1})
+
+
+@pytest.fixture(scope="module")
+def arguments():
+    result = mv.evaluate(GaussianNB(), VIEWS, LABELS, folds=2)
+    model = mv.ConsensusClusterer(random_state=0).fit(VIEWS)
+    return {
+        **dict.fromkeys(["comparison", "confusion", "calibration", "referral"], (result,)),
+        **dict.fromkeys(["view_losses", "stress"], (result,)),
+        **dict.fromkeys(["cluster_count", "stability", "view_weights"], (model,)),
+        "features": (result, "rna"),
+        "map": (model.transform(VIEWS), LABELS),
+        "sizes": (model.labels_,),
+        "markers": (model, VIEWS),
+        "relation": (ABOUT["months"], model.labels_),
+        "survival": (ABOUT, "months", "died", model.labels_),
+    }
+
+
+@pytest.mark.parametrize("name", [name for name in mv.report.__all__ if name.startswith("plot_")])
+def test_a_plot_draws_on_the_axes_that_it_is_given_and_on_nothing_else(arguments, name):
+    left, right = Figure((11, 7)).subplots(1, 2)
+    assert getattr(mv.report, name)(*arguments[name.removeprefix("plot_")], ax=right) is right
+    assert (left.has_data(), right.has_data()) == (False, True)
+    assert right.figure.get_size_inches().tolist() == [11, 7]
+    assert pyplot.get_fignums() == []
+
+
+def test_without_axes_a_plot_makes_a_figure_that_pyplot_shows():
+    axes = mv.report.plot_sizes(["a", "b", "a"])
+    assert axes.figure is pyplot.gcf()
+    pyplot.close()
+    assert [bar.get_width() for bar in axes.patches] == [2, 1]
+
+
+def test_a_plot_of_what_was_not_measured_says_how_to_measure_it():
+    result = mv.evaluate(GaussianNB(), VIEWS, LABELS, folds=2, diagnose=False)
+    with pytest.raises(mv.InputError, match="diagnose=True"):
+        mv.report.plot_stress(result)
