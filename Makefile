@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs bench quality
 
 demo: .venv/installed
 	$(BIN)/manyview demo
@@ -13,6 +13,16 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/mkdocs build --strict --quiet
+
+bench: .venv/installed
+	$(BIN)/python -m benchmarks startup steps reading cells rows
+
+quality: .venv/installed
+	$(BIN)/python -m benchmarks classifier ablation clusterer attention
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,8 @@ def write(path: Path) -> float:
     parts = {"rna": anndata.AnnData(rna), "protein": anndata.AnnData(protein)}
     for name, part in parts.items():
         part.obs_names, part.var_names = "cell" + part.obs_names, name + part.var_names
-    cells = mudata.MuData(parts)
-    cells.obs["type"] = pd.Categorical([f"type {k}" for k in types])
-    cells.write(path)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        cells = mudata.MuData(parts)
+        cells.obs["type"] = pd.Categorical([f"type {k}" for k in types])
+        cells.write(path)
     return rna.nnz / N_CELLS / N_GENES

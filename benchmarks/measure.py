@@ -17,9 +17,15 @@ SEEDS = range(3)
 
 
 def timed(function: Callable[..., Any], *arguments: Any) -> float:
-    start = time.perf_counter()
+    """Seconds of processor time, which other programs on the machine disturb the least."""
+    start = _processor_time()
     function(*arguments)
-    return time.perf_counter() - start
+    return _processor_time() - start
+
+
+def _processor_time() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def peak_gb() -> float:

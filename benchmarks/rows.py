@@ -64,7 +64,7 @@ def predict(path: Path) -> Row:
 
 
 def draw(size: int, seed: int) -> tuple[list[Array], Array]:
-    """Overlapping classes in a latent space, which each view sees through its own noise and tanh."""
+    """Overlapping classes in a latent space, which each view sees through noise and a tanh."""
     world, rng = np.random.default_rng(0), np.random.default_rng(seed)
     centres = world.normal(size=(N_CLASSES, LATENT))
     labels, views = rng.integers(N_CLASSES, size=size), []
