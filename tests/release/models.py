@@ -1,6 +1,6 @@
-"""Saved models of each format. For a new format: python tests/release/models.py
+"""Saved models of each format. For a new format or method: python tests/release/models.py
 
-The folder of a released format is never made again. It shows that its files still open.
+A model that is there is never made again. It shows that released files still open.
 """
 
 import json
@@ -15,7 +15,13 @@ from manyview.io.model_file import FORMAT
 from manyview.methods import CLASSIFIERS, CLUSTERERS, find_method
 
 HERE = Path(__file__).parent
-SMALL = {"hidden": (4,), "latent_dim": 3, "epochs": 60, "max_features": {"rna": 3}, "max_error": 0.2}
+SMALL = {
+    "hidden": (4,),
+    "latent_dim": 3,
+    "epochs": 60,
+    "max_features": {"rna": 3},
+    "max_error": 0.2,
+}
 
 
 def answers(model, folder):
@@ -27,17 +33,26 @@ def answers(model, folder):
             tables[method] = getattr(model, method)(data)
     if hasattr(model, "assess"):
         tables["assess"] = model.assess(data).to_frame()
-    for name in ("labels_", "stability_", "view_weights_", "n_clusters_scores_", "panel_", "audit_"):
+    for name in (
+        "labels_",
+        "stability_",
+        "view_weights_",
+        "n_clusters_scores_",
+        "panel_",
+        "audit_",
+    ):
         if hasattr(model, name):
             tables[name] = getattr(model, name)[:3]
-    return {name: json.loads(pd.DataFrame(t).to_json(orient="columns")) for name, t in tables.items()}
+    return {
+        name: json.loads(pd.DataFrame(t).to_json(orient="columns")) for name, t in tables.items()
+    }
 
 
 def make(folder):
     sys.path.insert(0, str(HERE.parent))
     from samples import blobs
 
-    (folder / "new").mkdir(parents=True)
+    (folder / "new").mkdir(parents=True, exist_ok=True)
     views, labels = blobs(49)
     views["rna"] = (2 ** views["rna"]).round()
     views["clinic"]["stage"] = ["I", "II"] * 24 + [None]
@@ -45,16 +60,18 @@ def make(folder):
     with tempfile.TemporaryDirectory() as scratch:
         for name, frame in views.items():
             frame[:45].to_csv(f"{scratch}/{name}.csv")
-            frame[45:].round(2).to_csv(folder / "new" / f"{name}.csv")
+            if not (new := folder / "new" / f"{name}.csv").exists():
+                frame[45:].round(2).to_csv(new)
         data = mv.read_views(*sorted(Path(scratch).iterdir()), transform={"rna": "log1p"})
-    expected, methods = {}, CLASSIFIERS | CLUSTERERS
-    for name in methods:
+    path, methods = folder / "expected.json", CLASSIFIERS | CLUSTERERS
+    expected = json.loads(path.read_text()) if path.exists() else {}
+    for name in [name for name in methods if name not in expected]:
         model = find_method(name, methods)(random_state=0)
         model.set_params(**{k: v for k, v in SMALL.items() if k in model.get_params()})
         model.fit(data, labels[:45]).save(folder / f"{name}.mv")
         expected[name] = answers(model, folder)
     lines = (f"{json.dumps(name)}: {json.dumps(each)}" for name, each in expected.items())
-    (folder / "expected.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,23 @@
+site_name: manyview
+use_directory_urls: false
+theme:
+  name: mkdocs
+  highlightjs: false # it would be fetched from another site
+validation:
+  anchors: warn
+  omitted_files: warn
+nav:
+  - Start: index.md
+  - Tasks:
+      - Classify: classify.md
+      - Cluster: cluster.md
+      - Your files: files.md
+      - Uncertainty: uncertainty.md
+  - Papers:
+      - Methods: methods.md
+      - Comparing methods: comparing.md
+      - Results: results.md
+      - Claims: claims.md
+  - Scale: scale.md
+  - Reference: reference.md
+  - Contributing: contributing.md
