@@ -8,6 +8,8 @@ from pathlib import Path
 from sklearn.cluster import KMeans
 from sklearn.neighbors import NearestCentroid
 
+from manyview import TrainingError
+
 
 class Centroids:
     def __init__(self, views, random_state):
@@ -26,6 +28,16 @@ class Means:
 
     def fit_predict(self, X):
         return KMeans(self.n_clusters, random_state=0).fit_predict(X)
+
+
+class Unstable(Means):
+    def __init__(self, n_clusters, random_state):
+        self.n_clusters, self.seed = n_clusters, random_state
+
+    def fit_predict(self, X):
+        if self.seed == 1:
+            raise TrainingError
+        return super().fit_predict(X)
 
 
 class Doomed(NearestCentroid):

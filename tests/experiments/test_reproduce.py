@@ -86,6 +86,14 @@ def test_imc_writes_every_table_and_figure_and_takes_a_users_method(run):
     assert scores.query("method == 'guests:Means' and part == 'table'")["value"].min() > 0.9
 
 
+def test_a_fit_that_diverges_is_reported_and_the_run_goes_on(run):
+    only = ["--methods", "guests:Unstable", "--parts", "table", "--trials", 3]
+    assert (
+        "diverged on mine (table, seed 1)" in run("reproduce", "imc", *MINE, *only, "-o", "o").out
+    )
+    assert set(pd.read_csv("o/tables/clustering.csv")["count"]) == {2}
+
+
 def test_tuning_chooses_the_best_of_the_grid(run, monkeypatch):
     monkeypatch.setitem(GRID, "learning_rate", [1e-6, 0.05, 1e-5])
     monkeypatch.setitem(GRID, "eta", [0.001])

@@ -48,7 +48,7 @@ def weigh(claims: Iterable[Claim], overlap: float = 0.0) -> pd.DataFrame:
     for claim in claims:
         scores = claim.scores
         found = [
-            (other, *paired_interval(scores[claim.leader] - scores[other], overlap))
+            (other, *paired_interval((scores[claim.leader] - scores[other]).dropna(), overlap))
             for other in claim.others
             if other in scores and claim.leader in scores
         ]

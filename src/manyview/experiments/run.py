@@ -16,7 +16,7 @@ from manyview.experiments.paper import Field, Paper, Results
 from manyview.experiments.sets import find_sets
 from manyview.experiments.trials import Trial, run_trials, score_table
 from manyview.io.output import check_output, whole_file, write_csv, write_json
-from manyview.messages import InputError, counted, listing
+from manyview.messages import InputError, TrainingError, counted, listing
 from manyview.report.page import Page, Section
 from manyview.views.data import MultiViewData
 
@@ -59,6 +59,8 @@ def reproduce(request: Request, output: Path, jobs: int, scheduler: str | None) 
     if not trials:
         raise InputError("None of these --methods has a place in these --parts. Choose others.")
     outcomes = run_trials(trials, sets, output / "trials", jobs, scheduler)
+    if all(outcome.diverged for outcome in outcomes):
+        raise TrainingError("Every fit diverged. Put the features on one scale, and run it again.")
     results = Results(sets, list(zip(trials, outcomes, strict=True)), score_table(trials, outcomes))
 
     exhibits = Exhibits(output, request.quick)
@@ -71,7 +73,11 @@ def reproduce(request: Request, output: Path, jobs: int, scheduler: str | None) 
     if absent:
         sections.append(Section("Not run", " ".join(f"{k}: {why}" for k, why in absent.items())))
     about = f"{counted(request.trials, 'trial')} on {listing(sets)}."
-    warnings = [SMOKE] * request.quick
+    warnings = [SMOKE] * request.quick + [
+        f"{t.entrant.title} diverged on {t.dataset} ({t.part}, seed {t.seed}), which is left out."
+        for t, outcome in results.trials
+        if outcome.diverged
+    ]
     page = Page(f"{paper.title}, reproduced", about, [*findings, BIAS], sections, warnings)
     page.write(output / "report.html")
     return [*warnings, *findings, BIAS]

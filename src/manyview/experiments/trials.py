@@ -16,7 +16,7 @@ from manyview.evaluation.parallel import run_tasks
 from manyview.evaluation.result import versions
 from manyview.experiments.entrants import Entrant
 from manyview.io.output import write_json
-from manyview.messages import counted, notify
+from manyview.messages import TrainingError, counted, notify
 from manyview.views.data import MultiViewData
 
 # Code that computes results, as against code that presents them.
@@ -36,10 +36,12 @@ class Outcome:
     """Attributes:
     scores: rows of a test's name, the amount of its corruption, a metric and its value.
     arrays: nested lists of numbers, for figures.
+    diverged: whether training failed, so that there is nothing else.
     """
 
     scores: list[tuple[str, float, str, float]] = field(default_factory=list)
     arrays: dict[str, Any] = field(default_factory=dict)
+    diverged: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,9 +76,7 @@ def run_trials(
     to_run = {path: trial for path, trial in zip(paths, trials, strict=True) if not path.exists()}
     stored = len(set(paths)) - len(to_run)
     notify(f"{counted(len(to_run), 'fit')} to run; {stored:,} found in {folder}/.")
-    tasks = [
-        partial(t.exam, sets[t.dataset], t.entrant, t.seed, **t.conditions) for t in to_run.values()
-    ]
+    tasks = [partial(_attempt, trial, sets[trial.dataset]) for trial in to_run.values()]
     for position, outcome in run_tasks(tasks, jobs, scheduler, verbose=True):
         write_json(vars(outcome), list(to_run)[position])
     return [Outcome(**json.loads(path.read_bytes())) for path in paths]
@@ -91,6 +91,14 @@ def score_table(trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> pd.Data
         for t, outcome in zip(trials, outcomes, strict=True)
         for score in outcome.scores
     )
+
+
+def _attempt(trial: Trial, data: MultiViewData) -> Outcome:
+    """A fit that diverges is a result of the comparison, and must not end it."""
+    try:
+        return trial.exam(data, trial.entrant, trial.seed, **trial.conditions)
+    except TrainingError:
+        return Outcome(diverged=True)
 
 
 def _key(trial: Trial, data: str) -> str:

@@ -181,4 +181,5 @@ def _arrays(results: Results, dataset: str, method: str, name: str) -> list[obje
         outcome.arrays[name]
         for trial, outcome in results.trials
         if (trial.part, trial.dataset, trial.entrant.title) == ("table", dataset, method)
+        and name in outcome.arrays
     ]
