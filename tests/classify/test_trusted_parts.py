@@ -77,7 +77,7 @@ def test_the_acceptance_threshold_is_the_lowest_that_meets_the_binomial_bound(se
 @given(seeds)
 def test_folds_keep_subjects_whole_and_spread_each_class(seed):
     subjects = np.arange(120) // 2
-    folds = deal_folds(subjects % 3, subjects, np.random.default_rng(seed))
+    folds = deal_folds(subjects % 3, subjects, 5, np.random.default_rng(seed))
     assert (folds[::2] == folds[1::2]).all()
     assert (stats.contingency.crosstab(folds, subjects % 3).count == 8).all()
 

@@ -56,13 +56,13 @@ def test_a_changed_weight_fails_the_checksum(saved, tmp_path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
-    safetensors.numpy.save_file({}, tmp_path / "m.mv", {"manyview_format": "99"})
+    safetensors.numpy.save_file({"0": np.ones(1)}, tmp_path / "m.mv", {"manyview_format": "99"})
     with pytest.raises(mv.InputError, match=r"format 99.*Upgrade"):
         mv.load_model(tmp_path / "m.mv")
 
 
 def test_a_file_cannot_name_any_class_but_an_estimator(tmp_path):
-    model_file.write_model(tmp_path / "m.mv", "read_views", {})
+    model_file.write_model(tmp_path / "m.mv", "read_views", {"weights": np.ones(1)})
     with pytest.raises(mv.InputError, match="holds a read_views"):
         mv.load_model(tmp_path / "m.mv")
 

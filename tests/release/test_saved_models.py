@@ -22,4 +22,8 @@ def test_a_released_model_opens_and_answers_as_it_did(path):
     found = answers(mv.load_model(path), path.parent)
     for table, columns in expected.items():
         for name, values in columns.items():
-            assert found[table][name] == pytest.approx(values, rel=1e-4, abs=1e-5), (table, name)
+            close = {
+                row: pytest.approx(value, rel=1e-4, abs=1e-5) if isinstance(value, float) else value
+                for row, value in values.items()
+            }
+            assert found[table][name] == close, (table, name)

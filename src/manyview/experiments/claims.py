@@ -57,7 +57,8 @@ def weigh(claims: Iterable[Claim], overlap: float = 0.0) -> pd.DataFrame:
             deciding = min(failed or unsure or found, key=lambda each: each[1])
             verdict = FAILED if failed else OPEN if unsure else HELD
             rows.append((claim.text, claim.case, *deciding, verdict))
-    return pd.DataFrame(rows, columns=COLUMNS)
+    texts = [row[0] for row in rows]
+    return pd.DataFrame(sorted(rows, key=lambda row: texts.index(row[0])), columns=COLUMNS)
 
 
 def findings(judged: pd.DataFrame) -> list[str]:

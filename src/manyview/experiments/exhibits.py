@@ -53,7 +53,7 @@ class Exhibits:
         style = cells.style.hide().format(escape="latex").format_index(escape="latex", axis=1)
         latex = style.to_latex(hrules=True).replace("±", r"$\pm$")
         write_text("\n".join([*note, latex]), self.folder / f"tables/{name}.tex")
-        return Table.of(cells, limit=len(cells))
+        return Table.of(cells.replace(" ± ", "\u00a0±\u00a0", regex=True), limit=len(cells))
 
     def scores(self, name: str, scores: pd.DataFrame, heading: str, beside: bool = False) -> Table:
         """A row for each method, and a column for each `heading`, a format string of `KEYS`.

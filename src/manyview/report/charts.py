@@ -79,21 +79,22 @@ def curves(
     width: float = 6.4,
     ax: Axes | None,
 ) -> Axes:
-    """A line for each column, against the index."""
+    """A line for each column, against the index. An empty column keeps its colour unused."""
     axes = canvas(ax, width if values.shape[1] > 1 else 4.6, 3, title)
     handles = [
         axes.plot(column.dropna(), ls=DASHES[j % len(DASHES)], ms=4, **look(j))[0]
         for j, (_, column) in enumerate(values.items())
+        if column.notna().any()
     ]
     axes.set(xlabel=x_label, ylabel=y_label)
     if log:
         axes.set_xscale("log")
-        axes.set_xticks(values.index, [f"{x:g}".replace("e+0", "e") for x in values.index])
+        axes.set_xticks(values.index, [f"{x:.3g}".replace("e+0", "e") for x in values.index])
         axes.set_xticks([], minor=True)
     elif values.index.dtype.kind == "i":
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if len(handles) > 1:
-        legend(axes, handles, values.columns)
+        legend(axes, handles, values.columns[values.notna().any()])
     return axes
 
 

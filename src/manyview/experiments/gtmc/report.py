@@ -101,7 +101,7 @@ def _sweeps(results: Results, exhibits: Exhibits) -> Iterator[Section]:
     ):
         pictures = []
         for dataset, rows in select(scores, part=part, test=test).groupby("dataset", sort=False):
-            table = means(rows, "amount", "method")
+            table = means(rows, "amount", "method").reindex(columns=scores["method"].unique())
             chart = picture(
                 f"{title}: {dataset}",
                 charts.curves,
