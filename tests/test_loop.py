@@ -47,6 +47,16 @@ def test_the_length_of_training_follows_the_size_of_the_data(rows, epochs):
     assert Schedule("auto", 50, 400, 1e-3).n_epochs(rows) == epochs
 
 
+def test_a_limit_on_rows_draws_each_epoch_anew_unless_the_epochs_are_given():
+    feed = feed_of(np.arange(100.0)[:, None])
+    limited, told = Recorder(), Recorder()
+    train(limited, feed, Schedule("auto", 3, 4, 0.1, max_rows=4), seed=0, verbose=False)
+    train(told, feed, Schedule(1, 3, 4, 0.1, max_rows=4), seed=0, verbose=False)
+    assert [len(rows) for rows in limited.batches] == [4] * 6
+    assert len(set(np.concatenate(limited.batches))) > 16
+    assert sorted(np.concatenate(told.batches)) == list(range(100))
+
+
 def test_a_wide_sparse_view_gives_the_batches_of_its_dense_twin():
     values = sparse.random_array((20, 300), density=0.1, random_state=0)
     rows = torch.tensor([7, 2, 11])

@@ -57,6 +57,8 @@ class Schedule:
         anneal: whether the rate also falls to zero in a straight line, with weight decay
             decoupled from the gradient (AdamW). Short runs gain the most from it.
         drop: a share of the epochs, and a factor on the rate from there on.
+        max_rows: with `auto`, an epoch is a new draw of at most this many rows, so that more
+            rows bring no more steps.
     """
 
     epochs: int | Literal["auto"]
@@ -67,11 +69,15 @@ class Schedule:
     decay: float = 1.0
     anneal: bool = False
     drop: tuple[float, float] = (1.0, 1.0)
+    max_rows: int | None = None
 
     def rate(self, epochs_done: float, n_epochs: int) -> float:
         rate = self.learning_rate * self.decay ** (epochs_done // 10)
         rate *= self.drop[1] if epochs_done >= self.drop[0] * n_epochs else 1
         return rate * (1 - epochs_done / n_epochs) if self.anneal else rate
+
+    def rows_an_epoch(self, n_rows: int) -> int:
+        return min(n_rows, self.max_rows) if self.max_rows and self.epochs == "auto" else n_rows
 
     def n_batches(self, n_rows: int) -> int:
         return math.ceil(n_rows / self.batch_size)
@@ -95,7 +101,8 @@ def train(
     network.to(feed.device).train()
     generator = Generator(feed.device).manual_seed(seed)
     optimiser, loss = make_optimiser(network, schedule), team.synchronise(network)
-    n_epochs, n_batches = schedule.n_epochs(len(feed)), schedule.n_batches(len(feed))
+    n_rows = schedule.rows_an_epoch(len(feed))
+    n_epochs, n_batches = schedule.n_epochs(n_rows), schedule.n_batches(n_rows)
     history: History = {}
     if keeper and (snapshot := team.ask_first(keeper.last)):
         snapshot.restore(network, optimiser, generator)
@@ -107,7 +114,7 @@ def train(
             network.begin_epoch(feed, moment)
         team.follow_first(network)
         # Batches of equal size, so that the last is never a single row.
-        order = torch.randperm(len(feed), generator=generator, device=feed.device)
+        order = torch.randperm(len(feed), generator=generator, device=feed.device)[:n_rows]
         moment, sums = replace(moment, generator=team.own_generator(generator)), None
         for b, rows in enumerate(order.tensor_split(n_batches)):
             optimiser.param_groups[0]["lr"] = schedule.rate(epoch + b / n_batches, n_epochs)

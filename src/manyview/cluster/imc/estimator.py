@@ -11,8 +11,13 @@ from torch import Generator
 from manyview.cluster.imc.network import IMCNetwork, Objective
 from manyview.cluster.neural import NeuralClusterer
 from manyview.estimator.rules import POSITIVE, SHARE, Rule, one_of
+from manyview.nn.loop import Schedule
 from manyview.views.data import Array, MultiViewData
 from manyview.views.restore import Restorer
+
+# Trained for longer, the codes come ever closer to their Gaussian prior, and clusters that overlap
+# melt into it. Clusters that lie apart gain little.
+MAX_ROWS_AN_EPOCH = 10_000
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -49,7 +54,7 @@ class IMCClusterer(NeuralClusterer[IMCNetwork]):
             must still be decoded, which teaches the model to cope with missing views.
         scaling: `balanced` gives each view equal weight in at most 64 principal components;
             `standard`, `minmax` and `none` keep the features.
-        epochs: passes over the data; `auto` takes about 25 √rows steps.
+        epochs: passes over the data; `auto` takes about 25 √rows steps, and at most about 2,500.
         learning_rate_decay: multiplies the learning rate after every ten epochs.
         device: `auto`, `cpu` or `cuda`.
         verbose: whether to show a progress bar on a terminal.
@@ -105,8 +110,12 @@ class IMCClusterer(NeuralClusterer[IMCNetwork]):
         network = self._begin(feed, rng)
         if self.target == "consensus":
             network.guide = torch.tensor(membership, device=feed.device).float()
-        self._train(network, feed, replace(self._schedule(), decay=self.learning_rate_decay), rng)
+        self._train(network, feed, self._schedule(), rng)
         return self._membership(data)
+
+    def _schedule(self) -> Schedule:
+        decay = self.learning_rate_decay
+        return replace(super()._schedule(), decay=decay, max_rows=MAX_ROWS_AN_EPOCH)
 
     def _make_network(self, generator: Generator) -> IMCNetwork:
         objective = Objective(
