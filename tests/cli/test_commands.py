@@ -1,4 +1,5 @@
 import io
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -144,6 +145,15 @@ def test_inspect_shows_sizes_overlap_classes_and_a_copy_of_the_label(run):
     printed = run("inspect", *FILES, "--labels", "labels.csv", "--drop", "clinic").out
     for line in ("90 samples", "80  rna + protein", "10  protein", "30  class0", "--drop rna:code"):
         assert line in printed
+
+
+def test_inspect_counts_the_samples_that_each_column_of_metadata_reaches(run):
+    pd.DataFrame({"site": "north", "age": pd.Series(50, LABELS.index[:7])}, LABELS.index).to_csv(
+        "about.csv"
+    )
+    printed = run("inspect", *FILES, "--metadata", "about.csv", "--json").out
+    assert json.loads(printed)["metadata"] == {"site": 90, "age": 7}
+    assert "7  age" in run("inspect", *FILES, "--metadata", "about.csv").out
 
 
 def test_names_that_are_formulas_stay_text(run):

@@ -113,6 +113,13 @@ def test_cluster_tells_of_labels_batches_and_survival_and_labels_change_nothing(
     assert Path("plain/clusters.csv").read_text() == Path("out/clusters.csv").read_text()
 
 
+def test_cluster_says_when_a_column_of_the_metadata_was_a_feature_too(run):
+    LABELS.rename("<u>batch").to_csv("record.csv")
+    options = ["rna.csv", "record.csv", "--metadata", "about.csv", "-k", 3, "-o", "out"]
+    assert "--drop record:<u>batch" in run("cluster", *options).out
+    assert "flatters" not in run("cluster", *options, "--drop", "record").out
+
+
 def test_predict_puts_the_referred_first_and_warns_of_a_strange_batch(run):
     report = Path(predictions(run)[0]).read_text()
     assert "unlike the training data in view &#39;protein&#39;" in report

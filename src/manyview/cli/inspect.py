@@ -19,6 +19,7 @@ def inspect(
     labels: reading.Labels = None,
     label_column: reading.LabelColumn = None,
     groups: reading.Groups = None,
+    metadata: reading.Metadata = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print it as JSON.")] = False,
 ) -> None:
     """Show what was read, and what looks wrong."""
@@ -26,7 +27,9 @@ def inspect(
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ManyviewWarning)
-        found = overview(read(data, labels=labels, label_column=label_column, groups=groups))
+        found = overview(
+            read(data, labels=labels, label_column=label_column, groups=groups, metadata=metadata)
+        )
     found["problems"] = [str(each.message) for each in caught] + found["problems"]
     print(json.dumps(found, indent=2) if as_json else "\n".join(_lines(found)))
 
@@ -48,6 +51,7 @@ def _lines(found: dict[str, Any]) -> list[str]:
         "Classes": [f"{count:>7,}  {name}" for name, count in found["classes"].items()]
         + [f"{found['n_unlabelled']:>7,}  without a label"]
         * bool(found["classes"] and found["n_unlabelled"]),
+        "Samples with metadata": [f"{n:>7,}  {name}" for name, n in found["metadata"].items()],
     }
     for title, entries in sections.items():
         rest = [f"    ... and {len(entries) - MAX_LISTED} more"] * (len(entries) > MAX_LISTED)

@@ -61,6 +61,7 @@ def cluster_report(
         ]
     sections, found = zip(*parts, strict=True)
     findings = [finding for each in found for finding in each]
+    findings += _circularities(model, data)
     about = (
         f"{type(model).__name__} on {counted(len(placed), 'sample')} with the views "
         f"{listing(model.views_, 12)}; seed {model.random_state}."
@@ -165,9 +166,23 @@ def _labels(data: MultiViewData, clusters: Array) -> Iterator[Part]:
         "and ARI is 0 by chance. The labels had no part in finding the clusters.",
         [picture("The labels against the clusters", plots.plot_relation, labels, clusters)],
     )
-    copies = [f"{view.name}:{y.name}" for view in data.views if y.name in (view.features or ())]
-    caution = "".join(f" The feature {c!r} flatters it; --drop {c} leaves it out." for c in copies)
-    yield section, [f"Agreement with the labels: {scores}.{caution}"]
+    yield section, [f"Agreement with the labels: {scores}."]
+
+
+def _circularities(model: Any, data: MultiViewData) -> Iterator[str]:
+    """The clusters agree with a column by construction if it was a feature too."""
+    compared = {getattr(data.y, "name", None), *getattr(data.metadata, "columns", ())}
+    copies = [
+        f"{view.name}:{feature}"
+        for view in model.schema_.encodings
+        for feature in view.features or ()
+        if feature in compared
+    ]
+    if copies:
+        yield (
+            f"The clusters were made with {listing(copies)}, which flatters their agreement with "
+            f"the column of the same name. --drop {copies[0]} leaves that feature out."
+        )
 
 
 def _metadata(

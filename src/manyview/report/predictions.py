@@ -89,8 +89,8 @@ def _lists(table: pd.DataFrame) -> Iterator[Section]:
         return
     referred, accepted = table[table["reason"] != ""], table[table["reason"] == ""]
     text = (
-        "The model will not vouch for these. Ambiguous: the evidence is weak. Views disagree: one "
-        "may be another sample's. Unfamiliar: it is unlike the training samples. A set holds "
+        "The model will not vouch for these. Ambiguous: no class is likely enough. Views disagree: "
+        "one may be another sample's. Unfamiliar: it is unlike the training samples. A set holds "
         "the true class that often over all samples, and less often among these."
     )
     yield Section(

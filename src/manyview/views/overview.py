@@ -38,6 +38,7 @@ def overview(data: MultiViewData) -> dict[str, Any]:
         ],
         "classes": dict(classes.items()),
         "n_unlabelled": len(data) - int(classes.sum()),
+        "metadata": {} if data.metadata is None else data.metadata.count().to_dict(),
         "problems": [*problems, *_sample_problems(data, classes)],
     }
 
