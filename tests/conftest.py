@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "real_data" in item.fixturenames:
             item.add_marker(pytest.mark.realdata)
+        if "h5mu" in item.name and not find_spec("mudata"):
+            item.add_marker(pytest.mark.skip("needs the extra `h5mu`"))
 
 
 @pytest.fixture

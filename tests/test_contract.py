@@ -28,6 +28,7 @@ PUBLIC = [getattr(mv, name) for name in mv.__all__]
 PUBLIC += [getattr(mv.baselines, name) for name in mv.baselines.__all__]
 ESTIMATORS = [cls for cls in PUBLIC if inspect.isclass(cls) and issubclass(cls, BaseEstimator)]
 QUICK = {"epochs": 40, "n_clusters": 3, "random_state": 0}
+CHECKS_OF_ACCURACY = {"check_classifiers_classes", "check_classifiers_train", "check_clustering"}
 
 VIEWS, LABELS = blobs()
 TABLE = as_table(VIEWS)
@@ -57,6 +58,8 @@ def test_every_estimator_is_a_method_of_the_command_line():
 @pytest.mark.filterwarnings("ignore::manyview.ManyviewWarning")
 @parametrize_with_checks([quick(cls) for cls in ESTIMATORS])
 def test_scikit_learn_checks(estimator, check):
+    if "epochs" in estimator.get_params() and check.func.__name__ not in CHECKS_OF_ACCURACY:
+        estimator = clone(estimator).set_params(epochs=6)
     check(estimator)
 
 

@@ -57,7 +57,7 @@ def test_files_that_hold_every_view(real_data, file, n_samples, widths, present)
     assert (data.y is not None and data.y.count() == n_samples) == file.endswith(".mat")
 
 
-def test_named_sparse_views_keep_their_names_and_stay_sparse(real_data):
+def test_named_views_of_mat_and_h5mu_files_keep_their_names_and_stay_sparse(real_data):
     data = mv.read_views(real_data / "mat-layouts/named-views.mat")
     assert data.view_names == ["bbc", "guardian", "reuters"]
     views = (*data.views, *mv.read_views(real_data / "h5mu/rna-atac.h5mu").views)
@@ -111,7 +111,9 @@ def test_cll_is_fitted_as_typed_without_the_feature_that_is_the_label(run, real_
     assert len(run("predict", "m.mv", drugs).out.splitlines()) == 201
 
 
-@pytest.mark.parametrize("files", [["cll/drugs.csv", "cll/mutations.csv"], ["h5mu/rna-atac.h5mu"]])
+@pytest.mark.parametrize(
+    "files", [["cll/drugs.csv", "cll/mutations.csv"], ["h5mu/rna-atac.h5mu"]], ids=["csv", "h5mu"]
+)
 def test_inspect_prints_json_and_does_not_import_pytorch(real_data, files):
     command = [sys.executable, "-X", "importtime", "-m", "manyview", "inspect", *files, "--json"]
     done = subprocess.run(command, cwd=real_data, capture_output=True, text=True, check=True)

@@ -30,6 +30,7 @@ def arguments():
 
 @pytest.mark.parametrize("name", [name for name in mv.report.__all__ if name.startswith("plot_")])
 def test_a_plot_draws_on_the_axes_that_it_is_given_and_on_nothing_else(arguments, name):
+    pyplot.close("all")
     left, right = Figure((11, 7)).subplots(1, 2)
     assert getattr(mv.report, name)(*arguments[name.removeprefix("plot_")], ax=right) is right
     assert (left.has_data(), right.has_data()) == (False, True)

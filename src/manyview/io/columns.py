@@ -35,7 +35,7 @@ def table_view(table: Table, settings: Settings, label: str | None) -> View:
             continue
         if name in categorical:
             frame.isetitem(j, frame.iloc[:, j].astype("category"))
-        elif dtype == "object":
+        elif pd.api.types.is_string_dtype(dtype):
             frame.isetitem(j, _plain_values(frame.iloc[:, j]))
         if name not in wanted and (dtype.kind == "O" or ID_HEADER.fullmatch(name)):
             kept[j] = _is_feature(table, frame.iloc[:, j])

@@ -24,7 +24,9 @@ def align(values: Any, samples: pd.Index, by_name: bool, what: str) -> pd.Series
         by_name = by_name and has_names(samples)
         if shares_names and (by_name or not pd.api.types.is_numeric_dtype(samples)):
             refuse_repeats(values.index, what)
-            return values.convert_dtypes(convert_string=False).reindex(samples)
+            # In a nullable type, whole numbers stay whole beside the gaps.
+            nullable = values.convert_dtypes() if values.dtype.kind in "biuf" else values
+            return nullable.reindex(samples)
         if by_name and has_names(values.index):
             raise InputError(
                 f"{what} and the views have no sample name in common: {values.index.tolist()[0]!r} "
