@@ -203,8 +203,8 @@ def test_a_row_of_totals_is_no_sample():
 
 
 @pytest.mark.parametrize("negative", ["({})", "{}-"])
-@pytest.mark.parametrize("n_negative", [1, 14, 25])
-def test_an_accountants_negative_numbers_are_not_taken_for_categories(negative, n_negative):
-    cells = [(negative if i < n_negative else "{}").format(i + 0.5) for i in range(28)]
+@pytest.mark.parametrize(("n_negative", "n_rows"), [(1, 28), (14, 28), (25, 28), (7, 12)])
+def test_an_accountants_negative_numbers_are_not_taken_for_words(negative, n_negative, n_rows):
+    cells = [(negative if i < n_negative else "{}").format(i + 0.5) for i in range(n_rows)]
     with pytest.raises(mv.InputError, match="column 'b'"):
         read(long_table(cells))

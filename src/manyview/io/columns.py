@@ -103,13 +103,15 @@ def _is_feature(table: Table, column: pd.Series) -> bool:
     if not is_id and len(words) <= len(values) / 2:
         return True
     with_unit = words[words.map(WITH_UNIT.fullmatch).notna()]
-    if not is_id and with_unit.nunique() > MANY_WORDS / 2 and len(with_unit) > len(values) / 2:
+    repeats = words.nunique() <= max(min(MANY_WORDS, len(words) - 1), len(words) / 2, 5)
+    is_measured = with_unit.nunique() > MANY_WORDS / 2 or not repeats
+    if not is_id and is_measured and len(with_unit) > len(values) / 2:
         raise InputError(
             f"{table.where}, column {column.name!r} holds numbers with a unit or a sign of their "
             f"own, such as {with_unit.iloc[0]!r}. Save them as plain numbers, or pass "
             f"--categorical {table.name}:{column.name}"
         )
-    if not is_id and words.nunique() <= max(min(MANY_WORDS, len(words) - 1), len(words) / 2, 5):
+    if not is_id and repeats:
         return True
     (notify if is_id else warn)(
         f"Left out the column {column.name!r} of view {table.name!r}, which looks like names, "
