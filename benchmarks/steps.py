@@ -56,11 +56,13 @@ def measure(method: str, name: str) -> Row:
         for _ in range(STEPS):
             step(fast.loss, fused, batch, Moment(1.0, generator))
 
-    rounds = [(timed(plain_steps), timed(tuned_steps)) for _ in range(ROUNDS)]
-    plain, tuned = map(statistics.median, zip(*rounds, strict=True))
-    with torch.profiler.profile(acc_events=True) as profile:
-        tuned_steps()
-    products = sum(e.self_cpu_time_total for e in profile.key_averages() if e.key in PRODUCTS) / 1e6
+    def in_products() -> float:
+        with torch.profiler.profile(acc_events=True) as profile:
+            tuned_steps()
+        return sum(e.self_cpu_time_total for e in profile.events() if e.key in PRODUCTS) / 1e6
+
+    rounds = [(timed(plain_steps), timed(tuned_steps), in_products()) for _ in range(ROUNDS)]
+    plain, tuned, products = map(statistics.median, zip(*rounds, strict=True))
     return {
         "method": method,
         "shapes of": name,
