@@ -44,6 +44,16 @@ def model():
     return fit(*PLAIN)
 
 
+def test_a_class_that_shows_only_in_the_views_together_is_learned():
+    rng = np.random.default_rng(0)
+    sides = rng.integers(2, size=(2, 400))
+    views = {
+        name: rng.normal(3 * s[:, None], 1, (400, 5)) for name, s in zip("ab", sides, strict=True)
+    }
+    train, test = split(views, sides[0] ^ sides[1], 200)
+    assert fit(*train).score(*test) > 0.9
+
+
 @pytest.fixture(scope="module")
 def hard():
     return fit(*HARD)
