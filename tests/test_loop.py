@@ -57,6 +57,21 @@ def test_a_limit_on_rows_draws_each_epoch_anew_unless_the_epochs_are_given():
     assert sorted(np.concatenate(told.batches)) == list(range(100))
 
 
+def test_an_unused_weight_decays_to_zero_and_not_to_a_slow_subnormal_number():
+    class Idle(Network):
+        def __init__(self):
+            super().__init__()
+            self.weight = torch.nn.Parameter(torch.linspace(0.01, 0.1, 50))
+
+        def loss(self, batch, moment):
+            return {"first": (self.weight[0] - 1) ** 2}
+
+    network = Idle()
+    train(network, feed_of(np.eye(40)), Schedule(50, 0, 1, 3e-3, 1e-4), seed=0, verbose=False)
+    assert network.weight[0].item() == pytest.approx(1, abs=0.01)
+    assert not network.weight[1:].any()
+
+
 def test_a_wide_sparse_view_gives_the_batches_of_its_dense_twin():
     values = sparse.random_array((20, 300), density=0.1, random_state=0)
     rows = torch.tensor([7, 2, 11])

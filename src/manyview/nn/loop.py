@@ -16,6 +16,7 @@ from manyview.nn.snapshot import History, Keeper, Snapshot
 from manyview.nn.team import Team
 
 ALONE = Team()
+DEAD_WEIGHT, STEPS_A_SWEEP = 1e-20, 100
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,8 @@ def train(
             optimiser.param_groups[0]["lr"] = schedule.rate(epoch + b / n_batches, n_epochs)
             names, terms = step(loss, optimiser, feed[team.portion(rows)], moment)
             sums = terms if sums is None else sums.add_(terms)
+            if (epoch * n_batches + b + 1) % STEPS_A_SWEEP == 0:
+                _zero_dead_weights(optimiser)
         assert sums is not None
         _record(history, names, (team.mean(sums) / n_batches).tolist())
         if keeper and team.rank == 0:
@@ -149,6 +152,19 @@ def step(
     values.sum().backward()
     optimiser.step()
     return list(terms), values.detach()
+
+
+@torch.no_grad()
+def _zero_dead_weights(optimiser: torch.optim.Optimizer) -> None:
+    """Stop decay from taking an unused weight down to a subnormal number, where it would stay.
+
+    A few of those make a matrix product twenty times slower on Intel processors. The processor's
+    own flag against them would have to be set in every thread, and would outlast the training.
+    """
+    for weight, state in optimiser.state.items():
+        is_alive = weight.abs() > DEAD_WEIGHT
+        weight.mul_(is_alive)
+        state["exp_avg"].mul_(is_alive)
 
 
 def _record(history: History, names: list[str], values: list[float]) -> None:
