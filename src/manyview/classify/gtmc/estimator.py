@@ -1,6 +1,6 @@
 """GTMC-HOA as a scikit-learn classifier."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from torch import Generator
@@ -8,6 +8,9 @@ from torch import Generator
 from manyview.classify.evidential import EvidentialClassifier
 from manyview.classify.gtmc.network import Attention, GTMCNetwork
 from manyview.estimator.rules import FLAG, WEIGHT, Rule, one_of
+from manyview.nn.loop import Schedule
+
+MAX_ROWS_AN_EPOCH = 250_000  # which keeps any fit to minutes
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -38,7 +41,7 @@ class GTMCClassifier(EvidentialClassifier):
         scaling: `standard`, `minmax` or `none`, fitted on the training rows.
         discount_unfamiliar: whether a view unlike any training row counts as missing. The model
             then stores up to 1,000 training rows.
-        epochs: passes over the data; `auto` takes about 50 √rows steps.
+        epochs: passes over the data; `auto` takes about 50 √rows steps, and at most about 25,000.
         device: `auto`, `cpu` or `cuda`.
         verbose: whether to show a progress bar on a terminal.
 
@@ -66,6 +69,9 @@ class GTMCClassifier(EvidentialClassifier):
     eta: float = 0.001
     discount_unfamiliar: bool = True
     weight_decay: float = 1e-4
+
+    def _schedule(self) -> Schedule:
+        return replace(super()._schedule(), max_rows=MAX_ROWS_AN_EPOCH)
 
     def _make_network(self, generator: Generator) -> GTMCNetwork:
         return GTMCNetwork(
