@@ -36,7 +36,8 @@ class IMCClusterer(NeuralClusterer[IMCNetwork]):
     waits for a pretraining phase, and views are hidden at random in training. Views may be
     missing, and new samples can be placed. The printed form is `scaling="minmax",
     hidden=(500, 500, 1024), latent_dim=256, pretraining=0, view_dropout=0, learning_rate=1e-3,
-    learning_rate_decay=0.9`.
+    learning_rate_decay=0.9`. Min-max features vary little, so it needs a `reconstruction` of some
+    thousands, or the codes collapse into their prior.
 
     Args:
         n_clusters: how many clusters to find; `auto` lets `ConsensusClusterer` choose.

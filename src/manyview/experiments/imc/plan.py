@@ -16,6 +16,9 @@ PRINTED = {
     "view_dropout": 0,
     "learning_rate": 1e-3,
     "learning_rate_decay": 0.9,
+    # The paper leaves the likelihood's variance open. Min-max features vary so little that, at our
+    # default weight, the codes collapse into their prior and every sample joins one cluster.
+    "reconstruction": 10_000.0,
 }
 ENTRANTS = {
     "dec": Entrant("DEC", "dec"),
