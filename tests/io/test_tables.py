@@ -142,7 +142,6 @@ def long_table(cells):
     ],
     ids=lambda value: str(value)[:30],
 )
-@pytest.mark.filterwarnings("ignore:Left out the column")
 def test_a_doubtful_table_is_refused_with_its_cause(content, message):
     with pytest.raises(mv.InputError, match=message):
         read(content)
