@@ -1,27 +1,19 @@
-"""Saved models of each format. For a new format or method: python tests/release/models.py
+"""Saved models of each format. For a new format or method, in tests/: python -m release.models
 
 A model that is there is never made again. It shows that released files still open.
 """
 
 import json
-import sys
 import tempfile
 from pathlib import Path
 
 import pandas as pd
+from release.studies import N_NEW, STUDIES, as_sparse, every_method
 
 import manyview as mv
 from manyview.io.model_file import FORMAT
-from manyview.methods import CLASSIFIERS, CLUSTERERS, find_method
 
 HERE = Path(__file__).parent
-SMALL = {
-    "hidden": (4,),
-    "latent_dim": 3,
-    "epochs": 60,
-    "max_features": {"rna": 3},
-    "max_error": 0.2,
-}
 
 
 def answers(model, folder):
@@ -48,31 +40,42 @@ def answers(model, folder):
     }
 
 
-def make(folder):
-    sys.path.insert(0, str(HERE.parent))
-    from samples import blobs
-
-    (folder / "new").mkdir(parents=True, exist_ok=True)
-    views, labels = blobs(49)
-    views["rna"] = (2 ** views["rna"]).round()
-    views["clinic"]["stage"] = ["I", "II"] * 24 + [None]
-    views["protein"].iloc[[0, -2]] = None
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, frame in views.items():
-            frame[:45].to_csv(f"{scratch}/{name}.csv")
-            if not (new := folder / "new" / f"{name}.csv").exists():
-                frame[45:].round(2).to_csv(new)
-        data = mv.read_views(*sorted(Path(scratch).iterdir()), transform={"rna": "log1p"})
-    path, methods = folder / "expected.json", CLASSIFIERS | CLUSTERERS
+def save(models, data, folder):
+    """Fit and save those of the models that the folder lacks, with their answers."""
+    path = folder / "expected.json"
     expected = json.loads(path.read_text()) if path.exists() else {}
-    for name in [name for name in methods if name not in expected]:
-        model = find_method(name, methods)(random_state=0)
-        model.set_params(**{k: v for k, v in SMALL.items() if k in model.get_params()})
-        model.fit(data, labels[:45]).save(folder / f"{name}.mv")
+    for name in [name for name in models if name not in expected]:
+        model = models[name].set_params(random_state=0).fit(data)
+        model.save(folder / f"{name}.mv")
         expected[name] = answers(model, folder)
     lines = (f"{json.dumps(name)}: {json.dumps(each)}" for name, each in expected.items())
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
+def make(study, folder):
+    views, labels, options, models = study()
+    (folder / "new").mkdir(parents=True, exist_ok=True)
+    for name, frame in views.items():
+        if not (new := folder / "new" / f"{name}.csv").exists():
+            frame[-N_NEW:].round(2).to_csv(new)
+    data = training_data({k: v[:-N_NEW] for k, v in views.items()}, labels[:-N_NEW], **options)
+    save(models, data, folder)
+
+
+def training_data(views, labels, groups=None, samples=None, sparse=None, transform=None):
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, frame in views.items():
+            frame.to_csv(f"{scratch}/{name}.csv")
+        data = mv.read_views(*sorted(Path(scratch).iterdir()), transform=transform)
+    return mv.MultiViewData(
+        tuple(as_sparse(view) if view.name == sparse else view for view in data.views),
+        data.samples if samples is None else samples,
+        labels[data.samples],
+        None if groups is None else pd.Series(groups, data.samples),
+    )
+
+
 if __name__ == "__main__":
-    make(HERE / f"format{FORMAT}")
+    make(every_method, HERE / f"format{FORMAT}")
+    for study in STUDIES:
+        make(study, HERE / f"format{FORMAT}" / study.__name__)
