@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs bench quality
+.PHONY: demo test test-quick lint docs bench quality
 
 demo: .venv/installed
 	$(BIN)/manyview demo
 
 test: .venv/installed
 	$(BIN)/pytest --numprocesses 2
+
+test-quick: .venv/installed
+	$(BIN)/pytest --numprocesses 2 -m "not slow" tests
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -6,9 +6,9 @@ from sklearn.metrics import roc_auc_score
 import manyview as mv
 from benchmarks.measure import SEEDS, Row, Tables, by_set, percent
 from benchmarks.splits import SETS, split, with_noise_view
+from manyview.data.views import Array, MultiViewData
 from manyview.evaluation import corruptions
 from manyview.evaluation.adapter import logistic_regression
-from manyview.views.data import Array, MultiViewData
 
 Figures = dict[str, float]
 

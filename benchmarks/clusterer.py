@@ -7,9 +7,9 @@ from sklearn.preprocessing import scale
 import manyview as mv
 from benchmarks.measure import SEEDS, Row, Tables, by_set, percent
 from benchmarks.splits import with_noise_view
+from manyview.data.views import Array, MultiViewData
 from manyview.evaluation import corruptions
 from manyview.evaluation.agreement import agreement
-from manyview.views.data import Array, MultiViewData
 
 SETS = ("digits", "bdgp", "cub", "scene15", "landuse", "leaves", "bbcsport", "3sources")
 

@@ -9,8 +9,8 @@ import numpy as np
 
 import manyview as mv
 from benchmarks.measure import Row, Tables, apart, peak_gb, timed
+from manyview.data.views import Array, row_chunks
 from manyview.evaluation.agreement import agreement
-from manyview.views.data import Array, row_chunks
 
 NAMES = ("TrustedClassifier", "GTMCClassifier", "ConsensusClusterer", "IMCClusterer")
 SIZES = (10_000, 100_000, 1_000_000)

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 import manyview as mv
+from manyview.data.views import Array, MultiViewData, View
 from manyview.evaluation import corruptions
-from manyview.experiments.gtmc.exam import CONFLICTIVE_SIGMA, draw_masks
-from manyview.views.data import Array, MultiViewData, View
+from manyview.experiments.gtmc.protocol import CONFLICTIVE_SIGMA, draw_masks
 
 SETS = ("handwritten", "cub", "scene15", "pie", "landuse", "leaves", "rosmap")
 

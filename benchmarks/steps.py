@@ -13,10 +13,10 @@ import torch
 from torch import Tensor
 
 from benchmarks.measure import Row, Tables, apart, peak_gb, timed
-from manyview.classify.gtmc.network import GTMCNetwork
-from manyview.cluster.imc.network import IMCNetwork, Objective
+from manyview.models.gtmc.network import GTMCNetwork
+from manyview.models.imc.network import IMCNetwork, Objective
 from manyview.nn.batches import Batch
-from manyview.nn.loop import Moment, Network, Schedule, make_optimiser, step
+from manyview.nn.loop import Network, Schedule, TrainState, make_optimiser, step
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from reference import gtmc, imc
@@ -54,7 +54,7 @@ def measure(method: str, name: str) -> Row:
 
     def tuned_steps() -> None:
         for _ in range(STEPS):
-            step(fast.loss, fused, batch, Moment(1.0, generator))
+            step(fast.loss, fused, batch, TrainState(1.0, generator))
 
     def in_products() -> float:
         with torch.profiler.profile(acc_events=True) as profile:

@@ -13,6 +13,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+# Whole commands, reports and processes. `make test-quick` leaves them out.
+END_TO_END = ("tests/cli", "tests/experiments", "tests/report")
+END_TO_END += ("test_processes.py", "test_manual.py", "test_real_files.py", "test_damage.py")
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _one_thread():
     """The tests run in parallel processes, which must not fight over the cores."""
@@ -29,10 +34,13 @@ def real_data():
     return Path(folder).resolve()
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if "real_data" in item.fixturenames:
             item.add_marker(pytest.mark.realdata)
+        if any(part in item.nodeid for part in END_TO_END):
+            item.add_marker(pytest.mark.slow)
         if "h5mu" in item.name and not find_spec("mudata"):
             item.add_marker(pytest.mark.skip("needs the extra `h5mu`"))
 

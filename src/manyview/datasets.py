@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pooch
 
+from manyview.data.convert import from_blocks
+from manyview.data.views import MultiViewData
 from manyview.io.read import read_views
 from manyview.messages import InputError, listing
-from manyview.views.convert import from_blocks
-from manyview.views.data import MultiViewData
 
 __all__ = ["NAMES", "load"]
 

@@ -28,12 +28,18 @@ CLUSTERERS = {
 }
 
 
-def find_method(name: str, methods: Mapping[str, str], foreign: bool = False) -> Any:
-    """The class with a short name; or, if it may be `foreign`, the user's `module:Class`."""
+def estimator_class(name: str) -> Any:
+    """The public estimator of that name, or None."""
+    homes = {home.partition(":")[2]: home for home in (CLASSIFIERS | CLUSTERERS).values()}
+    return pkgutil.resolve_name(homes[name]) if name in homes else None
+
+
+def find_method(name: str, methods: Mapping[str, str], importable: bool = False) -> Any:
+    """The class with a short name; or, if allowed, any `importable` module:Class."""
     if name in methods:
         return pkgutil.resolve_name(methods[name])
-    if not (foreign and ":" in name):
-        choices = listing(methods, 20) + ", or MODULE:CLASS" * foreign
+    if not (importable and ":" in name):
+        choices = listing(methods, 20) + ", or MODULE:CLASS" * importable
         raise InputError(f"--method must be one of {choices}, not {name!r}.")
     if "" not in sys.path:
         sys.path.append("")  # the working folder, as under `python -m`

@@ -19,7 +19,7 @@ from manyview.baselines.mib import MIBNetwork
 from manyview.baselines.tmc import TMCNetwork
 from manyview.nn.batches import Batch
 from manyview.nn.gaussian import Gaussian
-from manyview.nn.loop import Moment
+from manyview.nn.loop import TrainState
 
 WIDTHS, N, K = [5, 3, 4], 12, 3
 LABELS = torch.arange(N) % K
@@ -41,7 +41,7 @@ def shaken(network):
 
 
 def loss(network):
-    return network.loss(BATCH, Moment(1.0, seeded()))
+    return network.loss(BATCH, TrainState(1.0, seeded()))
 
 
 def evidence(network):

@@ -7,9 +7,11 @@ import pandas as pd
 import pytest
 from samples import as_table, blobs
 from scipy import sparse
+from sklearn import config_context
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, HalvingGridSearchCV, KFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -59,9 +61,20 @@ def test_groups_remove_the_inflation_of_repeated_subjects():
     assert honest.errors.loc["model", "accuracy"] > 0.05  # of 50 subjects, not of 200 rows
 
 
-def test_groups_reach_the_fit_of_a_search():
-    search = GridSearchCV(LogisticRegression(), {"C": [1, 2]}, cv=GroupKFold(2))
-    result = scores_of(make_pipeline(StandardScaler(), search), groups=np.arange(90) // 2)
+def test_a_sparse_view_is_evaluated_when_transformers_give_frames():
+    views, labels = blobs()
+    thin = {name: sparse.csr_array(view.to_numpy()) for name, view in views.items()}
+    with config_context(transform_output="pandas"):
+        result = scores_of(LogisticRegression(), thin, labels.to_numpy())
+    assert result.scores.loc["logistic regression", "accuracy"] > 0.9
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("kind", [GridSearchCV, HalvingGridSearchCV])
+def test_groups_reach_the_fit_of_a_search(kind, routing):
+    search = kind(LogisticRegression(), {"C": [1, 2]}, cv=GroupKFold(2))
+    with config_context(enable_metadata_routing=routing):
+        result = scores_of(make_pipeline(StandardScaler(), search), groups=np.arange(90) // 2)
     assert result.scores.loc["model", "accuracy"] > 0.8
 
 

@@ -10,11 +10,11 @@ from scipy import stats
 from sklearn import metrics as reference
 
 import manyview as mv
+from manyview.data.convert import from_blocks
 from manyview.evaluation import corruptions, metrics
 from manyview.evaluation.associations import holm, relate
 from manyview.evaluation.drift import drift
 from manyview.evaluation.survival import Survival, read_events
-from manyview.views.convert import from_blocks
 
 seeds = st.integers(0, 10_000)
 

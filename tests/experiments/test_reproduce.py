@@ -4,15 +4,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-import guests
 import numpy as np
 import pandas as pd
 import pytest
+import user_methods
 from samples import blobs
 from scipy import stats
 
 from manyview.experiments.claims import Claim, paired_interval, weigh
-from manyview.experiments.gtmc.exam import GRID
+from manyview.experiments.gtmc.protocol import GRID
 
 VIEWS, LABELS = blobs(spread=1.2)
 MINE = ["--datasets", "mine", "--quick"]
@@ -31,9 +31,9 @@ def contents(folder):
 
 
 def test_a_run_that_is_killed_halfway_resumes_to_the_files_of_an_unbroken_one(run):
-    command = ["reproduce", "gtmc", *MINE, "--methods", "ecml,guests:Doomed", "-o"]
+    command = ["reproduce", "gtmc", *MINE, "--methods", "ecml,user_methods:Doomed", "-o"]
     Path("fuse").touch()
-    env = os.environ | {"FUSE": "fuse", "PYTHONPATH": str(Path(guests.__file__).parent)}
+    env = os.environ | {"FUSE": "fuse", "PYTHONPATH": str(Path(user_methods.__file__).parent)}
     killed = subprocess.run([sys.executable, "-m", "manyview", *command, "broken"], env=env)
     assert killed.returncode == -signal.SIGKILL
 
@@ -53,7 +53,7 @@ def test_a_stored_trial_is_served_only_for_the_same_settings_and_data(run):
 
 
 def test_gtmc_writes_every_table_and_figure_and_takes_a_users_method(run):
-    methods = ["--methods", "tmc,gtmc,gtmc-v1,trusted,guests:Centroids", "--trials", 1]
+    methods = ["--methods", "tmc,gtmc,gtmc-v1,trusted,user_methods:Centroids", "--trials", 1]
     printed = run("reproduce", "gtmc", *MINE, "--datasets", "nus-wide", *methods, "-o", "out").out
     assert "smoke run" in printed
     assert "Not run: 'nus-wide'" in printed
@@ -67,27 +67,27 @@ def test_gtmc_writes_every_table_and_figure_and_takes_a_users_method(run):
     train, test = (split.index[split == part] for part in ("train", "test"))
     assert LABELS[test].value_counts().tolist() == [6, 6, 6]
     assert np.load("out/masks/mine-0.npz")["test"].tolist() == (split == "test").tolist()
-    by_hand = guests.Centroids([4], 0)  # the folder's first view is the clinic
+    by_hand = user_methods.Centroids([4], 0)  # the folder's first view is the clinic
     by_hand.fit(VIEWS["clinic"].loc[train], LABELS[train])
     scores = pd.read_csv("out/scores.csv").query("part == 'table' and test == 'normal'")
-    assert scores.set_index("method")["value"]["guests:Centroids"] == pytest.approx(
+    assert scores.set_index("method")["value"]["user_methods:Centroids"] == pytest.approx(
         np.mean(by_hand.predict(VIEWS["clinic"].loc[test]) == LABELS[test])
     )
 
 
 def test_imc_writes_every_table_and_figure_and_takes_a_users_method(run):
-    methods = ["--methods", "imc,imc-v1,dmvae,guests:Means", "--trials", 1]
+    methods = ["--methods", "imc,imc-v1,dmvae,user_methods:Means", "--trials", 1]
     run("reproduce", "imc", *MINE, *methods, "-o", "out")
     tables = {path.stem for path in Path("out/tables").iterdir()}
     assert tables == {"clustering", "level", "noise", "missing", "claims"}
     assert Path("out/figures/weights-acc.svg").exists()
     scores = pd.read_csv("out/scores.csv")
     assert set(scores.query("part == 'missing'")["method"]) == {"IMC", "DMVAE"}
-    assert scores.query("method == 'guests:Means' and part == 'table'")["value"].min() > 0.9
+    assert scores.query("method == 'user_methods:Means' and part == 'table'")["value"].min() > 0.9
 
 
 def test_a_fit_that_diverges_is_reported_and_the_run_goes_on(run):
-    only = ["--methods", "guests:Unstable", "--parts", "table", "--trials", 3]
+    only = ["--methods", "user_methods:Unstable", "--parts", "table", "--trials", 3]
     assert (
         "diverged on mine (table, seed 1)" in run("reproduce", "imc", *MINE, *only, "-o", "o").out
     )
@@ -113,7 +113,7 @@ def test_the_printed_figures_stand_beside_ours(run, real_data):
     [
         (["svm", *MINE], "The papers are"),
         (["imc", *MINE, "--methods", "tmc"], "--methods takes"),
-        (["imc", *MINE, "--methods", "guests:Centroids"], "`fit_predict`"),
+        (["imc", *MINE, "--methods", "user_methods:Centroids"], "`fit_predict`"),
         (["imc", *MINE, "--tune"], "Leave out --tune"),
         (["gtmc", *MINE, "--parts", "weights"], "--parts takes"),
         (["gtmc", "--datasets", "mine/rna.csv"], "has no labels"),

@@ -12,8 +12,8 @@ from samples import as_table, blobs
 from scipy import sparse
 
 import manyview as mv
-from manyview.views.transforms import apply_transform
-from manyview.views.validate import make_view
+from manyview.data.validate import make_view
+from manyview.preprocessing.transforms import apply_transform
 
 pytestmark = pytest.mark.usefixtures("folder")
 

@@ -11,7 +11,7 @@ import pandas as pd
 from release.studies import N_NEW, STUDIES, as_sparse, every_method
 
 import manyview as mv
-from manyview.io.model_file import FORMAT
+from manyview.persistence.model_file import FORMAT
 
 HERE = Path(__file__).parent
 

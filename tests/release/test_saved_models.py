@@ -4,8 +4,8 @@ import pytest
 from release.models import HERE, answers
 
 import manyview as mv
-from manyview.io.model_file import FORMAT
 from manyview.methods import CLASSIFIERS, CLUSTERERS
+from manyview.persistence.model_file import FORMAT
 
 SAVED = sorted(HERE.glob("format*/**/*.mv"))
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import torch
 from torch import Generator, Tensor
 
-from manyview.cluster.neural import EmbeddingNetwork, NeuralClusterer
+from manyview.models.neural.clusterer import EmbeddingNetwork, NeuralClusterer
 from manyview.nn.batches import Batch
 from manyview.nn.gaussian import Gaussian
 from manyview.nn.layers import decoders, encoders, squared_errors
-from manyview.nn.loop import Moment
+from manyview.nn.loop import TrainState
 from manyview.opinions.fusion import presence_mean
 
 
@@ -45,12 +45,12 @@ class CMIBNetwork(EmbeddingNetwork):
     def embed(self, batch: Batch) -> Tensor:
         return self.squeeze(self.codes(batch), _shown(batch)).mean
 
-    def loss(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
+    def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
         codes, shown = self.codes(batch), _shown(batch)
         own = squared_errors(self.decoders(codes[1:]), batch.views)
         shared = squared_errors(self.shared_decoders(codes[0]), batch.views)
         posterior = self.squeeze(codes.detach(), shown)
-        recovered = torch.stack(self.code_decoders(posterior.sample(moment.generator)))
+        recovered = torch.stack(self.code_decoders(posterior.sample(state.generator)))
         return {
             "specific": (batch.presence * own).mean(),
             "shared": (batch.presence * shared).mean(),
@@ -85,4 +85,4 @@ class CMIBClusterer(NeuralClusterer[CMIBNetwork]):
 
     def _make_network(self, generator: Generator) -> CMIBNetwork:
         sizes = [*self.hidden, self.latent_dim]
-        return CMIBNetwork(self.widths_, self.n_clusters_, sizes, self.beta, generator)
+        return CMIBNetwork(self._widths, self.n_clusters_, sizes, self.beta, generator)

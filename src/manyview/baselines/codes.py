@@ -2,23 +2,27 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
-from manyview.classify.neural import NeuralClassifier
-from manyview.nn.batches import Batch, Feed
+from manyview.data.views import Array, MultiViewData
+from manyview.models.neural.classifier import NeuralClassifier
+from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.layers import uniform
-from manyview.nn.loop import Moment, Network
-from manyview.views.data import Array, MultiViewData
+from manyview.nn.loop import Network, TrainState
 
 
 class CodeNetwork(Network):
-    """Holds a free code and the label of every training row, and decoders to the views."""
+    """Holds a free code and the label of every training row, and decoders to the views.
 
-    search: ClassVar[tuple[int, float]]  # the steps and the first rate that fit a new row's code
+    Attributes:
+        search: the steps and the first rate that fit a new row's code. It is a buffer, to be saved.
+    """
+
+    search: Tensor
 
     def __init__(self, n_rows: int, size: int, n_classes: int, generator: Generator) -> None:
         super().__init__()
@@ -35,15 +39,15 @@ class CodeNetwork(Network):
     def classify(self, codes: Tensor) -> Tensor:
         """(n, K) probabilities."""
 
-    def begin_epoch(self, feed: Feed, moment: Moment) -> None:
-        assert feed.labels is not None
-        self.labels.copy_(feed.labels)
+    def begin_epoch(self, dataset: ViewDataset, state: TrainState) -> None:
+        assert dataset.labels is not None
+        self.labels.copy_(dataset.labels)
 
     @torch.enable_grad()
     def infer(self, batch: Batch) -> Tensor:
         """Fit the codes of new rows, with the decoders frozen. No row affects another."""
         codes = nn.Parameter(self.codes.mean(0).repeat(batch.presence.shape[1], 1))
-        steps, rate = self.search
+        steps, rate = int(self.search[0]), float(self.search[1])
         optimiser = torch.optim.Adam([codes], eps=1e-3)
         for step in range(steps):
             optimiser.param_groups[0]["lr"] = rate * (1 - step / steps)
@@ -61,6 +65,7 @@ class CodeClassifier(NeuralClassifier[CodeNetwork]):
     batch_size: int = 10_000
     weight_decay: float = 0.0
 
+    @torch.inference_mode(False)
     def predict_proba(self, X: Any) -> Array:
         """(n, K) shares that rank the classes. They are not calibrated."""
         chunks = []

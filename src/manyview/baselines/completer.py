@@ -8,10 +8,10 @@ from torch import Generator, Tensor, nn
 from torch.nn import functional as F
 
 from manyview.baselines.pairs import mean_over_pairs, view_pairs
-from manyview.cluster.neural import EmbeddingNetwork, NeuralClusterer
+from manyview.models.neural.clusterer import EmbeddingNetwork, NeuralClusterer
 from manyview.nn.batches import Batch
 from manyview.nn.layers import StackedLinear, decoders, encoders, squared_errors
-from manyview.nn.loop import Moment
+from manyview.nn.loop import TrainState
 
 ALPHA = 9.0  # the weight of the codes' entropies
 RECONSTRUCTION = PREDICTION = 0.1
@@ -41,12 +41,12 @@ class CompleterNetwork(EmbeddingNetwork):
         guessed = F.normalize(torch.zeros_like(codes).index_add(0, target, guesses), p=1, dim=2)
         return guessed.lerp(codes, batch.presence[..., None]).transpose(0, 1).flatten(1)
 
-    def loss(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
+    def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
         codes = self.encoders(batch.views).softmax(-1)
         (source, target), both = codes[self.routes], batch.presence[self.routes].prod(0)
         errors = batch.presence * squared_errors(self.decoders(codes), batch.views)
         misses = (self._predict(source) - target).square().mean(2)
-        weight, half = PREDICTION * (moment.progress > PREDICTION_STARTS), slice(len(both) // 2)
+        weight, half = PREDICTION * (state.progress > PREDICTION_STARTS), slice(len(both) // 2)
         return {
             "contrast": contrast(source[half], target[half], both[half]).mean(),
             "reconstruction": RECONSTRUCTION * 2 * errors.mean(),
@@ -91,4 +91,4 @@ class CompleterClusterer(NeuralClusterer[CompleterNetwork]):
 
     def _make_network(self, generator: Generator) -> CompleterNetwork:
         sizes = [*self.hidden, self.latent_dim]
-        return CompleterNetwork(self.widths_, self.n_clusters_, sizes, generator)
+        return CompleterNetwork(self._widths, self.n_clusters_, sizes, generator)

@@ -9,17 +9,16 @@ from torch import Generator, Tensor, nn
 from torch.nn import functional as F
 
 from manyview.baselines.codes import CodeClassifier, CodeNetwork
-from manyview.estimator.rules import WEIGHT, Rule
+from manyview.models.rules import WEIGHT, Rule
 from manyview.nn.batches import Batch
 from manyview.nn.layers import ToViews
-from manyview.nn.loop import Moment
+from manyview.nn.loop import TrainState
 
 TURN = 5  # epochs for the decoders, then as many for the codes
+SEARCH = 100, 0.02
 
 
 class CPMNetwork(CodeNetwork):
-    search = 100, 0.02
-
     def __init__(
         self,
         widths: Sequence[int],
@@ -30,6 +29,7 @@ class CPMNetwork(CodeNetwork):
         generator: Generator,
     ) -> None:
         super().__init__(n_rows, latent_dim, n_classes, generator)
+        self.register_buffer("search", torch.tensor(SEARCH))
         self.decoders, self.structure = ToViews(latent_dim, widths, generator), structure
 
     def misfit(self, codes: Tensor, batch: Batch, progress: float) -> Tensor:
@@ -39,10 +39,10 @@ class CPMNetwork(CodeNetwork):
         totals, sizes = self._classes(self.codes)
         return (codes @ totals.T / sizes).softmax(1)
 
-    def loss(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
+    def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
         """The side whose turn it is not is detached, so that Adam leaves it alone."""
         assert batch.labels is not None
-        decoding = moment.epoch // TURN % 2 == 0
+        decoding = state.epoch // TURN % 2 == 0
         every = self.codes.detach() if decoding else self.codes
         codes = every[batch.rows]
         weights = {k: w if decoding else w.detach() for k, w in self.decoders.named_parameters()}
@@ -93,4 +93,4 @@ class CPMClassifier(CodeClassifier):
 
     def _make_network(self, generator: Generator) -> CPMNetwork:
         sizes = self.n_rows_, len(self.classes_), self.latent_dim
-        return CPMNetwork(self.widths_, *sizes, self.structure, generator)
+        return CPMNetwork(self._widths, *sizes, self.structure, generator)

@@ -8,11 +8,11 @@ import torch
 from torch import Generator, Tensor
 from torch.nn import functional as F
 
-from manyview.cluster.assignment import sharpen, student_t
-from manyview.cluster.neural import EmbeddingNetwork, NeuralClusterer
-from manyview.nn.batches import Batch, Feed
+from manyview.models.neural.clusterer import EmbeddingNetwork, NeuralClusterer
+from manyview.nn.assignment import sharpen, student_t
+from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.layers import decoders, encoders
-from manyview.nn.loop import Moment
+from manyview.nn.loop import TrainState
 
 CORRUPTION = 0.2
 
@@ -36,21 +36,21 @@ class DECNetwork(EmbeddingNetwork):
     def embed(self, batch: Batch) -> Tensor:
         return self.encoder(batch.joined().views)[0]
 
-    def begin_epoch(self, feed: Feed, moment: Moment) -> None:
-        if moment.progress > self.pretraining:
-            embedding = self.embed_all(feed)
+    def begin_epoch(self, dataset: ViewDataset, state: TrainState) -> None:
+        if state.progress > self.pretraining:
+            embedding = self.embed_all(dataset)
             if self.target is None:
-                self.place_centres(embedding, moment.generator)
+                self.place_centres(embedding, state.generator)
             self.target = sharpen(student_t(embedding, self.centres).exp())
 
-    def end_training(self, feed: Feed, generator: Generator) -> None:
+    def end_training(self, dataset: ViewDataset, generator: Generator) -> None:
         self.target = None
 
-    def loss(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
+    def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
         error = divergence = self.centres.new_zeros(())
         if self.target is None:
             x = batch.joined().views[0]
-            kept = torch.rand(x.shape, generator=moment.generator, device=x.device) >= CORRUPTION
+            kept = torch.rand(x.shape, generator=state.generator, device=x.device) >= CORRUPTION
             error = F.mse_loss(self.decoder(self.encoder([x * kept / (1 - CORRUPTION)]))[0], x)
         else:
             target = self.target[batch.rows]
@@ -82,4 +82,4 @@ class DECClusterer(NeuralClusterer[DECNetwork]):
 
     def _make_network(self, generator: Generator) -> DECNetwork:
         sizes = [*self.hidden, self.latent_dim]
-        return DECNetwork(sum(self.widths_), self.n_clusters_, sizes, self.pretraining, generator)
+        return DECNetwork(sum(self._widths), self.n_clusters_, sizes, self.pretraining, generator)

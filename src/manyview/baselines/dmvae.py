@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import torch
 from torch import Generator, Tensor, nn
 
-from manyview.cluster.neural import EmbeddingNetwork, NeuralClusterer
-from manyview.nn.batches import Batch, Feed
+from manyview.models.neural.clusterer import EmbeddingNetwork, NeuralClusterer
+from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.gaussian import Gaussian
 from manyview.nn.layers import decoders, encoders, squared_errors
-from manyview.nn.loop import Moment
+from manyview.nn.loop import TrainState
 
 
 class DMVAENetwork(EmbeddingNetwork):
@@ -48,23 +48,23 @@ class DMVAENetwork(EmbeddingNetwork):
     def log_membership(self, batch: Batch) -> Tensor:
         return self._responsibility(self.embed(batch))
 
-    def begin_epoch(self, feed: Feed, moment: Moment) -> None:
-        if moment.progress > self.pretraining and not self.placed:
-            embedding = self.embed_all(feed)
-            self.place_centres(embedding, moment.generator)
+    def begin_epoch(self, dataset: ViewDataset, state: TrainState) -> None:
+        if state.progress > self.pretraining and not self.placed:
+            embedding = self.embed_all(dataset)
+            self.place_centres(embedding, state.generator)
             residual = embedding - self.centres[torch.cdist(embedding, self.centres).argmin(1)]
             self.log_variances.copy_((residual.square().mean(0) + 1e-4).log())
             self.placed.fill_(True)
 
-    def end_training(self, feed: Feed, generator: Generator) -> None:
+    def end_training(self, dataset: ViewDataset, generator: Generator) -> None:
         """The centres were learnt."""
 
-    def loss(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
+    def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
         """Minus the evidence lower bound; in pretraining, the error of a plain autoencoder."""
         posterior = self.posterior(batch)
         z, divergence = posterior.mean, self.centres.new_zeros(())
-        if moment.progress > self.pretraining:
-            z = posterior.sample(moment.generator)
+        if state.progress > self.pretraining:
+            z = posterior.sample(state.generator)
             log_q, prior = self._responsibility(z), Gaussian(self.centres, self.log_variances)
             each = posterior[:, None].divergence(prior) + log_q - self.cluster_logits.log_softmax(0)
             divergence = (log_q.exp() * each).sum(1).mean()
@@ -100,4 +100,4 @@ class DMVAEClusterer(NeuralClusterer[DMVAENetwork]):
 
     def _make_network(self, generator: Generator) -> DMVAENetwork:
         sizes, weights = [*self.hidden, self.latent_dim], (self.reconstruction, self.pretraining)
-        return DMVAENetwork(self.widths_, self.n_clusters_, sizes, *weights, generator)
+        return DMVAENetwork(self._widths, self.n_clusters_, sizes, *weights, generator)

@@ -10,16 +10,18 @@ from torch.nn import functional as F
 from manyview.baselines.codes import CodeClassifier, CodeNetwork
 from manyview.nn.batches import Batch
 from manyview.nn.layers import decoders, squared_errors
-from manyview.nn.loop import Moment, Schedule
+from manyview.nn.loop import Schedule, TrainState
 
 WARM_UP = 2 / 3  # the share of the epochs with plain squared error
 LATE_RATE = 0.2
 VARIANCE_SIZE = 32
 VOTES = (1.02, 1.01, 1.0)  # of the three nearest; the nearest settles a tie
+SEARCH = 60, 0.015
 
 
 class DUANetwork(CodeNetwork):
-    search = 60, 0.015
+    warm_up: Tensor
+    votes: Tensor
 
     def __init__(
         self,
@@ -30,25 +32,27 @@ class DUANetwork(CodeNetwork):
         generator: Generator,
     ) -> None:
         super().__init__(n_rows, sizes[0], n_classes, generator)
+        for name, value in {"search": SEARCH, "warm_up": WARM_UP, "votes": VOTES}.items():
+            self.register_buffer(name, torch.tensor(value))
         self.means = decoders(sizes, widths, generator, batch_norm=True)
         self.log_variances = decoders([sizes[0], VARIANCE_SIZE], [1] * len(widths), generator)
 
     def misfit(self, codes: Tensor, batch: Batch, progress: float) -> Tensor:
         """Twice the Gaussian negative log likelihood of a feature, summed over the views."""
         errors = squared_errors(self.means(codes), batch.views)
-        if progress > WARM_UP:
+        if progress > float(self.warm_up):
             log_variance = torch.cat(self.log_variances(codes), dim=1).T
             errors = errors * (-log_variance).exp() + log_variance
         return (batch.presence * errors).sum(0)
 
     def classify(self, codes: Tensor) -> Tensor:
-        count = min(len(VOTES), len(self.codes))
+        count = min(len(self.votes), len(self.codes))
         nearest = torch.cdist(codes, self.codes).topk(count, largest=False).indices
         votes = F.one_hot(self.labels[nearest], self.n_classes).to(codes)
-        return F.normalize(codes.new_tensor(VOTES[:count]) @ votes, p=1)
+        return F.normalize(self.votes[:count] @ votes, p=1)
 
-    def loss(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
-        misfit = self.misfit(self.codes[batch.rows], batch, moment.progress)
+    def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
+        misfit = self.misfit(self.codes[batch.rows], batch, state.progress)
         return {"reconstruction": misfit.mean()}
 
 
@@ -78,4 +82,4 @@ class DUAClassifier(CodeClassifier):
 
     def _make_network(self, generator: Generator) -> DUANetwork:
         sizes = [self.latent_dim, *self.hidden]
-        return DUANetwork(self.widths_, self.n_rows_, len(self.classes_), sizes, generator)
+        return DUANetwork(self._widths, self.n_rows_, len(self.classes_), sizes, generator)

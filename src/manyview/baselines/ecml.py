@@ -9,9 +9,9 @@ from torch import Generator, Tensor
 from torch.nn import functional as F
 
 from manyview.baselines.heads import linear_heads
-from manyview.classify.evidential import Evidence, EvidentialClassifier, EvidentialNetwork
+from manyview.models.neural.evidential import Evidence, EvidentialClassifier, EvidentialNetwork
 from manyview.nn.batches import Batch
-from manyview.nn.loop import Moment
+from manyview.nn.loop import TrainState
 from manyview.opinions.conflict import conflict_loss
 from manyview.opinions.fusion import presence_mean
 from manyview.opinions.losses import annealed_kl_weight, dirichlet_loss
@@ -31,11 +31,11 @@ class ECMLNetwork(EvidentialNetwork):
         local = F.softplus(self.heads(batch.views))
         return Evidence(local, presence_mean(local, batch.presence))
 
-    def loss(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
+    def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
         assert batch.labels is not None
         evidence, presence = self.evidence(batch), batch.presence
         stack = torch.cat([evidence.overall[None], evidence.local])
-        losses = dirichlet_loss(stack, batch.labels, annealed_kl_weight(moment.progress))
+        losses = dirichlet_loss(stack, batch.labels, annealed_kl_weight(state.progress))
         counted = F.pad(presence, (0, 0, 1, 0), value=1.0)
         conflicts = conflict_loss(evidence.local, self.pairs) * (self.pairs.abs() @ presence == 2)
         conflict = 2 * conflicts.sum(0) / (presence.sum(0) - 1).clamp_min(1)
@@ -67,4 +67,4 @@ class ECMLClassifier(EvidentialClassifier):
     batch_size: int = 200
 
     def _make_network(self, generator: Generator) -> ECMLNetwork:
-        return ECMLNetwork(self.widths_, len(self.classes_), self.gamma, generator)
+        return ECMLNetwork(self._widths, len(self.classes_), self.gamma, generator)

@@ -1,19 +1,17 @@
 """EDL: evidential deep learning (Sensoy, Kaplan and Kandemir, 2018)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 from torch import Generator, Tensor
 from torch.nn import functional as F
 
 from manyview.baselines.heads import linear_heads
-from manyview.classify.evidential import Evidence, EvidentialClassifier, EvidentialNetwork
+from manyview.models.neural.evidential import Evidence, EvidentialClassifier, EvidentialNetwork
 from manyview.nn.batches import Batch
-from manyview.nn.loop import Moment
+from manyview.nn.loop import TrainState
 from manyview.opinions.losses import annealed_kl_weight, dirichlet_loss
-from manyview.views.data import View
-from manyview.views.scaling import Scaler
 
 
 class EDLNetwork(EvidentialNetwork):
@@ -27,9 +25,9 @@ class EDLNetwork(EvidentialNetwork):
         overall = F.softplus(logits.sum(0)) * batch.presence.amax(0)[:, None]
         return Evidence(F.softplus(logits), overall)
 
-    def loss(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
+    def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
         assert batch.labels is not None
-        evidence, kl_weight = self.evidence(batch).overall, annealed_kl_weight(moment.progress)
+        evidence, kl_weight = self.evidence(batch).overall, annealed_kl_weight(state.progress)
         return {"classification": dirichlet_loss(evidence, batch.labels, kl_weight).mean()}
 
 
@@ -51,9 +49,5 @@ class EDLClassifier(EvidentialClassifier):
 
     batch_size: int = 200
 
-    def _scaler(self, view: View) -> Scaler:
-        scaler = super()._scaler(view)
-        return replace(scaler, origin=scaler.fill)  # so that a discounted view fades to its mean
-
     def _make_network(self, generator: Generator) -> EDLNetwork:
-        return EDLNetwork(self.widths_, len(self.classes_), generator)
+        return EDLNetwork(self._widths, len(self.classes_), generator)

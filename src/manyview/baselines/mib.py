@@ -7,11 +7,11 @@ import torch
 from torch import Generator, Tensor, nn
 
 from manyview.baselines.pairs import mean_over_pairs, view_pairs
-from manyview.cluster.neural import EmbeddingNetwork, NeuralClusterer
+from manyview.models.neural.clusterer import EmbeddingNetwork, NeuralClusterer
 from manyview.nn.batches import Batch
 from manyview.nn.gaussian import Gaussian, jensen_shannon
 from manyview.nn.layers import encoders
-from manyview.nn.loop import Moment
+from manyview.nn.loop import TrainState
 from manyview.opinions.fusion import presence_mean
 
 FIRST_BETA = 1e-3  # as a share of the last
@@ -39,13 +39,13 @@ class MIBNetwork(EmbeddingNetwork):
     def critic(self, first: Tensor, second: Tensor) -> Tensor:
         return (first * second).sum(-1) / first.shape[-1] ** 0.5 + self.critic_bias
 
-    def loss(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
+    def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
         codes = Gaussian.from_output(self.encoders(batch.views))
         first, second = (codes[views] for views in self.pairs)
-        samples = first.sample(moment.generator), second.sample(moment.generator)
+        samples = first.sample(state.generator), second.sample(state.generator)
         divergence = (first.divergence(second) + second.divergence(first)) / 2
         both = batch.presence[self.pairs].prod(0)
-        beta = self.beta * FIRST_BETA ** (1 - moment.progress)
+        beta = self.beta * FIRST_BETA ** (1 - state.progress)
         return {
             "information": -mean_over_pairs(jensen_shannon(self.critic, *samples), both),
             "divergence": beta * mean_over_pairs(divergence, both),
@@ -76,4 +76,4 @@ class MIBClusterer(NeuralClusterer[MIBNetwork]):
 
     def _make_network(self, generator: Generator) -> MIBNetwork:
         sizes = [*self.hidden, self.latent_dim]
-        return MIBNetwork(self.widths_, self.n_clusters_, sizes, self.beta, generator)
+        return MIBNetwork(self._widths, self.n_clusters_, sizes, self.beta, generator)

@@ -9,9 +9,9 @@ from torch import Generator, Tensor
 from torch.nn import functional as F
 
 from manyview.baselines.heads import linear_heads
-from manyview.classify.evidential import Evidence, EvidentialClassifier, EvidentialNetwork
+from manyview.models.neural.evidential import Evidence, EvidentialClassifier, EvidentialNetwork
 from manyview.nn.batches import Batch
-from manyview.nn.loop import Moment
+from manyview.nn.loop import TrainState
 from manyview.opinions.fusion import dempster
 from manyview.opinions.losses import annealed_kl_weight, dirichlet_loss
 
@@ -25,11 +25,11 @@ class TMCNetwork(EvidentialNetwork):
         local = F.softplus(self.heads(batch.views))
         return Evidence(local, dempster(local, batch.presence))
 
-    def loss(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
+    def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
         assert batch.labels is not None
         evidence = self.evidence(batch)
         stack = torch.cat([evidence.overall[None], evidence.local])
-        losses = dirichlet_loss(stack, batch.labels, annealed_kl_weight(moment.progress))
+        losses = dirichlet_loss(stack, batch.labels, annealed_kl_weight(state.progress))
         return {"fused": losses[0].mean(), "views": (batch.presence * losses[1:]).sum(0).mean()}
 
 
@@ -52,4 +52,4 @@ class TMCClassifier(EvidentialClassifier):
     batch_size: int = 200
 
     def _make_network(self, generator: Generator) -> TMCNetwork:
-        return TMCNetwork(self.widths_, len(self.classes_), generator)
+        return TMCNetwork(self._widths, len(self.classes_), generator)

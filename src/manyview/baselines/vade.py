@@ -8,15 +8,15 @@ from torch import Generator, Tensor
 
 from manyview.baselines.dmvae import DMVAEClusterer, DMVAENetwork
 from manyview.nn.batches import Batch
-from manyview.nn.loop import Moment
+from manyview.nn.loop import TrainState
 
 
 class VaDENetwork(DMVAENetwork):
     def embed(self, batch: Batch) -> Tensor:
         return super().embed(batch.joined())
 
-    def loss(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
-        return super().loss(batch.joined(), moment)
+    def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
+        return super().loss(batch.joined(), state)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -39,4 +39,4 @@ class VaDEClusterer(DMVAEClusterer):
 
     def _make_network(self, generator: Generator) -> VaDENetwork:
         sizes, weights = [*self.hidden, self.latent_dim], (self.reconstruction, self.pretraining)
-        return VaDENetwork([sum(self.widths_)], self.n_clusters_, sizes, *weights, generator)
+        return VaDENetwork([sum(self._widths)], self.n_clusters_, sizes, *weights, generator)

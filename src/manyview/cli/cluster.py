@@ -12,7 +12,7 @@ from manyview.messages import InputError, notify
 from manyview.methods import CLUSTERERS
 
 if TYPE_CHECKING:
-    from manyview.views.data import MultiViewData
+    from manyview.data.views import MultiViewData
 
 FILES = ("clusters.csv", "markers.csv", "embedding.csv", "model.mv", "report.html")
 

@@ -11,7 +11,7 @@ from manyview.messages import notify
 from manyview.methods import CLASSIFIERS
 
 if TYPE_CHECKING:
-    from manyview.views.data import MultiViewData
+    from manyview.data.views import MultiViewData
 
 FILES = ("metrics.json", "predictions.csv", "report.html")
 
@@ -32,7 +32,7 @@ def evaluate(
         str,
         typer.Option(metavar="N|FILE|COLUMN", help="How many folds, or the fold of each sample."),
     ] = "5",
-    repeats: Annotated[int, typer.Option(help="How many times to deal the folds anew.")] = 1,
+    repeats: Annotated[int, typer.Option(help="How many times to draw the folds anew.")] = 1,
     diagnose: Annotated[
         bool, typer.Option(help="Also measure views, stress tests and features, which is slower.")
     ] = True,
@@ -54,7 +54,7 @@ def evaluate(
         CLASSIFIERS,
         method,
         settings,
-        foreign=True,
+        importable=True,
         max_error=max_error,
         coverage=coverage,
         coverage_per_class=coverage_per_class,

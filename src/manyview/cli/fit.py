@@ -58,7 +58,7 @@ def fit(
         coverage_per_class=coverage_per_class,
         max_features=options.numbers("--max-features", max_features),
     )
-    if (audit or panel) and not hasattr(type(model), "audit_"):
+    if (audit or panel) and method != "trusted":
         raise InputError(f"Method {method!r} makes no audit and no panel. Use --method trusted.")
     write = partial(_write_results, model, output, audit, panel)
     training.train(model, views, write, Path(f"{output}.checkpoint"), resume, checkpoint_every)
@@ -66,13 +66,14 @@ def fit(
 
 def _write_results(model: Any, output: Path, audit: Path | None, panel: Path | None) -> None:
     from manyview.io.output import write_csv
+    from manyview.models.trusted.base import TrustedEstimator
 
     model.save(output)
     notify(
         f"Learnt {counted(len(model.classes_), 'class')} ({listing(model.classes_)}) from "
         f"{counted(len(model.views_), 'view')}. Saved the model as {output}."
     )
-    if hasattr(model, "audit_"):
+    if isinstance(model, TrustedEstimator):
         _tell_of_audit(model.audit_, audit)
     if audit:
         write_csv(model.audit_, audit)

@@ -23,7 +23,7 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print it as JSON.")] = False,
 ) -> None:
     """Show what was read, and what looks wrong."""
-    from manyview.views.overview import overview
+    from manyview.inspection.overview import overview
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ManyviewWarning)

@@ -52,11 +52,11 @@ def make_estimator(
     method: str,
     settings: list[str] | None,
     *,
-    foreign: bool = False,
+    importable: bool = False,
     **given: Any,
 ) -> Any:
     """The estimator for `--method`, with `--set` laid over the parameters that are `given`."""
-    model = find_method(method, methods, foreign)()
+    model = find_method(method, methods, importable)()
     if method in methods and "verbose" in model.get_params():
         model.set_params(verbose=True)
     configure(model, **given)
@@ -70,12 +70,14 @@ def configure(model: Any, **given: Any) -> None:
 
 
 def _set_parameters(model: Any, parameters: dict[str, Any]) -> Any:
+    from manyview.models.base import MultiViewEstimator
+
     if unknown := parameters.keys() - model.get_params().keys():
         raise InputError(
             f"{type(model).__name__} has no parameter {listing(sorted(unknown))}. It has "
             f"{', '.join(model.get_params())}."
         )
-    if hasattr(model.set_params(**parameters), "_check_parameters"):
+    if isinstance(model.set_params(**parameters), MultiViewEstimator):
         model._check_parameters()
     return model
 

@@ -29,9 +29,6 @@ def predict(
     coverage_per_class: options.CoveragePerClass = None,
 ) -> None:
     """Apply a saved classifier or clusterer to new samples."""
-    from sklearn.base import is_classifier
-
-    from manyview.classify.table import prediction_table
     from manyview.evaluation.drift import drift, drift_warnings
     from manyview.io.output import to_csv, write_csv
     from manyview.loading import load_model
@@ -42,7 +39,7 @@ def predict(
         model, max_error=max_error, coverage=coverage, coverage_per_class=coverage_per_class
     )
     views = read(data, model=model)
-    table = prediction_table(model, views) if is_classifier(model) else model.assign(views)
+    table = model._prediction_table(views)
     if output is None:
         sys.stdout.buffer.write(to_csv(table).encode())  # UTF-8 in every locale
     else:

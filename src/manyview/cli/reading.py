@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from manyview.views.data import MultiViewData
+    from manyview.data.views import MultiViewData
 
 Texts = list[str] | None
 PER_VIEW = ("samples_in", "id_column", "header", "separator", "decimal", "transform")

@@ -1,4 +1,4 @@
-"""How `fit` and `cluster` train: with checkpoints, and as one of a team under `torchrun`."""
+"""How `fit` and `cluster` train: with checkpoints, and in several processes under `torchrun`."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -20,19 +20,19 @@ def train(
     model: Any, views: Any, write: Callable[[], None], checkpoint: Path, resume: bool, every: float
 ) -> None:
     """Fit, and let the first process `write` the results. The checkpoint lasts until it has."""
-    from manyview.estimator.checkpoints import checkpoints
-    from manyview.estimator.neural import NeuralEstimator
-    from manyview.nn.team import launched_team
+    from manyview.models.checkpoints import checkpoints
+    from manyview.models.neural.base import NeuralEstimator
+    from manyview.nn.distributed import launched_group
 
     name = type(model).__name__
-    with launched_team() as team:
+    with launched_group() as group:
         if isinstance(model, NeuralEstimator):
             with checkpoints(checkpoint, resume=resume, every=every):
                 model.fit(views)
-                if team.rank == 0:
+                if group.rank == 0:
                     write()
-        elif team.rank == 0:
-            if team.size > 1:
+        elif group.rank == 0:
+            if group.size > 1:
                 warn(f"{name} runs in one process, so the others end now. It needs no torchrun.")
             if resume:
                 notify(f"{name} keeps no checkpoints, so it starts from the beginning.")

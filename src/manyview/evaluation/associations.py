@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from manyview.views.data import Array
-from manyview.views.validate import as_word
+from manyview.data.validate import as_word
+from manyview.data.views import Array
 
 MAX_NUMBERED_LEVELS = 5  # a column with no more distinct numbers is taken as categories
 SIGNIFICANT = 0.05
@@ -41,6 +41,7 @@ def relate(metadata: pd.DataFrame, outcome: Array) -> pd.DataFrame:
 
 
 def holm(p_values: Array) -> Array:
+    """Holm's adjustment. statsmodels has it too, but collects garbage at every call."""
     order = np.argsort(p_values)
     adjusted = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return adjusted.clip(max=1)[order.argsort()]

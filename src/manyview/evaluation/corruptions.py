@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from manyview.views.data import Array, MultiViewData, View
-from manyview.views.scaling import Summary
+from manyview.data.views import Array, MultiViewData, View
+from manyview.preprocessing.summary import Summary
 
 
 def random_views(present: Array, counts: Array | int, rng: np.random.Generator) -> Array:
@@ -52,8 +52,8 @@ def add_noise(
     """
     views = []
     for view, known, rows in zip(data.views, training.views, hit.T, strict=True):
-        summary = Summary.of(known)
-        views.append(_noisy(view, rows, sigma * (summary.high - summary.low), rng))
+        summary = Summary.of(known.measured())
+        views.append(_noisy(view, rows, sigma * (summary.span), rng))
     return replace(data, views=tuple(views))
 
 
@@ -78,7 +78,7 @@ def salt_and_pepper(data: MultiViewData, grains: Array) -> MultiViewData:
     """Set cells to their column's minimum or maximum. `grains` has the views side by side."""
     views, ends = [], np.cumsum([view.width for view in data.views])
     for view, own in zip(data.views, np.split(grains, ends[:-1], axis=1), strict=True):
-        summary = Summary.of(view)
+        summary = Summary.of(view.measured())
         values = np.choose(own + 1, [summary.low, view.dense(), summary.high])
         views.append(replace(view, values=values))
     return replace(data, views=tuple(views))

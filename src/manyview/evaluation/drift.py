@@ -6,8 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from manyview.messages import quietly
-
 MAX_ROWS = 2000
 TOLERATED = 0.08  # of rows beyond the usual distance; 1% on average, but small data varies
 SIGNIFICANT = 1e-3
@@ -17,10 +15,9 @@ def drift(model: Any, X: Any) -> pd.DataFrame | None:
     """For each view of the batch, the share of its rows that lie farther from the training rows
     than 99% of those do from each other, and whether that is too many. None if the model keeps
     no training rows to compare with."""
-    if getattr(model, "familiarity_", None) is None:
+    if model.familiarity_ is None:
         return None
-    with quietly():  # whatever there is to say of the input, predicting has said
-        data = model._conform(X)
+    data = model._conform_quietly(X)
     views = data.take(slice(None, None, len(data) // MAX_ROWS + 1)).views
     rows = []
     for v in model.schema_.given_order:

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 
-from manyview.classify.base import MultiViewClassifier, usable_rows
-from manyview.classify.trusted import TrustedClassifier
-from manyview.estimator.rules import SEED
+from manyview.data import convert
+from manyview.data.labels import annotated
+from manyview.data.subjects import name_order, number_groups
+from manyview.data.views import Array, MultiViewData
 from manyview.evaluation import tables
-from manyview.evaluation.adapter import Adapter
+from manyview.evaluation.adapter import Adapter, has_probabilities
 from manyview.evaluation.associations import relate
 from manyview.evaluation.findings import findings
 from manyview.evaluation.folds import make_folds
@@ -22,10 +23,11 @@ from manyview.evaluation.parallel import run_tasks
 from manyview.evaluation.result import Evaluation
 from manyview.evaluation.trial import MODEL, Study, run_trial
 from manyview.messages import InputError
-from manyview.views import convert
-from manyview.views.data import Array, MultiViewData
-from manyview.views.labels import annotated, encode_classes
-from manyview.views.subjects import name_order, number_groups
+from manyview.models.classifier import MultiViewClassifier
+from manyview.models.rules import SEED
+from manyview.models.supervised import usable_rows
+from manyview.models.trusted import TrustedClassifier
+from manyview.outcomes.labels import encode_classes
 
 
 def evaluate(
@@ -54,7 +56,7 @@ def evaluate(
         views: how the columns of one table divide into views, if the model does not say.
         folds: a number of stratified folds; a scikit-learn splitter; the name of each sample's
             fold, where `train` is never held out; or pairs of training and test positions.
-        repeats: how many times to deal a number of folds anew.
+        repeats: how many times to draw a number of folds anew.
         diagnose: whether to measure views, stress tests, features and the audit. That takes one
             more fit for each view and fold.
         jobs: how many folds run at once, each on one thread.
@@ -71,7 +73,7 @@ def evaluate(
     SEED.check("random_state", random_state)
     rng = np.random.default_rng(random_state)
     model = _seeded(model, random_state)
-    found = convert.read_input(X, views or getattr(model, "views", None))
+    found = convert.read_input(X, views or model.get_params().get("views"))
     given = annotated(found.data, not found.was_table, y=y, groups=groups, metadata=metadata)
     if given.y is None:
         raise InputError("A classifier needs labels. Give them as `y`, or with --labels FILE.")
@@ -92,7 +94,7 @@ def evaluate(
     held_out = {
         name: HeldOut.join([t.held_out[name] for t in trials]) for name in trials[0].held_out
     }
-    scores, errors = tables.scores(held_out, hasattr(model, "predict_proba"), rng)
+    scores, errors = tables.scores(held_out, has_probabilities(model), rng)
     predictions = tables.predictions(study, made, trials, rows)
     about, wrong = _errors_by_subject(
         study, np.concatenate([f.test for f in made]), held_out[MODEL]
@@ -128,7 +130,7 @@ def evaluate(
 
 
 def _seeded(model: Any, seed: int | None) -> Any:
-    if isinstance(model, type) or not hasattr(model, "get_params") or not is_classifier(model):
+    if not (isinstance(model, BaseEstimator) and is_classifier(model)):
         raise InputError(
             f"`evaluate` takes a classifier, such as TrustedClassifier(), not {model!r}."
         )
@@ -141,7 +143,7 @@ def _study(model: Any, data: MultiViewData) -> Study:
     classes, labels = encode_classes(data.y)
     subjects = np.arange(len(data)) if data.groups is None else number_groups(data.groups)
     ours = model if isinstance(model, MultiViewClassifier) else Adapter(model)
-    return Study(ours, data, classes, labels, subjects, getattr(model, "coverage", 0.9))
+    return Study(ours, data, classes, labels, subjects, model.get_params().get("coverage", 0.9))
 
 
 def _audit(study: Study) -> pd.DataFrame:

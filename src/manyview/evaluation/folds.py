@@ -3,18 +3,23 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
-from manyview.estimator.rules import COUNT
+from manyview.data.labels import align
+from manyview.data.subjects import stratified_folds
+from manyview.data.views import Array, MultiViewData
 from manyview.messages import InputError, counted, warn
-from manyview.views.data import Array, MultiViewData
-from manyview.views.labels import align
-from manyview.views.subjects import deal_folds
+from manyview.models.rules import COUNT
 
 Split = tuple[Array, Array]
+
+
+@runtime_checkable
+class Splitter(Protocol):
+    def split(self, X: Any, y: Any, groups: Any) -> Iterable[Split]: ...
 
 
 @dataclass(frozen=True)
@@ -39,10 +44,10 @@ def make_folds(
     """The folds that `evaluate` describes, for the `rows` of `given` that can be evaluated."""
     COUNT.check("repeats", repeats)
     if isinstance(folds, Integral):
-        rounds = [_dealt(int(folds), labels, subjects, rng) for _ in range(repeats)]
+        rounds = [_drawn(int(folds), labels, subjects, rng) for _ in range(repeats)]
     elif repeats > 1:
         raise InputError("Folds that you give cannot be repeated. Give a number of folds instead.")
-    elif hasattr(folds, "split") and not isinstance(folds, str):
+    elif isinstance(folds, Splitter) and not isinstance(folds, str):
         back = np.argsort(rows)  # a splitter may count on the order of the rows, as in time
         groups = None if given.groups is None else subjects[back]
         rounds = [[(back[a], back[b]) for a, b in folds.split(back, labels[back], groups)]]
@@ -57,13 +62,13 @@ def make_folds(
     return made
 
 
-def _dealt(n_folds: int, labels: Array, subjects: Array, rng: np.random.Generator) -> list[Split]:
+def _drawn(n_folds: int, labels: Array, subjects: Array, rng: np.random.Generator) -> list[Split]:
     if n_folds < 2 or not subjects.any():
         raise InputError(
             f"Cannot make {counted(n_folds, 'fold')} of {counted(subjects.max() + 1, 'group')}. "
             "Cross-validation needs at least two of each."
         )
-    return _by_name(pd.Series(deal_folds(labels, subjects, n_folds, rng)))
+    return _by_name(pd.Series(stratified_folds(labels, subjects, n_folds, rng)))
 
 
 def _listed(folds: Any, given: MultiViewData, rows: Array) -> list[Split]:

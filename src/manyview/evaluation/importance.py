@@ -8,11 +8,11 @@ import pandas as pd
 from scipy import sparse, special
 from sklearn.ensemble import ExtraTreesClassifier
 
-from manyview.classify.trusted.screening import class_effects
-from manyview.views.balance import fill_gaps
-from manyview.views.data import Array, Matrix, MultiViewData, View
-from manyview.views.scaling import Summary
-from manyview.views.transforms import apply_transform
+from manyview.data.views import Array, Matrix, MultiViewData, View
+from manyview.preprocessing.screening import stratum_effects
+from manyview.preprocessing.steps import Impute
+from manyview.preprocessing.summary import Summary
+from manyview.preprocessing.transforms import apply_transform
 
 BY_MEANS, BY_TREES = 30, 10  # how many features each way of shortlisting adds
 SHUFFLED_ROWS = 100  # for each feature, in each fold
@@ -29,10 +29,10 @@ def shortlist(view: View, labels: Array, rng: np.random.Generator) -> Array:
         return np.arange(view.width)
     rows = rng.permutation(np.flatnonzero(view.present))[:MAX_SHORTLIST_ROWS]
     view, labels = apply_transform(view.take(rows), view.transform), labels[rows]
-    summary = Summary.of(view)
-    effects, sizes = class_effects(view, labels, summary)
+    sizes = np.bincount(labels)
+    effects = stratum_effects(view, labels, len(sizes))
     first = np.argsort(-(sizes @ effects**2), kind="stable")[:BY_MEANS]
-    values = fill_gaps(view.values, summary.mean)
+    values = Impute(Summary.of(view.values).mean)(view.values)
     if not isinstance(values, np.ndarray):  # rebuilt as a matrix, it gets the trees' 32-bit indices
         values = sparse.csr_matrix((values.data, values.indices, values.indptr), values.shape)
     trees = ExtraTreesClassifier(50, max_leaf_nodes=64, random_state=int(rng.integers(2**31)))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from manyview.views.data import Array
+from manyview.data.views import Array
 
 N_BINS = 10
 SMALLEST_PROBABILITY = 1e-6  # so that a class that a fold lacked costs much, but not everything
@@ -48,7 +48,7 @@ class HeldOut:
         return self.predicted == self.labels
 
     @property
-    def surprise(self) -> Array:
+    def log_loss(self) -> Array:
         at_label = self.probability[np.arange(len(self.labels)), self.labels]
         return -np.log(at_label.clip(SMALLEST_PROBABILITY))
 
@@ -107,7 +107,7 @@ OF_PREDICTIONS: dict[str, Callable[[HeldOut], float]] = {
 }
 METRICS = OF_PREDICTIONS | {
     "auroc": auroc,
-    "log_loss": lambda held: held.surprise.mean(),
+    "log_loss": lambda held: held.log_loss.mean(),
     "calibration_error": calibration_error,
     "set_coverage": lambda held: held.sets[np.arange(len(held.labels)), held.labels].mean(),
     "set_size": lambda held: held.sets.sum(axis=1).mean(),

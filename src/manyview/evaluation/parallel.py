@@ -7,8 +7,8 @@ import joblib
 import torch
 from threadpoolctl import threadpool_limits
 
-from manyview.estimator.rules import COUNT
 from manyview.messages import InputError, progress, quietly, warn
+from manyview.models.rules import COUNT
 
 T = TypeVar("T")
 

@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from manyview import __version__
+from manyview.data.views import Array
 from manyview.evaluation.metrics import HeldOut
-from manyview.views.data import Array
 
 LIBRARIES = ("numpy", "pandas", "scikit-learn", "scipy", "torch")
 

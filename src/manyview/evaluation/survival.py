@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from manyview.data.validate import as_word
+from manyview.data.views import Array
 from manyview.evaluation.associations import holm
 from manyview.messages import InputError, listing
-from manyview.views.data import Array
-from manyview.views.validate import as_word
 
 HAPPENED = dict.fromkeys(["1", "true", "t", "yes", "y", "dead", "deceased"], True)
 HAPPENED |= dict.fromkeys(["0", "false", "f", "no", "n", "alive", "living", "censored"], False)

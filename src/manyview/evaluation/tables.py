@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from manyview.data.views import Array
 from manyview.evaluation import importance, metrics
 from manyview.evaluation.folds import Fold
 from manyview.evaluation.metrics import HeldOut, mean_and_error
 from manyview.evaluation.trial import MODEL, Study, Trial
-from manyview.views.data import Array
 
 CONFIDENT = 0.9
 

@@ -8,12 +8,12 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
-from manyview.classify.table import prediction_table
+from manyview.data.views import Array, MultiViewData
 from manyview.evaluation import corruptions, importance
 from manyview.evaluation.adapter import Adapter, logistic_regression
 from manyview.evaluation.folds import Fold
 from manyview.evaluation.metrics import HeldOut, likely_sets
-from manyview.views.data import Array, MultiViewData
+from manyview.models.protocols import SetPredictor
 
 MODEL, LOGISTIC, MAJORITY = "model", "logistic regression", "majority class"
 MAX_STRESSED_ROWS = 1000
@@ -50,7 +50,7 @@ class Study:
     def held_out(self, model: Any, fold: Fold) -> HeldOut:
         test = self.data.take(fold.test)
         probability = self.probability(model, test)
-        if hasattr(model, "predict_set"):
+        if isinstance(model, SetPredictor):
             sets = self._widen(model, model.predict_set(known_views(model, test)))
         else:
             sets = likely_sets(probability, self.coverage)
@@ -90,7 +90,7 @@ def run_trial(study: Study, fold: Fold, diagnose: bool, seed: int) -> Trial:
     models = {name: study.fit(model, fold.train, views) for name, (model, views) in plans.items()}
     trial = Trial(
         {name: study.held_out(model, fold) for name, model in models.items()},
-        prediction_table(models[MODEL], known_views(models[MODEL], test)),
+        models[MODEL]._prediction_table(known_views(models[MODEL], test)),
     )
     if not diagnose:
         return trial

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from manyview.experiments.exhibits import Exhibits
+from manyview.experiments.artifacts import Artifacts
 from manyview.report.page import Section
 
 LEVEL = 0.95
@@ -70,7 +70,7 @@ def findings(judged: pd.DataFrame) -> list[str]:
     return [f"“{claim}”: {tally(each)} of {len(each)}." for claim, each in by_claim]
 
 
-def sections(judged: pd.DataFrame, exhibits: Exhibits) -> Iterator[Section]:
+def sections(judged: pd.DataFrame, artifacts: Artifacts) -> Iterator[Section]:
     if judged.empty:
         return
     cells = judged.drop(columns=["low", "high"])
@@ -83,5 +83,5 @@ def sections(judged: pd.DataFrame, exhibits: Exhibits) -> Iterator[Section]:
         f"Differences in points, paired by trial, with {LEVEL:.0%} intervals. A claim held if the "
         "interval lies above 0 against every other, and did not hold if it lies below 0 against "
         "one. The comparison that decides is shown. More trials settle more claims.",
-        [exhibits.table("claims", cells, judged)],
+        [artifacts.table("claims", cells, judged)],
     )

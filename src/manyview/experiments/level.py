@@ -5,10 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from manyview.views.data import MultiViewData
-from manyview.views.encoding import Encoding
-from manyview.views.familiarity import Familiarity
-from manyview.views.scaling import Scaler
+from manyview.data.views import MultiViewData
+from manyview.preprocessing.chain import Chain
+from manyview.preprocessing.encoding import Encoding
+from manyview.preprocessing.familiarity import Familiarity
+from manyview.preprocessing.recipes import scaled
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Level:
     """
 
     encodings: list[Encoding]
-    scalers: list[Scaler]
+    chains: list[Chain]
     familiarities: list[Familiarity]
     leaves_gaps: bool
 
@@ -28,8 +29,8 @@ class Level:
     def fit(cls, training: MultiViewData, leaves_gaps: bool, seed: int) -> Self:
         rng, encodings = np.random.default_rng(seed), [Encoding.fit(v) for v in training.views]
         views = [encoding.apply(v) for encoding, v in zip(encodings, training.views, strict=True)]
-        scalers = [Scaler.fit(view, "standard") for view in views]
-        return cls(encodings, scalers, [Familiarity.fit(view, rng) for view in views], leaves_gaps)
+        chains = [scaled(view, "standard") for view in views]
+        return cls(encodings, chains, [Familiarity.fit(view, rng) for view in views], leaves_gaps)
 
     def __call__(self, data: MultiViewData, discount: bool) -> MultiViewData:
         views = [encoding.apply(v) for encoding, v in zip(self.encodings, data.views, strict=True)]
@@ -40,7 +41,7 @@ class Level:
             nearest = np.arange(len(views))[:, None] == remoteness.argmin(axis=0)
             kept &= nearest | (np.stack([familiar(view) for familiar, view in each]) >= 0.5)
         levelled = (
-            replace(view, values=scale(view) * has[:, None], present=has | (not self.leaves_gaps))
-            for view, scale, has in zip(views, self.scalers, kept, strict=True)
+            replace(view, values=chain(view) * has[:, None], present=has | (not self.leaves_gaps))
+            for view, chain, has in zip(views, self.chains, kept, strict=True)
         )
         return replace(data, views=tuple(levelled))

@@ -5,23 +5,23 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from manyview.experiments.entrants import Entrant
-from manyview.experiments.exhibits import Exhibits
-from manyview.experiments.trials import Outcome, Trial
+from manyview.data.views import Array, MultiViewData
+from manyview.experiments.artifacts import Artifacts
+from manyview.experiments.specs import MethodSpec
+from manyview.experiments.trials import Trial, TrialResult
 from manyview.report.page import Section
-from manyview.views.data import Array, MultiViewData
 
 
 @dataclass(frozen=True)
-class Field:
-    """Who competes, and on what.
+class Comparison:
+    """The methods to compare, and the data sets.
 
     Attributes:
-        entrants: by their names in `--methods`.
+        specs: by their names in `--methods`.
         tune: whether to choose parameters by cross-validation, as the paper does.
     """
 
-    entrants: Mapping[str, Entrant]
+    specs: Mapping[str, MethodSpec]
     sets: Mapping[str, MultiViewData]
     tune: bool
 
@@ -29,7 +29,7 @@ class Field:
 @dataclass(frozen=True)
 class Results:
     sets: Mapping[str, MultiViewData]
-    trials: Sequence[tuple[Trial, Outcome]]
+    trials: Sequence[tuple[Trial, TrialResult]]
     scores: pd.DataFrame
 
 
@@ -47,9 +47,9 @@ class Paper:
     title: str
     sets: Sequence[str]
     parts: Sequence[str]
-    entrants: Mapping[str, Entrant]
+    specs: Mapping[str, MethodSpec]
     needs: Sequence[str]
-    plan: Callable[[Field, int], Iterator[Trial]]
+    plan: Callable[[Comparison, int], Iterator[Trial]]
     masks: Callable[[MultiViewData, int], dict[str, Array]]
     claims: Callable[[pd.DataFrame], pd.DataFrame]
-    sections: Callable[[Results, Exhibits], Iterator[Section]]
+    sections: Callable[[Results, Artifacts], Iterator[Section]]

@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from manyview.estimator.rules import COUNT, SEED
+from manyview.data.views import MultiViewData
 from manyview.evaluation.result import versions
 from manyview.experiments import claims, gtmc, imc
-from manyview.experiments.entrants import METHODS, choose_entrants
-from manyview.experiments.exhibits import SMOKE, Exhibits
-from manyview.experiments.paper import Field, Paper, Results
+from manyview.experiments.artifacts import SMOKE, Artifacts
+from manyview.experiments.paper import Comparison, Paper, Results
 from manyview.experiments.sets import find_sets
+from manyview.experiments.specs import METHODS, choose_specs
 from manyview.experiments.trials import Trial, run_trials, score_table
 from manyview.io.output import check_output, whole_file, write_csv, write_json
 from manyview.messages import InputError, TrainingError, counted, listing
+from manyview.models.rules import COUNT, SEED
 from manyview.report.page import Page, Section
-from manyview.views.data import MultiViewData
 
 PAPERS = {"gtmc": gtmc.PAPER, "imc": imc.PAPER}
 SMOKE_EPOCHS = 10
@@ -47,36 +47,38 @@ def reproduce(request: Request, output: Path, jobs: int, scheduler: str | None) 
     """Run whatever `output` does not hold yet, write everything, and return the findings."""
     paper = _check(request)
     check_output(output / "report.html")
-    entrants = choose_entrants(request.methods, paper.entrants, paper.needs)
+    specs = choose_specs(request.methods, paper.specs, paper.needs)
     sets, absent = find_sets(request.datasets, paper.sets, request.label_column, request.quick)
     seeds = range(request.seed, request.seed + request.trials)
     trials = [
         _shortened(trial) if request.quick else trial
         for seed in seeds
-        for trial in paper.plan(Field(entrants, sets, request.tune), seed)
+        for trial in paper.plan(Comparison(specs, sets, request.tune), seed)
         if trial.part in request.parts or "all" in request.parts
     ]
     if not trials:
         raise InputError("None of these --methods has a place in these --parts. Choose others.")
-    outcomes = run_trials(trials, sets, output / "trials", jobs, scheduler)
-    if all(outcome.diverged for outcome in outcomes):
+    trial_results = run_trials(trials, sets, output / "trials", jobs, scheduler)
+    if all(result.diverged for result in trial_results):
         raise TrainingError("Every fit diverged. Put the features on one scale, and run it again.")
-    results = Results(sets, list(zip(trials, outcomes, strict=True)), score_table(trials, outcomes))
+    results = Results(
+        sets, list(zip(trials, trial_results, strict=True)), score_table(trials, trial_results)
+    )
 
-    exhibits = Exhibits(output, request.quick)
-    exhibits.csv("scores.csv", results.scores)
+    artifacts = Artifacts(output, request.quick)
+    artifacts.csv("scores.csv", results.scores)
     write_json(vars(request) | {"not_run": absent, "versions": versions()}, output / "run.json")
     _export_draws(paper, sets, seeds, output)
     judged = paper.claims(results.scores)
     findings = claims.findings(judged) + [f"Not run: {listing(absent)}."] * bool(absent)
-    sections = [*paper.sections(results, exhibits), *claims.sections(judged, exhibits)]
+    sections = [*paper.sections(results, artifacts), *claims.sections(judged, artifacts)]
     if absent:
         sections.append(Section("Not run", " ".join(f"{k}: {why}" for k, why in absent.items())))
     about = f"{counted(request.trials, 'trial')} on {listing(sets)}."
     warnings = [SMOKE] * request.quick + [
-        f"{t.entrant.title} diverged on {t.dataset} ({t.part}, seed {t.seed}), which is left out."
-        for t, outcome in results.trials
-        if outcome.diverged
+        f"{t.spec.title} diverged on {t.dataset} ({t.part}, seed {t.seed}), which is left out."
+        for t, result in results.trials
+        if result.diverged
     ]
     page = Page(f"{paper.title}, reproduced", about, [*findings, BIAS], sections, warnings)
     page.write(output / "report.html")
@@ -98,9 +100,9 @@ def _check(request: Request) -> Paper:
 
 
 def _shortened(trial: Trial) -> Trial:
-    if trial.entrant.method not in METHODS:
+    if trial.spec.method not in METHODS:
         return trial
-    return replace(trial, entrant=trial.entrant.where_taken(epochs=SMOKE_EPOCHS))
+    return replace(trial, spec=trial.spec.where_taken(epochs=SMOKE_EPOCHS))
 
 
 def _export_draws(

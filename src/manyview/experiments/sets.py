@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from manyview import datasets
-from manyview.classify.base import usable_rows
+from manyview.data.subjects import name_order, number_groups, stratified_folds
+from manyview.data.views import Array, MultiViewData
 from manyview.io.read import read_views, split_source
 from manyview.messages import InputError, listing
-from manyview.views.data import Array, MultiViewData
-from manyview.views.labels import encode_classes
-from manyview.views.subjects import deal_folds, name_order, number_groups
+from manyview.models.supervised import usable_rows
+from manyview.outcomes.labels import encode_classes
 
 SMOKE_ROWS = 300
 
@@ -42,10 +42,10 @@ def find_sets(
     return {name: _rows_to_use(data, quick) for name, data in found.items()}, absent
 
 
-def deal(data: MultiViewData, n_folds: int, rng: np.random.Generator) -> Array:
+def draw_folds(data: MultiViewData, n_folds: int, rng: np.random.Generator) -> Array:
     """(n,) stratified folds, which keep each group whole."""
     subjects = np.arange(len(data)) if data.groups is None else number_groups(data.groups)
-    return deal_folds(encode_classes(data.y)[1], subjects, n_folds, rng)
+    return stratified_folds(encode_classes(data.y)[1], subjects, n_folds, rng)
 
 
 def _read(source: str, label_column: str | None) -> tuple[str, MultiViewData]:
@@ -79,5 +79,5 @@ def _stem(path: Path) -> str:
 def _rows_to_use(data: MultiViewData, quick: bool) -> MultiViewData:
     rows = usable_rows(data.y, data)
     data = data.take(rows[name_order(data.samples[rows])])
-    folds = deal(data, -(-len(data) // SMOKE_ROWS) if quick else 1, np.random.default_rng(0))
+    folds = draw_folds(data, -(-len(data) // SMOKE_ROWS) if quick else 1, np.random.default_rng(0))
     return data.take(folds == 0)

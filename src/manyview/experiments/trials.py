@@ -12,27 +12,28 @@ import joblib
 import pandas as pd
 
 import manyview
+from manyview.data.views import MultiViewData
 from manyview.evaluation.parallel import run_tasks
 from manyview.evaluation.result import versions
-from manyview.experiments.entrants import Entrant
+from manyview.experiments.specs import MethodSpec
 from manyview.io.output import write_json
 from manyview.messages import TrainingError, counted, notify
-from manyview.views.data import MultiViewData
 
 # Code that computes results, as against code that presents them.
 COMPUTING = (
-    *("baselines", "classify", "cluster", "estimator", "nn", "opinions", "views"),
+    *("baselines", "models", "conformal", "stacking", "graphs", "preprocessing", "outcomes"),
+    *("nn", "opinions", "data"),
     *(
         "evaluation/agreement",
         "evaluation/corruptions",
         "experiments/level",
-        "experiments/entrants",
+        "experiments/specs",
     ),
 )
 
 
 @dataclass
-class Outcome:
+class TrialResult:
     """Attributes:
     scores: rows of a test's name, the amount of its corruption, a metric and its value.
     arrays: nested lists of numbers, for figures.
@@ -50,15 +51,15 @@ class Trial:
 
     Attributes:
         part: the experiment that it belongs to.
-        exam: takes the data, the entrant, the seed and the `conditions`.
+        protocol: takes the data, the spec, the seed and the `conditions`.
         swept: the parameters that its part varies.
     """
 
     part: str
     dataset: str
-    entrant: Entrant
+    spec: MethodSpec
     seed: int
-    exam: Callable[..., Outcome]
+    protocol: Callable[..., TrialResult]
     conditions: Mapping[str, Any] = field(default_factory=dict)
     swept: Sequence[str] = ()
 
@@ -69,41 +70,41 @@ def run_trials(
     folder: Path,
     jobs: int,
     scheduler: str | None,
-) -> list[Outcome]:
-    """Each trial's outcome. Those that `folder` holds are not run again."""
+) -> list[TrialResult]:
+    """Each trial's result. Those that `folder` holds are not run again."""
     prints = {name: _fingerprint(data) for name, data in sets.items()}
     paths = [folder / f"{_key(trial, prints[trial.dataset])}.json" for trial in trials]
     to_run = {path: trial for path, trial in zip(paths, trials, strict=True) if not path.exists()}
     stored = len(set(paths)) - len(to_run)
     notify(f"{counted(len(to_run), 'fit')} to run; {stored:,} found in {folder}/.")
     tasks = [partial(_attempt, trial, sets[trial.dataset]) for trial in to_run.values()]
-    for position, outcome in run_tasks(tasks, jobs, scheduler, verbose=True):
-        write_json(vars(outcome), list(to_run)[position])
-    return [Outcome(**json.loads(path.read_bytes())) for path in paths]
+    for position, result in run_tasks(tasks, jobs, scheduler, verbose=True):
+        write_json(vars(result), list(to_run)[position])
+    return [TrialResult(**json.loads(path.read_bytes())) for path in paths]
 
 
-def score_table(trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> pd.DataFrame:
+def score_table(trials: Sequence[Trial], results: Sequence[TrialResult]) -> pd.DataFrame:
     """One row for each score of each trial."""
     return pd.DataFrame(
-        {"part": t.part, "dataset": t.dataset, "method": t.entrant.title, "seed": t.seed}
+        {"part": t.part, "dataset": t.dataset, "method": t.spec.title, "seed": t.seed}
         | dict(zip(("test", "amount", "metric", "value"), score, strict=True))
-        | {name: t.entrant.parameters[name] for name in t.swept}
-        for t, outcome in zip(trials, outcomes, strict=True)
-        for score in outcome.scores
+        | {name: t.spec.parameters[name] for name in t.swept}
+        for t, result in zip(trials, results, strict=True)
+        for score in result.scores
     )
 
 
-def _attempt(trial: Trial, data: MultiViewData) -> Outcome:
+def _attempt(trial: Trial, data: MultiViewData) -> TrialResult:
     """A fit that diverges is a result of the comparison, and must not end it."""
     try:
-        return trial.exam(data, trial.entrant, trial.seed, **trial.conditions)
+        return trial.protocol(data, trial.spec, trial.seed, **trial.conditions)
     except TrainingError:
-        return Outcome(diverged=True)
+        return TrialResult(diverged=True)
 
 
 def _key(trial: Trial, data: str) -> str:
-    settings = trial.entrant.identity(), trial.seed, dict(trial.conditions)
-    return joblib.hash([settings, data, _code(trial.exam)], "sha1")
+    settings = trial.spec.identity(), trial.seed, dict(trial.conditions)
+    return joblib.hash([settings, data, _code(trial.protocol)], "sha1")
 
 
 def _fingerprint(data: MultiViewData) -> str:
@@ -112,9 +113,9 @@ def _fingerprint(data: MultiViewData) -> str:
 
 
 @cache
-def _code(exam: Callable[..., Outcome]) -> str:
+def _code(protocol: Callable[..., TrialResult]) -> str:
     """The libraries' versions and our own source, which those who work in a clone may edit."""
     root = Path(manyview.__file__).parent
     files = [f for f in root.rglob("*.py") if f.relative_to(root).as_posix().startswith(COMPUTING)]
-    texts = [file.read_bytes() for file in [*sorted(files), Path(inspect.getfile(exam))]]
+    texts = [file.read_bytes() for file in [*sorted(files), Path(inspect.getfile(protocol))]]
     return joblib.hash([versions(), texts], "sha1")

@@ -4,9 +4,9 @@ import re
 
 import pandas as pd
 
+from manyview.data.validate import column_names
 from manyview.io.text import Table
 from manyview.messages import InputError, listing
-from manyview.views.validate import column_names
 
 PADDED = re.compile(r"0\d+")
 

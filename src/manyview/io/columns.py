@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from manyview.data.validate import column_names, make_view
+from manyview.data.views import Array, View
 from manyview.io.layout import ID_HEADER
 from manyview.io.settings import Settings
 from manyview.io.text import Table
 from manyview.messages import InputError, listing, notify, warn
-from manyview.views.data import Array, View
-from manyview.views.validate import column_names, make_view
 
 MANY_WORDS = 20
 TRUTH = {"TRUE": 1, "FALSE": 0, "True": 1, "False": 0, "true": 1, "false": 0}

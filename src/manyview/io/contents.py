@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from manyview.data.convert import from_blocks
+from manyview.data.views import View
 from manyview.io import variables
 from manyview.io.limits import check_archive, check_cells, parsing
 from manyview.io.settings import Settings
 from manyview.io.text import Table, read_text
 from manyview.messages import InputError
-from manyview.views.convert import from_blocks
-from manyview.views.data import View
 
 UNSUPPORTED = {".xls", ".ods", ".rds", ".rdata", ".pkl", ".pickle", ".h5ad", ".h5", ".json", ".zip"}
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from manyview.data.views import MultiViewData
 from manyview.messages import warn
-from manyview.views.data import MultiViewData
 
 MAX_ROWS = 1000
 SPARE_ROWS = 12  # beyond one for each class: with fewer, a feature can match by chance

@@ -6,12 +6,12 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
+from manyview.data.validate import as_word
 from manyview.io.cells import MISSING, is_number, tidy
 from manyview.io.layout import ID_HEADER, SAMPLE_HEADER, names_rows
 from manyview.io.settings import Settings
 from manyview.io.text import Table
 from manyview.messages import InputError, listing
-from manyview.views.validate import as_word
 
 MOSTLY = 0.9
 FOOTER = re.compile(r"(?i)(?:grand )?totals?:?|sum|mean|average|summe|gesamt")

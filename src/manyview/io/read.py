@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from manyview.data.join import join_views, refuse_repeats
+from manyview.data.labels import align
+from manyview.data.views import MultiViewData, View
 from manyview.io.annotations import pick_column, typed
 from manyview.io.columns import array_view, table_view
 from manyview.io.contents import Contents, read_contents, view_name
@@ -17,9 +20,6 @@ from manyview.io.output import PathLike
 from manyview.io.settings import PerView, Settings
 from manyview.io.text import Table
 from manyview.messages import InputError, counted, listing, notify
-from manyview.views.data import MultiViewData, View
-from manyview.views.join import join_views, refuse_repeats
-from manyview.views.labels import align
 
 OBS = "`obs`"  # an .h5mu file's table about its samples
 

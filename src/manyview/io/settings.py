@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Any, TypeAlias, TypeVar
 
 from manyview.messages import InputError, listing
-from manyview.views.transforms import TRANSFORMS
+from manyview.preprocessing.transforms import TRANSFORMS
 
 T = TypeVar("T")
 PerView: TypeAlias = T | Mapping[str, T] | None

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from manyview.data.convert import default_name
+from manyview.data.validate import make_view
+from manyview.data.views import Array, View
 from manyview.io.settings import Settings
 from manyview.messages import InputError, listing, notify
-from manyview.views.convert import default_name
-from manyview.views.data import Array, View
-from manyview.views.validate import make_view
 
 CELL_NAMES = ("x", "data", "view", "views", "fea")
 LABEL_NAMES = ("y", "gt", "truth", "label", "labels", "truelabel", "gnd")

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from manyview.views.data import Array, View, row_chunks
+from manyview.data.views import Array, View, row_chunks
 
 Prepare = Callable[[View], Array]  # scales some rows of one view, and fills their gaps
 
@@ -37,7 +37,7 @@ class Batch:
         return Batch(views, self.presence.amax(0, keepdim=True), self.rows, self.labels)
 
 
-class Feed:
+class ViewDataset:
     """The training rows, held on the device. A wide sparse view is made dense by the batch."""
 
     def __init__(

@@ -11,16 +11,16 @@ import torch
 from torch import Generator, Tensor, nn
 
 from manyview.messages import TrainingError, progress
-from manyview.nn.batches import Batch, Feed
-from manyview.nn.snapshot import History, Keeper, Snapshot
-from manyview.nn.team import Team
+from manyview.nn.batches import Batch, ViewDataset
+from manyview.nn.distributed import ProcessGroup
+from manyview.nn.snapshot import Checkpointer, History, Snapshot
 
-ALONE = Team()
+ALONE = ProcessGroup()
 DEAD_WEIGHT, STEPS_A_SWEEP = 1e-20, 100
 
 
 @dataclass(frozen=True)
-class Moment:
+class TrainState:
     """Where training stands, and the source of a step's random numbers.
 
     Attributes:
@@ -37,13 +37,13 @@ class Network(nn.Module, ABC):
     """What the loop trains."""
 
     @abstractmethod
-    def loss(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
+    def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
         """Named terms, already weighted. Their sum is minimised."""
 
-    def begin_epoch(self, feed: Feed, moment: Moment) -> None:
+    def begin_epoch(self, dataset: ViewDataset, state: TrainState) -> None:
         """Refresh whatever depends on all the rows. Keep it in buffers, which checkpoints hold."""
 
-    def end_training(self, feed: Feed, generator: Generator) -> None:
+    def end_training(self, dataset: ViewDataset, generator: Generator) -> None:
         """Settle whatever needs the finished weights, and drop what only training needed."""
 
 
@@ -91,45 +91,45 @@ class Schedule:
 
 def train(
     network: Network,
-    feed: Feed,
+    dataset: ViewDataset,
     schedule: Schedule,
     seed: int,
     verbose: bool,
-    team: Team = ALONE,
-    keeper: Keeper | None = None,
+    group: ProcessGroup = ALONE,
+    checkpointer: Checkpointer | None = None,
 ) -> History:
     """Train in place. Returns each loss term's mean in each epoch, and `total`."""
-    network.to(feed.device).train()
-    generator = Generator(feed.device).manual_seed(seed)
-    optimiser, loss = make_optimiser(network, schedule), team.synchronise(network)
-    n_rows = schedule.rows_an_epoch(len(feed))
+    network.to(dataset.device).train()
+    generator = Generator(dataset.device).manual_seed(seed)
+    optimiser, loss = make_optimiser(network, schedule), group.synchronise(network)
+    n_rows = schedule.rows_an_epoch(len(dataset))
     n_epochs, n_batches = schedule.n_epochs(n_rows), schedule.n_batches(n_rows)
     history: History = {}
-    if keeper and (snapshot := team.ask_first(keeper.last)):
+    if checkpointer and (snapshot := group.ask_first(checkpointer.last)):
         snapshot.restore(network, optimiser, generator)
         history = snapshot.history
     epochs = range(len(history.get("total", ())), n_epochs)
-    for epoch in progress(epochs, "Training", verbose and team.rank == 0):
-        moment = Moment((epoch + 1) / n_epochs, generator, epoch)
+    for epoch in progress(epochs, "Training", verbose and group.rank == 0):
+        state = TrainState((epoch + 1) / n_epochs, generator, epoch)
         with torch.no_grad():
-            network.begin_epoch(feed, moment)
-        team.follow_first(network)
+            network.begin_epoch(dataset, state)
+        group.follow_first(network)
         # Batches of equal size, so that the last is never a single row.
-        order = torch.randperm(len(feed), generator=generator, device=feed.device)[:n_rows]
-        moment, sums = replace(moment, generator=team.own_generator(generator)), None
+        order = torch.randperm(len(dataset), generator=generator, device=dataset.device)[:n_rows]
+        state, sums = replace(state, generator=group.own_generator(generator)), None
         for b, rows in enumerate(order.tensor_split(n_batches)):
             optimiser.param_groups[0]["lr"] = schedule.rate(epoch + b / n_batches, n_epochs)
-            names, terms = step(loss, optimiser, feed[team.portion(rows)], moment)
+            names, terms = step(loss, optimiser, dataset[group.portion(rows)], state)
             sums = terms if sums is None else sums.add_(terms)
             if (epoch * n_batches + b + 1) % STEPS_A_SWEEP == 0:
                 _zero_dead_weights(optimiser)
         assert sums is not None
-        _record(history, names, (team.mean(sums) / n_batches).tolist())
-        if keeper and team.rank == 0:
-            keeper.offer(partial(Snapshot.take, network, optimiser, generator, history))
+        _record(history, names, (group.mean(sums) / n_batches).tolist())
+        if checkpointer and group.rank == 0:
+            checkpointer.offer(partial(Snapshot.take, network, optimiser, generator, history))
     with torch.no_grad():
-        network.eval().end_training(feed, generator)
-    team.follow_first(network)
+        network.eval().end_training(dataset, generator)
+    group.follow_first(network)
     return history
 
 
@@ -140,14 +140,14 @@ def make_optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.Optimi
 
 
 def step(
-    loss: Callable[[Batch, Moment], dict[str, Tensor]],
+    loss: Callable[[Batch, TrainState], dict[str, Tensor]],
     optimiser: torch.optim.Optimizer,
     batch: Batch,
-    moment: Moment,
+    state: TrainState,
 ) -> tuple[list[str], Tensor]:
     """One update. The terms stay on the device, so that the host need not wait for them."""
     optimiser.zero_grad()
-    terms = loss(batch, moment)
+    terms = loss(batch, state)
     values = torch.stack(list(terms.values()))
     values.sum().backward()
     optimiser.step()

@@ -11,7 +11,7 @@ from manyview.parts import part
 History: TypeAlias = dict[str, list[float]]
 
 
-@part
+@part("snapshot")
 class Snapshot:
     """Attributes:
     tensors: the network's parameters and buffers, also those that a model file leaves out.
@@ -45,7 +45,7 @@ class Snapshot:
         generator.set_state(self.random_state)
 
 
-class Keeper(Protocol):
+class Checkpointer(Protocol):
     """Where snapshots go."""
 
     def last(self) -> Snapshot | None:

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from manyview.data.views import Array
 from manyview.report.canvas import (
     COLOURS,
     DASHES,
@@ -18,7 +19,6 @@ from manyview.report.canvas import (
     look,
     short,
 )
-from manyview.views.data import Array
 
 MAX_NAMED = 40  # rows or columns of a heat map that get their names
 MAX_WRITTEN = 15  # and that get their values

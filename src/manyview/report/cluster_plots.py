@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 from sklearn.manifold import TSNE
 
+from manyview.data.validate import as_word
 from manyview.evaluation.associations import is_categorical
 from manyview.evaluation.survival import Survival, read_events
 from manyview.messages import InputError
 from manyview.report import charts
 from manyview.report.canvas import DASHES, as_percent, canvas, legend, look, short
-from manyview.views.validate import as_word
 
 MAX_MAPPED = 2000
 MAX_IN_LEGEND = 15
@@ -29,7 +29,7 @@ def plot_map(embedding: Any, groups: Any, *, ax: Axes | None = None) -> Axes:
         # scikit-learn's own rate is never below 50, which flings the points of a small map apart.
         rates = {"learning_rate": len(rows) / 16, "early_exaggeration": 4, "max_iter": 500}
         tsne = TSNE(perplexity=min(30, len(rows) / 4), random_state=0, **rates)
-        points = tsne.fit_transform(points)
+        points = np.asarray(tsne.fit_transform(points))
 
     axes, handles = canvas(ax, 6.6, 5), []
     codes, names = pd.factorize(np.asarray(groups)[rows], sort=True, use_na_sentinel=False)

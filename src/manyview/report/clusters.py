@@ -6,20 +6,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manyview.cluster.gaps import warn_if_clusters_follow_gaps
+from manyview.data.convert import is_one_table
+from manyview.data.labels import annotated
+from manyview.data.validate import as_word
+from manyview.data.views import Array, MultiViewData
 from manyview.evaluation.agreement import agreement
 from manyview.evaluation.associations import relate
 from manyview.evaluation.survival import Survival, read_events
+from manyview.inspection.gaps import warn_if_clusters_follow_gaps
 from manyview.io.output import PathLike
 from manyview.messages import InputError, counted, listing, quietly
+from manyview.models.consensus import ConsensusClusterer
 from manyview.report import cluster_plots as plots
 from manyview.report.canvas import picture
 from manyview.report.metadata import metadata_section
 from manyview.report.page import Page, Section, Table, p_value
-from manyview.views.convert import is_one_table
-from manyview.views.data import Array, MultiViewData
-from manyview.views.labels import annotated
-from manyview.views.validate import as_word
 
 Part = tuple[Section, list[str]]  # with its findings
 
@@ -51,7 +52,7 @@ def cluster_report(
         clusters = table["cluster"].to_numpy()
         warn_if_clusters_follow_gaps(data, clusters)
         parts = [
-            _map(model.transform(X)[placed], clusters),
+            _map(np.asarray(model.transform(X))[placed], clusters),
             *_count(model),
             _sizes(model, table),
             *_weights(model),
@@ -81,7 +82,8 @@ def _map(embedding: Array, clusters: Array) -> Part:
 
 
 def _count(model: Any) -> Iterator[Part]:
-    k, scores = model.n_clusters_, getattr(model, "n_clusters_scores_", pd.Series())
+    k = model.n_clusters_
+    scores = model.n_clusters_scores_ if isinstance(model, ConsensusClusterer) else pd.Series()
     found = f"The samples were divided into {counted(k, 'cluster')}, as you asked."
     text = "The number was given. With -k auto, each number is scored here."
     if model.n_clusters == "auto":
@@ -104,7 +106,7 @@ def _sizes(model: Any, table: pd.DataFrame) -> Part:
     sizes, text = summary["samples"], "How many samples each cluster has."
     found = [f"They hold from {sizes.min():,} to {sizes.max():,} samples."] * (len(sizes) > 1)
     blocks = [picture("Each cluster's size", plots.plot_sizes, table["cluster"])]
-    if len(sizes) > 1 and hasattr(model, "stability_"):
+    if len(sizes) > 1 and isinstance(model, ConsensusClusterer):
         stability = summary["stability"] = pd.Series(model.stability_, name="stability")
         text += (
             " Stability is how well it comes back when a fifth of the samples is left out: above "
@@ -124,8 +126,7 @@ def _sizes(model: Any, table: pd.DataFrame) -> Part:
 
 
 def _weights(model: Any) -> Iterator[Part]:
-    weights = getattr(model, "view_weights_", pd.Series())
-    if len(weights) < 2:
+    if not isinstance(model, ConsensusClusterer) or len(weights := model.view_weights_) < 2:
         return
     found = (
         f"View {weights.idxmax()!r} carries the most structure, with a weight of "
@@ -171,7 +172,7 @@ def _labels(data: MultiViewData, clusters: Array) -> Iterator[Part]:
 
 def _circularities(model: Any, data: MultiViewData) -> Iterator[str]:
     """The clusters agree with a column by construction if it was a feature too."""
-    compared = {getattr(data.y, "name", None), *getattr(data.metadata, "columns", ())}
+    compared = {name for x in (data.y, data.metadata) if x is not None for name in pd.DataFrame(x)}
     copies = [
         f"{view.name}:{feature}"
         for view in model.schema_.encodings

@@ -32,7 +32,7 @@ def evaluation_report(result: Evaluation, path: PathLike) -> None:
     """Write what `manyview.evaluate` found as one HTML file."""
     settings = result.settings
     groups = f" in {counted(settings['n_groups'], 'group')}" if settings["n_groups"] else ""
-    repeats = f", dealt {settings['repeats']} times" * (settings["repeats"] > 1)
+    repeats = f", drawn {settings['repeats']} times" * (settings["repeats"] > 1)
     about = (
         f"{counted(settings['n_samples'], 'sample')}{groups}, "
         f"{counted(len(result._classes), 'class')}, {counted(len(settings['views']), 'view')}. "

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from manyview.data.validate import as_word
 from manyview.evaluation.findings import CLEAR
 from manyview.evaluation.metrics import HeldOut, calibration_bins
 from manyview.evaluation.result import Evaluation
@@ -11,7 +12,6 @@ from manyview.evaluation.trial import LOGISTIC, MODEL
 from manyview.messages import InputError, listing
 from manyview.report import charts
 from manyview.report.canvas import DASHES, GREY, as_percent, canvas, legend, look
-from manyview.views.validate import as_word
 
 FEWEST_IN_BIN = 5
 N_FEATURES = 10

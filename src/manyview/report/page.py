@@ -9,8 +9,8 @@ import jinja2
 import pandas as pd
 
 from manyview import __version__
+from manyview.data.validate import as_word
 from manyview.io.output import PathLike, write_text
-from manyview.views.validate import as_word
 
 Format = str | Callable[[Any], str]
 

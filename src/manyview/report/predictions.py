@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
-from manyview.classify.assessment import Assessment
-from manyview.classify.table import prediction_table
+from manyview.data.validate import as_word
 from manyview.evaluation.drift import drift, drift_warnings
 from manyview.io.output import PathLike
 from manyview.messages import counted, listing, quietly
+from manyview.models.assessment import Assessment
+from manyview.models.protocols import Assessor
 from manyview.report.canvas import picture
 from manyview.report.cluster_plots import plot_sizes
 from manyview.report.page import Page, Section, Table
-from manyview.views.validate import as_word
 
 MAX_LISTED = 500
 SHOWN = ["sample", "prediction", "cluster", "confidence", "uncertainty", "reason", "prediction_set"]
@@ -47,12 +47,11 @@ def prediction_report(model: Any, X: Any, path: PathLike) -> None:
 
 def _answers(model: Any, X: Any) -> pd.DataFrame:
     """The columns to show, the least confident rows first."""
-    if hasattr(model, "assess"):
+    if isinstance(model, Assessor):
         result = model.assess(X)
         table = pd.concat([result.to_frame().filter(SHOWN), _opinions(result)], axis=1)
     else:
-        table = prediction_table(model, X) if is_classifier(model) else model.assign(X)
-        table = table.filter(SHOWN).dropna(axis=1, how="all")
+        table = model._prediction_table(X).filter(SHOWN).dropna(axis=1, how="all")
     table = table.replace({"prediction_set": r"\|"}, " or ", regex=True)
     if "prediction_set" in table:
         table = table.rename(columns={"prediction_set": f"{100 * model.coverage:g}% set"})
@@ -89,7 +88,7 @@ def _lists(table: pd.DataFrame) -> Iterator[Section]:
         return
     referred, accepted = table[table["reason"] != ""], table[table["reason"] == ""]
     text = (
-        "The model will not vouch for these. Ambiguous: no class is likely enough. Views disagree: "
+        "These need a second look. Ambiguous: no class is likely enough. Views disagree: "
         "one may be another sample's. Unfamiliar: it is unlike the training samples. A set holds "
         "the true class that often over all samples, and less often among these."
     )

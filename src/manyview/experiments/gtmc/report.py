@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from manyview.experiments.artifacts import CELLS, Artifacts, means, printed, select
 from manyview.experiments.claims import Claim, weigh
-from manyview.experiments.exhibits import CELLS, Exhibits, means, printed, select
-from manyview.experiments.gtmc import exam
+from manyview.experiments.gtmc import protocol
 from manyview.experiments.paper import Results
 from manyview.report import charts
 from manyview.report.canvas import picture
@@ -19,7 +19,7 @@ TESTS = ["normal", "conflictive"]
 
 
 def claims(scores: pd.DataFrame) -> pd.DataFrame:
-    return weigh(_claims(select(scores, part="table")), overlap=1 / (exam.N_FOLDS - 1))
+    return weigh(_claims(select(scores, part="table")), overlap=1 / (protocol.N_FOLDS - 1))
 
 
 def _claims(scores: pd.DataFrame) -> Iterator[Claim]:
@@ -37,60 +37,61 @@ def _claims(scores: pd.DataFrame) -> Iterator[Claim]:
         yield Claim("It bears noise better than TMC and ECML", dataset, table, GTMC, RIVALS[3:])
         for kind, found in select(rows, method=GTMC, test="uncertainty").groupby("metric"):
             table = means(found, "seed", "amount").set_axis(
-                ["no noise", *exam.DENSITY_SIGMAS[1:]], axis=1
+                ["no noise", *protocol.DENSITY_SIGMAS[1:]], axis=1
             )
-            case, loudest = f"{dataset}, {kind}", exam.DENSITY_SIGMAS[-1]
+            case, loudest = f"{dataset}, {kind}", protocol.DENSITY_SIGMAS[-1]
             yield Claim("Uncertainty rises with noise", case, table, loudest, ["no noise"])
 
 
-def sections(results: Results, exhibits: Exhibits) -> Iterator[Section]:
+def sections(results: Results, artifacts: Artifacts) -> Iterator[Section]:
     scores = results.scores
     if len(own := select(scores, part="table", test=TESTS)):
         yield Section(
             "Accuracy (Table II)",
             f"{CELLS}, with the printed figure in brackets. Each method has its authors' settings; "
             "Trusted is manyview's default. In the conflictive test set, "
-            f"{exam.SWAPPED_SHARE:.0%} of the rows have one view from another class, and "
-            f"{exam.NOISY_SHARE:.0%} have noise of σ = {exam.CONFLICTIVE_SIGMA} training ranges.",
-            [exhibits.scores("accuracy", own, "{dataset} {test}", beside=True)],
+            f"{protocol.SWAPPED_SHARE:.0%} of the rows have one view from another class, and "
+            f"{protocol.NOISY_SHARE:.0%} have noise of σ = {protocol.CONFLICTIVE_SIGMA} "
+            "training ranges.",
+            [artifacts.scores("accuracy", own, "{dataset} {test}", beside=True)],
         )
     if len(level := select(scores, part="level", test=TESTS)):
         yield Section(
             "On a level field",
             "Every method has manyview's default settings and gets the same z-scores, and a view "
             "unlike any training row is hidden from it. Splits and corruptions are as above.",
-            [exhibits.scores("level", level, "{dataset} {test}")],
+            [artifacts.scores("level", level, "{dataset} {test}")],
         )
     if len(tuned := select(scores, test="tuning")):
         chosen = tuned.pivot_table("value", ["dataset", "method", "seed"], "metric").map(
             "{:g}".format
         )
-        text = f"Chosen by {exam.N_FOLDS}-fold cross-validation on each trial's training rows."
-        yield Section("Tuning", text, [exhibits.table("tuning", chosen.reset_index())])
-    yield _sets(results, exhibits)
+        text = f"Chosen by {protocol.N_FOLDS}-fold cross-validation on each trial's training rows."
+        yield Section("Tuning", text, [artifacts.table("tuning", chosen.reset_index())])
+    yield _sets(results, artifacts)
     figures = (_dimension, _sweeps, _conflict, _ablations, _densities)
-    yield from (s for figure in figures for s in figure(results, exhibits) if s.blocks)
+    yield from (s for figure in figures for s in figure(results, artifacts) if s.blocks)
 
 
-def _sets(results: Results, exhibits: Exhibits) -> Section:
+def _sets(results: Results, artifacts: Artifacts) -> Section:
     rows = [
         (name, len(data), pd.Series(data.y).nunique(), "/".join(str(v.width) for v in data.views))
         for name, data in results.sets.items()
     ]
     table = pd.DataFrame(rows, columns=["dataset", "samples", "classes", "features"])
-    text = f"Each trial holds out a stratified 1/{exam.N_FOLDS} of the samples."
-    return Section("Data sets (Table I)", text, [exhibits.table("datasets", table)])
+    text = f"Each trial holds out a stratified 1/{protocol.N_FOLDS} of the samples."
+    return Section("Data sets (Table I)", text, [artifacts.table("datasets", table)])
 
 
-def _dimension(results: Results, exhibits: Exhibits) -> Iterator[Section]:
+def _dimension(results: Results, artifacts: Artifacts) -> Iterator[Section]:
     for dataset, rows in select(results.scores, part="dimension", test=TESTS).groupby("dataset"):
         table, title = means(rows, "latent_dim", "test"), "Accuracy against the dimension l"
         chart = picture(title, charts.curves, table, "l", "accuracy, %", title=dataset, log=True)
         text = "l is the size of GTMC-HOA's common and specific features."
-        yield Section(f"{title} (Fig. 6)", text, [exhibits.figure("dimension", chart)])
+        yield Section(f"{title} (Fig. 6)", text, [artifacts.figure("dimension", chart)])
 
 
-def _sweeps(results: Results, exhibits: Exhibits) -> Iterator[Section]:
+def _sweeps(results: Results, artifacts: Artifacts) -> Iterator[Section]:
     scores = results.scores[~results.scores["method"].isin(ABLATIONS)]
     noise = "Half of each row's views get Gaussian noise, with σ in training ranges."
     missing = "Views of the test rows are hidden at random, for the methods that allow that."
@@ -112,11 +113,11 @@ def _sweeps(results: Results, exhibits: Exhibits) -> Iterator[Section]:
                 log=axis == "σ",
             )
             name = f"{test}-{'level-' * (part == 'level')}{dataset}"
-            pictures.append(exhibits.figure(name, chart))
+            pictures.append(artifacts.figure(name, chart))
         yield Section(title, text, pictures)
 
 
-def _conflict(results: Results, exhibits: Exhibits) -> Iterator[Section]:
+def _conflict(results: Results, artifacts: Artifacts) -> Iterator[Section]:
     dataset, pictures = next(iter(results.sets)), []
     views = results.sets[dataset].view_names
     if found := _arrays(results, dataset, GTMC, "conflict"):
@@ -133,12 +134,12 @@ def _conflict(results: Results, exhibits: Exhibits) -> Iterator[Section]:
                 limits=limits,
                 title=title,
             )
-            pictures.append(exhibits.figure(f"conflict-{case.split()[-1]}", chart))
+            pictures.append(artifacts.figure(f"conflict-{case.split()[-1]}", chart))
     text = "The mean degree of conflict between the local opinions of every two views, in GTMC-HOA."
     yield Section("Conflict between views (Fig. 8)", text, pictures)
 
 
-def _ablations(results: Results, exhibits: Exhibits) -> Iterator[Section]:
+def _ablations(results: Results, artifacts: Artifacts) -> Iterator[Section]:
     scores = select(results.scores, part="table", test=TESTS, method=[GTMC, *ABLATIONS])
     if scores["method"].nunique() > 1:
         cases = scores.assign(case=scores["dataset"] + ", " + scores["test"])
@@ -148,13 +149,13 @@ def _ablations(results: Results, exhibits: Exhibits) -> Iterator[Section]:
         )
         chart = picture("Accuracy of the ablations", charts.dots, mean, std.fillna(0), "accuracy")
         text = "v1 has no intra-view aggregation, and v2 no attention. Whiskers are one deviation."
-        yield Section("Ablations (Fig. 9)", text, [exhibits.figure("ablations", chart)])
+        yield Section("Ablations (Fig. 9)", text, [artifacts.figure("ablations", chart)])
 
 
-def _densities(results: Results, exhibits: Exhibits) -> Iterator[Section]:
+def _densities(results: Results, artifacts: Artifacts) -> Iterator[Section]:
     for method, where in ((GTMC, " (Figs. 10 to 12)"), ("Trusted", "")):
         pictures = [
-            exhibits.figure(
+            artifacts.figure(
                 f"uncertainty-{method.lower()}-{kind}-{dataset}", _density(found, kind, dataset)
             )
             for dataset in results.sets
@@ -168,7 +169,7 @@ def _densities(results: Results, exhibits: Exhibits) -> Iterator[Section]:
 def _density(histograms: list[object], kind: str, dataset: str) -> Picture:
     counts = np.sum(np.array(histograms), axis=0)
     centres = (np.arange(counts.shape[1]) + 0.5) / counts.shape[1]
-    names = [f"σ = {sigma:g}" for sigma in exam.DENSITY_SIGMAS]
+    names = [f"σ = {sigma:g}" for sigma in protocol.DENSITY_SIGMAS]
     table = pd.DataFrame(counts.T / counts.mean(axis=1), centres, names)
     label = f"{kind} uncertainty"
     return picture(
@@ -178,8 +179,8 @@ def _density(histograms: list[object], kind: str, dataset: str) -> Picture:
 
 def _arrays(results: Results, dataset: str, method: str, name: str) -> list[object]:
     return [
-        outcome.arrays[name]
-        for trial, outcome in results.trials
-        if (trial.part, trial.dataset, trial.entrant.title) == ("table", dataset, method)
-        and name in outcome.arrays
+        result.arrays[name]
+        for trial, result in results.trials
+        if (trial.part, trial.dataset, trial.spec.title) == ("table", dataset, method)
+        and name in result.arrays
     ]

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import product
 
-from manyview.experiments.entrants import Entrant
-from manyview.experiments.imc.exam import MISSING_SHARES, NOISE_SHARES, sit_exam
-from manyview.experiments.paper import Field
+from manyview.experiments.imc.protocol import MISSING_SHARES, NOISE_SHARES, run_protocol
+from manyview.experiments.paper import Comparison
+from manyview.experiments.specs import MethodSpec
 from manyview.experiments.trials import Trial
 
 PRINTED = {
@@ -20,41 +20,41 @@ PRINTED = {
     # default weight, the codes collapse into their prior and every sample joins one cluster.
     "reconstruction": 10_000.0,
 }
-ENTRANTS = {
-    "dec": Entrant("DEC", "dec"),
-    "vade": Entrant("VaDE", "vade"),
-    "dmvae": Entrant("DMVAE", "dmvae"),
-    "mib": Entrant("MIB", "mib"),
-    "cmib": Entrant("after CMIB-Nets", "cmib"),
-    "completer": Entrant("Completer", "completer"),
-    "imc-v1": Entrant("IMC-v1", "imc", {"beta": 0.0}),
-    "imc-v2": Entrant("IMC-v2", "imc", {"gamma": 0.0}),
-    "imc": Entrant("IMC", "imc"),
-    "imc-printed": Entrant("IMC, as printed", "imc", PRINTED),
-    "consensus": Entrant("Consensus", "consensus"),
+SPECS = {
+    "dec": MethodSpec("DEC", "dec"),
+    "vade": MethodSpec("VaDE", "vade"),
+    "dmvae": MethodSpec("DMVAE", "dmvae"),
+    "mib": MethodSpec("MIB", "mib"),
+    "cmib": MethodSpec("after CMIB-Nets", "cmib"),
+    "completer": MethodSpec("Completer", "completer"),
+    "imc-v1": MethodSpec("IMC-v1", "imc", {"beta": 0.0}),
+    "imc-v2": MethodSpec("IMC-v2", "imc", {"gamma": 0.0}),
+    "imc": MethodSpec("IMC", "imc"),
+    "imc-printed": MethodSpec("IMC, as printed", "imc", PRINTED),
+    "consensus": MethodSpec("Consensus", "consensus"),
 }
 VARIANTS = ("imc-v1", "imc-v2", "imc-printed")
 NOT_IN_TABLE_2 = ("dec", "vade", "imc-printed")
 WEIGHTS = (0.01, 0.1, 1.0, 10.0, 100.0)
 
 
-def trials(field: Field, seed: int) -> Iterator[Trial]:
+def trials(comparison: Comparison, seed: int) -> Iterator[Trial]:
     """The tables take every set, and the sweeps the first."""
-    first = next(iter(field.sets))
-    for dataset, (name, entrant) in product(field.sets, field.entrants.items()):
-        yield Trial("table", dataset, entrant, seed, sit_exam)
+    first = next(iter(comparison.sets))
+    for dataset, (name, spec) in product(comparison.sets, comparison.specs.items()):
+        yield Trial("table", dataset, spec, seed, run_protocol)
         if name not in VARIANTS:
-            unscaled = entrant.where_taken(scaling="none") if name in ENTRANTS else entrant
-            yield Trial("level", dataset, unscaled, seed, sit_exam, {"level": True})
-    for name, entrant in field.entrants.items():
+            unscaled = spec.where_taken(scaling="none") if name in SPECS else spec
+            yield Trial("level", dataset, unscaled, seed, run_protocol, {"level": True})
+    for name, spec in comparison.specs.items():
         sweeps = {
             "noise": NOISE_SHARES * (name not in NOT_IN_TABLE_2),
-            "missing": MISSING_SHARES * (name not in VARIANTS and entrant.allows_missing_views),
+            "missing": MISSING_SHARES * (name not in VARIANTS and spec.allows_missing_views),
         }
         for test, shares in sweeps.items():
             for share in shares:
-                yield Trial(test, first, entrant, seed, sit_exam, {"test": test, "share": share})
-    if "imc" in field.entrants:
+                yield Trial(test, first, spec, seed, run_protocol, {"test": test, "share": share})
+    if "imc" in comparison.specs:
         for beta, gamma in product(WEIGHTS, WEIGHTS):
-            weighted = field.entrants["imc"].where_taken(beta=beta, gamma=gamma)
-            yield Trial("weights", first, weighted, seed, sit_exam, swept=["beta", "gamma"])
+            weighted = comparison.specs["imc"].where_taken(beta=beta, gamma=gamma)
+            yield Trial("weights", first, weighted, seed, run_protocol, swept=["beta", "gamma"])

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from manyview.experiments.artifacts import CELLS, Artifacts, means, select
 from manyview.experiments.claims import Claim, weigh
-from manyview.experiments.exhibits import CELLS, Exhibits, means, select
 from manyview.experiments.paper import Results
 from manyview.report import charts
 from manyview.report.canvas import picture
@@ -30,7 +30,7 @@ def _claims(scores: pd.DataFrame) -> Iterator[Claim]:
         yield Claim("IMC is the best under noise", case, table, IMC, RIVALS)
 
 
-def sections(results: Results, exhibits: Exhibits) -> Iterator[Section]:
+def sections(results: Results, artifacts: Artifacts) -> Iterator[Section]:
     scores = results.scores
     if len(rows := select(scores, part="table")):
         yield Section(
@@ -40,21 +40,21 @@ def sections(results: Results, exhibits: Exhibits) -> Iterator[Section]:
             "balanced to equal weight. “As printed” is IMC taken literally, with min-max scaling, "
             "the printed sizes and no pretraining. Consensus is manyview's default. MIB and "
             "Completer take the mean over all pairs of views.",
-            [exhibits.scores("clustering", rows, "{dataset} {metric}", beside=True)],
+            [artifacts.scores("clustering", rows, "{dataset} {metric}", beside=True)],
         )
     if len(rows := select(scores, part="level")):
         yield Section(
             "On a level field",
             "Every method gets the same z-scores. Consensus still balances the views, as that is "
             "part of the method. No view is unfamiliar, since every row is a training row.",
-            [exhibits.scores("level", rows, "{dataset} {metric}")],
+            [artifacts.scores("level", rows, "{dataset} {metric}")],
         )
     if len(rows := select(scores, part="noise", metric="NMI")):
         yield Section(
             "Salt and pepper (Table 2)",
             "NMI. The paper corrupts pixels. Only features are at hand, so that share of the cells "
             "is set to its column's minimum or maximum, and the printed figures are a loose guide.",
-            [exhibits.scores("noise", rows, "{dataset} {amount:.0%}", beside=True)],
+            [artifacts.scores("noise", rows, "{dataset} {amount:.0%}", beside=True)],
         )
     if len(rows := select(scores, part="missing", metric="ACC")):
         table = means(rows, "amount", "method")
@@ -65,15 +65,15 @@ def sections(results: Results, exhibits: Exhibits) -> Iterator[Section]:
             "Missing views",
             "ACC when views are hidden at random, for the methods that allow that.",
             [
-                exhibits.scores("missing", rows, "{dataset} {amount:.0%}"),
-                exhibits.figure("missing", chart),
+                artifacts.scores("missing", rows, "{dataset} {amount:.0%}"),
+                artifacts.figure("missing", chart),
             ],
         )
     if len(rows := select(scores, part="weights")):
-        yield _weights(rows, exhibits)
+        yield _weights(rows, artifacts)
 
 
-def _weights(scores: pd.DataFrame, exhibits: Exhibits) -> Section:
+def _weights(scores: pd.DataFrame, artifacts: Artifacts) -> Section:
     pictures = []
     for metric, rows in scores.groupby("metric", sort=False):
         table = means(rows, "beta", "gamma").rename_axis(index="β", columns="γ")
@@ -81,6 +81,6 @@ def _weights(scores: pd.DataFrame, exhibits: Exhibits) -> Section:
         chart = picture(
             description, charts.heat_map, table, metric, written=written, limits=(None, None)
         )
-        pictures.append(exhibits.figure(f"weights-{metric.lower()}", chart))
+        pictures.append(artifacts.figure(f"weights-{metric.lower()}", chart))
     text = f"IMC on {scores['dataset'].iloc[0]}. The paper sweeps them on Caltech20."
     return Section("The weights β and γ (Fig. 3)", text, pictures)

@@ -1,1 +1,0 @@
-"""Classifiers and their parts."""

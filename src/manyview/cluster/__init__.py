@@ -1,1 +1,0 @@
-"""Clusterers and their parts."""

@@ -1,0 +1,1 @@
+"""Sets and thresholds, from held-out scores alone."""

@@ -1,0 +1,1 @@
+"""The inner form of views, and the one validator."""

@@ -1,0 +1,180 @@
+"""Every accepted form of input, turned into `MultiViewData`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Protocol, TypeAlias, runtime_checkable
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from manyview.data.join import has_names, join_views
+from manyview.data.validate import as_matrix, column_names, make_view
+from manyview.data.views import Array, MultiViewData
+from manyview.messages import InputError, listing, warn
+
+ViewsParameter: TypeAlias = Sequence[int] | Mapping[str, int | Sequence[str]] | None
+Layout: TypeAlias = dict[str, Array]  # the positions of each view's columns in one table
+
+
+@runtime_checkable
+class MuData(Protocol):
+    """Known by its attributes, so that mudata need not be installed."""
+
+    mod: Mapping[str, Any]
+    obs_names: pd.Index
+
+
+@dataclass(frozen=True)
+class Input:
+    """Training input, and how it looks as one table.
+
+    Attributes:
+        layout: where each view's columns lie in that table.
+        columns: the table's column names, if it has any.
+        was_table: whether it came as one table, and not as views that were joined.
+    """
+
+    data: MultiViewData
+    layout: Layout
+    columns: tuple[str, ...] | None
+    n_columns: int
+    was_table: bool
+
+
+def read_input(X: Any, views: ViewsParameter) -> Input:
+    """Divide training input into views. `views` matters only where `X` is one table."""
+    if is_one_table(X):
+        table = as_table(X)
+        layout = _table_layout(table, views)
+        return Input(from_table(table, layout), layout, column_names(table), table.shape[1], True)
+    if is_view_list(X) and isinstance(views, Mapping) and len(views) == len(X):
+        X = dict(zip(views, X, strict=True))
+    data = from_blocks(X)
+    names = tuple(f"{view.name}:{feature}" for view in data.views for feature in view.feature_names)
+    layout = _width_layout({view.name: view.width for view in data.views}, len(names))
+    named = any(view.features for view in data.views)
+    return Input(data, layout, names if named else None, len(names), False)
+
+
+def default_name(position: int) -> str:
+    return f"view{position + 1}"
+
+
+def is_view_list(X: Any) -> bool:
+    """Whether `X` is a list of blocks, as opposed to a list of rows."""
+    return isinstance(X, list | tuple) and any(getattr(block, "ndim", 0) == 2 for block in X)
+
+
+def is_one_table(X: Any) -> bool:
+    divided = isinstance(X, MultiViewData | Mapping | MuData) or is_view_list(X)
+    return sparse.issparse(X) or not divided  # one sparse format is a dict
+
+
+def as_table(X: Any) -> Any:
+    return X if isinstance(X, pd.DataFrame) else as_matrix(X)
+
+
+def from_blocks(X: Any) -> MultiViewData:
+    """Join input that is already divided into views: a dict, a list or a `MuData`."""
+    if isinstance(X, MultiViewData):
+        return X
+    if isinstance(X, MuData):
+        return _from_mudata(X)
+    blocks = X if isinstance(X, Mapping) else {default_name(v): x for v, x in enumerate(X)}
+    views = [make_view(str(name), block) for name, block in blocks.items()]
+    labelled = pd.DataFrame | pd.Series
+    samples = [x.index if isinstance(x, labelled) else None for x in blocks.values()]
+    if not any(index is not None and has_names(index) for index in samples):
+        samples = [None] * len(views)
+    return join_views(views, samples)
+
+
+def from_table(table: Any, layout: Layout) -> MultiViewData:
+    """Cut one table into views. Features shed a `view:` prefix."""
+    names = column_names(table)
+    is_frame = isinstance(table, pd.DataFrame)
+    views = []
+    for name, columns in layout.items():
+        is_run = (np.diff(columns) == 1).all()  # a slice makes no copy
+        where = slice(columns[0], columns[-1] + 1) if is_run else columns
+        block = table.iloc[:, where] if is_frame else table[:, where]
+        if names:
+            block = block.set_axis([names[j].removeprefix(f"{name}:") for j in columns], axis=1)
+        elif is_frame:
+            block = block.set_axis(range(len(columns)), axis=1)
+        views.append(make_view(name, block))
+    return join_views(views, [table.index if is_frame else None] * len(views))
+
+
+def prefix_layout(names: Sequence[str] | None) -> Layout | None:
+    """The views that `view:feature` column names spell out, if all the names are such."""
+    if not names or not all(":" in name for name in names):
+        return None
+    prefixes = np.array([name.partition(":")[0] for name in names])
+    return {str(view): np.flatnonzero(prefixes == view) for view in dict.fromkeys(prefixes)}
+
+
+def _table_layout(table: Any, views: ViewsParameter) -> Layout:
+    """How a table's columns divide, by an estimator's `views` parameter."""
+    names, width = column_names(table), table.shape[1]
+    if views is None:
+        return prefix_layout(names) or _one_view(names, width)
+    if not isinstance(views, Mapping):
+        return _width_layout({default_name(v): size for v, size in enumerate(views)}, width)
+    if all(np.isscalar(size) for size in views.values()):
+        return _width_layout(views, width)
+    return {str(view): _find_columns(str(view), wanted, names) for view, wanted in views.items()}
+
+
+def _one_view(names: Sequence[str] | None, width: int) -> Layout:
+    if names and any(":" in name for name in names):
+        plain = listing(name for name in names if ":" not in name)
+        raise InputError(
+            f"Some columns are named `view:feature`, but {plain} are not. Rename or drop them, "
+            "or pass `views` to say how the columns divide."
+        )
+    if not width:
+        raise InputError("X has no columns.")
+    warn(
+        "X has no `view:feature` column names, so it is taken as one view. Pass `views` to say "
+        "how its columns divide. (In a pipeline, a scaler strips the names.)"
+    )
+    return {default_name(0): np.arange(width)}
+
+
+def _width_layout(sizes: Mapping[str, Any], width: int) -> Layout:
+    widths = list(sizes.values())
+    if not all(isinstance(size, Integral) and int(size) > 0 for size in widths):
+        raise InputError(f"The widths in `views` must be positive whole numbers, not {widths}.")
+    if sum(widths) != width:
+        raise InputError(
+            f"The widths in `views` add up to {sum(widths)}, but X has {width} columns."
+        )
+    columns = np.split(np.arange(width), np.cumsum(widths)[:-1])
+    return dict(zip(map(str, sizes), columns, strict=True))
+
+
+def _find_columns(view: str, wanted: Any, names: Sequence[str] | None) -> Array:
+    if names is None or np.isscalar(wanted) or not len(wanted):
+        raise InputError(
+            "`views` must give a width for every view, or else a list of column names for every "
+            "view, with X a DataFrame that has those columns."
+        )
+    wanted = np.array([str(name) for name in wanted])
+    columns = pd.Index(names).get_indexer(wanted)
+    if (columns < 0).any():
+        raise InputError(f"X has no column {listing(wanted[columns < 0])}, for view {view!r}.")
+    return columns
+
+
+def _from_mudata(mdata: MuData) -> MultiViewData:
+    views = [
+        make_view(name, modality.X, features=map(str, modality.var_names))
+        for name, modality in mdata.mod.items()
+    ]
+    data = join_views(views, [modality.obs_names for modality in mdata.mod.values()])
+    if data.samples.equals(mdata.obs_names):
+        return data
+    return data.take(data.samples.get_indexer(mdata.obs_names))  # the order of `obs` and its labels

@@ -1,0 +1,101 @@
+"""Joining views into one set of samples: by name where they have names, else by position."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from manyview.data.views import Array, MultiViewData, View
+from manyview.messages import InputError, counted, listing, notify
+
+
+def has_names(samples: pd.Index) -> bool:
+    """Whether an index says more than each row's position."""
+    return not samples.equals(pd.RangeIndex(len(samples)))
+
+
+def join_views(views: Sequence[View], samples: Sequence[pd.Index | None]) -> MultiViewData:
+    """Line up views whose rows are named by `samples`. A sample that a view lacks is kept."""
+    if not views:
+        raise InputError("There are no views. Give at least one.")
+    _check_view_names([view.name for view in views])
+    named = [index for index in samples if index is not None]
+    if len(named) < len(views):
+        return _join_by_position(views, named)
+    if all(index.equals(named[0]) for index in named):
+        return MultiViewData(tuple(views), named[0])
+
+    _check_sample_names(views, named)
+    union = named[0].append(named[1:]).unique()
+    if pd.api.types.is_integer_dtype(union):
+        union = union.sort_values()
+    joined = [_spread(v, index.get_indexer(union)) for v, index in zip(views, named, strict=True)]
+    for view, index in zip(views, named, strict=True):
+        if lacking := len(union) - len(index):
+            notify(f"View {view.name!r} is missing for {lacking:,} of {len(union):,} samples.")
+    return MultiViewData(tuple(joined), union)
+
+
+def refuse_repeats(samples: pd.Index, where: str) -> None:
+    if samples.has_duplicates:
+        raise InputError(
+            f"{where} has the sample {listing(samples[samples.duplicated()].unique())} more than "
+            "once. Give each row its own name, or remove the copies. (Several rows of one "
+            "subject need names of their own, and --groups.)"
+        )
+
+
+def _check_view_names(names: list[str]) -> None:
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"Two views are named {name!r}. Name them apart, as in NAME=FILE.")
+        if ":" in name:
+            raise InputError(
+                f"The view name {name!r} has a colon, which parts a view from its features. "
+                "Give it another name."
+            )
+
+
+def _check_sample_names(views: Sequence[View], samples: list[pd.Index]) -> None:
+    for view, index in zip(views, samples, strict=True):
+        refuse_repeats(index, f"View {view.name!r}")
+    for v, index in enumerate(samples):
+        if not any(index.isin(other).any() for other in samples[:v] + samples[v + 1 :]):
+            other = v - 1 if v else 1
+            raise InputError(
+                f"View {views[v].name!r} has no sample name in common with the other views: it "
+                f"has {index.tolist()[0]!r}, where {views[other].name!r} has "
+                f"{samples[other].tolist()[0]!r}. Name the samples alike in every view, "
+                "or pick the common part of the names with --id-pattern."
+            )
+
+
+def _join_by_position(views: Sequence[View], named: list[pd.Index]) -> MultiViewData:
+    if len({len(view.present) for view in views}) > 1:
+        sizes = ", ".join(
+            f"{view.name!r} has {counted(len(view.present), 'row')}" for view in views
+        )
+        raise InputError(
+            f"Views without sample names are matched by position, but {sizes}. Name the samples "
+            "in every view, or give each view a row for every sample. If a view has its samples in "
+            "columns, pass --samples-in VIEW=columns."
+        )
+    if any(not index.equals(named[0]) for index in named):
+        raise InputError(
+            "Some views have no sample names, and the others list their samples differently, so "
+            "the rows cannot be matched. Name the samples in every view."
+        )
+    return MultiViewData(tuple(views), named[0] if named else pd.RangeIndex(len(views[0].present)))
+
+
+def _spread(view: View, rows: Array) -> View:
+    """The view's rows in a new order, in which -1 stands for a sample that it lacks."""
+    found = rows >= 0
+    values = view.values[rows]
+    if isinstance(values, np.ndarray):
+        values[~found] = np.nan
+    else:
+        values = sparse.diags_array(found.astype(values.dtype), format="csr") @ values
+    return replace(view, values=values, present=view.present[rows] & found)

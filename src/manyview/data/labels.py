@@ -1,0 +1,71 @@
+"""Lining labels up with samples."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from manyview.data.join import has_names, refuse_repeats
+from manyview.data.views import Array, MultiViewData
+from manyview.messages import InputError
+
+
+def align(values: Any, samples: pd.Index, by_name: bool, what: str) -> pd.Series:
+    """One value for each sample, such as its label or its group, with NaN where it has none.
+
+    A Series is joined on its index if `by_name`, or if it has the samples' own text names.
+    Anything else is taken by position, as in scikit-learn.
+    """
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if isinstance(values, pd.Series) and not values.index.equals(samples):
+        shares_names = samples.isin(values.index).any()
+        by_name = by_name and has_names(samples)
+        if shares_names and (by_name or not pd.api.types.is_numeric_dtype(samples)):
+            refuse_repeats(values.index, what)
+            # In a nullable type, whole numbers stay whole beside the gaps.
+            nullable = values.convert_dtypes() if values.dtype.kind in "biuf" else values
+            return nullable.reindex(samples)
+        if by_name and has_names(values.index):
+            raise InputError(
+                f"{what} and the views have no sample name in common: {values.index.tolist()[0]!r} "
+                f"against {samples.tolist()[0]!r}. Name the samples alike in both, or pick "
+                "the common part of the names with --id-pattern."
+            )
+    column = values.array if isinstance(values, pd.Series) else _one_column(values, what)
+    if len(column) != len(samples):
+        raise InputError(
+            f"{what} has {len(column)} values for {len(samples)} samples. Give one for each "
+            "sample, or name the samples in both."
+        )
+    return pd.Series(column, index=samples)
+
+
+def annotated(
+    data: MultiViewData,
+    by_name: bool,
+    *,
+    y: Any = None,
+    groups: Any = None,
+    metadata: pd.DataFrame | None = None,
+) -> MultiViewData:
+    """The data with those that are given in place of its own, each lined up as by `align`."""
+    given = {"y": y, "groups": groups}
+    found = {k: align(v, data.samples, by_name, k) for k, v in given.items() if v is not None}
+    if metadata is not None:
+        columns = {k: align(v, data.samples, by_name, "metadata") for k, v in metadata.items()}
+        found["metadata"] = pd.DataFrame(columns)
+    return replace(data, **found)
+
+
+def _one_column(values: Any, what: str) -> Array:
+    from sklearn.utils import column_or_1d  # slow to import, and reading files does not need it
+
+    array = np.array(values, object) if isinstance(values, list) else np.asarray(values)
+    if array.ndim != 1 and array.shape[1:] != (1,):
+        raise InputError(
+            f"{what} has shape {array.shape}, but there must be one value for each sample: "
+            "several labels for a sample cannot be used."
+        )
+    return column_or_1d(array, warn=True)

@@ -1,0 +1,137 @@
+"""The one validator: it makes a checked `View` of an array, a sparse matrix or a DataFrame."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from manyview.data.views import Array, Matrix, View, count_gaps
+from manyview.messages import InputError
+
+# A column of numbers and words is a set of categories, such as the stages 1, 2, 3a and 3b,
+# only if it has few distinct numbers and its words are more than a stray one.
+MAX_NUMBERED_CATEGORIES = 10
+STRAY_SHARE = 0.05
+
+
+def make_view(name: str, block: Any, features: Iterable[str] | None = None) -> View:
+    """Check one block of values. A row that is all NaN, or all masked, lacks this view."""
+    if isinstance(block, pd.Series):
+        block = block.to_frame()
+    if isinstance(block, pd.DataFrame):
+        values, categories = _frame_values(name, block)
+        names, samples = column_names(block), block.index
+    else:
+        values, categories = as_matrix(block), {}
+        names = None if features is None else distinct(features)
+        samples = pd.RangeIndex(1, values.shape[0] + 1)
+    if 0 in values.shape:
+        raise InputError(f"View {name!r} is empty: its shape is {values.shape}.")
+    view = View(name, values, has_values(values), names, categories)
+    _refuse_infinity(view, samples)
+    return view
+
+
+def as_matrix(block: Any) -> Matrix:
+    """Floats in two dimensions; sparse stays sparse."""
+    from sklearn.utils import check_array  # slow to import, and tables do not need it
+
+    if isinstance(block, np.ma.MaskedArray):
+        block = np.ma.filled(block.astype(float), np.nan)
+    try:
+        values = check_array(
+            block, accept_sparse="csr", dtype=(np.float64, np.float32), ensure_all_finite=False
+        )
+    except ValueError as error:
+        raise InputError(str(error)) from error
+    return sparse.csr_array(values) if sparse.issparse(values) else values
+
+
+def column_names(table: Any) -> tuple[str, ...] | None:
+    """A table's column names, made distinct; None for an array or for pandas' 0, 1, 2, ..."""
+    if not isinstance(table, pd.DataFrame) or table.columns.equals(pd.RangeIndex(table.shape[1])):
+        return None
+    return distinct(
+        ":".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in table.columns
+    )
+
+
+def distinct(names: Iterable[str]) -> tuple[str, ...]:
+    """Keep repeated names apart, as pandas does: `a`, `a.1`, `a.2`."""
+    names = list(names)
+    taken, repeats = set(names), Counter[str]()
+    for j, name in enumerate(names):
+        if name in repeats:
+            while f"{name}.{repeats[name]}" in taken:
+                repeats[name] += 1
+            names[j] = f"{name}.{repeats[name]}"
+        repeats[name] += 1
+    return tuple(names)
+
+
+def has_values(values: Matrix) -> Array:
+    """(n,) whether each row holds anything but NaN."""
+    return count_gaps(values) < values.shape[1]
+
+
+def _frame_values(name: str, frame: pd.DataFrame) -> tuple[Matrix, dict[int, tuple[str, ...]]]:
+    if {getattr(dtype, "fill_value", None) for dtype in frame.dtypes} == {0}:  # pandas' sparse type
+        return as_matrix(frame.sparse.to_coo()), {}
+    others = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind not in "biuf"]
+    categories = {}
+    if others:
+        frame = frame.copy(deep=False)
+    for j in others:
+        numbers, words = _column_values(name, frame.iloc[:, j])
+        frame.isetitem(j, numbers)
+        if words:
+            categories[j] = words
+    single = all(dtype == np.float32 for dtype in frame.dtypes)
+    return frame.to_numpy(np.float32 if single else np.float64, na_value=np.nan), categories
+
+
+def _column_values(view: str, column: pd.Series) -> tuple[Array, tuple[str, ...]]:
+    """A column's numbers, or else its codes and the words that they stand for."""
+    if column.dtype.kind in "Mmc":
+        raise InputError(
+            f"View {view!r}, column {column.name!r} holds {column.dtype} values. "
+            "Turn them into real numbers, such as an age in days, or drop the column."
+        )
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        numbers = pd.to_numeric(column.astype(object), errors="coerce").astype(float)
+        is_word = (numbers.isna() & column.notna()).to_numpy()
+        if not is_word.any():
+            exact = column.astype(object).where(column.notna(), np.nan)  # to_numeric rounds text
+            return exact.to_numpy().astype(float), ()
+        stray = is_word.sum() <= max(1, STRAY_SHARE * column.count())
+        if numbers.count() >= max(is_word.sum(), 2) and (
+            stray or numbers.nunique() > MAX_NUMBERED_CATEGORIES
+        ):
+            row = is_word.argmax()
+            raise InputError(
+                f"View {view!r}, row {str(column.index[row])!r}, column {column.name!r} holds "
+                f"{column.iloc[row]!r} among numbers. Correct or empty that cell; or, if the "
+                "column holds categories, say so with --categorical, or astype('category')."
+            )
+    codes, words = pd.factorize(column.astype(object).map(as_word, na_action="ignore"), sort=True)
+    return np.where(codes < 0, np.nan, codes), tuple(words)
+
+
+def as_word(value: object) -> str:
+    """A category's name. The number 3.0 and the text `3` are one category."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def _refuse_infinity(view: View, samples: pd.Index) -> None:
+    values = view.values
+    if not np.isinf(values if isinstance(values, np.ndarray) else values.data).any():
+        return
+    rows, columns = (abs(values) == np.inf).nonzero()
+    raise InputError(
+        f"View {view.name!r}, row {str(samples[rows[0]])!r}, column "
+        f"{view.feature_names[columns[0]]!r} holds infinity. Correct that cell, or leave it "
+        "empty (NaN) to mark it as missing."
+    )

@@ -1,0 +1,163 @@
+"""The inner form of all input: named blocks, with sample names and presence."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from manyview.messages import InputError, counted
+
+Array: TypeAlias = NDArray[Any]
+Matrix: TypeAlias = Array | sparse.csr_array
+Rows: TypeAlias = Array | slice
+
+CHUNK_CELLS = 2**22
+CHUNK_ROWS = 4096
+
+
+def row_chunks(n_rows: int, width: int) -> Iterator[slice]:
+    """Runs of rows that are small enough to make dense, however wide the rows are."""
+    size = int(np.clip(CHUNK_CELLS // max(width, 1), 1, CHUNK_ROWS))
+    return (slice(start, start + size) for start in range(0, n_rows, size))
+
+
+def as_dense(values: Matrix) -> Array:
+    return values if isinstance(values, np.ndarray) else values.toarray()
+
+
+def count_gaps(values: Matrix) -> Array:
+    """(n,) how many cells of each row are NaN."""
+    if isinstance(values, np.ndarray):
+        return np.isnan(values).sum(axis=1)
+    gap_rows = np.searchsorted(values.indptr, np.flatnonzero(np.isnan(values.data)), "right") - 1
+    return np.bincount(gap_rows, minlength=values.shape[0])
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One description of every sample.
+
+    Attributes:
+        values: (n, d) floats, dense or sparse, with NaN for a gap.
+        present: (n,) whether each sample has this view. Other rows of `values` mean nothing.
+        features: the d distinct names, if the input had any.
+        categories: for each text column, by position, the words that its values index.
+        transform: the normalisation of counts that a model is to apply, and to remember.
+        numbered_among: for features that are named by their numbers because others were dropped,
+            how many there were.
+    """
+
+    name: str
+    values: Matrix
+    present: Array
+    features: tuple[str, ...] | None = None
+    categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    transform: str | None = None
+    numbered_among: int | None = None
+
+    @property
+    def width(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """The features' names, or their numbers from 1 where they have none."""
+        return self.features or tuple(str(j + 1) for j in range(self.width))
+
+    def completeness(self) -> Array:
+        """(n,) the share of each row's cells that hold a value."""
+        return self.present * (1 - count_gaps(self.values) / self.width)
+
+    def take(self, rows: Rows) -> Self:
+        return replace(self, values=self.values[rows], present=self.present[rows])
+
+    def measured(self) -> Matrix:
+        """The values of the rows that have the view."""
+        return self.values if self.present.all() else self.values[self.present]
+
+    def select(self, columns: Array) -> Self:
+        """Some of the features of a view that holds only numbers."""
+        if len(columns) == self.width:
+            return self
+        features = tuple(self.features[j] for j in columns) if self.features else None
+        return replace(self, values=self.values[:, columns], features=features)
+
+    def dense(self, rows: Rows = slice(None)) -> Array:
+        """A float64 copy of some rows, all NaN where the view is missing."""
+        values = np.array(as_dense(self.values[rows]), float, order="C")
+        values[~self.present[rows]] = np.nan
+        return values
+
+    def to_frame(self) -> pd.DataFrame:
+        frame = pd.DataFrame(self.dense(), columns=list(self.feature_names), copy=False)
+        for j, words in self.categories.items():
+            codes = frame.iloc[:, j].fillna(-1).astype(int)
+            frame.isetitem(j, pd.Categorical.from_codes(codes, list(words)))
+        return frame
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MultiViewData:
+    """Samples and their views, as `read_views` returns them. Every estimator takes one as `X`.
+
+    Attributes:
+        views: the views, each with a row for every sample.
+        samples: the samples' names, or their positions where they have none.
+        y: labels on the same index, NaN where unlabelled; or None.
+        groups: each sample's subject, likewise. `fit` keeps a subject's rows together.
+        metadata: other columns about the samples, for reports; never used for fitting.
+    """
+
+    views: tuple[View, ...]
+    samples: pd.Index
+    y: pd.Series | None = None
+    groups: pd.Series | None = None
+    metadata: pd.DataFrame | None = None
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __repr__(self) -> str:
+        widths = ", ".join(f"{view.name}: {view.width}" for view in self.views)
+        return f"<MultiViewData: {counted(len(self), 'sample')}; {widths}>"
+
+    @property
+    def view_names(self) -> list[str]:
+        return [view.name for view in self.views]
+
+    @property
+    def present(self) -> Array:
+        """(n, V) whether each sample has each view."""
+        return np.stack([view.present for view in self.views], axis=1)
+
+    @property
+    def X(self) -> pd.DataFrame:
+        """One dense table with columns `view:feature`. It is built on demand and may be large."""
+        frames = [view.to_frame().add_prefix(f"{view.name}:") for view in self.views]
+        return pd.concat(frames, axis=1).set_axis(self.samples)
+
+    def take(self, rows: Rows) -> Self:
+        """Some of the samples, by position or by a boolean mask."""
+        return replace(
+            self,
+            views=tuple(view.take(rows) for view in self.views),
+            samples=self.samples[rows],
+            y=None if self.y is None else self.y.iloc[rows],
+            groups=None if self.groups is None else self.groups.iloc[rows],
+            metadata=None if self.metadata is None else self.metadata.iloc[rows],
+        )
+
+    def labelled(self) -> Self:
+        """The samples that have a label."""
+        if self.y is None:
+            raise InputError("This data has no labels. Pass `labels` to read_views.")
+        return self.take(self.y.notna().to_numpy())
+
+    def chunks(self) -> Iterator[Self]:
+        """The samples in order, a few at a time, so that working memory stays bounded."""
+        width = sum(view.width for view in self.views)
+        return (self.take(rows) for rows in row_chunks(len(self), width))

@@ -1,1 +1,0 @@
-"""What every estimator shares: checked parameters, the door for input, and saving."""

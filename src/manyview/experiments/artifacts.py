@@ -1,0 +1,84 @@
+"""Tables and figures, each written to files of its own and handed on to the report."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import pandas as pd
+
+from manyview.io.output import write_csv, write_text
+from manyview.report.page import Picture, Table
+
+SMOKE = "This is a smoke run, on a few rows and for a few epochs. Its figures mean nothing."
+CELLS = "Each cell is the mean ± the deviation over the trials, times 100"
+KEYS = ["dataset", "method", "test", "amount", "metric"]
+
+
+@cache
+def printed() -> pd.DataFrame:
+    """The two papers' own figures, by `KEYS`."""
+    return pd.read_csv(Path(__file__).with_name("printed.csv"))
+
+
+def select(scores: pd.DataFrame, **wanted: object) -> pd.DataFrame:
+    """The rows in which each named column has the value, or one of the list, that is wanted."""
+    for name, values in wanted.items():
+        scores = scores[scores[name].isin(values if isinstance(values, list) else [values])]
+    return scores
+
+
+def means(scores: pd.DataFrame, rows: str, columns: str) -> pd.DataFrame:
+    return 100 * scores.pivot_table("value", rows, columns, sort=False)
+
+
+@dataclass(frozen=True)
+class Artifacts:
+    folder: Path
+    is_smoke: bool
+
+    def csv(self, file: str, table: pd.DataFrame) -> None:
+        write_csv(table.assign(note="smoke run") if self.is_smoke else table, self.folder / file)
+
+    def figure(self, name: str, picture: Picture) -> Picture:
+        write_text(picture.svg, self.folder / "figures" / f"{name}.svg")
+        return picture
+
+    def table(self, name: str, cells: pd.DataFrame, numbers: pd.DataFrame | None = None) -> Table:
+        """Write `cells` as Markdown and LaTeX, and the `numbers` behind them as CSV."""
+        self.csv(f"tables/{name}.csv", cells if numbers is None else numbers)
+        note = [SMOKE, ""] * self.is_smoke
+        write_text("\n".join([*note, *_markdown(cells), ""]), self.folder / f"tables/{name}.md")
+        style = cells.style.hide().format(escape="latex").format_index(escape="latex", axis=1)
+        latex = style.to_latex(hrules=True).replace("±", r"$\pm$")
+        write_text("\n".join([*note, latex]), self.folder / f"tables/{name}.tex")
+        return Table.of(cells.replace(" ± ", "\u00a0±\u00a0", regex=True), limit=len(cells))
+
+    def scores(self, name: str, scores: pd.DataFrame, heading: str, beside: bool = False) -> Table:
+        """A row for each method, and a column for each `heading`, a format string of `KEYS`.
+
+        The printed figures stand `beside` ours in brackets, if that is asked for.
+        """
+        values = (100 * scores["value"]).groupby([scores[key] for key in KEYS], sort=False)
+        numbers = values.agg(["mean", "std", "count"]).reset_index()
+        if beside:
+            numbers = numbers.merge(printed(), "left", KEYS)
+        rows = numbers.to_dict("records")
+        cells = numbers.assign(
+            heading=[heading.format(**row) for row in rows], cell=[_cell(row) for row in rows]
+        ).pivot_table("cell", "method", "heading", "first", fill_value="", sort=False)
+        return self.table(name, cells.rename_axis(columns=None).reset_index(), numbers)
+
+
+def _cell(row: dict[str, float]) -> str:
+    shapes = {"mean": "{:.1f}", "std": " ± {:.1f}", "printed_mean": " ({:.1f})"}
+    return "".join(shape.format(row[k]) for k, shape in shapes.items() if pd.notna(row.get(k)))
+
+
+def _markdown(cells: pd.DataFrame) -> list[str]:
+    def line(texts: Sequence[object]) -> str:
+        escaped = (re.sub(r"([\\`*_|<>\[\]])", r"\\\1", str(text)) for text in texts)
+        return f"| {' | '.join(escaped)} |"
+
+    return [line(cells.columns), line(["---"] * cells.shape[1]), *map(line, cells.to_numpy())]

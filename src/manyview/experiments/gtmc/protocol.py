@@ -1,0 +1,126 @@
+"""One trial of the GTMC-HOA paper: a split, a fit, and the test sets. A seed draws them all."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GridSearchCV, PredefinedSplit
+
+from manyview.data.views import Array, MultiViewData
+from manyview.evaluation import corruptions
+from manyview.experiments.level import Level
+from manyview.experiments.sets import draw_folds
+from manyview.experiments.specs import MethodSpec
+from manyview.experiments.trials import TrialResult
+from manyview.outcomes.labels import encode_classes
+
+N_FOLDS = 5  # one of which is the test set
+SWAPPED_SHARE, NOISY_SHARE, CONFLICTIVE_SIGMA = 0.4, 0.1, 0.5
+SWEEP_SIGMAS = tuple(10.0**power for power in range(9))
+DENSITY_SIGMAS = (0.0, 0.1, 1.0, 5.0, 10.0)
+MISSING_SHARES = (0.1, 0.3, 0.5, 0.7)
+GRID = {"learning_rate": [1e-4, 3e-4, 1e-3, 3e-3], "eta": [0.1, 0.01, 0.001]}
+
+
+def draw_masks(data: MultiViewData, seed: int) -> dict[str, Array]:
+    """`test` marks the test rows. The others have a row for each of those, and a column a view.
+
+    `donors` give the position, among the test rows, from which each view is taken.
+    """
+    rng = np.random.default_rng(seed)
+    test = draw_folds(data, N_FOLDS, rng) == 0
+    present, labels = data.present[test], encode_classes(data.y)[1][test]
+
+    def some_rows(share: float) -> Array:
+        return rng.permutation(len(labels)) < round(share * len(labels))
+
+    swapped = corruptions.random_views(present, some_rows(SWAPPED_SHARE), rng)
+    first = present & (np.arange(len(data.views)) == 0)
+    return {
+        "test": test,
+        "conflictive_donors": corruptions.choose_donors(present, labels, swapped, rng),
+        "conflictive_noise": present & some_rows(NOISY_SHARE)[:, None],
+        "first_view_donors": corruptions.choose_donors(present, labels, first, rng),
+        "sweep_noise": corruptions.random_views(present, max(len(data.views) // 2, 1), rng),
+        "density_noise": present & some_rows(0.5)[:, None],
+        **{f"missing_{s}": corruptions.random_gaps(present, s, rng) for s in MISSING_SHARES},
+    }
+
+
+def run_protocol(
+    data: MultiViewData, spec: MethodSpec, seed: int, level: bool, tune: bool
+) -> TrialResult:
+    masks, result = draw_masks(data, seed), TrialResult()
+    train, test = data.take(~masks["test"]), data.take(masks["test"])
+    leveller = Level.fit(train, spec.allows_missing_views, seed) if level else None
+
+    def shown(rows: MultiViewData) -> Any:
+        return spec.shown(leveller(rows, discount=rows is not train) if leveller else rows)
+
+    classes, labels = encode_classes(data.y)
+    y_train, y_test = (classes[labels[rows]] for rows in (~masks["test"], masks["test"]))
+    model = spec.build(leveller(train, discount=False) if leveller else train, seed)
+    if tune:
+        folds = PredefinedSplit(draw_folds(train, N_FOLDS, np.random.default_rng(seed)))
+        search = GridSearchCV(model, GRID, cv=folds, refit=False, error_score="raise")
+        best = search.fit(train.X, y_train).best_params_
+        model.set_params(**best)
+        result.scores += [("tuning", 0.0, name, value) for name, value in best.items()]
+    model.fit(shown(train), y_train)
+
+    for name, amount, rows in _test_sets(train, test, masks, seed):
+        if name != "missing" or spec.allows_missing_views:
+            right = np.asarray(model.predict(shown(rows))) == y_test
+            result.scores.append((name, amount, "accuracy", float(right.mean())))
+    if spec.method in ("gtmc", "trusted") and not level:
+        _record_opinions(model, train, test, masks, seed, result)
+    return result
+
+
+def _test_sets(
+    train: MultiViewData, test: MultiViewData, masks: dict[str, Array], seed: int
+) -> Iterator[tuple[str, float, MultiViewData]]:
+    yield "normal", 0.0, test
+    swapped = corruptions.swap(test, masks["conflictive_donors"])
+    yield (
+        "conflictive",
+        0.0,
+        _noisy(swapped, masks["conflictive_noise"], CONFLICTIVE_SIGMA, train, seed),
+    )
+    for sigma in SWEEP_SIGMAS:
+        yield "noise", sigma, _noisy(test, masks["sweep_noise"], sigma, train, seed)
+    for share in MISSING_SHARES:
+        yield "missing", share, corruptions.hide(test, masks[f"missing_{share}"])
+
+
+def _record_opinions(
+    model: Any,
+    train: MultiViewData,
+    test: MultiViewData,
+    masks: dict[str, Array],
+    seed: int,
+    result: TrialResult,
+) -> None:
+    """The conflict between views (Fig. 8), and the uncertainty of noisy rows (Figs. 10 to 12)."""
+    swapped = corruptions.swap(test, masks["first_view_donors"])
+    matrices = (model.assess(rows).view_conflict.mean(axis=0) for rows in (test, swapped))
+    result.arrays["conflict"] = [matrix.round(4).tolist() for matrix in matrices]
+    hit = masks["density_noise"]
+    for sigma in DENSITY_SIGMAS:
+        opinions = model.assess(
+            _noisy(test, hit, sigma, train, seed).take(np.flatnonzero(hit.any(axis=1)))
+        )
+        kinds = {
+            "local": opinions.view_uncertainty[opinions.view_present],
+            "overall": opinions.uncertainty,
+        }
+        for kind, values in kinds.items():
+            result.scores.append(("uncertainty", sigma, kind, float(values.mean())))
+            counts = np.histogram(values.clip(0, 1), 20, (0, 1))[0]
+            result.arrays.setdefault(kind, []).append(counts.tolist())
+
+
+def _noisy(
+    rows: MultiViewData, hit: Array, sigma: float, train: MultiViewData, seed: int
+) -> MultiViewData:
+    return corruptions.add_noise(rows, hit, sigma, train, np.random.default_rng([seed, 1]))

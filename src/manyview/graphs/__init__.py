@@ -1,0 +1,1 @@
+"""Neighbour graphs, their partitions, and the landmarks that they link."""

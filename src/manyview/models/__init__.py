@@ -1,0 +1,1 @@
+"""The public estimators, and the bases that they share."""

@@ -1,0 +1,135 @@
+"""What a classifier thinks of each sample, and of each of its views."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+from manyview.data.views import Array, MultiViewData
+from manyview.opinions.conflict import conflict_matrix
+from manyview.opinions.opinion import Opinion
+
+SUSPECT_BELOW = 0.5  # a suspect view is more likely wrong than right,
+SUSPECT_MARGIN = 0.3  # and this much less reliable than every other
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Assessment:
+    """The result of `assess`, for n samples, V views and K classes.
+
+    Attributes:
+        samples: (n,) the samples' names.
+        views: (V,) the views' names, in the order given at fitting.
+        classes: (K,) the class labels.
+        base_rate: (K,) the class probabilities when there is no evidence.
+        belief: (n, K) the fused opinion's belief in each class.
+        uncertainty: (n,) one minus the total belief; 1 means no evidence.
+        conflict: (n,) the disagreement between the views in all, from 0 to 1.
+        view_present: (n, V) whether the sample has each view.
+        view_probability: (n, V, K) each view's own class probabilities.
+        view_uncertainty: (n, V) each view's own uncertainty.
+        view_reliability: (n, V) how far each view is believed, from 0 to 1; 0 if it is missing.
+        view_conflict: (n, V, V) the disagreement between every two views, from 0 to 1.
+    """
+
+    samples: Array
+    views: Array
+    classes: Array
+    base_rate: Array
+    belief: Array
+    uncertainty: Array
+    conflict: Array
+    view_present: Array
+    view_probability: Array
+    view_uncertainty: Array
+    view_reliability: Array
+    view_conflict: Array
+
+    def __repr__(self) -> str:
+        return f"Assessment\n{self.to_frame().iloc[:, :6]}"
+
+    @property
+    def probability(self) -> Array:
+        """(n, K) `belief + uncertainty * base_rate`."""
+        return self.belief + self.uncertainty[:, None] * self.base_rate
+
+    @property
+    def prediction(self) -> Array:
+        """(n,) the most probable class."""
+        return self.classes[self.probability.argmax(axis=1)]
+
+    @property
+    def confidence(self) -> Array:
+        """(n,) the probability of the prediction."""
+        return self.probability.max(axis=1)
+
+    @property
+    def suspect_view(self) -> Array:
+        """(n,) the view to doubt, or an empty string unless one stands out from the others."""
+        reliability = np.where(self.view_present, self.view_reliability, np.inf)
+        ranked = np.sort(np.pad(reliability, ((0, 0), (0, 1)), constant_values=np.inf), axis=1)
+        stands_out = (ranked[:, 0] < SUSPECT_BELOW) & (ranked[:, 1] > ranked[:, 0] + SUSPECT_MARGIN)
+        return np.where(stands_out, self.views[reliability.argmin(axis=1)], "")
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row a sample: the table that `manyview predict` writes."""
+        columns: dict[str, Any] = {"sample": self.samples}
+        for name in ("prediction", "confidence", "uncertainty", "conflict", "suspect_view"):
+            columns[name] = getattr(self, name)
+        columns |= self._guarantees()
+        columns |= zip((f"probability:{k}" for k in self.classes), self.probability.T, strict=True)
+        says = self.classes.astype(object)[self.view_probability.argmax(axis=2)]
+        says[self.view_uncertainty > 1 - 1e-6] = None
+        for v, view in enumerate(self.views):
+            columns[f"prediction:{view}"] = says[:, v]
+            columns[f"reliability:{view}"] = np.where(
+                self.view_present[:, v], self.view_reliability[:, v], np.nan
+            )
+        return pd.DataFrame(columns)
+
+    def _guarantees(self) -> dict[str, Any]:
+        """Further columns, from a classifier that promises a coverage or an error."""
+        return {}
+
+    @staticmethod
+    def _from_opinions(
+        rows: MultiViewData,
+        classes: Array,
+        base_rate: Tensor,
+        overall: Opinion,
+        local: Opinion,
+        *,
+        reliability: Tensor,
+        conflict: Tensor,
+    ) -> "Assessment":
+        """From (n,) overall opinions and (V, n) local ones."""
+        tensors = {
+            "base_rate": base_rate,
+            "belief": overall.belief,
+            "uncertainty": overall.uncertainty,
+            "conflict": conflict,
+            "view_probability": local.probability(base_rate).transpose(0, 1),
+            "view_uncertainty": local.uncertainty.T,
+            "view_reliability": reliability,
+            "view_conflict": conflict_matrix(local, base_rate),
+        }
+        return Assessment(
+            samples=rows.samples.to_numpy(),
+            views=np.array(rows.view_names, dtype=object),
+            classes=classes,
+            view_present=rows.present,
+            **{name: tensor.cpu().numpy() for name, tensor in tensors.items()},
+        )
+
+    @classmethod
+    def _gather(cls, chunks: Sequence[Self], view_order: Sequence[int]) -> Self:
+        """Join the results for runs of rows, and put their views in the order given at fitting."""
+        joined = {}
+        for name in {field.name for field in fields(cls)} - {"views", "classes", "base_rate"}:
+            values = np.concatenate([getattr(chunk, name) for chunk in chunks])
+            joined[name] = values[:, view_order] if name.startswith("view_") else values
+        joined["view_conflict"] = joined["view_conflict"][:, :, view_order]
+        return replace(chunks[0], views=chunks[0].views[view_order], **joined)

@@ -1,0 +1,139 @@
+"""The base of every estimator: input is checked here, once, and the code inside trusts it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from manyview.data import convert
+from manyview.data.subjects import name_order
+from manyview.data.views import Array, MultiViewData
+from manyview.io.output import PathLike
+from manyview.messages import InputError, quietly
+from manyview.methods import estimator_class
+from manyview.models.rules import PARAMETERS, Rule
+from manyview.persistence.model_file import write_model
+from manyview.preprocessing.schema import Schema
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class MultiViewEstimator(BaseEstimator):
+    """An estimator's parameters are the fields of a dataclass, whose constructor only stores.
+
+    Attributes:
+        views_: the views' names, in the order given at fitting.
+        schema_: the views' features and categories, by which later input is matched.
+        allows_missing_views: False for a method that can only fill them with training means.
+    """
+
+    allows_missing_views: ClassVar[bool] = True
+    _rules: ClassVar[dict[str, Rule]] = {}  # for the parameters that are a method's own
+
+    views: convert.ViewsParameter = None
+    device: str = "auto"
+    random_state: int | np.random.RandomState | None = None
+
+    def save(self, path: PathLike) -> None:
+        """Write the fitted model to one file, which `manyview.load_model` opens."""
+        check_is_fitted(self)
+        if estimator_class(type(self).__name__) is not type(self):
+            raise InputError(
+                f"A model file holds only manyview's own estimators, and {type(self).__name__} is "
+                "yours: opening it would mean running code that the file names. Use pickle."
+            )
+        write_model(path, type(self).__name__, self._state())
+
+    @property
+    def views_(self) -> list[str]:
+        return self.schema_.view_names
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.schema_.n_columns
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if self.schema_.columns is None:
+            raise AttributeError("The model was fitted on features without names.")
+        return np.array(self.schema_.columns, dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    @classmethod
+    def _all_rules(cls) -> dict[str, Rule]:
+        own = (vars(base).get("_rules", {}) for base in reversed(cls.__mro__))
+        return PARAMETERS | {name: rule for rules in own for name, rule in rules.items()}
+
+    def _check_parameters(self) -> None:
+        """A parameter that a user's subclass adds has no rule, and is theirs to check."""
+        rules = self._all_rules()
+        for name, value in self.get_params(deep=False).items():
+            if name in rules:
+                rules[name].check(name, value)
+
+    @contextmanager
+    def _fitting(self, X: Any) -> Iterator[convert.Input]:
+        """The checked input, and gradients whatever the caller's mode. A failure leaves no fit."""
+        try:
+            self._forget()
+            self._check_parameters()
+            with torch.inference_mode(False), torch.enable_grad():
+                yield convert.read_input(X, self.views)
+        except BaseException:
+            self._forget()
+            raise
+
+    def _forget(self) -> None:
+        for name in self._fitted():
+            delattr(self, name)
+
+    def _learn_schema(self, given: convert.Input, rows: Array) -> tuple[MultiViewData, Array]:
+        """The training rows in the inner form, and their positions in the input.
+
+        Rows with text names are put in the order of their names, so that the order in which a
+        file happens to list them has no say in the result.
+        """
+        rows = rows[name_order(given.data.samples[rows])]
+        whole = np.array_equal(rows, np.arange(len(given.data)))
+        data = given.data if whole else given.data.take(rows)
+        self.schema_ = Schema.fit(data, given)
+        return self.schema_.conform(data, type(self).__name__), rows
+
+    def _conform(self, X: Any) -> MultiViewData:
+        check_is_fitted(self)
+        return self.schema_.conform(X, type(self).__name__)
+
+    def _conform_quietly(self, X: Any) -> MultiViewData:
+        """For a second look at input of which predicting says all that there is to say."""
+        with quietly():
+            return self._conform(X)
+
+    def _rng(self) -> np.random.Generator:
+        seed = self.random_state
+        return np.random.default_rng(
+            seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
+        )
+
+    def _fitted(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name.endswith("_")}
+
+    def _state(self) -> dict[str, Any]:
+        parameters = self.get_params()
+        if isinstance(self.random_state, np.random.RandomState):
+            parameters["random_state"] = None  # it has moved on since the fit
+        parameters["device"] = "auto"  # the machine that opens the file may have another
+        return {"parameters": parameters, "fitted": self._fitted()}
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        model = cls(**state["parameters"])
+        model.__dict__.update(state["fitted"])
+        return model

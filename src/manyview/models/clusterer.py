@@ -1,0 +1,124 @@
+"""The base of every clusterer."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.utils._set_output import _get_output_config
+
+from manyview.data import convert
+from manyview.data.views import Array, MultiViewData
+from manyview.inspection.gaps import warn_if_clusters_follow_gaps
+from manyview.inspection.markers import find_markers
+from manyview.messages import InputError, counted, warn
+from manyview.models.base import MultiViewEstimator
+from manyview.models.rules import COUNT
+from manyview.preprocessing.familiarity import Familiarity
+from manyview.preprocessing.summary import Summary
+
+UNPLACED = -1  # the cluster of a sample that has no view, as scikit-learn marks noise
+DRIFT_ROWS, DRIFT_FEATURES = 1000, 100  # show a gross shift, and keep the file small
+
+
+class MultiViewClusterer(
+    ClusterMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, MultiViewEstimator, ABC
+):
+    """Attributes:
+    labels_: each training sample's cluster, from 0; -1 for a sample without any view.
+    confidence_: each training sample's membership of its cluster.
+    n_clusters_: the number of clusters.
+    """
+
+    n_clusters: Any
+    n_clusters_: int
+
+    @property
+    @abstractmethod
+    def _n_features_out(self) -> int:
+        """The width of the embedding, from which scikit-learn names its columns."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the clusters. Neither `y` nor any labels that `X` carries are looked at."""
+        with self._fitting(X) as given:
+            self._fit_input(given)
+        return self
+
+    def _fit_input(self, given: convert.Input) -> None:
+        rows = np.flatnonzero(given.data.present.any(axis=1))
+        fewest = 2 if self.n_clusters == "auto" else max(self.n_clusters, 2)
+        if len(rows) < fewest:
+            raise InputError(
+                f"Cannot find {fewest} clusters in {counted(len(rows), 'sample')}. Ask for fewer "
+                "clusters, or bring more samples."
+            )
+        if empty := len(given.data) - len(rows):
+            warn(f"No view has data for {counted(empty, 'sample')}; their cluster is {UNPLACED}.")
+        data, rows = self._learn_schema(given, rows)
+        membership = self._fit(data)
+        self.labels_ = np.full(len(given.data), UNPLACED)
+        self.confidence_ = np.full(len(given.data), 1 / self.n_clusters_)
+        self.labels_[rows] = membership.argmax(axis=1)
+        self.confidence_[rows] = membership.max(axis=1)
+        self.familiarity_ = _familiarities(data, self._rng())
+        warn_if_clusters_follow_gaps(data, self.labels_[rows])
+
+    def predict(self, X: Any) -> Array:
+        """(n,) the most probable cluster of each sample; -1 for a sample without any view."""
+        return self._place(self._conform(X))[0]
+
+    def predict_proba(self, X: Any) -> Array:
+        """(n, k) how far each sample belongs to each cluster. Rows sum to one."""
+        return self._place(self._conform(X))[1]
+
+    def transform(self, X: Any) -> Array:
+        """(n, d) the embedding that all the views share."""
+        data = self._conform(X)
+        embedding = self._embed(data)
+        # scikit-learn takes a frame's index from `X` only where that is one frame.
+        as_frame = _get_output_config("transform", self)["dense"] == "pandas"
+        return pd.DataFrame(embedding, data.samples) if as_frame else embedding
+
+    def assign(self, X: Any) -> pd.DataFrame:
+        """One row a sample, with its cluster and confidence: the table that the commands write."""
+        data = self._conform(X)
+        labels, membership = self._place(data)
+        columns = {"sample": data.samples, "cluster": labels, "confidence": membership.max(axis=1)}
+        return pd.DataFrame(columns | {f"probability:{k}": p for k, p in enumerate(membership.T)})
+
+    def markers(self, X: Any, top: int = 10) -> pd.DataFrame:
+        """For each cluster and view, the `top` features that most set the cluster apart in `X`.
+
+        `effect` is Cohen's d of the cluster against the rest. There are no p-values: they would
+        be invalid on the data that made the clusters.
+        """
+        COUNT.check("top", top)
+        data = self._conform(X)
+        views = [data.views[v] for v in self.schema_.given_order]
+        return find_markers(views, self._place(data)[0], self.n_clusters_, top)
+
+    def _prediction_table(self, X: Any) -> pd.DataFrame:
+        return self.assign(X)
+
+    @abstractmethod
+    def _fit(self, data: MultiViewData) -> Array:
+        """Learn from checked rows, set `n_clusters_`, and return their (n, k) membership."""
+
+    @abstractmethod
+    def _membership(self, data: MultiViewData) -> Array: ...
+
+    @abstractmethod
+    def _embed(self, data: MultiViewData) -> Array: ...
+
+    def _place(self, data: MultiViewData) -> tuple[Array, Array]:
+        membership, seen = self._membership(data), data.present.any(axis=1)
+        membership[~seen] = 1 / membership.shape[1]
+        return np.where(seen, membership.argmax(axis=1), UNPLACED), membership
+
+
+def _familiarities(data: MultiViewData, rng: np.random.Generator) -> list[Familiarity]:
+    """Enough of each view to tell later whether a batch is unlike it: its most varied features."""
+    views = [v.take(rng.permutation(np.flatnonzero(v.present))[:DRIFT_ROWS]) for v in data.views]
+    columns = [np.sort(np.argsort(-Summary.of(v.measured()).std)[:DRIFT_FEATURES]) for v in views]
+    return [Familiarity.fit(v, rng, None, c) for v, c in zip(views, columns, strict=True)]

@@ -1,0 +1,1 @@
+"""The bases of estimators that train one network on the shared loop."""

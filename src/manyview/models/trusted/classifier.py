@@ -1,0 +1,172 @@
+"""The default classifier."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+
+from manyview.conformal.sets import class_thresholds
+from manyview.data.views import Array, MultiViewData
+from manyview.models.assessment import Assessment
+from manyview.models.classifier import MultiViewClassifier
+from manyview.models.rules import FLAG, FRACTION, POSITIVE, Rule, dict_of, one_of
+from manyview.models.trusted.assessment import TrustedAssessment
+from manyview.models.trusted.base import TrustedEstimator, refuse_unknown
+from manyview.models.trusted.opinion import OpinionHead
+from manyview.outcomes.classes import Classes
+from manyview.stacking.panel import panel_table
+from manyview.stacking.stacker import ViewScores
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class TrustedClassifier(MultiViewClassifier, TrustedEstimator):
+    """Calibrated classification that says when to refer a sample, and which view to doubt.
+
+    Base learners are stacked within each view. Between views, it weighs V + 1 hypotheses: that
+    every view is the sample's own, or that view v is another sample's. Those weights, and the
+    thresholds of sets and decisions, are fitted on out-of-fold scores. The learners' own settings
+    are constants, the same for all data, so there is nothing to tune.
+
+    The model keeps training rows, so its file is as private as the data.
+
+    Args:
+        views: how the columns of one table divide into views.
+        max_error: the share of errors to bear among accepted samples.
+        coverage: how often a prediction set must hold the true class.
+        coverage_per_class: whether that must hold within each class, not just on average.
+        learners: names out of `linear`, `kernel` and `network`. `auto` uses a costly
+            one only for those views where it lowers the held-out loss.
+        max_features: the most features that a view may use, as a dict from view to number, or
+            one number for all. `panel_` lists those that were chosen.
+        class_weight: `balanced`, or a dict from class to weight. The probabilities and the base
+            rate become those of a population in which each class is that much more common.
+        device: `auto`, `cpu` or `cuda`.
+        verbose: whether to show a progress bar on a terminal.
+
+    Examples:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> model = TrustedClassifier(views={"sepal": 2, "petal": 2}, random_state=0).fit(X, y)
+        >>> result = model.assess([[5.0, 3.5, 1.4, 0.2], [5.0, 3.5, 5.9, 2.2], [90, 90, 90, 90]])
+        >>> result.reason.tolist()
+        ['', 'views disagree', 'unfamiliar']
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "max_error": FRACTION,
+        "coverage_per_class": FLAG,
+        "class_weight": dict_of(POSITIVE) | one_of("balanced", None),
+    }
+
+    max_error: float = 0.05
+    coverage: float = 0.9
+    coverage_per_class: bool = False
+    class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
+
+    @property
+    def audit_(self) -> pd.DataFrame:
+        """The training rows, the most doubtful first. `flagged` marks those to check."""
+        check_is_fitted(self)
+        outcome, doubts = self.meta_learner_.fusion.outcome, self.doubts_
+        assert isinstance(outcome, Classes)
+        best = outcome.log_probability(doubts.scores).argmax(1).numpy()
+        columns = {"label": self.classes_[doubts.y.numpy()], "prediction": self.classes_[best]}
+        return doubts.to_frame(columns, self.views_, self.schema_.given_order)
+
+    @property
+    def panel_(self) -> pd.DataFrame:
+        """The features that screened views kept, with their direction and their stability."""
+        check_is_fitted(self)
+        return panel_table(self.panels_, self.classes_)
+
+    def predict_proba(self, X: Any) -> Array:
+        """(n, K) the calibrated probability of each of `classes_`."""
+        return np.concatenate([self._probability(*each[1:]) for each in self._score_views(X)])
+
+    def predict_set(
+        self, X: Any, coverage: float | None = None, *, coverage_per_class: bool | None = None
+    ) -> Array:
+        """(n, K) booleans: the classes that cannot be ruled out. Arguments override the model's."""
+        return self._assess(X, coverage, coverage_per_class, None).prediction_set
+
+    def assess(
+        self,
+        X: Any,
+        *,
+        max_error: float | None = None,
+        coverage: float | None = None,
+        coverage_per_class: bool | None = None,
+    ) -> TrustedAssessment:
+        """Each sample's opinion, its views' opinions, a prediction set and a decision.
+
+        `conflict` is the probability that some view is another sample's. Arguments override the
+        model's, with no new fit.
+        """
+        max_error = self._setting("max_error", max_error)
+        return self._assess(X, coverage, coverage_per_class, max_error)
+
+    def _fit(self, data: MultiViewData, labels: Array, groups: Array | None) -> None:
+        y, rng = torch.tensor(labels), self._rng()
+        outcome, weights = Classes.fit(y), self._class_weights(y)
+        held_out = self._fit_engine(data, y, groups, outcome, rng)
+        self.head_ = OpinionHead.fit(held_out, y, outcome, self.meta_learner_.fusion, weights, rng)
+
+    def _class_weights(self, y: Tensor) -> Tensor:
+        if self.class_weight == "balanced":
+            return 1 / y.bincount()
+        weights, classes = dict(self.class_weight or {}), self.classes_.tolist()
+        refuse_unknown("class_weight", weights, "class", classes)
+        return torch.tensor([float(weights.get(name, 1)) for name in classes])
+
+    def _probability(self, views: ViewScores, presence: Tensor) -> Tensor:
+        opinion = self.head_(views, presence, self.meta_learner_.fusion).opinion
+        return opinion.probability(self.head_.base_rate.to(presence))
+
+    def _assess(
+        self, X: Any, coverage: float | None, per_class: bool | None, max_error: float | None
+    ) -> TrustedAssessment:
+        coverage = self._setting("coverage", coverage)
+        per_class = self._setting("coverage_per_class", per_class)
+        chunks, *rest = zip(*(self._opine(*each) for each in self._score_views(X)), strict=True)
+        result = Assessment._gather(chunks, self.schema_.given_order)
+        usable, novelty = map(np.concatenate, rest)
+        promises = coverage, per_class, max_error
+        to_enter, to_accept = class_thresholds(
+            self.calibration_, self._probability, usable, self.classes_, *promises
+        )
+        probability, confidence = result.probability, result.confidence
+        # Held-out rows speak for rows like them. An odd one must also be sure enough by itself.
+        disagree, strange = result.conflict > 0.5, novelty > self.head_.novelty.unusual
+        to_accept = np.maximum(to_accept, (disagree | strange) * (1 - (max_error or 0)))
+        reasons = {
+            "": confidence >= to_accept,
+            "no data": ~result.view_present.any(axis=1),
+            "views disagree": disagree,
+            "unfamiliar": (usable.sum(axis=1) < result.view_present.sum(axis=1)) | strange,
+        }
+        return TrustedAssessment(
+            **vars(result),
+            prediction_set=probability >= np.minimum(to_enter, confidence[:, None]),
+            reason=np.select([*reasons.values()], [*reasons], "ambiguous").astype(object),
+        )
+
+    def _opine(
+        self, chunk: MultiViewData, views: ViewScores, presence: Tensor
+    ) -> tuple[Assessment, Array, Array]:
+        """Some rows' opinions, (n, V) which of their views can be used, and their novelty."""
+        fused = self.head_(views, presence, self.meta_learner_.fusion)
+        result = Assessment._from_opinions(
+            chunk,
+            self.classes_,
+            self.head_.base_rate,
+            fused.opinion,
+            fused.view_opinions,
+            reliability=presence * (1 - fused.swapped),
+            conflict=fused.swapped.sum(1).clamp_max(1),
+        )
+        return result, (presence > 0.5).numpy(), fused.novelty.numpy()

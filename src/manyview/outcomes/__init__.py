@@ -1,0 +1,1 @@
+"""What differs between kinds of outcome. The rest of the engine sees only `base.Outcome`."""

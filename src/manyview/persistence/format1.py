@@ -1,0 +1,211 @@
+"""The migration of format 1, whose parts were named by their classes.
+
+Format 1 left some constants of prediction in the code. Their values are written out here, and must
+never follow today's.
+"""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from manyview.data.views import Array
+from manyview.parts import PARTS
+
+LIMIT = 1e12
+BUFFERS: dict[str, dict[str, Any]] = {
+    "CPMClassifier": {"search": [100, 0.02]},
+    "DUAClassifier": {"search": [60, 0.015], "warm_up": 2 / 3, "votes": [1.02, 1.01, 1.0]},
+}
+
+
+class Part(SimpleNamespace):
+    """A part as format 1 holds it."""
+
+    def __init__(self, tag: str, **fields: Any) -> None:
+        super().__init__(**fields, tag=tag)
+
+    def renamed(self, tag: str, **changes: Any) -> Any:
+        fields = {name: value for name, value in vars(self).items() if name != "tag"}
+        return _new(tag, **fields | changes)
+
+
+def migrate(estimator: str, state: dict[str, Any]) -> dict[str, Any]:
+    """The state of a model or a checkpoint, as format 2 holds it."""
+    if "snapshot" in state:
+        return state | {"snapshot": state["snapshot"].renamed("snapshot")}
+    fitted = state["fitted"]
+    encodings = tuple(each.renamed("encoding") for each in fitted["schema_"].encodings)
+    fitted["schema_"] = fitted["schema_"].renamed("schema", encodings=encodings)
+    if "jury_" in fitted:
+        _trusted(fitted)
+    elif "atlas_" in fitted:
+        _consensus(fitted)
+    else:
+        _neural(fitted, estimator)
+    if fitted.get("familiarity_"):
+        fitted["familiarity_"] = [_familiarity(each) for each in fitted["familiarity_"]]
+    return state
+
+
+def _new(tag: str, *values: Any, **fields: Any) -> Any:
+    return PARTS[tag](*values, **fields)
+
+
+def _limit(width: int) -> Any:
+    return _new("clip", np.full(width, -LIMIT), np.full(width, LIMIT))
+
+
+def _scaler(old: Part, ranges: Part | None = None) -> Any:
+    """`ranges` is the min-max scaler by whose range a discounting model clipped its input."""
+    steps = [_new("impute", old.fill), _new("scale", old.origin, old.factor), _limit(len(old.fill))]
+    if ranges:
+        span = np.divide(1, ranges.factor, out=0 * ranges.factor, where=ranges.factor > 0)
+        steps.insert(1, _new("clip", ranges.origin - span, ranges.origin + 2 * span))
+    return _new("chain", tuple(steps), (old.fill - old.origin) * old.factor)
+
+
+def _balancer(old: Part, radius: float) -> Any:
+    fill, factor, rank = old.normalise.fill, old.normalise.factor, old.axes.shape[1]
+    steps = (
+        _new("impute", fill),
+        _new("root", old.normalise.rooted),
+        _new("unit-rows") if factor is None else _new("scale", 0 * fill, factor),
+        _new("project", old.mean, old.axes),
+        _limit(rank),
+        _new("sphere", old.lift, radius),
+    )
+    return _new("chain", steps, np.zeros(rank + 1))
+
+
+def _standardiser(old: Part) -> Any:
+    low, span = old.low.numpy(), old.span.numpy()
+    factor: Array = np.ones_like(span) if old.counts else 1 / np.where(span > 0, span, 1)
+    steps = (
+        _new("impute", old.fill.numpy()),
+        _new("clip", low - span, low + 2 * span),
+        _new("scale", low, factor),
+        _new("root", old.rooted.numpy()),
+        *([_new("unit-rows")] if old.counts else []),
+        _new("scale", old.mean.numpy(), old.factor.numpy()),
+    )
+    return _new("chain", steps, np.zeros(len(low)))
+
+
+def _familiarity(old: Part) -> Any:
+    chain = _scaler(old.scaler)
+    return _new("familiarity", old.columns, chain, old.landmarks, old.usual, 1.2, 10.0)
+
+
+def _neural(fitted: dict[str, Any], estimator: str) -> None:
+    del fitted["widths_"]
+    scalers = fitted.pop("scalers_")
+    clips = "classes_" in fitted and fitted["familiarity_"]
+    ranges = [each.scaler for each in clips] if clips else [None] * len(scalers)
+    fitted["chains_"] = [
+        _scaler(old, own) if old.tag == "Scaler" else _balancer(old, (old.axes.shape[1] + 1) ** 0.5)
+        for old, own in zip(scalers, ranges, strict=True)
+    ]
+    if "restorers_" in fitted:
+        fitted["restorers_"] = [each.renamed("restorer") for each in fitted["restorers_"]]
+    fitted["network_"] |= {k: torch.tensor(v) for k, v in BUFFERS.get(estimator, {}).items()}
+
+
+def _consensus(fitted: dict[str, Any]) -> None:
+    atlas, count = fitted.pop("atlas_"), fitted.pop("count_")
+    chains = tuple(_balancer(each, 1.0) for each in atlas.balancers)
+    fitted["index_"] = _new("landmark-index", chains, atlas.usual, atlas.weights, atlas.landmarks)
+    fitted["selector_"] = count and count.renamed("eigengap", is_clear=count.clarity > 3)
+    fitted["n_neighbours_"] = int(2.5 * int(np.clip(len(atlas.landmarks[0]) ** 0.5, 1, 12)))
+
+
+def _trusted(fitted: dict[str, Any]) -> None:
+    """The joint kernel becomes the one subset, whose stacker has the weights that fusion had."""
+    jury, judge, audit = fitted.pop("jury_"), fitted.pop("judge_"), fitted["doubts_"]
+    old, novelty, voices = judge.fusion, judge.novelty, fitted["calibration_"].voices
+    outcome, subsets = (
+        _classes(judge.log_base_rate),
+        torch.ones(1, len(jury.spaces), dtype=torch.bool),
+    )
+    weights = torch.cat([judge.blend.weights, torch.cat([old.joint, torch.zeros(4)])[None]])
+    intercept = torch.cat([judge.blend.bias, 0 * judge.blend.bias[:1]])
+    fusion = _new(
+        "fusion",
+        outcome,
+        subsets,
+        prior=0.1,
+        overlap=old.overlap,
+        view=old.say,
+        kept=old.apart[None] if jury.joint else torch.ones(1),
+        joint=torch.ones(1) if jury.joint else torch.zeros(1),
+        offset=old.offset,
+        agreement=old.sharpness,
+        cca=old.kin,
+        pair=old.kin_pair,
+        cca_overlap=old.kin_overlap,
+    )
+    scores = _new(
+        "view-scores",
+        voices.present,
+        torch.cat([voices.odds, old.joint[None] @ voices.joint], dim=1),
+        torch.cat([voices.support, voices.joint[:, :1]], dim=1),
+        voices.nearness,
+        voices.kinship,
+    )
+    units = torch.tensor([1.0] * (len(novelty.mean) - 1) + [10.0])  # of the nearness
+    signs = novelty.mean / units, novelty.spread / units
+    y, predicted = torch.tensor(audit.labels), torch.tensor(audit.predicted)
+    sure = 1e3 * outcome.targets(predicted)  # the file has the prediction, but not its score
+    fitted |= {
+        "ensemble_": _ensemble(jury, subsets),
+        "meta_learner_": _new("meta-learner", _new("stacker", outcome, weights, intercept), fusion),
+        "head_": _new(
+            "opinion-head",
+            (judge.log_base_rate + judge.tilt).double().softmax(0),
+            _new("novelty", *signs, novelty.scale / 2, novelty.offset, 0.25),
+            -judge.heat,
+        ),
+        "calibration_": _new("calibration", scores, fitted["calibration_"].labels, 60, 0.05),
+        "doubts_": _new("audit", audit.samples, y, sure, audit.doubts, audit.mismatch),
+        "panels_": [each.renamed("panel") for each in fitted["panels_"]],
+    }
+
+
+def _classes(log_base_rate: Tensor) -> Any:
+    return _new("classes", log_base_rate, (8.0, 2.0), 0.05, 4.0)
+
+
+def _ensemble(jury: Part, subsets: Tensor) -> Any:
+    """The linear discriminant becomes a network of one layer."""
+    log_base_rate, projections = jury.base_rate.double().log(), []
+    learners: list[tuple[Any, ...]] = []
+    for v, (space, own) in enumerate(zip(jury.spaces, jury.witnesses, strict=True)):
+        centres = own.centres.double()
+        discriminant = centres / space.within, -centres.square().sum(1) / 2 / space.within
+        first, first_bias, last, last_bias = (each[v].double() for each in jury.networks.layers)
+        hidden = (space.compact_axes.double() @ first).T, first_bias[0]
+        network = hidden, (last.T, last_bias[0] - log_base_rate)
+        kernels = _kernel("white", own.white), _kernel("plain", own.plain)
+        learners.append(
+            (*kernels, _new("perceptron", (discriminant,)), _new("perceptron", network))
+        )
+        whitening = space.scatter, space.shrink, space.gain, space.principal_axes
+        chain = _standardiser(space.standardise)
+        projections.append(_new("projection", space.columns, chain, *whitening))
+    width = sum(len(space.columns) for space in jury.spaces)
+    silent = Part(
+        "KernelRidge",
+        landmarks=torch.zeros(1, width),
+        weights=torch.zeros(1, len(log_base_rate)),
+        width=1e-30,  # so that nothing is near it
+    )
+    learners.append((_kernel("white", jury.joint or silent),))
+    pairs = tuple(each.renamed("canonical-pair") for each in jury.kinship.pairs)
+    parts = tuple(projections), tuple(learners), subsets, _new("view-correlation", pairs, 4.0)
+    return _new("ensemble", _classes(log_base_rate), *parts)
+
+
+def _kernel(form: str, old: Part) -> Any:
+    return old.renamed("kernel-ridge", form=form, weights=old.weights[None], rounding=1e-3)

@@ -1,0 +1,39 @@
+"""The chain of fitted steps through which every estimator sees a view."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
+
+import numpy as np
+
+from manyview.data.views import Array, Matrix, View, as_dense
+from manyview.parts import part
+
+Step: TypeAlias = Callable[[Matrix], Matrix]
+
+
+@part("chain")
+class Chain:
+    """Takes a view's encoded features to finite, dense numbers. `recipes` fits such chains.
+
+    Attributes:
+        absent: the result for a row that lacks the view.
+    """
+
+    steps: tuple[Step, ...]
+    absent: Array
+
+    @property
+    def width(self) -> int:
+        return len(self.absent)
+
+    def __call__(self, view: View) -> Array:
+        """(n, width) in float64."""
+        result = np.tile(self.absent, (len(view.present), 1))
+        result[view.present] = as_dense(apply_steps(self.steps, view.measured()))
+        return result
+
+
+def apply_steps(steps: Iterable[Step], values: Matrix) -> Matrix:
+    for step in steps:
+        values = step(values)
+    return values

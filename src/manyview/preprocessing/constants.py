@@ -1,0 +1,34 @@
+"""The constants of preprocessing. Those that prediction needs are copied into the fitted steps."""
+
+# Scaling
+LIMIT = 1e12  # scaled values stop here, so that their squares and sums cannot overflow
+SKEWED = 0.2  # the skewness, beyond chance, from which a square root makes a feature more normal
+SPREAD_FLOOR = 0.1  # of the mean spread, so that a nearly constant feature is not magnified
+MAX_CATEGORIES = 100  # of a text column. Rarer words would each be too rare to learn from.
+SAMPLED_ROWS = 200  # are enough to tell whether most of a view's cells are zero
+
+# Balancing the views for clustering
+MAX_FIT_ROWS = 5000  # estimate 64 principal axes about as well as any more would
+MAX_COMPONENTS = 64  # later ones were noise on every benchmark set
+DAMPED_COMPONENTS = 10  # the strongest are evened out, so that one or two do not decide distances
+NOISE_MARGIN = 20  # nothing within this factor of the weakest component's variance is evened out
+FEWEST_FOR_NOISE = 16  # with more components than this, the weakest is likely to be mere noise,
+NOISE_SHARE = 0.7  # and this share of its variance is taken off them all
+LIFT = 2.0  # over the effective dimension: a row's length counts only in few dimensions
+OVERSAMPLING = 16  # further random directions, which make the last principal axes accurate
+
+# Screening
+WIDE = 500  # narrower views are not screened: regularised learners bear that much noise
+FEWEST_FEATURES = 10  # even where no test passes, the best few together may carry a signal
+MOST_FEATURES = 2000  # bounds the time of the kernels, and the size of a model file
+FALSE_DISCOVERY_RATE = 0.2  # lenient, since a lost signal costs more than a kept noise
+
+# Familiarity
+MAX_LANDMARKS = 1000  # find the usual distance well, and keep a row's search short
+MAX_LANDMARK_CELLS = 2**22  # very wide views keep fewer landmarks, for the file's size,
+MIN_LANDMARKS = 100  # but enough to place a 99th percentile
+USUAL_QUANTILE = 0.99  # of the distances from a training row to its nearest other
+SAME_ROW = 1e-3  # rows nearer than this are copies, and say nothing of the usual distance
+MIN_USUAL = 0.1  # a tenth of one feature's range is never far
+GRACE = 1.2  # no discount up to this multiple of the usual distance, which is only an estimate
+STEEPNESS = 10.0  # halves a view's presence at 1.5 times the usual distance, and ends it by 2

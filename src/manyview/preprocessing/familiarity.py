@@ -1,0 +1,88 @@
+"""Familiarity: how like the training rows a view of a new sample is."""
+
+from typing import Self
+
+import numpy as np
+import torch
+
+from manyview.data.views import Array, View, row_chunks
+from manyview.parts import part
+from manyview.preprocessing.chain import Chain
+from manyview.preprocessing.constants import (
+    GRACE,
+    MAX_LANDMARK_CELLS,
+    MAX_LANDMARKS,
+    MIN_LANDMARKS,
+    MIN_USUAL,
+    SAME_ROW,
+    STEEPNESS,
+    USUAL_QUANTILE,
+)
+from manyview.preprocessing.recipes import scaled
+
+
+@part("familiarity")
+class Familiarity:
+    """A weight that is 1 among the training rows and falls to 0 far from all of them.
+
+    With r the distance to the nearest landmark over the usual such distance, the weight is
+    exp(-steepness · (r - grace)²) past r = grace. Distances are in units of each feature's range.
+
+    Attributes:
+        columns: the d features that it looks at.
+        landmarks: (m, d) training rows, scaled.
+        usual: the 99th percentile of the distance from a training row to the nearest other.
+    """
+
+    columns: Array
+    chain: Chain
+    landmarks: Array
+    usual: float
+    grace: float
+    steepness: float
+
+    @classmethod
+    def fit(
+        cls,
+        view: View,
+        rng: np.random.Generator,
+        groups: Array | None = None,
+        columns: Array | None = None,
+    ) -> Self:
+        """Rows of one of the `groups`, such as one subject's, do not count as neighbours."""
+        columns = np.arange(view.width) if columns is None else columns
+        view = view.select(columns)
+        chain = scaled(view, "minmax")
+        n_landmarks = int(np.clip(MAX_LANDMARK_CELLS // view.width, MIN_LANDMARKS, MAX_LANDMARKS))
+        rows = rng.permutation(np.flatnonzero(view.present))[: 2 * n_landmarks]
+        probes = chain(view.take(rows))
+        landmarks = probes[:n_landmarks].astype(np.float32)
+        distances = _distances(probes, landmarks)
+        if groups is not None:
+            distances[groups[rows, None] == groups[rows[:n_landmarks]]] = np.inf
+        nearest = np.where(distances > SAME_ROW, distances, np.inf).min(axis=1)
+        nearest = nearest[np.isfinite(nearest)]
+        usual = float(np.quantile(nearest, USUAL_QUANTILE)) if len(nearest) else 0.0
+        return cls(columns, chain, landmarks, max(usual, MIN_USUAL), GRACE, STEEPNESS)
+
+    def __call__(self, view: View) -> Array:
+        """(n,) presence: 0 where the view is missing, and near 0 where it is unfamiliar."""
+        excess = np.maximum(self.remoteness(view) - self.grace, 0)
+        return view.present * np.exp(-self.steepness * excess**2)
+
+    def remoteness(self, view: View) -> Array:
+        """(n,) r, which is above 1 for one training row in a hundred."""
+        view = view.select(self.columns)
+        chunks = row_chunks(len(view.present), view.width)
+        return np.concatenate([self._nearest(view.take(rows)) for rows in chunks]) / self.usual
+
+    def _nearest(self, view: View) -> Array:
+        values = self.chain(view)
+        inside = values.clip(0, 1)
+        # Heavy-tailed features overshoot their range in honest rows too, so that counts in logs.
+        overshoot = np.sign(values - inside) * np.log1p(np.abs(values - inside))
+        return _distances(inside + overshoot, self.landmarks).min(axis=1)
+
+
+def _distances(rows: Array, landmarks: Array) -> Array:
+    return torch.cdist(torch.from_numpy(rows), torch.tensor(landmarks, dtype=torch.float64)).numpy()

@@ -1,0 +1,125 @@
+"""What a model remembers of its training input, and how later input is matched to it."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from manyview.data import convert
+from manyview.data.validate import column_names
+from manyview.data.views import MultiViewData, View
+from manyview.messages import InputError, listing, notify
+from manyview.parts import part
+from manyview.preprocessing.encoding import Encoding
+
+
+@part("schema")
+class Schema:
+    """The views and features that a model was fitted on.
+
+    Attributes:
+        encodings: one for each view, in the order given at fitting.
+        layout: where each view's columns lie when the input is one table.
+        columns: that table's column names, if it had any.
+    """
+
+    encodings: tuple[Encoding, ...]
+    layout: convert.Layout
+    columns: tuple[str, ...] | None
+    n_columns: int
+
+    @classmethod
+    def fit(cls, data: MultiViewData, given: convert.Input) -> Self:
+        """Learn from those rows of the input that are used for training."""
+        for view in data.views:
+            if not view.present.any():
+                raise InputError(f"No training sample has view {view.name!r}. Leave it out.")
+        encodings = tuple(Encoding.fit(view) for view in data.views)
+        return cls(encodings, given.layout, given.columns, given.n_columns)
+
+    @property
+    def view_names(self) -> list[str]:
+        return [encoding.name for encoding in self.encodings]
+
+    @property
+    def inner_order(self) -> list[Encoding]:
+        """The views as models hold them: in an order that does not depend on the one given."""
+        return sorted(self.encodings, key=lambda e: (e.width, len(e.name), e.name))
+
+    @property
+    def given_order(self) -> list[int]:
+        """Where each view, in the order given at fitting, lies in the inner order."""
+        inner = [encoding.name for encoding in self.inner_order]
+        return [inner.index(name) for name in self.view_names]
+
+    def conform(self, X: Any, model_name: str) -> MultiViewData:
+        """Any accepted input as the training views, encoded, in the inner order."""
+        if convert.is_one_table(X):
+            data, named = self._cut(X, model_name)
+        else:
+            data, named = convert.from_blocks(X), not convert.is_view_list(X)
+        found = self._match(data.views, named)
+        if absent := [name for name in self.view_names if name not in found]:
+            notify(f"No data was given for view {listing(absent)}; the other views decide.")
+        views = [
+            e.apply(found[e.name]) if e.name in found else e.absent(len(data))
+            for e in self.inner_order
+        ]
+        return replace(data, views=tuple(views))
+
+    def _cut(self, X: Any, model_name: str) -> tuple[MultiViewData, bool]:
+        """Divide one table into views. Also says whether their names can be believed."""
+        if isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 2:
+            X = pd.DataFrame(X)  # what a DataFrame with text columns becomes inside other libraries
+        table = convert.as_table(X)
+        names = column_names(table)
+        if names and self.columns and not set(names).isdisjoint(self.columns):
+            places = pd.Index(names).get_indexer(self.columns)
+            layout = {view: places[at][places[at] >= 0] for view, at in self.layout.items()}
+            return convert.from_table(table, {v: at for v, at in layout.items() if len(at)}), True
+        if prefixed := convert.prefix_layout(names):
+            return convert.from_table(table, prefixed), True
+        if names and self.columns:
+            return convert.from_blocks({"X": table}), False
+        if table.shape[1] != self.n_columns:
+            raise InputError(
+                f"X has {table.shape[1]} features, but {model_name} is expecting {self.n_columns} "
+                "features as input. Fill a missing view's columns with NaN, or pass a dict."
+            )
+        return convert.from_table(table, self.layout), True
+
+    def _match(self, views: tuple[View, ...], named: bool) -> dict[str, View]:
+        """Pair views with the training views: by name, else by features, else by position."""
+        found = {v.name: v for v in views if named and v.name in self.view_names}
+        strangers = [view for view in views if view.name not in found]
+        for view in strangers:
+            if name := self._match_by_features(view, found):
+                found[name] = view
+        if unmatched := [view for view in strangers if view not in found.values()]:
+            pairs = list(zip(self.encodings, views, strict=False))
+            in_place = all(found.get(e.name, v) is v and e.share_found(v) >= 0.5 for e, v in pairs)
+            if len(views) != len(self.encodings) or not in_place:
+                known = ", ".join(f"{e.name!r} ({e.width} features)" for e in self.encodings)
+                raise InputError(
+                    f"View {unmatched[0].name!r} ({unmatched[0].width} features) matches none of "
+                    f"the model's views, which are {known}. Give it one of those names (NAME=FILE, "
+                    "or a key of a dict), or leave it out."
+                )
+            found = {encoding.name: view for encoding, view in pairs}
+        for name, view in found.items():
+            if named and view.name != name:
+                how = "position" if view in unmatched else "its features"
+                notify(f"{view.name!r} is taken as the model's view {name!r}, by {how}.")
+        return found
+
+    def _match_by_features(self, view: View, found: dict[str, View]) -> str | None:
+        """The one free view whose feature names fit best, if there is just one."""
+        free = [e for e in self.encodings if e.name not in found and e.features and view.features]
+        fit = {
+            e.name: (e.share_found(view), -abs(e.width - view.width))
+            for e in free
+            if e.share_found(view) > 0
+        }
+        best = [name for name in fit if fit[name] == max(fit.values())]
+        return best[0] if len(best) == 1 else None

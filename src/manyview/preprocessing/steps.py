@@ -1,0 +1,118 @@
+"""The steps of a preprocessing chain. Each keeps sparse rows sparse, if it maps zero to zero."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy import sparse
+
+from manyview.data.views import Array, Matrix
+from manyview.parts import part
+
+Columns = Array | slice
+
+
+class Elementwise(ABC):
+    """A step in which a cell's result depends on its value and its column alone."""
+
+    def __call__(self, values: Matrix) -> Matrix:
+        if isinstance(values, np.ndarray):
+            return self._map(values, slice(None))
+        if self._map(np.zeros(values.shape[1]), slice(None)).any():
+            return self._map(values.toarray(), slice(None))
+        cells = self._map(values.data, values.indices)
+        return sparse.csr_array((cells, values.indices, values.indptr), values.shape)
+
+    @abstractmethod
+    def _map(self, cells: Array, columns: Columns) -> Array: ...
+
+
+@part("impute")
+class Impute(Elementwise):
+    """Puts `fill` in the gaps."""
+
+    fill: Array
+
+    def _map(self, cells: Array, columns: Columns) -> Array:
+        return np.where(np.isnan(cells), self.fill[columns], cells)
+
+
+@part("clip")
+class Clip(Elementwise):
+    """Keeps each feature from `low` to `high`."""
+
+    low: Array
+    high: Array
+
+    def _map(self, cells: Array, columns: Columns) -> Array:
+        return cells.clip(self.low[columns], self.high[columns])
+
+
+@part("scale")
+class Scale(Elementwise):
+    """(x - origin) · factor."""
+
+    origin: Array
+    factor: Array
+
+    def _map(self, cells: Array, columns: Columns) -> Array:
+        with np.errstate(over="ignore"):  # where a value could overflow, a `Clip` follows
+            return (cells - self.origin[columns]) * self.factor[columns]
+
+
+@part("root")
+class Root(Elementwise):
+    """√max(x, 0) in the `marked` columns."""
+
+    marked: Array
+
+    def _map(self, cells: Array, columns: Columns) -> Array:
+        return np.where(self.marked[columns], np.sqrt(cells.clip(0)), cells)
+
+
+@part("unit-rows")
+class UnitRows:
+    """x / ‖x‖."""
+
+    def __call__(self, values: Matrix) -> Matrix:
+        return unit_rows(values)
+
+
+@part("project")
+class Project:
+    """(x - mean) · axes, without making sparse rows dense on the way."""
+
+    mean: Array
+    axes: Array
+
+    def __call__(self, values: Matrix) -> Array:
+        return values @ self.axes - self.mean @ self.axes
+
+
+@part("sphere")
+class Sphere:
+    """radius · (x, lift) / ‖(x, lift)‖.
+
+    In many dimensions a row's direction says more than its length. In few, the length is needed
+    too, and the further coordinate keeps it.
+    """
+
+    lift: float
+    radius: float
+
+    def __call__(self, values: Matrix) -> Array:
+        lifted = np.pad(values, ((0, 0), (0, 1)), constant_values=self.lift)
+        return self.radius * unit_rows(lifted)
+
+    def invert(self, points: Array) -> Array:
+        return self.lift * points[:, :-1] / points[:, -1:].clip(1e-6)
+
+
+def unit_rows(values: Matrix) -> Matrix:
+    """Rows at length 1. A row of zeros stays so."""
+    length = np.sqrt((values * values).sum(axis=1))
+    return scale_rows(values, np.divide(1, length, out=0 * length, where=length > 1e-12))
+
+
+def scale_rows(values: Matrix, factor: Array) -> Matrix:
+    product = values * factor[:, None]
+    return product if isinstance(product, np.ndarray) else sparse.csr_array(product)

@@ -1,0 +1,58 @@
+"""Statistics of each feature over the training rows."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
+
+from manyview.data.views import Array, Matrix, View
+from manyview.preprocessing.constants import SAMPLED_ROWS
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Each feature's statistics over the rows that have it; zeros if none does."""
+
+    mean: Array
+    std: Array
+    low: Array
+    high: Array
+
+    @classmethod
+    def of(cls, values: Matrix) -> Self:
+        if not values.shape[0]:
+            return cls(*np.zeros((4, values.shape[1])))
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # empty columns
+            if isinstance(values, np.ndarray):
+                mean, variance = np.nanmean(values, 0, float), np.nanvar(values, 0, float)
+                low, high = np.nanmin(values, 0), np.nanmax(values, 0)
+            else:
+                mean, variance = mean_variance_axis(values.astype(float, copy=False), 0)
+                low, high = min_max_axis(values, 0, ignore_nan=True)
+        statistics = (mean, np.sqrt(variance), low, high)
+        return cls(*(np.nan_to_num(x).astype(float) for x in statistics))
+
+    @property
+    def varies(self) -> Array:
+        """Whether each feature differs between rows by more than rounding."""
+        return self.high - self.low > 1e-12 * np.abs(self.mean)
+
+    @property
+    def span(self) -> Array:
+        return (self.high - self.low) * self.varies
+
+    def reciprocal(self, spread: Array) -> Array:
+        """1 / spread; or 0 for a constant feature, of which training could learn nothing."""
+        return np.divide(1, spread, out=np.zeros_like(spread), where=self.varies & (spread > 0))
+
+
+def is_mostly_zero(view: View) -> bool:
+    sample = view.dense(np.flatnonzero(view.present)[:SAMPLED_ROWS])
+    return bool((sample == 0).sum() > np.isfinite(sample).sum() / 2)
+
+
+def is_counts(view: View, summary: Summary) -> bool:
+    """Whether a view looks like word or read counts: never negative, and mostly zero."""
+    return bool(summary.low.min() >= 0 and is_mostly_zero(view))

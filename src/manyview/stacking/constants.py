@@ -1,0 +1,56 @@
+"""The constants of stacking. Those that prediction needs are copied into the fitted parts.
+
+A penalty is the L2 weight on the distance from a starting value, in nats over all the rows.
+"""
+
+# Cross-fitting
+N_FOLDS = 5  # each fold's learners see 80% of the rows, so they score much as the final ones do
+MANY_ROWS, FEWER_FOLDS = 5000, 2  # beyond that many rows, half of them are as good
+N_SWAPS = 1500  # rows with a view swapped on purpose, which fit some tens of weights
+MAX_ROWS = 16_000  # bounds the learners that hold their rows in memory
+FIRST_OF_STRATUM = 20  # rows of each stratum that a sample of the rows is sure to have
+
+# Choosing the learners
+MIN_PILOT_ROWS = 100  # fewer held-out rows cannot show a gain of a few percent
+MIN_GAIN = 0.02  # the share of a view's log loss that a costly learner must save,
+MIN_GAIN_NATS = 3.0  # and more than one further weight would save by chance
+
+# Projection
+MAX_AXIS_ROWS = 2000  # estimate the leading axes about as well as more would
+N_WHITENED = 96  # directions of residual scatter that are shrunk; later ones are near the floor
+N_PRINCIPAL = 48  # components for comparing views; later ones seldom correlate
+SCATTER_FLOOR = 0.1, 3.0  # of the mean variance, plus so much for each feature per row
+
+# Base learners
+KERNELS = {"white": (3.0, 0.01), "plain": (1.5, 0.05)}  # width and ridge, for rows of length 1
+MAX_EXACT_ROWS = 4000  # a Cholesky factor of this size takes under a second
+N_LANDMARKS = 2000  # Nyström's method then costs about as much as the largest exact solution
+LANDMARK_RIDGE = 10.0  # times the ridge, since many rows now share each landmark's weight
+ROUNDING = 1e-3  # blunts the kernel's cusp, where rounding in float32 would be magnified
+LINEAR_RIDGES = (0.03, 1.0)  # for strong and for weak signals; the stacker weighs them
+N_COMPACT, HIDDEN = 64, 128  # a network's inputs and hidden units; more gained nothing
+INPUT_NOISE = 0.3  # of the inputs' deviation: a network's main regulariser
+
+# Canonical correlation
+ROWS_PER_COMPONENT = 8  # with fewer, chance correlations swamp the true ones
+MAX_CORRELATION = 0.97  # so that one direction cannot give unbounded evidence
+CCA_TAIL = 4.0  # nats, beyond which the evidence is compressed, as views are not Gaussian
+
+# The meta-learner
+MAX_META_ROWS = 4000  # plenty for its few weights
+MAX_STEPS = 20  # of L-BFGS; the loss then moves in its fourth digit
+STACKER_PENALTY = {"mixture": 0.3, "scale": 0.05, "intercept": 2.0}  # a useless view may reach 0
+MAX_SCALE = 20.0  # rows without an error would drive a view's scale to infinity
+SWAP_PRIOR = 0.1  # that one of a sample's views is another's. Higher costs accuracy on clean rows.
+FUSION_PENALTY = 5.0  # keeps the weights near their start until some hundreds of rows speak
+N_GAPPY, GAPPY_SHARE = 1000, 0.25  # rows with views hidden on purpose, and their share of the loss
+HIDDEN_SHARE = {"clean": 0.0, "gappy": 0.35, "swapped": 0.1}  # so that every count of views is met
+FUSION_START = {  # typical of the weights that were fitted on the benchmark sets
+    "overlap": 0.3,
+    "kept": 0.6,
+    "joint": 0.4,
+    "offset": 0.0,
+    "agreement": 0.0,
+    "cca": -0.2,
+    "cca_overlap": 0.5,
+}

@@ -1,0 +1,61 @@
+"""The meta-learner: from the base learners' scores to one score for each row."""
+
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from manyview.data.subjects import sample_rows
+from manyview.parts import part
+from manyview.stacking.constants import (
+    FIRST_OF_STRATUM,
+    GAPPY_SHARE,
+    HIDDEN_SHARE,
+    MAX_META_ROWS,
+    N_GAPPY,
+    SWAP_PRIOR,
+)
+from manyview.stacking.crossfit import OutOfFoldScores
+from manyview.stacking.fusion import Cases, Fusion
+from manyview.stacking.stacker import ViewScores, ViewStacker
+
+
+@part("meta-learner")
+class MetaLearner:
+    """Stacks the learners within each view, and then fuses the views that a row has."""
+
+    stacker: ViewStacker
+    fusion: Fusion
+
+    @classmethod
+    def fit(cls, scores: OutOfFoldScores, rng: np.random.Generator) -> Self:
+        outcome, subsets = scores.config.outcome, scores.config.subsets
+        rows = sample_rows(outcome.strata(scores.y), MAX_META_ROWS, FIRST_OF_STRATUM, rng)
+        held_out, y = scores.held_out[rows], scores.y[rows]
+        stacker = ViewStacker.fit(held_out, y, outcome, subsets)
+        cases = _cases(stacker(held_out), y, stacker(scores.swapped), scores, rng)
+        return cls(stacker, Fusion.fit(cases, len(rows), outcome, subsets))
+
+
+def _cases(
+    clean: ViewScores,
+    y: Tensor,
+    swapped: ViewScores,
+    scores: OutOfFoldScores,
+    rng: np.random.Generator,
+) -> Cases:
+    """The clean rows; the same with views hidden at random; and the rows with a swapped view."""
+    gappy = np.resize(rng.permutation(len(y)), N_GAPPY)
+    views = ViewScores.join([clean, clean[gappy], swapped])
+    sizes = torch.tensor([len(y), N_GAPPY, len(swapped)])
+    shares = torch.tensor([1 - GAPPY_SHARE - SWAP_PRIOR, GAPPY_SHARE, SWAP_PRIOR])
+    hidden = torch.tensor([*HIDDEN_SHARE.values()]).repeat_interleave(sizes)[:, None]
+    presence = (views.present & (torch.tensor(rng.random(views.present.shape)) >= hidden)).float()
+    # A swap cannot be seen in a view that is hidden, or that has no other beside it.
+    truth = F.pad(1 + scores.swapped_views, (len(y) + N_GAPPY, 0))
+    visible = F.pad(presence, (1, 0)).gather(1, truth[:, None])[:, 0] * presence.sum(1) > 1
+    outcomes = torch.cat([y, y[gappy], scores.swapped_y])
+    weights = (shares / sizes).repeat_interleave(sizes)
+    return Cases(views, presence, outcomes, truth * visible, weights)

@@ -1,0 +1,106 @@
+"""The forms in which base learners see a view."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from manyview.data.views import Array, View
+from manyview.parts import part
+from manyview.preprocessing.chain import Chain
+from manyview.preprocessing.pca import principal_axes
+from manyview.preprocessing.recipes import normalised
+from manyview.preprocessing.screening import screen
+from manyview.stacking.constants import MAX_AXIS_ROWS, N_PRINCIPAL, N_WHITENED, SCATTER_FLOOR
+from manyview.stacking.rows import ByRow
+
+
+@dataclass(frozen=True)
+class Features(ByRow):
+    """n rows, centred and at a mean square length of 1. A missing view is zeros.
+
+    Attributes:
+        plain: the kept features, on one scale.
+        white: the same, with the scatter that the outcome does not explain evened out.
+    """
+
+    plain: Tensor
+    white: Tensor
+
+    @classmethod
+    def side_by_side(cls, views: Sequence[Self], shown: Sequence[bool]) -> Self:
+        """The views as one, in which those that are not `shown` are missing."""
+        weights = [show / len(views) ** 0.5 for show in shown]
+        return cls(
+            torch.cat([w * view.plain for w, view in zip(weights, views, strict=True)], dim=1),
+            torch.cat([w * view.white for w, view in zip(weights, views, strict=True)], dim=1),
+        )
+
+
+@part("projection")
+class ViewProjection:
+    """Screens and normalises a view, and whitens it as regularised discriminant analysis does.
+
+    white = gain · (Σ / floor + I)^(-1/2) · plain, where Σ is the covariance of the features'
+    residuals on the targets (Friedman, 1989).
+
+    Attributes:
+        columns: the features that screening kept.
+        scatter: (d, r) the leading axes of Σ.
+        shrink: (r,) the share of each such direction that whitening removes.
+        principal_axes: (d, 48) of `plain`, padded with zeros.
+    """
+
+    columns: Array
+    chain: Chain
+    scatter: Tensor
+    shrink: Tensor
+    gain: float
+    principal_axes: Tensor
+
+    @classmethod
+    def fit(cls, view: View, targets: Tensor, limit: int | None, rng: np.random.Generator) -> Self:
+        """Learn from rows that all have the view, and that come in random order."""
+        columns = screen(view, targets.numpy(), limit)
+        view, targets = view.take(slice(MAX_AXIS_ROWS)).select(columns), targets[:MAX_AXIS_ROWS]
+        chain = normalised(view)
+        plain, targets = torch.from_numpy(chain(view)).float(), targets - targets.mean(0)
+        residual = plain - targets @ (torch.linalg.pinv(targets, rtol=1e-4) @ plain)
+        scatter, variance = _axes(residual, N_WHITENED, rng)
+        # Whiten less where there are few rows for the width, and the scatter is poorly known.
+        floor = residual.square().mean().item() + 1e-6 / view.width
+        floor *= SCATTER_FLOOR[0] + SCATTER_FLOOR[1] * view.width / len(plain)
+        floor += variance[-1].item() if len(variance) < view.width else 0
+        shrink = 1 - (floor / (variance + floor)).sqrt()
+        length = _whiten(plain, scatter, shrink).square().sum(1).mean().sqrt().item()
+        principal = leading_axes(plain, N_PRINCIPAL, rng)
+        return cls(columns, chain, scatter, shrink, 1 / max(length, 1e-6), principal)
+
+    def __call__(self, view: View, like: Tensor) -> Features:
+        """Features with the type and the device of `like`."""
+        plain = torch.from_numpy(self.chain(view.select(self.columns))).to(like)
+        return Features(plain, self.gain * _whiten(plain, self.scatter, self.shrink))
+
+    def components(self, features: Features) -> Tensor:
+        """(n, 48) principal components, by which views are compared with each other."""
+        return features.plain @ self.principal_axes.to(features.plain)
+
+
+def leading_axes(rows: Tensor, count: int, rng: np.random.Generator) -> Tensor:
+    """(d, count) axes, padded with zeros, along which the rows have a mean variance of 1."""
+    axes, variance = _axes(rows, count, rng)
+    return F.pad(axes / variance.mean().clamp_min(1e-9).sqrt(), (0, count - axes.shape[1]))
+
+
+def _whiten(plain: Tensor, scatter: Tensor, shrink: Tensor) -> Tensor:
+    scatter = scatter.to(plain)
+    return plain - (plain @ scatter * shrink.to(plain)) @ scatter.T
+
+
+def _axes(rows: Tensor, count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+    _, axes, variance = principal_axes(rows.cpu().numpy(), count, rng, power_steps=2)
+    return torch.tensor(axes).float(), torch.tensor(variance).float()

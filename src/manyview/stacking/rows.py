@@ -1,0 +1,25 @@
+"""Bundles of tensors that share their first axis."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from manyview.data.views import Array
+
+
+class ByRow:
+    """Lets a dataclass whose every field has one entry a row be indexed and joined as a whole."""
+
+    def __len__(self) -> int:
+        return len(next(iter(vars(self).values())))
+
+    def __getitem__(self, rows: Array | Tensor | slice) -> Self:
+        return type(self)(**{name: values[rows] for name, values in vars(self).items()})
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            **{name: torch.cat([getattr(p, name) for p in parts]) for name in vars(parts[0])}
+        )

@@ -1,0 +1,77 @@
+"""The first level of the meta-learner: the base learners of a view become one calibrated score."""
+
+import math
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from manyview.outcomes.base import Outcome
+from manyview.parts import part
+from manyview.stacking.constants import MAX_SCALE, STACKER_PENALTY
+from manyview.stacking.ensemble import BaseScores, availability
+from manyview.stacking.optimise import minimise, smoothing
+from manyview.stacking.rows import ByRow
+
+
+@part("view-scores")
+class ViewScores(ByRow):
+    """`BaseScores` with one score for each of the V + J sources.
+
+    Attributes:
+        scores: (n, V + J, K), as the outcome defines a score.
+        support: (n, V + J, T) each source's first predictor, which fades far from training rows.
+    """
+
+    present: Tensor
+    scores: Tensor
+    support: Tensor
+    nearness: Tensor
+    cca: Tensor
+
+
+@part("stacker")
+class ViewStacker:
+    """score = link(Σ_l weight_l · predictor_l, intercept), for each source (Breiman, 1996).
+
+    Attributes:
+        weights: (V + J, L), never negative, and near 0 for a useless view.
+        intercept: (V + J, K).
+    """
+
+    outcome: Outcome
+    weights: Tensor
+    intercept: Tensor
+
+    @classmethod
+    def fit(cls, held_out: BaseScores, y: Tensor, outcome: Outcome, subsets: Tensor) -> Self:
+        """Minimise each source's log loss on the held-out rows that have it."""
+        n_rows, n_sources, n_learners, n_targets = held_out.predictors.shape
+        predictors = held_out.predictors.permute(1, 2, 0, 3).flatten(2).contiguous()
+        padding = torch.where(predictors.any(2), 0, -1e3)
+        row_weights = source_presence(held_out, subsets).T
+
+        def weigh(mixture: Tensor, scale: Tensor) -> Tensor:
+            return (mixture + padding).softmax(1) * scale.clamp_max(math.log(MAX_SCALE)).exp()
+
+        def loss(**free: Tensor) -> Tensor:
+            mixed = weigh(free["mixture"], free["scale"])[:, None] @ predictors
+            scores = outcome.link(mixed.view(-1, n_rows, n_targets), free["intercept"][:, None])
+            misfit = row_weights * outcome.log_loss(scores, y, smoothing(n_rows))
+            penalty = sum(STACKER_PENALTY[name] * x.square().sum() for name, x in free.items())
+            return (misfit.sum() + penalty) / n_rows
+
+        sizes = {"mixture": n_learners, "scale": 1, "intercept": outcome.n_scores}
+        best = minimise(loss, **{name: torch.zeros(n_sources, k) for name, k in sizes.items()})
+        return cls(outcome, weigh(best["mixture"], best["scale"]), best["intercept"])
+
+    def __call__(self, base: BaseScores) -> ViewScores:
+        mixed = torch.einsum("nvlt,vl->nvt", base.predictors, self.weights.to(base.predictors))
+        scores, support = self.outcome.link(mixed, self.intercept), base.predictors[:, :, 0].clone()
+        return ViewScores(base.present, scores, support, base.nearness, base.cca)
+
+
+def source_presence(scores: BaseScores, subsets: Tensor) -> Tensor:
+    """(n, V + J) 1 where a row has a view, or all the views of a subset."""
+    presence = scores.present.float()
+    return torch.cat([presence, availability(presence, subsets)], dim=1)

@@ -1,1 +1,0 @@
-"""How input divides into views: the inner form, its validator, scaling and familiarity."""

@@ -1,0 +1,116 @@
+"""Work that spans real processes, all on the loopback interface."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import user_methods
+from numpy.testing import assert_array_equal
+from samples import blobs, cluster_accuracy
+
+import manyview as mv
+
+VIEWS, LABELS = blobs(300, spread=1.0)
+TRAIN, TEST = LABELS.index[:150], LABELS.index[150:]
+FILES = [f"{name}.csv" for name in VIEWS]
+FIT = ["fit", *FILES, "--labels", "labels.csv", "--method", "gtmc", "--set", "epochs=150"]
+
+EACH_SAVES = """
+import manyview as mv
+from manyview.nn.distributed import launched_group
+
+with launched_group() as group:
+    data = mv.read_views("rna.csv", "protein.csv", "clinic.csv", labels="labels.csv")
+    mv.GTMCClassifier(epochs=150, random_state=0).fit(data).save(f"gtmc{group.rank}.mv")
+    mv.IMCClusterer(3, epochs=40, random_state=0).fit(data).save(f"imc{group.rank}.mv")
+"""
+
+
+@pytest.fixture(autouse=True)
+def _files(run, monkeypatch):
+    for name, frame in (VIEWS | {"labels": LABELS}).items():
+        frame.loc[TRAIN].to_csv(f"{name}.csv")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
+
+
+def torchrun(*arguments):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    place = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    command = [sys.executable, "-m", "torch.distributed.run", *place, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_two_processes_hold_equal_weights_and_reach_the_accuracy_of_one():
+    Path("each.py").write_text(EACH_SAVES)
+    torchrun("each.py")
+    data, unseen = (
+        mv.read_views(*FILES, labels="labels.csv"),
+        {k: v.loc[TEST] for k, v in VIEWS.items()},
+    )
+    for name in ("gtmc", "imc"):
+        first, second = (mv.load_model(f"{name}{rank}.mv") for rank in (0, 1))
+        for a, b in zip(first.network_.parameters(), second.network_.parameters(), strict=True):
+            assert a.equal(b)
+        alone = type(first)(**first.get_params()).fit(data)
+        assert alone.history_ != first.history_  # the two did share the work
+        together, single = (
+            cluster_accuracy(LABELS[TEST], m.predict(unseen)) for m in (first, alone)
+        )
+        assert together > max(single - 0.03, 0.85)
+
+
+def test_under_torchrun_only_the_first_process_speaks_and_writes():
+    method = ["-k", "3", "--method", "imc", "--set", "epochs=40"]
+    done = torchrun("-m", "manyview", "cluster", *FILES, *method, "-o", "out")
+    assert done.stderr.count("rna.csv:") == done.stderr.count("Wrote") == 1
+    assert done.stdout.count("3 clusters") == 1
+    table = pd.read_csv("out/clusters.csv")
+    assert cluster_accuracy(LABELS[table["sample"]], table["cluster"]) > 0.85
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_training_that_was_stopped_resumes_to_the_result_of_an_unbroken_run(run, how):
+    command = [sys.executable, "-m", "manyview", *FIT, "--checkpoint-every", "0", "-o", "out/m.mv"]
+    # A shell's background job ignores SIGINT, and so would its children.
+    with subprocess.Popen(
+        command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
+        while process.poll() is None and not Path("out/m.mv.checkpoint").exists():
+            time.sleep(0.005)
+        process.send_signal(how)
+    assert [path.name for path in Path("out").glob("[!.]*")] == ["m.mv.checkpoint"]
+
+    assert "another seed" in run(*FIT, "--seed", 1, "--resume", "-o", "out/m.mv", status=2).err
+    assert "Resuming after" in run(*FIT, "--resume", "-o", "out/m.mv").err
+    assert not Path("out/m.mv.checkpoint").exists()
+    run(*FIT, "-o", "whole.mv")
+    assert_array_equal(*(mv.load_model(p).predict_proba(VIEWS) for p in ("out/m.mv", "whole.mv")))
+
+
+def test_a_dask_run_equals_a_local_one_also_when_a_worker_is_killed():
+    distributed = pytest.importorskip("distributed")
+    models = user_methods.Doomed(), mv.GTMCClassifier(epochs=10)
+    local = [mv.evaluate(model, VIEWS, LABELS, folds=3, diagnose=False) for model in models]
+    Path("fuse").touch()
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        env={"FUSE": os.fspath(Path("fuse").resolve())},
+    ) as cluster:
+        for model, expected in zip(models, local, strict=True):
+            options = {"folds": 3, "diagnose": False, "scheduler": cluster.scheduler_address}
+            found = mv.evaluate(model, VIEWS, LABELS, **options)
+            pd.testing.assert_frame_equal(found.predictions, expected.predictions, check_exact=True)
+    assert not Path("fuse").exists()
