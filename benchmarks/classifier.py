@@ -8,7 +8,8 @@ from benchmarks.measure import SEEDS, Row, Tables, by_set, percent
 from benchmarks.splits import SETS, split, with_noise_view
 from manyview.data.views import Array, MultiViewData
 from manyview.evaluation import corruptions
-from manyview.evaluation.adapter import logistic_regression
+from manyview.evaluation.adapter import ClassifierAdapter
+from manyview.evaluation.tasks.classes import logistic_regression
 
 Figures = dict[str, float]
 
@@ -38,7 +39,8 @@ def trial(name: str, seed: int) -> tuple[Figures, Figures, Figures]:
     hidden = np.arange(len(test.views)) != np.arange(len(test.views))[:, None]
     alone = [corruptions.hide(test, np.tile(row, (len(test), 1))) for row in hidden]
     promises = kept(model, [test], "all views") | kept(model, alone, "one view")
-    return ours, promises, scores(logistic_regression(train).fit(train), tests)
+    simple = ClassifierAdapter(logistic_regression(train)).fit(train)
+    return ours, promises, scores(simple, tests)
 
 
 def scores(model: mv.TrustedClassifier, tests: dict[str, MultiViewData]) -> Figures:

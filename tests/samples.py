@@ -23,6 +23,18 @@ def blobs(n=90, widths=WIDTHS, n_classes=3, spread=2.5, seed=0):
     return views, pd.Series([f"class{k}" for k in codes], index=samples, name="label")
 
 
+def outcomes(labels, seed=0):
+    """The labels for each task. Numbers rise with the class, and so does the risk of the event."""
+    rng, codes = np.random.default_rng(seed), pd.factorize(labels, sort=True)[0]
+    noise = 0.1 * rng.normal(size=len(labels))
+    events = {"time": 100 * np.exp(noise - codes), "event": rng.random(len(labels)) < 0.8}
+    return {
+        "classify": labels,
+        "regress": pd.Series(codes + noise, labels.index, name="value"),
+        "survive": pd.DataFrame(events, labels.index),
+    }
+
+
 def as_table(views):
     return pd.concat([frame.add_prefix(f"{name}:") for name, frame in views.items()], axis=1)
 

@@ -15,5 +15,7 @@ from .models.consensus import ConsensusClusterer as ConsensusClusterer
 from .models.gtmc import GTMCClassifier as GTMCClassifier
 from .models.imc import IMCClusterer as IMCClusterer
 from .models.trusted import TrustedClassifier as TrustedClassifier
+from .models.trusted import TrustedRegressor as TrustedRegressor
+from .models.trusted import TrustedSurvival as TrustedSurvival
 
 __version__: str

@@ -16,6 +16,9 @@ CLASSIFIERS = {
     "cpm": "manyview.baselines:CPMClassifier",
     "dua": "manyview.baselines:DUAClassifier",
 }
+REGRESSORS = {"trusted": "manyview:TrustedRegressor"}
+SURVIVAL = {"trusted": "manyview:TrustedSurvival"}
+PREDICTORS = {"classify": CLASSIFIERS, "regress": REGRESSORS, "survive": SURVIVAL}
 CLUSTERERS = {
     "consensus": "manyview:ConsensusClusterer",
     "imc": "manyview:IMCClusterer",
@@ -26,12 +29,16 @@ CLUSTERERS = {
     "dec": "manyview.baselines:DECClusterer",
     "vade": "manyview.baselines:VaDEClusterer",
 }
+ESTIMATORS = {
+    home.partition(":")[2]: home
+    for each in (*PREDICTORS.values(), CLUSTERERS)
+    for home in each.values()
+}
 
 
 def estimator_class(name: str) -> Any:
     """The public estimator of that name, or None."""
-    homes = {home.partition(":")[2]: home for home in (CLASSIFIERS | CLUSTERERS).values()}
-    return pkgutil.resolve_name(homes[name]) if name in homes else None
+    return pkgutil.resolve_name(ESTIMATORS[name]) if name in ESTIMATORS else None
 
 
 def find_method(name: str, methods: Mapping[str, str], importable: bool = False) -> Any:

@@ -87,14 +87,16 @@ def test_help_does_not_import_pytorch():
     assert "torch" not in done.stderr
 
 
-def test_the_demo_does_both_jobs(run):
+def test_the_demo_does_every_job(run):
     printed = run("demo", "-o", "demo").out
     rows = {line[:28].strip(): line[28:].split() for line in printed.splitlines()}
     assert int(rows["as measured"][0].rstrip("%")) >= 93
     assert float(rows["every view is garbage"][1]) > 0.95
-    for report in ("demo/classification.html", "demo/clustering.html"):
-        assert str(Path(report)) in printed
-        assert Path(report).read_text().count("<img") >= 6
+    reports = sorted(Path("demo").glob("*.html"))
+    assert len(reports) == 4
+    for report in reports:
+        assert str(report) in printed
+        assert report.read_text().count("<img") >= 4
 
 
 def test_gtmc_subtypes_breast_tumours_without_their_proteins(run, real_data):

@@ -11,7 +11,13 @@ from sklearn import config_context
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, GroupKFold, HalvingGridSearchCV, KFold
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    HalvingGridSearchCV,
+    KFold,
+    LeaveOneOut,
+)
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -19,7 +25,7 @@ from sklearn.svm import LinearSVC
 
 import manyview as mv
 
-pytestmark = pytest.mark.filterwarnings("ignore:There are too few training samples")
+pytestmark = pytest.mark.filterwarnings("ignore:.*There are too few training samples")
 
 VIEWS, LABELS = blobs(spread=0.8)
 CHANCE = "no better than chance"
@@ -47,6 +53,29 @@ def test_screening_5000_features_of_noise_finds_nothing():
     result = scores_of(mv.TrustedClassifier(max_features=20), noise, np.arange(60) % 2, folds=3)
     assert result.scores.loc["model", "accuracy"] < 0.65
     assert CHANCE in said(result)
+
+
+@pytest.mark.parametrize("by_site", [False, True], ids=["leave one out", "sites"])
+def test_noise_has_an_auroc_near_a_half_however_it_is_split(by_site):
+    rng, sites, areas = np.random.default_rng(0), np.arange(40) % 4, []
+    for _ in range(6):
+        X, y = {"a": rng.normal(size=(40, 3))}, rng.random(40) < 0.2 + 0.2 * sites
+        result = scores_of(LogisticRegression(), X, y, folds=sites if by_site else LeaveOneOut())
+        areas.append(result.scores.loc["model", "auroc"])
+    assert np.mean(areas) == pytest.approx(0.5, abs=0.1)
+
+
+def test_duplicate_rows_stay_in_one_fold():
+    X = {"a": np.random.default_rng(0).normal(size=(50, 5)).repeat(2, axis=0)}
+    result = scores_of(KNeighborsClassifier(1), X, np.arange(100) // 2 % 2)
+    assert result.predictions.groupby(np.arange(100) // 2)["fold"].nunique().max() == 1
+    assert CHANCE in said(result)
+
+
+def test_an_unused_column_of_subjects_is_pointed_out():
+    about = pd.DataFrame({"subject": np.arange(90) // 3}, LABELS.index)
+    with pytest.warns(mv.ManyviewWarning, match="--groups subject"):
+        scores_of(LogisticRegression(), metadata=about)
 
 
 def test_groups_remove_the_inflation_of_repeated_subjects():
@@ -84,7 +113,7 @@ def test_planted_features_and_their_view_come_out_on_top(form):
     wide = rng.poisson(0.3, (120, 3000)).astype(float)
     wide[:, [17, 2500]] += rng.poisson(4, (120, 2)) * np.column_stack([y, 1 - y])
     X = {"wide": form(wide), "noise": rng.normal(size=(120, 4))}
-    result = mv.evaluate(mv.TrustedClassifier(max_features=30), X, y, folds=2)
+    result = mv.evaluate(mv.TrustedClassifier(max_features={"wide": 30}), X, y, folds=2)
     top = result.features[:2].set_index("feature")["higher_in"]
     assert top.to_dict() == {"18": 1, "2501": 0}
     lost = result.views.set_index("view")["lost"]
@@ -175,9 +204,7 @@ def test_folds_that_split_a_group_get_a_warning():
 def test_a_batch_that_goes_with_the_errors_shows():
     views, labels = blobs(150)
     bad = np.arange(150) < 30
-    views = {
-        name: view.mask(np.tile(bad[:, None], view.shape[1]), 0) for name, view in views.items()
-    }
+    views = {name: view.mul(np.where(bad, 0.01, 1), axis=0) for name, view in views.items()}
     about = pd.DataFrame({"batch": np.where(bad, "b", "a"), "age": np.arange(150) * 7 % 31})
     result = scores_of(LogisticRegression(), views, labels, metadata=about)
     assert result.metadata.set_index("column")["related"].to_dict() == {"batch": True, "age": False}

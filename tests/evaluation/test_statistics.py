@@ -11,45 +11,83 @@ from sklearn import metrics as reference
 
 import manyview as mv
 from manyview.data.convert import from_blocks
-from manyview.evaluation import corruptions, metrics
-from manyview.evaluation.associations import holm, relate
+from manyview.evaluation import corruptions
+from manyview.evaluation.associations import relate
 from manyview.evaluation.drift import drift
-from manyview.evaluation.survival import Survival, read_events
+from manyview.evaluation.statistics import (
+    bootstrap,
+    holm,
+    mean_and_error,
+    paired_test,
+    wilson_interval,
+)
+from manyview.evaluation.tasks import classes
 
 seeds = st.integers(0, 10_000)
 
 
-def held_out(seed, n=60):
-    rng, labels = np.random.default_rng(seed), np.arange(n) % 4
-    probability = rng.dirichlet(np.ones(4), n)
-    sets = metrics.likely_sets(probability, 0.9)
-    return metrics.HeldOut(labels, np.arange(n), probability, np.full((n, 4), 0.25), sets)
+def held_out(labels, probability):
+    predicted = probability.argmax(axis=1)
+    columns = {"label": labels, "prediction": predicted, "confidence": probability.max(axis=1)}
+    return pd.DataFrame(columns).assign(
+        accuracy=1.0 * (predicted == labels), subject=range(len(labels))
+    )
 
 
 @given(seeds)
 def test_metrics_equal_scikit_learns(seed):
-    held = held_out(seed)
-    expected = {
-        "balanced_accuracy": reference.balanced_accuracy_score(held.labels, held.predicted),
-        "macro_f1": reference.f1_score(held.labels, held.predicted, average="macro"),
-        "auroc": reference.roc_auc_score(held.labels, held.probability, multi_class="ovr"),
-        "log_loss": reference.log_loss(held.labels, held.probability),
-    }
-    assert {name: metrics.METRICS[name](held) for name in expected} == pytest.approx(expected, 1e-3)
+    labels, probability = np.arange(60) % 4, np.random.default_rng(seed).dirichlet(np.ones(4), 60)
+    held, predicted = held_out(labels, probability), probability.argmax(axis=1)
+    area = classes.auroc_by_row(probability, labels).mean()
+    assert [classes.balanced_accuracy(held), classes.macro_f1(held), area] == pytest.approx(
+        [
+            reference.balanced_accuracy_score(labels, predicted),
+            reference.f1_score(labels, predicted, average="macro"),
+            reference.roc_auc_score(labels, probability, multi_class="ovr"),
+        ]
+    )
 
 
 def test_calibration_error_and_sets_by_hand():
     probability = np.array([[0.95, 0.05], [0.95, 0.05], [0.35, 0.65], [0.35, 0.65]])
-    sets = metrics.likely_sets(probability, 0.9)
-    held = metrics.HeldOut(np.array([0, 1, 1, 1]), np.arange(4), probability, probability, sets)
-    assert metrics.calibration_error(held) == pytest.approx((0.45 + 0.35) / 2)
-    assert sets.sum(axis=1).tolist() == [1, 1, 2, 2]
+    held = held_out(np.array([0, 1, 1, 1]), probability)
+    assert classes.calibration_error(held) == pytest.approx((0.45 + 0.35) / 2)
+    assert classes.likely_sets(probability, 0.9).sum(axis=1).tolist() == [1, 1, 2, 2]
 
 
 @pytest.mark.parametrize("n", [400, 20_000])
 def test_the_error_of_accuracy_is_binomial_at_any_size(n):
-    found = metrics.scores(held_out(0, n), ["accuracy"], np.random.default_rng(0))
-    assert found.loc["accuracy", "error"] == pytest.approx((0.25 * 0.75 / n) ** 0.5, rel=0.2)
+    rng, binomial = np.random.default_rng(0), pytest.approx((0.25 * 0.75 / n) ** 0.5, rel=0.2)
+    held = held_out(np.arange(n) % 4, rng.dirichlet(np.ones(4), n))
+    assert mean_and_error(held["accuracy"].to_numpy(), np.arange(n))[1] == binomial
+    assert bootstrap(classes.balanced_accuracy, held, rng)[1] == binomial
+
+
+def test_copies_of_a_subjects_row_do_not_shrink_the_error():
+    values = np.random.default_rng(0).random(30)
+    once = mean_and_error(values, np.arange(30))
+    assert mean_and_error(values.repeat(5), np.arange(30).repeat(5)) == pytest.approx(once)
+
+
+@given(st.integers(0, 40))
+def test_an_interval_of_accuracy_stays_within_0_and_1_and_is_never_a_point(n_right):
+    share, error = mean_and_error(1.0 * (np.arange(40) < n_right), np.arange(40))
+    low, high = wilson_interval(share, error, 40)
+    assert 0 <= low <= share <= high <= 1
+    assert high - low > 0.08
+
+
+def test_five_patients_against_none_is_no_clear_difference():
+    differences = 1.0 * (np.arange(150) < 5)
+    assert paired_test(differences, np.arange(150), np.random.default_rng(0)) == 0.0625
+
+
+def test_the_paired_test_of_few_subjects_is_the_exact_permutation_test():
+    rng = np.random.default_rng(0)
+    differences = rng.normal(0.2, 1, (10, 3))
+    exact = stats.permutation_test([differences.sum(axis=1)], np.sum, permutation_type="samples")
+    found = paired_test(differences.ravel(), np.arange(10).repeat(3), rng)
+    assert found == pytest.approx(exact.pvalue)
 
 
 def test_holms_adjustment():
@@ -60,36 +98,6 @@ def test_unrelated_metadata_is_seldom_called_related_even_with_few_errors():
     rng, wrong = np.random.default_rng(0), np.arange(60) < 3
     columns = [{"site": rng.choice(list("abcdef"), 60), "age": rng.random(60)} for _ in range(60)]
     assert sum(relate(pd.DataFrame(each), wrong)["related"].any() for each in columns) <= 6
-
-
-@given(seeds)
-def test_the_log_rank_test_of_two_clusters_is_scipys(seed):
-    rng, clusters = np.random.default_rng(seed), np.arange(40) % 2
-    events = pd.DataFrame({"time": rng.integers(1, 12, 40), "happened": rng.random(40) < 0.7})
-    parts = (events[clusters == k] for k in (0, 1))
-    samples = [stats.CensoredData.right_censored(p["time"], ~p["happened"]) for p in parts]
-    assert Survival.compare(events, clusters).p_value == pytest.approx(
-        stats.logrank(*samples).pvalue
-    )
-
-
-def test_the_log_rank_test_of_three_clusters_is_uniform_under_the_null():
-    rng = np.random.default_rng(0)
-    events = [
-        pd.DataFrame({"time": rng.random(90), "happened": rng.random(90) < 0.7}) for _ in range(80)
-    ]
-    p_values = [Survival.compare(each, np.arange(90) % 3).p_value for each in events]
-    assert stats.kstest(p_values, "uniform").pvalue > 0.01
-
-
-def test_events_are_read_as_people_write_them_and_never_guessed():
-    about = pd.DataFrame(
-        {"t": [1, 2, 3, 4], "e": ["TRUE", "0:LIVING", 1.0, None], "r": [1, 2, 2, 1]}
-    )
-    assert read_events(about, "t", "e")["happened"].dropna().tolist() == [True, False, True]
-    for columns, message in [("tr", "holds '2'"), ("et", "must be numbers"), ("tx", "no column")]:
-        with pytest.raises(mv.InputError, match=message):
-            read_events(about, *columns)
 
 
 @given(seeds)

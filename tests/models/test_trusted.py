@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 import manyview as mv
 from manyview.stacking.learners import LEARNERS
 
-pytestmark = pytest.mark.filterwarnings("ignore:There are too few training samples")
+pytestmark = pytest.mark.filterwarnings("ignore:.*There are too few training samples")
 
 
 def fit(X, y, groups=None, **parameters):

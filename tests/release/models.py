@@ -19,12 +19,14 @@ HERE = Path(__file__).parent
 def answers(model, folder):
     """All that a model says of the folder's new samples, and of its own training, as lists."""
     data = mv.read_views(*sorted(folder.glob("new/*.csv")))
-    tables = {"predict_proba": model.predict_proba(data), "predict": model.predict(data)}
-    for method in ("transform", "reconstruct"):
+    tables = {}
+    for method in ("predict_proba", "predict", "transform", "reconstruct"):
         if hasattr(model, method):
             tables[method] = getattr(model, method)(data)
     if hasattr(model, "assess"):
         tables["assess"] = model.assess(data).to_frame()
+    if hasattr(model, "predict_survival"):
+        tables["predict_survival"] = model.predict_survival(data, [20, 60])
     for name in (
         "labels_",
         "stability_",
@@ -70,7 +72,7 @@ def training_data(views, labels, groups=None, samples=None, sparse=None, transfo
     return mv.MultiViewData(
         tuple(as_sparse(view) if view.name == sparse else view for view in data.views),
         data.samples if samples is None else samples,
-        labels[data.samples],
+        labels.loc[data.samples],
         None if groups is None else pd.Series(groups, data.samples),
     )
 

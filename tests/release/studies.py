@@ -6,7 +6,7 @@ Each gives its views, its labels, the arguments of `fit`, and the estimators to 
 
 import numpy as np
 import pandas as pd
-from samples import blobs
+from samples import blobs, outcomes
 from scipy import sparse
 
 import manyview as mv
@@ -93,8 +93,22 @@ def incomplete():
     return spoiled(views), labels, {"samples": visits}, models
 
 
+def numbers():
+    """A skewed outcome, with gaps in the views."""
+    views, labels, options, _ = records()
+    values = np.exp(2 * outcomes(labels)["regress"])
+    return views, values, options, {"trusted-regressor": mv.TrustedRegressor()}
+
+
+def survival():
+    """Tied and censored times, with gaps in the views."""
+    views, labels, options, _ = records()
+    events = outcomes(labels)["survive"].round()
+    return views, events, options, {"trusted-survival": mv.TrustedSurvival()}
+
+
 def as_sparse(view):
     return type(view)(view.name, sparse.csr_array(view.values), view.present, view.features)
 
 
-STUDIES = [records, counts, landmarks, incomplete]
+STUDIES = [records, counts, landmarks, incomplete, numbers, survival]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from manyview.cli.demo import write_examples
+from manyview.cli.examples import write_examples
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```(python|bash)\n(.*?)^```", re.MULTILINE | re.DOTALL)

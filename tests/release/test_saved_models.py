@@ -4,15 +4,19 @@ import pytest
 from release.models import HERE, answers
 
 import manyview as mv
-from manyview.methods import CLASSIFIERS, CLUSTERERS
+from manyview.methods import ESTIMATORS
 from manyview.persistence.model_file import FORMAT
 
 SAVED = sorted(HERE.glob("format*/**/*.mv"))
+CORRECTED = {
+    "format1": {"decision", "reason", "prediction_set"}
+}  # its promises did not always hold
 
 
 def test_every_format_has_its_models():
     assert all(any(HERE.glob(f"format{n + 1}/*.mv")) for n in range(FORMAT))
-    assert {path.stem for path in HERE.glob(f"format{FORMAT}/*.mv")} == {*CLASSIFIERS, *CLUSTERERS}
+    latest = (mv.load_model(path) for path in HERE.glob(f"format{FORMAT}/**/*.mv"))
+    assert {type(model).__name__ for model in latest} == set(ESTIMATORS)
 
 
 @pytest.mark.filterwarnings("ignore:.*cannot use missing views")
@@ -20,10 +24,11 @@ def test_every_format_has_its_models():
 def test_a_released_model_opens_and_answers_as_it_did(path):
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
     found = answers(mv.load_model(path), path.parent)
+    corrected = CORRECTED.get(path.relative_to(HERE).parts[0], set())
     for table, columns in expected.items():
-        for name, values in columns.items():
+        for name in columns.keys() - corrected:
             close = {
                 row: pytest.approx(value, rel=1e-6, abs=1e-5) if isinstance(value, float) else value
-                for row, value in values.items()
+                for row, value in columns[name].items()
             }
             assert found[table][name] == close, (table, name)

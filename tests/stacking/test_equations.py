@@ -12,7 +12,6 @@ from sklearn.feature_selection import f_classif
 from sklearn.kernel_ridge import KernelRidge as PlainRidge
 from sklearn.linear_model import Ridge
 
-from manyview.conformal.thresholds import acceptance_threshold, conformal_quantile
 from manyview.data.subjects import sample_rows, stratified_folds
 from manyview.data.validate import make_view
 from manyview.outcomes.classes import Classes
@@ -22,6 +21,7 @@ from manyview.stacking.constants import KERNELS, LINEAR_RIDGES, ROUNDING
 from manyview.stacking.fusion import Fusion
 from manyview.stacking.learners import LEARNERS
 from manyview.stacking.learners.base import TrainingSet
+from manyview.stacking.learners.trees import Trees
 from manyview.stacking.projection import Features
 from manyview.stacking.stacker import ViewScores
 
@@ -35,9 +35,10 @@ class AsTheyAre:
 
 def estimates(name, rows, targets, new):
     rows, targets, new = map(torch.tensor, (rows, targets, new))
-    training = TrainingSet(AsTheyAre(), Features(rows, rows), targets, list, is_joint=True)
+    features = Features(rows, rows, rows)
+    training = TrainingSet(AsTheyAre(), features, targets, list, is_joint=True, is_small=False)
     (learner,) = LEARNERS[name].fit(training, np.random.default_rng(0))
-    return learner(Features(new, new), AsTheyAre()).predictors[:, 0]
+    return learner(Features(new, new, new), AsTheyAre()).predictors[:, 0]
 
 
 def test_the_kernel_learner_is_kernel_ridge_regression():
@@ -90,33 +91,21 @@ def test_screening_keeps_the_discoveries_of_an_f_test():
     rng, labels = np.random.default_rng(0), np.arange(90) % 3
     values = rng.normal(size=(90, 900)) + np.outer(labels, np.arange(900) < 60) / 2
     found = stats.false_discovery_control(f_classif(values, labels)[1]) <= 0.2
-    assert (
-        screen(make_view("a", values), np.eye(3)[labels], None).tolist()
-        == np.flatnonzero(found).tolist()
-    )
+    kept = screen(make_view("a", values), np.eye(3)[labels], None, rng)
+    assert kept.columns[kept.strongest].tolist() == np.flatnonzero(found).tolist()
 
 
-@given(seeds, st.integers(1, 60), st.floats(0.5, 0.99))
-def test_a_conformal_threshold_covers_each_left_out_row_often_enough(seed, n, coverage):
-    scores = np.random.default_rng(seed).random(n + 1)
-    covered = [
-        scores[i] <= conformal_quantile(np.delete(scores, i), coverage) for i in range(n + 1)
-    ]
-    assert coverage - 1e-8 <= np.mean(covered) <= coverage + 1 / (n + 1)
-
-
-@given(seeds, st.floats(0.02, 0.4))
-def test_the_acceptance_threshold_is_the_lowest_that_meets_the_binomial_bound(seed, max_error):
+@given(seeds)
+def test_trees_care_only_for_the_order_of_values_and_can_split_on_gaps(seed):
     rng = np.random.default_rng(seed)
-    confidence = rng.uniform(0.5, 1, 200).round(2)
-    wrong = rng.random(200) > confidence
-
-    def bound(threshold):
-        errors, count = wrong[confidence >= threshold].sum(), np.sum(confidence >= threshold)
-        return 1 if errors == count else stats.beta.ppf(0.95, errors + 1, count - errors)
-
-    expected = min((t for t in np.unique(confidence) if bound(t) <= max_error), default=np.inf)
-    assert acceptance_threshold(confidence, wrong, max_error, 0.05) == pytest.approx(expected)
+    values = np.where(rng.random((200, 2)) < 0.3, np.nan, rng.normal(size=(200, 2)))
+    targets = np.isnan(values[:, :1]).astype(float)
+    plain, bent = (
+        Trees.forest(x, targets, 8, 2, np.random.default_rng(seed)).estimate(x)
+        for x in (values, np.sinh(5 * values))
+    )
+    assert_allclose(plain, bent)
+    assert np.mean((plain > 0.5) == targets) > 0.95
 
 
 @given(seeds)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from manyview.cli import options, reading, training
-from manyview.messages import InputError, notify
+from manyview.messages import notify
 from manyview.methods import CLUSTERERS
 
 if TYPE_CHECKING:
@@ -74,10 +74,8 @@ def _write_results(model: Any, views: Any, output: Path, survival: tuple[str, st
 
 def _survival_columns(text: str, views: "MultiViewData") -> tuple[str, str]:
     """Checked now, before any long work."""
-    from manyview.evaluation.survival import read_events
+    from manyview.evaluation.survival import events_in
 
-    time, comma, event = (part.strip() for part in text.partition(","))
-    if not comma:
-        raise InputError(f"--survival takes two columns, as TIME,EVENT, not {text!r}.")
-    read_events(views.metadata, time, event)
-    return time, event
+    columns = reading.survival_columns(text)
+    events_in(views.metadata, *columns)
+    return columns

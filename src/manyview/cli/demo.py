@@ -1,4 +1,4 @@
-"""`manyview demo`: both jobs, on data that comes with scikit-learn."""
+"""`manyview demo`: each job, on example data."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,61 +7,46 @@ import typer
 
 import manyview
 
-MEASURES = ("mean", "error", "worst")
-
 
 def demo(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
     ] = Path("manyview-demo"),
 ) -> None:
-    """Classify and cluster real data, with no download."""
+    """Predict classes, numbers and survival, and find clusters, with no download."""
+    from manyview.cli import examples
     from manyview.io.output import check_output
 
-    reports = output / "classification.html", output / "clustering.html"
+    jobs = ("classification", "regression", "survival", "clustering")
+    reports = [output / f"{job}.html" for job in jobs]
     for path in reports:
         check_output(path)
-    write_examples(output)
+    examples.write_examples(output)
     _classify_tumours(reports[0])
-    _cluster_digits(reports[1])
+    print("\nPredicting the progression of diabetes from two views: clinical, blood.")
+    _evaluate(manyview.TrustedRegressor(), *examples.diabetes(), reports[1])
+    print("\nPredicting the time to relapse of simulated patients from two views: clinical, rna.")
+    _evaluate(manyview.TrustedSurvival(), *examples.relapses(), reports[2])
+    _cluster_digits(reports[3])
     print("\nOpen the reports:", *reports, sep="\n  ")
-    print(f"The tumours' files are in {output}/ too, to try the other commands on.")
+    print(f"The examples' files are in {output}/ too, to try the other commands on.")
 
 
-def write_examples(folder: Path) -> None:
-    """The files of the manual's examples. The new tumours lack the last view."""
-    from manyview.io.output import write_csv
+def _evaluate(model: Any, table: Any, labels: Any, report: Path) -> None:
+    from manyview.report import evaluation_report
 
-    table, diagnosis = _tumours()
-    is_new = table.reset_index().index % 4 == 0
-    write_csv(diagnosis[~is_new].reset_index(), folder / "diagnosis.csv")
-    for view in MEASURES:
-        frame = table.filter(like=f"{view}:").rename(columns=lambda name: name.partition(":")[2])
-        write_csv(frame[~is_new].reset_index(), folder / f"{view}.csv")
-        if view != MEASURES[-1]:
-            write_csv(frame[is_new].reset_index(), folder / "new" / f"{view}.csv")
-
-
-def _tumours() -> tuple[Any, Any]:
-    """Wisconsin's diagnostic breast cancer data: one table of `view:feature`, and the labels."""
-    import pandas as pd
-    from sklearn.datasets import load_breast_cancer
-
-    tumours = load_breast_cancer()
-    features = [name.removeprefix("mean ") for name in tumours.feature_names[:10]]
-    columns = [f"{view}:{name}" for view in MEASURES for name in features]
-    samples = pd.Index([f"T{i + 1:03}" for i in range(len(tumours.data))], name="sample")
-    diagnosis = pd.Series(tumours.target_names[tumours.target], samples, name="diagnosis")
-    return pd.DataFrame(tumours.data, samples, columns), diagnosis
+    result = manyview.evaluate(model, table, labels, folds=3, verbose=True)
+    evaluation_report(result, report)
+    print(*result.findings, sep="\n")
 
 
 def _classify_tumours(report: Path) -> None:
     import numpy as np
     from sklearn.model_selection import train_test_split
 
-    from manyview.report import evaluation_report
+    from manyview.cli.examples import MEASURES, tumours
 
-    table, diagnosis = _tumours()
+    table, diagnosis = tumours()
     X, y = table.to_numpy(), diagnosis.to_numpy(str)
     X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
     print(f"Classifying breast tumours from three views: {', '.join(MEASURES)}.")
@@ -90,7 +75,8 @@ def _classify_tumours(report: Path) -> None:
             f"{result.uncertainty.mean():>13.2f}{result.conflict.mean():>10.2f}"
             f"{np.mean(result.suspect_view == 'worst'):>16.0%}{result.accepted.mean():>10.0%}"
         )
-    evaluation_report(manyview.evaluate(model, table, diagnosis, folds=3, verbose=True), report)
+    print()
+    _evaluate(model, table, diagnosis, report)
 
 
 def _cluster_digits(report: Path) -> None:

@@ -23,6 +23,8 @@ def evaluate(
     output: options.Folder,
     labels: reading.Labels = None,
     label_column: reading.LabelColumn = None,
+    task: reading.Task = "auto",
+    survival: reading.Survival = None,
     groups: reading.Groups = None,
     metadata: reading.Metadata = None,
     method: Annotated[
@@ -36,6 +38,13 @@ def evaluate(
     diagnose: Annotated[
         bool, typer.Option(help="Also measure views, stress tests and features, which is slower.")
     ] = True,
+    reference: Annotated[
+        str | None,
+        typer.Option(metavar="VIEW", help="Test what the others add to it; at first, `clinical`."),
+    ] = None,
+    horizon: Annotated[
+        float | None, typer.Option(metavar="TIME", help="When to check predicted survival.")
+    ] = None,
     max_error: options.MaxError = None,
     coverage: options.Coverage = None,
     coverage_per_class: options.CoveragePerClass = None,
@@ -45,13 +54,15 @@ def evaluate(
     seed: options.Seed = 0,
     settings: options.Settings = None,
 ) -> None:
-    """Cross-validate a classifier beside simple rivals, and write a report."""
+    """Cross-validate a model beside simple rivals, and write a report."""
     from manyview.io.output import write_csv, write_json
     from manyview.report import evaluation_report
 
     reading.check_outputs([output / name for name in FILES], data, labels, groups, metadata, folds)
-    model = options.make_estimator(
-        CLASSIFIERS,
+    sides = {"labels": labels, "label_column": label_column, "groups": groups, "metadata": metadata}
+    views, task = read.labelled(data, task, survival, **sides)
+    model = options.make_predictor(
+        task,
         method,
         settings,
         importable=True,
@@ -60,13 +71,14 @@ def evaluate(
         coverage_per_class=coverage_per_class,
         max_features=options.numbers("--max-features", max_features),
     )
-    views = read(data, labels=labels, label_column=label_column, groups=groups, metadata=metadata)
     result = manyview.evaluate(
         model,
         views,
         folds=_folds(folds, views, read),
         repeats=repeats,
         diagnose=diagnose,
+        reference=reference,
+        horizon=horizon,
         jobs=jobs,
         scheduler=scheduler,
         verbose=True,

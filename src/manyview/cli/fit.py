@@ -20,6 +20,8 @@ def fit(
     ],
     labels: reading.Labels = None,
     label_column: reading.LabelColumn = None,
+    task: reading.Task = "auto",
+    survival: reading.Survival = None,
     groups: reading.Groups = None,
     method: Annotated[str, typer.Option(help=f"One of: {', '.join(CLASSIFIERS)}.")] = "trusted",
     max_error: options.MaxError = None,
@@ -42,14 +44,16 @@ def fit(
     seed: options.Seed = 0,
     settings: options.Settings = None,
 ) -> None:
-    """Train a classifier, and save it."""
+    """Train a model of classes, numbers or survival, and save it."""
     panel = panel or (output.with_suffix(".panel.csv") if max_features and output.name else None)
     reading.check_outputs([output, audit, panel], data, labels, groups)
-    views = read(data, labels=labels, label_column=label_column, groups=groups)
+    views, task = read.labelled(
+        data, task, survival, labels=labels, label_column=label_column, groups=groups
+    )
     if views.y is None:
-        raise InputError("A classifier needs labels. Give them with --labels FILE.")
-    model = options.make_estimator(
-        CLASSIFIERS,
+        raise InputError("A model needs labels. Give them with --labels FILE.")
+    model = options.make_predictor(
+        task,
         method,
         settings,
         random_state=seed,
@@ -60,18 +64,22 @@ def fit(
     )
     if (audit or panel) and method != "trusted":
         raise InputError(f"Method {method!r} makes no audit and no panel. Use --method trusted.")
-    write = partial(_write_results, model, output, audit, panel)
+    write = partial(_write_results, model, task, output, audit, panel)
     training.train(model, views, write, Path(f"{output}.checkpoint"), resume, checkpoint_every)
 
 
-def _write_results(model: Any, output: Path, audit: Path | None, panel: Path | None) -> None:
+def _write_results(
+    model: Any, task: str, output: Path, audit: Path | None, panel: Path | None
+) -> None:
     from manyview.io.output import write_csv
     from manyview.models.trusted.base import TrustedEstimator
 
     model.save(output)
+    learnt = {"regress": "a number", "survive": "the time to the event"}.get(task) or (
+        f"{counted(len(model.classes_), 'class')} ({listing(model.classes_)})"
+    )
     notify(
-        f"Learnt {counted(len(model.classes_), 'class')} ({listing(model.classes_)}) from "
-        f"{counted(len(model.views_), 'view')}. Saved the model as {output}."
+        f"Learnt {learnt} from {counted(len(model.views_), 'view')}. Saved the model as {output}."
     )
     if isinstance(model, TrustedEstimator):
         _tell_of_audit(model.audit_, audit)

@@ -10,6 +10,7 @@ from manyview.cli import reading
 from manyview.messages import ManyviewWarning, counted
 
 MAX_LISTED = 12
+OUTCOMES = {"classify": "Classes", "regress": "Numbers to predict", "survive": "Survival"}
 
 
 @reading.reads_data
@@ -18,6 +19,8 @@ def inspect(
     data: reading.Data,
     labels: reading.Labels = None,
     label_column: reading.LabelColumn = None,
+    task: reading.Task = "auto",
+    survival: reading.Survival = None,
     groups: reading.Groups = None,
     metadata: reading.Metadata = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print it as JSON.")] = False,
@@ -25,11 +28,10 @@ def inspect(
     """Show what was read, and what looks wrong."""
     from manyview.inspection.overview import overview
 
+    sides = {"labels": labels, "label_column": label_column, "groups": groups, "metadata": metadata}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ManyviewWarning)
-        found = overview(
-            read(data, labels=labels, label_column=label_column, groups=groups, metadata=metadata)
-        )
+        found = overview(*read.labelled(data, task, survival, **sides))
     found["problems"] = [str(each.message) for each in caught] + found["problems"]
     print(json.dumps(found, indent=2) if as_json else "\n".join(_lines(found)))
 
@@ -43,14 +45,15 @@ def _lines(found: dict[str, Any]) -> list[str]:
     views.columns = ["features", "samples", "gaps", "categorical", "constant", "sparse"]
     first = ", ".join(found["first_samples"])
     lines = [f"{counted(found['n_samples'], 'sample')} ({first}, ...)", "", views.to_string()]
+    labels = [f"{value:>7,.6g}  {name}" for name, value in found["outcome"].items()]
+    labels += [f"{count:>7,}  {name}" for name, count in found["classes"].items()]
+    unlabelled = [f"{found['n_unlabelled']:>7,}  without a label"] * bool(found["n_unlabelled"])
     sections = {
         "Samples by the views that they have": [
             f"{each['n_samples']:>7,}  {' + '.join(each['views']) or 'none'}"
             for each in found["overlap"]
         ],
-        "Classes": [f"{count:>7,}  {name}" for name, count in found["classes"].items()]
-        + [f"{found['n_unlabelled']:>7,}  without a label"]
-        * bool(found["classes"] and found["n_unlabelled"]),
+        OUTCOMES.get(found["task"], ""): labels + unlabelled * bool(labels),
         "Samples with metadata": [f"{n:>7,}  {name}" for name, n in found["metadata"].items()],
     }
     for title, entries in sections.items():

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from manyview.messages import InputError, listing
-from manyview.methods import find_method
+from manyview.methods import CLASSIFIERS, PREDICTORS, find_method
 
 Folder = Annotated[
     Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
@@ -19,7 +19,7 @@ MaxError = Annotated[
 ]
 Coverage = Annotated[
     float | None,
-    typer.Option(metavar="SHARE", help="How often a prediction set must be right; at first 0.9."),
+    typer.Option(metavar="SHARE", help="How often a set or interval must hold; at first 0.9."),
 ]
 CoveragePerClass = Annotated[
     bool | None, typer.Option("--coverage-per-class", help="Hold that coverage within each class.")
@@ -62,6 +62,15 @@ def make_estimator(
     configure(model, **given)
     chosen = {name: literal(text) for name, text in pairs("--set", settings).items()}
     return _set_parameters(model, chosen)
+
+
+def make_predictor(task: str, method: str, settings: list[str] | None, **given: Any) -> Any:
+    if method in CLASSIFIERS and method not in PREDICTORS[task]:
+        raise InputError(
+            f"Method {method!r} predicts only classes, and these labels are not. Use --method "
+            "trusted; or, if they are classes, --task classify."
+        )
+    return make_estimator(PREDICTORS[task], method, settings, **given)
 
 
 def configure(model: Any, **given: Any) -> None:

@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
+import manyview
 from manyview.cli import options, reading
-from manyview.messages import counted, notify, warn
+from manyview.messages import InputError, counted, notify, warn
 
 
 @reading.reads_data
@@ -24,11 +25,14 @@ def predict(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="A page, with doubtful samples first.")
     ] = None,
+    times: Annotated[
+        str | None, typer.Option(metavar="T,...", help="Also give the survival at these times.")
+    ] = None,
     max_error: options.MaxError = None,
     coverage: options.Coverage = None,
     coverage_per_class: options.CoveragePerClass = None,
 ) -> None:
-    """Apply a saved classifier or clusterer to new samples."""
+    """Apply a saved model to new samples."""
     from manyview.evaluation.drift import drift, drift_warnings
     from manyview.io.output import to_csv, write_csv
     from manyview.loading import load_model
@@ -38,8 +42,11 @@ def predict(
     options.configure(
         model, max_error=max_error, coverage=coverage, coverage_per_class=coverage_per_class
     )
+    if times and not isinstance(model, manyview.TrustedSurvival):
+        raise InputError(f"--times is for survival, and {model_file} is a {type(model).__name__}.")
+    at = [options.literal(time.strip()) for time in times.split(",")] if times else []
     views = read(data, model=model)
-    table = model._prediction_table(views)
+    table = model.assess(views, times=at).to_frame() if at else model._prediction_table(views)
     if output is None:
         sys.stdout.buffer.write(to_csv(table).encode())  # UTF-8 in every locale
     else:
@@ -48,7 +55,7 @@ def predict(
     if report:
         from manyview.report import prediction_report
 
-        prediction_report(model, views, report)
+        prediction_report(model, views, report, times=at)
         notify(f"Wrote the report to {report}.")
     for message in drift_warnings(drift(model, views)):
         warn(message)

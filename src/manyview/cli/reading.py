@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from manyview.messages import InputError, quietly
+
 if TYPE_CHECKING:
     from manyview.data.views import MultiViewData
 
@@ -29,10 +31,21 @@ Data = Annotated[
     ),
 ]
 Labels = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A table of sample names and their classes.")
+    Path | None, typer.Option(metavar="FILE", help="A table of sample names and their labels.")
 ]
 LabelColumn = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The column that holds the classes.")
+    str | None, typer.Option(metavar="NAME", help="The column that holds the labels.")
+]
+Task = Annotated[
+    str,
+    typer.Option(
+        metavar="auto|classify|regress",
+        help="What the labels are. auto takes fractions for numbers.",
+    ),
+]
+Survival = Annotated[
+    str | None,
+    typer.Option(metavar="TIME,EVENT", help="The two columns of a time to an event."),
 ]
 Metadata = Annotated[
     Path | None,
@@ -52,7 +65,7 @@ class Reading:
     header: Annotated[Texts, _option("VIEW=LINE|none", "The line of the header.")] = None
     separator: Annotated[Texts, _option("VIEW=,|;|tab", "What parts the cells.")] = None
     decimal: Annotated[Texts, _option("VIEW=.|,", "The decimal mark.")] = None
-    missing: Annotated[Texts, _option("WORD", "A further word that marks a gap.")] = None
+    missing: Annotated[Texts, _option("WORD", "A further word or number for a gap.")] = None
     drop: Annotated[Texts, _option("VIEW:FEATURE", "Leave out a feature, or a whole VIEW.")] = None
     keep: Annotated[Texts, _option("VIEW:FEATURE", "Keep what the reader leaves out.")] = None
     categorical: Annotated[Texts, _option("VIEW:FEATURE", "Numbers that are categories.")] = None
@@ -62,6 +75,17 @@ class Reading:
         from manyview.io.read import read_views
 
         return read_views(*data, **arguments, **self._given())
+
+    def labelled(
+        self, data: list[str], task: str, survival: str | None, **arguments: Any
+    ) -> tuple["MultiViewData", str]:
+        """The data, and which of the tasks in `PREDICTORS` its labels set."""
+        from manyview.outcomes.labels import choose_task
+
+        columns = survival_columns(survival) if survival else None
+        views = self(data, task=task, survival=columns, **arguments)
+        with quietly():  # the reader has said what there is to say
+            return views, "classify" if views.y is None else choose_task(views.y, task)
 
     def column(
         self, path: Path, column: str | None, views: "MultiViewData", name: str, option: str
@@ -83,6 +107,13 @@ class Reading:
         return given
 
 
+def survival_columns(text: str) -> tuple[str, str]:
+    time, comma, event = (part.strip() for part in text.partition(","))
+    if not comma:
+        raise InputError(f"--survival takes two columns, as TIME,EVENT, not {text!r}.")
+    return time, event
+
+
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of `Reading` in place of a command's parameter `read`."""
 
@@ -102,7 +133,6 @@ def check_outputs(outputs: list[Path | None], data: list[str], *others: Path | s
     """Fail before any long work if an output cannot be written, or would replace an input."""
     from manyview.io.output import check_output
     from manyview.io.read import split_source
-    from manyview.messages import InputError
 
     inputs = [split_source(source)[1] for source in data] + [Path(path) for path in others if path]
     wanted = [path for path in outputs if path]

@@ -1,47 +1,141 @@
 """The held-out rows on which promises are calibrated, for the views that a new row has."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import torch
+from scipy import stats
 from torch import Tensor
 
+from manyview.conformal.thresholds import Population
 from manyview.data.views import Array
 from manyview.parts import part
 from manyview.stacking.stacker import ViewScores
 
 MAX_ROWS = 10_000  # place a coverage to a third of a point
-ENOUGH_ROWS = 60  # the fewest that can certify an error of 5%
+ENOUGH_ROWS = 60, 300  # the fewest that certify an error of 5%; and a coverage to under 2 points
+MOST_VIEWS = 0.75  # rows with this share of a pattern's views are still much like it
 RISK = 0.05  # that a threshold is certified although its error is too high
+SIGNIFICANT = 0.01  # gaps count as informative from here; a false alarm only costs sharpness
+OPTIMISM = 0.5  # held-out rows' worth of coverage lost, as the meta-learner was fitted on them
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Some new rows that can use the same views, and held-out rows given only those views.
+
+    Attributes:
+        rows: (n,) which of the new rows.
+        held_out: (m,) positions in the calibration set, whose `scores` and `y` follow.
+        is_natural: (m,) whether the held-out row came with exactly these views.
+    """
+
+    rows: Array
+    views: Array
+    held_out: Array
+    scores: ViewScores
+    presence: Tensor
+    y: Tensor
+    is_natural: Array
 
 
 @part("calibration")
 class CalibrationSet:
-    """Out-of-fold scores and outcomes of one row for each subject, so that they are independent.
-
-    Attributes:
-        enough: with fewer rows that have all of a pattern's views, rows with some of them count.
-        risk: the level of the test that certifies a threshold.
-    """
+    """Out-of-fold scores and outcomes. The other fields are the constants of this module."""
 
     scores: ViewScores
     y: Tensor
-    enough: int
-    risk: float
+    strata: Array
+    subjects: Array
+    enough: tuple[int, int] = ENOUGH_ROWS
+    most_views: float = MOST_VIEWS
+    risk: float = RISK
+    significant: float = SIGNIFICANT
+    optimism: float = OPTIMISM
 
     @classmethod
-    def fit(cls, scores: ViewScores, y: Tensor, subjects: Array, rng: np.random.Generator) -> Self:
-        order = rng.permutation(len(subjects))
-        rows = order[np.sort(np.unique(subjects[order], return_index=True)[1])][:MAX_ROWS]
-        return cls(scores[rows], y[rows], ENOUGH_ROWS, RISK)
+    def fit(cls, scores: ViewScores, y: Tensor, strata: Array, subjects: Array) -> Self:
+        rows = calibration_rows(len(y))
+        return cls(
+            scores[rows], y[rows], strata[rows], np.unique(subjects[rows], return_inverse=True)[1]
+        )
 
-    def by_pattern(self, usable: Array) -> Iterator[tuple[Array, ViewScores, Tensor, Tensor]]:
-        """For each distinct row of (n, V) `usable` but the empty one: which rows those are, and
-        the scores, presence and outcomes of held-out rows that are given only the same views."""
+    def patterns(self, usable: Array) -> Iterator[Pattern]:
+        """One for each distinct row of (n, V) `usable`.
+
+        Held-out rows that have all of a pattern's views speak for it. Where they are few, so do
+        those that lack one of them, then two, and so on.
+        """
+        present = self.scores.present.numpy()
         patterns, which = np.unique(usable, axis=0, return_inverse=True)
-        for p in np.flatnonzero(patterns.any(axis=1)):
-            shared = self.scores.present & torch.tensor(patterns[p])
-            rows = shared.sum(1) == patterns[p].sum()
-            rows = rows if rows.sum() >= self.enough else shared.any(1)
-            yield which.ravel() == p, self.scores[rows], shared[rows].float(), self.y[rows]
+        for p, views in enumerate(patterns):
+            shared, least = present & views, int(views.sum())
+            counts = shared.sum(axis=1)
+            while least > 0 and np.sum(counts >= least) < self._wanted(least - 1, views.sum()):
+                least -= 1
+            rows = np.flatnonzero(counts >= least)
+            presence, is_natural = (
+                torch.tensor(shared[rows]).float(),
+                (present[rows] == views).all(1),
+            )
+            yield Pattern(
+                which.ravel() == p,
+                views,
+                rows,
+                self.scores[rows],
+                presence,
+                self.y[rows],
+                is_natural,
+            )
+
+    def populations(self, pattern: Pattern, losses: Array) -> list[Population]:
+        """Those that new rows of this pattern may come from. A promise must hold in each.
+
+        The first is all samples, given only these views. If the gaps follow the outcome, samples
+        that come with these views have other shares of its strata: that is the second. If such
+        samples are harder in some other way, by their `losses`, they themselves are the third.
+        """
+        strata, plain = (
+            self.strata[pattern.held_out],
+            Population.of(self.subjects[pattern.held_out]),
+        )
+        sizes = np.bincount(self.strata, Population.of(self.subjects).weights)
+        found = [plain]
+        if (informative := self.informative_gaps()).any():
+            own = np.bincount(strata, plain.weights, len(sizes)).clip(1e-9)
+            agrees = (self.scores.present.numpy() == pattern.views)[:, informative]
+            rates = [np.bincount(self.strata, column, len(sizes)) + 0.5 for column in agrees.T]
+            likelihood = np.prod(rates / (np.bincount(self.strata) + 1), axis=0)
+            found = [plain.weighted((share / own)[strata]) for share in (sizes, sizes * likelihood)]
+        natural = pattern.is_natural
+        if self.enough[0] <= natural.sum() < len(natural):
+            test = stats.mannwhitneyu(losses[natural], losses[~natural], alternative="greater")
+            found += [plain.weighted(natural)] * bool(test.pvalue < self.significant)
+        return found
+
+    def level(self, coverage: float, population: Population) -> float:
+        """The coverage to ask of held-out rows. It asks for no more rows than `coverage` does."""
+        size = population.size
+        return max(coverage, min(coverage + self.optimism / (size + 1), size / (size + 1)))
+
+    def informative_gaps(self) -> Array:
+        """(V,) whether having each view is related to the outcome, by a χ² test."""
+        present, first = self.scores.present.numpy(), np.unique(self.subjects, return_index=True)[1]
+        found = np.zeros(present.shape[1], bool)
+        for v in np.flatnonzero(~present.all(axis=0)):
+            table = stats.contingency.crosstab(self.strata[first], present[first, v]).count
+            found[v] = stats.chi2_contingency(table).pvalue < self.significant
+        return found
+
+    def _wanted(self, n_shared: int, n_views: int) -> int:
+        """Below how many rows those with only `n_shared` of the pattern's views are taken too."""
+        if not n_shared:
+            return 1
+        return self.enough[1] if n_shared >= self.most_views * n_views else self.enough[0]
+
+
+def calibration_rows(n_rows: int) -> Array:
+    """All the training rows, or an even spread of 10,000."""
+    return np.linspace(0, n_rows - 1, min(n_rows, MAX_ROWS)).round().astype(int)

@@ -1,14 +1,17 @@
 """Prediction sets and decisions for classes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from torch import Tensor
 
-from manyview.conformal.calibration import CalibrationSet
+from manyview.conformal.calibration import CalibrationSet, Pattern
+from manyview.conformal.shift import shifted_shares
 from manyview.conformal.thresholds import (
-    acceptance_threshold,
+    Population,
+    RiskCurve,
     conformal_quantile,
     rows_for_coverage,
     rows_for_error,
@@ -18,10 +21,76 @@ from manyview.messages import listing, warn
 from manyview.stacking.stacker import ViewScores
 
 
+@dataclass(frozen=True)
+class HeldOutClasses:
+    """The (m, K) probabilities and the labels of the held-out rows that speak for one pattern."""
+
+    calibration: CalibrationSet
+    pattern: Pattern
+    probability: Array
+    labels: Array
+    populations: list[Population]
+
+    def to_enter(self, coverage: float, per_class: bool) -> Array:
+        """(K,) the probability that puts each class in a set, or -inf where rows are too few.
+
+        These are the least ambiguous sets of Sadinle et al. (2019).
+        """
+        n_rows, n_classes = self.probability.shape
+        doubt, level = -self.probability[np.arange(n_rows), self.labels], self.calibration.level
+        pools = self.labels == np.arange(n_classes)[:, None] if per_class else np.ones((1, n_rows))
+        found = [
+            [
+                conformal_quantile(doubt, each, level(coverage, each))
+                for each in map(p.weighted, pools)
+            ]
+            for p in self.populations
+        ]
+        return np.broadcast_to(-np.max(found, axis=0), n_classes)
+
+    def to_accept(self, max_error: float) -> float:
+        """The confidence from which the error is certified in every population; or infinity."""
+        return max(curve.certify(max_error, self.calibration.risk) for curve in self._curves())
+
+    def why_uncertified(self, max_error: float) -> str:
+        """What these rows can support instead, and how many would be needed."""
+        risk, n_subjects = self.calibration.risk, round(self.populations[0].size)
+        curve = next(c for c in self._curves() if c.certify(max_error, risk) == math.inf)
+        fewest, growth = rows_for_error(max_error, risk), curve.growth_needed(max_error, risk)
+        if n_subjects < fewest:
+            need = f"it needs {fewest} that are independent at the very least"
+        elif growth:
+            need = f"it needs about {float(f'{growth * n_subjects:.2g}'):,.0f} like these"
+        else:
+            need = "the model is seldom that sure, so more of them may not help"
+        errors = [each.supported_error(risk) for each in self._curves()]
+        least = max(error or math.inf for error in errors)
+        advice = f" They support --max-error {least:g}." if max_error < least < math.inf else ""
+        return (
+            f"There are too few training samples to support an error of {max_error:g}: {need}, "
+            f"and there are {n_subjects:,}. So samples are referred as uncertified, however sure "
+            f"the model is.{advice}"
+        )
+
+    def _curves(self) -> list[RiskCurve]:
+        confidence, wrong = self.probability.max(axis=1), self.probability.argmax(1) != self.labels
+        return [RiskCurve.of(confidence, wrong, each) for each in self.populations]
+
+
+def held_out_classes(
+    calibration: CalibrationSet, predict: Callable[[ViewScores, Tensor], Tensor], usable: Array
+) -> Iterator[HeldOutClasses]:
+    """One for each pattern of (n, V) `usable` that has a view."""
+    for pattern in calibration.patterns(usable):
+        if pattern.views.any():
+            probability, y = predict(pattern.scores, pattern.presence).numpy(), pattern.y.numpy()
+            populations = calibration.populations(pattern, -probability[np.arange(len(y)), y])
+            yield HeldOutClasses(calibration, pattern, probability, y, populations)
+
+
 def class_thresholds(
-    calibration: CalibrationSet,
-    predict: Callable[[ViewScores, Tensor], Tensor],
-    usable: Array,
+    patterns: Iterator[HeldOutClasses],
+    probability: Array,
     classes: Array,
     coverage: float,
     per_class: bool,
@@ -29,32 +98,47 @@ def class_thresholds(
 ) -> tuple[Array, Array]:
     """(n, K) the probability that puts a class in a row's set; (n,) the confidence to accept.
 
-    The sets are the least ambiguous ones of Sadinle et al. (2019). Warns where the held-out rows
-    are too few. A row without a usable view has every class in its set, and is never accepted.
+    Warns where the held-out rows are too few, or the classes' shares have shifted. A row without a
+    usable view has every class in its set, and is never accepted.
     """
-    to_enter, to_accept = np.zeros((len(usable), len(classes))), np.full(len(usable), np.inf)
-    short_classes, fewest, risk = np.zeros(len(classes), bool), math.inf, calibration.risk
-    for rows, scores, presence, y in calibration.by_pattern(usable):
-        probability, labels = predict(scores, presence).numpy(), y.numpy()
-        at_label = probability[np.arange(len(labels)), labels]
-        pools = [at_label[labels == k] for k in range(len(classes))] if per_class else [at_label]
-        to_enter[rows] = [-conformal_quantile(-pool, coverage) for pool in pools]
-        short_classes |= [len(pool) < rows_for_coverage(coverage) for pool in pools]
-        fewest = min(fewest, len(labels))
+    to_enter, to_accept = np.zeros(probability.shape), np.full(len(probability), np.inf)
+    commonest: HeldOutClasses | None = None
+    uncertified: HeldOutClasses | None = None
+    for held in patterns:
+        rows = held.pattern.rows
+        to_enter[rows] = held.to_enter(coverage, per_class)
+        commonest = _commoner(commonest, held)
         if max_error is not None:
-            wrong = probability.argmax(axis=1) != labels
-            to_accept[rows] = acceptance_threshold(probability.max(axis=1), wrong, max_error, risk)
+            to_accept[rows] = threshold = held.to_accept(max_error)
+            uncertified = _commoner(uncertified, held) if threshold == math.inf else uncertified
 
-    if short_classes.any():
+    if (short := np.isinf(to_enter).any(axis=0)).any():
         warn(
             f"There are too few training samples to support a coverage of {coverage:g}"
             f"{' in each class' * per_class}: it needs {rows_for_coverage(coverage)}. So "
-            f"{listing(classes[short_classes])} cannot be ruled out. Ask for less coverage."
+            f"{listing(classes[short])} cannot be ruled out. Ask for less coverage."
         )
-    if max_error is not None and fewest < (needed := rows_for_error(max_error, risk)):
-        warn(
-            f"There are too few training samples to support an error of {max_error:g}: it "
-            f"needs {needed} that are independent, and there are {fewest}. So samples are "
-            "referred however sure the model is. Allow a larger error."
-        )
+    if uncertified and max_error is not None:
+        some = "" if uncertified.pattern.rows.all() else "For the views that some samples have: "
+        warn(some + uncertified.why_uncertified(max_error))
+    if commonest and not per_class:
+        _warn_of_shift(commonest, probability[commonest.pattern.rows], classes)
     return to_enter, to_accept
+
+
+def _commoner(first: HeldOutClasses | None, second: HeldOutClasses) -> HeldOutClasses:
+    return first if first and first.pattern.rows.sum() >= second.pattern.rows.sum() else second
+
+
+def _warn_of_shift(held: HeldOutClasses, probability: Array, classes: Array) -> None:
+    shifts = [
+        shifted_shares(held.probability, held.labels, p, probability) for p in held.populations
+    ]
+    if all(shifts) and (shift := shifts[0]):
+        k = int(np.argmax(shift.new - shift.old))
+        warn(
+            f"The classes' shares seem to differ from those in training: {str(classes[k])!r} is "
+            f"about {shift.new[k]:.0%} of these samples, against {shift.old[k]:.0%}. The "
+            "probabilities, the coverage and the error among accepted samples may then be off. "
+            "coverage_per_class=True (--coverage-per-class) keeps the coverage whatever the shares."
+        )

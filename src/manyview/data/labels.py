@@ -51,12 +51,31 @@ def annotated(
     metadata: pd.DataFrame | None = None,
 ) -> MultiViewData:
     """The data with those that are given in place of its own, each lined up as by `align`."""
-    given = {"y": y, "groups": groups}
-    found = {k: align(v, data.samples, by_name, k) for k, v in given.items() if v is not None}
+    given, found = {"y": y, "groups": groups}, {}
+    if (events := _time_and_event(y)) is not None:
+        found["y"], given["y"] = _align_columns(events, data.samples, by_name, "y"), None
+    found |= {k: align(v, data.samples, by_name, k) for k, v in given.items() if v is not None}
     if metadata is not None:
-        columns = {k: align(v, data.samples, by_name, "metadata") for k, v in metadata.items()}
-        found["metadata"] = pd.DataFrame(columns)
+        found["metadata"] = _align_columns(
+            dict(metadata.items()), data.samples, by_name, "metadata"
+        )
     return replace(data, **found)
+
+
+def _align_columns(
+    columns: dict[Any, Any], samples: pd.Index, by_name: bool, what: str
+) -> pd.DataFrame:
+    return pd.DataFrame({k: align(v, samples, by_name, what) for k, v in columns.items()})
+
+
+def _time_and_event(y: Any) -> dict[str, Any] | None:
+    """The columns of survival labels. scikit-survival's have any names, with the event first."""
+    fields = list(y.dtype.names or ()) if isinstance(y, np.ndarray) else []
+    if {"time", "event"} <= set(y.columns if isinstance(y, pd.DataFrame) else fields):
+        return {"time": y["time"], "event": y["event"]}
+    if len(fields) == 2 and y.dtype[0].kind == "b":
+        return {"time": y[fields[1]], "event": y[fields[0]]}
+    return None
 
 
 def _one_column(values: Any, what: str) -> Array:
@@ -66,6 +85,7 @@ def _one_column(values: Any, what: str) -> Array:
     if array.ndim != 1 and array.shape[1:] != (1,):
         raise InputError(
             f"{what} has shape {array.shape}, but there must be one value for each sample: "
-            "several labels for a sample cannot be used."
+            "several labels for a sample cannot be used. For survival, name the columns `time` and "
+            "`event`."
         )
     return column_or_1d(array, warn=True)

@@ -1,12 +1,22 @@
 """Rows that belong together, and how rows are drawn and split into folds."""
 
+import re
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from manyview.data.views import Array, MultiViewData
-from manyview.messages import InputError
+from manyview.messages import InputError, warn
 
 FEWEST_DISTINCT_ROWS = 25  # with fewer, or under a tenth of the rows, equal rows are no copies
+SUBJECT = re.compile(
+    r"(subject|subj|patient|participant|donor|person|individual|animal|mouse|customer|user|family)"
+    r"[ _.-]?(id|no|number|code|name|barcode)?|(case|pat|pt)[ _.-]?id|usubjid",
+    re.IGNORECASE,
+)
+FEWEST_SUBJECTS = 4  # a column named `patient` with fewer values says who is one
 
 
 def name_order(samples: pd.Index) -> Array:
@@ -23,25 +33,58 @@ def number_groups(groups: pd.Series) -> Array:
     return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
 
 
-def find_subjects(data: MultiViewData, groups: Array | None, rng: np.random.Generator) -> Array:
-    """Number the sets of rows that are not independent: groups, or else exact copies.
+def find_subjects(data: MultiViewData, groups: Array | None) -> Array:
+    """Number the sets of rows that are not independent: groups, and exact copies.
 
-    Where there are few distinct rows, as with a few yes/no features, equal rows are no copies.
+    Where there are few distinct rows, as with a few yes/no features, equal rows are no copies. Nor
+    are they if they would tie most of the groups together.
     """
-    if groups is not None:
-        if not groups.any():
-            raise InputError(
-                "All the rows are in one group, so none can be held out. Give more groups."
-            )
-        return groups
+    if groups is not None and not groups.any():
+        raise InputError(
+            "All the rows are in one group, so none can be held out. Cross-validation needs at "
+            "least two groups."
+        )
+    copies = _number_copies(data)
+    if copies.max() + 1 < max(FEWEST_DISTINCT_ROWS, len(data) / 10):
+        copies = np.arange(len(data))
+    if groups is None:
+        return copies
+    links = sparse.csr_array((np.ones(len(data)), (groups, copies)))
+    n_joined, joined = sparse.csgraph.connected_components(links @ links.T)
+    return joined[groups] if n_joined > (groups.max() + 1) / 3 else groups
+
+
+def _number_copies(data: MultiViewData) -> Array:
+    """Equal rows get equal numbers, by a random projection that is the same at every call."""
+    rng = np.random.default_rng(0)
     probes = [rng.normal(size=view.width) for view in data.views]
     hashes = [
         sum((np.nan_to_num(v.dense()) * p).sum(1) for v, p in zip(chunk.views, probes, strict=True))
         for chunk in data.chunks()
     ]
-    copies = pd.factorize(np.concatenate(hashes), use_na_sentinel=False)[0]
-    are_copies = copies.max() + 1 >= max(FEWEST_DISTINCT_ROWS, len(data) / 10)
-    return copies if are_copies else np.arange(len(data))
+    return pd.factorize(np.concatenate(hashes), use_na_sentinel=False)[0]
+
+
+def warn_of_subjects(data: MultiViewData, tables: Iterable[pd.DataFrame] = ()) -> None:
+    """Name a feature, or a column of the metadata or the tables, that seems to hold subjects."""
+    columns = {
+        name: pd.Series(view.select(np.array([j])).dense()[:, 0])
+        for view in data.views
+        for j, name in enumerate(view.features or ())
+        if SUBJECT.fullmatch(name)
+    }
+    for table in (*tables, *([] if data.metadata is None else [data.metadata])):
+        named = [bool(SUBJECT.fullmatch(str(name))) for name in table.columns]
+        columns |= table.loc[:, named].items()
+    for name, column in columns.items():
+        if FEWEST_SUBJECTS <= (n_subjects := column.nunique()) < column.count():
+            warn(
+                f"The column {name!r} repeats its values: {column.count():,} rows have "
+                f"{n_subjects:,} between them. If they are subjects, pass --groups {name} (in "
+                "Python, `groups`); else a subject's rows fall on both sides of a split, which "
+                "flatters every score and promise."
+            )
+            return
 
 
 def sample_rows(strata: Array, count: int, first: int, rng: np.random.Generator) -> Array:

@@ -14,6 +14,7 @@ from manyview.messages import InputError, counted
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Array | sparse.csr_array
 Rows: TypeAlias = Array | slice
+Labels: TypeAlias = pd.Series | pd.DataFrame  # the second for survival: `time` and `event`
 
 CHUNK_CELLS = 2**22
 CHUNK_ROWS = 4096
@@ -35,6 +36,10 @@ def count_gaps(values: Matrix) -> Array:
         return np.isnan(values).sum(axis=1)
     gap_rows = np.searchsorted(values.indptr, np.flatnonzero(np.isnan(values.data)), "right") - 1
     return np.bincount(gap_rows, minlength=values.shape[0])
+
+
+def is_labelled(labels: Labels) -> Array:
+    return pd.DataFrame(labels).notna().all(axis=1).to_numpy()
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,14 +112,15 @@ class MultiViewData:
     Attributes:
         views: the views, each with a row for every sample.
         samples: the samples' names, or their positions where they have none.
-        y: labels on the same index, NaN where unlabelled; or None.
+        y: labels on the same index, NaN where unlabelled; or None. For survival, they are
+            the columns `time` and `event`.
         groups: each sample's subject, likewise. `fit` keeps a subject's rows together.
         metadata: other columns about the samples, for reports; never used for fitting.
     """
 
     views: tuple[View, ...]
     samples: pd.Index
-    y: pd.Series | None = None
+    y: Labels | None = None
     groups: pd.Series | None = None
     metadata: pd.DataFrame | None = None
 
@@ -155,7 +161,7 @@ class MultiViewData:
         """The samples that have a label."""
         if self.y is None:
             raise InputError("This data has no labels. Pass `labels` to read_views.")
-        return self.take(self.y.notna().to_numpy())
+        return self.take(is_labelled(self.y))
 
     def chunks(self) -> Iterator[Self]:
         """The samples in order, a few at a time, so that working memory stays bounded."""

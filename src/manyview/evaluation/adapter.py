@@ -1,6 +1,8 @@
-"""Any scikit-learn classifier, with the input that ours take."""
+"""Any scikit-learn estimator, with the input that ours take."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,6 @@ import pandas as pd
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
-from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
@@ -17,28 +18,29 @@ from sklearn.utils.validation import has_fit_parameter
 
 from manyview.data.views import Array, Matrix, MultiViewData, View
 from manyview.models.classifier import MultiViewClassifier
+from manyview.models.protocols import CurvePredictor
+from manyview.models.supervised import SupervisedEstimator
+from manyview.outcomes.labels import as_numbers, survival_labels
 from manyview.preprocessing.steps import Impute, scale_rows
 from manyview.preprocessing.summary import Summary
 
 
-class Adapter(MultiViewClassifier):
-    """Hands a classifier one table of numbers, with columns `view:feature` in the order given.
+class Adapter(SupervisedEstimator):
+    """Hands an estimator one table of numbers, with columns `view:feature` in the order given.
 
     Text columns are spread into indicators. Gaps are filled with training means, unless the
-    classifier takes NaN. The table is sparse if a view is, and the classifier takes that.
+    estimator takes NaN. The table is sparse if a view is, and the estimator takes that.
     """
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 
-    def predict_proba(self, X: Any) -> Array:
-        """Zeros and a one, from a classifier that has no probabilities."""
-        tables = (self._table(chunk) for chunk in self._conform(X).chunks())
+    def _apply(self, method: Callable[[Any], Array], X: Any) -> Array:
         with self._configured():
-            if has_probabilities(self.estimator_):
-                return np.concatenate([self.estimator_.predict_proba(table) for table in tables])
-            predicted = np.concatenate([self.estimator_.predict(table) for table in tables])
-        return (predicted[:, None] == self.classes_).astype(float)
+            return np.concatenate([method(self._table(c)) for c in self._conform(X).chunks()])
+
+    def _target(self, labels: Array) -> Array:
+        return labels
 
     def _fit(self, data: MultiViewData, labels: Array, groups: Array | None) -> None:
         steps = _steps(self.estimator)
@@ -52,7 +54,7 @@ class Adapter(MultiViewClassifier):
         )
         self.estimator_, table = clone(self.estimator), self._table(data)
         with self._configured():
-            _fit_with_groups(self.estimator_, table, self.classes_[labels], groups)
+            _fit_with_groups(self.estimator_, table, self._target(labels), groups)
 
     def _configured(self) -> Any:
         """A sparse table cannot become a frame, whatever the user has asked of transformers."""
@@ -69,15 +71,57 @@ class Adapter(MultiViewClassifier):
         return pd.DataFrame(np.hstack([view.dense() for view in views]), columns=names, copy=False)
 
 
+class ClassifierAdapter(Adapter, MultiViewClassifier):
+    def predict_proba(self, X: Any) -> Array:
+        """Zeros and a one, from a classifier that has no probabilities."""
+        if has_probabilities(self.estimator_):
+            return self._apply(self.estimator_.predict_proba, X)
+        return (self._apply(self.estimator_.predict, X)[:, None] == self.classes_).astype(float)
+
+    def _target(self, labels: Array) -> Array:
+        return self.classes_[labels]
+
+
+class RegressorAdapter(Adapter):
+    answer = "prediction"
+
+    def predict(self, X: Any) -> Array:
+        return self._apply(self.estimator_.predict, X).astype(float).ravel()
+
+    def _encode(self, labels: pd.Series) -> Array:
+        return as_numbers(labels)
+
+    def _prediction_table(self, X: Any) -> pd.DataFrame:
+        samples = self._conform_quietly(X).samples.to_numpy()
+        return pd.DataFrame({"sample": samples, self.answer: self.predict(X)})
+
+
+class SurvivalAdapter(RegressorAdapter):
+    """For an estimator that takes `y` as scikit-survival's do, and predicts a risk."""
+
+    answer = "risk"
+
+    def predict_survival(self, X: Any, times: Sequence[float]) -> Array:
+        """NaN, from an estimator that has no such method."""
+        if not isinstance(self.estimator_, CurvePredictor):
+            return np.full((len(self._conform_quietly(X)), len(times)), np.nan)
+        return self._apply(partial(self.estimator_.predict_survival, times=np.array(times)), X)
+
+    def _labels(self, data: MultiViewData) -> pd.DataFrame:
+        return survival_labels(self._given_labels(data))
+
+    def _encode(self, labels: pd.DataFrame) -> Array:
+        return np.asarray(labels[["event", "time"]].astype({"event": bool}).to_records(index=False))
+
+
 def has_probabilities(estimator: Any) -> bool:
     """scikit-learn hides `predict_proba` by a parameter, which only `hasattr` can see."""
     return hasattr(estimator, "predict_proba")
 
 
-def logistic_regression(data: MultiViewData) -> Adapter:
-    """The simple rival: standardised features, and scikit-learn's default penalty."""
+def standardised(estimator: Any, data: MultiViewData) -> Pipeline:
     scaler = StandardScaler(with_mean=not any(sparse.issparse(v.values) for v in data.views))
-    return Adapter(make_pipeline(scaler, LogisticRegression(max_iter=1000)))
+    return make_pipeline(scaler, estimator)
 
 
 def _filled(view: View, mean: Array) -> View:

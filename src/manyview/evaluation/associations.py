@@ -1,30 +1,77 @@
 """Relating columns about the samples, such as batch or age, to clusters or to errors."""
 
+import re
+
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from manyview.data.validate import as_word
 from manyview.data.views import Array
+from manyview.evaluation.statistics import SIGNIFICANT, holm
+from manyview.evaluation.survival import log_rank
+from manyview.messages import InputError, quietly
+from manyview.outcomes.events import read_events
 
 MAX_NUMBERED_LEVELS = 5  # a column with no more distinct numbers is taken as categories
-SIGNIFICANT = 0.05
 DRAWS = 9999
 COLUMNS = ["column", "kind", "n_samples", "strength", "p_value", "p_adjusted", "related"]
+
+ENDPOINTS = {
+    "os",
+    "pfs",
+    "dfs",
+    "rfs",
+    "dss",
+    "efs",
+    "mfs",
+    "pfi",
+    "dfi",
+    "ttd",
+    "ttt",
+    "ttp",
+    "ttr",
+}
+TO_DEATH = {"os", "ttd", "survival", "surv", "futime", "followup", "death"}
+DEATH = {"died", "dead", "death", "vital", "fustat", "event", "status"}
 
 
 def is_categorical(column: pd.Series) -> bool:
     return column.dtype.kind not in "iuf" or column.nunique() <= MAX_NUMBERED_LEVELS
 
 
+def censored_times(metadata: pd.DataFrame) -> dict[str, str | None]:
+    """The columns whose names mark a time to an event, each with its event's column if clear."""
+    words = {name: set(re.findall("[a-z]+", str(name).lower())) for name in metadata}
+    binary = [name for name in metadata if metadata[name].nunique() == 2]
+    found: dict[str, str | None] = {}
+    for time in (name for name in metadata if not is_categorical(metadata[name])):
+        events = [name for name in binary if words[name] & words[time] & ENDPOINTS]
+        if not events and (words[time] & TO_DEATH or words[time] == {"time"}):
+            events = [
+                name for name in binary if words[name] & DEATH and not words[name] & ENDPOINTS
+            ]
+        events = [name for name in events if _events(metadata, time, name) is not None]
+        if events or words[time] & (ENDPOINTS | TO_DEATH):
+            found[time] = events[0] if len(events) == 1 else None
+    return found
+
+
 def relate(metadata: pd.DataFrame, outcome: Array) -> pd.DataFrame:
     """One row a column of the metadata, the most strongly related to the outcome first.
 
     Categories get a χ² test and Cramér's V, and numbers a Kruskal-Wallis test and its η. Both
-    strengths run from 0 to 1 and are corrected for chance. p-values are adjusted by Holm's method.
+    strengths run from 0 to 1 and are corrected for chance. A time to an event gets a log-rank
+    test, or none if its event is not known. p-values are adjusted by Holm's method.
     """
-    rows = []
-    for name, column in metadata.items():
+    rows, times = [], censored_times(metadata)
+    for time, event in times.items():
+        if event and (events := _events(metadata, time, event)) is not None:
+            known = events["time"].notna().to_numpy()
+            at, happened = events[known].to_numpy(float).T
+            if not np.isnan(p_value := log_rank(at, happened > 0, outcome[known])):
+                rows.append((time, "survival", known.sum(), np.nan, p_value))
+    for name, column in metadata.drop(columns=list(times)).items():
         known = column.notna().to_numpy()
         values, groups = column[known], outcome[known]
         categorical = is_categorical(values)
@@ -40,11 +87,12 @@ def relate(metadata: pd.DataFrame, outcome: Array) -> pd.DataFrame:
     return table.sort_values(["related", "strength"], ascending=False, ignore_index=True)
 
 
-def holm(p_values: Array) -> Array:
-    """Holm's adjustment. statsmodels has it too, but collects garbage at every call."""
-    order = np.argsort(p_values)
-    adjusted = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-    return adjusted.clip(max=1)[order.argsort()]
+def _events(metadata: pd.DataFrame, time: str, event: str) -> pd.DataFrame | None:
+    try:
+        with quietly():
+            return read_events(metadata[time], metadata[event])
+    except InputError:
+        return None
 
 
 def _crossed(values: pd.Series, groups: Array) -> tuple[float, float]:

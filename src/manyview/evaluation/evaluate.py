@@ -1,5 +1,6 @@
 """Cross-validation that answers an analyst's questions."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -7,27 +8,27 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import BaseEstimator, clone
 
 from manyview.data import convert
 from manyview.data.labels import annotated
-from manyview.data.subjects import name_order, number_groups
+from manyview.data.subjects import find_subjects, name_order, number_groups, warn_of_subjects
 from manyview.data.views import Array, MultiViewData
 from manyview.evaluation import tables
-from manyview.evaluation.adapter import Adapter, has_probabilities
 from manyview.evaluation.associations import relate
 from manyview.evaluation.findings import findings
-from manyview.evaluation.folds import make_folds
-from manyview.evaluation.metrics import HeldOut
+from manyview.evaluation.folds import make_folds, pool_folds
 from manyview.evaluation.parallel import run_tasks
 from manyview.evaluation.result import Evaluation
-from manyview.evaluation.trial import MODEL, Study, run_trial
-from manyview.messages import InputError
-from manyview.models.classifier import MultiViewClassifier
+from manyview.evaluation.tasks import task_of
+from manyview.evaluation.tasks.base import MODEL
+from manyview.evaluation.trial import Study, run_trial
+from manyview.messages import InputError, counted, listing, notify
 from manyview.models.rules import SEED
-from manyview.models.supervised import usable_rows
-from manyview.models.trusted import TrustedClassifier
-from manyview.outcomes.labels import encode_classes
+from manyview.models.supervised import SupervisedEstimator, usable_rows
+from manyview.models.trusted.base import TrustedEstimator
+
+CLINICAL = re.compile(r"(?<![a-z])clin(ic|ical|icals)?(?![a-z])", re.IGNORECASE)
 
 
 def evaluate(
@@ -41,16 +42,19 @@ def evaluate(
     folds: Any = 5,
     repeats: int = 1,
     diagnose: bool = True,
+    reference: str | None = None,
+    horizon: float | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
     verbose: bool = False,
     random_state: int | None = 0,
 ) -> Evaluation:
-    """Cross-validate a classifier beside simple rivals, and find what it depends on.
+    """Cross-validate a model beside simple rivals, and find what it depends on.
 
     Args:
-        model: one of manyview's classifiers, or any of scikit-learn's. It is cloned for each fold.
+        model: one of manyview's predictors, or any of scikit-learn's. It is cloned for each fold.
         X, y, groups: as for `fit`. A group is never split by the folds, and `fit` is told of it.
+            Rows that are copies of each other count as one group.
         metadata: columns about the samples, such as batch, to relate to the errors. Like `y` and
             `groups`, it defaults to what `X` carries.
         views: how the columns of one table divide into views, if the model does not say.
@@ -59,6 +63,9 @@ def evaluate(
         repeats: how many times to draw a number of folds anew.
         diagnose: whether to measure views, stress tests, features and the audit. That takes one
             more fit for each view and fold.
+        reference: the view to which the others should add something. The diagnosis then fits the
+            model on it alone, and with each other view. It defaults to a view named `clinical`.
+        horizon: the time at which survival is checked; by default the events' median.
         jobs: how many folds run at once, each on one thread.
         scheduler: the address of a Dask cluster to run them on.
         random_state: seeds the folds, the corruptions, and a model that has no seed of its own.
@@ -72,57 +79,71 @@ def evaluate(
     """
     SEED.check("random_state", random_state)
     rng = np.random.default_rng(random_state)
-    model = _seeded(model, random_state)
-    found = convert.read_input(X, views or model.get_params().get("views"))
+    parameters = model.get_params() if isinstance(model, BaseEstimator) else {}
+    found = convert.read_input(X, views or parameters.get("views"))
     given = annotated(found.data, not found.was_table, y=y, groups=groups, metadata=metadata)
     if given.y is None:
-        raise InputError("A classifier needs labels. Give them as `y`, or with --labels FILE.")
+        raise InputError("An evaluation needs labels. Give them as `y`, or with --labels FILE.")
+    kind = task_of(model, given.y)
+    given = replace(given, y=kind.read(given.y))
     rows = usable_rows(given.y, given)
     rows = rows[name_order(given.samples[rows])]
-    study = _study(model, given.take(rows))
-    made = make_folds(folds, repeats, given, rows, study.labels, study.subjects, rng)
+    data, model = given.take(rows), _seeded(model, random_state)
+    coverage, subjects = parameters.get("coverage", 0.9), _subjects(data)
+    task = kind.of(data.y, coverage, horizon)
+    made = make_folds(folds, repeats, given, rows, task, subjects, rng)
+    task = task.judged_on(np.concatenate([fold.test for fold in made]))
+    ours = model if isinstance(model, SupervisedEstimator) else task.adapter(model)
+    study = Study(ours, data, task, subjects, _reference(reference, data.view_names))
 
-    tasks: list[Callable[[], Any]] = [
-        partial(run_trial, study, fold, diagnose and fold.repeat == 1, int(rng.integers(2**63)))
-        for fold in made
+    pooled = pool_folds(made, task, rng)
+    diagnosed = [fold for fold in pooled or made if diagnose and fold.repeat == 1]
+    work: list[Callable[[], Any]] = [
+        partial(run_trial, study, fold, fold in diagnosed, int(rng.integers(2**63)))
+        for fold in (*made, *pooled)
     ]
-    if audited := diagnose and isinstance(model, TrustedClassifier):
-        tasks.append(partial(_audit, study))
-    done = dict(run_tasks(tasks, jobs, scheduler, verbose))
-    trials = [done[f] for f in range(len(made))]
+    if is_audited := diagnose and isinstance(model, TrustedEstimator):
+        work.append(partial(_audit, study))
+    done = dict(run_tasks(work, jobs, scheduler, verbose))
+    trials = [done[position] for position in range(len(made) + len(pooled))]
 
-    held_out = {
-        name: HeldOut.join([t.held_out[name] for t in trials]) for name in trials[0].held_out
-    }
-    scores, errors = tables.scores(held_out, has_probabilities(model), rng)
-    predictions = tables.predictions(study, made, trials, rows)
-    about, wrong = _errors_by_subject(
-        study, np.concatenate([f.test for f in made]), held_out[MODEL]
-    )
+    own = trials[: len(made)]
+    held_out, ranked = tables.held_out(own), tables.held_out(trials[len(made) :] or own)
+    scores, errors = tables.scores(task, held_out, ranked, rng)
+    gains = tables.gains(task, ranked if task.metrics[task.primary].is_pairwise else held_out, rng)
+    left_out, added = tables.views(study, trials, rng), tables.added(study, trials, rng)
+    tables.adjust(gains, left_out, added)
+    predictions = tables.predictions(task, made, own, rows)
+    about, wrong = _errors_by_subject(study, held_out[MODEL])
     result = Evaluation(
         findings=[],
         scores=scores,
         errors=errors,
-        gains=tables.gains(held_out),
+        gains=gains,
         predictions=predictions,
-        views=tables.views(trials),
+        views=left_out,
+        added=added,
         stress=tables.stress(study, trials),
         features=tables.features(study, trials),
-        doubts=done[len(made)] if audited else tables.confident_errors(predictions),
+        doubts=done[len(trials)] if is_audited else task.doubts(predictions),
         metadata=relate(about, wrong),
         settings={
             "method": type(model).__name__,
+            "task": task.name,
             "parameters": model.get_params(deep=False),
             "n_samples": len(rows),
-            "n_groups": None if given.groups is None else int(study.subjects.max()) + 1,
+            "n_groups": None if given.groups is None else int(subjects.max()) + 1,
             "views": {view.name: view.width for view in given.views},
+            "reference": study.reference,
             "folds": max(fold.number for fold in made),
             "repeats": repeats,
-            "coverage": study.coverage,
+            **task.settings,
             "seed": random_state,
         },
+        _task=task,
         _held_out=held_out,
-        _classes=study.classes,
+        _ranked=ranked,
+        _folds=tables.by_fold(task, made, own),
         _about=about,
         _wrong=wrong,
     )
@@ -130,29 +151,36 @@ def evaluate(
 
 
 def _seeded(model: Any, seed: int | None) -> Any:
-    if not (isinstance(model, BaseEstimator) and is_classifier(model)):
-        raise InputError(
-            f"`evaluate` takes a classifier, such as TrustedClassifier(), not {model!r}."
-        )
     parameters = model.get_params().items()
     unset = [name for name, value in parameters if name.endswith("random_state") and value is None]
     return clone(model).set_params(**dict.fromkeys(unset, seed))
 
 
-def _study(model: Any, data: MultiViewData) -> Study:
-    classes, labels = encode_classes(data.y)
-    subjects = np.arange(len(data)) if data.groups is None else number_groups(data.groups)
-    ours = model if isinstance(model, MultiViewClassifier) else Adapter(model)
-    return Study(ours, data, classes, labels, subjects, model.get_params().get("coverage", 0.9))
+def _subjects(data: MultiViewData) -> Array:
+    groups = None if data.groups is None else number_groups(data.groups)
+    if groups is None:
+        warn_of_subjects(data)
+    subjects = find_subjects(data, groups)
+    if n_copies := (len(data) if groups is None else groups.max() + 1) - (subjects.max() + 1):
+        notify(f"Kept in one fold with their twins: {counted(n_copies, 'duplicate row')}.")
+    return subjects
+
+
+def _reference(reference: str | None, views: list[str]) -> str | None:
+    if reference is not None and reference not in views:
+        raise InputError(f"--reference must be one of {listing(views, 12)}, not {reference!r}.")
+    found = reference or next(filter(CLINICAL.search, views), None)
+    return found if len(views) > 1 else None
 
 
 def _audit(study: Study) -> pd.DataFrame:
     audit = clone(study.model).fit(study.data).audit_
-    return audit.loc[audit["flagged"], ["sample", "label", "prediction", "doubt", "suspect"]]
+    shown = ["sample", "label", "time", "event", "prediction", "risk", "doubt", "suspect"]
+    return audit[audit["flagged"]].filter(shown)
 
 
-def _errors_by_subject(study: Study, rows: Array, held: HeldOut) -> tuple[pd.DataFrame, Array]:
+def _errors_by_subject(study: Study, held: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
     """The metadata and the errors of one row for each subject, as tests need independent rows."""
-    first = np.unique(held.subjects, return_index=True)[1]
-    about = study.data.metadata
-    return pd.DataFrame() if about is None else about.iloc[rows[first]], ~held.right[first]
+    first = np.unique(held["subject"], return_index=True)[1]
+    about, rows = study.data.metadata, held["row"].to_numpy()[first]
+    return pd.DataFrame() if about is None else about.iloc[rows], study.task.is_wrong(held)[first]

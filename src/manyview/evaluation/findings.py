@@ -1,32 +1,30 @@
-"""An evaluation's answers, in plain sentences. A difference counts from two standard errors."""
+"""An evaluation's answers, in plain sentences. A difference counts from an adjusted p of 0.05."""
 
 from collections.abc import Iterator
 
 import pandas as pd
-from scipy import stats
 
 from manyview.evaluation.result import Evaluation
-from manyview.evaluation.trial import LOGISTIC, MAJORITY, MODEL, alone
+from manyview.evaluation.statistics import SIGNIFICANT, p_equals
+from manyview.evaluation.tasks.base import MODEL
+from manyview.evaluation.trial import alone
 from manyview.messages import counted, listing
 
-CLEAR = 2.0
 BEYOND_CHANCE = 3.0  # folds share training rows, so chance strays further than the error says
 
 
 def beats_chance(result: Evaluation) -> bool:
     value, error = result.scores.loc[MODEL], result.errors.loc[MODEL]
-    chance = {"auroc": 0.5, "balanced_accuracy": 1 / result.predictions["label"].nunique()}
+    chance = result._task.chance(result._held_out[MODEL])
     return any(value[name] - level > BEYOND_CHANCE * error[name] for name, level in chance.items())
 
 
 def findings(result: Evaluation) -> list[str]:
-    accuracy = result.scores["accuracy"]
-    low, high = _likely_range(result)
-    first = (
-        f"{result.settings['method']} is right on {accuracy[MODEL]:.1%} of held-out samples"
-        f" (likely range {low:.1%} to {high:.1%}); always naming the commonest class gets "
-        f"{accuracy[MAJORITY]:.1%}."
-    )
+    task = result._task
+    value, error = (table.loc[MODEL, task.primary] for table in (result.scores, result.errors))
+    low, high = map(task.show, task.interval(value, error, len(result._wrong)))
+    likely = f"likely range {low} to {high}"
+    first = f"{result.settings['method']} {task.headline(result.scores, likely)}"
     if not beats_chance(result):
         return [
             first,
@@ -36,71 +34,64 @@ def findings(result: Evaluation) -> list[str]:
         ]
     return [
         first,
-        *_of_rivals(result),
-        *_of_views(result.views),
-        *_of_decisions(result.predictions),
+        _of_simple_model(result),
+        *(_of_reference(result) if len(result.added) else _of_best_view(result)),
+        *_of_views(result),
+        *task.promises(result.scores.loc[MODEL], result.predictions),
         *_of_doubts(result.doubts),
         *_of_metadata(result),
     ]
 
 
-def _likely_range(result: Evaluation) -> tuple[float, float]:
-    """Wilson's 95% interval, for as many independent samples as the standard error implies."""
-    accuracy, error = (table.loc[MODEL, "accuracy"] for table in (result.scores, result.errors))
-    size = round(accuracy * (1 - accuracy) / error**2) if error > 1e-9 else len(result._wrong)
-    return stats.binomtest(round(accuracy * size), max(size, 1)).proportion_ci(method="wilson")
+def _of_simple_model(result: Evaluation) -> str:
+    task = result._task
+    gain, p = result.gains.loc[task.simple, ["gain", "p_adjusted"]]
+    score = task.show(result.scores.loc[task.simple, task.primary])
+    simple, by = f"simple {task.simple} on all views ({score})", task.show_gap(gain)
+    if p >= SIGNIFICANT:
+        return f"A {simple} is as good, as far as this many samples can tell ({p_equals(p)})."
+    if gain > 0:
+        return f"It is better than a {simple}, by {by} ({p_equals(p)})."
+    return f"A {simple} is better, by {by} ({p_equals(p)}). Prefer it if {task.noun} is all."
 
 
-def _points(share: float) -> str:
-    return f"{100 * abs(share):.1f} points"
+def _of_best_view(result: Evaluation) -> Iterator[str]:
+    scores = result.scores[result._task.primary]
+    if names := [name for name in result.settings["views"] if alone(name) in scores]:
+        best = max(names, key=lambda name: scores[alone(name)])
+        gain, p = result.gains.loc[alone(best), ["gain", "p_adjusted"]]
+        clear = "falls clearly short" if gain > 0 else "does better"
+        verdict = clear if p < SIGNIFICANT else "is not clearly different"
+        score = result._task.show(scores[alone(best)])
+        yield f"The best single view, {best!r}, {verdict} by itself ({score})."
 
 
-def _of_rivals(result: Evaluation) -> Iterator[str]:
-    accuracy, (gain, error) = result.scores["accuracy"], result.gains.loc[LOGISTIC]
-    simple = f"logistic regression on all views ({accuracy[LOGISTIC]:.1%})"
-    if gain > CLEAR * error:
-        yield f"It is better than a simple {simple}, by {_points(gain)}."
-    elif -gain > CLEAR * error:
-        yield f"A simple {simple} is better, by {_points(gain)}. Prefer it if accuracy is all."
-    else:
-        yield f"A simple {simple} is as good: the data cannot tell their accuracies apart."
-    names = [name for name in result.settings["views"] if alone(name) in accuracy]
-    if names:
-        best = max(names, key=lambda name: accuracy[alone(name)])
-        gain, error = result.gains.loc[alone(best)]
-        verdict = "falls clearly short" if gain > CLEAR * error else "does about as well"
-        yield f"The best single view, {best!r}, {verdict} by itself ({accuracy[alone(best)]:.1%})."
+def _of_reference(result: Evaluation) -> Iterator[str]:
+    task, each, every = result._task, result.added[:-1], result.added.iloc[-1]
+    before, after = (task.show(every[f"{task.primary}_{side}"]) for side in ("without", "with"))
+    change = f"{'add' if every['gain'] > 0 else 'cost'} {task.show_gap(every['gain'])}"
+    verdict = change if every["p_adjusted"] < SIGNIFICANT else "add nothing clear"
+    useful = each["view"][(each["p_adjusted"] < SIGNIFICANT) & (each["gain"] > 0)]
+    singly = f" Added singly, {listing(useful)} clearly {'help' + 's' * (len(useful) == 1)}."
+    yield (
+        f"To {result.settings['reference']!r} alone, the other views {verdict}: {task.noun} goes "
+        f"from {before} to {after} ({p_equals(every['p_adjusted'])}).{singly * bool(len(useful))}"
+    )
 
 
-def _of_views(views: pd.DataFrame) -> Iterator[str]:
-    if views.empty:
+def _of_views(result: Evaluation) -> Iterator[str]:
+    if result.views.empty:
         return
-    ranked = views.sort_values("lost", ascending=False)
-    needed = ranked[ranked["lost"] > CLEAR * ranked["error"]]
+    task, ranked = result._task, result.views.sort_values("lost", ascending=False)
+    needed = ranked[(ranked["p_adjusted"] < SIGNIFICANT) & (ranked["lost"] > 0)]
     spare = ranked["view"][~ranked["view"].isin(needed["view"])]
     if needed.empty:
-        yield "No one view is needed: leaving out any one of them costs no clear accuracy."
+        yield f"No one view is shown to be needed: leaving out any one costs no clear {task.noun}."
         return
-    costs = ", ".join(f"{row.view!r} {_points(row.lost)}" for row in needed[:4].itertuples())
+    costs = ", ".join(f"{row.view!r} {task.show_gap(row.lost)}" for row in needed[:4].itertuples())
     which = "any one of " * (len(spare) > 1)
     rest = f" No clear loss comes from leaving out {which}{listing(spare)}." if len(spare) else ""
-    yield f"Leaving out a view costs accuracy: {costs}.{rest}"
-
-
-def _of_decisions(predictions: pd.DataFrame) -> Iterator[str]:
-    if "decision" not in predictions:
-        return
-    accepted = predictions[predictions["decision"] == "accept"]
-    if accepted.empty:
-        yield (
-            "It refers every sample: the data is too small or too hard for the error that "
-            "--max-error asks."
-        )
-        return
-    wrong = (accepted["prediction"] != accepted["label"]).mean()
-    share = len(accepted) / len(predictions)
-    rest = ", and refers the rest" * (share < 1)
-    yield f"It accepts {share:.1%} of the samples, of which {wrong:.1%} are wrong{rest}."
+    yield f"Leaving out a view costs {task.noun}: {costs}.{rest}"
 
 
 def _of_doubts(doubts: pd.DataFrame) -> Iterator[str]:

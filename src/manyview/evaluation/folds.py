@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from numbers import Integral
 from typing import Any, Protocol, runtime_checkable
 
@@ -11,10 +12,14 @@ import pandas as pd
 from manyview.data.labels import align
 from manyview.data.subjects import stratified_folds
 from manyview.data.views import Array, MultiViewData
+from manyview.evaluation.tasks.base import Task
 from manyview.messages import InputError, counted, warn
 from manyview.models.rules import COUNT
 
 Split = tuple[Array, Array]
+
+MAX_UNPAIRED = 0.2  # the share of the test rows that may lie in folds with one kind of outcome
+N_POOLED = 5
 
 
 @runtime_checkable
@@ -22,7 +27,7 @@ class Splitter(Protocol):
     def split(self, X: Any, y: Any, groups: Any) -> Iterable[Split]: ...
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fold:
     """Positions among the rows that are evaluated. `repeat` and `number` count from 1."""
 
@@ -37,12 +42,13 @@ def make_folds(
     repeats: int,
     given: MultiViewData,
     rows: Array,
-    labels: Array,
+    task: Task,
     subjects: Array,
     rng: np.random.Generator,
 ) -> list[Fold]:
     """The folds that `evaluate` describes, for the `rows` of `given` that can be evaluated."""
     COUNT.check("repeats", repeats)
+    labels = task.strata
     if isinstance(folds, Integral):
         rounds = [_drawn(int(folds), labels, subjects, rng) for _ in range(repeats)]
     elif repeats > 1:
@@ -58,8 +64,30 @@ def make_folds(
         for r, splits in enumerate(rounds)
         for f, (train, test) in enumerate(split for split in splits if len(split[1]))
     ]
-    _check(made, labels, subjects)
+    _check(made, task, subjects)
     return made
+
+
+def pool_folds(folds: list[Fold], task: Task, rng: np.random.Generator) -> list[Fold]:
+    """A few larger folds, if these leave too many rows with none to be compared with; else none.
+
+    AUROC and C compare rows only within a fold: a model that trained without a row leans away from
+    that row's outcome, so pairs across folds are biased (Parker et al., 2007). A pooled fold holds
+    out several folds together, and trains on the rows that all of them trained on.
+    """
+    unpaired = sum(len(f.test) for f in folds if len(np.unique(task.strata[f.test])) < 2)
+    if unpaired <= MAX_UNPAIRED * sum(len(fold.test) for fold in folds):
+        return []
+    first = [fold for fold in folds if fold.repeat == 1]
+    kinds = np.array([np.bincount(task.strata[fold.test]).argmax() for fold in first])
+    n_pooled = int(np.clip(np.sort(np.bincount(kinds))[-2:].min(), 2, N_POOLED))
+    places, pooled = stratified_folds(kinds, np.arange(len(first)), n_pooled, rng), []
+    for place in np.unique(places):
+        parts = [first[f] for f in np.flatnonzero(places == place)]
+        train = reduce(np.intersect1d, (part.train for part in parts))
+        test = np.unique(np.concatenate([part.test for part in parts]))
+        pooled += [Fold(1, int(place) + 1, train, test)] * task.can_learn(train)
+    return pooled
 
 
 def _drawn(n_folds: int, labels: Array, subjects: Array, rng: np.random.Generator) -> list[Split]:
@@ -92,17 +120,17 @@ def _by_name(names: pd.Series) -> list[Split]:
     return [(np.flatnonzero(codes != f), np.flatnonzero(codes == f)) for f in range(max(codes) + 1)]
 
 
-def _check(folds: list[Fold], labels: Array, subjects: Array) -> None:
+def _check(folds: list[Fold], task: Task, subjects: Array) -> None:
     if not folds:
         raise InputError("The folds hold out no labelled sample. Check their sample names.")
     for fold in folds:
-        if len(np.unique(labels[fold.train])) < 2:
+        if not task.can_learn(fold.train):
             raise InputError(
-                f"Fold {fold.number} leaves fewer than two classes to train on. At least two "
-                "classes must each have samples, of different groups, in several folds."
+                f"Fold {fold.number} leaves {task.too_little} to train on. Each kind of outcome "
+                "must have samples, of different groups, in several folds."
             )
     if any(np.isin(subjects[fold.test], subjects[fold.train]).any() for fold in folds):
         warn(
-            "Some fold has one sample or group among both its training and its test rows, which "
-            "flatters the scores."
+            "Some fold has one sample, its duplicate or its group among both its training and its "
+            "test rows, which flatters the scores."
         )

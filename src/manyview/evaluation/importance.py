@@ -1,14 +1,15 @@
 """Which features of a view a model leans on, by shuffling each among held-out rows."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
+from scipy import sparse
 from sklearn.ensemble import ExtraTreesClassifier
 
 from manyview.data.views import Array, Matrix, MultiViewData, View
+from manyview.evaluation.folds import Fold
 from manyview.preprocessing.screening import stratum_effects
 from manyview.preprocessing.steps import Impute
 from manyview.preprocessing.summary import Summary
@@ -17,13 +18,13 @@ from manyview.preprocessing.transforms import apply_transform
 BY_MEANS, BY_TREES = 30, 10  # how many features each way of shortlisting adds
 SHUFFLED_ROWS = 100  # for each feature, in each fold
 MAX_SHORTLIST_ROWS = 2000
-SUREST = 1e-4  # probabilities stop this far from 0 and 1
 
 
 def shortlist(view: View, labels: Array, rng: np.random.Generator) -> Array:
     """The features to try, from training rows: all of a narrow view, or 40 of a wide one.
 
-    Most are those whose class means differ most. Random trees add some that act otherwise.
+    Most are those whose means differ most between the strata. Random trees add some that act
+    otherwise.
     """
     if view.width <= BY_MEANS + BY_TREES:
         return np.arange(view.width)
@@ -42,28 +43,29 @@ def shortlist(view: View, labels: Array, rng: np.random.Generator) -> Array:
 
 
 def measure(
-    model: Any, view: View, labels: Array, training: View, columns: Array, rng: np.random.Generator
+    support: Callable[[MultiViewData, Array], Array],
+    view: View,
+    fold: Fold,
+    columns: Array,
+    rng: np.random.Generator,
 ) -> pd.DataFrame:
-    """How far the log odds of a test row's class fall when a feature takes a training row's value.
+    """How far a test row's `support` falls when a feature takes a training row's value.
 
     The model sees this view alone, since the other views would make up for any one feature.
-    Log odds move on every row, where log loss hangs on a few borderline ones.
-    `labels` are positions among the model's classes, and -1 for a class that it lacks.
 
     Returns:
         One row for each test `row` that was tried and each `column`, with the `fall`.
     """
-    rows = np.resize(rng.permutation(np.flatnonzero(view.present & (labels >= 0))), SHUFFLED_ROWS)
+    rows = np.resize(rng.permutation(fold.test[view.present[fold.test]]), SHUFFLED_ROWS)
     own = view.take(rows)
-    other = training.take(rng.choice(np.flatnonzero(training.present), len(rows)))
+    other = view.take(rng.choice(fold.train[view.present[fold.train]], len(rows)))
 
-    def log_odds(values: Matrix) -> Array:
+    def given(values: Matrix) -> Array:
         alone = MultiViewData((replace(own, values=values),), pd.RangeIndex(len(rows)))
-        at_label = model.predict_proba(alone)[np.arange(len(rows)), labels[rows]]
-        return special.logit(at_label.clip(SUREST, 1 - SUREST))
+        return support(alone, rows)
 
-    before = log_odds(own.values)
-    falls = [before - log_odds(_with_column(own.values, other.values, j)) for j in columns]
+    before = given(own.values)
+    falls = [before - given(_with_column(own.values, other.values, j)) for j in columns]
     found = {"row": np.tile(rows, len(columns)), "column": columns.repeat(len(rows))}
     return pd.DataFrame(found | {"fall": np.concatenate(falls)})
 

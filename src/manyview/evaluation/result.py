@@ -2,6 +2,7 @@
 
 import json
 import platform
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 
 from manyview import __version__
 from manyview.data.views import Array
-from manyview.evaluation.metrics import HeldOut
+from manyview.evaluation.tasks.base import Task
 
 LIBRARIES = ("numpy", "pandas", "scikit-learn", "scipy", "torch")
 
@@ -19,15 +20,20 @@ LIBRARIES = ("numpy", "pandas", "scikit-learn", "scipy", "torch")
 class Evaluation:
     """Every figure comes from held-out rows, and every `error` is a standard error.
 
+    Models are compared by their score: the accuracy, R² or Harrell's C. Each comparison has the
+    `p_value` of a paired test, and `p_adjusted` for the number of comparisons.
+
     Attributes:
         findings: the answers, in a few plain sentences.
         scores: each metric, for `model` and for each simple rival.
         errors: the standard error of each of `scores`.
-        gains: how much more accurate the model is than each rival, on the same rows.
+        gains: how much higher the model scores than each rival, on the same rows.
         predictions: `predict`'s columns for each held-out row, with its label, fold and repeat.
-        views: the accuracy of the model fitted without each view, and what is `lost` by that.
-        stress: the accuracy when views are swapped, noisy or missing.
-        features: how far the log odds of the true class fall when a feature is shuffled.
+        views: the score of the model fitted without each view, and what is `lost` by that.
+        added: the score of the model on the reference view, with and without each other view.
+        stress: the score when views are swapped, noisy or missing.
+        features: how far the score falls when a feature is shuffled; for classes, the log odds
+            of the true one.
         doubts: the rows to check: those that the audit flags, or else the confident errors.
         metadata: how each column about the samples is related to the errors.
         settings: the method, its parameters, the folds and the seed.
@@ -39,13 +45,16 @@ class Evaluation:
     gains: pd.DataFrame
     predictions: pd.DataFrame
     views: pd.DataFrame
+    added: pd.DataFrame
     stress: pd.DataFrame
     features: pd.DataFrame
     doubts: pd.DataFrame
     metadata: pd.DataFrame
     settings: dict[str, Any]
-    _held_out: dict[str, HeldOut]
-    _classes: Array
+    _task: Task
+    _held_out: Mapping[str, pd.DataFrame]
+    _ranked: Mapping[str, pd.DataFrame]  # from the pooled folds, if the given ones were too small
+    _folds: pd.DataFrame
     _about: pd.DataFrame  # the metadata, and `_wrong`, of one row for each subject
     _wrong: Array
 
@@ -59,16 +68,14 @@ class Evaluation:
             model: {name: {"value": row[name], "error": errors[model][name]} for name in row}
             for model, row in values.items()
         }
-        right = self.predictions["prediction"] == self.predictions["label"]
-        by_fold = right.groupby([self.predictions["repeat"], self.predictions["fold"]])
-        tables = {name: getattr(self, name) for name in ("views", "stress", "features", "metadata")}
+        tables = ("views", "added", "stress", "features", "metadata")
         return {
             "findings": self.findings,
             "metrics": metrics.pop("model"),
             "baselines": metrics,
             "gains": _plain(self.gains, "index"),
-            "folds": _plain(by_fold.agg(n_samples="size", accuracy="mean").reset_index()),
-            **{name: _plain(table) for name, table in tables.items()},
+            "folds": _plain(self._folds),
+            **{name: _plain(getattr(self, name)) for name in tables},
             "doubted_samples": _plain(self.doubts),
             "seed": self.settings["seed"],
             "settings": self.settings,

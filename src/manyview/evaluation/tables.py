@@ -1,94 +1,133 @@
 """The folds' results, gathered into the tables of an `Evaluation`."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
 from manyview.data.views import Array
-from manyview.evaluation import importance, metrics
+from manyview.evaluation import importance
 from manyview.evaluation.folds import Fold
-from manyview.evaluation.metrics import HeldOut, mean_and_error
-from manyview.evaluation.trial import MODEL, Study, Trial
+from manyview.evaluation.statistics import bootstrap, holm, mean_and_error, paired_test
+from manyview.evaluation.tasks.base import MODEL, Task
+from manyview.evaluation.trial import Study, Trial, ViewSet
 
-CONFIDENT = 0.9
+HeldOut = Mapping[str, pd.DataFrame]  # by model, a table with a row for each held-out row
+
+
+def held_out(trials: list[Trial]) -> HeldOut:
+    return {
+        name: pd.concat([trial.held_out[name] for trial in trials], ignore_index=True)
+        for name in trials[0].held_out
+    }
 
 
 def scores(
-    held_out: dict[str, HeldOut], has_probabilities: bool, rng: np.random.Generator
+    task: Task, held: HeldOut, ranked: HeldOut, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Values and standard errors, by model and metric."""
-    found = {}
-    for name, held in held_out.items():
-        names = metrics.METRICS if has_probabilities or name != MODEL else metrics.OF_PREDICTIONS
-        found[name] = metrics.scores(held, list(names), rng).reindex(list(metrics.METRICS))
-    values, errors = (
-        pd.DataFrame({n: f[c] for n, f in found.items()}).T for c in ("value", "error")
-    )
+    """Values and standard errors, by model and metric. Pairwise ones come from `ranked`."""
+    values, errors = (pd.DataFrame(np.nan, list(held), list(task.metrics)) for _ in range(2))
+    for name, metric in task.metrics.items():
+        for model, rows in (ranked if metric.is_pairwise else held).items():
+            values.loc[model, name], errors.loc[model, name] = (
+                bootstrap(metric.summary, rows, rng)
+                if metric.summary
+                else mean_and_error(rows[name].to_numpy(float), rows["subject"].to_numpy())
+            )
     return values, errors
 
 
-def gains(held_out: dict[str, HeldOut]) -> pd.DataFrame:
-    own = held_out[MODEL]
+def gains(task: Task, held: HeldOut, rng: np.random.Generator) -> pd.DataFrame:
+    own, subjects = held[MODEL][task.primary], held[MODEL]["subject"].to_numpy()
     rows = {
-        name: mean_and_error(own.right - rival.right.astype(float), own.subjects)
-        for name, rival in held_out.items()
+        name: _compare((own - rival[task.primary]).to_numpy(), subjects, rng)
+        for name, rival in held.items()
         if name != MODEL
     }
-    return pd.DataFrame.from_dict(rows, "index", columns=["gain", "error"])
+    return pd.DataFrame.from_dict(rows, "index", columns=["gain", "error", "p_value"])
 
 
-def predictions(study: Study, folds: list[Fold], trials: list[Trial], rows: Array) -> pd.DataFrame:
+def views(study: Study, trials: list[Trial], rng: np.random.Generator) -> pd.DataFrame:
+    every = frozenset(study.data.view_names)
+    pairs = {view: (every, others) for view, others in study.left_out.items()}
+    names = ["view", f"{study.task.primary}_without", "lost", "error", "p_value"]
+    return _refits(pairs, trials, rng).drop(columns="with").set_axis(names, axis=1)
+
+
+def added(study: Study, trials: list[Trial], rng: np.random.Generator) -> pd.DataFrame:
+    pairs = {view: (both, frozenset([str(study.reference)])) for view, both in study.added.items()}
+    metric = study.task.primary
+    names = ["view", f"{metric}_with", f"{metric}_without", "gain", "error", "p_value"]
+    return _refits(pairs, trials, rng).set_axis(names, axis=1)
+
+
+def adjust(*comparisons: pd.DataFrame) -> None:
+    """Give each table `p_adjusted`, by Holm's method over the comparisons of them all."""
+    adjusted = holm(np.concatenate([table["p_value"].to_numpy(float) for table in comparisons]))
+    ends = np.cumsum([len(table) for table in comparisons])
+    for table, own in zip(comparisons, np.split(adjusted, ends[:-1]), strict=True):
+        table["p_adjusted"] = own
+
+
+def _refits(
+    pairs: Mapping[str, tuple[ViewSet, ViewSet]], trials: list[Trial], rng: np.random.Generator
+) -> pd.DataFrame:
+    """The model's score with more and with fewer views, and the comparison of the two."""
+    rows = []
+    if trials := [trial for trial in trials if trial.refits]:
+        subjects = held_out(trials)[MODEL]["subject"].to_numpy()
+        for name, sets in pairs.items():
+            more, fewer = (np.concatenate([t.refits[each] for t in trials]) for each in sets)
+            means = (mean_and_error(values, subjects)[0] for values in (more, fewer))
+            rows.append((name, *means, *_compare(more - fewer, subjects, rng)))
+    return pd.DataFrame(rows, columns=["view", "with", "without", "gain", "error", "p_value"])
+
+
+def _compare(
+    differences: Array, subjects: Array, rng: np.random.Generator
+) -> tuple[float, float, float]:
+    return *mean_and_error(differences, subjects), paired_test(differences, subjects, rng)
+
+
+def predictions(task: Task, folds: list[Fold], trials: list[Trial], rows: Array) -> pd.DataFrame:
     """In the order of the input, repeat by repeat. `rows` are the study's positions there."""
     parts = [
         trial.predictions.set_axis(rows[fold.test]).assign(
-            label=study.classes[study.labels[fold.test]], fold=fold.number, repeat=fold.repeat
+            **task.label_columns(fold.test), fold=fold.number, repeat=fold.repeat
         )
         for fold, trial in zip(folds, trials, strict=True)
     ]
     widest = max(parts, key=lambda part: part.shape[1]).columns
     table = pd.concat(parts).sort_index(kind="stable").sort_values("repeat", kind="stable")
-    names = [f"probability:{k}" for k in study.classes]
-    order = dict.fromkeys([*widest, *table.columns, *names])
-    return (
-        table.reindex(columns=list(order)).fillna(dict.fromkeys(names, 0.0)).reset_index(drop=True)
-    )
+    order = list(dict.fromkeys([*widest, *table.columns]))
+    return task.complete(table[order]).reset_index(drop=True)
 
 
-def views(trials: list[Trial]) -> pd.DataFrame:
-    rows = []
-    if trials := [trial for trial in trials if trial.without]:
-        own = HeldOut.join([trial.held_out[MODEL] for trial in trials])
-        for view in trials[0].without:
-            right = np.concatenate([trial.without[view] for trial in trials]).astype(float)
-            rows.append((view, right.mean(), *mean_and_error(own.right - right, own.subjects)))
-    return pd.DataFrame(rows, columns=["view", "accuracy_without", "lost", "error"])
+def by_fold(task: Task, folds: list[Fold], trials: list[Trial]) -> pd.DataFrame:
+    rows = [
+        (fold.repeat, fold.number, len(fold.test), trial.held_out[MODEL][task.primary].mean())
+        for fold, trial in zip(folds, trials, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["repeat", "fold", "n_samples", task.primary])
 
 
 def stress(study: Study, trials: list[Trial]) -> pd.DataFrame:
     parts = [trial.stress for trial in trials if trial.stress is not None]
     rows = [
-        (*key, *mean_and_error(each["right"].to_numpy(float), study.subjects[each["row"]]))
+        (*key, *mean_and_error(each["score"].to_numpy(), study.subjects[each["row"]]))
         for key, each in (pd.concat(parts).groupby(["test", "model"], sort=False) if parts else ())
     ]
-    return pd.DataFrame(rows, columns=["test", "model", "accuracy", "error"])
+    return pd.DataFrame(rows, columns=["test", "model", study.task.primary, "error"])
 
 
 def features(study: Study, trials: list[Trial]) -> pd.DataFrame:
-    found = []
+    found, task = [], study.task
     for view in study.data.views:
         parts = [
             t.falls[view.name].assign(fold=f) for f, t in enumerate(trials) if view.name in t.falls
         ]
-        if parts:
-            found.append(importance.summarise(view, study.labels, study.classes, pd.concat(parts)))
+        if parts and len(falls := pd.concat(parts).dropna()):
+            found.append(importance.summarise(view, task.strata, task.strata_names, falls))
     if not found:
         return pd.DataFrame(columns=["view", "feature", "importance", "error", "higher_in"])
     return pd.concat(found, ignore_index=True)
-
-
-def confident_errors(predictions: pd.DataFrame) -> pd.DataFrame:
-    """For a model without an audit. One without probabilities is always sure, and names none."""
-    confidence = predictions["confidence"]
-    wrong = predictions["prediction"] != predictions["label"]
-    found = predictions[wrong & (confidence >= CONFIDENT) & (confidence.min() < 1)]
-    found = found.sort_values("confidence", ascending=False).drop_duplicates("sample")
-    return found[["sample", "label", "prediction", "confidence"]].reset_index(drop=True)

@@ -1,23 +1,22 @@
 """All the work of one fold. Nothing that is fitted here sees a test row."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.dummy import DummyClassifier
 
 from manyview.data.views import Array, MultiViewData
 from manyview.evaluation import corruptions, importance
-from manyview.evaluation.adapter import Adapter, logistic_regression
 from manyview.evaluation.folds import Fold
-from manyview.evaluation.metrics import HeldOut, likely_sets
-from manyview.models.protocols import SetPredictor
+from manyview.evaluation.tasks.base import MODEL, Task
 
-MODEL, LOGISTIC, MAJORITY = "model", "logistic regression", "majority class"
 MAX_STRESSED_ROWS = 1000
 MISSING_SHARE = 0.3
+
+ViewSet = frozenset[str]
 
 
 def alone(view: str) -> str:
@@ -26,100 +25,123 @@ def alone(view: str) -> str:
 
 @dataclass(frozen=True)
 class Study:
-    """The labelled rows, with their labels and subjects numbered from 0, and the model to judge."""
+    """The labelled rows, with their subjects numbered from 0, and the model to judge.
+
+    Attributes:
+        reference: the view to which the others are to add something, if any.
+    """
 
     model: Any
     data: MultiViewData
-    classes: Array
-    labels: Array
+    task: Task
     subjects: Array
-    coverage: float
+    reference: str | None
 
-    def fit(self, model: Any, rows: Array, views: list[str]) -> Any:
-        """A fresh model on those of the views that the rows have; the majority class if none."""
+    @property
+    def rivals(self) -> list[Any]:
+        return [self.task.adapter(rival) for rival in self.task.rivals(self.data)]
+
+    @property
+    def left_out(self) -> dict[str, ViewSet]:
+        """For each view, all the others."""
+        names = frozenset(self.data.view_names)
+        return {name: names - {name} for name in self.data.view_names if len(names) > 1}
+
+    @property
+    def added(self) -> dict[str, ViewSet]:
+        """The reference with each other view, and with them all."""
+        if self.reference is None:
+            return {}
+        others = [name for name in self.data.view_names if name != self.reference]
+        sets = {name: frozenset([self.reference, name]) for name in others}
+        return sets | ({"all the others": frozenset(self.data.view_names)} if others[1:] else {})
+
+    def fit(self, model: Any, rows: Array, views: ViewSet) -> Any:
+        """A fresh model on those of the views that the rows have; the trivial one if none."""
         training = self.data.take(rows)
         kept = tuple(view for view in training.views if view.name in views and view.present.any())
         seen = np.any([view.present for view in kept], axis=0) if kept else []
-        if len(np.unique(self.labels[rows][seen])) < 2:
-            return self.fit(Adapter(DummyClassifier()), rows, self.data.view_names)
-        return clone(model).fit(replace(training, views=kept))
+        if not self.task.can_learn(rows[seen]):
+            return self.fit(self.rivals[1], rows, frozenset(self.data.view_names))
+        unused = set(self.data.view_names) - {view.name for view in kept}
+        return _without_limits(clone(model), unused).fit(replace(training, views=kept))
 
-    def probability(self, model: Any, test: MultiViewData) -> Array:
-        return self._widen(model, model.predict_proba(known_views(model, test)))
+    def row_scores(self, model: Any, test: MultiViewData, rows: Array) -> Array:
+        return self.task.row_scores(model, _known_views(model, test), rows)
 
-    def held_out(self, model: Any, fold: Fold) -> HeldOut:
-        test = self.data.take(fold.test)
-        probability = self.probability(model, test)
-        if isinstance(model, SetPredictor):
-            sets = self._widen(model, model.predict_set(known_views(model, test)))
-        else:
-            sets = likely_sets(probability, self.coverage)
-        shares = np.bincount(self.labels[fold.train], minlength=len(self.classes)) / len(fold.train)
-        prior = np.broadcast_to(shares, probability.shape)
-        return HeldOut(self.labels[fold.test], self.subjects[fold.test], probability, prior, sets)
-
-    def _widen(self, model: Any, values: Array) -> Array:
-        """Give a column of zeros to each class that the fold's training rows lack."""
-        wide = np.zeros((len(values), len(self.classes)), values.dtype)
-        wide[:, np.searchsorted(self.classes, model.classes_)] = values
-        return wide
+    def held_out(self, model: Any, rows: Array) -> pd.DataFrame:
+        columns = self.task.measure(model, _known_views(model, self.data.take(rows)), rows)
+        return pd.DataFrame({"row": rows, "subject": self.subjects[rows], **columns})
 
 
 @dataclass
 class Trial:
     """Attributes:
-    held_out: by `MODEL`, by each simple rival, and by logistic regression on each view `alone`.
-    without: for each view, whether the model is right on each test row when fitted without it.
-    stress: for test rows, by `row`, `test` and `model`, whether the prediction is `right`.
+    held_out: what the task measures on each test row: for `MODEL`, for each rival, and for the
+        simple rival on each view `alone`.
+    refits: the model's score on each test row, when fitted on some of the views.
+    stress: the `score` of test rows, by `row`, `test` and `model`.
     falls: for each view, what `importance.measure` found.
     """
 
-    held_out: dict[str, HeldOut]
+    held_out: dict[str, pd.DataFrame]
     predictions: pd.DataFrame
-    without: dict[str, Array] = field(default_factory=dict)
+    refits: dict[ViewSet, Array] = field(default_factory=dict)
     stress: pd.DataFrame | None = None
     falls: dict[str, pd.DataFrame] = field(default_factory=dict)
 
 
 def run_trial(study: Study, fold: Fold, diagnose: bool, seed: int) -> Trial:
-    rng, names = np.random.default_rng(seed), study.data.view_names
-    simple, test = logistic_regression(study.data), study.data.take(fold.test)
-    plans = {MODEL: (study.model, names), LOGISTIC: (simple, names)}
-    plans |= {alone(name): (simple, [name]) for name in names if len(names) > 1}
-    plans |= {MAJORITY: (Adapter(DummyClassifier()), names)}
+    rng, task, names = np.random.default_rng(seed), study.task, study.data.view_names
+    (simple, trivial), test, every = study.rivals, study.data.take(fold.test), frozenset(names)
+    plans = {MODEL: (study.model, every), task.simple: (simple, every)}
+    plans |= {alone(name): (simple, frozenset([name])) for name in names if len(names) > 1}
+    plans |= {task.trivial: (trivial, every)}
     models = {name: study.fit(model, fold.train, views) for name, (model, views) in plans.items()}
     trial = Trial(
-        {name: study.held_out(model, fold) for name, model in models.items()},
-        models[MODEL]._prediction_table(known_views(models[MODEL], test)),
+        {name: study.held_out(model, fold.test) for name, model in models.items()},
+        models[MODEL]._prediction_table(_known_views(models[MODEL], test)),
     )
     if not diagnose:
         return trial
 
     trial.falls = _falls(study, models[MODEL], fold, rng)
     if len(names) > 1:
-        trial.stress = _stress(study, {name: models[name] for name in (MODEL, LOGISTIC)}, fold, rng)
-        for name in names:
-            model = study.fit(study.model, fold.train, [other for other in names if other != name])
-            predicted = study.probability(model, test).argmax(axis=1)
-            trial.without[name] = predicted == study.labels[fold.test]
+        trial.stress = _stress(study, {n: models[n] for n in (MODEL, task.simple)}, fold, rng)
+        trial.refits[every] = trial.held_out[MODEL][task.primary].to_numpy()
+        reference = [frozenset([study.reference])] if study.reference else []
+        for views in (*study.left_out.values(), *reference, *study.added.values()):
+            if views not in trial.refits:
+                model = study.fit(study.model, fold.train, views)
+                trial.refits[views] = study.row_scores(model, test, fold.test)
     return trial
 
 
-def known_views(model: Any, data: MultiViewData) -> MultiViewData:
+def _known_views(model: Any, data: MultiViewData) -> MultiViewData:
     return replace(data, views=tuple(view for view in data.views if view.name in model.views_))
+
+
+def _without_limits(model: Any, views: set[str]) -> Any:
+    """A model that is not shown these views must not ask for panels of them."""
+    if isinstance(limits := model.get_params(deep=False).get("max_features"), Mapping):
+        kept = {name: limit for name, limit in limits.items() if name not in views}
+        model.set_params(max_features=kept or None)
+    return model
 
 
 def _falls(
     study: Study, model: Any, fold: Fold, rng: np.random.Generator
 ) -> dict[str, pd.DataFrame]:
+    def support(test: MultiViewData, rows: Array) -> Array:
+        return study.task.support(model, test, rows)
+
     falls = {}
-    labels = pd.Index(model.classes_).get_indexer(study.classes[study.labels[fold.test]])
     for view in study.data.views:
-        training, test = view.take(fold.train), view.take(fold.test)
-        if view.name in model.views_ and test.present[labels >= 0].any():
-            columns = importance.shortlist(training, study.labels[fold.train], rng)
-            found = importance.measure(model, test, labels, training, columns, rng)
-            falls[view.name] = found.assign(row=fold.test[found["row"]])
+        if view.name in model.views_ and view.present[fold.test].any():
+            columns = importance.shortlist(
+                view.take(fold.train), study.task.strata[fold.train], rng
+            )
+            falls[view.name] = importance.measure(support, view, fold, columns, rng)
     return falls
 
 
@@ -127,9 +149,9 @@ def _stress(
     study: Study, models: dict[str, Any], fold: Fold, rng: np.random.Generator
 ) -> pd.DataFrame:
     rows = rng.permutation(fold.test)[:MAX_STRESSED_ROWS]
-    test, labels = study.data.take(rows), study.labels[rows]
+    test = study.data.take(rows)
     one = corruptions.random_views(test.present, test.present.sum(axis=1) > 1, rng)
-    donors = corruptions.choose_donors(test.present, labels, one, rng)
+    donors = corruptions.choose_donors(test.present, study.task.strata[rows], one, rng)
     gaps = corruptions.random_gaps(test.present, MISSING_SHARE, rng)
     cases = {
         "as measured": test,
@@ -139,7 +161,7 @@ def _stress(
     }
     return pd.concat(
         pd.DataFrame({"row": rows, "test": case, "model": name}).assign(
-            right=study.probability(model, data).argmax(axis=1) == labels
+            score=study.row_scores(model, data, rows)
         )
         for case, data in cases.items()
         for name, model in models.items()

@@ -7,18 +7,21 @@ import numpy as np
 import pandas as pd
 
 from manyview.data.validate import as_word
-from manyview.data.views import MultiViewData, View
+from manyview.data.views import Labels, MultiViewData, View
+from manyview.inspection.cells import odd_cells
 from manyview.messages import InputError, counted, listing
+from manyview.outcomes.events import require_events
 from manyview.outcomes.labels import encode_classes
 from manyview.preprocessing.summary import Summary
 
 SMALL_CLASS = 5
 
 
-def overview(data: MultiViewData) -> dict[str, Any]:
+def overview(data: MultiViewData, task: str) -> dict[str, Any]:
     """Plain values, ready for JSON."""
     patterns = pd.DataFrame(data.present).value_counts()
-    classes = pd.Series() if data.y is None else data.y.dropna().map(as_word).value_counts()
+    labels = pd.Series() if data.y is None else data.y.dropna()
+    classes = labels.map(as_word).value_counts() if task == "classify" else pd.Series()
     views = [_describe(view) for view in data.views]
     problems = [
         p
@@ -37,10 +40,23 @@ def overview(data: MultiViewData) -> dict[str, Any]:
             for pattern, count in patterns.items()
         ],
         "classes": dict(classes.items()),
-        "n_unlabelled": len(data) - int(classes.sum()),
+        "task": task if len(labels) else None,
+        "outcome": _describe_outcome(labels, task),
+        "n_unlabelled": len(data) - len(labels),
         "metadata": {} if data.metadata is None else data.metadata.count().to_dict(),
-        "problems": [*problems, *_sample_problems(data, classes)],
+        "problems": [*problems, *odd_cells(data), *_sample_problems(data, classes)],
     }
+
+
+def _describe_outcome(labels: Labels, task: str) -> dict[str, float]:
+    if task == "classify" or labels.empty:
+        return {}
+    values, found = labels, {"samples": len(labels)}
+    if task == "survive":
+        values, n_events = labels["time"], int(labels["event"].sum())
+        found |= {"events": n_events, "censored": len(labels) - n_events}
+    names = (f"{word} {values.name or 'value'}" for word in ("least", "median", "greatest"))
+    return found | dict(zip(names, values.quantile([0, 0.5, 1]), strict=True))
 
 
 def _describe(view: View) -> dict[str, Any]:
@@ -77,12 +93,15 @@ def _view_problems(view: View, facts: dict[str, Any]) -> Iterator[str]:
 def _sample_problems(data: MultiViewData, classes: pd.Series) -> Iterator[str]:
     if len(empty := data.samples[~data.present.any(axis=1)]):
         yield f"No view has data for {counted(len(empty), 'sample')}: {listing(empty)}."
-    if data.y is None or classes.empty:
-        return
     try:
-        encode_classes(data.y.dropna())
+        if isinstance(data.y, pd.DataFrame):
+            require_events(data.y)
+        elif data.y is not None and len(classes):
+            encode_classes(data.y.dropna())
     except InputError as error:
         yield str(error)
+        return
+    if classes.empty:
         return
     if len(small := classes.index[classes < SMALL_CLASS]):
         yield f"Fewer than {SMALL_CLASS} samples have the class {listing(small)}."

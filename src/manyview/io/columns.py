@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from manyview.data.validate import column_names, make_view
-from manyview.data.views import Array, View
+from manyview.data.views import Array, View, count_gaps
 from manyview.io.layout import ID_HEADER
 from manyview.io.settings import Settings
 from manyview.io.text import Table
@@ -51,6 +51,8 @@ def table_view(table: Table, settings: Settings, label: str | None) -> View:
 
 
 def array_view(view: View, settings: Settings, label: str | None) -> View:
+    if settings.gap_codes:
+        view = _with_gaps(view, settings.gap_codes)
     kept = _kept(view.name, view.feature_names, settings, label)
     if kept.all():
         return view
@@ -58,6 +60,13 @@ def array_view(view: View, settings: Settings, label: str | None) -> View:
         view, features=view.feature_names, numbered_among=None if view.features else view.width
     )
     return numbered.select(np.flatnonzero(kept))
+
+
+def _with_gaps(view: View, codes: list[float]) -> View:
+    values = view.values.copy()
+    cells = values if isinstance(values, np.ndarray) else values.data
+    cells[np.isin(cells, codes)] = np.nan
+    return replace(view, values=values, present=view.present & (count_gaps(values) < view.width))
 
 
 def _listed(option: str, view: str, known: tuple[str, ...], settings: Settings) -> set[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ import pandas as pd
 
 from manyview.data.join import join_views, refuse_repeats
 from manyview.data.labels import align
+from manyview.data.subjects import warn_of_subjects
+from manyview.data.validate import column_names
 from manyview.data.views import MultiViewData, View
 from manyview.io.annotations import pick_column, typed
 from manyview.io.columns import array_view, table_view
@@ -20,6 +23,8 @@ from manyview.io.output import PathLike
 from manyview.io.settings import PerView, Settings
 from manyview.io.text import Table
 from manyview.messages import InputError, counted, listing, notify
+from manyview.outcomes.events import read_events
+from manyview.outcomes.labels import for_task
 
 OBS = "`obs`"  # an .h5mu file's table about its samples
 
@@ -28,6 +33,8 @@ def read_views(
     *sources: PathLike,
     labels: PathLike | None = None,
     label_column: str | None = None,
+    task: str = "auto",
+    survival: tuple[str, str] | None = None,
     groups: PathLike | None = None,
     metadata: PathLike | None = None,
     model: Any = None,
@@ -53,6 +60,8 @@ def read_views(
         sources: paths, or `NAME=PATH` to name a view otherwise than its file.
         labels: a table of sample names and labels, or a list of labels in the samples' order.
         label_column: the column of labels, in that table, in a view, or in an .h5mu file's `obs`.
+        task: `classify` or `regress`. With `auto`, fractions are numbers and all else is classes.
+        survival: in place of `label_column`, the columns of the time and of the event.
         groups: each sample's subject: a file like `labels`, or the name of such a column.
         metadata: a table of other columns about the samples, for reports.
         model: a fitted model that the data is for. Its feature names show which way a table lies.
@@ -64,7 +73,7 @@ def read_views(
         transform: `log1p`, `logcpm` or `clr`, for raw counts. A model fitted on the result applies
             it, to this data and to all later data; `X` keeps the counts.
         id_pattern: a regular expression that picks the common part of the sample names.
-        missing: further words that mark a gap.
+        missing: further words or numbers that mark a gap.
         drop: `VIEW:FEATURE` or `VIEW` to leave out.
         keep: `VIEW:FEATURE` to keep, though the reader would leave it out.
         categorical: `VIEW:FEATURE` whose values are categories, though they look like numbers.
@@ -95,7 +104,12 @@ def read_views(
     tables = [table for file in files for table in file.tables]
     _find_samples(tables, files, side, model, settings)
     holders = [side[name] for name in ("labels", "groups", "metadata") if name in side]
-    y = _find_labels(files, side.get("labels"), label_column, holders + tables)
+    y: Any
+    if survival:
+        y = _find_events(survival, label_column, holders + tables)
+        settings = _without(survival, files, settings)
+    else:
+        y = _find_labels(files, side.get("labels"), label_column, holders + tables)
     subject = None
     if groups:
         wanted = None if group_file else str(groups)
@@ -104,25 +118,28 @@ def read_views(
             if group_file
             else _search(holders + tables, wanted, "--groups")
         )
-        settings = _without(subject.name if wanted else None, tables, settings)
+        settings = _without([wanted] if wanted else [], files, settings)
 
-    label = None if y is None or y.name is None else str(y.name)
+    label = None if y is None or survival or y.name is None else str(y.name)
     data, same_order = _join(files, settings, label)
-    about = side["metadata"].frame if "metadata" in side else None
+    line_up = partial(_line_up, data=data, same_order=same_order)
+    about = None
+    if "metadata" in side:
+        columns = side["metadata"].frame.drop(columns=list(survival or ()), errors="ignore").items()
+        about = pd.DataFrame({str(name): line_up(typed(c), "The metadata") for name, c in columns})
+    if survival:
+        y = read_events(*(line_up(column, "The table of labels") for column in y))
+    else:
+        y = line_up(y, "The table of labels")
     data = replace(
         data,
-        y=_line_up(y, data, same_order, "The table of labels"),
-        groups=_line_up(subject, data, same_order, "The table of groups"),
-        metadata=None
-        if about is None
-        else pd.DataFrame(
-            {
-                str(name): _line_up(typed(column), data, same_order, "The metadata")
-                for name, column in about.items()
-            }
-        ),
+        y=None if y is None else for_task(y, task),
+        groups=line_up(subject, "The table of groups"),
+        metadata=about,
     )
     warn_of_label_copies(data)
+    if y is not None and not groups:
+        warn_of_subjects(data, (table.frame for table in holders + tables))
     return data
 
 
@@ -198,6 +215,8 @@ def _find_samples(
                 shorten(table.frame.index, settings.id_pattern).rename(None)
             )
             refuse_repeats(table.frame.index, table.where)
+        if settings.gap_codes:
+            table.frame = table.frame.mask(table.frame.isin(settings.gap_codes))
         rows, columns = table.frame.shape
         size = f"{counted(rows, 'sample')}, {counted(columns, 'column')}"
         if table.where != OBS:
@@ -243,6 +262,16 @@ def _find_labels(
     return next((typed(file.labels) for file in files if file.labels is not None), None)
 
 
+def _find_events(
+    survival: Sequence[str], label_column: str | None, holders: list[Table]
+) -> list[pd.Series]:
+    if isinstance(survival, str) or len(set(survival)) != 2:
+        raise InputError(f"--survival takes two columns, as TIME,EVENT, not {survival!r}.")
+    if label_column:
+        raise InputError("--survival names the columns of the labels. Leave out --label-column.")
+    return [_search(holders, column, "--survival") for column in survival]
+
+
 def _search(tables: Sequence[Table], column: str | None, option: str) -> pd.Series:
     for table in tables:
         if column in table.frame.columns:
@@ -253,9 +282,17 @@ def _search(tables: Sequence[Table], column: str | None, option: str) -> pd.Seri
     )
 
 
-def _without(column: object, tables: list[Table], settings: Settings) -> Settings:
-    """Settings that also drop a column from every view that has it."""
-    found = [f"{table.name}:{column}" for table in tables if column in table.frame.columns]
+def _without(columns: Sequence[str], files: list[Contents], settings: Settings) -> Settings:
+    """Settings that also drop some columns from every view that has them, in any case."""
+    unwanted = {column.casefold() for column in columns}
+    features = [(t.name, column_names(t.frame)) for file in files for t in file.tables]
+    features += [(view.name, view.features) for file in files for view in file.views]
+    found = [
+        f"{view}:{name}"
+        for view, names in features
+        for name in names or ()
+        if name.casefold() in unwanted
+    ]
     return replace(settings, drop=[*settings.drop, *found])
 
 
@@ -279,7 +316,7 @@ def _join(
 
 
 def _line_up(
-    column: pd.Series | None, data: MultiViewData, same_order: bool, what: str
+    column: pd.Series | None, what: str, data: MultiViewData, same_order: bool
 ) -> pd.Series | None:
     if column is None:
         return None

@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, TypeAlias, TypeVar
 
+import pandas as pd
+
 from manyview.messages import InputError, listing
 from manyview.preprocessing.transforms import TRANSFORMS
 
@@ -40,6 +42,7 @@ class Settings:
         for option in ("missing", "drop", "keep", "categorical"):
             if isinstance(value := getattr(self, option), str):
                 object.__setattr__(self, option, [value])
+        object.__setattr__(self, "missing", [str(word) for word in self.missing])
         for option, allowed in ALLOWED.items():
             for value in self._by_view(option).values():
                 if value not in allowed:
@@ -53,6 +56,11 @@ class Settings:
             re.compile(self.id_pattern or "")
         except re.error as error:
             raise InputError(f"--id-pattern is not a regular expression: {error}.") from error
+
+    @property
+    def gap_codes(self) -> list[float]:
+        """Those of `missing` that are numbers, which match however a file writes them."""
+        return pd.to_numeric(pd.Series(list(self.missing)), errors="coerce").dropna().tolist()
 
     def of(self, option: str, view: str) -> Any:
         """An option's value for one view, or None to let the reader choose."""

@@ -1,7 +1,8 @@
-"""What a classifier thinks of each sample, and of each of its views."""
+"""What a model thinks of each sample, and of each of its views."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -16,8 +17,50 @@ SUSPECT_BELOW = 0.5  # a suspect view is more likely wrong than right,
 SUSPECT_MARGIN = 0.3  # and this much less reliable than every other
 
 
+class ViewAssessment(ABC):
+    """What every assessment says of a sample's views, whatever the outcome."""
+
+    samples: Array
+    views: Array
+    view_present: Array
+    view_reliability: Array
+
+    def __repr__(self) -> str:
+        return f"Assessment\n{self.to_frame().iloc[:, :6]}"
+
+    @property
+    def suspect_view(self) -> Array:
+        """(n,) the view to doubt, or an empty string unless one stands out from the others."""
+        reliability = np.where(self.view_present, self.view_reliability, np.inf)
+        ranked = np.sort(np.pad(reliability, ((0, 0), (0, 1)), constant_values=np.inf), axis=1)
+        stands_out = (ranked[:, 0] < SUSPECT_BELOW) & (ranked[:, 1] > ranked[:, 0] + SUSPECT_MARGIN)
+        return np.where(stands_out, self.views[reliability.argmin(axis=1)], "")
+
+    @abstractmethod
+    def to_frame(self) -> pd.DataFrame:
+        """One row a sample: the table that `manyview predict` writes."""
+
+    def _view_columns(self, name: str, says: Array) -> dict[str, Array]:
+        reliability = np.where(self.view_present, self.view_reliability, np.nan)
+        return {
+            f"{prefix}:{view}": values[:, v]
+            for v, view in enumerate(self.views)
+            for prefix, values in ((name, says), ("reliability", reliability))
+        }
+
+    @staticmethod
+    def _join(chunks: Sequence[Mapping[str, Array]], order: Sequence[int]) -> dict[str, Array]:
+        """Join the fields for runs of rows, and put their views in the order given at fitting."""
+        joined = {**chunks[0], "views": chunks[0]["views"][order]}
+        for name in joined.keys() - {"views", "classes", "base_rate"}:
+            values = np.concatenate([chunk[name] for chunk in chunks])
+            values = values[:, order] if name.startswith("view_") else values
+            joined[name] = values[:, :, order] if name == "view_conflict" else values
+        return joined
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Assessment:
+class Assessment(ViewAssessment):
     """The result of `assess`, for n samples, V views and K classes.
 
     Attributes:
@@ -48,9 +91,6 @@ class Assessment:
     view_reliability: Array
     view_conflict: Array
 
-    def __repr__(self) -> str:
-        return f"Assessment\n{self.to_frame().iloc[:, :6]}"
-
     @property
     def probability(self) -> Array:
         """(n, K) `belief + uncertainty * base_rate`."""
@@ -66,14 +106,6 @@ class Assessment:
         """(n,) the probability of the prediction."""
         return self.probability.max(axis=1)
 
-    @property
-    def suspect_view(self) -> Array:
-        """(n,) the view to doubt, or an empty string unless one stands out from the others."""
-        reliability = np.where(self.view_present, self.view_reliability, np.inf)
-        ranked = np.sort(np.pad(reliability, ((0, 0), (0, 1)), constant_values=np.inf), axis=1)
-        stands_out = (ranked[:, 0] < SUSPECT_BELOW) & (ranked[:, 1] > ranked[:, 0] + SUSPECT_MARGIN)
-        return np.where(stands_out, self.views[reliability.argmin(axis=1)], "")
-
     def to_frame(self) -> pd.DataFrame:
         """One row a sample: the table that `manyview predict` writes."""
         columns: dict[str, Any] = {"sample": self.samples}
@@ -83,12 +115,7 @@ class Assessment:
         columns |= zip((f"probability:{k}" for k in self.classes), self.probability.T, strict=True)
         says = self.classes.astype(object)[self.view_probability.argmax(axis=2)]
         says[self.view_uncertainty > 1 - 1e-6] = None
-        for v, view in enumerate(self.views):
-            columns[f"prediction:{view}"] = says[:, v]
-            columns[f"reliability:{view}"] = np.where(
-                self.view_present[:, v], self.view_reliability[:, v], np.nan
-            )
-        return pd.DataFrame(columns)
+        return pd.DataFrame(columns | self._view_columns("prediction", says))
 
     def _guarantees(self) -> dict[str, Any]:
         """Further columns, from a classifier that promises a coverage or an error."""
@@ -126,10 +153,4 @@ class Assessment:
 
     @classmethod
     def _gather(cls, chunks: Sequence[Self], view_order: Sequence[int]) -> Self:
-        """Join the results for runs of rows, and put their views in the order given at fitting."""
-        joined = {}
-        for name in {field.name for field in fields(cls)} - {"views", "classes", "base_rate"}:
-            values = np.concatenate([getattr(chunk, name) for chunk in chunks])
-            joined[name] = values[:, view_order] if name.startswith("view_") else values
-        joined["view_conflict"] = joined["view_conflict"][:, :, view_order]
-        return replace(chunks[0], views=chunks[0].views[view_order], **joined)
+        return cls(**cls._join([vars(chunk) for chunk in chunks], view_order))

@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from manyview.data import convert
 from manyview.data.subjects import name_order
 from manyview.data.views import Array, MultiViewData
+from manyview.inspection.cells import odd_cells
 from manyview.io.output import PathLike
-from manyview.messages import InputError, quietly
+from manyview.messages import InputError, quietly, warn
 from manyview.methods import estimator_class
 from manyview.models.rules import PARAMETERS, Rule
 from manyview.persistence.model_file import write_model
@@ -104,6 +105,8 @@ class MultiViewEstimator(BaseEstimator):
         rows = rows[name_order(given.data.samples[rows])]
         whole = np.array_equal(rows, np.arange(len(given.data)))
         data = given.data if whole else given.data.take(rows)
+        for message in odd_cells(data):
+            warn(message)
         self.schema_ = Schema.fit(data, given)
         return self.schema_.conform(data, type(self).__name__), rows
 

@@ -11,5 +11,15 @@ class Assessor(Protocol):
 
 
 @runtime_checkable
+class IntervalPredictor(Protocol):
+    def predict_interval(self, X: Any) -> Array: ...
+
+
+@runtime_checkable
+class CurvePredictor(Protocol):
+    def predict_survival(self, X: Any, times: Array) -> Array: ...
+
+
+@runtime_checkable
 class SetPredictor(Protocol):
     def predict_set(self, X: Any) -> Array: ...

@@ -9,9 +9,10 @@ import pandas as pd
 from manyview.data import convert
 from manyview.data.labels import align, annotated
 from manyview.data.subjects import number_groups
-from manyview.data.views import Array, MultiViewData
+from manyview.data.views import Array, Labels, MultiViewData, is_labelled
 from manyview.messages import InputError, counted, notify
 from manyview.models.base import MultiViewEstimator
+from manyview.outcomes.labels import single_labels
 
 
 class SupervisedEstimator(MultiViewEstimator, ABC):
@@ -43,7 +44,14 @@ class SupervisedEstimator(MultiViewEstimator, ABC):
     def _fit(self, data: MultiViewData, labels: Array, groups: Array | None) -> None:
         """Learn from checked rows, whose groups are numbered from 0."""
 
+    @abstractmethod
+    def _prediction_table(self, X: Any) -> pd.DataFrame:
+        """The table that `manyview predict` writes."""
+
     def _labels(self, data: MultiViewData) -> pd.Series:
+        return single_labels(self._given_labels(data))
+
+    def _given_labels(self, data: MultiViewData) -> Labels:
         if data.y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None. "
@@ -55,14 +63,14 @@ class SupervisedEstimator(MultiViewEstimator, ABC):
         """Which samples have a label, and their labels and weights, paired as in `fit`."""
         data, by_name = self._conform_quietly(X), not convert.is_one_table(X)
         labels = self._labels(annotated(data, by_name, y=y))
-        known = labels.notna().to_numpy()
+        known = is_labelled(labels)
         if weights is not None:
             weights = align(weights, data.samples, by_name, "sample_weight").to_numpy(float)[known]
         return known, labels[known], weights
 
 
 def usable_rows(labels: pd.Series, data: MultiViewData) -> Array:
-    labelled, seen = labels.notna().to_numpy(), data.present.any(axis=1)
+    labelled, seen = is_labelled(labels), data.present.any(axis=1)
     if not (labelled & seen).any():
         raise InputError("No sample has both a label and a view. Check the labels and the data.")
     for lacking, what in ((~labelled, "a label"), (labelled & ~seen, "any view")):

@@ -1,10 +1,19 @@
 """Checking that labels are of the kind that an outcome needs. Nothing here waits for PyTorch."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 
-from manyview.data.views import Array
-from manyview.messages import InputError
+from manyview.data.validate import as_word
+from manyview.data.views import Array, Labels
+from manyview.messages import InputError, counted, warn
+from manyview.outcomes.events import read_events
+
+Task = Literal["classify", "regress", "survive"]
+
+MAX_CODES = 20  # fractions with no more distinct values may be codes, such as diagnoses
+MAX_CLASSES = 10  # whole numbers with more distinct values may be a measurement
 
 
 def encode_classes(labels: pd.Series) -> tuple[Array, Array]:
@@ -21,8 +30,8 @@ def encode_classes(labels: pd.Series) -> tuple[Array, Array]:
     if values.dtype.kind == "f" and not (np.isfinite(values) & (values == values.round())).all():
         odd = next(value for value in values.tolist() if not value.is_integer())
         raise InputError(
-            f"Unknown label type: the labels look continuous ({odd} is one). manyview predicts "
-            "classes; cut the values into ranges first."
+            f"Unknown label type: the labels look continuous ({odd} is one). Predict "
+            "numbers with TrustedRegressor (--task regress). If they are codes, give them as text."
         )
     if values.dtype == object and not all(isinstance(value, str) for value in values):
         raise InputError("Unknown label type: the labels must be all text or all numbers.")
@@ -38,3 +47,87 @@ def encode_classes(labels: pd.Series) -> tuple[Array, Array]:
 def _is_plain(labels: pd.Series) -> bool:
     kind = pd.api.types.infer_dtype(labels.astype(object))
     return kind in {"integer", "floating", "mixed-integer-float", "boolean"}
+
+
+def as_numbers(labels: pd.Series) -> Array:
+    """The labels as finite numbers that are not all equal. No label may be missing."""
+    is_time = labels.dtype.kind in "Mm"
+    values = pd.to_numeric(labels.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
+    if is_time or not np.isfinite(values).all():
+        row = int(np.isfinite(values).argmin())
+        raise InputError(
+            f"The label of sample {str(labels.index[row])!r} is {str(labels.iloc[row])!r}, but "
+            "regression needs finite numbers. Correct or empty that cell; or, for classes, use "
+            "TrustedClassifier (--task classify)."
+        )
+    if np.ptp(values) == 0:
+        raise InputError(
+            f"The label is {values[0]:g} in all of {counted(len(values), 'sample')}, so there is "
+            "nothing to predict."
+        )
+    return values
+
+
+def single_labels(labels: Labels) -> pd.Series:
+    if isinstance(labels, pd.DataFrame):
+        raise InputError(
+            "The labels are times and events. Predict them with TrustedSurvival, or give one "
+            "label for each sample."
+        )
+    return labels
+
+
+def survival_labels(labels: Labels) -> pd.DataFrame:
+    if not isinstance(labels, pd.DataFrame):
+        raise InputError(
+            "Survival needs a time and an event for each sample: a DataFrame or a structured array "
+            "with the fields `event` and `time`, or --survival TIME,EVENT."
+        )
+    return read_events(labels["time"], labels["event"])
+
+
+def for_task(labels: Labels, task: str) -> Labels:
+    """The labels as that task needs them: as numbers, or with fractions as the names of classes."""
+    chosen = choose_task(labels, task)
+    if chosen == "survive" or (known := labels.dropna()).empty:
+        return labels
+    if chosen == "regress":
+        return pd.Series(as_numbers(known), known.index, name=labels.name).reindex(labels.index)
+    if _is_plain(known) and (known.to_numpy(float) % 1).any():
+        return labels.astype(object).map(as_word, na_action="ignore")
+    return labels
+
+
+def choose_task(labels: Labels, task: str = "auto") -> Task:
+    """What the labels are: as `task` says; or else numbers if some are fractions.
+
+    Where the other reading is likely too, a warning shows how to ask for it.
+    """
+    if task not in ("auto", "classify", "regress"):
+        raise InputError(f"--task must be auto, classify or regress, not {task!r}.")
+    if isinstance(labels, pd.DataFrame):
+        if task != "auto":
+            raise InputError("--survival sets the task by itself. Leave out --task.")
+        return "survive"
+    if task != "auto":
+        return "classify" if task == "classify" else "regress"
+    known = labels.dropna()
+    if known.empty or not _is_plain(known):
+        return "classify"
+    values, counts = np.unique(known.to_numpy(float), return_counts=True)
+    if (values != values.round()).any():
+        if len(values) <= MAX_CODES and len(values) <= len(known) / 4:
+            warn(
+                f"The labels are fractions, so they are taken as numbers, but they have only "
+                f"{len(values)} distinct values. If they are codes, pass --task classify."
+            )
+        return "regress"
+    # Numbered classes fill a run of numbers, each with several samples. A measurement leaves holes
+    # in its range, or thins out at its ends.
+    is_full_run = np.ptp(values) == len(values) - 1 and counts.min() >= np.median(counts) / 3
+    if len(values) > MAX_CLASSES and not (is_full_run and values[0] in (0, 1) and counts.min() > 2):
+        warn(
+            f"The labels are whole numbers, so they are taken as {len(values):,} classes, but they "
+            "look like a measurement. If they are one, pass --task regress."
+        )
+    return "classify"

@@ -154,6 +154,7 @@ def _trusted(fitted: dict[str, Any]) -> None:
         voices.nearness,
         voices.kinship,
     )
+    labels = fitted["calibration_"].labels  # of one row for each subject
     units = torch.tensor([1.0] * (len(novelty.mean) - 1) + [10.0])  # of the nearness
     signs = novelty.mean / units, novelty.spread / units
     y, predicted = torch.tensor(audit.labels), torch.tensor(audit.predicted)
@@ -167,7 +168,7 @@ def _trusted(fitted: dict[str, Any]) -> None:
             _new("novelty", *signs, novelty.scale / 2, novelty.offset, 0.25),
             -judge.heat,
         ),
-        "calibration_": _new("calibration", scores, fitted["calibration_"].labels, 60, 0.05),
+        "calibration_": _new("calibration", scores, labels, labels.numpy(), np.arange(len(labels))),
         "doubts_": _new("audit", audit.samples, y, sure, audit.doubts, audit.mismatch),
         "panels_": [each.renamed("panel") for each in fitted["panels_"]],
     }
@@ -193,7 +194,9 @@ def _ensemble(jury: Part, subsets: Tensor) -> Any:
         )
         whitening = space.scatter, space.shrink, space.gain, space.principal_axes
         chain = _standardiser(space.standardise)
-        projections.append(_new("projection", space.columns, chain, *whitening))
+        projections.append(
+            _new("projection", space.columns, np.arange(len(space.columns)), chain, *whitening)
+        )
     width = sum(len(space.columns) for space in jury.spaces)
     silent = Part(
         "KernelRidge",

@@ -6,6 +6,13 @@ SKEWED = 0.2  # the skewness, beyond chance, from which a square root makes a fe
 SPREAD_FLOOR = 0.1  # of the mean spread, so that a nearly constant feature is not magnified
 MAX_CATEGORIES = 100  # of a text column. Rarer words would each be too rare to learn from.
 SAMPLED_ROWS = 200  # are enough to tell whether most of a view's cells are zero
+MIN_COUNT_WIDTH = 20  # fewer columns are a table of measurements, whose rows have no common total
+MAX_NEGATIVE = 1e-3  # the share of cells that may be stray codes for a gap, in a view of counts
+
+# Wild cells
+FENCE_QUANTILE = 0.1  # a tenth of the cells may be wild, on either side
+FENCE_REACH = 3.0  # leaves 99.5% of a log-normal feature inside
+MAX_FENCE_ROWS = 1000  # place those percentiles well enough
 
 # Balancing the views for clustering
 MAX_FIT_ROWS = 5000  # estimate 64 principal axes about as well as any more would
@@ -21,13 +28,19 @@ OVERSAMPLING = 16  # further random directions, which make the last principal ax
 WIDE = 500  # narrower views are not screened: regularised learners bear that much noise
 FEWEST_FEATURES = 10  # even where no test passes, the best few together may carry a signal
 MOST_FEATURES = 2000  # bounds the time of the kernels, and the size of a model file
-FALSE_DISCOVERY_RATE = 0.2  # lenient, since a lost signal costs more than a kept noise
+FALSE_DISCOVERY_RATES = 0.2, 0.02  # lenient for the mean; the test of spread has a heavier tail
+MAX_SCREENED_ROWS = 4000  # show any effect that is large enough to matter
+DIFFUSE_SHARE = 0.1  # where so many features are found, as many more have just been missed
+N_PERMUTATIONS = 19  # for a test at 5%
+MAX_CANDIDATES = 500  # the best features by themselves, among which a panel is chosen
+PANEL_RIDGE = 0.3  # a near copy of a strong marker is still worth more than a chance find
 
 # Familiarity
 MAX_LANDMARKS = 1000  # find the usual distance well, and keep a row's search short
 MAX_LANDMARK_CELLS = 2**22  # very wide views keep fewer landmarks, for the file's size,
 MIN_LANDMARKS = 100  # but enough to place a 99th percentile
 USUAL_QUANTILE = 0.99  # of the distances from a training row to its nearest other
+USUAL_LIMIT = 3.0  # times their 90th percentile, or one wild row among few would set it
 SAME_ROW = 1e-3  # rows nearer than this are copies, and say nothing of the usual distance
 MIN_USUAL = 0.1  # a tenth of one feature's range is never far
 GRACE = 1.2  # no discount up to this multiple of the usual distance, which is only an estimate

@@ -16,6 +16,7 @@ from manyview.preprocessing.constants import (
     MIN_USUAL,
     SAME_ROW,
     STEEPNESS,
+    USUAL_LIMIT,
     USUAL_QUANTILE,
 )
 from manyview.preprocessing.recipes import scaled
@@ -52,17 +53,18 @@ class Familiarity:
         """Rows of one of the `groups`, such as one subject's, do not count as neighbours."""
         columns = np.arange(view.width) if columns is None else columns
         view = view.select(columns)
-        chain = scaled(view, "minmax")
+        chain = scaled(view, "minmax", robust=True)
         n_landmarks = int(np.clip(MAX_LANDMARK_CELLS // view.width, MIN_LANDMARKS, MAX_LANDMARKS))
         rows = rng.permutation(np.flatnonzero(view.present))[: 2 * n_landmarks]
-        probes = chain(view.take(rows))
+        probes = _compressed(chain(view.take(rows)))
         landmarks = probes[:n_landmarks].astype(np.float32)
         distances = _distances(probes, landmarks)
         if groups is not None:
             distances[groups[rows, None] == groups[rows[:n_landmarks]]] = np.inf
         nearest = np.where(distances > SAME_ROW, distances, np.inf).min(axis=1)
         nearest = nearest[np.isfinite(nearest)]
-        usual = float(np.quantile(nearest, USUAL_QUANTILE)) if len(nearest) else 0.0
+        bulk, tail = np.quantile(nearest if len(nearest) else [0], [0.9, USUAL_QUANTILE])
+        usual = float(min(tail, USUAL_LIMIT * bulk))
         return cls(columns, chain, landmarks, max(usual, MIN_USUAL), GRACE, STEEPNESS)
 
     def __call__(self, view: View) -> Array:
@@ -77,11 +79,13 @@ class Familiarity:
         return np.concatenate([self._nearest(view.take(rows)) for rows in chunks]) / self.usual
 
     def _nearest(self, view: View) -> Array:
-        values = self.chain(view)
-        inside = values.clip(0, 1)
-        # Heavy-tailed features overshoot their range in honest rows too, so that counts in logs.
-        overshoot = np.sign(values - inside) * np.log1p(np.abs(values - inside))
-        return _distances(inside + overshoot, self.landmarks).min(axis=1)
+        return _distances(_compressed(self.chain(view)), self.landmarks).min(axis=1)
+
+
+def _compressed(values: Array) -> Array:
+    """Heavy-tailed features overshoot their range in honest rows too, so that counts in logs."""
+    inside = values.clip(0, 1)
+    return inside + np.sign(values - inside) * np.log1p(np.abs(values - inside))
 
 
 def _distances(rows: Array, landmarks: Array) -> Array:

@@ -18,6 +18,7 @@ from manyview.preprocessing.constants import (
     SKEWED,
     SPREAD_FLOOR,
 )
+from manyview.preprocessing.fences import fenced
 from manyview.preprocessing.pca import principal_axes
 from manyview.preprocessing.steps import Clip, Impute, Project, Root, Scale, Sphere, UnitRows
 from manyview.preprocessing.summary import Summary, is_counts, is_mostly_zero
@@ -25,14 +26,17 @@ from manyview.preprocessing.summary import Summary, is_counts, is_mostly_zero
 Scaling: TypeAlias = Literal["standard", "minmax", "none"]
 
 
-def scaled(view: View, scaling: Scaling, *, clip: bool = False, centre: bool = False) -> Chain:
+def scaled(
+    view: View, scaling: Scaling, *, clip: bool = False, centre: bool = False, robust: bool = False
+) -> Chain:
     """Fill gaps with the training mean, and scale each feature as the papers do.
 
     Args:
         clip: whether values stop one whole range outside the training range.
         centre: whether the training mean goes to 0, whatever the scaling.
+        robust: whether wild cells count as lying at the fences, in the mean and the range.
     """
-    summary = Summary.of(view.measured())
+    summary = fenced(view)[1] if robust else Summary.of(view.measured())
     origin, spread = {
         "standard": (summary.mean, summary.std),
         "minmax": (summary.low, summary.span),
@@ -54,12 +58,12 @@ def normalising_steps(view: View) -> list[Step]:
     view, skewed features are rooted, and each is divided by its deviation. Nothing is centred,
     so a view that is mostly zero stays so.
     """
-    summary, zeros = Summary.of(view.measured()), np.zeros(view.width)
-    steps: list[Step] = [Impute(summary.mean), _near_range(summary)]
+    (clip, summary), zeros = fenced(view), np.zeros(view.width)
+    steps: list[Step] = [Impute(summary.mean), clip]
     if is_counts(view, summary):
         return [*steps, Root(np.ones(view.width, bool)), UnitRows()]
     origin = zeros if is_mostly_zero(view) else summary.low
-    rooted = _is_skewed(view, summary) & (summary.low >= origin)
+    rooted = _is_skewed(view, clip, summary) & (summary.low >= origin)
     steps += [Scale(origin, summary.reciprocal(summary.span)), Root(rooted)]
     shaped = Summary.of(apply_steps(steps, view.measured()))
     return [*steps, Scale(zeros, shaped.reciprocal(shaped.std + SPREAD_FLOOR * shaped.std.mean()))]
@@ -105,8 +109,10 @@ def _within_limit(width: int) -> Clip:
     return Clip(np.full(width, -LIMIT), np.full(width, LIMIT))
 
 
-def _is_skewed(view: View, summary: Summary) -> Array:
+def _is_skewed(view: View, clip: Clip, summary: Summary) -> Array:
     inverse, n_rows = summary.reciprocal(summary.std), view.present.sum()
-    chunks = (view.dense(rows) for rows in row_chunks(len(view.present), view.width))
-    cubes = sum(np.nansum(((x - summary.mean) * inverse) ** 3, axis=0) for x in chunks)
+    chunks = (clip(view.dense(rows)) for rows in row_chunks(len(view.present), view.width))
+    cubes = sum(
+        np.nansum(z * z * z, axis=0) for z in ((x - summary.mean) * inverse for x in chunks)
+    )
     return cubes / n_rows > SKEWED + 2 * (6 / n_rows) ** 0.5  # two standard errors

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
 
 from manyview.data.views import Array, Matrix, View
-from manyview.preprocessing.constants import SAMPLED_ROWS
+from manyview.preprocessing.constants import MAX_NEGATIVE, MIN_COUNT_WIDTH, SAMPLED_ROWS, WIDE
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,10 @@ class Summary:
         if not values.shape[0]:
             return cls(*np.zeros((4, values.shape[1])))
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # empty columns
-            if isinstance(values, np.ndarray):
+            if isinstance(values, np.ndarray) and not np.isnan(values).any():  # four times as fast
+                mean, variance = values.mean(0, float), values.var(0, float)
+                low, high = values.min(0), values.max(0)
+            elif isinstance(values, np.ndarray):
                 mean, variance = np.nanmean(values, 0, float), np.nanvar(values, 0, float)
                 low, high = np.nanmin(values, 0), np.nanmax(values, 0)
             else:
@@ -54,5 +57,16 @@ def is_mostly_zero(view: View) -> bool:
 
 
 def is_counts(view: View, summary: Summary) -> bool:
-    """Whether a view looks like word or read counts: never negative, and mostly zero."""
-    return bool(summary.low.min() >= 0 and is_mostly_zero(view))
+    """Whether a view looks like word or read counts: never negative, and mostly zero.
+
+    A narrow table is not, nor is one of up to 500 columns that are mostly indicators.
+    """
+    if view.width < MIN_COUNT_WIDTH or not is_mostly_zero(view):
+        return False
+    stored = view.measured()
+    if summary.low.min() < 0 and (stored < 0).sum() > max(MAX_NEGATIVE * (stored > 0).sum(), 1):
+        return False
+    # Only a feature with two values has the largest variance that its range and its mean allow.
+    largest = (summary.high - summary.mean) * (summary.mean - summary.low)
+    is_indicator = np.isclose(summary.std**2, largest, atol=0) & (summary.high == 1)
+    return bool(view.width > WIDE or is_indicator.sum() <= summary.varies.sum() / 2)

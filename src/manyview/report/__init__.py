@@ -13,19 +13,25 @@ from manyview.report.cluster_plots import (
 from manyview.report.clusters import cluster_report
 from manyview.report.evaluation import evaluation_report
 from manyview.report.evaluation_plots import (
-    plot_calibration,
+    plot_added,
     plot_comparison,
-    plot_confusion,
     plot_features,
-    plot_referral,
     plot_stress,
     plot_view_losses,
+)
+from manyview.report.outcome_plots import (
+    plot_calibration,
+    plot_confusion,
+    plot_predicted,
+    plot_referral,
+    plot_risk_groups,
 )
 from manyview.report.predictions import prediction_report
 
 __all__ = [
     "cluster_report",
     "evaluation_report",
+    "plot_added",
     "plot_calibration",
     "plot_cluster_count",
     "plot_comparison",
@@ -33,8 +39,10 @@ __all__ = [
     "plot_features",
     "plot_map",
     "plot_markers",
+    "plot_predicted",
     "plot_referral",
     "plot_relation",
+    "plot_risk_groups",
     "plot_sizes",
     "plot_stability",
     "plot_stress",

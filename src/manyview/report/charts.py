@@ -52,20 +52,39 @@ def bars(
     return axes
 
 
-def dots(values: pd.DataFrame, margins: pd.DataFrame, label: str, *, ax: Axes | None) -> Axes:
-    """Shares with whiskers: a line of the chart for each row, and a marker for each column."""
+def dots(
+    values: pd.DataFrame,
+    margins: Mapping[str, Array],
+    label: str,
+    *,
+    percent: bool,
+    floor: float,
+    ax: Axes | None,
+) -> Axes:
+    """Scores with whiskers, for each row and column. One below `floor` is an arrow there."""
     n_rows, n_columns = values.shape
     axes = canvas(ax, 7.5, 0.8 + n_rows * (0.15 + 0.14 * n_columns))
     handles = []
-    for j, name in enumerate(values):
-        places = np.arange(n_rows) + 0.6 * ((j + 0.5) / n_columns - 0.5)
-        handles.append(axes.errorbar(values[name], places, xerr=margins[name], ls="", **look(j)))
+    for j, (name, column) in enumerate(values.items()):
+        places, is_low = np.arange(n_rows) + 0.6 * ((j + 0.5) / n_columns - 0.5), column < floor
+        shown = column.mask(is_low)
+        handles.append(axes.errorbar(shown, places, xerr=margins[name], ls="", **look(j)))
+        axes.plot([floor] * is_low.sum(), places[is_low], "<", color=look(j)["color"])
     axes.set_yticks(range(n_rows), map(short, values.index))
     axes.set(xlabel=label, ylim=(n_rows - 0.5, -0.5))
-    axes.set_xlim(right=min(axes.get_xlim()[1], 1.005))
+    axes.set_xlim(np.clip(axes.get_xlim(), floor - 0.03, 1.005).tolist())
     axes.grid(axis="x", color="#e3e7eb")
-    as_percent(axes.xaxis)
+    if percent:
+        as_percent(axes.xaxis)
     legend(axes, handles, values.columns)
+    return axes
+
+
+def histogram(values: pd.Series, *, ax: Axes | None) -> Axes:
+    axes = canvas(ax, 5, 2.6)
+    axes.hist(values, "sturges", color=COLOURS[0], edgecolor="white")
+    axes.set(xlabel=short(values.name), ylabel="samples")
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     return axes
 
 

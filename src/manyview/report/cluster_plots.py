@@ -10,10 +10,11 @@ from sklearn.manifold import TSNE
 
 from manyview.data.validate import as_word
 from manyview.evaluation.associations import is_categorical
-from manyview.evaluation.survival import Survival, read_events
+from manyview.evaluation.survival import SurvivalByGroup, events_in
 from manyview.messages import InputError
 from manyview.report import charts
-from manyview.report.canvas import DASHES, as_percent, canvas, legend, look, short
+from manyview.report.canvas import canvas, legend, look, short
+from manyview.report.survival_chart import survival_curves
 
 MAX_MAPPED = 2000
 MAX_IN_LEGEND = 15
@@ -105,18 +106,8 @@ def plot_survival(
     metadata: pd.DataFrame, time: str, event: str, clusters: Any, *, ax: Axes | None = None
 ) -> Axes:
     """Kaplan-Meier curves of two columns, by the `clusters` of the same rows."""
-    survival = Survival.compare(read_events(metadata, time, event), np.asarray(clusters))
-    axes, handles = canvas(ax, 6.4, 3.6), []
-    for k, curve in survival.curves.items():
-        colour, censored = look(k)["color"], np.unique(survival.censored[k])
-        steps = np.r_[0, curve.quantiles], np.r_[1, curve.probabilities]
-        handles += axes.step(*steps, where="post", color=colour, ls=DASHES[k % len(DASHES)])
-        censored = censored[:: len(censored) // 200 + 1]
-        axes.plot(censored, curve.evaluate(censored), "|", color=colour, ms=6)
-    axes.set(xlabel=short(time), ylabel="share without the event", ylim=(0, 1.03), xlim=(0, None))
-    as_percent(axes.yaxis)
-    legend(axes, handles, survival.curves, "cluster")
-    return axes
+    survival = SurvivalByGroup.compare(events_in(metadata, time, event), np.asarray(clusters))
+    return survival_curves(survival, time, "cluster", ax=ax)
 
 
 def _name(values: Any, default: str = "cluster") -> str:

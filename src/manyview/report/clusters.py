@@ -12,7 +12,8 @@ from manyview.data.validate import as_word
 from manyview.data.views import Array, MultiViewData
 from manyview.evaluation.agreement import agreement
 from manyview.evaluation.associations import relate
-from manyview.evaluation.survival import Survival, read_events
+from manyview.evaluation.statistics import SIGNIFICANT, p_equals, p_value
+from manyview.evaluation.survival import SurvivalByGroup, events_in
 from manyview.inspection.gaps import warn_if_clusters_follow_gaps
 from manyview.io.output import PathLike
 from manyview.messages import InputError, counted, listing, quietly
@@ -20,7 +21,7 @@ from manyview.models.consensus import ConsensusClusterer
 from manyview.report import cluster_plots as plots
 from manyview.report.canvas import picture
 from manyview.report.metadata import metadata_section
-from manyview.report.page import Page, Section, Table, p_value
+from manyview.report.page import Page, Section, Table
 
 Part = tuple[Section, list[str]]  # with its findings
 
@@ -157,7 +158,7 @@ def _markers(model: Any, X: Any) -> Iterator[Part]:
 
 
 def _labels(data: MultiViewData, clusters: Array) -> Iterator[Part]:
-    if (y := data.y) is None or y.isna().all():
+    if not isinstance(y := data.y, pd.Series) or y.isna().all():
         return
     labels, clusters = y.dropna().map(as_word), clusters[y.notna().to_numpy()]
     scores = ", ".join(f"{k.upper()} {v:.2f}" for k, v in agreement(labels, clusters).items())
@@ -190,8 +191,8 @@ def _metadata(
     metadata: pd.DataFrame | None, clusters: Array, survival: tuple[str, str] | None
 ) -> Iterator[Part]:
     if metadata is not None:
-        # A censored time is no measurement, so it is left to the log-rank test.
-        relations = relate(metadata.drop(columns=list(survival or ()), errors="ignore"), clusters)
+        others = metadata.drop(columns=list(survival or ()), errors="ignore")
+        relations = relate(others, clusters)
         found = "The clusters are not clearly related to any column of the metadata."
         if len(related := relations["column"][relations["related"]]):
             found = (
@@ -200,18 +201,17 @@ def _metadata(
             )
         if len(relations):
             outcome = pd.Series(clusters, name="cluster")
-            yield metadata_section(relations, metadata, outcome, "the clusters"), [found]
+            yield metadata_section(relations, others, outcome, "the clusters"), [found]
     if survival:
         yield _survival(metadata, *survival, clusters)
 
 
 def _survival(metadata: pd.DataFrame, time: str, event: str, clusters: Array) -> Part:
-    found = Survival.compare(read_events(metadata, time, event), clusters)
+    found = SurvivalByGroup.compare(events_in(metadata, time, event), clusters)
     verdict = f"Too few clusters or events are known to compare {time!r}."
     if not np.isnan(found.p_value):
-        differ = "differ" if found.p_value < 0.05 else "do not clearly differ"
-        p = p_value(found.p_value)
-        verdict = f"The clusters {differ} in {time!r} (log-rank p {'= ' * p[0].isdigit()}{p})."
+        differ = "differ" if found.p_value < SIGNIFICANT else "do not clearly differ"
+        verdict = f"The clusters {differ} in {time!r} (log-rank {p_equals(found.p_value)})."
     names = ["cluster", "samples", "events", "median time", "adjusted p against the rest"]
     table = Table.of(found.table.set_axis(names, axis=1), {names[3]: "{:.3g}", names[4]: p_value})
     section = Section(

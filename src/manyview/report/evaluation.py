@@ -7,25 +7,15 @@ import pandas as pd
 
 from manyview.evaluation.findings import beats_chance
 from manyview.evaluation.result import Evaluation
-from manyview.evaluation.trial import MODEL
+from manyview.evaluation.statistics import p_value
+from manyview.evaluation.tasks.base import MODEL
 from manyview.io.output import PathLike
 from manyview.messages import counted
 from manyview.report import evaluation_plots as plots
 from manyview.report.canvas import picture
-from manyview.report.charts import MAX_WRITTEN
 from manyview.report.metadata import metadata_section
-from manyview.report.page import Page, Picture, Section, Table
-
-COLUMNS = {  # the heading and the format of each metric
-    "accuracy": ("accuracy, %", 100, 1),
-    "balanced_accuracy": ("balanced accuracy, %", 100, 1),
-    "macro_f1": ("macro F1, %", 100, 1),
-    "auroc": ("AUROC", 1, 3),
-    "log_loss": ("log loss", 1, 2),
-    "calibration_error": ("calibration error, %", 100, 1),
-    "set_coverage": ("sets that hold the label, %", 100, 1),
-    "set_size": ("classes in a set", 1, 2),
-}
+from manyview.report.outcome_sections import SECTIONS
+from manyview.report.page import Page, Section, Table
 
 
 def evaluation_report(result: Evaluation, path: PathLike) -> None:
@@ -34,10 +24,11 @@ def evaluation_report(result: Evaluation, path: PathLike) -> None:
     groups = f" in {counted(settings['n_groups'], 'group')}" if settings["n_groups"] else ""
     repeats = f", drawn {settings['repeats']} times" * (settings["repeats"] > 1)
     about = (
-        f"{counted(settings['n_samples'], 'sample')}{groups}, "
-        f"{counted(len(result._classes), 'class')}, {counted(len(settings['views']), 'view')}. "
-        f"{counted(settings['folds'], 'fold')}{repeats}; seed {settings['seed']}. Every figure "
-        "comes from samples that the model did not train on. Whiskers span two standard errors."
+        f"{counted(settings['n_samples'], 'sample')}{groups}, {result._task.describe()}, "
+        f"{counted(len(settings['views']), 'view')}. {counted(settings['folds'], 'fold')}"
+        f"{repeats}; seed {settings['seed']}. Every figure comes from samples that the model did "
+        "not train on. Whiskers span 95% intervals, and p-values are adjusted for the number of "
+        "comparisons."
     )
     title = f"Evaluation of {settings['method']}"
     Page(title, about, result.findings, [*_sections(result)]).write(path)
@@ -45,9 +36,9 @@ def evaluation_report(result: Evaluation, path: PathLike) -> None:
 
 def _sections(result: Evaluation) -> Iterator[Section]:
     yield _comparison(result)
-    yield _confusion(result)
-    if result.scores.loc[MODEL].notna().all():
-        yield from _confidence(result)
+    if len(result.added):
+        yield _added(result)
+    yield from SECTIONS[result._task.name](result)
     if len(result.views):
         yield _views(result)
         yield _stress(result)
@@ -55,74 +46,57 @@ def _sections(result: Evaluation) -> Iterator[Section]:
         yield _features(result)
     yield _doubts(result.doubts)
     if len(result.metadata):
-        outcome = pd.Series(np.where(result._wrong, "wrong", "right"), name="prediction")
+        outcome = pd.Series(np.where(result._wrong, *result._task.verdicts), name="prediction")
         yield metadata_section(result.metadata, result._about, outcome, "the errors")
 
 
 def _comparison(result: Evaluation) -> Section:
-    scores, errors = result.scores.rename({MODEL: result.settings["method"]}), result.errors
-    table = pd.DataFrame({"": scores.index})
-    for metric, (heading, factor, digits) in COLUMNS.items():
-        table[heading] = [
-            f"{factor * value:.{digits}f} ± {factor * error:.{digits}f}" if value == value else ""
-            for value, error in zip(scores[metric], errors[metric], strict=True)
-        ]
-    chart = picture("The accuracy of the model and of its rivals", plots.plot_comparison, result)
+    task, scores = result._task, result.scores
+    table = pd.DataFrame({"": scores.rename({MODEL: result.settings["method"]}).index})
+    for name, metric in task.metrics.items():
+        table[metric.heading] = list(map(metric.show, scores[name], result.errors[name]))
+    table.insert(2, "p against the model", result.gains["p_adjusted"].reindex(scores.index).array)
+    chart = picture(f"The {task.noun} of the model and its rivals", plots.plot_comparison, result)
     return Section(
         "Against simple models",
-        "All on the same folds. A view alone is a logistic regression on that view. In the table, "
-        "± is one standard error; lower is better for log loss and calibration error. A prediction "
-        f"set should hold the label {result.settings['coverage']:.0%} of the time, and be small.",
-        [chart, Table.of(table, numeric=list(table.columns[1:]))],
+        f"All on the same folds. A view alone is a {task.simple} on that view. In the table, ± is "
+        f"one standard error. {task.guide()}",
+        [chart, Table.of(table, {"p against the model": p_value}, numeric=[*table.columns[1:]])],
     )
 
 
-def _confusion(result: Evaluation) -> Section:
-    table = plots.confusion(result)
-    blocks: list[Picture | Table] = [picture("The confusion matrix", plots.plot_confusion, result)]
-    if len(table) > MAX_WRITTEN:
-        pairs = table.mask(np.eye(len(table), dtype=bool), 0)
-        pairs = pairs.melt(ignore_index=False, value_name="times")
-        commonest = pairs[pairs["times"] > 0].sort_values("times", ascending=False, kind="stable")
-        blocks.append(Table.of(commonest.reset_index(), limit=10))
-    repeats = " Each sample counts once in each repeat." * (result.settings["repeats"] > 1)
+def _added(result: Evaluation) -> Section:
+    task, reference = result._task, result.settings["reference"]
+    table = result.added[["view", f"{task.primary}_without", f"{task.primary}_with", "p_adjusted"]]
+    names = ["added", f"{task.noun} without", f"{task.noun} with", "p"]
+    formats = {names[1]: task.show, names[2]: task.show, "p": p_value}
     return Section(
-        "Confusion", f"Which classes are taken for which. The diagonal is right.{repeats}", blocks
-    )
-
-
-def _confidence(result: Evaluation) -> Iterator[Section]:
-    yield Section(
-        "Calibration",
-        "Of the predictions made with 80% confidence, 80% should be right. Below the dotted line a "
-        "model is too sure. Larger markers stand for more samples; groups of under five are left "
-        "out.",
-        [picture("Accuracy against stated confidence", plots.plot_calibration, result)],
-    )
-    yield Section(
-        "Referring the doubtful",
-        "The error that is left if you accept only the most confident predictions, and have a "
-        "person look at the rest.",
-        [picture("Error against the share of samples accepted", plots.plot_referral, result)],
+        f"What the views add to {reference}",
+        f"The model was fitted on {reference!r} alone, and again with each other view. Where a "
+        "whisker reaches 0, this study does not show that the view adds anything.",
+        [
+            picture(f"The {task.noun} that each view adds", plots.plot_added, result),
+            Table.of(table.set_axis(names, axis=1), formats),
+        ],
     )
 
 
 def _views(result: Evaluation) -> Section:
-    chart = picture("The accuracy lost without each view", plots.plot_view_losses, result)
+    description = f"The {result._task.noun} lost without each view"
     return Section(
         "Views",
         "The model was fitted again without each view. Where a whisker reaches 0, the others make "
         "up for that view. Two views that repeat each other can each be spared, but not both.",
-        [chart],
+        [picture(description, plots.plot_view_losses, result)],
     )
 
 
 def _stress(result: Evaluation) -> Section:
     return Section(
         "Stress tests",
-        "In each held-out sample, one view was taken from a sample of another class, or got noise "
-        "as large as its features' range; or views were hidden at random.",
-        [picture("Accuracy under each stress test", plots.plot_stress, result)],
+        "In each held-out sample, one view was taken from a sample with another outcome, or got "
+        "noise as large as its features' range; or views were hidden at random.",
+        [picture(f"The {result._task.noun} under each stress test", plots.plot_stress, result)],
     )
 
 
@@ -136,9 +110,9 @@ def _features(result: Evaluation) -> Section:
     )
     return Section(
         "Features",
-        "How far the odds of the true class fall when one feature is shuffled, with its view used "
-        "alone. The arrow names the class in which it is highest. Features that repeat each other "
-        f"share their importance, and none of this shows a cause.{caution}",
+        f"The fall in {result._task.support_noun} when one feature is shuffled, with its view used "
+        "alone. The arrow names the outcome at which it is highest. Features that repeat each "
+        f"other share their importance, and none of this shows a cause.{caution}",
         blocks,
     )
 
@@ -150,6 +124,6 @@ def _doubts(doubts: pd.DataFrame) -> Section:
             "The audit's doubt is the probability that a sample's label, or one of its views, "
             "belongs to another sample. A clean audit does not prove that none does."
         )
-    formats = {"doubt": "{:.2f}", "confidence": "{:.2f}"}
+    formats = dict.fromkeys(["doubt", "confidence"], "{:.2f}")
     none = "None was found. " * doubts.empty
     return Section("Samples to check", none + text, [Table.of(doubts, formats, limit=50)])

@@ -2,9 +2,11 @@
 
 import pandas as pd
 
+from manyview.evaluation.associations import censored_times
+from manyview.evaluation.statistics import p_value
 from manyview.report.canvas import picture
 from manyview.report.cluster_plots import plot_relation
-from manyview.report.page import Section, Table, p_value
+from manyview.report.page import Section, Table
 
 MAX_PLOTTED = 6
 
@@ -22,14 +24,22 @@ def metadata_section(
             "related": relations["related"].map({True: "yes", False: "no"}),
         }
     )
-    related = relations["column"][relations["related"]][:MAX_PLOTTED]
+    related = relations["column"][relations["related"] & (relations["kind"] != "survival")]
+    times = "".join(
+        f" {time!r} looks like a time to an event, so it "
+        + (f"gets a log-rank test with {event!r}." if event else "is left out: name its event.")
+        for time, event in censored_times(metadata).items()
+    )
     return Section(
         "Metadata",
         f"How strongly each column goes with {what}, from 0 to 1. A technical column that is "
         "related, such as a batch or a site, is a warning sign. Categories get a χ² test and "
-        "numbers a Kruskal-Wallis test, adjusted for the number of columns.",
+        "numbers a Kruskal-Wallis test, adjusted for the number of columns." + times,
         [
             Table.of(table, {"strength": "{:.2f}", "adjusted p": p_value}),
-            *(picture(f"{c} against {what}", plot_relation, metadata[c], outcome) for c in related),
+            *(
+                picture(f"{name} against {what}", plot_relation, metadata[name], outcome)
+                for name in related[:MAX_PLOTTED]
+            ),
         ],
     )

@@ -15,6 +15,11 @@ from manyview.io.output import PathLike, write_text
 Format = str | Callable[[Any], str]
 
 
+def _rounded(value: object) -> str:
+    is_fraction = isinstance(value, float) and value % 1 and abs(value) < 1e4
+    return f"{value:.4g}" if is_fraction else as_word(value)
+
+
 @dataclass(frozen=True)
 class Picture:
     """An image, and what it shows, for those who cannot see it."""
@@ -45,7 +50,7 @@ class Table:
         """`formats` has a format string or a function for each column that needs one."""
 
         def cells(name: Any, column: pd.Series) -> list[str]:
-            style = (formats or {}).get(name, as_word)
+            style = (formats or {}).get(name, _rounded)
             write = style.format if isinstance(style, str) else style
             return ["" if pd.isna(value) else write(value) for value in column.astype(object)]
 
@@ -78,7 +83,3 @@ class Page:
             loader=jinja2.PackageLoader("manyview.report", "."), autoescape=True, trim_blocks=True
         )
         write_text(templates.get_template("page.html").render(page=self, version=__version__), path)
-
-
-def p_value(value: float) -> str:
-    return "< 0.001" if value < 0.001 else f"{value:.3f}"

@@ -1,52 +1,109 @@
 """The report of `manyview predict`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
+from sklearn.base import is_regressor
 
 from manyview.data.validate import as_word
 from manyview.evaluation.drift import drift, drift_warnings
 from manyview.io.output import PathLike
 from manyview.messages import counted, listing, quietly
-from manyview.models.assessment import Assessment
+from manyview.models.assessment import SUSPECT_BELOW, Assessment
 from manyview.models.protocols import Assessor
+from manyview.models.trusted import TrustedSurvival
+from manyview.report import charts
 from manyview.report.canvas import picture
 from manyview.report.cluster_plots import plot_sizes
 from manyview.report.page import Page, Section, Table
 
 MAX_LISTED = 500
 SHOWN = ["sample", "prediction", "cluster", "confidence", "uncertainty", "reason", "prediction_set"]
+SHARES = ("survival at ", "reliability of ")
 FORMATS = {"confidence": "{:.0%}", "uncertainty": "{:.2f}", "far from the training data": "{:.0%}"}
 
 
-def prediction_report(model: Any, X: Any, path: PathLike) -> None:
-    """Write a fitted model's answers for `X` as one HTML file, with the doubtful samples first."""
+def prediction_report(model: Any, X: Any, path: PathLike, *, times: Sequence[float] = ()) -> None:
+    """Write a fitted model's answers for `X` as one HTML file, with the doubtful samples first.
+
+    Args:
+        times: those at which to give the survival, for a model of it.
+    """
     with quietly() as warnings:
-        table, distances = _answers(model, X), drift(model, X)
-    answer = "prediction" if is_classifier(model) else "cluster"
-    counts = table[answer].value_counts()
-    shares = ", ".join(f"{count:,} {as_word(name)!r}" for name, count in counts[:6].items())
-    findings = [f"By {answer}: {shares}{', and others' * (len(counts) > 6)}."]
-    if "reason" in table:
-        findings.insert(0, _of_decisions(table["reason"], model.max_error))
+        table, distances = _answers(model, X, times), drift(model, X)
+    findings, sections = _of_groups(model, table) if "confidence" in table else _of_scalars(table)
     if distances is not None:
         if absent := [name for name in model.views_ if name not in set(distances["view"])]:
             findings.append(f"No sample has the view {listing(absent)}; the other views decide.")
         if not distances["unlike"].any():
             findings.append("The batch shows no sign of being unlike the training data.")
-    chart = picture(f"How many samples have each {answer}", plot_sizes, table[answer])
-    *referred, rest = _lists(table)
-    sections = [*referred, _likeness(distances), Section(f"Samples by {answer}", "", [chart]), rest]
+    sections.insert(-2, _likeness(distances))
     about = f"{counted(len(table), 'sample')}, by a {type(model).__name__}."
     warnings = [*drift_warnings(distances), *dict.fromkeys(warnings)]
     Page("Predictions", about, findings, sections, warnings).write(path)
 
 
-def _answers(model: Any, X: Any) -> pd.DataFrame:
+def _of_groups(model: Any, table: pd.DataFrame) -> tuple[list[str], list[Section]]:
+    """The findings and sections for classes or clusters."""
+    answer = "prediction" if "prediction" in table else "cluster"
+    counts = table[answer].value_counts()
+    shares = ", ".join(f"{count:,} {as_word(name)!r}" for name, count in counts[:6].items())
+    findings = [f"By {answer}: {shares}{', and others' * (len(counts) > 6)}."]
+    if "reason" in table:
+        findings.insert(0, _of_decisions(table["reason"], model.max_error))
+    chart = picture(f"How many samples have each {answer}", plot_sizes, table[answer])
+    *referred, rest = _lists(table)
+    return findings, [*referred, Section(f"Samples by {answer}", "", [chart]), rest]
+
+
+def _of_scalars(table: pd.DataFrame) -> tuple[list[str], list[Section]]:
+    """The findings and sections for numbers or risks."""
+    answer = "risk" if "risk" in table else "prediction"
+    low, median, high = table[answer].quantile([0, 0.5, 1])
+    findings = [f"The {answer}s run from {low:.3g} to {high:.3g}, with a median of {median:.3g}."]
+    reliability = table.filter(regex="^reliability:")
+    doubted = (reliability < SUSPECT_BELOW).any(axis=1) | reliability.isna().all(axis=1)
+    findings.append(
+        f"Look at {doubted.sum():,} of the {counted(len(table), 'sample')}, whose views are not "
+        "all believed."
+        if doubted.any()
+        else "Every view of every sample is believed."
+    )
+    table = table.rename(columns=_heading)
+    formats = {name: "{:.0%}" for name in table if name.startswith(SHARES)}
+    guide = (
+        "A risk of 0 is average, and higher means an earlier event. There is no median time where "
+        "the curve stays above a half for as long as the training samples were followed."
+        if answer == "risk"
+        else "Lower and upper bound the interval that should hold the true value."
+    )
+    why = (
+        "A view of low reliability is unlike the training samples, or disagrees with the other "
+        "views, and counts for little in the answer."
+    )
+    chart = picture(f"The spread of the {answer}s", charts.histogram, table[answer])
+    first, rest = (Table.of(table[rows], formats, MAX_LISTED) for rows in (doubted, ~doubted))
+    return findings, [
+        Section("Doubtful", why if doubted.any() else "None.", [first]),
+        Section(f"Samples by {answer}", "", [chart]),
+        Section("The others" if doubted.any() else "Samples", guide, [rest]),
+    ]
+
+
+def _heading(column: str) -> str:
+    kind, _, name = column.partition(":")
+    words = {"survival": f"survival at {name}", "reliability": f"reliability of {name}"}
+    return words.get(kind, f"{name} says") if name else column.replace("_", " ")
+
+
+def _answers(model: Any, X: Any, times: Sequence[float]) -> pd.DataFrame:
     """The columns to show, the least confident rows first."""
+    if isinstance(model, TrustedSurvival):
+        return model.assess(X, times=times).to_frame().drop(columns="conflict")
+    if is_regressor(model):
+        return model.assess(X).to_frame().drop(columns="conflict")
     if isinstance(model, Assessor):
         result = model.assess(X)
         table = pd.concat([result.to_frame().filter(SHOWN), _opinions(result)], axis=1)
@@ -89,7 +146,8 @@ def _lists(table: pd.DataFrame) -> Iterator[Section]:
     referred, accepted = table[table["reason"] != ""], table[table["reason"] == ""]
     text = (
         "These need a second look. Ambiguous: no class is likely enough. Views disagree: "
-        "one may be another sample's. Unfamiliar: it is unlike the training samples. A set holds "
+        "one may be another sample's. Unfamiliar: it is unlike the training samples. Uncertified: "
+        "the training samples are too few to vouch for any answer at this error. A set holds "
         "the true class that often over all samples, and less often among these."
     )
     yield Section(

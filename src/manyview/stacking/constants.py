@@ -11,9 +11,12 @@ MAX_ROWS = 16_000  # bounds the learners that hold their rows in memory
 FIRST_OF_STRATUM = 20  # rows of each stratum that a sample of the rows is sure to have
 
 # Choosing the learners
-MIN_PILOT_ROWS = 100  # fewer held-out rows cannot show a gain of a few percent
-MIN_GAIN = 0.02  # the share of a view's log loss that a costly learner must save,
+SMALL = (
+    3000  # rows times targets. Up to here a pilot cannot show a gain, and little time is at stake
+)
+MIN_GAIN = 0.01  # nats a row that a costly learner must save in a view,
 MIN_GAIN_NATS = 3.0  # and more than one further weight would save by chance
+MIN_JOINT_ROWS = 100  # must have a set of views together, to weigh the joint learners on it
 
 # Projection
 MAX_AXIS_ROWS = 2000  # estimate the leading axes about as well as more would
@@ -23,6 +26,7 @@ SCATTER_FLOOR = 0.1, 3.0  # of the mean variance, plus so much for each feature 
 
 # Base learners
 KERNELS = {"white": (3.0, 0.01), "plain": (1.5, 0.05)}  # width and ridge, for rows of length 1
+NOISY_RIDGE = 1.0  # a second ridge on small data, for an outcome that is mostly noise
 MAX_EXACT_ROWS = 4000  # a Cholesky factor of this size takes under a second
 N_LANDMARKS = 2000  # Nyström's method then costs about as much as the largest exact solution
 LANDMARK_RIDGE = 10.0  # times the ridge, since many rows now share each landmark's weight
@@ -30,6 +34,18 @@ ROUNDING = 1e-3  # blunts the kernel's cusp, where rounding in float32 would be 
 LINEAR_RIDGES = (0.03, 1.0)  # for strong and for weak signals; the stacker weighs them
 N_COMPACT, HIDDEN = 64, 128  # a network's inputs and hidden units; more gained nothing
 INPUT_NOISE = 0.3  # of the inputs' deviation: a network's main regulariser
+N_TREES, MIN_LEAF = 32, 5  # more trees add little in a stack, and smaller leaves are noisy
+TRIED_FEATURES = 6.0  # times √d at each split, so that one useful feature among many is soon found
+MAX_LEAVES, MAX_TREE_ROWS = 256, 3000  # bound a tree's size and time
+MAX_SPLIT_TARGETS = 4  # the time of a split grows with the targets
+BOOSTED_FEATURES, BOOSTED_LEAVES = 12, 8  # enough for sharp rules; the others learn diffuse ones
+N_ROUNDS, ROWS_A_ROUND, BOOSTING_RATE = 30, 25, 0.3  # few rows bear few rounds
+
+# The spread of numbers
+N_SPREAD_TREES = 8  # the leaves are large, so a few trees agree
+SPREAD_LEAF_SHARE, MAX_SPREAD_LEAF = 0.04, 50  # a residual's size is noisy, and needs many rows
+MAX_RESIDUAL = 4.0  # deviations, so that one outlier does not mark its neighbours as hard
+SPREAD_PENALTY = 1.0  # a view must show over some tens of rows that it tells the spread
 
 # Canonical correlation
 ROWS_PER_COMPONENT = 8  # with fewer, chance correlations swamp the true ones
@@ -40,6 +56,9 @@ CCA_TAIL = 4.0  # nats, beyond which the evidence is compressed, as views are no
 MAX_META_ROWS = 4000  # plenty for its few weights
 MAX_STEPS = 20  # of L-BFGS; the loss then moves in its fourth digit
 STACKER_PENALTY = {"mixture": 0.3, "scale": 0.05, "intercept": 2.0}  # a useless view may reach 0
+FEW_ROWS = 5.0  # the view of so many rows gets half of its weight, as they cannot confirm it
+MAX_STRATUM_WEIGHT = 10.0  # a stratum that seldom has a view must not rest on a row or two
+MIN_VIEW_ROWS = 10  # a view that fewer rows have is not used at all
 MAX_SCALE = 20.0  # rows without an error would drive a view's scale to infinity
 SWAP_PRIOR = 0.1  # that one of a sample's views is another's. Higher costs accuracy on clean rows.
 FUSION_PENALTY = 5.0  # keeps the weights near their start until some hundreds of rows speak
@@ -48,7 +67,6 @@ HIDDEN_SHARE = {"clean": 0.0, "gappy": 0.35, "swapped": 0.1}  # so that every co
 FUSION_START = {  # typical of the weights that were fitted on the benchmark sets
     "overlap": 0.3,
     "kept": 0.6,
-    "joint": 0.4,
     "offset": 0.0,
     "agreement": 0.0,
     "cca": -0.2,

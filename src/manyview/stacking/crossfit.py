@@ -11,7 +11,7 @@ from manyview.data.views import Array, MultiViewData
 from manyview.messages import progress
 from manyview.stacking.constants import FEWER_FOLDS, MANY_ROWS, MAX_META_ROWS, N_FOLDS, N_SWAPS
 from manyview.stacking.ensemble import BaseScores, LearnerConfig, ViewEnsemble
-from manyview.stacking.selection import prune
+from manyview.stacking.selection import pilot
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,6 @@ def cross_fit(
     subjects: Array,
     config: LearnerConfig,
     rng: np.random.Generator,
-    *,
-    pilot: bool,
     verbose: bool,
 ) -> OutOfFoldScores:
     """Fit an ensemble without each fold, and score that fold. A subject stays in one fold."""
@@ -51,11 +49,9 @@ def cross_fit(
     for fold in progress(range(folds.max() + 1), "Cross-fitting", verbose):
         unseen = np.flatnonzero(folds == fold)
         ensemble = ViewEnsemble.fit(data.take(folds != fold), y[folds != fold], config, rng)
-        if pilot and not fold:
+        if not fold:
             some = rng.permutation(unseen)[:MAX_META_ROWS]
-            ensemble = prune(ensemble, data.take(some), y[some], like)
-            names = [list(dict.fromkeys(f.name for f in each)) for each in ensemble.learners]
-            config = replace(config, learners=names)
+            ensemble, config = pilot(ensemble, config, data.take(some), y[some], data.present)
         held_out.append(ensemble(data.take(unseen), like))
         rows.append(np.resize(rng.permutation(unseen), N_SWAPS // (folds.max() + 1)))
         mixed, culprits = _swap(data, rows[-1], unseen, rng)

@@ -27,15 +27,19 @@ class LearnerConfig:
     """What every ensemble of one model has in common.
 
     Attributes:
+        is_small: whether the data is too small for a pilot to judge the learners.
         limits: the most features that each of the V views may keep.
         learners: the names of each view's learners, and last those of the joint ones.
         subsets: (J, V) ever larger sets of views, which the joint learners are shown.
+        prunes: whether the pilot may drop costly learners.
     """
 
     outcome: Outcome
+    is_small: bool
     limits: Sequence[int | None]
     learners: Sequence[Sequence[str]]
     subsets: Tensor
+    prunes: bool
     device: torch.device
 
 
@@ -98,7 +102,9 @@ class ViewEnsemble:
             has = present.any(0) if is_joint else present[v]
             features = Features.side_by_side(each, [True] * v) if is_joint else each[v]
             centred = (targets[has] - targets[has].mean(0)).to(like)
-            rows = TrainingSet(outcome, features[has], centred, partial(every_row, v), is_joint)
+            rows = TrainingSet(
+                outcome, features[has], centred, partial(every_row, v), is_joint, config.is_small
+            )
             learners.append(tuple(f for name in names for f in LEARNERS[name].fit(rows, rng)))
         correlation = ViewCorrelation.fit(_components(projections, each), present)
         return cls(outcome, tuple(projections), tuple(learners), config.subsets, correlation)

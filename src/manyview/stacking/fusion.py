@@ -81,7 +81,8 @@ class Fusion:
         """Minimise the log loss of the outcome and of the hypothesis, on `n_rows` distinct rows."""
         n_subsets, n_views = subsets.shape
         start = {name: torch.tensor(value) for name, value in FUSION_START.items()}
-        start |= {name: start[name].repeat(n_subsets) for name in ("kept", "joint")}
+        kept = start["kept"].repeat(n_subsets) ** (1 / max(n_subsets, 1))
+        start |= {"kept": kept, "joint": 1 - kept}
         start |= {"view": torch.zeros(n_views), "pair": torch.zeros(n_views, n_views)}
 
         def loss(**free: Tensor) -> Tensor:

@@ -21,15 +21,17 @@ from manyview.stacking.rows import ByRow
 
 @dataclass(frozen=True)
 class Features(ByRow):
-    """n rows, centred and at a mean square length of 1. A missing view is zeros.
+    """n rows. But for `raw`, they are centred, of mean square length 1, and 0 where missing.
 
     Attributes:
         plain: the kept features, on one scale.
-        white: the same, with the scatter that the outcome does not explain evened out.
+        white: the strongest of them, with the scatter that the outcome leaves evened out.
+        raw: the strongest as they are, on the CPU, and with NaN for a gap or a missing view.
     """
 
     plain: Tensor
     white: Tensor
+    raw: Tensor
 
     @classmethod
     def side_by_side(cls, views: Sequence[Self], shown: Sequence[bool]) -> Self:
@@ -38,6 +40,9 @@ class Features(ByRow):
         return cls(
             torch.cat([w * view.plain for w, view in zip(weights, views, strict=True)], dim=1),
             torch.cat([w * view.white for w, view in zip(weights, views, strict=True)], dim=1),
+            torch.cat(
+                [v.raw if w else v.raw * np.nan for w, v in zip(weights, views, strict=True)], 1
+            ),
         )
 
 
@@ -49,13 +54,14 @@ class ViewProjection:
     residuals on the targets (Friedman, 1989).
 
     Attributes:
-        columns: the features that screening kept.
+        columns, strongest: the features that screening kept, as in `Screened`.
         scatter: (d, r) the leading axes of Σ.
         shrink: (r,) the share of each such direction that whitening removes.
         principal_axes: (d, 48) of `plain`, padded with zeros.
     """
 
     columns: Array
+    strongest: Array
     chain: Chain
     scatter: Tensor
     shrink: Tensor
@@ -65,25 +71,30 @@ class ViewProjection:
     @classmethod
     def fit(cls, view: View, targets: Tensor, limit: int | None, rng: np.random.Generator) -> Self:
         """Learn from rows that all have the view, and that come in random order."""
-        columns = screen(view, targets.numpy(), limit)
-        view, targets = view.take(slice(MAX_AXIS_ROWS)).select(columns), targets[:MAX_AXIS_ROWS]
-        chain = normalised(view)
+        kept = screen(view, targets.numpy(), limit, rng)
+        view, targets = view.take(slice(MAX_AXIS_ROWS)), targets[:MAX_AXIS_ROWS]
+        chain = normalised(view := view.select(kept.columns))
         plain, targets = torch.from_numpy(chain(view)).float(), targets - targets.mean(0)
-        residual = plain - targets @ (torch.linalg.pinv(targets, rtol=1e-4) @ plain)
+        strong, width = plain[:, kept.strongest], len(kept.strongest)
+        residual = strong - targets @ (torch.linalg.pinv(targets, rtol=1e-4) @ strong)
         scatter, variance = _axes(residual, N_WHITENED, rng)
         # Whiten less where there are few rows for the width, and the scatter is poorly known.
         floor = residual.square().mean().item() + 1e-6 / view.width
-        floor *= SCATTER_FLOOR[0] + SCATTER_FLOOR[1] * view.width / len(plain)
-        floor += variance[-1].item() if len(variance) < view.width else 0
+        floor *= SCATTER_FLOOR[0] + SCATTER_FLOOR[1] * width / len(plain)
+        floor += variance[-1].item() if len(variance) < width else 0
         shrink = 1 - (floor / (variance + floor)).sqrt()
-        length = _whiten(plain, scatter, shrink).square().sum(1).mean().sqrt().item()
+        gain = 1 / max(_whiten(strong, scatter, shrink).square().sum(1).mean().sqrt().item(), 1e-6)
         principal = leading_axes(plain, N_PRINCIPAL, rng)
-        return cls(columns, chain, scatter, shrink, 1 / max(length, 1e-6), principal)
+        return cls(kept.columns, kept.strongest, chain, scatter, shrink, gain, principal)
 
     def __call__(self, view: View, like: Tensor) -> Features:
         """Features with the type and the device of `like`."""
         plain = torch.from_numpy(self.chain(view.select(self.columns))).to(like)
-        return Features(plain, self.gain * _whiten(plain, self.scatter, self.shrink))
+        white = self.gain * _whiten(plain[:, self.strongest], self.scatter, self.shrink)
+        return Features(plain, white, torch.from_numpy(self.raw(view)))
+
+    def raw(self, view: View) -> Array:
+        return view.select(self.columns[self.strongest]).dense()
 
     def components(self, features: Features) -> Tensor:
         """(n, 48) principal components, by which views are compared with each other."""

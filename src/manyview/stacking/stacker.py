@@ -5,10 +5,12 @@ from typing import Self
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
+from manyview.data.views import Array
 from manyview.outcomes.base import Outcome
 from manyview.parts import part
-from manyview.stacking.constants import MAX_SCALE, STACKER_PENALTY
+from manyview.stacking.constants import FEW_ROWS, MAX_SCALE, MAX_STRATUM_WEIGHT, STACKER_PENALTY
 from manyview.stacking.ensemble import BaseScores, availability
 from manyview.stacking.optimise import minimise, smoothing
 from manyview.stacking.rows import ByRow
@@ -45,11 +47,16 @@ class ViewStacker:
 
     @classmethod
     def fit(cls, held_out: BaseScores, y: Tensor, outcome: Outcome, subsets: Tensor) -> Self:
-        """Minimise each source's log loss on the held-out rows that have it."""
+        """Minimise each source's log loss on the held-out rows that have it.
+
+        Those rows are weighted to the strata's overall shares. So a score tells what the view's
+        values say, and not what having it says, which new data need not share.
+        """
         n_rows, n_sources, n_learners, n_targets = held_out.predictors.shape
         predictors = held_out.predictors.permute(1, 2, 0, 3).flatten(2).contiguous()
         padding = torch.where(predictors.any(2), 0, -1e3)
-        row_weights = source_presence(held_out, subsets).T
+        has = source_presence(held_out, subsets).T
+        row_weights, counts = has * _stratum_weights(has, outcome.strata(y)), has.sum(1, True)
 
         def weigh(mixture: Tensor, scale: Tensor) -> Tensor:
             return (mixture + padding).softmax(1) * scale.clamp_max(math.log(MAX_SCALE)).exp()
@@ -63,12 +70,22 @@ class ViewStacker:
 
         sizes = {"mixture": n_learners, "scale": 1, "intercept": outcome.n_scores}
         best = minimise(loss, **{name: torch.zeros(n_sources, k) for name, k in sizes.items()})
-        return cls(outcome, weigh(best["mixture"], best["scale"]), best["intercept"])
+        trust = counts**2 / (counts**2 + FEW_ROWS**2)
+        return cls(
+            outcome, trust * weigh(best["mixture"], best["scale"]), trust * best["intercept"]
+        )
 
     def __call__(self, base: BaseScores) -> ViewScores:
         mixed = torch.einsum("nvlt,vl->nvt", base.predictors, self.weights.to(base.predictors))
         scores, support = self.outcome.link(mixed, self.intercept), base.predictors[:, :, 0].clone()
         return ViewScores(base.present, scores, support, base.nearness, base.cca)
+
+
+def _stratum_weights(has: Tensor, strata: Array) -> Tensor:
+    """(S, n) a stratum's share among all rows, over its share among those that have a source."""
+    members = F.one_hot(torch.tensor(strata)).float()
+    shares = has @ members / has.sum(1, True).clamp_min(1)
+    return (members.mean(0) / shares.clamp_min(1e-9)).clamp_max(MAX_STRATUM_WEIGHT) @ members.T
 
 
 def source_presence(scores: BaseScores, subsets: Tensor) -> Tensor:

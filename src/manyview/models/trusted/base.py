@@ -1,35 +1,40 @@
 """The engine that the default predictors share."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+import pandas as pd
 import torch
+from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from manyview.conformal.calibration import CalibrationSet
 from manyview.data.subjects import find_subjects
-from manyview.data.views import Array, MultiViewData
+from manyview.data.views import Array, MultiViewData, View
 from manyview.inspection.audit import Audit
 from manyview.inspection.mismatch import mismatch
-from manyview.messages import InputError, listing
-from manyview.models.base import MultiViewEstimator
+from manyview.messages import InputError, counted, listing, notify, warn
 from manyview.models.rules import COUNT, Rule, dict_of, one_of, some_of
+from manyview.models.supervised import SupervisedEstimator
 from manyview.nn.device import choose_device
 from manyview.outcomes.base import Outcome
 from manyview.preprocessing.familiarity import Familiarity
+from manyview.stacking.constants import MIN_VIEW_ROWS
 from manyview.stacking.crossfit import cross_fit
 from manyview.stacking.ensemble import ViewEnsemble
+from manyview.stacking.fusion import Hypotheses
 from manyview.stacking.learners import LEARNERS
 from manyview.stacking.meta import MetaLearner
-from manyview.stacking.panel import Panel
+from manyview.stacking.panel import Panel, panel_table
 from manyview.stacking.selection import configure
 from manyview.stacking.stacker import ViewScores
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class TrustedEstimator(MultiViewEstimator):
+class TrustedEstimator(SupervisedEstimator):
     """Cross-fitted stacking, a mixture over which view is swapped, and conformal calibration."""
 
     _rules: ClassVar[dict[str, Rule]] = {
@@ -41,6 +46,33 @@ class TrustedEstimator(MultiViewEstimator):
     max_features: int | Mapping[str, int] | None = None
     verbose: bool = False
 
+    @property
+    def audit_(self) -> pd.DataFrame:
+        """The training rows, the most doubtful first. `flagged` marks those to check."""
+        check_is_fitted(self)
+        outcomes = self._audit_columns(self.doubts_.y, self.doubts_.scores)
+        return self.doubts_.to_frame(outcomes, self.views_, self.schema_.given_order)
+
+    @property
+    def panel_(self) -> pd.DataFrame:
+        """The features that screened views kept, with their direction and their stability."""
+        check_is_fitted(self)
+        return panel_table(self.panels_, self._strata_names)
+
+    @abstractmethod
+    def assess(self, X: Any) -> Any: ...
+
+    @property
+    @abstractmethod
+    def _strata_names(self) -> Array: ...
+
+    @abstractmethod
+    def _audit_columns(self, y: Tensor, scores: Tensor) -> dict[str, Array]:
+        """Each training row's outcome, and what its out-of-fold score predicts."""
+
+    def _prediction_table(self, X: Any) -> pd.DataFrame:
+        return self.assess(X).to_frame()
+
     def _fit_engine(
         self,
         data: MultiViewData,
@@ -50,22 +82,25 @@ class TrustedEstimator(MultiViewEstimator):
         rng: np.random.Generator,
     ) -> ViewScores:
         """Fit all that does not depend on the kind of outcome. Returns the out-of-fold scores."""
-        subjects, device = find_subjects(data, groups, rng), choose_device(self.device)
+        subjects, device = find_subjects(data, groups), choose_device(self.device)
         named = [self.learners] if isinstance(self.learners, str) else list(self.learners)
-        is_auto = named == ["auto"]
-        config = configure(None if is_auto else named, outcome, self._limits(data), len(y), device)
-        scores = cross_fit(data, y, subjects, config, rng, pilot=is_auto, verbose=self.verbose)
+        config = configure(
+            None if named == ["auto"] else named, outcome, self._limits(data), y, device
+        )
+        scores = cross_fit(data, y, subjects, config, rng, self.verbose)
         self.meta_learner_ = MetaLearner.fit(scores, rng)
         held_out = self.meta_learner_.stacker(scores.held_out)
-        self.calibration_ = CalibrationSet.fit(held_out, y, subjects, rng)
+        self.calibration_ = CalibrationSet.fit(held_out, y, outcome.strata(y), subjects)
         self.ensemble_ = ViewEnsemble.fit(data, y, scores.config, rng)
 
         components = self.ensemble_.components(data, torch.zeros((), device=device))
         misfit = mismatch(components, data.present, subjects)
         self.doubts_ = Audit.fit(held_out, y, self.meta_learner_.fusion, misfit, data.samples)
-        each = zip(data.views, self.ensemble_.projections, strict=True)
+        each = list(zip(data.views, self.ensemble_.projections, strict=True))
         kept = {view.name: projection.columns for view, projection in each}
-        self.familiarity_ = [Familiarity.fit(v, rng, subjects, kept[v.name]) for v in data.views]
+        self.familiarity_ = [
+            _familiarity(v, p.columns[p.strongest], subjects, rng) for v, p in each
+        ]
         self.panels_ = [
             Panel.fit(view, outcome.strata(y), kept[view.name], [f[v] for f in scores.columns])
             for v, view in enumerate(data.views)
@@ -73,6 +108,11 @@ class TrustedEstimator(MultiViewEstimator):
         ]
         encodings = tuple(e.needing(kept[e.name]) for e in self.schema_.encodings)
         self.schema_ = replace(self.schema_, encodings=encodings)
+        for v in np.flatnonzero(self.calibration_.informative_gaps()):
+            notify(
+                f"Which samples have view {data.view_names[v]!r} is related to the outcome. That "
+                "may not hold for new samples, so a missing view is not taken as evidence."
+            )
         return held_out
 
     def _score_views(self, X: Any) -> Iterator[tuple[MultiViewData, ViewScores, Tensor]]:
@@ -82,6 +122,31 @@ class TrustedEstimator(MultiViewEstimator):
             each = zip(chunk.views, self.familiarity_, strict=True)
             presence = torch.from_numpy(np.column_stack([weigh(view) for view, weigh in each]))
             yield chunk, self.meta_learner_.stacker(self.ensemble_(chunk, like)), presence
+
+    def _fused(self, X: Any) -> Iterator[Tensor]:
+        for _, views, presence in self._score_views(X):
+            yield self.meta_learner_.fusion(views, presence).mixture
+
+    def _view_fields(
+        self,
+        chunk: MultiViewData,
+        views: ViewScores,
+        presence: Tensor,
+        found: Hypotheses,
+        answer: Callable[[Tensor], Array],
+    ) -> dict[str, Array]:
+        """The fields of a `ScalarAssessment`, given the function from a score to its answer."""
+        swapped = found.log_weight[:, 1:].exp()
+        own = answer(presence[..., None] * views.scores[:, : presence.shape[1]])
+        return {
+            "samples": chunk.samples.to_numpy(),
+            "views": np.array(chunk.view_names, dtype=object),
+            "prediction": answer(found.mixture),
+            "conflict": swapped.sum(1).clamp_max(1).numpy(),
+            "view_present": chunk.present,
+            "view_prediction": np.where(chunk.present, own, np.nan),
+            "view_reliability": (presence * (1 - swapped)).numpy(),
+        }
 
     def _limits(self, data: MultiViewData) -> list[int | None]:
         if not isinstance(self.max_features, Mapping):
@@ -93,6 +158,23 @@ class TrustedEstimator(MultiViewEstimator):
         value = getattr(self, name) if override is None else override
         self._all_rules()[name].check(name, value)
         return value
+
+
+def is_usable(presence: Tensor) -> Array:
+    return (presence > 0.5).numpy()
+
+
+def _familiarity(
+    view: View, columns: Array, subjects: Array, rng: np.random.Generator
+) -> Familiarity:
+    fitted, count = Familiarity.fit(view, rng, subjects, columns), int(view.present.sum())
+    if count >= min(MIN_VIEW_ROWS, len(subjects) / 2):
+        return fitted
+    warn(
+        f"View {view.name!r} is in only {counted(count, 'training sample')}, too few to learn "
+        f"from, so it will count as missing. It needs {MIN_VIEW_ROWS}."
+    )
+    return replace(fitted, grace=-np.inf)  # nothing is familiar
 
 
 def refuse_unknown(parameter: str, given: Mapping[Any, Any], noun: str, known: list[Any]) -> None:

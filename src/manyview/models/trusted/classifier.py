@@ -5,21 +5,19 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-import pandas as pd
 import torch
-from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from manyview.conformal.sets import class_thresholds
+from manyview.conformal.sets import class_thresholds, held_out_classes
 from manyview.data.views import Array, MultiViewData
+from manyview.messages import notify
 from manyview.models.assessment import Assessment
 from manyview.models.classifier import MultiViewClassifier
 from manyview.models.rules import FLAG, FRACTION, POSITIVE, Rule, dict_of, one_of
 from manyview.models.trusted.assessment import TrustedAssessment
-from manyview.models.trusted.base import TrustedEstimator, refuse_unknown
+from manyview.models.trusted.base import TrustedEstimator, is_usable, refuse_unknown
 from manyview.models.trusted.opinion import OpinionHead
 from manyview.outcomes.classes import Classes
-from manyview.stacking.panel import panel_table
 from manyview.stacking.stacker import ViewScores
 
 
@@ -39,7 +37,7 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator):
         max_error: the share of errors to bear among accepted samples.
         coverage: how often a prediction set must hold the true class.
         coverage_per_class: whether that must hold within each class, not just on average.
-        learners: names out of `linear`, `kernel` and `network`. `auto` uses a costly
+        learners: names out of `linear`, `kernel`, `trees` and `network`. `auto` uses a costly
             one only for those views where it lowers the held-out loss.
         max_features: the most features that a view may use, as a dict from view to number, or
             one number for all. `panel_` lists those that were chosen.
@@ -68,22 +66,6 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator):
     coverage_per_class: bool = False
     class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
 
-    @property
-    def audit_(self) -> pd.DataFrame:
-        """The training rows, the most doubtful first. `flagged` marks those to check."""
-        check_is_fitted(self)
-        outcome, doubts = self.meta_learner_.fusion.outcome, self.doubts_
-        assert isinstance(outcome, Classes)
-        best = outcome.log_probability(doubts.scores).argmax(1).numpy()
-        columns = {"label": self.classes_[doubts.y.numpy()], "prediction": self.classes_[best]}
-        return doubts.to_frame(columns, self.views_, self.schema_.given_order)
-
-    @property
-    def panel_(self) -> pd.DataFrame:
-        """The features that screened views kept, with their direction and their stability."""
-        check_is_fitted(self)
-        return panel_table(self.panels_, self.classes_)
-
     def predict_proba(self, X: Any) -> Array:
         """(n, K) the calibrated probability of each of `classes_`."""
         return np.concatenate([self._probability(*each[1:]) for each in self._score_views(X)])
@@ -110,11 +92,25 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator):
         max_error = self._setting("max_error", max_error)
         return self._assess(X, coverage, coverage_per_class, max_error)
 
+    @property
+    def _strata_names(self) -> Array:
+        return self.classes_
+
+    def _audit_columns(self, y: Tensor, scores: Tensor) -> dict[str, Array]:
+        outcome = self.meta_learner_.fusion.outcome
+        assert isinstance(outcome, Classes)
+        best = outcome.log_probability(scores).argmax(1).numpy()
+        return {"label": self.classes_[y.numpy()], "prediction": self.classes_[best]}
+
     def _fit(self, data: MultiViewData, labels: Array, groups: Array | None) -> None:
         y, rng = torch.tensor(labels), self._rng()
         outcome, weights = Classes.fit(y), self._class_weights(y)
         held_out = self._fit_engine(data, y, groups, outcome, rng)
         self.head_ = OpinionHead.fit(held_out, y, outcome, self.meta_learner_.fusion, weights, rng)
+        every_view = np.ones((1, len(data.views)), bool)
+        held = next(held_out_classes(self.calibration_, self._probability, every_view))
+        if np.isinf(held.to_accept(self.max_error)):
+            notify(held.why_uncertified(self.max_error))
 
     def _class_weights(self, y: Tensor) -> Tensor:
         if self.class_weight == "balanced":
@@ -135,19 +131,20 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator):
         chunks, *rest = zip(*(self._opine(*each) for each in self._score_views(X)), strict=True)
         result = Assessment._gather(chunks, self.schema_.given_order)
         usable, novelty = map(np.concatenate, rest)
-        promises = coverage, per_class, max_error
-        to_enter, to_accept = class_thresholds(
-            self.calibration_, self._probability, usable, self.classes_, *promises
-        )
         probability, confidence = result.probability, result.confidence
+        patterns = held_out_classes(self.calibration_, self._probability, usable)
+        to_enter, certified = class_thresholds(
+            patterns, probability, self.classes_, coverage, per_class, max_error
+        )
         # Held-out rows speak for rows like them. An odd one must also be sure enough by itself.
         disagree, strange = result.conflict > 0.5, novelty > self.head_.novelty.unusual
-        to_accept = np.maximum(to_accept, (disagree | strange) * (1 - (max_error or 0)))
+        to_accept = np.maximum(certified, (disagree | strange) * (1 - (max_error or 0)))
         reasons = {
             "": confidence >= to_accept,
             "no data": ~result.view_present.any(axis=1),
             "views disagree": disagree,
             "unfamiliar": (usable.sum(axis=1) < result.view_present.sum(axis=1)) | strange,
+            "uncertified": np.isinf(certified),
         }
         return TrustedAssessment(
             **vars(result),
@@ -169,4 +166,4 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator):
             reliability=presence * (1 - fused.swapped),
             conflict=fused.swapped.sum(1).clamp_max(1),
         )
-        return result, (presence > 0.5).numpy(), fused.novelty.numpy()
+        return result, is_usable(presence), fused.novelty.numpy()

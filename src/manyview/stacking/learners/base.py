@@ -18,6 +18,7 @@ class TrainingSet:
     Attributes:
         features, targets: at most 16,000 of them, in random order. The targets are centred.
         every_row: gives the features and `y` of them all, a chunk at a time.
+        is_small: whether the data is so small that further variants cost little.
     """
 
     outcome: Outcome
@@ -25,6 +26,7 @@ class TrainingSet:
     targets: Tensor
     every_row: Callable[[], Iterable[tuple[Features, Tensor]]]
     is_joint: bool
+    is_small: bool
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,13 @@ class BaseLearner(Protocol):
     Attributes:
         joins_views: whether it is also fitted on all the views side by side.
         is_costly: whether `auto` uses it only where a pilot fold shows a gain.
+        suits_few_rows: whether `auto` uses it where the rows are too few for such a pilot.
     """
 
     name: ClassVar[str]
     joins_views: ClassVar[bool]
     is_costly: ClassVar[bool]
+    suits_few_rows: ClassVar[bool]
 
     @classmethod
     def fit(cls, rows: TrainingSet, rng: np.random.Generator) -> Sequence[Self]:

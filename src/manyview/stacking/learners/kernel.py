@@ -13,6 +13,7 @@ from manyview.stacking.constants import (
     LANDMARK_RIDGE,
     MAX_EXACT_ROWS,
     N_LANDMARKS,
+    NOISY_RIDGE,
     ROUNDING,
 )
 from manyview.stacking.learners.base import Prediction, TrainingSet
@@ -35,6 +36,7 @@ class KernelRidge:
     name: ClassVar[str] = "kernel"
     joins_views: ClassVar[bool] = True
     is_costly: ClassVar[bool] = False
+    suits_few_rows: ClassVar[bool] = True
 
     form: str
     landmarks: Tensor
@@ -45,10 +47,12 @@ class KernelRidge:
     @classmethod
     def fit(cls, rows: TrainingSet, rng: np.random.Generator) -> list[Self]:
         fitted = []
-        for form in ["white"] if rows.is_joint else KERNELS:
+        for form in KERNELS if rows.is_small or not rows.is_joint else ["white"]:
             (width, ridge), x = KERNELS[form], vars(rows.features)[form]
             method = _exact if len(x) <= MAX_EXACT_ROWS else _nystrom
-            landmarks, weights = method(x, rows.targets, width, (ridge,))
+            landmarks, weights = method(
+                x, rows.targets, width, (ridge, NOISY_RIDGE)[: 1 + rows.is_small]
+            )
             fitted.append(cls(form, landmarks.cpu(), weights.cpu(), width, ROUNDING))
         return fitted
 

@@ -24,6 +24,7 @@ class Ridge:
     name: ClassVar[str] = "linear"
     joins_views: ClassVar[bool] = True
     is_costly: ClassVar[bool] = False
+    suits_few_rows: ClassVar[bool] = True
 
     weights: Tensor
 

@@ -34,6 +34,7 @@ class Perceptron:
     name: ClassVar[str] = "network"
     joins_views: ClassVar[bool] = False
     is_costly: ClassVar[bool] = True
+    suits_few_rows: ClassVar[bool] = False
 
     layers: tuple[tuple[Tensor, Tensor], ...]
 

@@ -1,0 +1,86 @@
+"""How far a score could be off, and whether two scores differ. Only subjects are independent."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from manyview.data.views import Array
+
+SIGNIFICANT = 0.05
+Z_95 = 1.96
+RESAMPLES, MAX_RESAMPLED_ROWS = 200, 2000
+FLIPS, MAX_FLIPPED = 9999, 1000  # the sum over more subjects is as good as normal
+
+
+def mean_and_error(values: Array, subjects: Array) -> tuple[float, float]:
+    """The mean of the values that are not NaN, and its cluster-robust standard error."""
+    values, subjects = values[~np.isnan(values)], subjects[~np.isnan(values)]
+    if not len(values) or np.isinf(values).any():
+        return (np.inf if len(values) else np.nan), np.nan
+    mean, n_subjects = float(values.mean()), len(np.unique(subjects))
+    squares = np.square(np.bincount(subjects, values - mean)).sum()
+    return mean, float((squares * n_subjects / max(n_subjects - 1, 1)) ** 0.5 / len(values))
+
+
+def bootstrap(
+    summary: Callable[[pd.DataFrame], float], held: pd.DataFrame, rng: np.random.Generator
+) -> tuple[float, float]:
+    """A summary of held-out rows, and its standard error by resampling their subjects.
+
+    Large data is resampled in part, and the error scaled down to the whole.
+    """
+    members = list(held.groupby("subject").indices.values())
+    size = max(round(min(1, MAX_RESAMPLED_ROWS / len(held)) * len(members)), 1)
+    draws = [
+        summary(held.iloc[np.concatenate([members[s] for s in picked])])
+        for picked in rng.integers(len(members), size=(RESAMPLES, size))
+    ]
+    return summary(held), pd.Series(draws).std() * (size / len(members)) ** 0.5
+
+
+def wilson_interval(share: float, error: float, n_subjects: int) -> tuple[float, float]:
+    """Wilson's 95% interval, for as many independent samples as the standard error implies."""
+    if np.isnan(share) or (error == 0 and 0 < share < 1):
+        return share, share
+    share = float(np.clip(share, 0, 1))
+    size = max(round(share * (1 - share) / error**2) if error > 1e-9 else n_subjects, 1)
+    low, high = stats.binomtest(round(share * size), size).proportion_ci(method="wilson")
+    return min(low, share), max(high, share)
+
+
+def paired_test(differences: Array, subjects: Array, rng: np.random.Generator) -> float:
+    """The two-sided p-value that two models score alike, by flipping each subject's sign.
+
+    For right and wrong answers on one row of each subject, this is McNemar's exact test.
+    """
+    totals = np.bincount(subjects, np.nan_to_num(differences))
+    totals = totals[np.abs(totals) > 1e-12]
+    if len(totals) < 2:
+        return 1.0
+    if np.ptp(np.abs(totals)) < 1e-12:
+        return float(stats.binomtest(int(np.sum(totals > 0)), len(totals)).pvalue)
+    if len(totals) > MAX_FLIPPED:
+        return float(2 * stats.norm.sf(abs(totals.sum()) / np.linalg.norm(totals)))
+    if 2 ** len(totals) <= FLIPS:
+        flips = np.arange(1, 2 ** len(totals))[:, None] >> np.arange(len(totals)) & 1
+    else:
+        flips = rng.integers(2, size=(FLIPS, len(totals)), dtype=np.int8)
+    as_large = np.abs((1 - 2 * flips) @ totals) >= abs(totals.sum()) * (1 - 1e-9)
+    return float((as_large.sum() + 1) / (len(flips) + 1))
+
+
+def holm(p_values: Array) -> Array:
+    """Holm's adjustment. statsmodels has it too, but collects garbage at every call."""
+    order = np.argsort(p_values)
+    adjusted = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return adjusted.clip(max=1)[order.argsort()]
+
+
+def p_value(value: float) -> str:
+    return "< 0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def p_equals(value: float) -> str:
+    return f"p {'= ' * (not value < 0.001)}{p_value(value)}"

@@ -1,0 +1,154 @@
+"""The base of the three tasks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from manyview.data.views import Array, Labels, MultiViewData
+from manyview.evaluation.adapter import Adapter
+from manyview.evaluation.statistics import wilson_interval
+
+MODEL = "model"
+LARGE_ERRORS = 0.25  # the share of the rows that count as wrong, where no answer is exactly right
+
+
+@dataclass(frozen=True)
+class Metric:
+    """How a metric is computed and shown.
+
+    Attributes:
+        summary: its value on a table of held-out rows. By default, that is the mean of the column
+            with the metric's name.
+        is_pairwise: whether it compares rows, which must then have come from the same fit.
+    """
+
+    heading: str
+    style: str = "{:.3f}"
+    summary: Callable[[pd.DataFrame], float] | None = None
+    is_pairwise: bool = False
+
+    def show(self, value: float, error: float) -> str:
+        if not np.isfinite(value):
+            return "" if np.isnan(value) else "no bounds"
+        return f"{self.style.format(value)} ± {self.style.format(error).removesuffix('%')}"
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    """The labels of a study, and how predictions of them are scored.
+
+    Attributes:
+        metrics: by name. Models are compared by the first, for which higher is better.
+        noun, support_noun: that metric in a sentence, and what `support` measures.
+        is_share: whether that metric is shown in percent.
+        verdicts: the words for a row that `is_wrong`, and for another.
+        simple, trivial: the names of the rival that sees the views, and of the one that does not.
+        too_little: what training rows are left with, if nothing can be learnt from them.
+        strata: (n,) groups of like outcomes, numbered from 0, which every fold should share.
+    """
+
+    name: ClassVar[str]
+    metrics: ClassVar[Mapping[str, Metric]]
+    noun: ClassVar[str]
+    support_noun: ClassVar[str]
+    is_share: ClassVar[bool] = False
+    verdicts: ClassVar[tuple[str, str]] = ("worst quarter", "the others")
+    simple: ClassVar[str]
+    trivial: ClassVar[str]
+    too_little: ClassVar[str]
+    adapter: ClassVar[type[Adapter]]
+
+    strata: Array
+    strata_names: Array
+
+    @staticmethod
+    @abstractmethod
+    def read(labels: Labels) -> Labels:
+        """The labels, checked to be of this task's kind."""
+
+    @classmethod
+    @abstractmethod
+    def of(cls, labels: Labels, coverage: float, horizon: float | None) -> Self: ...
+
+    @abstractmethod
+    def rivals(self, data: MultiViewData) -> tuple[Any, Any]:
+        """The simple and the trivial rival, as estimators for `adapter`."""
+
+    @abstractmethod
+    def can_learn(self, rows: Array) -> bool: ...
+
+    @abstractmethod
+    def row_scores(self, model: Any, test: MultiViewData, rows: Array) -> Array:
+        """(n,) values whose mean is the first metric. `test` holds the study's `rows`."""
+
+    @abstractmethod
+    def measure(self, model: Any, test: MultiViewData, rows: Array) -> dict[str, Array]:
+        """The columns from which `metrics` are computed, the first metric's among them."""
+
+    @abstractmethod
+    def label_columns(self, rows: Array) -> dict[str, Array]: ...
+
+    @abstractmethod
+    def chance(self, held_out: pd.DataFrame) -> dict[str, float]:
+        """What some metrics come to for a model that knows nothing."""
+
+    @abstractmethod
+    def is_wrong(self, held_out: pd.DataFrame) -> Array: ...
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The labels, in a few words."""
+
+    @abstractmethod
+    def guide(self) -> str:
+        """How to read the metrics."""
+
+    @abstractmethod
+    def headline(self, scores: pd.DataFrame, likely: str) -> str:
+        """The first finding, after the model's name."""
+
+    @abstractmethod
+    def promises(self, scores: pd.Series, predictions: pd.DataFrame) -> Iterator[str]:
+        """Findings on how well the model knew its own errors."""
+
+    @property
+    @abstractmethod
+    def settings(self) -> dict[str, float]: ...
+
+    @property
+    def primary(self) -> str:
+        return next(iter(self.metrics))
+
+    def judged_on(self, rows: Array) -> Self:
+        """The task, once it is known which rows are held out."""
+        return self
+
+    def support(self, model: Any, test: MultiViewData, rows: Array) -> Array:
+        """(n,) how well each row is predicted, for measuring the importance of features."""
+        return self.row_scores(model, test, rows)
+
+    def complete(self, predictions: pd.DataFrame) -> pd.DataFrame:
+        """The folds' predictions, with what some folds' models could not give."""
+        return predictions
+
+    def doubts(self, predictions: pd.DataFrame) -> pd.DataFrame:
+        """The rows to check, for a model without an audit."""
+        return predictions.loc[[], ["sample"]]
+
+    def interval(self, value: float, error: float, n_subjects: int) -> tuple[float, float]:
+        """The first metric's 95% interval, which stays within what the metric can be."""
+        return wilson_interval(value, error, n_subjects)
+
+    def show(self, value: float) -> str:
+        return f"{value:.3f}"
+
+    def show_gap(self, gap: float) -> str:
+        return f"{abs(gap):.3f}"
+
+
+def largest(losses: pd.Series) -> Array:
+    return np.asarray(losses > losses.quantile(1 - LARGE_ERRORS))

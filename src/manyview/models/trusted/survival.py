@@ -1,0 +1,122 @@
+"""The default model of the time to an event."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+from manyview.data.views import Array, MultiViewData
+from manyview.messages import InputError, counted, warn
+from manyview.models.trusted.assessment import SurvivalAssessment
+from manyview.models.trusted.base import TrustedEstimator
+from manyview.outcomes.concordance import concordance
+from manyview.outcomes.events import require_events
+from manyview.outcomes.labels import survival_labels
+from manyview.outcomes.survival import Survival
+
+FEW_EVENTS = 20  # with fewer, the standard error of C is above 0.07
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class TrustedSurvival(TrustedEstimator):
+    """Predicts the risk of an event and a survival curve, from right-censored times.
+
+    It is the engine of `TrustedClassifier` with a probit transformation model as its outcome:
+    S(t | x) = Φ((μ(x) - g(t)) / σ), where g comes from the Kaplan-Meier curve, and μ and σ from the
+    views that the sample has. Hazards need not be proportional. Censoring must say nothing of the
+    risk, beyond what the views do.
+
+    `y` is a DataFrame or a structured array with the fields `event` and `time`. The model keeps
+    training rows, so its file is as private as the data.
+
+    Args:
+        views, learners, max_features, device, verbose: as for `TrustedClassifier`.
+
+    Examples:
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(200, 4))
+        >>> time = rng.exponential(np.exp(-X[:, 0]))
+        >>> y = pd.DataFrame({"time": time.clip(max=2), "event": time < 2})
+        >>> model = TrustedSurvival(views=[2, 2], random_state=0).fit(X, y)
+        >>> (model.predict_survival([[-2, 0, 0, 0], [2, 0, 0, 0]], [0.5]) > 0.5).tolist()
+        [[True], [False]]
+    """
+
+    def predict(self, X: Any) -> Array:
+        """(n,) the risk, -μ: higher for an earlier event, and 0 for an average sample."""
+        return np.concatenate([self._risk(scores) for scores in self._fused(X)])
+
+    def predict_survival(self, X: Any, times: Sequence[float] | Array) -> Array:
+        """(n, times) the probability of being free of the event after each of the times."""
+        fused, at = list(self._fused(X)), self._check_times(times)
+        return np.concatenate([self._outcome.curves(scores, at) for scores in fused])
+
+    def assess(self, X: Any, *, times: Sequence[float] | Array = ()) -> SurvivalAssessment:
+        """Each sample's risk, median time and survival at `times`, and what each view says."""
+        runs, at, chunks = list(self._score_views(X)), self._check_times(times), []
+        for chunk, views, presence in runs:
+            found = self.meta_learner_.fusion(views, presence)
+            fields = self._view_fields(chunk, views, presence, found, self._risk)
+            fields["median_time"] = self._outcome.median(found.mixture)
+            chunks.append(fields | {"survival": self._outcome.curves(found.mixture, at)})
+        fields = SurvivalAssessment._join(chunks, self.schema_.given_order)
+        return SurvivalAssessment(**fields, times=at)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Harrell's C on the labelled samples. Labels are paired with samples as in `fit`."""
+        known, labels, _ = self._to_score(X, y, None)
+        time, event = labels["time"].to_numpy(), labels["event"].to_numpy(bool)
+        return concordance(self.predict(X)[known], time, event)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    @property
+    def _outcome(self) -> Survival:
+        outcome = self.meta_learner_.fusion.outcome
+        assert isinstance(outcome, Survival)
+        return outcome
+
+    @property
+    def _strata_names(self) -> Array:
+        return np.array(["censored", "event"], dtype=object)
+
+    def _audit_columns(self, y: Tensor, scores: Tensor) -> dict[str, Array]:
+        time, event = self.labels_seen_.T
+        return {"time": time, "event": event.astype(bool), "risk": self._risk(scores)}
+
+    def _labels(self, data: MultiViewData) -> pd.DataFrame:
+        return survival_labels(self._given_labels(data))
+
+    def _encode(self, labels: pd.DataFrame) -> Array:
+        require_events(labels)
+        if (n_events := int(labels["event"].sum())) < FEW_EVENTS:
+            warn(
+                f"There are only {counted(n_events, 'event')}. What a survival model can learn "
+                "depends on the events, not on the samples, so expect rough risks and curves."
+            )
+        return labels[["time", "event"]].to_numpy(float)
+
+    def _fit(self, data: MultiViewData, labels: Array, groups: Array | None) -> None:
+        time, event, self.labels_seen_ = labels[:, 0], labels[:, 1].astype(bool), labels
+        outcome = Survival.fit(time, event)
+        self._fit_engine(data, outcome.encode(time, event), groups, outcome, self._rng())
+
+    def _risk(self, scores: Tensor) -> Array:
+        return -self._outcome.moments(scores)[0].numpy() + 0.0
+
+    def _check_times(self, times: Any) -> Array:
+        at = pd.to_numeric(pd.Series(np.ravel(times)), errors="coerce").to_numpy(float)
+        if not (at >= 0).all():
+            raise InputError(f"`times` must be numbers, 0 or more, not {times!r}.")
+        if (at > (last := self.labels_seen_[:, 0].max())).any():
+            warn(
+                f"No training sample was followed beyond a time of {last:g}, so the curves are "
+                "held level from there, and overstate survival. Check the unit of the times."
+            )
+        return at

@@ -1,0 +1,86 @@
+"""The sections of an evaluation's report that belong to one kind of outcome."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from manyview.evaluation.result import Evaluation
+from manyview.evaluation.tasks.base import MODEL
+from manyview.report import outcome_plots as plots
+from manyview.report.canvas import picture
+from manyview.report.charts import MAX_WRITTEN
+from manyview.report.page import Picture, Section, Table
+
+
+def _of_classes(result: Evaluation) -> Iterator[Section]:
+    table = plots.confusion(result)
+    blocks: list[Picture | Table] = [picture("The confusion matrix", plots.plot_confusion, result)]
+    if len(table) > MAX_WRITTEN:
+        pairs = table.mask(np.eye(len(table), dtype=bool), 0)
+        pairs = pairs.melt(ignore_index=False, value_name="times")
+        commonest = pairs[pairs["times"] > 0].sort_values("times", ascending=False, kind="stable")
+        blocks.append(Table.of(commonest.reset_index(), limit=10))
+    repeats = " Each sample counts once in each repeat." * (result.settings["repeats"] > 1)
+    yield Section(
+        "Confusion", f"Which classes are taken for which. The diagonal is right.{repeats}", blocks
+    )
+    if not _has_probabilities(result):
+        return
+    yield Section(
+        "Calibration",
+        "Of the predictions made with 80% confidence, 80% should be right. Below the dotted line a "
+        "model is too sure. Larger markers stand for more samples; groups of under five are left "
+        "out.",
+        [picture("Accuracy against stated confidence", plots.plot_calibration, result)],
+    )
+    yield Section(
+        "Referring the doubtful",
+        "The error that is left if you accept only the most confident predictions, and have a "
+        "person look at the rest.",
+        [picture("Error against the share of samples accepted", plots.plot_referral, result)],
+    )
+
+
+def _of_numbers(result: Evaluation) -> Iterator[Section]:
+    some = f" It shows {plots.MAX_POINTS:,}, drawn at random."
+    yield Section(
+        "Predicted against true",
+        "Each point is a held-out sample. The points should lie along the dotted line, as many "
+        f"above it as below.{some * (len(result.predictions) > plots.MAX_POINTS)}",
+        [picture("True against predicted values", plots.plot_predicted, result)],
+    )
+
+
+def _of_survival(result: Evaluation) -> Iterator[Section]:
+    table = plots.risk_groups(result).table.drop(columns="p_adjusted")
+    table["group"] = np.take(plots.RISK_GROUPS, table["group"])
+    table = table.set_axis(["risk", "samples", "events", "median time"], axis=1)
+    yield Section(
+        "Risk groups",
+        "Kaplan-Meier curves of the held-out samples, in thirds by the risk that was predicted for "
+        "them, with 95% bands. A tick is a censored sample. A group has no median time if its "
+        "curve stays above a half.",
+        [
+            picture("Kaplan-Meier curves of the risk groups", plots.plot_risk_groups, result),
+            Table.of(table, {"median time": "{:.4g}"}),
+        ],
+    )
+    if _has_probabilities(result):
+        yield Section(
+            "Calibration",
+            "Of the samples given an 80% chance to be free of the event at a time of "
+            f"{result.settings['horizon']:g}, 80% should be. Each point is a group of like "
+            "predictions, and its Kaplan-Meier estimate. --horizon sets the time.",
+            [picture("Observed against predicted survival", plots.plot_calibration, result)],
+        )
+
+
+def _has_probabilities(result: Evaluation) -> bool:
+    return not np.isnan(result.scores.loc[MODEL, "calibration_error"])
+
+
+SECTIONS: dict[str, Callable[[Evaluation], Iterator[Section]]] = {
+    "classify": _of_classes,
+    "regress": _of_numbers,
+    "survive": _of_survival,
+}

@@ -1,0 +1,176 @@
+"""The base learner `trees`."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import sparse
+from sklearn import config_context
+from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
+
+from manyview.data.views import Array
+from manyview.outcomes.base import Outcome
+from manyview.parts import part
+from manyview.stacking.constants import (
+    BOOSTED_FEATURES,
+    BOOSTED_LEAVES,
+    BOOSTING_RATE,
+    MAX_LEAVES,
+    MAX_SPLIT_TARGETS,
+    MAX_TREE_ROWS,
+    MIN_LEAF,
+    N_ROUNDS,
+    N_TREES,
+    ROWS_A_ROUND,
+    TRIED_FEATURES,
+)
+from manyview.stacking.learners.base import Prediction, TrainingSet
+from manyview.stacking.projection import Features
+
+Grown = tuple[Any, Array, Array]  # scikit-learn's tree, the columns that it saw, each node's value
+
+
+@part("trees")
+class Trees:
+    """A sum of regression trees on the features as they are, gaps included.
+
+    Two are fitted: extremely randomised trees (Geurts et al., 2006), and gradient boosting
+    (Friedman, 2001) on the features that those found the most useful. Both split on ranks, so
+    that no heavy tail or wild cell matters.
+
+    Attributes:
+        roots: each tree's first node. The other arrays have one entry a node.
+        children: (nodes, 2) where a value up to the threshold goes, and where a larger one does.
+            A leaf is its own child.
+        gap_side: which of those a gap takes.
+    """
+
+    name: ClassVar[str] = "trees"
+    joins_views: ClassVar[bool] = True
+    is_costly: ClassVar[bool] = True
+    suits_few_rows: ClassVar[bool] = True
+
+    roots: Array
+    children: Array
+    feature: Array
+    threshold: Array
+    gap_side: Array
+    value: Array
+
+    @classmethod
+    def fit(cls, rows: TrainingSet, rng: np.random.Generator) -> list[Self]:
+        values, targets = rows.features.raw.numpy(), rows.targets.cpu().numpy()
+        ranks = _ranks(values)
+        forest = _forest(ranks, targets, N_TREES, MIN_LEAF, rng)
+        gain = sum(tree.compute_feature_importances(normalize=False) for tree, *_ in forest)
+        boosted = _boost(ranks, targets, np.argsort(-gain, kind="stable")[:BOOSTED_FEATURES], rng)
+        return [cls._gather(each, values, ranks) for each in (forest, boosted)]
+
+    @classmethod
+    def forest(
+        cls, values: Array, targets: Array, n_trees: int, min_leaf: int, rng: np.random.Generator
+    ) -> Self:
+        ranks = _ranks(values)
+        return cls._gather(_forest(ranks, targets, n_trees, min_leaf, rng), values, ranks)
+
+    def __call__(self, features: Features, outcome: Outcome) -> Prediction:
+        estimates = torch.from_numpy(self.estimate(features.raw.numpy())).to(features.plain)
+        return Prediction(outcome.from_estimates(estimates[:, None]))
+
+    def estimate(self, values: Array) -> Array:
+        """(n, T) the sum of the leaves that each row reaches."""
+        nodes, n_trees = np.tile(self.roots, len(values)), len(self.roots)
+        moving = np.arange(len(nodes))
+        while len(moving):
+            at = nodes[moving]
+            cells = values[moving // n_trees, self.feature[at]]
+            side = np.where(np.isnan(cells), self.gap_side[at], cells > self.threshold[at])
+            nodes[moving] = reached = self.children[at, side]
+            moving = moving[reached != at]
+        starts = np.arange(len(values) + 1) * n_trees
+        leaves = sparse.csr_array(
+            (np.ones(len(nodes)), nodes, starts), (len(values), len(self.value))
+        )
+        return leaves @ self.value
+
+    @classmethod
+    def _gather(cls, grown: Sequence[Grown], values: Array, ranks: Array) -> Self:
+        """Put the trees in one set of arrays, with thresholds in the features' own units."""
+        trees = [tree for tree, *_ in grown]
+        sizes = [tree.node_count for tree in trees]
+        roots = np.cumsum([0, *sizes[:-1]])
+        children = np.vstack([np.column_stack([t.children_left, t.children_right]) for t in trees])
+        own, is_leaf = np.arange(len(children))[:, None], children[:, :1] < 0
+        children = np.where(is_leaf, own, children + roots.repeat(sizes)[:, None])
+        feature = np.concatenate([columns[tree.feature.clip(0)] for tree, columns, _ in grown])
+        threshold = np.concatenate([tree.threshold for tree in trees])
+        splits = ~is_leaf[:, 0] & np.isfinite(threshold)  # at infinity, a split is on gaps alone
+        sorted_ranks, sorted_values = np.sort(ranks, axis=0), np.sort(values, axis=0)
+        counts = np.isfinite(values).sum(axis=0).clip(1)
+        for j in np.unique(feature[splits]):
+            at, known = splits & (feature == j), slice(counts[j])
+            threshold[at] = np.interp(
+                threshold[at], sorted_ranks[known, j], sorted_values[known, j]
+            )
+        gap_side = 1 - np.concatenate([tree.missing_go_to_left for tree in trees]).astype(np.int8)
+        value = np.vstack([value for *_, value in grown]).astype(np.float32)
+        return cls(
+            roots, children.astype(np.int32), feature.astype(np.int32), threshold, gap_side, value
+        )
+
+
+def _ranks(values: Array) -> Array:
+    ranks = pd.DataFrame(values).rank().to_numpy(np.float32)
+    return np.where(np.isnan(ranks).all(axis=0), np.float32(0), ranks)
+
+
+def _forest(
+    ranks: Array, targets: Array, n_trees: int, min_leaf: int, rng: np.random.Generator
+) -> list[Grown]:
+    width = ranks.shape[1]
+    tried = int(np.clip(TRIED_FEATURES * width**0.5, 1, (width + 1) // 2))
+    model = ExtraTreeRegressor(
+        min_samples_leaf=min_leaf,
+        max_features=tried,
+        max_leaf_nodes=MAX_LEAVES if len(ranks) > MAX_LEAVES * min_leaf else None,
+        random_state=np.random.RandomState(rng.integers(2**31)),
+    )
+    grown = (_grow(model, ranks, targets, rng) for _ in range(n_trees))
+    return [(tree, np.arange(width), means / n_trees) for tree, means, _ in grown]
+
+
+def _boost(ranks: Array, targets: Array, columns: Array, rng: np.random.Generator) -> list[Grown]:
+    model = DecisionTreeRegressor(
+        min_samples_leaf=MIN_LEAF,
+        max_leaf_nodes=BOOSTED_LEAVES,
+        random_state=np.random.RandomState(rng.integers(2**31)),
+    )
+    ranks, residual, grown = np.ascontiguousarray(ranks[:, columns]), targets.copy(), []
+    for _ in range(min(len(ranks) // ROWS_A_ROUND + 1, N_ROUNDS)):
+        tree, means, leaves = _grow(model, ranks, residual, rng)
+        residual -= BOOSTING_RATE * means[leaves]
+        grown.append((tree, columns, BOOSTING_RATE * means))
+    return grown
+
+
+def _grow(
+    model: Any, ranks: Array, targets: Array, rng: np.random.Generator
+) -> tuple[Any, Array, Array]:
+    """One tree, its leaves' mean targets, and each row's leaf.
+
+    Many targets are split by a random projection of them (Joly et al., 2014), and many rows by a
+    sample of them. The leaves' values come from all of both.
+    """
+    rows = rng.choice(len(ranks), MAX_TREE_ROWS) if len(ranks) > MAX_TREE_ROWS else slice(None)
+    wanted = targets[rows]
+    if wanted.shape[1] > MAX_SPLIT_TARGETS:
+        wanted = wanted @ rng.standard_normal((wanted.shape[1], MAX_SPLIT_TARGETS))
+    with config_context(skip_parameter_validation=True):
+        tree = model.fit(ranks[rows], wanted).tree_
+    leaves = tree.apply(ranks)
+    sums = torch.zeros(tree.node_count, targets.shape[1]).index_add_(
+        0, torch.from_numpy(leaves), torch.from_numpy(targets).float()
+    )
+    return tree, sums.numpy() / np.bincount(leaves, minlength=len(sums)).clip(1)[:, None], leaves
