@@ -10,6 +10,8 @@ nav:
   - Start: index.md
   - Tasks:
       - Classify: classify.md
+      - Predict a number: numbers.md
+      - Predict survival: survival.md
       - Cluster: cluster.md
       - Your files: files.md
       - Uncertainty: uncertainty.md

@@ -120,6 +120,13 @@ class TestNumbers:
             found.append(covers(model.predict_interval(rest(views, n=136)), values[136:]).mean())
         assert np.mean(found) > 0.87
 
+    def test_the_final_fit_predicts_on_the_scale_of_the_folds_that_calibrated_it(self):
+        views, signal, _ = study()
+        model = mv.TrustedRegressor(learners="trees", random_state=0)
+        views["a"], values = np.sign(signal)[:, None] + 0.01 * views["a"], np.sign(signal)
+        model.fit({"a": views["a"][:55]}, values[:55])  # one round of boosting more than a fold
+        assert_allclose(model.predict(rest(views, "a")), values[N_TRAIN:], atol=0.05)
+
     def test_too_few_subjects_give_an_interval_without_bounds(self):
         model = fit(mv.TrustedRegressor, VIEWS, VALUES, 60, np.arange(60) // 10)
         with pytest.warns(mv.ManyviewWarning, match="needs 9 independent subjects"):

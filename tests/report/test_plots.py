@@ -2,10 +2,12 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
-from samples import blobs
+from samples import blobs, outcomes
+from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
 
 import manyview as mv
+from manyview.evaluation.cox import RidgeCox
 
 VIEWS, LABELS = blobs()
 ABOUT = pd.DataFrame({"months": range(90), "died": 1})
@@ -13,12 +15,15 @@ ABOUT = pd.DataFrame({"months": range(90), "died": 1})
 
 @pytest.fixture(scope="module")
 def arguments():
-    result = mv.evaluate(GaussianNB(), VIEWS, LABELS, folds=2)
+    result = mv.evaluate(GaussianNB(), VIEWS, LABELS, folds=2, reference="rna")
+    y, quick = outcomes(LABELS), {"folds": 2, "diagnose": False}
     model = mv.ConsensusClusterer(random_state=0).fit(VIEWS)
     return {
         **dict.fromkeys(["comparison", "confusion", "calibration", "referral"], (result,)),
-        **dict.fromkeys(["view_losses", "stress"], (result,)),
+        **dict.fromkeys(["view_losses", "stress", "added"], (result,)),
         **dict.fromkeys(["cluster_count", "stability", "view_weights"], (model,)),
+        "predicted": (mv.evaluate(Ridge(), VIEWS, y["regress"], **quick),),
+        "risk_groups": (mv.evaluate(RidgeCox(), VIEWS, y["survive"], **quick),),
         "features": (result, "rna"),
         "map": (model.transform(VIEWS), LABELS),
         "sizes": (model.labels_,),

@@ -139,7 +139,7 @@ def test_reports_of_one_cluster_and_of_a_clusterers_predictions(run):
     [
         (["--survival", "months,died"], "--metadata FILE"),
         (["--metadata", "about.csv", "--survival", "months"], "TIME,EVENT"),
-        (["--metadata", "about.csv", "--survival", "months,age"], "'age' holds"),
+        (["--metadata", "about.csv", "--survival", "months,age"], "'age', holds"),
     ],
 )
 def test_a_bad_survival_option_fails_before_anything_is_written(run, options, message):

@@ -1,5 +1,6 @@
 """The `manyview` command: its subcommands, and how notices, warnings and errors are shown."""
 
+import functools
 import logging
 import os
 import sys
@@ -42,7 +43,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Classify and cluster samples that have several views, and learn which view to doubt."""
+    """Predict and cluster samples that have several views, and learn which view to doubt."""
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -52,7 +53,8 @@ def main(arguments: list[str] | None = None) -> None:
     logger.setLevel(logging.ERROR if is_follower else logging.INFO)  # under torchrun, one speaks
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: logger.warning(f"Warning: {message}")
+            show_once = functools.cache(logger.warning)
+            warnings.showwarning = lambda message, *_: show_once(f"Warning: {message}")
             app(arguments, prog_name="manyview")
     except (InputError, TrainingError, OSError) as error:
         logger.error(f"Error: {error}")

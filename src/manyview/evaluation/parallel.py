@@ -1,5 +1,6 @@
 """Running independent tasks here, in other processes, or on a Dask cluster."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -11,6 +12,8 @@ from manyview.messages import InputError, progress, quietly, warn
 from manyview.models.rules import COUNT
 
 T = TypeVar("T")
+
+FIGURES = re.compile(r"\b\d.*")  # from its first number on, a warning differs between folds
 
 CONNECT_SECONDS = 10
 
@@ -32,7 +35,7 @@ def run_tasks(
     told: set[str] = set()
     for position, result, warnings in progress(finished, "Fitting", verbose, len(tasks)):
         for message in warnings:
-            if (kind := "".join(filter(str.isalpha, message))) not in told:
+            if (kind := FIGURES.sub("", message)) not in told:
                 told.add(kind)
                 warn(message)
         yield position, result

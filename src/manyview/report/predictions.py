@@ -71,7 +71,8 @@ def _of_scalars(table: pd.DataFrame) -> tuple[list[str], list[Section]]:
         if doubted.any()
         else "Every view of every sample is believed."
     )
-    table = table.rename(columns=_heading)
+    is_blank = table.replace("", None).isna().all() & (table.columns != "median_time")
+    table = table.loc[:, ~is_blank].rename(columns=_heading)
     formats = {name: "{:.0%}" for name in table if name.startswith(SHARES)}
     guide = (
         "A risk of 0 is average, and higher means an earlier event. There is no median time where "

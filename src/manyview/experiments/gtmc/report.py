@@ -1,6 +1,7 @@
 """The GTMC-HOA paper's tables, figures and claims, from the results of a run."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -147,7 +148,8 @@ def _ablations(results: Results, artifacts: Artifacts) -> Iterator[Section]:
             cases.pivot_table("value", "case", "method", how, sort=False, dropna=False)
             for how in ("mean", "std")
         )
-        chart = picture("Accuracy of the ablations", charts.dots, mean, std.fillna(0), "accuracy")
+        dots = partial(charts.dots, percent=True, floor=0)
+        chart = picture("Accuracy of the ablations", dots, mean, std.fillna(0), "accuracy")
         text = "v1 has no intra-view aggregation, and v2 no attention. Whiskers are one deviation."
         yield Section("Ablations (Fig. 9)", text, [artifacts.figure("ablations", chart)])
 

@@ -148,10 +148,13 @@ def _boost(ranks: Array, targets: Array, columns: Array, rng: np.random.Generato
         random_state=np.random.RandomState(rng.integers(2**31)),
     )
     ranks, residual, grown = np.ascontiguousarray(ranks[:, columns]), targets.copy(), []
-    for _ in range(min(len(ranks) // ROWS_A_ROUND + 1, N_ROUNDS)):
+    n_rounds = min(len(ranks) // ROWS_A_ROUND + 1, N_ROUNDS)
+    # A fold has fewer rounds than the final fit, and must still predict on the same scale.
+    scale = BOOSTING_RATE / (1 - (1 - BOOSTING_RATE) ** n_rounds)
+    for _ in range(n_rounds):
         tree, means, leaves = _grow(model, ranks, residual, rng)
         residual -= BOOSTING_RATE * means[leaves]
-        grown.append((tree, columns, BOOSTING_RATE * means))
+        grown.append((tree, columns, scale * means))
     return grown
 
 

@@ -1,0 +1,33 @@
+"""The default regressor and survival model, on the studies in MANYVIEW_DATA/studies.
+
+A study is a folder with a CSV file for each view, and `outcome.csv`: `y`, or `time` and `event`;
+and `subject`, where one has several rows.
+"""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+
+import manyview as mv
+from benchmarks.measure import Row, Tables
+
+NUMBERS = ("labour", "gdsc", "wheat")
+SURVIVAL = ("glioma", "hancock", "breast", "leukaemia")
+
+
+def tables() -> Tables:
+    yield "Numbers", map(trial, NUMBERS)
+    yield "Survival", map(trial, SURVIVAL)
+
+
+def trial(name: str) -> Row:
+    files = sorted(Path(os.environ["MANYVIEW_DATA"], "studies", name).glob("*.csv"))
+    views = {file.stem: pd.read_csv(file, index_col=0) for file in files}
+    outcome = views.pop("outcome")
+    model, y = mv.TrustedSurvival(), outcome
+    if "y" in outcome:
+        model, y = mv.TrustedRegressor(), outcome["y"]
+    scores = mv.evaluate(model, views, y, groups=outcome.get("subject"), diagnose=False).scores
+    figures = {**scores.iloc[0], f"{scores.columns[0]} of {scores.index[1]}": scores.iloc[1, 0]}
+    return {"study": name, "rows": len(y)} | {k: f"{value:.3f}" for k, value in figures.items()}
