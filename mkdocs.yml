@@ -14,6 +14,7 @@ nav:
       - Predict survival: survival.md
       - Cluster: cluster.md
       - Your files: files.md
+      - AnnData and MuData: scverse.md
       - Uncertainty: uncertainty.md
   - Papers:
       - Methods: methods.md

@@ -1,7 +1,10 @@
-"""MATLAB, NumPy and MuData files."""
+"""MATLAB and NumPy files."""
 
+import tracemalloc
+from pathlib import Path
+
+import h5py
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from samples import blobs
@@ -9,6 +12,7 @@ from scipy import sparse
 from scipy.io import savemat
 
 import manyview as mv
+from manyview.inspection.overview import overview
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -97,14 +101,48 @@ def test_a_pickle_is_never_opened():
         mv.read_views("a.npy")
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning")
-def test_an_h5mu_file_gives_sparse_views_and_labels_from_obs():
-    mudata, anndata = pytest.importorskip("mudata"), pytest.importorskip("anndata")
-    rna = anndata.AnnData(sparse.csr_matrix(A), obs=LABELS.to_frame("type"))
-    protein = anndata.AnnData(VIEWS["protein"][:2:-1])
-    mudata.MuData({"rna": rna, "protein": protein}).write("d.h5mu")
-    data = mv.read_views("d.h5mu", label_column="type")
-    assert sparse.issparse(data.views[0].values)
-    assert data.y.to_dict() == LABELS.to_dict()
-    expected = pd.concat([VIEWS["rna"], VIEWS["protein"][3:]], axis=1)
-    assert_array_equal(data.X.loc[LABELS.index], expected)
+def test_a_big_endian_array_is_read():
+    np.save("a.npy", A.astype(">f8"))
+    assert_array_equal(mv.read_views("a.npy").X, A)
+
+
+def test_a_vector_under_its_own_name_is_a_view_unless_it_numbers_the_rows():
+    data = read({"rna": A, "age": B[:, :1], "row": np.arange(12), "classes": Y, "k": 3, "Y": Y})
+    assert data.view_names == ["rna", "age"]
+
+
+def test_one_sample_is_one_sample():
+    assert_array_equal(read({"X": cell(A[:1], B[:1])}).X, np.hstack([A, B])[:1])
+
+
+def test_one_sample_is_one_sample_in_version_7_3():
+    with h5py.File("d.mat", "w", userblock_size=512) as file:
+        file["X1"], file["X2"] = A[:1].T, A[1:2].T
+    with Path("d.mat").open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+    assert_array_equal(mv.read_views("d.mat").X, A[:2].reshape(1, -1))
+
+
+@pytest.mark.parametrize("form", [np.array, lambda words: cell(*words)], ids=["padded", "cell"])
+def test_labels_of_text_lose_their_padding(form):
+    words = ["a", "bbb", "cc"] * 4
+    assert read({"X": cell(A, B), "Y": form(words)}).y.tolist() == words
+
+
+def test_a_file_on_which_scipy_crashes_gets_an_error():
+    savemat("d.mat", {"X": A})
+    content = bytearray(Path("d.mat").read_bytes())
+    content[176:180] = (2**15).to_bytes(4, "little")  # the numbers' type
+    Path("d.mat").write_bytes(content)
+    with pytest.raises(mv.InputError, match="damaged"):
+        mv.read_views("d.mat")
+
+
+def test_a_very_wide_sparse_view_is_never_made_dense():
+    wide = sparse.csc_array((np.ones(200), (np.arange(200), np.arange(200))), (200, 300_000))
+    savemat("d.mat", {"X": wide, "Y": np.arange(200) % 2})
+    tracemalloc.start()
+    overview(mv.read_views("d.mat"), "classify")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 200 * 300_000 / 10

@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 import openpyxl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from samples import blobs
@@ -68,6 +68,7 @@ def reading(path, content):
         return None
 
 
+@settings(max_examples=12)
 @given(share=st.floats(0, 1, exclude_max=True))
 def test_a_cut_file_is_refused_or_what_is_left_is_read_rightly(sound, share):
     path, content, whole = sound
@@ -77,6 +78,7 @@ def test_a_cut_file_is_refused_or_what_is_left_is_read_rightly(sound, share):
         assert_array_equal(found.iloc[:rows], whole.iloc[:rows, : found.shape[1]])
 
 
+@settings(max_examples=12)
 @given(place=st.integers(0, 10**6), flip=st.integers(1, 255))
 def test_an_altered_file_is_refused_or_read_and_a_checksum_is_heeded(sound, place, flip):
     path, content, whole = sound

@@ -118,11 +118,31 @@ def test_a_wide_table_gives_labels_and_groups_by_column():
 def test_a_feature_with_the_labels_name_is_left_out_and_a_copy_is_pointed_at():
     files = save(a=RNA.assign(label=LABELS, code=pd.factorize(LABELS)[0]))
     with pytest.warns(mv.ManyviewWarning) as caught:
-        data = mv.read_views(*files, label_column="label")
+        data = mv.read_views(*files, labels=save(y=LABELS)[0])
     assert data.views[0].features == (*RNA, "code")
     assert "Left out the feature 'label'" in str(caught[0].message)
     assert "--drop a:code" in str(caught[1].message)
     assert len(caught) == 2
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_column_that_is_named_as_the_label_leaves_its_view_without_a_warning():
+    data = mv.read_views(*save(a=RNA.assign(label=LABELS)), label_column="label")
+    assert_holds(data, {"a": RNA})
+
+
+@pytest.mark.parametrize("entry", ["r1", "a:r1"])
+def test_a_feature_is_dropped_with_or_without_its_views_name(entry):
+    assert_holds(mv.read_views(*save(a=RNA), drop=[entry]), {"a": RNA.drop(columns="r1")})
+
+
+def test_views_of_equal_width_without_feature_names_go_by_the_words_in_their_names():
+    a, b = RNA.to_numpy(), np.random.default_rng(0).normal(size=RNA.shape)
+    model = mv.GTMCClassifier(epochs=3).fit({"train_rna": a, "train_noise": b}, LABELS.to_numpy())
+    expected = model.predict_proba([a, b])
+    assert_array_equal(model.predict_proba({"noise_test": b, "RNA-test": a}), expected)
+    with pytest.warns(mv.ManyviewWarning, match="equal widths"):
+        assert_array_equal(model.predict_proba({"first": a, "second": b}), expected)
 
 
 def test_each_sheet_of_a_workbook_is_a_view_but_for_the_labels():

@@ -68,11 +68,14 @@ SAVED = {
     "pandas with row numbers": TABLE.reset_index().to_csv(),
     "R write.csv": TABLE.rename_axis("").to_csv(quoting=2, na_rep="NA").replace(',"NA"', ",NA"),
     "R write.table": TABLE.to_csv(sep="\t", index_label=False, na_rep="NA"),
+    "R write.table, spaces": TABLE.to_csv(sep=" ", index_label=False, quoting=2),
+    "pandas, sorted": TABLE.reset_index().set_axis([7, 2, 0, 5]).to_csv(),
+    "pandas, saved twice": TABLE.reset_index().reset_index(names="Unnamed: 0").to_csv(),
     "R write.table, German": TABLE.to_csv(sep=";", decimal=",", index_label=False),
     "names last": TABLE.assign(sample_id=TABLE.index).to_csv(index=False),
     **{
         f"gaps as {gap}": TABLE.to_csv(na_rep=gap)
-        for gap in ("NA", "NaN", "null", "#N/A", "[Not Available]")
+        for gap in ("NA", "NaN", "null", "#N/A", "[Not Available]", "'--")
     },
 }
 SAVED = {how: ("v.csv", content) for how, content in SAVED.items()} | {
@@ -80,6 +83,7 @@ SAVED = {how: ("v.csv", content) for how, content in SAVED.items()} | {
     "xlsx": ("v.xlsx", binary(TABLE.to_excel)),
     "xlsx, offset": ("v.xlsx", binary(lambda file: TABLE.to_excel(file, startrow=2, startcol=1))),
     "Parquet": ("v.parquet", binary(TABLE.to_parquet)),
+    "Parquet, sorted": ("v.parquet", binary(TABLE.reset_index().set_axis([7, 2, 0, 5]).to_parquet)),
     "Parquet, no index": ("v.parquet", binary(TABLE.reset_index().to_parquet)),
 }
 
@@ -99,6 +103,11 @@ def test_the_same_table_gives_the_same_data(how):
         ("s1,2,5\ns2,4,6\n", ["s1", "s2"], None, [[2, 5], [4, 6]]),
         (PLAIN, [0, 1], ("a", "b"), [[1, 2.5], [3, 4.5]]),
         ("0,1,2\n5,4,3\n", [0], ("0", "1", "2"), [[5, 4, 3]]),
+        ("  1.5   2\n  3.0  14\n", [0, 1], None, [[1.5, 2], [3, 14]]),
+        ("id,CD8−,γ\ns,1,2\n", ["s"], ("CD8−", "γ"), [[1, 2]]),
+        ("id,a,b\ns,.,<0.2\nt,2,3\n", [*"st"], ("a", "b"), [[np.nan, 0.1], [2, 3]]),
+        ("id;a\ns;<0,2\nt;2,5\nu;.\n", [*"stu"], ("a",), [[0.1], [2.5], [np.nan]]),
+        ("id,age\ns,<50\nt,50+\nu,<50\n", [*"stu"], ("age",), [[1], [0], [1]]),
         ("age\n31\n45\n", [0, 1], ("age",), [[31], [45]]),
         ("dose\n1,5\n2,25\n1,75\n", [0, 1, 2], ("dose",), [[1.5], [2.25], [1.75]]),
         ("id,a\n1,5\n2,6\n3,7\n", ["1", "2", "3"], ("a",), [[5], [6], [7]]),
@@ -135,7 +144,8 @@ def long_table(cells):
         (long_table(range(9)) + "s9,4", "but 2 in the row that begins 's9,4'"),
         ("id,a\ns1,1\ns1,2\n", "the sample 's1' more than once"),
         ("id,a\ns1,1\n,2\n", "values but no name"),
-        ("".join(f"{i} {i / 2} 3\n" for i in range(30)), "commas, semicolons or tabs"),
+        ("".join(f"{i}|{i / 2}|3\n" for i in range(30)), "--separator"),
+        (long_table(["haemolysed"] * 20 + [1.5, 2.25, 3.1]), "--missing 'haemolysed'"),
         ("a,b\n", "no rows"),
         ("", "no rows"),
         (bytes(range(256)) * 9, "not text|not a table"),

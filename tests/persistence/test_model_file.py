@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from samples import as_table, blobs
 
 import manyview as mv
-from manyview.io.output import to_csv, whole_file
+from manyview.io.output import whole_file
+from manyview.io.tables import to_csv
 from manyview.persistence import model_file
 
 VIEWS, LABELS = blobs(30)

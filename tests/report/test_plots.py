@@ -9,8 +9,11 @@ from sklearn.naive_bayes import GaussianNB
 import manyview as mv
 from manyview.evaluation.cox import RidgeCox
 
+FORMULA = r"$\frac{$"  # which Matplotlib cannot draw, if it takes it for one
 VIEWS, LABELS = blobs()
-ABOUT = pd.DataFrame({"months": range(90), "died": 1})
+VIEWS = {name.replace("protein", FORMULA): v.add_suffix(FORMULA) for name, v in VIEWS.items()}
+LABELS = (LABELS + FORMULA).rename(FORMULA)
+ABOUT = pd.DataFrame({FORMULA: range(90), "died": 1})
 
 
 @pytest.fixture(scope="module")
@@ -26,10 +29,10 @@ def arguments():
         "risk_groups": (mv.evaluate(RidgeCox(), VIEWS, y["survive"], **quick),),
         "features": (result, "rna"),
         "map": (model.transform(VIEWS), LABELS),
-        "sizes": (model.labels_,),
+        "sizes": (LABELS,),
         "markers": (model, VIEWS),
-        "relation": (ABOUT["months"], model.labels_),
-        "survival": (ABOUT, "months", "died", model.labels_),
+        "relation": (ABOUT[FORMULA], LABELS),
+        "survival": (ABOUT, FORMULA, "died", model.labels_),
     }
 
 
@@ -41,6 +44,7 @@ def test_a_plot_draws_on_the_axes_that_it_is_given_and_on_nothing_else(arguments
     assert (left.has_data(), right.has_data()) == (False, True)
     assert right.figure.get_size_inches().tolist() == [11, 7]
     assert pyplot.get_fignums() == []
+    right.figure.draw_without_rendering()
 
 
 def test_without_axes_a_plot_makes_a_figure_that_pyplot_shows():

@@ -1,6 +1,6 @@
 """The `manyview` command: its subcommands, and how notices, warnings and errors are shown."""
 
-import functools
+import io
 import logging
 import os
 import sys
@@ -16,8 +16,9 @@ from manyview.messages import InputError, TrainingError, logger
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
     demo.demo,
@@ -46,15 +47,31 @@ def _root(
     """Predict and cluster samples that have several views, and learn which view to doubt."""
 
 
+class _Once(logging.Filter):
+    """Say each thing once, though a file may be read for two purposes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        is_new = record.getMessage() not in self.said
+        self.said.add(record.getMessage())
+        return is_new
+
+
 def main(arguments: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it lacks most letters
+            stream.reconfigure(errors="backslashreplace")
     handler = logging.StreamHandler()
+    handler.addFilter(_Once())
     logger.addHandler(handler)
     is_follower = "TORCHELASTIC_RUN_ID" in os.environ and os.environ["RANK"] != "0"
     logger.setLevel(logging.ERROR if is_follower else logging.INFO)  # under torchrun, one speaks
     try:
         with warnings.catch_warnings():
-            show_once = functools.cache(logger.warning)
-            warnings.showwarning = lambda message, *_: show_once(f"Warning: {message}")
+            warnings.showwarning = lambda message, *_: logger.warning(f"Warning: {message}")
             app(arguments, prog_name="manyview")
     except (InputError, TrainingError, OSError) as error:
         logger.error(f"Error: {error}")

@@ -1,7 +1,6 @@
 """`manyview cluster`."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,11 +20,21 @@ FILES = ("clusters.csv", "markers.csv", "embedding.csv", "model.mv", "report.htm
 def cluster(
     read: reading.Reading,
     data: reading.Data,
-    output: options.Folder,
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="DIR|FILE",
+            help="The folder for the results; or an .h5ad or .h5mu file, with it beside.",
+        ),
+    ],
     n_clusters: Annotated[
         str, typer.Option("--clusters", "-k", metavar="N|auto", help="How many clusters to find.")
     ] = "auto",
-    method: Annotated[str, typer.Option(help=f"One of: {', '.join(CLUSTERERS)}.")] = "consensus",
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help=f"One of: {', '.join(CLUSTERERS)}.")
+    ] = "consensus",
     labels: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Classes to compare the clusters with.")
     ] = None,
@@ -41,7 +50,10 @@ def cluster(
     settings: options.Settings = None,
 ) -> None:
     """Find clusters, the features that mark them, and a model for `predict`."""
-    reading.check_outputs([output / name for name in FILES], data, labels, metadata)
+    annotated = output if reading.is_annotated(output) else None
+    folder = output.with_name(f"{output.stem}-results") if annotated else output
+    reading.check_outputs([annotated, *(folder / name for name in FILES)], data, labels, metadata)
+    reading.check_tables(annotated, may_be_annotated=True)
     model = options.make_estimator(
         CLUSTERERS, method, settings, n_clusters=options.literal(n_clusters), random_state=seed
     )
@@ -52,24 +64,29 @@ def cluster(
             views, y=read.column(labels, label_column, views, "labels", "--label-column")
         )
     columns = _survival_columns(survival, views) if survival else None
-    write = partial(_write_results, model, views, output, columns)
-    training.train(model, views, write, output / "model.mv.checkpoint", resume, checkpoint_every)
+
+    def write() -> None:
+        _write_results(model, views, folder, columns)
+        if annotated:
+            read.write_results(model, model.assign(views), views, data, annotated)
+        notify(f"Wrote {', '.join(FILES)} to {folder}/{f', and {annotated}' if annotated else ''}.")
+
+    training.train(model, views, write, folder / "model.mv.checkpoint", resume, checkpoint_every)
 
 
 def _write_results(model: Any, views: Any, output: Path, survival: tuple[str, str] | None) -> None:
     import pandas as pd
 
-    from manyview.io.output import write_csv
+    from manyview.io.tables import write_table
     from manyview.report import cluster_report
 
     clusters, markers = model.assign(views), model.markers(views)
     embedding = pd.DataFrame(model.transform(views)).rename(columns=lambda j: f"dim{j + 1}")
     model.save(output / "model.mv")
-    write_csv(clusters, output / "clusters.csv")
-    write_csv(markers, output / "markers.csv")
-    write_csv(clusters[["sample"]].join(embedding), output / "embedding.csv")
+    write_table(clusters, output / "clusters.csv")
+    write_table(markers, output / "markers.csv")
+    write_table(clusters[["sample"]].join(embedding), output / "embedding.csv")
     print(*cluster_report(model, views, output / "report.html", survival=survival), sep="\n")
-    notify(f"Wrote {', '.join(FILES)} to {output}/.")
 
 
 def _survival_columns(text: str, views: "MultiViewData") -> tuple[str, str]:

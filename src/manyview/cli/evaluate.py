@@ -28,13 +28,18 @@ def evaluate(
     groups: reading.Groups = None,
     metadata: reading.Metadata = None,
     method: Annotated[
-        str, typer.Option(help=f"One of: {', '.join(CLASSIFIERS)}; or any MODULE:CLASS.")
+        str,
+        typer.Option(
+            metavar="NAME", help=f"One of: {', '.join(CLASSIFIERS)}; or any MODULE:CLASS."
+        ),
     ] = "trusted",
     folds: Annotated[
         str,
         typer.Option(metavar="N|FILE|COLUMN", help="How many folds, or the fold of each sample."),
     ] = "5",
-    repeats: Annotated[int, typer.Option(help="How many times to draw the folds anew.")] = 1,
+    repeats: Annotated[
+        int, typer.Option(metavar="N", help="How many times to draw the folds anew.")
+    ] = 1,
     diagnose: Annotated[
         bool, typer.Option(help="Also measure views, stress tests and features, which is slower.")
     ] = True,
@@ -55,7 +60,8 @@ def evaluate(
     settings: options.Settings = None,
 ) -> None:
     """Cross-validate a model beside simple rivals, and write a report."""
-    from manyview.io.output import write_csv, write_json
+    from manyview.io.output import together, write_json
+    from manyview.io.tables import write_table
     from manyview.report import evaluation_report
 
     reading.check_outputs([output / name for name in FILES], data, labels, groups, metadata, folds)
@@ -84,9 +90,10 @@ def evaluate(
         verbose=True,
         random_state=seed,
     )
-    write_json(result.to_dict(), output / "metrics.json")
-    write_csv(result.predictions, output / "predictions.csv")
-    evaluation_report(result, output / "report.html")
+    with together():
+        write_json(result.to_dict(), output / "metrics.json")
+        write_table(result.predictions, output / "predictions.csv")
+        evaluation_report(result, output / "report.html")
     print(*result.findings, sep="\n")
     notify(f"Wrote {', '.join(FILES)} to {output}/.")
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_breast_cancer, load_diabetes
 
-from manyview.io.output import write_csv
+from manyview.io.tables import write_table
 
 MEASURES = ("mean", "error", "worst")
 N_PATIENTS, N_GENES = 320, 40
@@ -64,12 +64,12 @@ def _write(
     lacking: str = "",
 ) -> None:
     is_new = np.arange(len(table)) % 4 == 0
-    write_csv(labels[~is_new].reset_index(), folder / f"{name}.csv")
+    write_table(labels[~is_new].reset_index(), folder / f"{name}.csv")
     for view in table.columns.str.partition(":").unique(0):
         frame = table.filter(like=f"{view}:").rename(columns=lambda name: name.partition(":")[2])
-        write_csv(frame[~is_new].reset_index(), folder / f"{view}.csv")
+        write_table(frame[~is_new].reset_index(), folder / f"{view}.csv")
         if view != lacking:
-            write_csv(frame[is_new].reset_index(), folder / "new" / f"{view}.csv")
+            write_table(frame[is_new].reset_index(), folder / "new" / f"{view}.csv")
 
 
 def _names(prefix: str, count: int) -> pd.Index:

@@ -23,7 +23,9 @@ def fit(
     task: reading.Task = "auto",
     survival: reading.Survival = None,
     groups: reading.Groups = None,
-    method: Annotated[str, typer.Option(help=f"One of: {', '.join(CLASSIFIERS)}.")] = "trusted",
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help=f"One of: {', '.join(CLASSIFIERS)}.")
+    ] = "trusted",
     max_error: options.MaxError = None,
     coverage: options.Coverage = None,
     coverage_per_class: options.CoveragePerClass = None,
@@ -47,6 +49,7 @@ def fit(
     """Train a model of classes, numbers or survival, and save it."""
     panel = panel or (output.with_suffix(".panel.csv") if max_features and output.name else None)
     reading.check_outputs([output, audit, panel], data, labels, groups)
+    reading.check_tables(audit, panel)
     views, task = read.labelled(
         data, task, survival, labels=labels, label_column=label_column, groups=groups
     )
@@ -71,7 +74,7 @@ def fit(
 def _write_results(
     model: Any, task: str, output: Path, audit: Path | None, panel: Path | None
 ) -> None:
-    from manyview.io.output import write_csv
+    from manyview.io.tables import write_table
     from manyview.models.trusted.base import TrustedEstimator
 
     model.save(output)
@@ -84,9 +87,9 @@ def _write_results(
     if isinstance(model, TrustedEstimator):
         _tell_of_audit(model.audit_, audit)
     if audit:
-        write_csv(model.audit_, audit)
+        write_table(model.audit_, audit)
     if panel:
-        write_csv(model.panel_, panel)
+        write_table(model.panel_, panel)
         notify(f"Wrote the panel of {counted(len(model.panel_), 'feature')} to {panel}.")
 
 

@@ -42,7 +42,7 @@ def _lines(found: dict[str, Any]) -> list[str]:
     views = pd.DataFrame(found["views"]).set_index("name").rename_axis(None)
     views["share_gaps"] = views["share_gaps"].map("{:.1%}".format)
     views["sparse"] = views["sparse"].map({True: "yes", False: "no"})
-    views.columns = ["features", "samples", "gaps", "categorical", "constant", "sparse"]
+    views.columns = ["format", "features", "samples", "gaps", "categorical", "constant", "sparse"]
     first = ", ".join(found["first_samples"])
     lines = [f"{counted(found['n_samples'], 'sample')} ({first}, ...)", "", views.to_string()]
     labels = [f"{value:>7,.6g}  {name}" for name, value in found["outcome"].items()]

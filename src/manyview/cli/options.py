@@ -32,7 +32,7 @@ Jobs = Annotated[int, typer.Option(metavar="N", help="How many fits run at once,
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Send the fits to this Dask cluster.")
 ]
-Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="A parameter of the method. Repeatable."),

@@ -14,13 +14,16 @@ from manyview.messages import InputError, counted, notify, warn
 @reading.reads_data
 def predict(
     read: reading.Reading,
-    model_file: Annotated[
-        Path, typer.Argument(metavar="MODEL", help="A file that `fit` or `cluster` saved.")
-    ],
+    model_file: Annotated[Path, typer.Argument(metavar="MODEL", hidden=True)],
     data: reading.Data,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE.csv", help="By default, standard output."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help=".csv, .tsv, .xlsx, .parquet, .h5ad or .h5mu; else standard output.",
+        ),
     ] = None,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="A page, with doubtful samples first.")
@@ -32,12 +35,14 @@ def predict(
     coverage: options.Coverage = None,
     coverage_per_class: options.CoveragePerClass = None,
 ) -> None:
-    """Apply a saved model to new samples."""
+    """Apply a MODEL that `fit` or `cluster` saved to new samples."""
     from manyview.evaluation.drift import drift, drift_warnings
-    from manyview.io.output import to_csv, write_csv
+    from manyview.io.output import together
+    from manyview.io.tables import to_csv
     from manyview.loading import load_model
 
     reading.check_outputs([output, report], data, model_file)
+    reading.check_tables(output, may_be_annotated=True)
     model = load_model(model_file)
     options.configure(
         model, max_error=max_error, coverage=coverage, coverage_per_class=coverage_per_class
@@ -47,15 +52,16 @@ def predict(
     at = [options.literal(time.strip()) for time in times.split(",")] if times else []
     views = read(data, model=model)
     table = model.assess(views, times=at).to_frame() if at else model._prediction_table(views)
-    if output is None:
-        sys.stdout.buffer.write(to_csv(table).encode())  # UTF-8 in every locale
-    else:
-        write_csv(table, output)
+    with together():
+        if output is None:
+            sys.stdout.buffer.write(to_csv(table).encode())  # UTF-8 in every locale
+        else:
+            read.write_results(model, table, views, data, output)
+        if report:
+            manyview.report.prediction_report(model, views, report, times=at)
+    if output:
         notify(f"Wrote {counted(len(table), 'prediction')} to {output}.")
     if report:
-        from manyview.report import prediction_report
-
-        prediction_report(model, views, report, times=at)
         notify(f"Wrote the report to {report}.")
     for message in drift_warnings(drift(model, views)):
         warn(message)

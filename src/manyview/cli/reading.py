@@ -15,21 +15,15 @@ if TYPE_CHECKING:
     from manyview.data.views import MultiViewData
 
 Texts = list[str] | None
-PER_VIEW = ("samples_in", "id_column", "header", "separator", "decimal", "transform")
 
 
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="Reading files")
+def _option(metavar: str, text: str, *flags: str) -> Any:
+    return typer.Option(*flags, metavar=metavar or None, help=text)
 
 
-Data = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="[NAME=]FILE...",
-        help="One file for each view, or one file that holds them all.",
-        show_default=False,
-    ),
-]
+# Typer would list an argument with its Python type, so the text of the help describes them.
+Data = Annotated[list[str], typer.Argument(metavar="[NAME=]FILE", hidden=True)]
+DATA_HELP = "Give a FILE for each view, or one that holds them all. NAME= names a view."
 Labels = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A table of sample names and their labels.")
 ]
@@ -59,17 +53,23 @@ Groups = Annotated[
 
 @dataclass(frozen=True)
 class Reading:
+    format: Annotated[Texts, _option("VIEW=NAME", "Such as table, long, gct, maf or 10x.")] = None
     samples_in: Annotated[Texts, _option("VIEW=rows|columns", "Which way a table lies.")] = None
     id_column: Annotated[Texts, _option("VIEW=NAME|none", "The column of sample names.")] = None
     id_pattern: Annotated[str | None, _option("REGEX", "The common part of the names.")] = None
     header: Annotated[Texts, _option("VIEW=LINE|none", "The line of the header.")] = None
-    separator: Annotated[Texts, _option("VIEW=,|;|tab", "What parts the cells.")] = None
+    separator: Annotated[Texts, _option("VIEW=,|;|tab|space", "What parts the cells.")] = None
     decimal: Annotated[Texts, _option("VIEW=.|,", "The decimal mark.")] = None
     missing: Annotated[Texts, _option("WORD", "A further word or number for a gap.")] = None
     drop: Annotated[Texts, _option("VIEW:FEATURE", "Leave out a feature, or a whole VIEW.")] = None
     keep: Annotated[Texts, _option("VIEW:FEATURE", "Keep what the reader leaves out.")] = None
     categorical: Annotated[Texts, _option("VIEW:FEATURE", "Numbers that are categories.")] = None
     transform: Annotated[Texts, _option("VIEW=log1p|logcpm|clr", "Normalise raw counts.")] = None
+    layer: Annotated[Texts, _option("VIEW=NAME", "Which values to read, such as counts.")] = None
+    obsm: Annotated[Texts, _option("VIEW=KEY", "Read this entry of an AnnData's obsm.")] = None
+    highly_variable: Annotated[
+        bool, _option("", "Keep the features that an AnnData marks so.", "--highly-variable")
+    ] = False
 
     def __call__(self, data: list[str], **arguments: Any) -> "MultiViewData":
         from manyview.io.read import read_views
@@ -94,8 +94,21 @@ class Reading:
 
         return read_column(path, column, views, name, option, **self._given())
 
+    def write_results(
+        self, model: Any, table: Any, views: "MultiViewData", data: list[str], path: Path
+    ) -> None:
+        """Write a model's table for the data, in the format that the ending names."""
+        from manyview.io.annotated import write_annotated
+        from manyview.io.read import split_source
+        from manyview.io.tables import write_table
+
+        if not is_annotated(path):
+            return write_table(table, path)
+        inputs = [split_source(source)[1] for source in data]
+        return write_annotated(table, model._embedding(views), views, inputs, path, self.id_pattern)
+
     def _given(self) -> dict[str, Any]:
-        from manyview.io.settings import EVERY_VIEW
+        from manyview.io.settings import EVERY_VIEW, PER_VIEW
 
         given = {name: value for name, value in vars(self).items() if value}
         for name in given.keys() & PER_VIEW:
@@ -124,9 +137,26 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
 
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "read"]
     parameters = [*own, *inspect.signature(Reading).parameters.values()]
+    wrapper.__doc__ = f"{command.__doc__}\n\n{DATA_HELP}"
     wrapper.__dict__["__signature__"] = inspect.Signature(parameters)
     wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
     return wrapper
+
+
+def is_annotated(path: Path) -> bool:
+    return path.suffix.lower() in (".h5ad", ".h5mu")
+
+
+def check_tables(*paths: Path | None, may_be_annotated: bool = False) -> None:
+    """Fail before any long work if an ending names a format that cannot be written."""
+    from manyview.io.formats.scverse import library
+    from manyview.io.tables import table_writer
+
+    for path in filter(None, paths):
+        if may_be_annotated and is_annotated(path):
+            library("mudata")
+        else:
+            table_writer(path)
 
 
 def check_outputs(outputs: list[Path | None], data: list[str], *others: Path | str | None) -> None:

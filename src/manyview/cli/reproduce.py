@@ -13,7 +13,7 @@ def _list(text: str) -> Any:
 
 
 def reproduce(
-    paper: Annotated[str, typer.Argument(metavar="gtmc|imc", help="Which paper.")],
+    paper: Annotated[str, typer.Argument(metavar="gtmc|imc", hidden=True)],
     output: options.Folder,
     trials: Annotated[
         int | None, typer.Option(metavar="N", help="At first the papers' 10, or 2 with --quick.")

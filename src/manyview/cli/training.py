@@ -20,6 +20,7 @@ def train(
     model: Any, views: Any, write: Callable[[], None], checkpoint: Path, resume: bool, every: float
 ) -> None:
     """Fit, and let the first process `write` the results. The checkpoint lasts until it has."""
+    from manyview.io.output import together
     from manyview.models.checkpoints import checkpoints
     from manyview.models.neural.base import NeuralEstimator
     from manyview.nn.distributed import launched_group
@@ -30,11 +31,13 @@ def train(
             with checkpoints(checkpoint, resume=resume, every=every):
                 model.fit(views)
                 if group.rank == 0:
-                    write()
+                    with together():
+                        write()
         elif group.rank == 0:
             if group.size > 1:
                 warn(f"{name} runs in one process, so the others end now. It needs no torchrun.")
             if resume:
                 notify(f"{name} keeps no checkpoints, so it starts from the beginning.")
             model.fit(views)
-            write()
+            with together():
+                write()

@@ -1,5 +1,6 @@
 """The held-out rows on which promises are calibrated, for the views that a new row has."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -20,6 +21,7 @@ MOST_VIEWS = 0.75  # rows with this share of a pattern's views are still much li
 RISK = 0.05  # that a threshold is certified although its error is too high
 SIGNIFICANT = 0.01  # gaps count as informative from here; a false alarm only costs sharpness
 OPTIMISM = 0.5  # held-out rows' worth of coverage lost, as the meta-learner was fitted on them
+SET_MARGIN = 0.5  # standard errors: one fit's sets fall 3 points short a third as often
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class CalibrationSet:
     risk: float = RISK
     significant: float = SIGNIFICANT
     optimism: float = OPTIMISM
+    set_margin: float = SET_MARGIN
 
     @classmethod
     def fit(cls, scores: ViewScores, y: Tensor, strata: Array, subjects: Array) -> Self:
@@ -115,10 +118,16 @@ class CalibrationSet:
             found += [plain.weighted(natural)] * bool(test.pvalue < self.significant)
         return found
 
-    def level(self, coverage: float, population: Population) -> float:
-        """The coverage to ask of held-out rows. It asks for no more rows than `coverage` does."""
+    def level(self, coverage: float, population: Population, margin: float = 0) -> float:
+        """The coverage to ask of held-out rows. It asks for no more rows than `coverage` does.
+
+        One fit's coverage varies about its mean, as a share of the held-out rows does (Vovk, 2012).
+        `margin` adds so many of those standard errors.
+        """
         size = population.size
-        return max(coverage, min(coverage + self.optimism / (size + 1), size / (size + 1)))
+        error = math.sqrt(coverage * (1 - coverage) / (size + 1))
+        raised = coverage + max(self.optimism / (size + 1), margin * error)
+        return max(coverage, min(raised, size / (size + 1)))
 
     def informative_gaps(self) -> Array:
         """(V,) whether having each view is related to the outcome, by a χ² test."""

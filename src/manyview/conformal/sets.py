@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from torch import Tensor
@@ -37,7 +38,8 @@ class HeldOutClasses:
         These are the least ambiguous sets of Sadinle et al. (2019).
         """
         n_rows, n_classes = self.probability.shape
-        doubt, level = -self.probability[np.arange(n_rows), self.labels], self.calibration.level
+        doubt = -self.probability[np.arange(n_rows), self.labels]
+        level = partial(self.calibration.level, margin=self.calibration.set_margin)
         pools = self.labels == np.arange(n_classes)[:, None] if per_class else np.ones((1, n_rows))
         found = [
             [

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from manyview.data import scverse
 from manyview.data.join import has_names, join_views
 from manyview.data.validate import as_matrix, column_names, make_view
 from manyview.data.views import Array, MultiViewData
@@ -16,14 +17,6 @@ from manyview.messages import InputError, listing, warn
 
 ViewsParameter: TypeAlias = Sequence[int] | Mapping[str, int | Sequence[str]] | None
 Layout: TypeAlias = dict[str, Array]  # the positions of each view's columns in one table
-
-
-@runtime_checkable
-class MuData(Protocol):
-    """Known by its attributes, so that mudata need not be installed."""
-
-    mod: Mapping[str, Any]
-    obs_names: pd.Index
 
 
 @dataclass(frozen=True)
@@ -64,11 +57,13 @@ def default_name(position: int) -> str:
 
 def is_view_list(X: Any) -> bool:
     """Whether `X` is a list of blocks, as opposed to a list of rows."""
-    return isinstance(X, list | tuple) and any(getattr(block, "ndim", 0) == 2 for block in X)
+    return isinstance(X, list | tuple) and (
+        any(getattr(block, "ndim", 0) == 2 for block in X) or scverse.is_scverse(X[:1])
+    )
 
 
 def is_one_table(X: Any) -> bool:
-    divided = isinstance(X, MultiViewData | Mapping | MuData) or is_view_list(X)
+    divided = isinstance(X, MultiViewData | Mapping | scverse.Annotated) or is_view_list(X)
     return sparse.issparse(X) or not divided  # one sparse format is a dict
 
 
@@ -76,16 +71,25 @@ def as_table(X: Any) -> Any:
     return X if isinstance(X, pd.DataFrame) else as_matrix(X)
 
 
-def from_blocks(X: Any) -> MultiViewData:
-    """Join input that is already divided into views: a dict, a list or a `MuData`."""
+def from_blocks(X: Any, slots: Mapping[str, str] | None = None) -> MultiViewData:
+    """Join input that is already divided into views: a dict, a list, a MuData or an AnnData.
+
+    `slots` are the matrices of AnnData that a model learnt from, by view.
+    """
     if isinstance(X, MultiViewData):
         return X
-    if isinstance(X, MuData):
-        return _from_mudata(X)
-    blocks = X if isinstance(X, Mapping) else {default_name(v): x for v, x in enumerate(X)}
-    views = [make_view(str(name), block) for name, block in blocks.items()]
-    labelled = pd.DataFrame | pd.Series
-    samples = [x.index if isinstance(x, labelled) else None for x in blocks.values()]
+    if isinstance(X, list | tuple):
+        X = {default_name(v): block for v, block in enumerate(X)}
+    views, samples = [], []
+    for key, block in scverse.modalities(X, default_name(0)).items():
+        if isinstance(block, scverse.Annotated):
+            views.append(scverse.view_of(str(key), block, scverse.slot_for(str(key), slots or {})))
+            samples.append(block.obs_names)
+        else:
+            views.append(make_view(str(key), block))
+            samples.append(block.index if isinstance(block, pd.DataFrame | pd.Series) else None)
+    if scverse.is_scverse(X):
+        return scverse.join(X, views, samples)
     if not any(index is not None and has_names(index) for index in samples):
         samples = [None] * len(views)
     return join_views(views, samples)
@@ -167,14 +171,3 @@ def _find_columns(view: str, wanted: Any, names: Sequence[str] | None) -> Array:
     if (columns < 0).any():
         raise InputError(f"X has no column {listing(wanted[columns < 0])}, for view {view!r}.")
     return columns
-
-
-def _from_mudata(mdata: MuData) -> MultiViewData:
-    views = [
-        make_view(name, modality.X, features=map(str, modality.var_names))
-        for name, modality in mdata.mod.items()
-    ]
-    data = join_views(views, [modality.obs_names for modality in mdata.mod.values()])
-    if data.samples.equals(mdata.obs_names):
-        return data
-    return data.take(data.samples.get_indexer(mdata.obs_names))  # the order of `obs` and its labels

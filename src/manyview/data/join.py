@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from manyview.data.spelling import naming_advice
 from manyview.data.views import Array, MultiViewData, View
 from manyview.messages import InputError, counted, listing, notify
 
@@ -31,7 +32,7 @@ def join_views(views: Sequence[View], samples: Sequence[pd.Index | None]) -> Mul
     union = named[0].append(named[1:]).unique()
     if pd.api.types.is_integer_dtype(union):
         union = union.sort_values()
-    joined = [_spread(v, index.get_indexer(union)) for v, index in zip(views, named, strict=True)]
+    joined = [spread(v, index.get_indexer(union)) for v, index in zip(views, named, strict=True)]
     for view, index in zip(views, named, strict=True):
         if lacking := len(union) - len(index):
             notify(f"View {view.name!r} is missing for {lacking:,} of {len(union):,} samples.")
@@ -43,7 +44,8 @@ def refuse_repeats(samples: pd.Index, where: str) -> None:
         raise InputError(
             f"{where} has the sample {listing(samples[samples.duplicated()].unique())} more than "
             "once. Give each row its own name, or remove the copies. (Several rows of one "
-            "subject need names of their own, and --groups.)"
+            "subject need names of their own, and --groups; a row for each value needs "
+            "--format long.)"
         )
 
 
@@ -67,8 +69,7 @@ def _check_sample_names(views: Sequence[View], samples: list[pd.Index]) -> None:
             raise InputError(
                 f"View {views[v].name!r} has no sample name in common with the other views: it "
                 f"has {index.tolist()[0]!r}, where {views[other].name!r} has "
-                f"{samples[other].tolist()[0]!r}. Name the samples alike in every view, "
-                "or pick the common part of the names with --id-pattern."
+                f"{samples[other].tolist()[0]!r}. {naming_advice(index, samples[other])}"
             )
 
 
@@ -90,7 +91,7 @@ def _join_by_position(views: Sequence[View], named: list[pd.Index]) -> MultiView
     return MultiViewData(tuple(views), named[0] if named else pd.RangeIndex(len(views[0].present)))
 
 
-def _spread(view: View, rows: Array) -> View:
+def spread(view: View, rows: Array) -> View:
     """The view's rows in a new order, in which -1 stands for a sample that it lacks."""
     found = rows >= 0
     values = view.values[rows]

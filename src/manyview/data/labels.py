@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from manyview.data.join import has_names, refuse_repeats
+from manyview.data.spelling import naming_advice
 from manyview.data.views import Array, MultiViewData
-from manyview.messages import InputError
+from manyview.messages import InputError, listing
 
 
 def align(values: Any, samples: pd.Index, by_name: bool, what: str) -> pd.Series:
@@ -30,8 +31,7 @@ def align(values: Any, samples: pd.Index, by_name: bool, what: str) -> pd.Series
         if by_name and has_names(values.index):
             raise InputError(
                 f"{what} and the views have no sample name in common: {values.index.tolist()[0]!r} "
-                f"against {samples.tolist()[0]!r}. Name the samples alike in both, or pick "
-                "the common part of the names with --id-pattern."
+                f"against {samples.tolist()[0]!r}. {naming_advice(values.index, samples)}"
             )
     column = values.array if isinstance(values, pd.Series) else _one_column(values, what)
     if len(column) != len(samples):
@@ -50,16 +50,38 @@ def annotated(
     groups: Any = None,
     metadata: pd.DataFrame | None = None,
 ) -> MultiViewData:
-    """The data with those that are given in place of its own, each lined up as by `align`."""
-    given, found = {"y": y, "groups": groups}, {}
+    """The data with those that are given in place of its own, each lined up as by `align`.
+
+    A string names a column of the metadata, such as an AnnData's `obs`. For survival, `y` may be
+    a pair of them: the time and the event.
+    """
+    if metadata is not None:
+        about = _align_columns(dict(metadata.items()), data.samples, by_name, "metadata")
+        data = replace(data, metadata=about)
+    if isinstance(y, tuple) and len(y) == 2 and _names_columns(data, y):
+        y = pd.DataFrame({"time": _column(data, y[0], "y"), "event": _column(data, y[1], "y")})
+    given = {"y": _column(data, y, "y"), "groups": _column(data, groups, "groups")}
+    found = {}
     if (events := _time_and_event(y)) is not None:
         found["y"], given["y"] = _align_columns(events, data.samples, by_name, "y"), None
     found |= {k: align(v, data.samples, by_name, k) for k, v in given.items() if v is not None}
-    if metadata is not None:
-        found["metadata"] = _align_columns(
-            dict(metadata.items()), data.samples, by_name, "metadata"
-        )
     return replace(data, **found)
+
+
+def _names_columns(data: MultiViewData, names: tuple[Any, ...]) -> bool:
+    return len(data) != len(names) and all(isinstance(name, str) for name in names)
+
+
+def _column(data: MultiViewData, given: Any, what: str) -> Any:
+    if not isinstance(given, str):
+        return given
+    if data.metadata is None or given not in data.metadata:
+        known = "none" if data.metadata is None else listing(data.metadata, 12)
+        raise InputError(
+            f"`{what}` names the column {given!r}, but the columns about the samples are {known}. "
+            "Name one of them, or give a value for each sample."
+        )
+    return data.metadata[given]
 
 
 def _align_columns(

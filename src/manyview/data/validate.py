@@ -15,6 +15,9 @@ from manyview.messages import InputError
 # only if it has few distinct numbers and its words are more than a stray one.
 MAX_NUMBERED_CATEGORIES = 10
 STRAY_SHARE = 0.05
+MAX_STRAY_WORDS = (
+    3  # distinct ones, such as `haemolysed`, however often they stand among measurements
+)
 
 
 def make_view(name: str, block: Any, features: Iterable[str] | None = None) -> View:
@@ -39,6 +42,8 @@ def as_matrix(block: Any) -> Matrix:
     """Floats in two dimensions; sparse stays sparse."""
     from sklearn.utils import check_array  # slow to import, and tables do not need it
 
+    if block is None:
+        raise InputError("Expected a table of samples by features, but got None.")
     if isinstance(block, np.ma.MaskedArray):
         block = np.ma.filled(block.astype(float), np.nan)
     try:
@@ -106,18 +111,26 @@ def _column_values(view: str, column: pd.Series) -> tuple[Array, tuple[str, ...]
         if not is_word.any():
             exact = column.astype(object).where(column.notna(), np.nan)  # to_numeric rounds text
             return exact.to_numpy().astype(float), ()
-        stray = is_word.sum() <= max(1, STRAY_SHARE * column.count())
-        if numbers.count() >= max(is_word.sum(), 2) and (
-            stray or numbers.nunique() > MAX_NUMBERED_CATEGORIES
-        ):
+        if _are_stray(column[is_word], numbers.dropna()):
             row = is_word.argmax()
             raise InputError(
                 f"View {view!r}, row {str(column.index[row])!r}, column {column.name!r} holds "
-                f"{column.iloc[row]!r} among numbers. Correct or empty that cell; or, if the "
-                "column holds categories, say so with --categorical, or astype('category')."
+                f"{column.iloc[row]!r} among numbers. Correct that cell, or mark it as a gap with "
+                f"--missing {str(column.iloc[row])!r}. If the column holds categories, say so with "
+                "--categorical, or astype('category')."
             )
     codes, words = pd.factorize(column.astype(object).map(as_word, na_action="ignore"), sort=True)
     return np.where(codes < 0, np.nan, codes), tuple(words)
+
+
+def _are_stray(words: pd.Series, numbers: pd.Series) -> bool:
+    distinct = numbers.nunique()
+    are_many = distinct > MAX_NUMBERED_CATEGORIES
+    are_measured = are_many or (distinct > max(2, len(numbers) / 2) and (numbers % 1).any())
+    if are_measured and words.astype(str).nunique() <= MAX_STRAY_WORDS:
+        return True
+    is_rare = len(words) <= max(1, STRAY_SHARE * (len(words) + len(numbers)))
+    return len(numbers) >= max(len(words), 2) and (is_rare or are_many)
 
 
 def as_word(value: object) -> str:
@@ -132,6 +145,6 @@ def _refuse_infinity(view: View, samples: pd.Index) -> None:
     rows, columns = (abs(values) == np.inf).nonzero()
     raise InputError(
         f"View {view.name!r}, row {str(samples[rows[0]])!r}, column "
-        f"{view.feature_names[columns[0]]!r} holds infinity. Correct that cell, or leave it "
-        "empty (NaN) to mark it as missing."
+        f"{view.feature_names[columns[0]]!r} holds infinity. Correct that cell, or mark it as a "
+        "gap: with NaN, or --missing inf."
     )

@@ -54,6 +54,9 @@ class View:
         transform: the normalisation of counts that a model is to apply, and to remember.
         numbered_among: for features that are named by their numbers because others were dropped,
             how many there were.
+        format: the name of the file format that it was read as.
+        slot: the matrix of an AnnData that it is, such as `X` or `layers/counts`.
+        unlisted_is_zero: whether a feature that it lacks is 0, as a gene without mutations is.
     """
 
     name: str
@@ -63,6 +66,9 @@ class View:
     categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
     transform: str | None = None
     numbered_among: int | None = None
+    format: str | None = None
+    slot: str | None = None
+    unlisted_is_zero: bool = False
 
     @property
     def width(self) -> int:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from manyview.io.output import write_csv, write_text
+from manyview.io.output import write_text
+from manyview.io.tables import write_table
 from manyview.report.page import Picture, Table
 
 SMOKE = "This is a smoke run, on a few rows and for a few epochs. Its figures mean nothing."
@@ -39,7 +40,7 @@ class Artifacts:
     is_smoke: bool
 
     def csv(self, file: str, table: pd.DataFrame) -> None:
-        write_csv(table.assign(note="smoke run") if self.is_smoke else table, self.folder / file)
+        write_table(table.assign(note="smoke run") if self.is_smoke else table, self.folder / file)
 
     def figure(self, name: str, picture: Picture) -> Picture:
         write_text(picture.svg, self.folder / "figures" / f"{name}.svg")

@@ -15,7 +15,8 @@ from manyview.experiments.paper import Comparison, Paper, Results
 from manyview.experiments.sets import find_sets
 from manyview.experiments.specs import METHODS, choose_specs
 from manyview.experiments.trials import Trial, run_trials, score_table
-from manyview.io.output import check_output, whole_file, write_csv, write_json
+from manyview.io.output import check_output, together, whole_file, write_json
+from manyview.io.tables import write_table
 from manyview.messages import InputError, TrainingError, counted, listing
 from manyview.models.rules import COUNT, SEED
 from manyview.report.page import Page, Section
@@ -65,10 +66,17 @@ def reproduce(request: Request, output: Path, jobs: int, scheduler: str | None) 
         sets, list(zip(trials, trial_results, strict=True)), score_table(trials, trial_results)
     )
 
-    artifacts = Artifacts(output, request.quick)
+    with together():
+        return _write(request, paper, results, absent, output)
+
+
+def _write(
+    request: Request, paper: Paper, results: Results, absent: Mapping[str, str], output: Path
+) -> list[str]:
+    sets, artifacts = results.sets, Artifacts(output, request.quick)
     artifacts.csv("scores.csv", results.scores)
     write_json(vars(request) | {"not_run": absent, "versions": versions()}, output / "run.json")
-    _export_draws(paper, sets, seeds, output)
+    _export_draws(paper, sets, range(request.seed, request.seed + request.trials), output)
     judged = paper.claims(results.scores)
     findings = claims.findings(judged) + [f"Not run: {listing(absent)}."] * bool(absent)
     sections = [*paper.sections(results, artifacts), *claims.sections(judged, artifacts)]
@@ -116,4 +124,4 @@ def _export_draws(
                 table[f"seed {seed}"] = np.where(masks["test"], "test", "train")
             with whole_file(output / "masks" / f"{name}-{seed}.npz") as draft:
                 np.savez_compressed(draft, **masks)  # type: ignore[arg-type]
-        write_csv(table, output / "splits" / f"{name}.csv")
+        write_table(table, output / "splits" / f"{name}.csv")

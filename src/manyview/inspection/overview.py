@@ -63,6 +63,7 @@ def _describe(view: View) -> dict[str, Any]:
     has_rows = view.present.any()
     return {
         "name": view.name,
+        "format": view.format,
         "n_features": view.width,
         "n_present": int(view.present.sum()),
         "share_gaps": float(1 - view.completeness()[view.present].mean()) if has_rows else 1.0,
@@ -78,8 +79,9 @@ def _view_problems(view: View, facts: dict[str, Any]) -> Iterator[str]:
         return
     if thin := int(np.sum(view.present & (view.completeness() < 0.5))):
         yield f"View {view.name!r} has more gaps than values in {counted(thin, 'sample')}."
-    rows = view.dense(np.flatnonzero(view.present)[:200])
-    values = rows[np.isfinite(rows)]
+    rows = view.values[np.flatnonzero(view.present)[:200]]
+    cells = rows if isinstance(rows, np.ndarray) else np.append(rows.data, 0)
+    values = cells[np.isfinite(cells)]
     is_counts = values.min() >= 0 and (values == values.round()).all()
     if (
         is_counts

@@ -1,38 +1,67 @@
 """Columns about the samples that are not features: labels, groups and other metadata."""
 
 import re
+from collections.abc import Sequence
 
 import pandas as pd
 
 from manyview.data.validate import column_names
-from manyview.io.text import Table
+from manyview.io.cells import GAPS_AMONG_NUMBERS
+from manyview.io.contents import Table
 from manyview.messages import InputError, listing
+from manyview.outcomes.labels import MAX_CODES
 
 PADDED = re.compile(r"0\d+")
+DECIMAL = re.compile(r"[-+]?\d*\.\d+")
 
 
-def pick_column(table: Table, wanted: str | None, option: str) -> pd.Series:
+def pick_column(table: Table, wanted: str | None, option: str, task: str = "auto") -> pd.Series:
     """The named column, or the only one."""
     names = column_names(table.frame) or ()
     if wanted is None and table.frame.shape[1] == 1:
-        return typed(table.frame.iloc[:, 0].rename(names[0] if names else None))
+        return typed(table.frame.iloc[:, 0].rename(names[0] if names else None), task)
     if wanted in names:
-        return typed(table.frame.iloc[:, names.index(wanted)].rename(wanted))
+        return typed(table.frame.iloc[:, names.index(wanted)].rename(wanted), task)
     problem = f"has no column {wanted!r}" if wanted else f"has {table.frame.shape[1]} columns"
     choices = f"Name one with {option}: {listing(names, 12)}" if names else "Keep just one"
     raise InputError(f"{table.where} {problem}. {choices}.")
 
 
-def typed(column: pd.Series) -> pd.Series:
+def find_holder(tables: Sequence[Table], column: str, option: str) -> Table:
+    """The first table that has a column."""
+    for table in tables:
+        if column in table.frame.columns:
+            return table
+    known = listing((name for table in tables for name in table.frame.columns), 12)
+    raise InputError(
+        f"{option}: no file has a column {column!r}. The columns are {known or 'unnamed'}."
+    )
+
+
+def typed(column: pd.Series, task: str = "auto") -> pd.Series:
     """Numbers where all values are, and whole where all are whole: `1.0e+00` is the class 1."""
     values = column.astype(object)
     kind = pd.api.types.infer_dtype(values)
     if kind in ("boolean", "mixed", "mixed-integer"):
         return values
-    numbers = pd.to_numeric(values, errors="coerce")
-    if numbers.count() < values.count() or (
-        kind == "string" and values.dropna().map(PADDED.fullmatch).any()
-    ):
+    filled = values.mask(values.isin(GAPS_AMONG_NUMBERS)) if kind == "string" else values
+    if pd.to_numeric(filled, errors="coerce").count() < filled.count():
         return values
+    if kind == "string" and task != "regress" and _are_codes(filled.dropna(), task):
+        return filled
+    numbers = filled.where(filled.notna(), float("nan")).astype(float)
+    if numbers.abs().max() >= 2**53 and kind != "floating":
+        return filled  # long identifiers, which would be rounded together
     is_whole = (numbers.dropna() % 1 == 0).all() and numbers.abs().max() < 2**53
     return numbers.astype("int64") if is_whole and numbers.notna().all() else numbers
+
+
+def _are_codes(words: pd.Series, task: str) -> bool:
+    """Whether numbers must stay as typed, as `01` beside `1`, or `250.10` beside `250.1`."""
+    spellings = pd.Series(words.unique(), dtype=object)
+    decimals = spellings[spellings.str.fullmatch(DECIMAL)].astype(float)
+    if spellings.str.fullmatch(PADDED).any():
+        return True
+    if task == "classify":
+        return bool(decimals.duplicated().any() or (decimals % 1).any())
+    return bool(decimals.duplicated().any()) and len(spellings) <= min(MAX_CODES, len(words) / 2)

@@ -9,8 +9,12 @@ from manyview.messages import InputError
 
 MISSING = frozenset(
     {"", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "null", "NULL", "<NA>", "#N/A", "#NV"}
-    | {"[Not Available]", "[Not Applicable]", "[Not Evaluated]", "[Unknown]"}
+    | {"[Not Available]", "[Not Applicable]", "[Not Evaluated]", "[Unknown]", "'--"}
 )
+GAPS_AMONG_NUMBERS = (
+    ".",
+    "--",
+)  # as SAS, Stata and the GDC write them; among words, they are words
 SPACES = " \u00a0\u202f'’"
 
 

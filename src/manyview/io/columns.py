@@ -1,6 +1,7 @@
 """From a table's columns to a view's features: what is kept, and what is a category."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,10 @@ import pandas as pd
 
 from manyview.data.validate import column_names, make_view
 from manyview.data.views import Array, View, count_gaps
+from manyview.io.cells import GAPS_AMONG_NUMBERS
+from manyview.io.contents import Table
 from manyview.io.layout import ID_HEADER
 from manyview.io.settings import Settings
-from manyview.io.text import Table
 from manyview.messages import InputError, listing, notify, warn
 
 MANY_WORDS = 20
@@ -21,27 +23,41 @@ WITH_UNIT = re.compile(
 )
 
 
-def table_view(table: Table, settings: Settings, label: str | None) -> View:
+def table_view(
+    table: Table, settings: Settings, label: str | None, learnt_words: Collection[str]
+) -> View:
+    """`learnt_words` are the features that a model knows as categories, such as `<1`, 1 and 2."""
     frame, names = table.frame, column_names(table.frame)
     known = names or tuple(str(j + 1) for j in range(frame.shape[1]))
     kept = _kept(table.name, known, settings, label)
-    categorical = _listed("categorical", table.name, known, settings)
-    wanted = categorical | _listed("keep", table.name, known, settings)
+    categorical = _listed(
+        "categorical", table.name, known, settings.features("categorical", table.name)
+    )
+    spared = set(settings.features("keep", table.name)).difference(table.frame.index)
+    wanted = categorical | _listed("keep", table.name, known, spared)
     if settings.of("id_column", table.name) == "none":
         wanted |= set(filter(ID_HEADER.fullmatch, known[:1]))
     frame = frame.set_axis(known, axis=1).copy(deep=False)
+    halved = []
     for j, (name, dtype) in enumerate(frame.dtypes.items()):
         if not kept[j]:
             continue
-        if name in categorical:
+        if name in categorical | table.categorical:
             frame.isetitem(j, frame.iloc[:, j].astype("category"))
         elif pd.api.types.is_string_dtype(dtype):
-            frame.isetitem(j, _plain_values(frame.iloc[:, j]))
+            column = _plain_values(frame.iloc[:, j], is_learnt := name in learnt_words)
+            limits = None if is_learnt else _detection_limits(column, table.decimal)
+            frame.isetitem(j, column if limits is None else column.mask(limits.notna(), limits / 2))
+            halved += [name] * (limits is not None)
         if name not in wanted and (dtype.kind == "O" or ID_HEADER.fullmatch(name)):
             kept[j] = _is_feature(table, frame.iloc[:, j])
+    if halved:
+        notify(
+            f"{table.where}: a value below a limit, in {listing(halved)}, is taken as half of it."
+        )
     if not kept.any():
         raise InputError(
-            f"{table.where} has no features. Cells must be parted by commas, semicolons or tabs; "
+            f"{table.where} has no features. Say what parts its cells with --separator; "
             f"--drop {table.name} leaves this view out."
         )
     view = make_view(table.name, frame if kept.all() else frame.loc[:, kept])
@@ -69,8 +85,8 @@ def _with_gaps(view: View, codes: list[float]) -> View:
     return replace(view, values=values, present=view.present & (count_gaps(values) < view.width))
 
 
-def _listed(option: str, view: str, known: tuple[str, ...], settings: Settings) -> set[str]:
-    listed = set(settings.features(option, view))
+def _listed(option: str, view: str, known: tuple[str, ...], names: Collection[str]) -> set[str]:
+    listed = set(names)
     if unknown := listed.difference(known):
         raise InputError(
             f"--{option} names the feature {listing(sorted(unknown))}, which view {view!r} does "
@@ -80,9 +96,9 @@ def _listed(option: str, view: str, known: tuple[str, ...], settings: Settings) 
 
 
 def _kept(view: str, known: tuple[str, ...], settings: Settings, label: str | None) -> Array:
-    dropped = _listed("drop", view, known, settings)
+    dropped = _listed("drop", view, known, settings.features("drop", view))
     if label and not label.isdigit():
-        spared = dropped | _listed("keep", view, known, settings)
+        spared = dropped.union(settings.features("keep", view))
         for name in {name for name in known if name.casefold() == label.casefold()} - spared:
             warn(
                 f"Left out the feature {name!r} of view {view!r}, which has the label's name. "
@@ -92,16 +108,32 @@ def _kept(view: str, known: tuple[str, ...], settings: Settings, label: str | No
     return np.array([name not in dropped for name in known], dtype=bool)
 
 
-def _plain_values(column: pd.Series) -> pd.Series:
-    """TRUE and FALSE as numbers. `None` is a gap among numbers, and a category among words."""
+def _plain_values(column: pd.Series, is_learnt: bool) -> pd.Series:
+    """TRUE and FALSE as numbers. `None` or `.` is a gap among numbers, and a word among words."""
     words = set(column.dropna())
     if words <= TRUTH.keys():
         return column.map(TRUTH).astype(float)
-    if "None" in words and len(words) > 1:
-        rest = column.where(column != "None")
-        if pd.to_numeric(rest, errors="coerce").count() == rest.count():
+    gaps = {*["None"] * (len(words) > 1), *([] if is_learnt else GAPS_AMONG_NUMBERS)}
+    if gaps & words:
+        rest = column.mask(column.isin(gaps))
+        numbers = rest.astype(str).str.removeprefix("<").str.replace(",", ".")
+        if pd.to_numeric(numbers, errors="coerce").count() == rest.count():
             return rest
     return column
+
+
+def _detection_limits(column: pd.Series, decimal: str) -> pd.Series | None:
+    """The limits of cells such as `<0.2`, if all others are numbers. `<50` and `50+` are ranges."""
+    text = column.dropna().astype(str)
+    if not (is_below := text.str.startswith("<")).any():
+        return None
+    bare = text.str.replace(r"^<=? ?", "", regex=True).str.replace(decimal, ".")
+    numbers = pd.to_numeric(bare, errors="coerce")
+    if numbers.hasnans or (is_below.all() and numbers.nunique() > 1):
+        return None
+    limits = pd.Series(np.nan, column.index)
+    limits[column.notna().to_numpy()] = numbers.where(is_below).to_numpy()
+    return limits
 
 
 def _is_feature(table: Table, column: pd.Series) -> bool:

@@ -3,12 +3,16 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 from manyview.io.cells import MISSING, NUMBER, is_number
 
 SEPARATORS = ("\t", ";", ",")  # a tie goes to the first, since commas also stand inside numbers
+SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
+QUOTED_WORDS = re.compile(r'"[^"]*"(?: "[^"]*")+\s*')  # the header of R's write.table
 Row = list[str]
 
 _NOUN = r"sample|patient|subject|participant|specimen|donor|mouse|cell|barcode"
@@ -19,6 +23,11 @@ ID_HEADER = re.compile(
     r"(?i:#? ?(?:.*[ _.-])?id|(?:sample|patient|subject)(?:id)?|barcode)|.*[a-z]I[Dd]"
 )
 INDEX_HEADER = re.compile(r"(?i)|names?|index|ids|row[ _.]?names?|unnamed: 0")
+FEATURE_HEADER = re.compile(
+    r"(?i)(?:ensembl[ _.])?(?:gene|probe(?:[ _.]?set)?|transcript|feature|otu|asv|mirna|cpg)s?"
+    r"(?:[ _.]?(?:id|name|symbol))?|(?:hugo_|hgnc_)?symbol|ensembl(?:_id)?|entrez\w*|id_ref"
+)
+LABEL_ROW = re.compile(r"(?i)label|class")
 
 
 def names_rows(header: str) -> bool:
@@ -45,11 +54,15 @@ class Layout:
     def width(self) -> int:
         return Counter(map(len, self.body)).most_common(1)[0][0]
 
+    @property
+    def separator_name(self) -> str:
+        return SEPARATOR_NAMES[self.separator]
+
 
 def find_layout(lines: list[str], separator: str | None, header: int | str | None) -> Layout | None:
     """None if there are no rows. `header` is a line number from 1, or `none`."""
-    separator = separator or max(SEPARATORS, key=lambda each: _regularity(lines, each))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    separator = separator or _find_separator(lines)
+    reader = split_rows(lines, separator)
     parsed = [([cell.strip() for cell in row], reader.line_num) for row in reader]
     starts = [0, *(end for _, end in parsed)]
     kept = [i for i, (row, _) in enumerate(parsed) if any(row)]
@@ -68,6 +81,27 @@ def find_layout(lines: list[str], separator: str | None, header: int | str | Non
     if _span(names) == max(map(_span, body)) - 1 and names[0] and not names_rows(names[0]):
         names = ["", *names]  # R leaves out the cell above the row names
     return Layout(separator, names, top, parsed[kept[top]][1], body)
+
+
+def split_rows(lines: Iterable[str], separator: str) -> Any:
+    """A `csv.reader`. Several spaces in a row part two cells."""
+    trimmed = (line.strip() + "\n" for line in lines) if separator == " " else lines
+    return csv.reader(trimmed, delimiter=separator, skipinitialspace=True)
+
+
+def _find_separator(lines: list[str]) -> str:
+    """Spaces stand within cells too, so they part them only in R's form, or between numbers."""
+    filled = [line for line in lines if line.strip() and not line.startswith("#")]
+    if filled and QUOTED_WORDS.fullmatch(filled[0]):
+        return " "
+    scores = {each: _regularity(lines, each) for each in SEPARATORS}
+    if any(scores.values()) or all(is_number(line.strip()) for line in filled[1:]):
+        return max(scores, key=scores.__getitem__)
+    rows = list(split_rows(filled[1:], " "))
+    firsts, others = [row[0] for row in rows], [cell for row in rows for cell in row[1:]]
+    has_names = len(set(firsts)) == len(firsts) or all(map(is_number, firsts))
+    has_numbers = sum(map(is_number, others)) > len(others) / 2
+    return " " if has_names and has_numbers and len(set(map(len, rows))) == 1 else SEPARATORS[0]
 
 
 def _regularity(lines: list[str], separator: str) -> float:

@@ -39,6 +39,15 @@ def check_archive(path: Path) -> None:
     check_bytes(path, unpacked, path.stat().st_size)
 
 
+def check_hdf5(path: Path) -> None:
+    import h5py
+
+    shapes: list[tuple[int, ...]] = []
+    with h5py.File(path) as file:
+        file.visititems(lambda _, item: shapes.append(getattr(item, "shape", None) or ()))
+    check_cells(path, shapes)
+
+
 def read_bytes(path: Path) -> bytes:
     """A file's content, unpacked if its name ends in .gz."""
     if path.suffix.lower() != ".gz":
@@ -59,6 +68,11 @@ def parsing(path: Path, kind: str) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except MemoryError as error:
+        raise InputError(
+            f"There is not enough memory to read {path}. Free some, save the data as a sparse "
+            "matrix, or keep fewer features."
+        ) from error
     except Exception as error:
         raise InputError(
             f"Cannot read {path} as {kind}: it is damaged, or is of another format "

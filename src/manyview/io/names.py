@@ -1,184 +1,178 @@
-"""Finding the samples' names in tables, and which way round each table lies."""
+"""Finding the column that names each table's rows."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from manyview.data.spelling import part_of
 from manyview.data.validate import as_word
 from manyview.io.cells import MISSING, is_number, tidy
-from manyview.io.layout import ID_HEADER, SAMPLE_HEADER, names_rows
+from manyview.io.contents import Table
+from manyview.io.layout import FEATURE_HEADER, ID_HEADER, names_rows
 from manyview.io.settings import Settings
-from manyview.io.text import Table
-from manyview.messages import InputError, listing
+from manyview.messages import InputError, listing, warn
 
 MOSTLY = 0.9
-FOOTER = re.compile(r"(?i)(?:grand )?totals?:?|sum|mean|average|summe|gesamt")
+# What pandas, R and readr write above the row numbers that they leave in a file.
+LEFTOVER_HEADER = re.compile(r"|Unnamed: \d+(?:\.\d+)?|index|level_0|\.\.\.1")
+NAME = re.compile(r"\S*[^\W\d_]\S*")  # one word with a letter: no date, and no sentence
 
 
 def is_named(axis: pd.Index) -> bool:
     return not isinstance(axis, pd.RangeIndex)
 
 
-def name_rows(tables: Sequence[Table], settings: Settings) -> None:
-    """Move each table's column of names, if it has one, into its index."""
-    firsts = [table.frame.columns[0] for table in tables if table.frame.shape[1]]
-    for table in tables:
-        frame = table.frame
-        if is_named(frame.index) or not frame.shape[1]:
-            continue
-        j = _id_column(
-            table, settings.of("id_column", table.name), firsts.count(frame.columns[0]) > 1
-        )
-        rest = [k for k in range(frame.shape[1]) if k != j]
-        if j and frame.columns[0] == "":
-            rest.remove(0)  # the row numbers that pandas and R write beside real names
-        table.frame = frame.iloc[:, rest].copy(deep=False)
-        if not is_named(frame.columns):
-            table.frame.columns = pd.RangeIndex(len(rest))
-        for k, header in enumerate(table.frame.columns):
-            column = (
-                table.frame.iloc[:, k] if rest[k] == 0 or ID_HEADER.fullmatch(str(header)) else None
-            )
-            if column is not None and pd.api.types.infer_dtype(column) == "string":
-                table.frame.isetitem(
-                    k, tidy(column, table.decimal, MISSING | set(settings.missing))
-                )
-        if j is None:
-            table.notes.append("no sample names")
-        else:
-            _set_names(
-                table, _words(frame.iloc[:, j]), frame.columns[j] if is_named(frame.columns) else ""
-            )
-
-
-def _words(column: pd.Series) -> pd.Index:
-    return pd.Index(
-        ["" if pd.isna(cell) else as_word(cell).strip() for cell in column], dtype=object
-    )
-
-
-def _id_column(table: Table, wanted: str | None, shared_header: bool) -> int | None:
-    frame, headers = table.frame, [str(header) for header in table.frame.columns]
-    if wanted == "none":
-        return None
-    if wanted is not None:
-        if is_named(frame.columns) and wanted in headers:
-            return headers.index(wanted)
-        if str(wanted).isdigit() and 0 < int(wanted) <= len(headers):
-            return int(wanted) - 1
-        raise InputError(f"{table.where} has no column {wanted!r}. It has {listing(headers)}.")
-    if len(headers) == 1:
-        return None
-
-    def filled(j: int) -> pd.Index:
-        words = _words(frame.iloc[:, j])
-        return words[words != ""]
-
-    first = filled(0)
-    counts = list(first) in ([str(i + start) for i in range(len(first))] for start in (0, 1))
-    ids = [
-        j for j, header in enumerate(headers) if ID_HEADER.fullmatch(header) and filled(j).is_unique
-    ]
-    is_text = (
-        sum(not is_number(word) and word not in MISSING for word in first[:200])
-        > len(first[:200]) / 2
-    )
-    if names_rows(headers[0]) and not (
-        ids and (first.has_duplicates or (counts and not headers[0]))
-    ):
-        return 0
-    if ids:
-        return ids[0]
-    if is_text and first.nunique() >= MOSTLY * len(first):
-        return 0
-    is_key = shared_header and is_named(frame.columns) and first.is_unique and len(first) >= 10
-    return 0 if is_key and first.str.isdigit().all() else None
-
-
-def _set_names(table: Table, names: pd.Index, header: object) -> None:
-    nameless = np.asarray(names == "")
-    if (filled := nameless & table.frame.notna().any(axis=1).to_numpy()).any():
-        raise InputError(
-            f"Row {filled.argmax() + 1} of the data in {table.where} has values but no name. Name "
-            f"it, or pass --id-column {table.name}=none if that column does not hold names."
-        )
-    table.frame = table.frame.set_axis(names.rename(header or None))
-    if nameless.any():
-        table.frame = table.frame[~nameless]
-    if len(table.frame) > 2 and FOOTER.fullmatch(last := table.frame.index[-1]):
-        table.frame = table.frame.iloc[:-1]
-        table.notes.append(f"the last row, {last!r}, skipped")
-    table.notes.append(f"names from {f'column {header!r}' if header else 'the first column'}")
-
-
 def shorten(names: pd.Index, pattern: str | None) -> pd.Index:
-    """The part of each name that `--id-pattern` picks: its groups joined by `-`, or all of it."""
     if pattern is None or not is_named(names):
         return names
-
-    def part(name: object) -> object:
-        match = re.search(pattern, str(name))
-        return name if match is None else "-".join(filter(None, match.groups())) or match[0]
-
-    return pd.Index([part(name) for name in names], dtype=object)
+    return pd.Index([part_of(name, pattern) for name in names], dtype=object)
 
 
-def orient(
-    tables: Sequence[Table],
-    known: Sequence[pd.Index],
-    features: Collection[str],
-    settings: Settings,
-) -> None:
-    """Turn the tables whose samples lie in columns.
+def name_rows(tables: Sequence[Table], known: Sequence[pd.Index], settings: Settings) -> None:
+    """Move each table's column of names, if it has one, into its index.
 
-    `known` are lists of sample names from elsewhere, such as the labels, and `features` are the
-    names that a model expects.
+    Where several columns could name the rows, the names in other tables and in `known` decide.
     """
 
-    def axes(table: Table) -> list[set[object]]:
-        return [
-            set(shorten(a, settings.id_pattern)) if is_named(a) else set() for a in table.frame.axes
-        ]
+    def names(axis: pd.Index) -> set[object]:
+        return set(shorten(axis, settings.id_pattern)) if is_named(axis) else set()
 
-    def decide(table: Table, turn: bool) -> None:
-        if turn:
-            table.frame = table.frame.T
-            table.notes.append("turned, as its samples are in columns")
-        samples.update(axes(table)[0])
+    def shares(own: pd.Index, others: set[object]) -> bool:
+        return len(names(own) & others) > min(len(own), len(others)) / 2
 
-    samples = {
-        name for names in known if is_named(names) for name in shorten(names, settings.id_pattern)
+    def elsewhere(table: Table, picked: dict[Table, list[int]]) -> set[object]:
+        others = [other for other in tables if other is not table]
+        axes = [*known, *(axis for other in others for axis in other.frame.axes)]
+        axes += [_words(other, j) for other in others for j in picked.get(other, ())]
+        return set().union(*map(names, axes))
+
+    unnamed = [t for t in tables if not is_named(t.frame.index) and t.frame.shape[1]]
+    firsts = [table.frame.columns[0] for table in unnamed]
+    fixed = {t: _fixed_column(t, settings.of("id_column", t.name)) for t in unnamed}
+    choices = {
+        t: _candidates(t, firsts.count(t.frame.columns[0]) > 1)
+        if fixed[t] is None
+        else fixed[t] or []
+        for t in unnamed
     }
-    undecided = []
-    for table in tables:
-        rows, columns = (len(set(axis).intersection(features)) for axis in table.frame.axes)
-        if side := settings.of("samples_in", table.name):
-            decide(table, side == "columns")
-        elif rows != columns:
-            decide(table, rows > columns)
-        else:
-            undecided.append(table)
-    while undecided:
-        table = max(undecided, key=lambda each: max(len(axis & samples) for axis in axes(each)))
-        undecided.remove(table)
-        rows, columns = (len(axis & samples) for axis in axes(table))
-        if not samples:
-            others = set().union(*(axis for other in undecided for axis in axes(other)))
-            rows, columns = (len(axis & others) for axis in axes(table))
-            columns *= not rows and _may_be_turned(table, undecided)
-        decide(
-            table,
-            columns > rows and columns >= min(table.frame.shape[1], len(samples) or np.inf) / 2,
-        )
+    beside = {t: _beside_numbers(t) for t in unnamed if fixed[t] is None and _is_leftover(t, 0)}
+    for table in filter(beside.get, beside):
+        others = elsewhere(table, {t: beside.get(t, []) + choices[t][:1] for t in unnamed})
+        better = [j for j in beside[table] if shares(_words(table, j), others)]
+        if _are_row_numbers(table):
+            better += [j for j in beside[table] if names_rows(str(table.frame.columns[j]))]
+        choices[table] = list(dict.fromkeys([*better, *choices[table], 0]))
+    for table in (table for table in unnamed if len(choices[table]) > 1):
+        others = elsewhere(table, {t: columns[:1] for t, columns in choices.items()})
+        if others.isdisjoint(names(_words(table, choices[table][0])) | names(table.frame.columns)):
+            shared = [j for j in choices[table] if shares(_words(table, j), others)]
+            if shared[:1] == [0] and _is_leftover(table, 0):
+                warn(
+                    f"{table.where} is joined on the numbers in its first column, since no other "
+                    f"file has its names. Check that, or pass --id-column {table.name}=NAME."
+                )
+            choices[table] = shared or choices[table]
+    for table in unnamed:
+        _set_names(table, next(iter(choices[table]), None), MISSING | set(settings.missing))
 
 
-def _may_be_turned(table: Table, others: Sequence[Table]) -> bool:
-    """Views of the same genes share column names too. Their rows then look like samples."""
-    if not is_named(table.frame.index) or SAMPLE_HEADER.fullmatch(str(table.frame.index.name)):
+def _words(table: Table, j: int) -> pd.Index:
+    cells = table.frame.iloc[:, j]
+    return pd.Index(["" if pd.isna(x) else as_word(x).strip() for x in cells], dtype=object)
+
+
+def _filled(table: Table, j: int) -> pd.Index:
+    words = _words(table, j)
+    return words[words != ""]
+
+
+def _fixed_column(table: Table, wanted: str | None) -> list[int] | None:
+    """The column that an option or the format names; an empty list for `none`."""
+    headers = [str(header) for header in table.frame.columns]
+    if wanted is None:
+        return None if table.id_column is None else [table.id_column]
+    if wanted == "none":
+        return []
+    if is_named(table.frame.columns) and wanted in headers:
+        return [headers.index(wanted)]
+    if str(wanted).isdigit() and 0 < int(wanted) <= len(headers):
+        return [int(wanted) - 1]
+    raise InputError(f"{table.where} has no column {wanted!r}. It has {listing(headers)}.")
+
+
+def _candidates(table: Table, shared_header: bool) -> list[int]:
+    """The columns that may name the rows, the likeliest first."""
+    headers = [str(header) for header in table.frame.columns]
+    if len(headers) == 1:
+        return []
+    first = _filled(table, 0)
+    ids = [
+        j for j, x in enumerate(headers) if ID_HEADER.fullmatch(x) and _filled(table, j).is_unique
+    ]
+    if names_rows(headers[0]) and not (ids and first.has_duplicates):
+        return list(dict.fromkeys([0, *ids]))
+    if ids:
+        return ids
+    top = first[:200]
+    is_text = sum(not is_number(word) and word not in MISSING for word in top) > len(top) / 2
+    may_repeat = FEATURE_HEADER.fullmatch(headers[0]) and first.nunique() > len(first) / 2
+    if is_text and (may_repeat or first.nunique() >= MOSTLY * len(first)):
+        return [0]
+    is_key = (
+        shared_header and is_named(table.frame.columns) and first.is_unique and len(first) >= 10
+    )
+    return [0] if is_key and first.str.isdigit().all() else []
+
+
+def _is_leftover(table: Table, j: int) -> bool:
+    """Whether a column has no real header, and holds distinct whole numbers."""
+    header = str(table.frame.columns[j])
+    if not (LEFTOVER_HEADER.fullmatch(header) or (header, j) == ("X", 0)):
         return False
-    own = [str(name) for name in table.frame.index[:20]]
-    theirs = [str(name) for other in others for name in other.frame.index[:2000]]
-    akin = sum(any(a.startswith(b) or b.startswith(a) for b in theirs) for a in own)
-    return akin <= len(own) / 2
+    words = _filled(table, j)
+    if not (len(words) and words.is_unique and words.str.isdecimal().all()):
+        return False
+    return header != "X" or max(map(int, words)) == len(words)  # R's name, and a coordinate's
+
+
+def _are_row_numbers(table: Table) -> bool:
+    """As after a sort or a filter, and unlike a registry's numbers such as 1001, 1002."""
+    numbers = [int(word) for word in _filled(table, 0)]
+    return min(numbers) <= max(len(numbers), (max(numbers) - min(numbers)) / 2)
+
+
+def _beside_numbers(table: Table) -> list[int]:
+    """The later columns that have a name of its own for every row."""
+    found = []
+    for j, (header, dtype) in list(enumerate(table.frame.dtypes.items()))[1:]:
+        is_id = ID_HEADER.fullmatch(str(header))
+        if (is_id or dtype.kind == "O") and table.frame.shape[1] > 2 - bool(is_id):
+            words = _filled(table, j)
+            is_complete = words.is_unique and len(words) == len(_filled(table, 0))
+            is_text = names_rows(str(header)) or all(map(NAME.fullmatch, words[:200]))
+            found += [j] * bool(is_complete and is_text and not _is_leftover(table, j))
+    return found
+
+
+def _set_names(table: Table, j: int | None, missing: frozenset[str]) -> None:
+    """Also drops leftover row numbers, and reads the columns that turned out to be values."""
+    frame, has_header = table.frame, is_named(table.frame.columns)
+    leftover = [k for k in range(j or 0) if _is_leftover(table, k) or frame.columns[k] == ""]
+    rest = np.setdiff1d(np.arange(frame.shape[1]), [*leftover, -1 if j is None else j])
+    names = None if j is None else _words(table, j)
+    table.frame = frame.iloc[:, rest].copy(deep=False)
+    if not has_header:
+        table.frame.columns = pd.RangeIndex(len(rest))
+    for k, header in enumerate(table.frame.columns):
+        was_kept_as_typed = rest[k] == 0 or ID_HEADER.fullmatch(str(header))
+        if was_kept_as_typed and pd.api.types.infer_dtype(table.frame.iloc[:, k]) == "string":
+            table.frame.isetitem(k, tidy(table.frame.iloc[:, k], table.decimal, missing))
+    if names is None:
+        table.notes.append("no sample names")
+        return
+    header = frame.columns[j] if has_header else ""
+    table.frame = table.frame.set_axis(names.rename(header or None))
+    table.notes.append(f"names from {f'column {header!r}' if header else 'the first column'}")
+    table.notes += ["row numbers left out"] * bool(leftover)

@@ -1,36 +1,37 @@
 """From files to `MultiViewData`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from manyview.data.join import join_views, refuse_repeats
+from manyview.data.convert import default_name
+from manyview.data.join import join_views
 from manyview.data.labels import align
+from manyview.data.scverse import is_scverse, merged
 from manyview.data.subjects import warn_of_subjects
 from manyview.data.validate import column_names
 from manyview.data.views import MultiViewData, View
-from manyview.io.annotations import pick_column, typed
+from manyview.io.annotations import find_holder, pick_column, typed
 from manyview.io.columns import array_view, table_view
-from manyview.io.contents import Contents, read_contents, view_name
+from manyview.io.contents import Contents, Table
+from manyview.io.formats import OPTION_FORMATS, read_source, scverse
 from manyview.io.leaks import warn_of_label_copies
-from manyview.io.names import is_named, name_rows, orient, shorten
+from manyview.io.names import is_named, shorten
 from manyview.io.output import PathLike
-from manyview.io.settings import PerView, Settings
-from manyview.io.text import Table
-from manyview.messages import InputError, counted, listing, notify
+from manyview.io.samples import find_samples
+from manyview.io.settings import LABEL_TABLES, PerView, Settings, flag
+from manyview.io.source import open_sources, view_name
+from manyview.messages import InputError, listing
 from manyview.outcomes.events import read_events
 from manyview.outcomes.labels import for_task
 
-OBS = "`obs`"  # an .h5mu file's table about its samples
-
 
 def read_views(
-    *sources: PathLike,
+    *sources: PathLike | Any,
     labels: PathLike | None = None,
     label_column: str | None = None,
     task: str = "auto",
@@ -49,17 +50,22 @@ def read_views(
     drop: Collection[str] = (),
     keep: Collection[str] = (),
     categorical: Collection[str] = (),
+    format: PerView[str] = None,
+    layer: PerView[str] = None,
+    obsm: PerView[str] = None,
+    highly_variable: bool = False,
 ) -> MultiViewData:
     """Read one file a view, or a file that holds several, and join the rows by sample name.
 
     Each choice that the reader makes is logged to the `manyview` logger, and an argument
-    overrides it. From `samples_in` to `transform`, an argument is one value for all views or a
-    dict by view name, in which `labels`, `groups` and `metadata` name those tables.
+    overrides it. An argument of the type `PerView` is one value for all views or a dict by view
+    name, in which `labels`, `groups` and `metadata` name those tables.
 
     Args:
-        sources: paths, or `NAME=PATH` to name a view otherwise than its file.
+        sources: paths, or `NAME=PATH` to name a view otherwise than its file. An AnnData, a
+            MuData or a dict of AnnData may stand in place of a path.
         labels: a table of sample names and labels, or a list of labels in the samples' order.
-        label_column: the column of labels, in that table, in a view, or in an .h5mu file's `obs`.
+        label_column: the column of labels, in that table, in a view, or in `obs`.
         task: `classify` or `regress`. With `auto`, fractions are numbers and all else is classes.
         survival: in place of `label_column`, the columns of the time and of the event.
         groups: each sample's subject: a file like `labels`, or the name of such a column.
@@ -68,67 +74,83 @@ def read_views(
         samples_in: `rows` or `columns`.
         id_column: the name or number of the column of sample names, or `none`.
         header: the header's line number, or `none`.
-        separator: `,`, `;` or `tab`.
+        separator: `,`, `;`, `tab` or `space`.
         decimal: `.` or `,`.
         transform: `log1p`, `logcpm` or `clr`, for raw counts. A model fitted on the result applies
             it, to this data and to all later data; `X` keeps the counts.
         id_pattern: a regular expression that picks the common part of the sample names.
         missing: further words or numbers that mark a gap.
-        drop: `VIEW:FEATURE` or `VIEW` to leave out.
+        drop: `VIEW:FEATURE`, `FEATURE` or `VIEW` to leave out.
         keep: `VIEW:FEATURE` to keep, though the reader would leave it out.
         categorical: `VIEW:FEATURE` whose values are categories, though they look like numbers.
+        format: the name of a format, such as `table` or `long`, in place of the one recognised.
+        layer: which values to read: a layer of an AnnData, or `raw`; a quantity of MaxQuant's; the
+            column of a long table; or `all` mutations. A model remembers an AnnData's.
+        obsm: the entry of an AnnData's `obsm` to read in place of `X`. A model remembers it.
+        highly_variable: keep only the features that an AnnData's `var` marks so.
     """
-    settings = Settings(
-        samples_in,
-        id_column,
-        header,
-        separator,
-        decimal,
-        transform,
-        id_pattern,
-        missing,
-        drop,
-        keep,
-        categorical,
-    )
-    files = [_read_source(source, settings) for source in sources]
-    settings.check_views([name for file in files for name in file.names])
+    _check_survival(survival, label_column)
     group_file = groups if groups and Path(groups).is_file() else None
+    group_column = None if group_file or not groups else str(groups)
+    schema = None if model is None else model.schema_
+    encodings = () if schema is None else schema.encodings
+    settings = Settings(
+        *(samples_in, id_column, header, separator, decimal, transform, id_pattern, missing),
+        *(drop, keep, categorical, format, layer, obsm, highly_variable),
+        outcomes=[name for name in (label_column, group_column, *(survival or ())) if name],
+        slots={} if schema is None else schema.slots,
+    )
+    files, label_sheets = _read_sources(sources, settings)
     paths = {"labels": labels, "groups": group_file, "metadata": metadata}
     side = {name: _side_table(Path(path), name, settings) for name, path in paths.items() if path}
+    if label_sheets:
+        side.setdefault("labels", label_sheets[0])
+    view_names = [name for file in files for name in file.names]
     for file in files:
-        _take_side_tables(file, side)
         file.tables = [table for table in file.tables if table.name not in settings.drop]
         file.views = [view for view in file.views if view.name not in settings.drop]
 
     tables = [table for file in files for table in file.tables]
-    _find_samples(tables, files, side, model, settings)
-    holders = [side[name] for name in ("labels", "groups", "metadata") if name in side]
-    y: Any
+    carried = [Table("", "The metadata", f.annotations) for f in files if f.annotations is not None]
+    holders = [side[name] for name in paths if name in side] + carried
+    known = [file.samples for file in files if file.samples is not None]
+    find_samples(tables, holders, known, {x for e in encodings for x in e.features or ()}, settings)
+    settings = settings.qualified({**dict.fromkeys(view_names, ()), **_features(files)})
+
+    def column(name: str, option: str, task: str) -> pd.Series:
+        return pick_column(find_holder(holders + tables, name, option), name, option, task)
+
+    y: Any = next((typed(file.labels) for file in files if file.labels is not None), None)
     if survival:
-        y = _find_events(survival, label_column, holders + tables)
-        settings = _without(survival, files, settings)
-    else:
-        y = _find_labels(files, side.get("labels"), label_column, holders + tables)
-    subject = None
-    if groups:
-        wanted = None if group_file else str(groups)
-        subject = (
-            pick_column(side["groups"], None, "--groups")
-            if group_file
-            else _search(holders + tables, wanted, "--groups")
+        y = [column(name, "--survival", "regress") for name in survival]
+    elif "labels" in side:
+        y = pick_column(side["labels"], label_column, "--label-column", task)
+    elif label_column:
+        y, own = (
+            column(label_column, "--label-column", task),
+            find_holder(holders + tables, label_column, ""),
         )
-        settings = _without([wanted] if wanted else [], files, settings)
+        if own in tables and (entry := f"{own.name}:{label_column}") not in settings.keep:
+            settings = replace(settings, drop=[*settings.drop, entry])
+    subject = column(group_column, "--groups", "classify") if group_column else None
+    if group_file:
+        subject = pick_column(side["groups"], None, "--groups", "classify")
+    settings = _without([*(survival or ()), *filter(None, [group_column])], files, settings)
 
     label = None if y is None or survival or y.name is None else str(y.name)
-    data, same_order = _join(files, settings, label)
+    learnt_words = {e.features[j] for e in encodings if e.features for j in e.categories}
+    data, same_order = _join(files, settings, label, learnt_words)
     line_up = partial(_line_up, data=data, same_order=same_order)
     about = None
-    if "metadata" in side:
-        columns = side["metadata"].frame.drop(columns=list(survival or ()), errors="ignore").items()
-        about = pd.DataFrame({str(name): line_up(typed(c), "The metadata") for name, c in columns})
+    if described := [side["metadata"]] if "metadata" in side else carried:
+        columns = merged(t.frame for t in described).drop(
+            columns=list(survival or ()), errors="ignore"
+        )
+        about = pd.DataFrame(
+            {str(k): line_up(typed(c), "The metadata") for k, c in columns.items()}
+        )
     if survival:
-        y = read_events(*(line_up(column, "The table of labels") for column in y))
+        y = read_events(*(line_up(part, "The table of labels") for part in y))
     else:
         y = line_up(y, "The table of labels")
     data = replace(
@@ -147,8 +169,9 @@ def read_column(
     path: Path, column: str | None, data: MultiViewData, name: str, option: str, **options: Any
 ) -> pd.Series:
     """One more value for each sample, read so that it has no say in how the views are read."""
-    table = _side_table(path, name, settings := Settings(**options))
-    _find_samples([], [], {name: table}, None, settings)
+    settings = Settings(**options, outcomes=[column] if column else [])
+    table = _side_table(path, name, settings)
+    find_samples([], [table], [data.samples], (), settings)
     found = pick_column(table, column, option)
     return align(found, data.samples, True, f"The table of {name}").rename(found.name)
 
@@ -161,157 +184,102 @@ def split_source(source: PathLike) -> tuple[str | None, Path]:
     return None, Path(source).expanduser()
 
 
-def _read_source(source: PathLike, settings: Settings) -> Contents:
-    name, path = split_source(source)
-    contents = read_contents(path, name or view_name(path), settings)
-    if name and len(contents.names) > 1:
-        raise InputError(f"{path} holds the views {listing(contents.names)}, so it takes no NAME=.")
-    contents.views = [replace(view, name=name or view.name) for view in contents.views]
-    return contents
+def _read_sources(sources: Sequence[Any], settings: Settings) -> tuple[list[Contents], list[Table]]:
+    """Also returns the sheets that are named `labels`, which are not views."""
+    files, names, label_sheets = [], [], []
+    for position, source in enumerate(sources):
+        if is_scverse(source):
+            found = scverse.contents(source, default_name(position), "In memory", settings)
+            files.append(replace(found, format="scverse"))
+            continue
+        name, path = split_source(source)
+        parts = [read_source(each) for each in open_sources(path, name, settings)]
+        for part in parts if len(parts) > 1 else ():
+            if part.tables and part.names[0].lower() in LABEL_TABLES:
+                label_sheets.append(part.tables.pop(0))
+        if not (held := [view for part in parts for view in part.names]):
+            raise InputError(
+                f"{path} holds no values. If it describes the samples, give it as --labels or "
+                "--metadata."
+            )
+        if name and len(held) > 1:
+            raise InputError(f"{path} holds the views {listing(held)}, so it takes no NAME=.")
+        for part in parts:
+            part.views = [replace(view, name=name or view.name) for view in part.views]
+            part.tables = [replace(table, name=name or table.name) for table in part.tables]
+        files += parts
+        names.append(name or view_name(path))
+    settings.check_views(
+        list(
+            dict.fromkeys(
+                [
+                    *(x for file in files for x in file.names),
+                    *names,
+                    *(t.name for t in label_sheets),
+                ]
+            )
+        )
+    )
+    for option, formats in OPTION_FORMATS.items():
+        if getattr(settings, option) and not any(file.format in formats for file in files):
+            raise InputError(f"{flag(option)} is for the format {listing(formats)}. Leave it out.")
+    return files, label_sheets
 
 
 def _side_table(path: Path, name: str, settings: Settings) -> Table:
-    contents = read_contents(path, name, settings)
-    if contents.labels is not None:
-        return Table(name, str(path), contents.labels.to_frame())
-    if contents.annotations is not None:
-        return Table(name, str(path), contents.annotations)
-    tables = [table for table in contents.tables if table.name.lower() == name] or contents.tables
+    parts = [read_source(source) for source in open_sources(path, name, settings)]
+    for part in parts:
+        if part.labels is not None:
+            return Table(name, str(path), part.labels.to_frame())
+        if part.annotations is not None:
+            return Table(name, str(path), part.annotations)
+    tables = [table for part in parts for table in part.tables]
+    tables = [table for table in tables if table.name.lower() == name] or tables
     if len(tables) != 1:
         raise InputError(f"{path} must hold one table of {name}, or a sheet named {name!r}.")
     return tables[0]
 
 
-def _take_side_tables(file: Contents, side: dict[str, Table]) -> None:
-    """A workbook's sheet named `labels` is not a view, and an .h5mu file's `obs` is metadata."""
-    for table in file.tables if len(file.tables) > 1 else ():
-        if table.name.lower() in ("label", "labels"):
-            side.setdefault("labels", table)
-            file.tables = [other for other in file.tables if other is not table]
-    if file.annotations is not None:
-        side.setdefault("metadata", Table("metadata", OBS, file.annotations))
-
-
-def _find_samples(
-    tables: list[Table],
-    files: list[Contents],
-    side: dict[str, Table],
-    model: Any,
-    settings: Settings,
-) -> None:
-    """Give every table its samples in rows, under their names if they have any."""
-    everything = [*tables, *side.values()]
-    name_rows(everything, settings)
-    orient([t for t in side.values() if settings.of("samples_in", t.name)], [], (), settings)
-    known = [t.frame.index for t in side.values()] + [
-        f.samples for f in files if f.samples is not None
-    ]
-    encodings = model.schema_.encodings if model is not None else ()
-    orient(tables, known, {name for each in encodings for name in each.features or ()}, settings)
-    _drop_empty_rows([table for table in everything if not is_named(table.frame.index)])
-    for table in everything:
-        if is_named(table.frame.index):
-            table.frame = table.frame.set_axis(
-                shorten(table.frame.index, settings.id_pattern).rename(None)
-            )
-            refuse_repeats(table.frame.index, table.where)
-        if settings.gap_codes:
-            table.frame = table.frame.mask(table.frame.isin(settings.gap_codes))
-        rows, columns = table.frame.shape
-        size = f"{counted(rows, 'sample')}, {counted(columns, 'column')}"
-        if table.where != OBS:
-            notify(f"{table.where}: {'; '.join([size, *table.notes])}.")
-    _refuse_shifted_row_numbers(everything)
-
-
-def _drop_empty_rows(tables: list[Table]) -> None:
-    """Without names, an empty row is a sample that lacks the view if the rows then line up."""
-    empty = [table.frame.isna().all(axis=1).to_numpy() for table in tables]
-    if len({len(rows) for rows in empty}) == 1:
-        empty = [np.all(empty, axis=0)] * len(tables)
-    elif len({np.sum(~rows) for rows in empty}) > 1:
-        return
-    for table, rows in zip(tables, empty, strict=True):
-        if rows.any():
-            table.frame = table.frame[~rows].reset_index(drop=True)
-            table.notes.append(f"{counted(rows.sum(), 'empty row')} skipped")
-
-
-def _refuse_shifted_row_numbers(tables: list[Table]) -> None:
-    by_start = {
-        (int(names[0]), len(names)): table
-        for table in tables
-        if len(names := table.frame.index) > 2 and names[0] in ("0", "1")
-        if names.equals(pd.RangeIndex(int(names[0]), int(names[0]) + len(names)).astype(str))
-    }
-    for (start, size), table in by_start.items():
-        if other := by_start.get((start + 1, size)):
-            raise InputError(
-                f"{table.where} numbers its samples from 0, and {other.where} from 1, so a join "
-                "would be off by one. Number them alike."
-            )
-
-
-def _find_labels(
-    files: list[Contents], table: Table | None, column: str | None, holders: list[Table]
-) -> pd.Series | None:
-    if table is not None:
-        return pick_column(table, column, "--label-column")
-    if column is not None:
-        return _search(holders, column, "--label-column")
-    return next((typed(file.labels) for file in files if file.labels is not None), None)
-
-
-def _find_events(
-    survival: Sequence[str], label_column: str | None, holders: list[Table]
-) -> list[pd.Series]:
-    if isinstance(survival, str) or len(set(survival)) != 2:
+def _check_survival(survival: Sequence[str] | None, label_column: str | None) -> None:
+    if survival and (isinstance(survival, str) or len(set(survival)) != 2):
         raise InputError(f"--survival takes two columns, as TIME,EVENT, not {survival!r}.")
-    if label_column:
+    if survival and label_column:
         raise InputError("--survival names the columns of the labels. Leave out --label-column.")
-    return [_search(holders, column, "--survival") for column in survival]
 
 
-def _search(tables: Sequence[Table], column: str | None, option: str) -> pd.Series:
-    for table in tables:
-        if column in table.frame.columns:
-            return pick_column(table, column, option)
-    known = listing((name for table in tables for name in table.frame.columns), 12)
-    raise InputError(
-        f"{option}: no file has a column {column!r}. The columns are {known or 'unnamed'}."
-    )
+def _features(files: list[Contents]) -> Mapping[str, Collection[str]]:
+    numbers = {
+        t.name: list(map(str, range(1, t.frame.shape[1] + 1))) for f in files for t in f.tables
+    }
+    found = {t.name: column_names(t.frame) or numbers[t.name] for f in files for t in f.tables}
+    return found | {view.name: view.features or () for file in files for view in file.views}
 
 
 def _without(columns: Sequence[str], files: list[Contents], settings: Settings) -> Settings:
     """Settings that also drop some columns from every view that has them, in any case."""
     unwanted = {column.casefold() for column in columns}
-    features = [(t.name, column_names(t.frame)) for file in files for t in file.tables]
-    features += [(view.name, view.features) for file in files for view in file.views]
-    found = [
-        f"{view}:{name}"
-        for view, names in features
-        for name in names or ()
-        if name.casefold() in unwanted
-    ]
+    pairs = ((view, name) for view, names in _features(files).items() for name in names)
+    found = [f"{view}:{name}" for view, name in pairs if name.casefold() in unwanted]
     return replace(settings, drop=[*settings.drop, *found])
 
 
 def _join(
-    files: list[Contents], settings: Settings, label: str | None
+    files: list[Contents], settings: Settings, label: str | None, learnt_words: Collection[str]
 ) -> tuple[MultiViewData, bool]:
     """The views as one set of samples, and whether all of them listed the samples alike."""
     views: list[View] = []
     samples: list[pd.Index | None] = []
     for file in files:
-        views += [table_view(table, settings, label) for table in file.tables]
+        own = [table_view(table, settings, label, learnt_words) for table in file.tables]
+        own += [array_view(view, settings, label) for view in file.views]
+        views += [
+            replace(view, transform=settings.of("transform", view.name), format=file.format)
+            for view in own
+        ]
         samples += [t.frame.index if is_named(t.frame.index) else None for t in file.tables]
-        views += [array_view(view, settings, label) for view in file.views]
-        samples += [
-            None if file.samples is None else shorten(file.samples, settings.id_pattern)
-        ] * len(file.views)
-    data = join_views(
-        [replace(v, transform=settings.of("transform", v.name)) for v in views], samples
-    )
+        names = None if file.samples is None else shorten(file.samples, settings.id_pattern)
+        samples += [names] * len(file.views)
+    data = join_views(views, samples)
     return data, all(names is None or names.equals(data.samples) for names in samples)
 
 

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, fields
-from typing import Any, TypeAlias, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeAlias, TypeVar
 
 import pandas as pd
 
@@ -14,9 +14,18 @@ T = TypeVar("T")
 PerView: TypeAlias = T | Mapping[str, T] | None
 
 EVERY_VIEW = "*"
+PER_VIEW: tuple[str, ...] = (
+    "samples_in",
+    "id_column",
+    "header",
+    "separator",
+    "decimal",
+    "transform",
+)
+PER_VIEW += ("format", "layer", "obsm")
 ALLOWED = {
     "samples_in": ("rows", "columns"),
-    "separator": (",", ";", "tab"),
+    "separator": (",", ";", "tab", "space"),
     "decimal": (".", ","),
     "transform": tuple(TRANSFORMS),
 }
@@ -24,7 +33,12 @@ ALLOWED = {
 
 @dataclass(frozen=True)
 class Settings:
-    """The options of `read_views`, which describes them."""
+    """The options of `read_views`, which describes them, and what a model expects.
+
+    Attributes:
+        outcomes: the columns that were named as labels or groups.
+        slots: the matrix of an AnnData that the model learnt from, by view.
+    """
 
     samples_in: PerView[str] = None
     id_column: PerView[str] = None
@@ -37,6 +51,12 @@ class Settings:
     drop: Collection[str] = ()
     keep: Collection[str] = ()
     categorical: Collection[str] = ()
+    format: PerView[str] = None
+    layer: PerView[str] = None
+    obsm: PerView[str] = None
+    highly_variable: bool = False
+    outcomes: Collection[str] = ()
+    slots: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for option in ("missing", "drop", "keep", "categorical"):
@@ -74,22 +94,38 @@ class Settings:
 
     def check_views(self, views: Collection[str]) -> None:
         """Refuse an option for a view that is not there, which would else do nothing."""
-        for option in (field.name for field in fields(self)):
-            value = getattr(self, option)
-            named = list(value) if isinstance(value, Mapping) else []
-            if option in ("drop", "keep", "categorical"):
-                named = [entry.partition(":")[0] for entry in value]
-            if unknown := set(named) - {*views, *SIDE_TABLES, EVERY_VIEW}:
+        for option in PER_VIEW:
+            if unknown := set(self._by_view(option)) - {*views, *SIDE_TABLES, EVERY_VIEW}:
                 raise InputError(
                     f"{flag(option)} names the view {listing(sorted(unknown))}, but the views are "
                     f"{listing(views, 12)}."
                 )
+
+    def qualified(self, features: Mapping[str, Collection[str]]) -> Self:
+        """With each bare `FEATURE` as `VIEW:FEATURE`, for every view that has it."""
+
+        def qualify(option: str, entry: str) -> list[str]:
+            if entry.partition(":")[0] in (*features, *SIDE_TABLES):
+                return [entry]
+            if found := [f"{view}:{entry}" for view, names in features.items() if entry in names]:
+                return found
+            raise InputError(
+                f"{flag(option)} names {entry!r}, which is no view and no feature. The views are "
+                f"{listing(features, 12)}."
+            )
+
+        lists: dict[str, Any] = {
+            option: [each for entry in getattr(self, option) for each in qualify(option, entry)]
+            for option in ("drop", "keep", "categorical")
+        }
+        return replace(self, **lists)
 
     def _by_view(self, option: str) -> Mapping[str, Any]:
         value = getattr(self, option)
         return value if isinstance(value, Mapping) else {} if value is None else {EVERY_VIEW: value}
 
 
+LABEL_TABLES = ("label", "labels")
 SIDE_TABLES = ("labels", "groups", "metadata", "folds")  # options reach them by these names
 
 

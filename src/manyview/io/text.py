@@ -1,94 +1,84 @@
 """Delimited text as a table."""
 
+import csv
 import io
-from dataclasses import dataclass, field
+from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 import pandas as pd
 import pyarrow as pa
-from pyarrow import csv
+from bs4 import UnicodeDammit
+from pyarrow import csv as arrow_csv
 
 from manyview.io.cells import MISSING, decimal_mark, tidy
-from manyview.io.layout import ID_HEADER, Layout, find_layout
+from manyview.io.contents import Table
+from manyview.io.layout import ID_HEADER, Layout, split_rows
 from manyview.io.limits import parsing, read_bytes
-from manyview.io.settings import Settings
+from manyview.io.settings import LABEL_TABLES, Settings
 from manyview.messages import InputError, counted
 
 HEAD_LINES, HEAD_CHARACTERS = 300, 2**18  # the layout is judged from this, and 20 lines or more
-SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs"}
+NARROW = 3  # columns of a table that holds just labels or groups: row numbers, names and those
 
 
-@dataclass
-class Table:
-    """A table on its way to being a view, or the labels.
-
-    Attributes:
-        name: the view's name, by which options reach it.
-        where: the file or sheet, for messages.
-        frame: its index and its columns are a plain range where they have no names. Columns that
-            may turn out to name the rows are still text, as typed.
-        notes: the choices that were made in reading it.
-    """
-
-    name: str
-    where: str
-    frame: pd.DataFrame
-    decimal: str = "."
-    notes: list[str] = field(default_factory=list)
-
-
-def read_text(path: Path, name: str, settings: Settings) -> Table:
+def read_utf8(path: Path) -> bytes:
+    """Text as its byte order mark says; else UTF-8 if it is valid; else Windows-1252."""
     with parsing(path, "text"):
-        match = charset_normalizer.from_bytes(
-            read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"]
-        ).best()
-        if match is None:
-            raise InputError(
-                f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
-            )
-        separator = settings.of("separator", name)
-        content = match.output()
-        return parse_text(
-            content, name, str(path), settings, "\t" if separator == "tab" else separator
-        )
+        text = UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if "\0" in (text or "")[:HEAD_CHARACTERS]:
+        raise InputError(f"{path} is not a table of text. Give it the ending of its format.")
+    return (text or "").encode()
 
 
 def parse_text(
-    content: bytes, name: str, where: str, settings: Settings, separator: str | None
+    content: bytes,
+    layout: Layout,
+    decimal: str | None,
+    name: str,
+    where: str,
+    settings: Settings,
+    as_typed: Collection[str],
 ) -> Table:
-    """Parse UTF-8."""
-    lines = _head(content)
-    if any("\0" in line for line in lines):
-        raise InputError(f"{where} is not a table of text. Give it the ending of its format.")
-    layout = find_layout(lines, separator, settings.of("header", name))
-    if layout is None:
-        raise InputError(f"{where} has no rows of data. Check that it is the right file.")
+    """Parse UTF-8. Possible names, the labels and the columns `as_typed` are kept as text."""
     values = (cell for row in layout.body for cell in row[len(row) > 1 :])
-    decimal = settings.of("decimal", name) or decimal_mark(values, layout.separator, where, name)
-
+    decimal = decimal or decimal_mark(values, layout.separator, where, name)
     header = [*(layout.header or []), *[""] * layout.width][: layout.width]
-    wanted = settings.of("id_column", name)
-    as_typed = {0} | {
-        j for j, cell in enumerate(header) if ID_HEADER.fullmatch(cell) or cell == wanted
+    wanted = {settings.of("id_column", name), *as_typed}
+    names = {0} | {
+        j for j, cell in enumerate(header) if ID_HEADER.fullmatch(cell) or cell in wanted
     }
+    is_labels = name.lower() in (*LABEL_TABLES, "groups") and layout.width <= NARROW
+    labels = {j for j, cell in enumerate(header) if is_labels or cell in settings.outcomes}
     missing = MISSING | set(settings.missing)
-    offset = sum(len(line.encode()) for line in lines[: layout.start])
-    frame = _parse_body(memoryview(content)[offset:], layout, as_typed, decimal, missing, where)
-    for j in frame.columns[frame.dtypes == "object"].difference(list(as_typed)):
+
+    body = memoryview(content)[sum(len(line.encode()) for line in head(content)[: layout.start]) :]
+    if layout.separator == " ":
+        body = _with_single_spaces(body)
+    frame = _parse_body(body, layout, names | labels, decimal, missing, where)
+    for j in frame.columns[frame.dtypes == "object"].difference(list(names)):
         frame[j] = tidy(frame[j], decimal, missing)
+    for j in labels - names if settings.gap_codes else ():
+        frame[j] = frame[j].mask(pd.to_numeric(frame[j], errors="coerce").isin(settings.gap_codes))
     blank = [j for j in frame if not header[j] and (frame[j].isna() | (frame[j] == "")).all()]
     frame = frame.drop(columns=blank)
-    names = [header[j] for j in frame] if layout.header else range(frame.shape[1])
+    columns = [header[j] for j in frame] if layout.header else range(frame.shape[1])
 
-    notes = [SEPARATOR_NAMES[layout.separator]] * (layout.width > 1 and separator is None)
-    notes += ["decimal commas"] * (decimal == ",") + ["no header"] * (layout.header is None)
+    notes = ["decimal commas"] * (decimal == ",") + ["no header"] * (layout.header is None)
     notes += [f"{counted(layout.skipped, 'title line')} skipped"] * bool(layout.skipped)
-    return Table(name, where, frame.set_axis(names, axis=1), decimal, notes)
+    return Table(name, where, frame.set_axis(columns, axis=1), decimal, notes)
 
 
-def _head(content: bytes) -> list[str]:
+def _with_single_spaces(body: memoryview) -> memoryview:
+    """Arrow would take aligned columns for many empty ones."""
+    text = io.StringIO()
+    csv.writer(text, delimiter=" ").writerows(
+        split_rows(io.StringIO(str(body, "utf-8"), None), " ")
+    )
+    return memoryview(text.getvalue().encode())
+
+
+def head(content: bytes) -> list[str]:
     lines, size = [], 0
     for line in islice(io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""), HEAD_LINES):
         lines.append(line)
@@ -108,7 +98,7 @@ def _parse_body(
     """Columns 0, 1, 2, ... of numbers or text. Unlike pandas, Arrow refuses a short row."""
     ragged = []
 
-    def on_ragged_row(row: csv.InvalidRow) -> str:
+    def on_ragged_row(row: arrow_csv.InvalidRow) -> str:
         if row.text.strip(layout.separator + " ") and not row.text.startswith("#"):
             ragged.append(row)
         return "error" if ragged else "skip"
@@ -119,19 +109,19 @@ def _parse_body(
             f"{layout.width}. Mend the file, or give the header's line with --header."
         )
     try:
-        table = csv.read_csv(
+        table = arrow_csv.read_csv(
             pa.BufferReader(pa.py_buffer(body)),
-            csv.ReadOptions(
+            arrow_csv.ReadOptions(
                 column_names=[str(j) for j in range(layout.width)],
                 block_size=2**25,
                 use_threads=False,
             ),
-            csv.ParseOptions(
+            arrow_csv.ParseOptions(
                 delimiter=layout.separator,
                 newlines_in_values=True,
                 invalid_row_handler=on_ragged_row,
             ),
-            csv.ConvertOptions(
+            arrow_csv.ConvertOptions(
                 column_types={str(j): pa.string() for j in as_typed},
                 null_values=sorted(missing),
                 true_values=[],

@@ -1,20 +1,39 @@
-"""Excel workbooks, in which each sheet is a table."""
+"""Excel workbooks. Each sheet becomes CSV, so that it is read as any other table is."""
 
 import csv
 import io
+import re
 import warnings
+from collections.abc import Collection
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import iterparse
 
-import openpyxl
-
+from manyview.io.cells import decimal_mark
+from manyview.io.layout import LABEL_ROW
 from manyview.io.limits import check_archive, check_cells, parsing
 from manyview.io.settings import Settings
-from manyview.io.text import Table, parse_text
+from manyview.messages import InputError
+
+Rows = list[list[Any]]
+FORMULA_OR_MERGE = re.compile(rb"<(?:\w+:)?(?:f|mergeCell)[ />]")
 
 
-def read_workbook(path: Path, name: str, settings: Settings) -> list[Table]:
-    """The visible sheets that hold anything. A lone one takes `name`, and several their own."""
+@dataclass(frozen=True)
+class Sheet:
+    """`content` is CSV in UTF-8, whose numbers have the mark `decimal`."""
+
+    title: str
+    content: bytes
+    decimal: str
+
+
+def read_sheets(path: Path, name: str, settings: Settings) -> dict[str, Sheet]:
+    """The visible sheets that hold anything. A lone one goes by `name`, several by their own."""
+    import openpyxl
+
     with (
         parsing(path, "a workbook"),
         warnings.catch_warnings(action="ignore", category=UserWarning),
@@ -22,25 +41,65 @@ def read_workbook(path: Path, name: str, settings: Settings) -> list[Table]:
         check_archive(path)
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
             visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            sheets = {sheet.title: text for sheet in visible if (text := _as_text(sheet, path))}
-        return [
-            parse_text(
-                text, title if len(sheets) > 1 else name, f"{path}, sheet {title!r}", settings, ","
-            )
-            for title, text in sheets.items()
-        ]
+            cells = {s.title: rows for s in visible if (rows := _cells(s, path, settings.outcomes))}
+    sheets = {}
+    for title, rows in cells.items():
+        view = title if len(cells) > 1 else name
+        words = (cell.strip() for row in rows for cell in row[len(row) > 1 :] if type(cell) is str)
+        where = f"{path}, sheet {title!r}"
+        decimal = settings.of("decimal", view) or decimal_mark(words, ",", where, view)
+        sheets[view] = Sheet(title, _as_csv(rows, decimal), decimal)
+    return sheets
 
 
-def _as_text(sheet: "openpyxl.worksheet._read_only.ReadOnlyWorksheet", path: Path) -> bytes:
-    """A sheet as CSV, so that titles, headers and gaps are found in one way for every table."""
+def _cells(sheet: Any, path: Path, outcomes: Collection[str]) -> Rows:
+    """Rows of one width, or empty. A merged cell's value stands in each row that it spans."""
     sheet.reset_dimensions()  # some programs record them wrongly
-    rows, width = [], 0
+    rows: Rows = []
+    width = 0
     for row in sheet.iter_rows(values_only=True):
-        rows.append(row if any(cell is not None for cell in row) else ())
+        rows.append(list(row) if any(cell is not None for cell in row) else [])
         width = max(width, len(rows[-1]))
         check_cells(path, [(len(rows), width)])
-    if not width:
-        return b""
+    for row in filter(None, rows):
+        row += [None] * (width - len(row))
+    for left, top, right, bottom in _merged_ranges(sheet, path):
+        if top <= len(rows) and left <= len(first := rows[top - 1]):
+            # Across, a merged cell is a title, unless its row holds the labels.
+            has_labels = first[0] in outcomes or LABEL_ROW.fullmatch(str(first[0]))
+            end = min(right, width) if has_labels else left
+            for row in filter(None, rows[top - 1 : bottom]):
+                row[left - 1 : end] = [first[left - 1]] * (end - left + 1)
+    return rows if width else []
+
+
+def _merged_ranges(sheet: Any, path: Path) -> list[tuple[int, int, int, int]]:
+    """Also refuses a formula without a value. openpyxl's streaming reader tells of neither."""
+    from openpyxl.utils import range_boundaries
+
+    with sheet._get_source() as file:
+        xml = file.read()
+    ranges = []
+    for _, element in iterparse(io.BytesIO(xml)) if FORMULA_OR_MERGE.search(xml) else ():
+        tag = element.tag.rpartition("}")[2]
+        if tag == "mergeCell":
+            ranges.append(range_boundaries(element.get("ref")))
+        elif tag == "c" and element.find("{*}f") is not None:
+            if not element.findtext("{*}v") and element.get("t") != "str":
+                raise InputError(
+                    f"{path}, sheet {sheet.title!r}, cell {element.get('r')} holds a formula with "
+                    "no stored value. Open the workbook in a spreadsheet, and save it."
+                )
+        elif tag == "row":
+            element.clear()
+    return ranges
+
+
+def _as_csv(rows: Rows, decimal: str) -> bytes:
+    """Numbers are written with the mark that the cells of text use, and so keep their value."""
     text = io.StringIO()
-    csv.writer(text).writerows([*row, *[None] * (width - len(row))] if row else () for row in rows)
+    csv.writer(text).writerows(
+        [repr(cell).replace(".", decimal) if type(cell) is float else cell for cell in row]
+        for row in rows
+    )
     return text.getvalue().encode()

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from manyview.data.scverse import is_scverse
 from manyview.data.views import Array, MultiViewData
 from manyview.opinions.conflict import conflict_matrix
 from manyview.opinions.opinion import Opinion
@@ -24,6 +25,7 @@ class ViewAssessment(ABC):
     views: Array
     view_present: Array
     view_reliability: Array
+    _index: Array | None = None
 
     def __repr__(self) -> str:
         return f"Assessment\n{self.to_frame().iloc[:, :6]}"
@@ -39,6 +41,12 @@ class ViewAssessment(ABC):
     @abstractmethod
     def to_frame(self) -> pd.DataFrame:
         """One row a sample: the table that `manyview predict` writes."""
+
+    def _of(self, X: Any) -> Self:
+        """For an AnnData or a MuData, `to_frame` is indexed as `obs` is."""
+        if is_scverse(X):
+            object.__setattr__(self, "_index", self.samples)
+        return self
 
     def _view_columns(self, name: str, says: Array) -> dict[str, Array]:
         reliability = np.where(self.view_present, self.view_reliability, np.nan)
@@ -115,7 +123,7 @@ class Assessment(ViewAssessment):
         columns |= zip((f"probability:{k}" for k in self.classes), self.probability.T, strict=True)
         says = self.classes.astype(object)[self.view_probability.argmax(axis=2)]
         says[self.view_uncertainty > 1 - 1e-6] = None
-        return pd.DataFrame(columns | self._view_columns("prediction", says))
+        return pd.DataFrame(columns | self._view_columns("prediction", says), self._index)
 
     def _guarantees(self) -> dict[str, Any]:
         """Further columns, from a classifier that promises a coverage or an error."""

@@ -1,16 +1,18 @@
 """The base of every estimator: input is checked here, once, and the code inside trusts it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from manyview.data import convert
+from manyview.data import convert, scverse
 from manyview.data.subjects import name_order
 from manyview.data.views import Array, MultiViewData
 from manyview.inspection.cells import odd_cells
@@ -23,7 +25,7 @@ from manyview.preprocessing.schema import Schema
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class MultiViewEstimator(BaseEstimator):
+class MultiViewEstimator(BaseEstimator, ABC):
     """An estimator's parameters are the fields of a dataclass, whose constructor only stores.
 
     Attributes:
@@ -48,6 +50,26 @@ class MultiViewEstimator(BaseEstimator):
                 "yours: opening it would mean running code that the file names. Use pickle."
             )
         write_model(path, type(self).__name__, self._state())
+
+    def annotate(self, X: Any, key: str = scverse.KEY) -> None:
+        """Write the predictions for an AnnData or a MuData into it.
+
+        Each column of the table that `manyview predict` writes becomes `obs[f"{key}_{column}"]`,
+        but for the probabilities, which are `obsm[f"{key}_probability"]`. A clusterer's embedding
+        is `obsm[f"X_{key}"]`.
+        """
+        if not isinstance(X, scverse.Annotated):
+            raise InputError(f"`annotate` takes an AnnData or a MuData, not a {type(X).__name__}.")
+        check_is_fitted(self)
+        data = convert.from_blocks(X, self.schema_.slots)
+        scverse.add_results(X, self._prediction_table(data), self._embedding(data), None, key)
+
+    @abstractmethod
+    def _prediction_table(self, X: Any) -> pd.DataFrame:
+        """The table that `manyview predict` writes."""
+
+    def _embedding(self, X: Any) -> Array | None:
+        return None
 
     @property
     def views_(self) -> list[str]:

@@ -9,6 +9,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.utils._set_output import _get_output_config
 
 from manyview.data import convert
+from manyview.data.scverse import is_scverse
 from manyview.data.views import Array, MultiViewData
 from manyview.inspection.gaps import warn_if_clusters_follow_gaps
 from manyview.inspection.markers import find_markers
@@ -81,11 +82,15 @@ class MultiViewClusterer(
         return pd.DataFrame(embedding, data.samples) if as_frame else embedding
 
     def assign(self, X: Any) -> pd.DataFrame:
-        """One row a sample, with its cluster and confidence: the table that the commands write."""
+        """One row a sample, with its cluster and confidence: the table that the commands write.
+
+        For an AnnData or a MuData, it is indexed as `obs` is.
+        """
         data = self._conform(X)
         labels, membership = self._place(data)
         columns = {"sample": data.samples, "cluster": labels, "confidence": membership.max(axis=1)}
-        return pd.DataFrame(columns | {f"probability:{k}": p for k, p in enumerate(membership.T)})
+        columns |= {f"probability:{k}": p for k, p in enumerate(membership.T)}
+        return pd.DataFrame(columns, data.samples.rename(None) if is_scverse(X) else None)
 
     def markers(self, X: Any, top: int = 10) -> pd.DataFrame:
         """For each cluster and view, the `top` features that most set the cluster apart in `X`.
@@ -100,6 +105,9 @@ class MultiViewClusterer(
 
     def _prediction_table(self, X: Any) -> pd.DataFrame:
         return self.assign(X)
+
+    def _embedding(self, X: Any) -> Array:
+        return self._embed(self._conform_quietly(X))
 
     @abstractmethod
     def _fit(self, data: MultiViewData) -> Array:

@@ -23,8 +23,9 @@ class SupervisedEstimator(MultiViewEstimator, ABC):
         """Learn from the samples that have a label and at least one view.
 
         Args:
-            X: one table, a dict or list of views, a `MuData`, or what `read_views` returns.
+            X: a table, a dict or list of views, an AnnData, a MuData, or `MultiViewData`.
             y: a label for each sample, NaN for none. It defaults to the labels that `X` carries.
+                A string names a column of `obs`, as it does for `groups`.
             groups: the subject of each row. Methods that score held-out rows keep a subject's
                 rows together; the others have no use for it.
         """
@@ -43,10 +44,6 @@ class SupervisedEstimator(MultiViewEstimator, ABC):
     @abstractmethod
     def _fit(self, data: MultiViewData, labels: Array, groups: Array | None) -> None:
         """Learn from checked rows, whose groups are numbered from 0."""
-
-    @abstractmethod
-    def _prediction_table(self, X: Any) -> pd.DataFrame:
-        """The table that `manyview predict` writes."""
 
     def _labels(self, data: MultiViewData) -> pd.Series:
         return single_labels(self._given_labels(data))

@@ -24,7 +24,7 @@ class Encoding:
         width: how many features it has, before text columns are spread out.
         features: their names, if they had any.
         categories: for each text column, by position, the words met in the training rows.
-        transform, numbered_among: as in the training `View`.
+        transform, numbered_among, slot: as in the training `View`.
         needed: the features that the model reads, if it screened the others out.
     """
 
@@ -35,6 +35,7 @@ class Encoding:
     transform: str | None
     numbered_among: int | None
     needed: tuple[str, ...] | None = None
+    slot: str | None = None
 
     @classmethod
     def fit(cls, view: View) -> Self:
@@ -50,7 +51,13 @@ class Encoding:
             commonest = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
             categories[j] = tuple(words[k] for k in np.sort(commonest) if counts[k]) or words[:1]
         return cls(
-            view.name, view.width, view.features, categories, view.transform, view.numbered_among
+            view.name,
+            view.width,
+            view.features,
+            categories,
+            view.transform,
+            view.numbered_among,
+            slot=view.slot,
         )
 
     @property
@@ -88,6 +95,8 @@ class Encoding:
         """The same samples with the training features, in their order, as plain numbers."""
         if view.features is None and view.width == self.numbered_among:
             view = replace(view, features=view.feature_names)
+        if view.slot and self.slot and view.slot != self.slot:
+            warn(f"View {view.name!r} is {view.slot}, but the model learnt from {self.slot}.")
         columns = self._find_columns(view)
         if self.categories or view.categories:
             values: Matrix = np.hstack([self._encode(view, j, c) for j, c in enumerate(columns)])
@@ -96,7 +105,7 @@ class Encoding:
                 View(self.name, view.values, view.present, self.features), self.transform
             )
         else:
-            values = _take_columns(view.values, columns)
+            values = _take_columns(view.values, columns, 0 if view.unlisted_is_zero else np.nan)
         present = view.present & has_values(values)
         return apply_transform(
             View(self.name, values, present, self.encoded_features), self.transform
@@ -112,7 +121,8 @@ class Encoding:
                 )
             return np.arange(self.width)
         needed, given = self.needed or self.features, set(view.features)
-        if lacking := [feature for feature in needed if feature not in given]:
+        lacking = [feature for feature in needed if feature not in given]
+        if lacking and not view.unlisted_is_zero:
             problem = (
                 f"View {view.name!r} lacks {len(lacking):,} of the {len(needed):,} features that "
                 f"the model reads: {listing(lacking)}."
@@ -139,14 +149,15 @@ class Encoding:
         if len(words := cells[numbers.isna() & cells.notna()]):
             raise InputError(
                 f"View {view.name!r}, column {view.feature_names[column]!r} holds "
-                f"{words.iloc[0]!r}, but held numbers in training. Correct or empty that cell."
+                f"{words.iloc[0]!r}, but held numbers in training. Correct that cell, or mark it "
+                "as a gap with --missing."
             )
         return numbers.to_numpy(float)[:, None]
 
 
-def _take_columns(values: Matrix, columns: Array) -> Matrix:
-    """Columns by position, with NaN where the position is -1."""
+def _take_columns(values: Matrix, columns: Array, fill: float) -> Matrix:
+    """Columns by position, with `fill` where the position is -1."""
     if isinstance(values, np.ndarray):
-        return np.where(columns < 0, np.nan, values[:, columns])
-    gaps = sparse.csr_array(np.full((values.shape[0], 1), np.nan))
+        return np.where(columns < 0, fill, values[:, columns])
+    gaps = sparse.csr_array(np.full((values.shape[0], 1), fill, float))
     return sparse.hstack([values, gaps], format="csr")[:, columns]

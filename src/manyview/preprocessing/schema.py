@@ -8,10 +8,11 @@ import pandas as pd
 
 from manyview.data import convert
 from manyview.data.validate import column_names
-from manyview.data.views import MultiViewData, View
+from manyview.data.views import MultiViewData
 from manyview.messages import InputError, listing, notify
 from manyview.parts import part
 from manyview.preprocessing.encoding import Encoding
+from manyview.preprocessing.matching import match_views
 
 
 @part("schema")
@@ -43,6 +44,11 @@ class Schema:
         return [encoding.name for encoding in self.encodings]
 
     @property
+    def slots(self) -> dict[str, str]:
+        """For each view that came from an AnnData, which of its matrices it was."""
+        return {encoding.name: encoding.slot for encoding in self.encodings if encoding.slot}
+
+    @property
     def inner_order(self) -> list[Encoding]:
         """The views as models hold them: in an order that does not depend on the one given."""
         return sorted(self.encodings, key=lambda e: (e.width, len(e.name), e.name))
@@ -58,8 +64,8 @@ class Schema:
         if convert.is_one_table(X):
             data, named = self._cut(X, model_name)
         else:
-            data, named = convert.from_blocks(X), not convert.is_view_list(X)
-        found = self._match(data.views, named)
+            data, named = convert.from_blocks(X, self.slots), not convert.is_view_list(X)
+        found = match_views(self.encodings, data.views, named)
         if absent := [name for name in self.view_names if name not in found]:
             notify(f"No data was given for view {listing(absent)}; the other views decide.")
         views = [
@@ -88,38 +94,3 @@ class Schema:
                 "features as input. Fill a missing view's columns with NaN, or pass a dict."
             )
         return convert.from_table(table, self.layout), True
-
-    def _match(self, views: tuple[View, ...], named: bool) -> dict[str, View]:
-        """Pair views with the training views: by name, else by features, else by position."""
-        found = {v.name: v for v in views if named and v.name in self.view_names}
-        strangers = [view for view in views if view.name not in found]
-        for view in strangers:
-            if name := self._match_by_features(view, found):
-                found[name] = view
-        if unmatched := [view for view in strangers if view not in found.values()]:
-            pairs = list(zip(self.encodings, views, strict=False))
-            in_place = all(found.get(e.name, v) is v and e.share_found(v) >= 0.5 for e, v in pairs)
-            if len(views) != len(self.encodings) or not in_place:
-                known = ", ".join(f"{e.name!r} ({e.width} features)" for e in self.encodings)
-                raise InputError(
-                    f"View {unmatched[0].name!r} ({unmatched[0].width} features) matches none of "
-                    f"the model's views, which are {known}. Give it one of those names (NAME=FILE, "
-                    "or a key of a dict), or leave it out."
-                )
-            found = {encoding.name: view for encoding, view in pairs}
-        for name, view in found.items():
-            if named and view.name != name:
-                how = "position" if view in unmatched else "its features"
-                notify(f"{view.name!r} is taken as the model's view {name!r}, by {how}.")
-        return found
-
-    def _match_by_features(self, view: View, found: dict[str, View]) -> str | None:
-        """The one free view whose feature names fit best, if there is just one."""
-        free = [e for e in self.encodings if e.name not in found and e.features and view.features]
-        fit = {
-            e.name: (e.share_found(view), -abs(e.width - view.width))
-            for e in free
-            if e.share_found(view) > 0
-        }
-        best = [name for name in fit if fit[name] == max(fit.values())]
-        return best[0] if len(best) == 1 else None

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
 
-from manyview.data.views import Array, Matrix, View
+from manyview.data.views import Array, Matrix, View, count_gaps
 from manyview.preprocessing.constants import MAX_NEGATIVE, MIN_COUNT_WIDTH, SAMPLED_ROWS, WIDE
 
 
@@ -52,8 +52,9 @@ class Summary:
 
 
 def is_mostly_zero(view: View) -> bool:
-    sample = view.dense(np.flatnonzero(view.present)[:SAMPLED_ROWS])
-    return bool((sample == 0).sum() > np.isfinite(sample).sum() / 2)
+    sample = view.take(np.flatnonzero(view.present)[:SAMPLED_ROWS]).values
+    n_gaps, n_cells = count_gaps(sample).sum(), sample.shape[0] * view.width
+    return bool(n_cells - (sample != 0).sum() > (n_cells - n_gaps) / 2)
 
 
 def is_counts(view: View, summary: Summary) -> bool:

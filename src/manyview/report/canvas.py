@@ -1,6 +1,7 @@
 """One look for every plot. Colours are Okabe and Ito's, and never the only thing to tell by."""
 
 import io
+import re
 import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -30,7 +31,7 @@ STYLE: Any = {
     "savefig.dpi": 150,
     "svg.fonttype": "none",  # the browser draws the text, and has fonts for every script
     "svg.hashsalt": "manyview",
-    "text.parse_math": False,  # a name with dollar signs is no formula
+    "text.parse_math": False,
 }
 
 
@@ -80,5 +81,7 @@ def as_percent(*axes: Any) -> None:
 
 
 def short(name: object, limit: int = LONGEST_NAME) -> str:
+    """A user's name as plain text that fits. Matplotlib would take dollar signs for a formula."""
     text = "".join(c if c.isprintable() else " " for c in as_word(name))
-    return text if len(text) <= limit else f"{text[: limit - 9]}…{text[-8:]}"
+    text = text if len(text) <= limit else f"{text[: limit - 9]}…{text[-8:]}"
+    return re.sub(r"(?<!\\)\$", r"\\$", text) if matplotlib.rcParams["text.parse_math"] else text

@@ -162,7 +162,7 @@ def boxes(groups: Mapping[Any, Array], x_label: str, y_label: str, *, ax: Axes |
     axes.boxplot(list(groups.values()), widths=0.6, medianprops={"color": COLOURS[0], "lw": 2})
     places, names = _thinned([short(name) for name in groups], MAX_NAMED // 2)
     axes.set_xticks(np.add(places, 1), names)
-    axes.set(xlabel=x_label, ylabel=short(y_label))
+    axes.set(xlabel=short(x_label), ylabel=short(y_label))
     return axes
 
 

@@ -60,7 +60,7 @@ class ScalarAssessment(ViewAssessment):
     def _frame(self, name: str, details: dict[str, Array]) -> pd.DataFrame:
         columns = {"sample": self.samples, name: self.prediction, **details}
         columns |= {"conflict": self.conflict, "suspect_view": self.suspect_view}
-        return pd.DataFrame(columns | self._view_columns(name, self.view_prediction))
+        return pd.DataFrame(columns | self._view_columns(name, self.view_prediction), self._index)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -90,7 +90,7 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator):
         model's, with no new fit.
         """
         max_error = self._setting("max_error", max_error)
-        return self._assess(X, coverage, coverage_per_class, max_error)
+        return self._assess(X, coverage, coverage_per_class, max_error)._of(X)
 
     @property
     def _strata_names(self) -> Array:

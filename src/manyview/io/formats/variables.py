@@ -12,21 +12,24 @@ from scipy import sparse
 from manyview.data.convert import default_name
 from manyview.data.validate import make_view
 from manyview.data.views import Array, View
-from manyview.io.settings import Settings
-from manyview.messages import InputError, listing, notify
+from manyview.io.contents import Contents
+from manyview.io.source import Source
+from manyview.messages import InputError, listing, notify, warn
 
 CELL_NAMES = ("x", "data", "view", "views", "fea")
 LABEL_NAMES = ("y", "gt", "truth", "label", "labels", "truelabel", "gnd")
 NUMBERED = re.compile(r"(?i)(?:x|v|view)_?(\d+)")
+ABOUT_SAMPLES = re.compile(
+    r"(?i)lab|cla|cls|target|categ|group|truth|id(?:s|x)?$|split|train|test|perm"
+)
 NOT_A_VIEW = re.compile(
     r"(?i)(?:.*_)?(?:mask|masks|ind|idx|index|indices|folds?|missing)(?:_.*|\d*)"
 )
 
 
-def interpret(
-    variables: dict[str, Any], path: Path, name: str, settings: Settings
-) -> tuple[list[View], pd.Series | None]:
-    """The views, and the labels if there are any. A lone view without a name takes `name`."""
+def interpret(variables: dict[str, Any], source: Source) -> Contents:
+    """The views, and the labels if there are any. A lone view without a name takes the file's."""
+    path, settings = source.path, source.settings
     variables = _join_splits({k: v for k, v in variables.items() if not k.startswith("__")})
     label_keys = [key for wanted in LABEL_NAMES for key in variables if key.lower() == wanted]
     label_key = next((key for key in label_keys if _could_be_labels(variables[key])), None)
@@ -37,13 +40,15 @@ def interpret(
             f"{path} holds no views: it has {listing(variables) or 'nothing else'}. Save them as a "
             "cell array X, or as one matrix each."
         )
-    n_samples = _count_samples(list(blocks.values()), raw_labels)
+    sure = [block for block in blocks.values() if used or _is_matrix(block)]
+    n_samples = _count_samples(sure or list(blocks.values()), raw_labels)
     if not used:
-        blocks = {key: block for key, block in blocks.items() if n_samples in block.shape} or blocks
+        blocks = _own_views(blocks, n_samples, path)
     mask_key = _find_mask(variables, blocks, n_samples)
     blocks.pop(mask_key or "", None)
+    taken = list(blocks)
     if len(blocks) == 1 and next(iter(blocks)).lower() in (*CELL_NAMES, "arr_0", default_name(0)):
-        blocks = {name: next(iter(blocks.values()))}
+        blocks = {source.name: next(iter(blocks.values()))}
 
     views = [
         _view(key, block, n_samples, settings.of("samples_in", key), path)
@@ -51,11 +56,13 @@ def interpret(
     ]
     if mask_key:
         views = _masked(views, variables[mask_key])
-    unused = [key for key in variables if key not in {*blocks, *used, mask_key} and len(blocks) > 1]
-    notes = [f"views {listing(blocks, 12)}"] + [f"labels from {label_key!r}"] * bool(label_key)
+    unused = [key for key in variables if key not in {*taken, *used, mask_key}]
+    notes = [f"format {source.ending[1:]}", f"views {listing(blocks, 12)}"]
+    notes += [f"labels from {label_key!r}"] * bool(label_key)
     notes += [f"missing views from {mask_key!r}"] * bool(mask_key)
     notify(f"{path}: {'; '.join(notes + [f'passed over {listing(unused)}'] * bool(unused))}.")
-    return views, None if raw_labels is None else _labels(raw_labels, len(views[0].present), path)
+    labels = None if raw_labels is None else _labels(raw_labels, len(views[0].present), path)
+    return Contents(views=views, labels=labels)
 
 
 def _is_numeric(value: Any) -> bool:
@@ -64,13 +71,12 @@ def _is_numeric(value: Any) -> bool:
 
 
 def _is_matrix(value: Any) -> bool:
-    return _is_numeric(value) and value.ndim == 2
+    return _is_numeric(value) and value.ndim == 2 and 1 not in value.shape
 
 
 def _could_be_labels(value: Any) -> bool:
     """Not so for a matrix of measurements that happens to be named Y."""
-    is_vector = not _is_matrix(value) or 1 in value.shape
-    return is_vector or bool(np.isin(_dense(value), (-1, 0, 1)).all())
+    return not _is_matrix(value) or bool(np.isin(_dense(value), (-1, 0, 1)).all())
 
 
 def _dense(value: Any) -> Array:
@@ -85,7 +91,7 @@ def _join_splits(variables: dict[str, Any]) -> dict[str, Any]:
         first, second = variables[key], variables.get(f"{stem}_test")
         if stem != key and _is_numeric(first) and _is_numeric(second):
             assert second is not None
-            if first.shape[1:] != second.shape[1:]:
+            if first.shape[1:] != second.shape[1:] or first.shape[0] == second.shape[0] == 1:
                 first, second = first.T, second.T
             if first.shape[1:] == second.shape[1:]:
                 stack = sparse.vstack if sparse.issparse(first) else np.concatenate
@@ -99,7 +105,8 @@ def _find_views(variables: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     cells = {
         key: value
         for key, value in variables.items()
-        if isinstance(value, list) and all(map(_is_numeric, value)) and any(map(_is_matrix, value))
+        if isinstance(value, list) and value and all(map(_is_numeric, value))
+        if key.lower() in CELL_NAMES or any(map(_is_matrix, value))
         if not NOT_A_VIEW.fullmatch(key)
     }
     if cells:
@@ -114,16 +121,36 @@ def _find_views(variables: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         return {key: variables[key] for key in sorted(numbered, key=numbered.__getitem__)}, list(
             numbered
         )
-    matrices = {k: v for k, v in variables.items() if _is_matrix(v) and not NOT_A_VIEW.fullmatch(k)}
-    return matrices, []
+    arrays = {k: v for k, v in variables.items() if _is_numeric(v) and max(v.shape) > 1}
+    return {k: v for k, v in arrays.items() if not NOT_A_VIEW.fullmatch(k)}, []
+
+
+def _own_views(arrays: dict[str, Any], n_samples: int, path: Path) -> dict[str, Any]:
+    """Those with a row or a column for each sample. A vector may be a label or an index too."""
+    views = {}
+    for key, array in arrays.items():
+        if n_samples not in array.shape:
+            continue
+        if n_samples > 1 and not _is_matrix(array):
+            values = np.unique(_dense(array))
+            counts_rows = np.array_equal(values - values[0], np.arange(n_samples))
+            if counts_rows or ABOUT_SAMPLES.search(key) or key.lower() in LABEL_NAMES:
+                continue
+            if len(values) <= n_samples / 2 and not (values % 1).any():
+                warn(f"{key!r} in {path} is taken as a view. If it is a label, pass --drop {key}")
+        views[key] = array
+    return views or arrays
 
 
 def _count_samples(blocks: list[Any], labels: Any) -> int:
     """The size that the labels have, or else that the most views have; rows win a tie."""
-    while isinstance(labels, list) and labels and np.ndim(labels[0]):
+    while isinstance(labels, list) and labels and np.size(labels[0]) > 1:
         labels = labels[0]
     sizes = [block.shape[0] for block in blocks] + [block.shape[-1] for block in blocks]
-    fitting = [size for size in sizes if labels is not None and size in np.shape(labels)] or sizes
+    shape = (
+        () if labels is None else (len(labels),) if isinstance(labels, list) else np.shape(labels)
+    )
+    fitting = [size for size in sizes if size in ([s for s in shape if s > 1] or shape)] or sizes
     return max(fitting, key=lambda size: sum(size in block.shape for block in blocks))
 
 
@@ -131,7 +158,7 @@ def _find_mask(variables: dict[str, Any], blocks: dict[str, Any], n_samples: int
     """A matrix of zeros and ones, samples by views, that is named as a mask or acts as one."""
     for key, value in variables.items():
         views = [block for name, block in blocks.items() if name != key]
-        if not (_is_matrix(value) and sorted(value.shape) == sorted((n_samples, len(views)))):
+        if not (_is_numeric(value) and sorted(value.shape) == sorted((n_samples, len(views)))):
             continue
         mask = _dense(value)
         if np.isin(mask, (0, 1)).all() and (NOT_A_VIEW.fullmatch(key) or _marks_zeros(mask, views)):
@@ -169,15 +196,17 @@ def _view(name: str, block: Any, n_samples: int, samples_in: str | None, path: P
 
 def _labels(raw: Any, n_samples: int, path: Path) -> pd.Series:
     """A vector, one for each view, or indicators, of which a row may mark several classes."""
-    if isinstance(raw, list) and raw and np.ndim(raw[0]):
+    if isinstance(raw, list) and raw and np.size(raw[0]) > 1:
         if not all(np.array_equal(each, raw[0]) for each in raw):
             raise InputError(
                 f"The views of {path} have different labels. Give one set with --labels."
             )
         raw = raw[0]
+    if isinstance(raw, list):  # a cell for each sample, which is empty where there is no label
+        raw = np.array([np.ravel(x)[0].item() if np.size(x) else None for x in raw], object)
     values = np.atleast_1d(_dense(raw).squeeze())
-    if values.ndim == 1:
-        return pd.Series(values.tolist())
+    if values.ndim == 1:  # the rows of a character matrix are padded to one length
+        return pd.Series([x.strip() or None if isinstance(x, str) else x for x in values.tolist()])
     marked = [
         tuple(np.flatnonzero(row > 0) + 1)
         for row in (values if len(values) == n_samples else values.T)

@@ -1,0 +1,77 @@
+"""The table of named formats. Each is a module that can recognise a source, and read it."""
+
+from dataclasses import replace
+from typing import Protocol
+
+from manyview.io.contents import Contents
+from manyview.io.formats import (
+    cbioportal,
+    featurecounts,
+    gct,
+    geo,
+    htseq,
+    long,
+    maf,
+    mat,
+    maxquant,
+    metaboanalyst,
+    npy,
+    npz,
+    otu,
+    qiime,
+    scverse,
+    table,
+    tenx,
+)
+from manyview.io.limits import parsing
+from manyview.io.source import Source
+from manyview.messages import InputError, listing
+
+
+class Format(Protocol):
+    def recognise(self, source: Source) -> bool: ...
+
+    def read(self, source: Source) -> Contents: ...
+
+
+# The first to recognise a source reads it. Those that go by the ending come before any that
+# looks at text.
+FORMATS: dict[str, Format] = {
+    "10x": tenx,
+    "scverse": scverse,
+    "mat": mat,
+    "npz": npz,
+    "npy": npy,
+    "gct": gct,
+    "geo": geo,
+    "maf": maf,
+    "qiime": qiime,
+    "cbioportal": cbioportal,
+    "featurecounts": featurecounts,
+    "maxquant": maxquant,
+    "otu": otu,
+    "htseq": htseq,
+    "metaboanalyst": metaboanalyst,
+    "long": long,
+    "table": table,
+}
+# The formats that an option is for. Elsewhere it would do nothing.
+OPTION_FORMATS = {
+    "layer": ("scverse", "maxquant", "maf", "long"),
+    "obsm": ("scverse",),
+    "highly_variable": ("scverse",),
+}
+
+
+def read_source(source: Source) -> Contents:
+    """Read a source in the format that `--format` names, or else in the one that it shows."""
+    name = source.option("format")
+    if name is not None and name not in FORMATS:
+        raise InputError(f"--format must be one of {listing(FORMATS, 20)}, not {name!r}.")
+    with parsing(source.path, "a table"):
+        name = name or next(key for key, each in FORMATS.items() if each.recognise(source))
+    with parsing(source.path, f"the format {name!r}"):
+        contents = FORMATS[name].read(source)
+    for found in contents.tables if name != "table" else ():
+        found.notes.insert(0, f"format {name}")
+    return replace(contents, format=name)

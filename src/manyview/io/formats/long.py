@@ -1,0 +1,93 @@
+"""A long table, with a row for each value: its sample, its feature, and in MOFA's form its view."""
+
+import re
+from dataclasses import replace
+
+import pandas as pd
+
+from manyview.io.contents import Contents, Table
+from manyview.io.layout import FEATURE_HEADER, ID_HEADER, SAMPLE_HEADER
+from manyview.io.limits import check_cells
+from manyview.io.source import Source
+from manyview.messages import InputError, listing
+
+SAMPLE = (SAMPLE_HEADER, re.compile(r"(?i)id"))
+FEATURE = (
+    FEATURE_HEADER,
+    re.compile(r"(?i)variable|analyte|marker|protein|metabolite|taxon|parameter|name|key"),
+)
+VALUE = (re.compile(r"(?i)values?|counts?|expression|abundance|intensity|concentration"),)
+VIEW = (re.compile(r"(?i)view|modality|omics?|assay"),)
+
+
+def recognise(source: Source) -> bool:
+    """It has such columns, its samples repeat, and no other column names the rows."""
+    sample, feature, value = _roles(source)
+    if not (sample and feature and value):
+        return False
+    frame = source.table().frame
+    keys = [name for name in frame if name == sample or ID_HEADER.fullmatch(name)]
+    return not any(frame[key].is_unique for key in keys)
+
+
+def read(source: Source) -> Contents:
+    sample, feature, value = _roles(source)
+    if not (sample and feature and value):
+        if len(named := [name for name in source.header if name]) != 3:
+            raise InputError(
+                f"{source.where} has the columns {listing(source.header)}. For a long table, name "
+                "three of them sample, feature and value, or keep just those, in that order."
+            )
+        sample, feature, value = named
+    view = _find(source.header, VIEW)
+    keys = [sample, feature, *([view] if view else [])]
+    long = source.table(as_typed=keys)
+    is_blank = long.frame[value].isna() & (long.frame[sample].fillna("") == "")
+    rows = long.frame[~is_blank]
+    _check_keys(rows[keys], source.where)
+    parts = rows.groupby(view, sort=False) if view else [(source.name, rows)]
+    tables = [
+        _widen(long, str(name), part, (sample, feature, value), source) for name, part in parts
+    ]
+    others = rows.drop(columns=[*keys, value, ""], errors="ignore").groupby(
+        rows[sample], sort=False
+    )
+    about = others.first().loc[:, others.nunique().max() <= 1]
+    return Contents(tables, annotations=about.rename(str) if about.shape[1] else None)
+
+
+def _roles(source: Source) -> tuple[str | None, str | None, str | None]:
+    header, layer = source.header, source.option("layer")
+    sample, feature = _find(header, SAMPLE), _find(header, FEATURE)
+    if layer and sample and feature and layer not in header:
+        raise InputError(f"{source.where} has no --layer {layer!r}. It has {listing(header)}.")
+    return sample, feature, layer or _find(header, VALUE)
+
+
+def _find(header: list[str], patterns: tuple[re.Pattern[str], ...]) -> str | None:
+    return next((name for each in patterns for name in header if each.fullmatch(name)), None)
+
+
+def _check_keys(keys: pd.DataFrame, where: str) -> None:
+    if (blank := keys.isna() | (keys == "")).any(axis=None):
+        raise InputError(f"{where} has a value without a {blank.any().idxmax()}. Mend that row.")
+    if keys.duplicated().any():
+        raise InputError(
+            f"{where} has more than one value for {listing(keys[keys.duplicated()].iloc[0])}. Keep "
+            "one, or give each replicate or visit a sample name of its own."
+        )
+
+
+def _widen(
+    long: Table, name: str, rows: pd.DataFrame, roles: tuple[str, str, str], source: Source
+) -> Table:
+    """A sample's feature that has no row is a gap."""
+    sample, feature, value = roles
+    check_cells(source.path, [(rows[sample].nunique(), rows[feature].nunique())])
+    wide = rows.pivot(index=sample, columns=feature, values=value).rename(columns=str)
+    frame = wide.loc[rows[sample].unique()].reset_index(allow_duplicates=True)
+    where = source.where if name == source.name else f"{source.where}, view {name!r}"
+    notes = [*long.notes, f"values from column {value!r}"]
+    return replace(
+        long, name=name, where=where, frame=frame, notes=notes, id_column=0, samples_in="rows"
+    )

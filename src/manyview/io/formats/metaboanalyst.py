@@ -1,0 +1,24 @@
+"""MetaboAnalyst's layout with samples in columns: their classes are the row below the header."""
+
+import pandas as pd
+
+from manyview.io.contents import Contents
+from manyview.io.layout import LABEL_ROW
+from manyview.io.source import Source
+
+
+def recognise(source: Source) -> bool:
+    layout = source.layout
+    return bool(layout and layout.header and LABEL_ROW.fullmatch(layout.body[0][0]))
+
+
+def read(source: Source) -> Contents:
+    layout = source.layout
+    assert layout is not None
+    assert layout.header is not None
+    lines = source.content.splitlines(keepends=True)
+    table = source.table(b"".join([lines[layout.start - 1], *lines[layout.start + 1 :]]))
+    name, *labels = layout.body[0]
+    about = {name: {s: x for s, x in zip(layout.header[1:], labels, strict=False) if s}}
+    table.notes.append(f"the row {name!r} is for --label-column")
+    return Contents([table.with_features_in_rows()], annotations=pd.DataFrame(about, dtype=object))

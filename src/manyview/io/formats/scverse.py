@@ -1,0 +1,89 @@
+"""AnnData and MuData, in .h5ad and .h5mu files or in memory: a view for each modality."""
+
+import importlib
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from manyview.data import scverse
+from manyview.data.views import View
+from manyview.io.contents import Contents
+from manyview.io.limits import check_hdf5
+from manyview.io.settings import Settings
+from manyview.io.source import Source
+from manyview.messages import InputError, counted, listing, notify
+
+ENDINGS = (".h5ad", ".h5mu")
+
+
+def recognise(source: Source) -> bool:
+    return source.ending in ENDINGS
+
+
+def read(source: Source) -> Contents:
+    return contents(load(source.path), source.name, source.where, source.settings)
+
+
+def library(name: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise InputError(
+            f"{' and '.join(ENDINGS)} files need manyview's extra `h5mu`: pip install mudata"
+        ) from error
+
+
+def load(path: Path) -> Any:
+    check_hdf5(path)
+    with warnings.catch_warnings(action="ignore"):
+        if path.suffix.lower() == ".h5ad":
+            return library("anndata").read_h5ad(path)
+        return library("mudata").read_h5mu(path)
+
+
+def contents(container: Any, name: str, where: str, settings: Settings) -> Contents:
+    """An AnnData takes `name`; a MuData or a dict names its own views."""
+    modalities = scverse.modalities(container, name)
+    kept = {view: adata for view, adata in modalities.items() if view not in settings.drop}
+    views = [scverse.view_of(view, adata, _slot(view, settings)) for view, adata in kept.items()]
+    if settings.highly_variable:
+        views = _highly_variable(views, kept, where)
+    data = scverse.join(container, views, [adata.obs_names for adata in kept.values()])
+    slots = listing(f"{view.name} ({view.slot})" for view in views).replace("'", "")
+    notify(f"{where}: {counted(len(data), 'sample')}; format scverse; views {slots}.")
+    return Contents(
+        views=list(data.views),
+        samples=data.samples,
+        annotations=data.metadata,
+        unread=[view for view in modalities if view not in kept],
+    )
+
+
+def _slot(view: str, settings: Settings) -> str | None:
+    layer, obsm = settings.of("layer", view), settings.of("obsm", view)
+    if obsm:
+        return f"obsm/{obsm}"
+    if layer:
+        return layer if layer in ("X", "raw") else f"layers/{layer}"
+    return scverse.slot_for(view, settings.slots)
+
+
+def _highly_variable(views: list[View], modalities: Mapping[str, Any], where: str) -> list[View]:
+    """A modality that marks none, as is usual for proteins, keeps all its features."""
+    marks = {name: a.var.get("highly_variable") for name, a in modalities.items()}
+    if all(marked is None for marked in marks.values()):
+        raise InputError(
+            f"{where} has no column `highly_variable` in `var`. Scanpy's "
+            "pp.highly_variable_genes makes it."
+        )
+    return [
+        view
+        if (marked := marks[view.name]) is None or str(view.slot).startswith("obsm/")
+        else view.select(np.flatnonzero(pd.Index(view.features).isin(marked.index[marked])))
+        for view in views
+    ]

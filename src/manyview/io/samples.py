@@ -1,0 +1,123 @@
+"""Giving every table its samples in rows, under names that agree between the files."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from manyview.data.join import refuse_repeats
+from manyview.data.spelling import r_name
+from manyview.io.contents import Table
+from manyview.io.names import is_named, name_rows, shorten
+from manyview.io.orientation import orient
+from manyview.io.settings import Settings
+from manyview.messages import InputError, counted, notify
+
+FOOTER = re.compile(r"(?i)(?:grand )?totals?:?|sum|mean|average|summe|gesamt")
+
+
+def find_samples(
+    views: Sequence[Table],
+    sides: Sequence[Table],
+    known: Sequence[pd.Index],
+    features: Collection[str],
+    settings: Settings,
+) -> None:
+    """`sides` are tables of labels and the like. `known` and `features` are as for `orient`."""
+    tables = [*views, *sides]
+    was_read = [table for table in tables if not is_named(table.frame.index)]
+    name_rows(tables, known, settings)
+    for table in tables:
+        if (
+            is_named(rows := table.frame.index)
+            and len(rows) > 2
+            and FOOTER.fullmatch(str(rows[-1]))
+        ):
+            table.frame = table.frame.iloc[:-1]
+            table.notes.append(f"the last row, {rows[-1]!r}, skipped")
+    wanted = set(settings.outcomes)
+    for table in sides:
+        if settings.of("samples_in", table.name) or table.frame.index.isin(wanted).any():
+            orient([table], [], wanted, settings)
+        wanted -= set(table.frame.columns)
+    orient(views, [*known, *(table.frame.index for table in sides)], {*features, *wanted}, settings)
+
+    named = [table for table in tables if is_named(table.frame.index)]
+    _drop_empty_rows([table for table in tables if table not in named])
+    for table in named:
+        _drop_nameless_rows(table)
+    _undo_r_names(named, known)
+    for table in named:
+        table.frame = table.frame.set_axis(
+            shorten(table.frame.index, settings.id_pattern).rename(None)
+        )
+        refuse_repeats(table.frame.index, table.where)
+    for table in tables:
+        if settings.gap_codes:
+            table.frame = table.frame.mask(table.frame.isin(settings.gap_codes))
+        rows, columns = table.frame.shape
+        size = f"{counted(rows, 'sample')}, {counted(columns, 'column')}"
+        if table in was_read:
+            notify(f"{table.where}: {'; '.join([size, *table.notes])}.")
+    _refuse_shifted_row_numbers(tables)
+
+
+def _drop_nameless_rows(table: Table) -> None:
+    if not (nameless := np.asarray(table.frame.index == "")).any():
+        return
+    if (filled := nameless & table.frame.notna().any(axis=1).to_numpy()).any():
+        raise InputError(
+            f"Sample {filled.argmax() + 1} of {table.where} has values but no name. Name it, or "
+            f"pass --id-column {table.name}=none if the first column does not hold names."
+        )
+    table.frame = table.frame[~nameless]
+
+
+def _drop_empty_rows(tables: list[Table]) -> None:
+    """Without names, an empty row is a sample that lacks the view if the rows then line up."""
+    empty = [table.frame.isna().all(axis=1).to_numpy() for table in tables]
+    if len({len(rows) for rows in empty}) == 1:
+        empty = [np.all(empty, axis=0)] * len(tables)
+    elif len({np.sum(~rows) for rows in empty}) > 1:
+        return
+    for table, rows in zip(tables, empty, strict=True):
+        if rows.any():
+            table.frame = table.frame[~rows].reset_index(drop=True)
+            table.notes.append(f"{counted(rows.sum(), 'empty row')} skipped")
+
+
+def _undo_r_names(tables: list[Table], known: Sequence[pd.Index]) -> None:
+    """Give a name that R changed its spelling in another file, where that is one to one."""
+    lists = [set(names) for names in (*known, *(table.frame.index for table in tables))]
+    unshared = set().union(*lists) - set.intersection(*lists) if lists else set()
+    changed = {name: r_name(name) for name in unshared if isinstance(name, str)}
+    claims = Counter(new for name, new in changed.items() if new != name)
+    originals = {
+        new: name
+        for name, new in changed.items()
+        if new != name and claims[new] == 1 and not any({name, new} <= each for each in lists)
+    }
+    for table in tables:
+        if len(found := table.frame.index.intersection(list(originals))):
+            table.frame = table.frame.rename(index=originals)
+            table.notes.append(
+                f"{counted(len(found), 'name')} that R changed restored, as {found[0]!r} to "
+                f"{originals[found[0]]!r}"
+            )
+
+
+def _refuse_shifted_row_numbers(tables: list[Table]) -> None:
+    by_start = {
+        (int(names[0]), len(names)): table
+        for table in tables
+        if len(names := table.frame.index) > 2 and names[0] in ("0", "1")
+        if names.equals(pd.RangeIndex(int(names[0]), int(names[0]) + len(names)).astype(str))
+    }
+    for (start, size), table in by_start.items():
+        if other := by_start.get((start + 1, size)):
+            raise InputError(
+                f"{table.where} numbers its samples from 0, and {other.where} from 1, so a join "
+                "would be off by one. Number them alike."
+            )

@@ -1,0 +1,113 @@
+"""A file, or one sheet of a workbook, as a format sees it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from manyview.io.contents import Table
+from manyview.io.layout import Layout, find_layout
+from manyview.io.parquet import read_parquet
+from manyview.io.settings import Settings
+from manyview.io.text import head, parse_text, read_utf8
+from manyview.io.workbook import Sheet, read_sheets
+from manyview.messages import InputError
+
+PARQUET, WORKBOOK = (".parquet", ".pq"), (".xlsx", ".xlsm")
+UNSUPPORTED = {".xls", ".ods", ".rds", ".rdata", ".pkl", ".pickle", ".json", ".zip"}
+UNSUPPORTED |= {".qza", ".biom", ".loom", ".h5seurat", ".gctx"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """Nothing is read until a format asks, and then only once.
+
+    Attributes:
+        name: the name that a lone view takes, and by which options reach the file.
+    """
+
+    path: Path
+    name: str
+    settings: Settings
+    sheet: Sheet | None = None
+
+    @property
+    def where(self) -> str:
+        return f"{self.path}, sheet {self.sheet.title!r}" if self.sheet else str(self.path)
+
+    @property
+    def ending(self) -> str:
+        return Path(self.path.name.lower().removesuffix(".gz")).suffix
+
+    def option(self, name: str) -> Any:
+        return self.settings.of(name, self.name)
+
+    @cached_property
+    def content(self) -> bytes:
+        """The text in UTF-8. Parquet has none."""
+        if self.sheet:
+            return self.sheet.content
+        return b"" if self.ending in PARQUET else read_utf8(self.path)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """The first few."""
+        return head(self.content)
+
+    @cached_property
+    def layout(self) -> Layout | None:
+        return find_layout(self.lines, self.separator, self.option("header"))
+
+    @property
+    def separator(self) -> str | None:
+        given = "," if self.sheet else self.option("separator")
+        return {"tab": "\t", "space": " "}.get(given, given)
+
+    @cached_property
+    def header(self) -> list[str]:
+        if self.ending in PARQUET:
+            return [str(name) for name in self.table().frame.columns]
+        return (self.layout.header if self.layout else None) or []
+
+    def table(self, part: bytes | None = None, as_typed: Collection[str] = ()) -> Table:
+        """The whole as one table; or a `part` of the text, whose first line is the header.
+
+        The columns `as_typed` stay text, even if they hold numbers.
+        """
+        if self.ending in PARQUET:
+            return replace(self._parquet, notes=[])
+        layout = self.layout if part is None else find_layout(head(part), self.separator, 1)
+        if layout is None:
+            raise InputError(f"{self.where} has no rows of data. Check that it is the right file.")
+        decimal = self.sheet.decimal if self.sheet else self.option("decimal")
+        table = parse_text(
+            part or self.content, layout, decimal, self.name, self.where, self.settings, as_typed
+        )
+        if layout.width > 1 and self.separator is None:
+            table.notes.insert(0, layout.separator_name)
+        return table
+
+    @cached_property
+    def _parquet(self) -> Table:
+        return read_parquet(self.path, self.name)
+
+
+def open_sources(path: Path, name: str | None, settings: Settings) -> list[Source]:
+    """One source for a file or folder, or one for each sheet. A lone sheet has the file's name."""
+    if not path.exists():
+        raise InputError(f"There is no file {path}. Check the path.")
+    source = Source(path, name or view_name(path), settings)
+    if source.ending in UNSUPPORTED and path.is_file():
+        raise InputError(
+            f"Cannot read {path}: save it as CSV, TSV, .xlsx, Parquet, .npy, .npz, .mat, .h5ad or "
+            ".h5mu."
+        )
+    if source.ending not in WORKBOOK:
+        return [source]
+    sheets = read_sheets(path, source.name, settings)
+    return [replace(source, name=view, sheet=sheet) for view, sheet in sheets.items()]
+
+
+def view_name(path: Path) -> str:
+    return Path(path.absolute().name.removesuffix(".gz")).stem.replace(":", "_")

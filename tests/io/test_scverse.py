@@ -1,0 +1,133 @@
+"""AnnData and MuData in, and results back into them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import blobs
+from scipy import sparse
+
+import manyview as mv
+
+anndata, mudata = pytest.importorskip("anndata"), pytest.importorskip("mudata")
+pytestmark = [
+    pytest.mark.usefixtures("folder"),
+    pytest.mark.filterwarnings("ignore::FutureWarning"),
+]
+
+VIEWS, LABELS = blobs(60)
+RNA, PROTEIN, _ = VIEWS.values()
+VARIABLE = np.arange(RNA.shape[1]) % 2 == 0
+
+
+@pytest.fixture
+def adata():
+    obs = pd.DataFrame(
+        {"type": LABELS, "donor": np.arange(60) // 3, "days": RNA["r0"] ** 2, "dead": 1}
+    )
+    var = pd.DataFrame({"highly_variable": VARIABLE}, RNA.columns)
+    layers, obsm = {"counts": sparse.csr_matrix(RNA**2)}, {"protein": PROTEIN}
+    return anndata.AnnData(sparse.csr_matrix(RNA), obs, var, layers=layers, obsm=obsm)
+
+
+@pytest.fixture
+def mdata(adata):
+    return mudata.MuData({"protein": anndata.AnnData(PROTEIN[:2:-1]), "rna": adata})
+
+
+def quick():
+    return mv.GTMCClassifier(epochs=3, random_state=0)
+
+
+def test_every_form_gives_what_plain_tables_give(adata, mdata):
+    adata.write("a.h5ad")
+    mdata.write("m.h5mu")
+    one, two = {"rna": RNA}, {"protein": PROTEIN[3:], "rna": RNA}
+    forms = [(one, adata), (one, anndata.read_h5ad("a.h5ad", backed="r")), (one, [adata])]
+    forms += [(two, mdata), (two, mudata.read_h5mu("m.h5mu", backed=True)), (two, dict(mdata.mod))]
+    forms += [(one, anndata.AnnData(obs=adata.obs, var=adata.var, layers={"only": adata.X}))]
+    for tables, form in forms:
+        expected = quick().fit(tables, LABELS).assess(tables).to_frame().set_index("sample")
+        found = quick().fit(form, "type").assess(form).to_frame()
+        assert_allclose(found["confidence"][expected.index], expected["confidence"], atol=1e-4)
+
+
+@pytest.mark.parametrize("in_memory", [False, True])
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, RNA),
+        ({"layer": "counts"}, RNA**2),
+        ({"obsm": "protein"}, PROTEIN),
+        ({"highly_variable": True}, RNA.loc[:, VARIABLE]),
+    ],
+    ids=["X", "layer", "obsm", "variable"],
+)
+def test_a_matrix_is_chosen_and_the_model_remembers_which(adata, options, expected, in_memory):
+    adata.write("a.h5ad")
+    data = mv.read_views(
+        adata if in_memory else "a.h5ad", label_column="type", groups="donor", **options
+    )
+    assert_array_equal(data.X, expected)
+    assert sparse.issparse(data.views[0].values) == ("obsm" not in options)
+    assert (data.y.tolist(), data.groups.nunique()) == (LABELS.tolist(), 20)
+    quick().fit(data).save("m.mv")
+    model = mv.load_model("m.mv")
+    for later in (adata, mv.read_views("a.h5ad", model=model)):
+        assert_allclose(model.predict_proba(later), model.predict_proba(data), atol=1e-6)
+
+
+def test_what_is_not_there_is_named_with_what_is(adata):
+    with pytest.raises(mv.InputError, match=r"no layers/raw_counts.*'layers/counts'"):
+        mv.read_views(adata, layer="raw_counts")
+    with pytest.raises(mv.InputError, match=r"'kind'.*'type', 'donor'"):
+        quick().fit(adata, "kind")
+    adata.X = None
+    with pytest.raises(mv.InputError, match=r"no X.*--layer"):
+        quick().fit(adata, "type")
+
+
+def test_survival_and_groups_are_named_by_their_columns(mdata):
+    model = mv.TrustedSurvival(learners="linear").fit(mdata, ("days", "dead"), groups="donor")
+    mdata.obs["risk"] = model.assess(mdata).to_frame()["risk"]
+    assert_allclose(mdata.obs["risk"], model.predict(mdata))
+
+
+def test_results_line_up_with_obs_and_other_input_keeps_its_row_numbers(mdata):
+    model = mv.ConsensusClusterer(3, random_state=0).fit(mdata)
+    mdata.obs["c"] = model.assign(mdata)["cluster"]
+    model.annotate(mdata)
+    assert_array_equal(mdata.obs["c"], model.labels_)
+    assert mdata.obs["manyview_cluster"].tolist() == list(map(str, model.labels_))
+    assert_array_equal(mdata.obsm["X_manyview"], model.transform(mdata))
+    assert model.assign(mdata)["sample"].tolist() == mdata.obs_names.tolist()
+    assert model.assign({"rna": RNA}).index.tolist() == list(range(60))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", ["h5ad", "h5mu"])
+def test_the_commands_write_results_into_a_copy_of_the_input(run, adata, mdata, ending):
+    given = adata if ending == "h5ad" else mdata
+    given.uns["note"] = "kept"
+    given.write(f"in.{ending}")
+    run("cluster", f"in.{ending}", "-k", 3, "-o", f"out.{ending}")
+    run("predict", "out-results/model.mv", f"in.{ending}", "-o", f"again.{ending}")
+    clusters = pd.read_csv("out-results/clusters.csv", index_col="sample")["cluster"].astype(str)
+    for name in ("out", "again"):
+        found = mudata.read(f"{name}.{ending}")
+        rna = found if ending == "h5ad" else found["rna"]
+        assert found.obs["manyview_cluster"].to_dict() == clusters.to_dict()
+        assert len(found.obsm["X_manyview"]) == 60
+        assert (found.uns["note"], sparse.issparse(rna.layers["counts"])) == ("kept", True)
+
+
+@pytest.mark.parametrize("ending", ["h5ad", "h5mu"])
+def test_tables_become_such_a_file_too(run, ending):
+    RNA.to_csv("rna.csv")
+    PROTEIN[:2:-1].to_csv("protein.csv")
+    model = quick().fit({"rna": RNA, "protein": PROTEIN}, LABELS + "/x")
+    model.save("m.mv")
+    run("predict", "m.mv", "protein.csv", "rna.csv", "-o", f"out.{ending}")
+    expected = model.predict({"rna": RNA, "protein": PROTEIN[3:]})
+    found = mudata.read(f"out.{ending}").obs["manyview_prediction"]
+    assert found[RNA.index].tolist() == expected.tolist()
