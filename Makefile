@@ -29,5 +29,5 @@ quality: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[h5mu,dask,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[h5mu,encoders,dask,dev]"
 	touch $@

@@ -14,6 +14,7 @@ nav:
       - Predict survival: survival.md
       - Cluster: cluster.md
       - Your files: files.md
+      - Text, pictures and one wide table: text.md
       - AnnData and MuData: scverse.md
       - Uncertainty: uncertainty.md
   - Papers:

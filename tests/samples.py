@@ -6,6 +6,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics.cluster import contingency_matrix
 
 WIDTHS = {"rna": 6, "protein": 4, "clinic": 4}
+FILLER = "the dress shirt skirt fabric colour was is felt looked very quite and on me today"
 
 
 def blobs(n=90, widths=WIDTHS, n_classes=3, spread=2.5, seed=0):
@@ -42,3 +43,23 @@ def as_table(views):
 def cluster_accuracy(labels, clusters):
     table = contingency_matrix(labels, clusters)
     return table[linear_sum_assignment(table, maximize=True)].sum() / len(labels)
+
+
+def reviews(n=150, seed=0):
+    """A table of a number, a date, an identifier and a text, which tells the label."""
+    rng = np.random.default_rng(seed)
+    y = pd.Series(rng.choice(["good", "poor"], n), [f"r{i}" for i in range(n)], name="y")
+    tone = {"good": ["lovely", "soft", "flattering"], "poor": ["itchy", "flimsy", "shapeless"]}
+    filler = FILLER.split()
+    texts = [
+        " ".join(rng.permutation([*rng.choice(filler, 8), *rng.choice(tone[k], 2)])) for k in y
+    ]
+    columns = {
+        "age": rng.integers(20, 70, n) + 8 * (y == "good").to_numpy(),
+        "bought": (pd.Timestamp("2024") + pd.to_timedelta(rng.integers(0, 300, n), "D")).strftime(
+            "%d/%m/%Y"
+        ),
+        "order": [f"A{i:05}" for i in rng.permutation(n)],
+        "review": texts,
+    }
+    return pd.DataFrame(columns, y.index.rename("sample")), y

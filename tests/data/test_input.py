@@ -89,7 +89,7 @@ def test_repeated_names_are_kept_apart():
         ({"a": VIEWS["rna"], "b": VIEWS["rna"].iloc[[0, 1, 1]]}, None, "'s1' more than once"),
         ({"a": VIEWS["rna"].assign(r2=np.inf)}, None, "row 's0', column 'r2' holds infinity"),
         ({"a": VIEWS["rna"].assign(r2=[*range(11), "oops"])}, None, "'s11', column 'r2'.*'oops'"),
-        ({"a": VIEWS["rna"].assign(day=pd.Timestamp(0))}, None, "'day' holds datetime"),
+        ({"a": VIEWS["rna"].assign(day=pd.Timedelta(days=1))}, None, "'day' holds timedelta"),
     ],
 )
 def test_bad_input_gets_a_message_that_names_the_cause(X, views, message):

@@ -192,8 +192,8 @@ def test_an_option_that_could_do_nothing_is_refused(options, message):
         read(PLAIN, **options)
 
 
-def test_dates_and_free_text_are_left_out_with_a_warning():
-    content = long_table(f"2024-01-{day:02}" for day in range(1, 29))
+def test_identifiers_are_left_out_with_a_warning():
+    content = long_table(f"tube-{number}" for number in range(29))
     with pytest.warns(mv.ManyviewWarning, match="Left out the column 'b'.*--keep v:b"):
         assert read(content).views[0].features == ("a",)
     assert read(content, keep="v:b").views[0].features == ("a", "b")

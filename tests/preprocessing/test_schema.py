@@ -9,6 +9,7 @@ from scipy import sparse
 
 import manyview as mv
 from manyview.data.convert import read_input
+from manyview.preprocessing.encoders.pretrained import PretrainedModels
 from manyview.preprocessing.schema import Schema
 
 VIEWS, _ = blobs(12)
@@ -17,7 +18,9 @@ RNA, PROTEIN, CLINIC = VIEWS.values()
 
 def conformed(new, training=VIEWS, views=None):
     given = read_input(training, views)
-    data = Schema.fit(given.data, given).conform(new, "Model")
+    data = Schema.fit(given.data, given, PretrainedModels()).conform(
+        new, "Model", PretrainedModels()
+    )
     return {view.name: view.dense() for view in data.views}
 
 

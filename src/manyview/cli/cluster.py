@@ -46,6 +46,8 @@ def cluster(
     ] = None,
     resume: training.Resume = False,
     checkpoint_every: training.CheckpointEvery = 60,
+    text_encoder: options.TextEncoder = None,
+    picture_encoder: options.PictureEncoder = None,
     seed: options.Seed = 0,
     settings: options.Settings = None,
 ) -> None:
@@ -55,7 +57,13 @@ def cluster(
     reading.check_outputs([annotated, *(folder / name for name in FILES)], data, labels, metadata)
     reading.check_tables(annotated, may_be_annotated=True)
     model = options.make_estimator(
-        CLUSTERERS, method, settings, n_clusters=options.literal(n_clusters), random_state=seed
+        CLUSTERERS,
+        method,
+        settings,
+        n_clusters=options.literal(n_clusters),
+        text_encoder=text_encoder,
+        picture_encoder=picture_encoder,
+        random_state=seed,
     )
     labels = labels or (metadata if label_column else None)
     views = read(data, metadata=metadata, label_column=None if labels else label_column)

@@ -56,6 +56,8 @@ def evaluate(
     max_features: options.MaxFeatures = None,
     jobs: options.Jobs = 1,
     scheduler: options.Scheduler = None,
+    text_encoder: options.TextEncoder = None,
+    picture_encoder: options.PictureEncoder = None,
     seed: options.Seed = 0,
     settings: options.Settings = None,
 ) -> None:
@@ -72,6 +74,8 @@ def evaluate(
         method,
         settings,
         importable=True,
+        text_encoder=text_encoder,
+        picture_encoder=picture_encoder,
         max_error=max_error,
         coverage=coverage,
         coverage_per_class=coverage_per_class,

@@ -9,7 +9,11 @@ from sklearn.datasets import load_breast_cancer, load_diabetes
 from manyview.io.tables import write_table
 
 MEASURES = ("mean", "error", "worst")
-N_PATIENTS, N_GENES = 320, 40
+N_PATIENTS, N_GENES, N_ORDERS = 320, 40, 200
+VERDICTS = (  # on the fit and on the fabric: sour ones, and glad ones
+    (["too tight", "far too long", "baggy"], ["true to size", "just right", "well cut"]),
+    (["thin", "scratchy", "cheap"], ["soft", "sturdy", "lovely"]),
+)
 
 Example = tuple[pd.DataFrame, pd.Series | pd.DataFrame]  # columns `view:feature`, and the labels
 
@@ -49,11 +53,32 @@ def relapses() -> Example:
     return pd.DataFrame(columns, samples), pd.DataFrame(outcome, samples)
 
 
+def reviews() -> pd.DataFrame:
+    """Simulated orders in one wide table: numbers, a date, a review, and the label."""
+    rng, samples = np.random.default_rng(0), _names("R", N_ORDERS)
+    returned = rng.random(N_ORDERS) < 0.3
+    is_sour = returned ^ (rng.random((2, N_ORDERS)) < 0.15)
+    fit, feel = (
+        np.where(sour, *(rng.choice(words, N_ORDERS) for words in choices))
+        for sour, choices in zip(is_sour, VERDICTS, strict=True)
+    )
+    garments = rng.choice(["dress", "coat", "shirt", "skirt", "jumper"], N_ORDERS)
+    columns = {
+        "order_price": np.exp(rng.normal(3.6 + 0.3 * returned, 0.4)).round(2),
+        "order_date": (np.datetime64("2025-01-01") + rng.integers(365, size=N_ORDERS)).astype(str),
+        "customer_age": rng.integers(18, 75, N_ORDERS),
+        "review": list(map("The {} is {}, and the fabric feels {}.".format, garments, fit, feel)),
+        "returned": np.where(returned, "yes", "no"),
+    }
+    return pd.DataFrame(columns, samples)
+
+
 def write_examples(folder: Path) -> None:
     """A file for each view and for the labels. A quarter of the samples go to `new`."""
     _write(*tumours(), folder, "diagnosis", lacking=MEASURES[-1])
     _write(*diabetes(), folder / "diabetes", "outcome")
     _write(*relapses(), folder / "relapse", "outcome")
+    write_table(reviews().reset_index(), folder / "orders.csv")
 
 
 def _write(

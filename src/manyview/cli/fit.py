@@ -43,6 +43,8 @@ def fit(
     ] = None,
     resume: training.Resume = False,
     checkpoint_every: training.CheckpointEvery = 60,
+    text_encoder: options.TextEncoder = None,
+    picture_encoder: options.PictureEncoder = None,
     seed: options.Seed = 0,
     settings: options.Settings = None,
 ) -> None:
@@ -60,6 +62,8 @@ def fit(
         method,
         settings,
         random_state=seed,
+        text_encoder=text_encoder,
+        picture_encoder=picture_encoder,
         max_error=max_error,
         coverage=coverage,
         coverage_per_class=coverage_per_class,

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from manyview.cli import reading
-from manyview.messages import ManyviewWarning, counted
+from manyview.messages import ManyviewWarning, counted, listing
 
 MAX_LISTED = 12
 OUTCOMES = {"classify": "Classes", "regress": "Numbers to predict", "survive": "Survival"}
@@ -39,7 +39,7 @@ def inspect(
 def _lines(found: dict[str, Any]) -> list[str]:
     import pandas as pd
 
-    views = pd.DataFrame(found["views"]).set_index("name").rename_axis(None)
+    views = pd.DataFrame(found["views"]).drop(columns="kinds").set_index("name").rename_axis(None)
     views["share_gaps"] = views["share_gaps"].map("{:.1%}".format)
     views["sparse"] = views["sparse"].map({True: "yes", False: "no"})
     views.columns = ["format", "features", "samples", "gaps", "categorical", "constant", "sparse"]
@@ -48,7 +48,14 @@ def _lines(found: dict[str, Any]) -> list[str]:
     labels = [f"{value:>7,.6g}  {name}" for name, value in found["outcome"].items()]
     labels += [f"{count:>7,}  {name}" for name, count in found["classes"].items()]
     unlabelled = [f"{found['n_unlabelled']:>7,}  without a label"] * bool(found["n_unlabelled"])
+    kinds = [
+        (kind, f"{v['name']}:{name}") for v in found["views"] for name, kind in v["kinds"].items()
+    ]
+    by_kind = pd.DataFrame(kinds, columns=["kind", "column"]).groupby("kind")["column"]
     sections = {
+        "Columns that are not numbers, by kind (--kind changes one)": [
+            f"{len(names):>7,}  {kind}: {listing(names, MAX_LISTED)}" for kind, names in by_kind
+        ],
         "Samples by the views that they have": [
             f"{each['n_samples']:>7,}  {' + '.join(each['views']) or 'none'}"
             for each in found["overlap"]

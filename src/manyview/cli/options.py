@@ -28,6 +28,14 @@ MaxFeatures = Annotated[
     list[str] | None,
     typer.Option(metavar="VIEW=N", help="Limit a view to a panel of N features. Repeatable."),
 ]
+TextEncoder = Annotated[
+    str | None,
+    typer.Option(metavar="MODEL", help="A pretrained model for text: its hub name, or a folder."),
+]
+PictureEncoder = Annotated[
+    str | None,
+    typer.Option(metavar="MODEL", help="One for pictures, such as facebook/dinov2-small."),
+]
 Jobs = Annotated[int, typer.Option(metavar="N", help="How many fits run at once, on a core each.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Send the fits to this Dask cluster.")

@@ -34,6 +34,8 @@ def predict(
     max_error: options.MaxError = None,
     coverage: options.Coverage = None,
     coverage_per_class: options.CoveragePerClass = None,
+    text_encoder: options.TextEncoder = None,
+    picture_encoder: options.PictureEncoder = None,
 ) -> None:
     """Apply a MODEL that `fit` or `cluster` saved to new samples."""
     from manyview.evaluation.drift import drift, drift_warnings
@@ -47,6 +49,7 @@ def predict(
     options.configure(
         model, max_error=max_error, coverage=coverage, coverage_per_class=coverage_per_class
     )
+    options.configure(model, text_encoder=text_encoder, picture_encoder=picture_encoder)
     if times and not isinstance(model, manyview.TrustedSurvival):
         raise InputError(f"--times is for survival, and {model_file} is a {type(model).__name__}.")
     at = [options.literal(time.strip()) for time in times.split(",")] if times else []

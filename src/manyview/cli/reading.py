@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from manyview.cli.options import pairs
 from manyview.messages import InputError, quietly
 
 if TYPE_CHECKING:
@@ -54,6 +55,15 @@ Groups = Annotated[
 @dataclass(frozen=True)
 class Reading:
     format: Annotated[Texts, _option("VIEW=NAME", "Such as table, long, gct, maf or 10x.")] = None
+    view: Annotated[Texts, _option("NAME=GLOB", "Take a view's columns from a wide table.")] = None
+    kind: Annotated[
+        Texts,
+        _option(
+            "FEATURE=KIND",
+            "What a column holds: category, string, text, picture, identifier, date, day-first or "
+            "month-first.",
+        ),
+    ] = None
     samples_in: Annotated[Texts, _option("VIEW=rows|columns", "Which way a table lies.")] = None
     id_column: Annotated[Texts, _option("VIEW=NAME|none", "The column of sample names.")] = None
     id_pattern: Annotated[str | None, _option("REGEX", "The common part of the names.")] = None
@@ -74,7 +84,12 @@ class Reading:
     def __call__(self, data: list[str], **arguments: Any) -> "MultiViewData":
         from manyview.io.read import read_views
 
-        return read_views(*data, **arguments, **self._given())
+        views: dict[str, list[str]] = {}
+        for text in self.view or ():
+            [(name, globs)] = pairs("--view", [text]).items()
+            views.setdefault(name, []).extend(globs.split(","))
+        kinds = pairs("--kind", self.kind)
+        return read_views(*data, **arguments, **self._given(), views=views, kinds=kinds)
 
     def labelled(
         self, data: list[str], task: str, survival: str | None, **arguments: Any
@@ -110,13 +125,17 @@ class Reading:
     def _given(self) -> dict[str, Any]:
         from manyview.io.settings import EVERY_VIEW, PER_VIEW
 
-        given = {name: value for name, value in vars(self).items() if value}
+        given = {
+            name: value
+            for name, value in vars(self).items()
+            if value and name not in ("view", "kind")
+        }
         for name in given.keys() & PER_VIEW:
-            pairs = (
+            parts = (
                 text.partition("=") if "=" in text else (EVERY_VIEW, "", text)
                 for text in given[name]
             )
-            given[name] = {view: value for view, _, value in pairs}
+            given[name] = {view: value for view, _, value in parts}
         return given
 
 

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from manyview.data import scverse
 from manyview.data.join import has_names, join_views
+from manyview.data.split import split_by_kind
 from manyview.data.validate import as_matrix, column_names, make_view
 from manyview.data.views import Array, MultiViewData
 from manyview.messages import InputError, listing, warn
@@ -41,14 +42,15 @@ def read_input(X: Any, views: ViewsParameter) -> Input:
     if is_one_table(X):
         table = as_table(X)
         layout = _table_layout(table, views)
-        return Input(from_table(table, layout), layout, column_names(table), table.shape[1], True)
+        data = split_by_kind(from_table(table, layout))
+        return Input(data, layout, column_names(table), table.shape[1], True)
     if is_view_list(X) and isinstance(views, Mapping) and len(views) == len(X):
         X = dict(zip(views, X, strict=True))
     data = from_blocks(X)
     names = tuple(f"{view.name}:{feature}" for view in data.views for feature in view.feature_names)
     layout = _width_layout({view.name: view.width for view in data.views}, len(names))
     named = any(view.features for view in data.views)
-    return Input(data, layout, names if named else None, len(names), False)
+    return Input(split_by_kind(data), layout, names if named else None, len(names), False)
 
 
 def default_name(position: int) -> str:

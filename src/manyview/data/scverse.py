@@ -9,8 +9,8 @@ import pandas as pd
 from scipy import sparse
 
 from manyview.data.join import join_views, spread
-from manyview.data.validate import as_word, make_view
-from manyview.data.views import Array, MultiViewData, View
+from manyview.data.validate import make_view
+from manyview.data.views import Array, MultiViewData, View, as_word
 from manyview.messages import InputError, listing, notify
 
 KEY = "manyview"  # begins the names of the results in `obs` and `obsm`

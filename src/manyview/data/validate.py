@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from manyview.data.views import Array, Matrix, View, count_gaps
+from manyview.data.kinds import infer_kind
+from manyview.data.views import Array, Matrix, View, as_word, count_gaps
 from manyview.messages import InputError
 
 # A column of numbers and words is a set of categories, such as the stages 1, 2, 3a and 3b,
@@ -27,13 +28,14 @@ def make_view(name: str, block: Any, features: Iterable[str] | None = None) -> V
     if isinstance(block, pd.DataFrame):
         values, categories = _frame_values(name, block)
         names, samples = column_names(block), block.index
+        kinds = _kinds(block, categories)
     else:
-        values, categories = as_matrix(block), {}
+        values, categories, kinds = as_matrix(block), {}, {}
         names = None if features is None else distinct(features)
         samples = pd.RangeIndex(1, values.shape[0] + 1)
     if 0 in values.shape:
         raise InputError(f"View {name!r} is empty: its shape is {values.shape}.")
-    view = View(name, values, has_values(values), names, categories)
+    view = View(name, values, has_values(values), names, categories, kinds=kinds)
     _refuse_infinity(view, samples)
     return view
 
@@ -98,9 +100,21 @@ def _frame_values(name: str, frame: pd.DataFrame) -> tuple[Matrix, dict[int, tup
     return frame.to_numpy(np.float32 if single else np.float64, na_value=np.nan), categories
 
 
+def _kinds(frame: pd.DataFrame, categories: dict[int, tuple[str, ...]]) -> dict[int, str]:
+    """pandas' type `category` is the user's word that a column holds categories."""
+    kinds = {
+        j: infer_kind(str(frame.columns[j]), words, frame.iloc[:, j].count())
+        for j, words in categories.items()
+        if not isinstance(frame.iloc[:, j].dtype, pd.CategoricalDtype)
+    }
+    return {j: kind for j, kind in kinds.items() if kind != "category"}
+
+
 def _column_values(view: str, column: pd.Series) -> tuple[Array, tuple[str, ...]]:
     """A column's numbers, or else its codes and the words that they stand for."""
-    if column.dtype.kind in "Mmc":
+    if column.dtype.kind == "M":
+        column = column.astype(object).map(str, na_action="ignore")
+    if column.dtype.kind in "mc":
         raise InputError(
             f"View {view!r}, column {column.name!r} holds {column.dtype} values. "
             "Turn them into real numbers, such as an age in days, or drop the column."
@@ -119,7 +133,8 @@ def _column_values(view: str, column: pd.Series) -> tuple[Array, tuple[str, ...]
                 f"--missing {str(column.iloc[row])!r}. If the column holds categories, say so with "
                 "--categorical, or astype('category')."
             )
-    codes, words = pd.factorize(column.astype(object).map(as_word, na_action="ignore"), sort=True)
+    cells = column.astype(object).map(as_word, na_action="ignore")
+    codes, words = pd.factorize(cells, sort=True)
     return np.where(codes < 0, np.nan, codes), tuple(words)
 
 
@@ -131,11 +146,6 @@ def _are_stray(words: pd.Series, numbers: pd.Series) -> bool:
         return True
     is_rare = len(words) <= max(1, STRAY_SHARE * (len(words) + len(numbers)))
     return len(numbers) >= max(len(words), 2) and (is_rare or are_many)
-
-
-def as_word(value: object) -> str:
-    """A category's name. The number 3.0 and the text `3` are one category."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
 def _refuse_infinity(view: View, samples: pd.Index) -> None:

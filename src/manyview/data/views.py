@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from manyview.data.kinds import OWN_VIEW
 from manyview.messages import InputError, counted
 
 Array: TypeAlias = NDArray[Any]
@@ -24,6 +25,11 @@ def row_chunks(n_rows: int, width: int) -> Iterator[slice]:
     """Runs of rows that are small enough to make dense, however wide the rows are."""
     size = int(np.clip(CHUNK_CELLS // max(width, 1), 1, CHUNK_ROWS))
     return (slice(start, start + size) for start in range(0, n_rows, size))
+
+
+def as_word(value: object) -> str:
+    """A category's name. The number 3.0 and the text `3` are one category."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
 def as_dense(values: Matrix) -> Array:
@@ -56,6 +62,11 @@ class View:
             how many there were.
         format: the name of the file format that it was read as.
         slot: the matrix of an AnnData that it is, such as `X` or `layers/counts`.
+        kinds: for a column of words that are no categories, by position, what they are.
+        origin: the view that it was split from.
+        form: once encoded, `words` for TF-IDF, or `embedding`.
+        source: once encoded, the other view that comes from the same column.
+        remoteness: once encoded, (n,) how unlike the training rows each is, if its encoder knows.
         unlisted_is_zero: whether a feature that it lacks is 0, as a gene without mutations is.
     """
 
@@ -69,6 +80,20 @@ class View:
     format: str | None = None
     slot: str | None = None
     unlisted_is_zero: bool = False
+    kinds: Mapping[int, str] = field(default_factory=dict)
+    origin: str | None = None
+    form: str | None = None
+    source: str | None = None
+    remoteness: Array | None = None
+
+    @property
+    def kind(self) -> str | None:
+        """`text` or `picture`, for a view that is one such column."""
+        return self.kind_of(self.width, self.kinds)
+
+    @staticmethod
+    def kind_of(width: int, kinds: Mapping[int, str]) -> str | None:
+        return kinds[0] if width == 1 and kinds.get(0) in OWN_VIEW else None
 
     @property
     def width(self) -> int:
@@ -84,7 +109,42 @@ class View:
         return self.present * (1 - count_gaps(self.values) / self.width)
 
     def take(self, rows: Rows) -> Self:
-        return replace(self, values=self.values[rows], present=self.present[rows])
+        far = None if self.remoteness is None else self.remoteness[rows]
+        return replace(self, values=self.values[rows], present=self.present[rows], remoteness=far)
+
+    def words(self, column: int) -> tuple[Array, list[str]]:
+        """(n,) each row's place among a column's distinct words, or -1; and those words."""
+        cells = np.where(self.present, as_dense(self.values[:, [column]])[:, 0], np.nan)
+        codes, values = pd.factorize(cells, sort=True)
+        known = self.categories.get(column)
+        return codes, [known[int(x)] if known else as_word(x) for x in values.tolist()]
+
+    def columns(self, chosen: Array) -> Self:
+        """Some of the features, of any kind. A row with none of them lacks the result."""
+        places, values = dict(enumerate(chosen.tolist())), self.values[:, chosen]
+        return replace(
+            self,
+            values=values,
+            present=self.present & (count_gaps(values) < len(chosen)),
+            features=tuple(np.array(self.feature_names, dtype=object)[chosen]),
+            categories={k: self.categories[j] for k, j in places.items() if j in self.categories},
+            kinds={k: self.kinds[j] for k, j in places.items() if j in self.kinds},
+            numbered_among=self.numbered_among or (None if self.features else self.width),
+        )
+
+    def beside(self, other: "View") -> Self:
+        """With the features of another view of the same rows. The result is dense."""
+        return replace(
+            self,
+            values=np.hstack([self.dense(), other.dense()]),
+            present=self.present | other.present,
+            features=self.feature_names + other.feature_names,
+            categories={
+                **self.categories,
+                **{self.width + j: x for j, x in other.categories.items()},
+            },
+            kinds={**self.kinds, **{self.width + j: x for j, x in other.kinds.items()}},
+        )
 
     def measured(self) -> Matrix:
         """The values of the rows that have the view."""
@@ -107,7 +167,8 @@ class View:
         frame = pd.DataFrame(self.dense(), columns=list(self.feature_names), copy=False)
         for j, words in self.categories.items():
             codes = frame.iloc[:, j].fillna(-1).astype(int)
-            frame.isetitem(j, pd.Categorical.from_codes(codes, list(words)))
+            column = pd.Categorical.from_codes(codes, list(words))
+            frame.isetitem(j, column.astype(object) if j in self.kinds else column)
         return frame
 
 
@@ -145,6 +206,12 @@ class MultiViewData:
     def present(self) -> Array:
         """(n, V) whether each sample has each view."""
         return np.stack([view.present for view in self.views], axis=1)
+
+    @property
+    def same_source(self) -> Array:
+        """(V, V) whether two views come from one column, as a text's words and its embedding do."""
+        sources = np.array([view.source or view.name for view in self.views])
+        return sources[:, None] == sources
 
     @property
     def X(self) -> pd.DataFrame:

@@ -32,8 +32,9 @@ class Adapter(SupervisedEstimator):
     estimator takes NaN. The table is sparse if a view is, and the estimator takes that.
     """
 
-    def __init__(self, estimator: Any) -> None:
+    def __init__(self, estimator: Any, picture_encoder: str | None = None) -> None:
         self.estimator = estimator
+        self.picture_encoder = picture_encoder
 
     def _apply(self, method: Callable[[Any], Array], X: Any) -> Array:
         with self._configured():
@@ -120,8 +121,8 @@ def has_probabilities(estimator: Any) -> bool:
 
 
 def standardised(estimator: Any, data: MultiViewData) -> Pipeline:
-    scaler = StandardScaler(with_mean=not any(sparse.issparse(v.values) for v in data.views))
-    return make_pipeline(scaler, estimator)
+    is_sparse = any(sparse.issparse(view.values) or view.kind == "text" for view in data.views)
+    return make_pipeline(StandardScaler(with_mean=not is_sparse), estimator)
 
 
 def _filled(view: View, mean: Array) -> View:

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from manyview.data.validate import as_word
-from manyview.data.views import Array
+from manyview.data.views import Array, as_word
 from manyview.evaluation.statistics import SIGNIFICANT, holm
 from manyview.evaluation.survival import log_rank
 from manyview.messages import InputError, quietly

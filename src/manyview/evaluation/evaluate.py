@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, clone
 from manyview.data import convert
 from manyview.data.labels import annotated
 from manyview.data.subjects import find_subjects, name_order, number_groups, warn_of_subjects
-from manyview.data.views import Array, MultiViewData
+from manyview.data.views import Array, MultiViewData, View
 from manyview.evaluation import tables
 from manyview.evaluation.associations import relate
 from manyview.evaluation.findings import findings
@@ -23,10 +23,14 @@ from manyview.evaluation.result import Evaluation
 from manyview.evaluation.tasks import task_of
 from manyview.evaluation.tasks.base import MODEL
 from manyview.evaluation.trial import Study, run_trial
+from manyview.inspection.examples import examples
 from manyview.messages import InputError, counted, listing, notify
 from manyview.models.rules import SEED
 from manyview.models.supervised import SupervisedEstimator, usable_rows
 from manyview.models.trusted.base import TrustedEstimator
+from manyview.preprocessing.encoders import cache
+from manyview.preprocessing.encoders.pretrained import PretrainedEncoder, PretrainedModels
+from manyview.preprocessing.encoding import Encoding
 
 CLINICAL = re.compile(r"(?<![a-z])clin(ic|ical|icals)?(?![a-z])", re.IGNORECASE)
 
@@ -94,7 +98,13 @@ def evaluate(
     made = make_folds(folds, repeats, given, rows, task, subjects, rng)
     task = task.judged_on(np.concatenate([fold.test for fold in made]))
     ours = model if isinstance(model, SupervisedEstimator) else task.adapter(model)
-    study = Study(ours, data, task, subjects, _reference(reference, data.view_names))
+    data = ours._readable(data)
+    encodings = [
+        e for view in data.views if view.kind for e in Encoding.fit(view, ours._pretrained)
+    ]
+    by_name = {view.name: view for view in data.views}
+    embedded = _embeddings(encodings, by_name, ours._pretrained)
+    study = Study(ours, data, task, subjects, _reference(reference, data.view_names), embedded)
 
     pooled = pool_folds(made, task, rng)
     diagnosed = [fold for fold in pooled or made if diagnose and fold.repeat == 1]
@@ -115,7 +125,12 @@ def evaluate(
     tables.adjust(gains, left_out, added)
     predictions = tables.predictions(task, made, own, rows)
     about, wrong = _errors_by_subject(study, held_out[MODEL])
+    words, pictures = examples(encodings, by_name, ours._pretrained, task.strata)
+    for table in (words, pictures):
+        table["group"] = task.strata_names[table["group"].to_numpy(int)]
     result = Evaluation(
+        words=words,
+        pictures=pictures,
         findings=[],
         scores=scores,
         errors=errors,
@@ -133,7 +148,7 @@ def evaluate(
             "parameters": model.get_params(deep=False),
             "n_samples": len(rows),
             "n_groups": None if given.groups is None else int(subjects.max()) + 1,
-            "views": {view.name: view.width for view in given.views},
+            "views": {view.name: view.width for view in data.views},
             "reference": study.reference,
             "folds": max(fold.number for fold in made),
             "repeats": repeats,
@@ -156,6 +171,17 @@ def _seeded(model: Any, seed: int | None) -> Any:
     return clone(model).set_params(**dict.fromkeys(unset, seed))
 
 
+def _embeddings(
+    encodings: list[Encoding], views: dict[str, View], models: PretrainedModels
+) -> dict[bytes, Array]:
+    """Computed once for all folds. A pretrained network learns nothing from the rows."""
+    found: dict[bytes, Array] = {}
+    for encoding in encodings:
+        if isinstance(encoder := encoding.encoders.get(0), PretrainedEncoder):
+            found |= encoder.embeddings(views[encoding.source or encoding.name].words(0)[1], models)
+    return found
+
+
 def _subjects(data: MultiViewData) -> Array:
     groups = None if data.groups is None else number_groups(data.groups)
     if groups is None:
@@ -174,6 +200,7 @@ def _reference(reference: str | None, views: list[str]) -> str | None:
 
 
 def _audit(study: Study) -> pd.DataFrame:
+    cache.remember(study.embeddings)
     audit = clone(study.model).fit(study.data).audit_
     shown = ["sample", "label", "time", "event", "prediction", "risk", "doubt", "suspect"]
     return audit[audit["flagged"]].filter(shown)

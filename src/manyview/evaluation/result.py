@@ -34,6 +34,8 @@ class Evaluation:
         stress: the score when views are swapped, noisy or missing.
         features: how far the score falls when a feature is shuffled; for classes, the log odds
             of the true one.
+        words, pictures: for views of text and of pictures, those that stand for each outcome.
+            These alone describe all the rows, and are not held out.
         doubts: the rows to check: those that the audit flags, or else the confident errors.
         metadata: how each column about the samples is related to the errors.
         settings: the method, its parameters, the folds and the seed.
@@ -51,6 +53,8 @@ class Evaluation:
     doubts: pd.DataFrame
     metadata: pd.DataFrame
     settings: dict[str, Any]
+    words: pd.DataFrame
+    pictures: pd.DataFrame
     _task: Task
     _held_out: Mapping[str, pd.DataFrame]
     _ranked: Mapping[str, pd.DataFrame]  # from the pooled folds, if the given ones were too small
@@ -68,7 +72,7 @@ class Evaluation:
             model: {name: {"value": row[name], "error": errors[model][name]} for name in row}
             for model, row in values.items()
         }
-        tables = ("views", "added", "stress", "features", "metadata")
+        tables = ("views", "added", "stress", "features", "words", "metadata")
         return {
             "findings": self.findings,
             "metrics": metrics.pop("model"),

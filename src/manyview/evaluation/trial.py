@@ -12,6 +12,7 @@ from manyview.data.views import Array, MultiViewData
 from manyview.evaluation import corruptions, importance
 from manyview.evaluation.folds import Fold
 from manyview.evaluation.tasks.base import MODEL, Task
+from manyview.preprocessing.encoders import cache
 
 MAX_STRESSED_ROWS = 1000
 MISSING_SHARE = 0.3
@@ -29,6 +30,7 @@ class Study:
 
     Attributes:
         reference: the view to which the others are to add something, if any.
+        embeddings: of every text and picture, so that no fold computes one, wherever it runs.
     """
 
     model: Any
@@ -36,10 +38,12 @@ class Study:
     task: Task
     subjects: Array
     reference: str | None
+    embeddings: Mapping[bytes, Array]
 
     @property
     def rivals(self) -> list[Any]:
-        return [self.task.adapter(rival) for rival in self.task.rivals(self.data)]
+        pictures = self.model._pretrained.picture
+        return [self.task.adapter(rival, pictures) for rival in self.task.rivals(self.data)]
 
     @property
     def left_out(self) -> dict[str, ViewSet]:
@@ -92,6 +96,7 @@ class Trial:
 
 
 def run_trial(study: Study, fold: Fold, diagnose: bool, seed: int) -> Trial:
+    cache.remember(study.embeddings)
     rng, task, names = np.random.default_rng(seed), study.task, study.data.view_names
     (simple, trivial), test, every = study.rivals, study.data.take(fold.test), frozenset(names)
     plans = {MODEL: (study.model, every), task.simple: (simple, every)}
@@ -137,7 +142,7 @@ def _falls(
 
     falls = {}
     for view in study.data.views:
-        if view.name in model.views_ and view.present[fold.test].any():
+        if view.name in model.views_ and view.present[fold.test].any() and not view.kind:
             columns = importance.shortlist(
                 view.take(fold.train), study.task.strata[fold.train], rng
             )

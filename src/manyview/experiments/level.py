@@ -7,9 +7,12 @@ import numpy as np
 
 from manyview.data.views import MultiViewData
 from manyview.preprocessing.chain import Chain
+from manyview.preprocessing.encoders.pretrained import PretrainedModels
 from manyview.preprocessing.encoding import Encoding
 from manyview.preprocessing.familiarity import Familiarity
 from manyview.preprocessing.recipes import scaled
+
+NONE = PretrainedModels()
 
 
 @dataclass(frozen=True)
@@ -27,13 +30,14 @@ class Level:
 
     @classmethod
     def fit(cls, training: MultiViewData, leaves_gaps: bool, seed: int) -> Self:
-        rng, encodings = np.random.default_rng(seed), [Encoding.fit(v) for v in training.views]
-        views = [encoding.apply(v) for encoding, v in zip(encodings, training.views, strict=True)]
+        rng = np.random.default_rng(seed)
+        encodings = [Encoding.fit(view, NONE)[0] for view in training.views]
+        views = [e.apply(view, NONE) for e, view in zip(encodings, training.views, strict=True)]
         chains = [scaled(view, "standard") for view in views]
         return cls(encodings, chains, [Familiarity.fit(view, rng) for view in views], leaves_gaps)
 
     def __call__(self, data: MultiViewData, discount: bool) -> MultiViewData:
-        views = [encoding.apply(v) for encoding, v in zip(self.encodings, data.views, strict=True)]
+        views = [e.apply(view, NONE) for e, view in zip(self.encodings, data.views, strict=True)]
         kept = np.stack([view.present for view in views])
         if discount:
             each = list(zip(self.familiarities, views, strict=True))

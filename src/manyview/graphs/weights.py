@@ -22,12 +22,15 @@ def weigh_views(
 
     A view counts as far as neighbours in the other views are alike in it. It counts a little for
     its own structure too, which decides where the views share nothing: as far as neighbours in
-    one half of its features are alike in the other half.
+    one half of its features are alike in the other half. Two views of one column do not vouch for
+    each other.
     """
     views, points = [v.take(slice(MAX_ROWS)) for v in views], [p[:MAX_ROWS] for p in points]
-    strength = np.zeros(len(views))
+    strength, sources = np.zeros(len(views)), [view.source or view.name for view in views]
     for v, view in enumerate(views):
-        rest = np.hstack([each * (u != v) for u, each in enumerate(points)])
+        rest = np.hstack(
+            [each * (source != sources[v]) for source, each in zip(sources, points, strict=True)]
+        )
         rows = view.present & rest.any(axis=1)
         shared = _agreement(points[v][rows], rest[rows], device, rng)
         strength[v] = shared + OWN_SHARE * _own_structure(view.take(view.present), device, rng)

@@ -78,8 +78,15 @@ def _weigh(views: ViewScores, y: Tensor, mismatch: Tensor, fusion: Fusion) -> tu
     # Canonical correlation and mismatch measure one thing in two ways, so each counts for half.
     correlation = (fusion.correlation(views, presence) - mismatch) / 2
     swapped = fusion.swap_odds(
-        (by_chance - log_loss(own.transpose(0, 1), y)).T, correlation, presence
+        (by_chance - log_loss(fusion.by_source(own, presence).transpose(0, 1), y)).T,
+        correlation,
+        presence,
     )
     label = math.log(WRONG_LABEL) - (by_chance - log_loss(found.scores[:, 0], y))
     odds = torch.column_stack([0 * label, label, swapped + math.log(WRONG_VIEW / fusion.prior)])
-    return found.mixture, odds.softmax(1)[:, 1:]
+    # The doubt of a column goes to the first of its views.
+    first = fusion.sources(presence).argmax(0)
+    doubts = odds.softmax(1)
+    return found.mixture, torch.column_stack(
+        [doubts[:, 1], (0 * presence).index_add(1, first, doubts[:, 2:])]
+    )

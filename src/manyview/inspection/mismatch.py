@@ -12,7 +12,7 @@ ROWS_PER_COMPONENT = 4  # with fewer, whitening would magnify noise
 RIDGE = 1.5  # for each whitened input, most of which predict nothing
 
 
-def mismatch(components: Array, present: Array, subjects: Array) -> Array:
+def mismatch(components: Array, present: Array, subjects: Array, same_source: Array) -> Array:
     """(n, V) log odds that a view is not of the same sample as the others; 0 if it cannot be told.
 
     Ridge regression predicts each view's principal components from those of the others, for
@@ -25,9 +25,11 @@ def mismatch(components: Array, present: Array, subjects: Array) -> Array:
     ]
     odds = np.zeros(present.shape)
     for v, own in enumerate(whitened):
-        rows = np.flatnonzero(present[:, v] & (present.sum(axis=1) > 1))
+        rows = np.flatnonzero(present[:, v] & present[:, ~same_source[v]].any(axis=1))
         if len(rows):
-            others = np.hstack([each[rows] for u, each in enumerate(whitened) if u != v])
+            others = np.hstack(
+                [each[rows] for u, each in enumerate(whitened) if not same_source[v, u]]
+            )
             predicted = _held_out_ridge(others, own[rows], subjects[rows] % N_FOLDS)
             matched, unmatched = (
                 _cosine(predicted, own[r]) for r in (rows, np.roll(rows, len(rows) // 3))

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manyview.data.validate import as_word
-from manyview.data.views import Labels, MultiViewData, View
+from manyview.data.views import Labels, MultiViewData, View, as_word
 from manyview.inspection.cells import odd_cells
 from manyview.messages import InputError, counted, listing
 from manyview.outcomes.events import require_events
@@ -67,13 +66,16 @@ def _describe(view: View) -> dict[str, Any]:
         "n_features": view.width,
         "n_present": int(view.present.sum()),
         "share_gaps": float(1 - view.completeness()[view.present].mean()) if has_rows else 1.0,
-        "n_categorical": len(view.categories),
+        "n_categorical": len(view.categories) - len(view.kinds),
+        "kinds": {view.feature_names[j]: view.kinds.get(j, "category") for j in view.categories},
         "n_constant": int(np.sum(~Summary.of(view.measured()).varies)),
         "sparse": not isinstance(view.values, np.ndarray),
     }
 
 
 def _view_problems(view: View, facts: dict[str, Any]) -> Iterator[str]:
+    if view.kind == "picture":
+        return
     if facts["n_constant"] == view.width:
         yield f"View {view.name!r} is the same for every sample, so it can tell nothing."
         return

@@ -1,13 +1,17 @@
 """From a table's columns to a view's features: what is kept, and what is a category."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from manyview.data.validate import column_names, make_view
+from manyview.data.dates import date_order
+from manyview.data.kinds import UNCLEAR_DATE
+from manyview.data.split import LEFT_OUT
+from manyview.data.validate import column_names, distinct, make_view
 from manyview.data.views import Array, View, count_gaps
 from manyview.io.cells import GAPS_AMONG_NUMBERS
 from manyview.io.contents import Table
@@ -23,18 +27,12 @@ WITH_UNIT = re.compile(
 )
 
 
-def table_view(
-    table: Table, settings: Settings, label: str | None, learnt_words: Collection[str]
-) -> View:
-    """`learnt_words` are the features that a model knows as categories, such as `<1`, 1 and 2."""
+def table_view(table: Table, settings: Settings, label: str | None) -> View:
     frame, names = table.frame, column_names(table.frame)
     known = names or tuple(str(j + 1) for j in range(frame.shape[1]))
-    kept = _kept(table.name, known, settings, label)
-    categorical = _listed(
-        "categorical", table.name, known, settings.features("categorical", table.name)
-    )
+    kept, kinds = _kept(table.name, known, settings, label), _given_kinds(table, known, settings)
     spared = set(settings.features("keep", table.name)).difference(table.frame.index)
-    wanted = categorical | _listed("keep", table.name, known, spared)
+    wanted = {*kinds, *_listed("keep", table.name, known, spared)}
     if settings.of("id_column", table.name) == "none":
         wanted |= set(filter(ID_HEADER.fullmatch, known[:1]))
     frame = frame.set_axis(known, axis=1).copy(deep=False)
@@ -42,28 +40,63 @@ def table_view(
     for j, (name, dtype) in enumerate(frame.dtypes.items()):
         if not kept[j]:
             continue
-        if name in categorical | table.categorical:
-            frame.isetitem(j, frame.iloc[:, j].astype("category"))
+        if name in kinds:
+            frame.isetitem(j, frame.iloc[:, j].astype("category"))  # so its words stay as typed
         elif pd.api.types.is_string_dtype(dtype):
-            column = _plain_values(frame.iloc[:, j], is_learnt := name in learnt_words)
-            limits = None if is_learnt else _detection_limits(column, table.decimal)
+            column = _plain_values(frame.iloc[:, j])
+            limits = _detection_limits(column, table.decimal)
             frame.isetitem(j, column if limits is None else column.mask(limits.notna(), limits / 2))
             halved += [name] * (limits is not None)
-        if name not in wanted and (dtype.kind == "O" or ID_HEADER.fullmatch(name)):
-            kept[j] = _is_feature(table, frame.iloc[:, j])
+        if name not in wanted and ID_HEADER.fullmatch(name):
+            kept[j] = False
+            notify(
+                f"Left out the column {name!r} of view {table.name!r}, which looks like names. "
+                f"--keep {table.name}:{name} keeps it."
+            )
+        elif name not in wanted and dtype.kind == "O":
+            _refuse_units(table, frame.iloc[:, j])
     if halved:
         notify(
             f"{table.where}: a value below a limit, in {listing(halved)}, is taken as half of it."
         )
     if not kept.any():
-        raise InputError(
-            f"{table.where} has no features. Say what parts its cells with --separator; "
-            f"--drop {table.name} leaves this view out."
-        )
+        raise InputError(f"{table.where} has no features. --drop {table.name} leaves it out.")
     view = make_view(table.name, frame if kept.all() else frame.loc[:, kept])
+    view = _with_kinds(replace(view, origin=table.origin), kinds, wanted, table.folder)
     if names:
         return view
     return replace(view, features=None) if kept.all() else replace(view, numbered_among=len(known))
+
+
+def _given_kinds(table: Table, known: tuple[str, ...], settings: Settings) -> dict[str, str]:
+    """Those that a model, the file or the user says; in rising order of weight."""
+    named = {
+        name: settings.kinds[f"{table.name}:{name}"]
+        for name in _listed("kind", table.name, known, settings.features("kinds", table.name))
+    }
+    listed = _listed("categorical", table.name, known, settings.features("categorical", table.name))
+    words = {
+        name for name, dtype in zip(known, table.frame.dtypes, strict=True) if dtype.kind == "O"
+    }
+    learnt = {name: kind for name, kind in settings.learnt.items() if name in words}
+    return learnt | dict.fromkeys(listed | table.categorical, "category") | named
+
+
+def _with_kinds(view: View, given: Mapping[str, str], spared: set[str], folder: Path) -> View:
+    """With the given kinds, and with the paths of pictures taken from the table's folder."""
+    kinds, categories = {}, dict(view.categories)
+    for j, words in view.categories.items():
+        name = view.feature_names[j]
+        kind = given.get(name) or view.kinds.get(j, "category")
+        if kind == "date":
+            kind = date_order(words) or UNCLEAR_DATE
+        if kind == "picture":
+            categories[j] = distinct(
+                w if "://" in w else str((folder / w.replace("\\", "/")).absolute()) for w in words
+            )
+        if kind != "category" and not (kind in LEFT_OUT and name in spared - given.keys()):
+            kinds[j] = kind
+    return replace(view, kinds=kinds, categories=categories)
 
 
 def array_view(view: View, settings: Settings, label: str | None) -> View:
@@ -108,12 +141,12 @@ def _kept(view: str, known: tuple[str, ...], settings: Settings, label: str | No
     return np.array([name not in dropped for name in known], dtype=bool)
 
 
-def _plain_values(column: pd.Series, is_learnt: bool) -> pd.Series:
+def _plain_values(column: pd.Series) -> pd.Series:
     """TRUE and FALSE as numbers. `None` or `.` is a gap among numbers, and a word among words."""
     words = set(column.dropna())
     if words <= TRUTH.keys():
         return column.map(TRUTH).astype(float)
-    gaps = {*["None"] * (len(words) > 1), *([] if is_learnt else GAPS_AMONG_NUMBERS)}
+    gaps = {*["None"] * (len(words) > 1), *GAPS_AMONG_NUMBERS}
     if gaps & words:
         rest = column.mask(column.isin(gaps))
         numbers = rest.astype(str).str.removeprefix("<").str.replace(",", ".")
@@ -136,26 +169,14 @@ def _detection_limits(column: pd.Series, decimal: str) -> pd.Series | None:
     return limits
 
 
-def _is_feature(table: Table, column: pd.Series) -> bool:
-    """Not so for identifiers, dates and free text. Numbers with units are refused."""
+def _refuse_units(table: Table, column: pd.Series) -> None:
     values = column.dropna()
-    is_id = ID_HEADER.fullmatch(str(column.name))
     words = values[pd.to_numeric(values.astype(object), errors="coerce").isna()].astype(str)
-    if not is_id and len(words) <= len(values) / 2:
-        return True
     with_unit = words[words.map(WITH_UNIT.fullmatch).notna()]
     repeats = words.nunique() <= max(min(MANY_WORDS, len(words) - 1), len(words) / 2, 5)
-    is_measured = with_unit.nunique() > MANY_WORDS / 2 or not repeats
-    if not is_id and is_measured and len(with_unit) > len(values) / 2:
+    if (with_unit.nunique() > MANY_WORDS / 2 or not repeats) and len(with_unit) > len(values) / 2:
         raise InputError(
             f"{table.where}, column {column.name!r} holds numbers with a unit or a sign of their "
             f"own, such as {with_unit.iloc[0]!r}. Save them as plain numbers, or pass "
             f"--categorical {table.name}:{column.name}"
         )
-    if not is_id and repeats:
-        return True
-    (notify if is_id else warn)(
-        f"Left out the column {column.name!r} of view {table.name!r}, which looks like names, "
-        f"dates or free text. --keep {table.name}:{column.name} keeps it."
-    )
-    return False

@@ -1,6 +1,7 @@
 """What a file holds, once its format has been read."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pandas as pd
 
@@ -20,6 +21,8 @@ class Table:
         id_column: the position of the rows' names, where the format fixes it.
         samples_in: `rows` or `columns`, likewise.
         categorical: the columns that the file declares to be categories.
+        folder: that to which its paths of pictures are relative.
+        origin: the wide table that it was split from.
     """
 
     name: str
@@ -30,6 +33,8 @@ class Table:
     id_column: int | None = None
     samples_in: str | None = None
     categorical: frozenset[str] = frozenset()
+    folder: Path = Path()
+    origin: str | None = None
 
     def with_features_in_rows(self) -> "Table":
         """Say that the first column names features, and the header samples."""

@@ -8,11 +8,14 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from manyview.data.dates import is_date
+from manyview.data.kinds import MOSTLY, PHRASE, PICTURE, count_words
 from manyview.io.cells import MISSING, NUMBER, is_number
 
 SEPARATORS = ("\t", ";", ",")  # a tie goes to the first, since commas also stand inside numbers
 SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
 QUOTED_WORDS = re.compile(r'"[^"]*"(?: "[^"]*")+\s*')  # the header of R's write.table
+MAX_RICH_COLUMNS = 20  # a wider table shows its header by its numbers
 Row = list[str]
 
 _NOUN = r"sample|patient|subject|participant|specimen|donor|mouse|cell|barcode"
@@ -148,6 +151,16 @@ def _is_header(row: Row, below: list[Row]) -> bool:
         return not any(map(is_number, row))
     if row[0] and names_rows(row[0]):
         return True
+    for j, cell in enumerate(row[:MAX_RICH_COLUMNS]):
+        cells = [other[j] for other in below[:50] if j < len(other) and other[j]]
+        if (
+            cell
+            and cells
+            and cell not in MISSING
+            and not _is_rich(cell)
+            and sum(map(_is_rich, cells)) > MOSTLY * len(cells)
+        ):
+            return True
     if _span(row) == max(map(_span, below)) - 1 and len(row) < len(below[0]):
         return True
     numeric = False
@@ -167,6 +180,11 @@ def _is_header(row: Row, below: list[Row]) -> bool:
         j for j in range(min(_span(row), len(columns))) if len(set(columns[j])) < len(columns[j])
     ]
     return bool(repeating) and all(row[j] not in {*columns[j], *MISSING} for j in repeating)
+
+
+def _is_rich(cell: str) -> bool:
+    """Whether a cell is a sentence, a picture or a date, as no column's name is."""
+    return count_words(cell) > PHRASE or bool(PICTURE.fullmatch(cell)) or is_date(cell)
 
 
 def _is_scale(row: Row) -> bool:

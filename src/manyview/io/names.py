@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from manyview.data.kinds import MOSTLY, PICTURE, infer_kind
 from manyview.data.spelling import part_of
-from manyview.data.validate import as_word
+from manyview.data.views import as_word
 from manyview.io.cells import MISSING, is_number, tidy
 from manyview.io.contents import Table
 from manyview.io.layout import FEATURE_HEADER, ID_HEADER, names_rows
 from manyview.io.settings import Settings
 from manyview.messages import InputError, listing, warn
 
-MOSTLY = 0.9
 # What pandas, R and readr write above the row numbers that they leave in a file.
 LEFTOVER_HEADER = re.compile(r"|Unnamed: \d+(?:\.\d+)?|index|level_0|\.\.\.1")
 NAME = re.compile(r"\S*[^\W\d_]\S*")  # one word with a letter: no date, and no sentence
@@ -51,12 +51,15 @@ def name_rows(tables: Sequence[Table], known: Sequence[pd.Index], settings: Sett
     unnamed = [t for t in tables if not is_named(t.frame.index) and t.frame.shape[1]]
     firsts = [table.frame.columns[0] for table in unnamed]
     fixed = {t: _fixed_column(t, settings.of("id_column", t.name)) for t in unnamed}
+    has_kind = {entry.rpartition(":")[2] for entry in settings.kinds} | set(settings.learnt)
     choices = {
         t: _candidates(t, firsts.count(t.frame.columns[0]) > 1)
         if fixed[t] is None
         else fixed[t] or []
         for t in unnamed
     }
+    for table in (t for t in unnamed if fixed[t] is None and t.frame.columns[0] in has_kind):
+        choices[table] = [j for j in choices[table] if j]
     beside = {t: _beside_numbers(t) for t in unnamed if fixed[t] is None and _is_leftover(t, 0)}
     for table in filter(beside.get, beside):
         others = elsewhere(table, {t: beside.get(t, []) + choices[t][:1] for t in unnamed})
@@ -115,6 +118,8 @@ def _candidates(table: Table, shared_header: bool) -> list[int]:
         return list(dict.fromkeys([0, *ids]))
     if ids:
         return ids
+    if not shared_header and _is_first_a_feature(table, first):
+        return []
     top = first[:200]
     is_text = sum(not is_number(word) and word not in MISSING for word in top) > len(top) / 2
     may_repeat = FEATURE_HEADER.fullmatch(headers[0]) and first.nunique() > len(first) / 2
@@ -124,6 +129,15 @@ def _candidates(table: Table, shared_header: bool) -> list[int]:
         shared_header and is_named(table.frame.columns) and first.is_unique and len(first) >= 10
     )
     return [0] if is_key and first.str.isdigit().all() else []
+
+
+def _is_first_a_feature(table: Table, first: pd.Index) -> bool:
+    """Sentences name no rows. Nor do the paths of pictures, if the files are there."""
+    if first.empty:
+        return False
+    kind = infer_kind("", first.unique().tolist(), len(first))
+    is_there = kind == "picture" and any((table.folder / path).is_file() for path in first[:50])
+    return kind == "text" or is_there
 
 
 def _is_leftover(table: Table, j: int) -> bool:
@@ -150,6 +164,8 @@ def _beside_numbers(table: Table) -> list[int]:
         is_id = ID_HEADER.fullmatch(str(header))
         if (is_id or dtype.kind == "O") and table.frame.shape[1] > 2 - bool(is_id):
             words = _filled(table, j)
+            if not is_id and any(map(PICTURE.fullmatch, words[:1])):
+                continue
             is_complete = words.is_unique and len(words) == len(_filled(table, 0))
             is_text = names_rows(str(header)) or all(map(NAME.fullmatch, words[:200]))
             found += [j] * bool(is_complete and is_text and not _is_leftover(table, j))

@@ -9,12 +9,13 @@ from typing import Any
 import pandas as pd
 
 from manyview.data.convert import default_name
-from manyview.data.join import join_views
+from manyview.data.join import has_names, join_views
 from manyview.data.labels import align
 from manyview.data.scverse import is_scverse, merged
+from manyview.data.split import split_by_kind
 from manyview.data.subjects import warn_of_subjects
 from manyview.data.validate import column_names
-from manyview.data.views import MultiViewData, View
+from manyview.data.views import MultiViewData, View, as_word
 from manyview.io.annotations import find_holder, pick_column, typed
 from manyview.io.columns import array_view, table_view
 from manyview.io.contents import Contents, Table
@@ -25,6 +26,7 @@ from manyview.io.output import PathLike
 from manyview.io.samples import find_samples
 from manyview.io.settings import LABEL_TABLES, PerView, Settings, flag
 from manyview.io.source import open_sources, view_name
+from manyview.io.wide import split_tables
 from manyview.messages import InputError, listing
 from manyview.outcomes.events import read_events
 from manyview.outcomes.labels import for_task
@@ -54,6 +56,8 @@ def read_views(
     layer: PerView[str] = None,
     obsm: PerView[str] = None,
     highly_variable: bool = False,
+    views: Mapping[str, str | Sequence[str]] | None = None,
+    kinds: Mapping[str, str] | None = None,
 ) -> MultiViewData:
     """Read one file a view, or a file that holds several, and join the rows by sample name.
 
@@ -62,8 +66,8 @@ def read_views(
     name, in which `labels`, `groups` and `metadata` name those tables.
 
     Args:
-        sources: paths, or `NAME=PATH` to name a view otherwise than its file. An AnnData, a
-            MuData or a dict of AnnData may stand in place of a path.
+        sources: paths, or `NAME=PATH` to name a view otherwise than its file. A DataFrame, an
+            AnnData, a MuData or a dict of AnnData may stand in place of a path.
         labels: a table of sample names and labels, or a list of labels in the samples' order.
         label_column: the column of labels, in that table, in a view, or in `obs`.
         task: `classify` or `regress`. With `auto`, fractions are numbers and all else is classes.
@@ -88,6 +92,9 @@ def read_views(
             column of a long table; or `all` mutations. A model remembers an AnnData's.
         obsm: the entry of an AnnData's `obsm` to read in place of `X`. A model remembers it.
         highly_variable: keep only the features that an AnnData's `var` marks so.
+        views: for each view, glob patterns of the columns that it takes from a wide table.
+        kinds: what a column of words holds, by `VIEW:FEATURE` or `FEATURE`: `category`, `string`,
+            `text`, `picture`, `identifier`, `date`, `day-first` or `month-first`.
     """
     _check_survival(survival, label_column)
     group_file = groups if groups and Path(groups).is_file() else None
@@ -98,9 +105,16 @@ def read_views(
         *(samples_in, id_column, header, separator, decimal, transform, id_pattern, missing),
         *(drop, keep, categorical, format, layer, obsm, highly_variable),
         outcomes=[name for name in (label_column, group_column, *(survival or ())) if name],
+        kinds=kinds or {},
+        learnt={
+            e.features[j]: e.kinds.get(j, "category")
+            for e in encodings
+            if e.features
+            for j in (*e.categories, *e.kinds)
+        },
         slots={} if schema is None else schema.slots,
     )
-    files, label_sheets = _read_sources(sources, settings)
+    files, label_sheets = _read_sources(sources, settings, list(views or ()))
     paths = {"labels": labels, "groups": group_file, "metadata": metadata}
     side = {name: _side_table(Path(path), name, settings) for name, path in paths.items() if path}
     if label_sheets:
@@ -115,6 +129,11 @@ def read_views(
     holders = [side[name] for name in paths if name in side] + carried
     known = [file.samples for file in files if file.samples is not None]
     find_samples(tables, holders, known, {x for e in encodings for x in e.features or ()}, settings)
+    if views:
+        split_tables(files, views, list(settings.outcomes))
+        view_names += list(views)
+        for file in files:
+            file.tables = [table for table in file.tables if table.name not in settings.drop]
     settings = settings.qualified({**dict.fromkeys(view_names, ()), **_features(files)})
 
     def column(name: str, option: str, task: str) -> pd.Series:
@@ -130,7 +149,10 @@ def read_views(
             column(label_column, "--label-column", task),
             find_holder(holders + tables, label_column, ""),
         )
-        if own in tables and (entry := f"{own.name}:{label_column}") not in settings.keep:
+        if (
+            own in [t for f in files for t in f.tables]
+            and (entry := f"{own.name}:{label_column}") not in settings.keep
+        ):
             settings = replace(settings, drop=[*settings.drop, entry])
     subject = column(group_column, "--groups", "classify") if group_column else None
     if group_file:
@@ -138,8 +160,7 @@ def read_views(
     settings = _without([*(survival or ()), *filter(None, [group_column])], files, settings)
 
     label = None if y is None or survival or y.name is None else str(y.name)
-    learnt_words = {e.features[j] for e in encodings if e.features for j in e.categories}
-    data, same_order = _join(files, settings, label, learnt_words)
+    data, same_order = _join(files, settings, label)
     line_up = partial(_line_up, data=data, same_order=same_order)
     about = None
     if described := [side["metadata"]] if "metadata" in side else carried:
@@ -184,13 +205,22 @@ def split_source(source: PathLike) -> tuple[str | None, Path]:
     return None, Path(source).expanduser()
 
 
-def _read_sources(sources: Sequence[Any], settings: Settings) -> tuple[list[Contents], list[Table]]:
-    """Also returns the sheets that are named `labels`, which are not views."""
-    files, names, label_sheets = [], [], []
+def _read_sources(
+    sources: Sequence[Any], settings: Settings, names: list[str]
+) -> tuple[list[Contents], list[Table]]:
+    """Also returns the sheets that are named `labels`, which are not views.
+
+    `names` are those of the views that are yet to be split off.
+    """
+    files, label_sheets = [], []
     for position, source in enumerate(sources):
         if is_scverse(source):
             found = scverse.contents(source, default_name(position), "In memory", settings)
             files.append(replace(found, format="scverse"))
+            continue
+        if isinstance(source, pd.DataFrame):
+            frame = source.rename(index=as_word) if has_names(source.index) else source
+            files.append(Contents([Table(default_name(position), "The table", frame)]))
             continue
         name, path = split_source(source)
         parts = [read_source(each) for each in open_sources(path, name, settings)]
@@ -264,13 +294,13 @@ def _without(columns: Sequence[str], files: list[Contents], settings: Settings) 
 
 
 def _join(
-    files: list[Contents], settings: Settings, label: str | None, learnt_words: Collection[str]
+    files: list[Contents], settings: Settings, label: str | None
 ) -> tuple[MultiViewData, bool]:
     """The views as one set of samples, and whether all of them listed the samples alike."""
     views: list[View] = []
     samples: list[pd.Index | None] = []
     for file in files:
-        own = [table_view(table, settings, label, learnt_words) for table in file.tables]
+        own = [table_view(table, settings, label) for table in file.tables]
         own += [array_view(view, settings, label) for view in file.views]
         views += [
             replace(view, transform=settings.of("transform", view.name), format=file.format)
@@ -279,7 +309,7 @@ def _join(
         samples += [t.frame.index if is_named(t.frame.index) else None for t in file.tables]
         names = None if file.samples is None else shorten(file.samples, settings.id_pattern)
         samples += [names] * len(file.views)
-    data = join_views(views, samples)
+    data = split_by_kind(join_views(views, samples))
     return data, all(names is None or names.equals(data.samples) for names in samples)
 
 

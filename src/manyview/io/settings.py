@@ -7,6 +7,7 @@ from typing import Any, Self, TypeAlias, TypeVar
 
 import pandas as pd
 
+from manyview.data.kinds import KINDS
 from manyview.messages import InputError, listing
 from manyview.preprocessing.transforms import TRANSFORMS
 
@@ -37,6 +38,7 @@ class Settings:
 
     Attributes:
         outcomes: the columns that were named as labels or groups.
+        learnt: the kind of each feature that the model knows as words, by its name.
         slots: the matrix of an AnnData that the model learnt from, by view.
     """
 
@@ -55,7 +57,9 @@ class Settings:
     layer: PerView[str] = None
     obsm: PerView[str] = None
     highly_variable: bool = False
+    kinds: Mapping[str, str] = field(default_factory=dict)
     outcomes: Collection[str] = ()
+    learnt: Mapping[str, str] = field(default_factory=dict)
     slots: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -69,6 +73,8 @@ class Settings:
                     raise InputError(
                         f"{flag(option)} must be one of {listing(allowed)}, not {value!r}."
                     )
+        if unknown := set(self.kinds.values()).difference(KINDS):
+            raise InputError(f"--kind must be one of {listing(KINDS, 10)}, not {listing(unknown)}.")
         for value in self._by_view("header").values():
             if not re.fullmatch(r"none|[1-9]\d*", str(value)):
                 raise InputError(f"--header must be a line number or 'none', not {value!r}.")
@@ -118,7 +124,10 @@ class Settings:
             option: [each for entry in getattr(self, option) for each in qualify(option, entry)]
             for option in ("drop", "keep", "categorical")
         }
-        return replace(self, **lists)
+        kinds = {
+            each: kind for entry, kind in self.kinds.items() for each in qualify("kind", entry)
+        }
+        return replace(self, **lists, kinds=kinds)
 
     def _by_view(self, option: str) -> Mapping[str, Any]:
         value = getattr(self, option)

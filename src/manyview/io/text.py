@@ -138,10 +138,7 @@ def _parse_body(
             "remove that row."
         ) from error
     columns = [c.cast(pa.string()) if pa.types.is_temporal(c.type) else c for c in table.columns]
-    return _text_as_objects(pd.DataFrame(dict(enumerate(c.to_numpy() for c in columns))))
-
-
-def _text_as_objects(frame: pd.DataFrame) -> pd.DataFrame:
-    """pandas 2 and 3 give text different types."""
-    text = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind == "O"]
-    return frame.astype(dict.fromkeys(text, object)) if text else frame
+    frame = pd.DataFrame(dict(enumerate(column.to_numpy() for column in columns)))
+    for j in (j for j, dtype in enumerate(frame.dtypes) if isinstance(dtype, pd.StringDtype)):
+        frame.isetitem(j, frame[j].astype(object))  # pandas 2 and 3 give text different types
+    return frame

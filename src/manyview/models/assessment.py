@@ -13,6 +13,7 @@ from manyview.data.scverse import is_scverse
 from manyview.data.views import Array, MultiViewData
 from manyview.opinions.conflict import conflict_matrix
 from manyview.opinions.opinion import Opinion
+from manyview.preprocessing.schema import Schema
 
 SUSPECT_BELOW = 0.5  # a suspect view is more likely wrong than right,
 SUSPECT_MARGIN = 0.3  # and this much less reliable than every other
@@ -26,6 +27,7 @@ class ViewAssessment(ABC):
     view_present: Array
     view_reliability: Array
     _index: Array | None = None
+    _embeddings: Sequence[tuple[int, int]] = ()
 
     def __repr__(self) -> str:
         return f"Assessment\n{self.to_frame().iloc[:, :6]}"
@@ -34,6 +36,9 @@ class ViewAssessment(ABC):
     def suspect_view(self) -> Array:
         """(n,) the view to doubt, or an empty string unless one stands out from the others."""
         reliability = np.where(self.view_present, self.view_reliability, np.inf)
+        for embedding, words in self._embeddings:  # one column is one suspect
+            reliability[:, words] = reliability[:, [embedding, words]].min(axis=1)
+            reliability[:, embedding] = np.inf
         ranked = np.sort(np.pad(reliability, ((0, 0), (0, 1)), constant_values=np.inf), axis=1)
         stands_out = (ranked[:, 0] < SUSPECT_BELOW) & (ranked[:, 1] > ranked[:, 0] + SUSPECT_MARGIN)
         return np.where(stands_out, self.views[reliability.argmin(axis=1)], "")
@@ -42,10 +47,15 @@ class ViewAssessment(ABC):
     def to_frame(self) -> pd.DataFrame:
         """One row a sample: the table that `manyview predict` writes."""
 
-    def _of(self, X: Any) -> Self:
-        """For an AnnData or a MuData, `to_frame` is indexed as `obs` is."""
+    def _of(self, X: Any, schema: Schema) -> Self:
+        """Index `to_frame` as an AnnData's `obs` is, and note which views embed another's text."""
         if is_scverse(X):
             object.__setattr__(self, "_index", self.samples)
+        names = schema.view_names
+        if pairs := [
+            (v, names.index(e.source)) for v, e in enumerate(schema.encodings) if e.source
+        ]:
+            object.__setattr__(self, "_embeddings", pairs)
         return self
 
     def _view_columns(self, name: str, says: Array) -> dict[str, Array]:

@@ -1,9 +1,10 @@
 """The base of every estimator: input is checked here, once, and the code inside trusts it."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,14 +14,18 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from manyview.data import convert, scverse
+from manyview.data.kinds import OWN_VIEW
+from manyview.data.split import without_pictures
 from manyview.data.subjects import name_order
 from manyview.data.views import Array, MultiViewData
 from manyview.inspection.cells import odd_cells
+from manyview.inspection.examples import examples
 from manyview.io.output import PathLike
-from manyview.messages import InputError, quietly, warn
+from manyview.messages import InputError, notify, quietly, warn
 from manyview.methods import estimator_class
 from manyview.models.rules import PARAMETERS, Rule
 from manyview.persistence.model_file import write_model
+from manyview.preprocessing.encoders.pretrained import PretrainedModels
 from manyview.preprocessing.schema import Schema
 
 
@@ -109,10 +114,22 @@ class MultiViewEstimator(BaseEstimator, ABC):
             self._forget()
             self._check_parameters()
             with torch.inference_mode(False), torch.enable_grad():
-                yield convert.read_input(X, self.views)
+                given = convert.read_input(X, self.views)
+                yield replace(given, data=self._readable(given.data))
         except BaseException:
             self._forget()
             raise
+
+    @property
+    def _pretrained(self) -> PretrainedModels:
+        given = vars(self)
+        return PretrainedModels(
+            given.get("text_encoder"), given.get("picture_encoder"), self.device
+        )
+
+    def _readable(self, data: MultiViewData) -> MultiViewData:
+        """Without the views that need an encoder which this estimator lacks."""
+        return data if self._pretrained.picture else without_pictures(data)
 
     def _forget(self) -> None:
         for name in self._fitted():
@@ -129,12 +146,23 @@ class MultiViewEstimator(BaseEstimator, ABC):
         data = given.data if whole else given.data.take(rows)
         for message in odd_cells(data):
             warn(message)
-        self.schema_ = Schema.fit(data, given)
-        return self.schema_.conform(data, type(self).__name__), rows
+        for kind in OWN_VIEW:
+            if self._pretrained.of(kind) and not any(view.kind == kind for view in data.views):
+                notify(f"No column was taken for {kind}, so its encoder is idle. See --kind.")
+        self.schema_ = Schema.fit(data, given, self._pretrained)
+        data = self.schema_.conform(data, type(self).__name__, self._pretrained)
+        seen = np.flatnonzero(data.present.any(axis=1))  # a picture may have been unreadable
+        return (data, rows) if len(seen) == len(rows) else (data.take(seen), rows[seen])
 
     def _conform(self, X: Any) -> MultiViewData:
         check_is_fitted(self)
-        return self.schema_.conform(X, type(self).__name__)
+        return self.schema_.conform(X, type(self).__name__, self._pretrained)
+
+    def _examples(self, X: Any, groups: Array) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The words and the pictures of `X` that stand for each of the groups."""
+        with quietly():
+            found = self.schema_.match(X, type(self).__name__)[1]
+            return examples(self.schema_.encodings, found, self._pretrained, groups)
 
     def _conform_quietly(self, X: Any) -> MultiViewData:
         """For a second look at input of which predicting says all that there is to say."""
@@ -154,6 +182,7 @@ class MultiViewEstimator(BaseEstimator, ABC):
         parameters = self.get_params()
         if isinstance(self.random_state, np.random.RandomState):
             parameters["random_state"] = None  # it has moved on since the fit
+        parameters = {k: str(v) if isinstance(v, os.PathLike) else v for k, v in parameters.items()}
         parameters["device"] = "auto"  # the machine that opens the file may have another
         return {"parameters": parameters, "fitted": self._fitted()}
 

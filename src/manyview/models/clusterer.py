@@ -16,6 +16,7 @@ from manyview.inspection.markers import find_markers
 from manyview.messages import InputError, counted, warn
 from manyview.models.base import MultiViewEstimator
 from manyview.models.rules import COUNT
+from manyview.preprocessing.encoders.text import TextEncoder
 from manyview.preprocessing.familiarity import Familiarity
 from manyview.preprocessing.summary import Summary
 
@@ -96,11 +97,17 @@ class MultiViewClusterer(
         """For each cluster and view, the `top` features that most set the cluster apart in `X`.
 
         `effect` is Cohen's d of the cluster against the rest. There are no p-values: they would
-        be invalid on the data that made the clusters.
+        be invalid on the data that made the clusters. A text's features are its words, and an
+        embedding has none.
         """
         COUNT.check("top", top)
         data = self._conform(X)
-        views = [data.views[v] for v in self.schema_.given_order]
+        views = []
+        for v, encoding in zip(self.schema_.given_order, self.schema_.encodings, strict=True):
+            if isinstance(encoder := encoding.encoders.get(0), TextEncoder):
+                views.append(data.views[v].select(np.arange(len(encoder.tfidf.terms))))
+            elif not encoding.kind:
+                views.append(data.views[v])
         return find_markers(views, self._place(data)[0], self.n_clusters_, top)
 
     def _prediction_table(self, X: Any) -> pd.DataFrame:

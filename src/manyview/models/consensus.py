@@ -37,6 +37,7 @@ class ConsensusClusterer(MultiViewClusterer):
         n_clusters: how many clusters to find. `auto` chooses, and finds one if none is clear.
         views: how the columns of one table divide into views.
         max_clusters: the largest number that `auto` tries.
+        text_encoder, picture_encoder: a pretrained model's name on the hub, or its folder.
         device: `auto`, `cpu` or `cuda`.
 
     Attributes:
@@ -55,6 +56,8 @@ class ConsensusClusterer(MultiViewClusterer):
     n_clusters: int | Literal["auto"] = "auto"
     _: KW_ONLY
     max_clusters: int = 30
+    text_encoder: str | None = None
+    picture_encoder: str | None = None
 
     @property
     def view_weights_(self) -> pd.Series:

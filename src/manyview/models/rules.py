@@ -1,6 +1,7 @@
 """What values a parameter may take."""
 
 import math
+import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -80,6 +81,10 @@ SEED = Rule(
         or (isinstance(value, Integral) and 0 <= int(value) < 2**32)
     ),
 )
+ENCODER = Rule(
+    "a pretrained model's name or folder, or None",
+    lambda value: isinstance(value, str | os.PathLike | None) and value != "",
+)
 DEVICE = Rule(
     "'auto', 'cpu', 'cuda' or 'cuda:N'",
     lambda value: bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(value))),
@@ -97,9 +102,11 @@ PARAMETERS = {
     "latent_dim": COUNT,
     "learning_rate": POSITIVE,
     "n_clusters": COUNT | one_of("auto"),
+    "picture_encoder": ENCODER,
     "pretraining": SHARE,
     "random_state": SEED,
     "reconstruction": WEIGHT,
+    "text_encoder": ENCODER,
     "verbose": FLAG,
     "views": SIZES | DICT | one_of(None),
     "weight_decay": WEIGHT,

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from manyview.data.validate import as_word
+from manyview.data.views import as_word
 from manyview.messages import InputError, counted, listing, notify, warn
 
 HAPPENED = {"1", "true", "t", "yes", "y", "event", "dead", "deceased", "died", "death"}

@@ -5,8 +5,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from manyview.data.validate import as_word
-from manyview.data.views import Array, Labels
+from manyview.data.views import Array, Labels, as_word
 from manyview.messages import InputError, counted, warn
 from manyview.outcomes.events import read_events
 

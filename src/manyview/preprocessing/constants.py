@@ -9,6 +9,14 @@ SAMPLED_ROWS = 200  # are enough to tell whether most of a view's cells are zero
 MIN_COUNT_WIDTH = 20  # fewer columns are a table of measurements, whose rows have no common total
 MAX_NEGATIVE = 1e-3  # the share of cells that may be stray codes for a gap, in a view of counts
 
+# Text
+MAX_TEXTS = 20_000  # give a vocabulary that more would hardly change
+MAX_TERMS = 10_000  # of each block of TF-IDF; screening then keeps a part
+PIECE_SIZES = (3, 4)  # characters: shorter runs are in every text, and longer ones are words
+SHORT_TEXT = 10.0  # words, at which a text's surprisal is as much chance as subject
+COMMON_STRING = 5  # rows, from which a string has an indicator of its own
+SPELLING_AXES = 16  # hold the stems that many strings share, and leave room for other columns
+
 # Wild cells
 FENCE_QUANTILE = 0.1  # a tenth of the cells may be wild, on either side
 FENCE_REACH = 3.0  # leaves 99.5% of a log-normal feature inside
@@ -30,6 +38,7 @@ FEWEST_FEATURES = 10  # even where no test passes, the best few together may car
 MOST_FEATURES = 2000  # bounds the time of the kernels, and the size of a model file
 FALSE_DISCOVERY_RATES = 0.2, 0.02  # lenient for the mean; the test of spread has a heavier tail
 MAX_SCREENED_ROWS = 4000  # show any effect that is large enough to matter
+STRONGEST_OF_TEXT = 100  # words or dimensions, for the trees, which gain nothing by more
 DIFFUSE_SHARE = 0.1  # where so many features are found, as many more have just been missed
 N_PERMUTATIONS = 19  # for a test at 5%
 MAX_CANDIDATES = 500  # the best features by themselves, among which a panel is chosen
@@ -43,5 +52,6 @@ USUAL_QUANTILE = 0.99  # of the distances from a training row to its nearest oth
 USUAL_LIMIT = 3.0  # times their 90th percentile, or one wild row among few would set it
 SAME_ROW = 1e-3  # rows nearer than this are copies, and say nothing of the usual distance
 MIN_USUAL = 0.1  # a tenth of one feature's range is never far
+MIN_SPAN = 0.15  # of the median distance in an embedding, where few rows would set it too tightly
 GRACE = 1.2  # no discount up to this multiple of the usual distance, which is only an estimate
 STEEPNESS = 10.0  # halves a view's presence at 1.5 times the usual distance, and ends it by 2

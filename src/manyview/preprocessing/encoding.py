@@ -1,31 +1,41 @@
 """One view's features as a model knows them, and how a new view is brought to that form."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import field, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from manyview.data.validate import as_word, has_values
+from manyview.data.kinds import DATES
+from manyview.data.validate import has_values
 from manyview.data.views import Array, Matrix, View, as_dense
-from manyview.messages import InputError, listing, warn
+from manyview.messages import InputError, counted, listing, warn
 from manyview.parts import part
 from manyview.preprocessing.constants import MAX_CATEGORIES
+from manyview.preprocessing.encoders import ColumnEncoder
+from manyview.preprocessing.encoders.dates import DateEncoder
+from manyview.preprocessing.encoders.pretrained import PretrainedEncoder, PretrainedModels
+from manyview.preprocessing.encoders.strings import StringEncoder
+from manyview.preprocessing.encoders.text import TextEncoder
 from manyview.preprocessing.transforms import apply_transform
 
 
 @part("encoding")
 class Encoding:
-    """Matches features by name, and turns each text column into one 0/1 column a category.
+    """Matches features by name, and turns each column of words into numbers.
 
     Attributes:
         name: the view's name.
-        width: how many features it has, before text columns are spread out.
+        width: how many features it has, before columns of words are spread out.
         features: their names, if they had any.
-        categories: for each text column, by position, the words met in the training rows.
-        transform, numbered_among, slot: as in the training `View`.
+        categories: for each column of categories, by position, those met in the training rows.
+            Each becomes one 0/1 column.
+        transform, numbered_among, slot, origin, kinds: as in the training `View`.
         needed: the features that the model reads, if it screened the others out.
+        encoders: for each column of words of another kind, by position.
+        source: for a text's embedding, the view of the same text's words.
     """
 
     name: str
@@ -36,47 +46,70 @@ class Encoding:
     numbered_among: int | None
     needed: tuple[str, ...] | None = None
     slot: str | None = None
+    origin: str | None = None
+    kinds: Mapping[int, str] = field(default_factory=dict)
+    encoders: Mapping[int, ColumnEncoder] = field(default_factory=dict)
+    source: str | None = None
 
     @classmethod
-    def fit(cls, view: View) -> Self:
+    def fit(cls, view: View, models: PretrainedModels) -> list[Self]:
+        """One encoding; or two for text, where a pretrained network gives a second view of it."""
         if view.transform and view.categories:
             raise InputError(
                 f"View {view.name!r} cannot be transformed by {view.transform}: its feature "
                 f"{view.feature_names[min(view.categories)]!r} holds text. Drop that feature."
             )
-        categories = {}
-        for j, words in view.categories.items():
-            codes = view.values[view.present, j]
-            counts = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(words))
-            commonest = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
-            categories[j] = tuple(words[k] for k in np.sort(commonest) if counts[k]) or words[:1]
-        return cls(
-            view.name,
-            view.width,
-            view.features,
-            categories,
-            view.transform,
-            view.numbered_among,
+        categories, encoders = {}, {}
+        for j in view.categories:
+            codes, words = view.words(j)
+            counts = np.bincount(codes[codes >= 0], minlength=len(words))
+            if j in view.kinds and len(words):
+                encoders[j] = _fit_encoder(view.kinds[j], words, counts, models)
+            else:
+                commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES])
+                categories[j] = tuple(words[k] for k in commonest) or view.categories[j][:1]
+        features = view.feature_names if encoders else view.features
+        own = cls(
+            *(view.name, view.width, features, categories, view.transform, view.numbered_among),
             slot=view.slot,
+            origin=view.origin,
+            kinds={j: view.kinds[j] for j in encoders},
+            encoders=encoders,
         )
+        if view.kind != "text" or not models.text:
+            return [own]
+        embedder = {0: PretrainedEncoder.fit("text", models)}
+        return [
+            own,
+            replace(own, name=f"{own.name} (embedding)", source=own.name, encoders=embedder),
+        ]
+
+    @property
+    def kind(self) -> str | None:
+        """As for a `View`."""
+        return View.kind_of(self.width, self.kinds)
 
     @property
     def encoded_features(self) -> tuple[str, ...] | None:
-        if not (self.features and self.categories):
+        if not (self.features and (self.categories or self.encoders)):
             return self.features
-        return tuple(
-            name
-            for j, feature in enumerate(self.features)
-            for name in [f"{feature}={word}" for word in self.categories.get(j, ())] or [feature]
-        )
+        return tuple(name for j in range(self.width) for name in self._names(j))
+
+    @property
+    def sources(self) -> Array:
+        """For each encoded column, the position of the feature that it comes from."""
+        spread = np.ones(self.width, int)
+        for j in (*self.categories, *self.encoders):
+            spread[j] = len(self._names(j))
+        return np.repeat(np.arange(self.width), spread)
 
     def needing(self, columns: Array) -> Self:
         """The same, for a model that reads only these encoded columns."""
         if not self.features or self.transform in ("logcpm", "clr"):  # these read the whole row
             return self
-        spread = [len(self.categories.get(j, ())) or 1 for j in range(self.width)]
-        sources = np.unique(np.repeat(np.arange(self.width), spread)[columns])
-        return replace(self, needed=tuple(self.features[j] for j in sources))
+        return replace(
+            self, needed=tuple(self.features[j] for j in np.unique(self.sources[columns]))
+        )
 
     def share_found(self, view: View) -> float:
         """The share of the features that a view has. Without names, its width decides."""
@@ -87,33 +120,73 @@ class Encoding:
 
     def absent(self, n_samples: int) -> View:
         """This view, for samples that all lack it."""
-        width = self.width + sum(len(words) - 1 for words in self.categories.values())
-        values = sparse.csr_array((n_samples, width))
-        return View(self.name, values, np.zeros(n_samples, bool), self.encoded_features)
+        values = sparse.csr_array((n_samples, len(self.sources)))
+        return self._view(values, np.zeros(n_samples, bool))
 
-    def apply(self, view: View) -> View:
+    def apply(self, view: View, models: PretrainedModels) -> View:
         """The same samples with the training features, in their order, as plain numbers."""
         if view.features is None and view.width == self.numbered_among:
             view = replace(view, features=view.feature_names)
         if view.slot and self.slot and view.slot != self.slot:
             warn(f"View {view.name!r} is {view.slot}, but the model learnt from {self.slot}.")
         columns = self._find_columns(view)
-        if self.categories or view.categories:
-            values: Matrix = np.hstack([self._encode(view, j, c) for j, c in enumerate(columns)])
-        elif view.width == self.width and (columns == np.arange(self.width)).all():
-            return apply_transform(
-                View(self.name, view.values, view.present, self.features), self.transform
+        if self.kind:
+            return self._apply_to_own(view, int(columns[0]), models)
+        if self.categories or self.encoders or view.categories:
+            values: Matrix = np.hstack(
+                [self._encode(view, *each, models) for each in enumerate(columns)]
             )
+        elif view.width == self.width and (columns == np.arange(self.width)).all():
+            return apply_transform(self._view(view.values, view.present), self.transform)
         else:
             values = _take_columns(view.values, columns, 0 if view.unlisted_is_zero else np.nan)
-        present = view.present & has_values(values)
         return apply_transform(
-            View(self.name, values, present, self.encoded_features), self.transform
+            self._view(values, view.present & has_values(values)), self.transform
         )
+
+    def _view(self, values: Matrix, present: Array) -> View:
+        form = self.kind and ("embedding" if self.source or self.kind == "picture" else "words")
+        return View(
+            self.name, values, present, self.encoded_features, form=form, source=self.source
+        )
+
+    def _names(self, j: int) -> list[str]:
+        feature = self.features[j] if self.features else str(j + 1)
+        if j in self.encoders:
+            return list(self.encoders[j].names(feature))
+        return [f"{feature}={word}" for word in self.categories.get(j, ())] or [feature]
+
+    def _apply_to_own(self, view: View, column: int, models: PretrainedModels) -> View:
+        """For the one column of a view of text or pictures."""
+        (codes, words), encoder = view.words(column), self.encoders[0]
+        if not words:
+            return self.absent(len(codes))
+        values = self._by_encoder(view, 0, column, models)
+        encoded = self._view(values, (codes >= 0) & has_values(values))
+        if isinstance(encoder, TextEncoder):
+            return replace(encoded, remoteness=encoder.remoteness(words)[codes])
+        return encoded
+
+    def _by_encoder(
+        self, view: View, feature: int, column: int, models: PretrainedModels
+    ) -> Matrix:
+        """Each distinct word is encoded once. A sparse row without a word means nothing."""
+        codes, words = view.words(column)
+        table = self.encoders[feature](words, models)
+        noun = "date" if self.kinds[feature] in DATES else "picture"
+        if len(unread := np.flatnonzero(~has_values(table))):
+            warn(
+                f"View {self.name!r} has {counted(np.isin(codes, unread).sum(), 'cell')} that "
+                f"cannot be read as a {noun}, such as "
+                f"{words[unread[0]]!r}. They count as missing."
+            )
+        rows = table[codes]
+        return np.where(codes[:, None] < 0, np.nan, rows) if isinstance(rows, np.ndarray) else rows
 
     def _find_columns(self, view: View) -> Array:
         """Where each training feature lies in the view, or -1."""
-        if not (self.features and view.features):
+        is_renamed = self.kind and view.width == 1
+        if is_renamed or not (self.features and view.features):
             if view.width != self.width:
                 raise InputError(
                     f"View {view.name!r} has {view.width} features, but the model was fitted on "
@@ -132,27 +205,37 @@ class Encoding:
             warn(f"{problem} They count as missing.")
         return pd.Index(view.features).get_indexer(self.features)
 
-    def _encode(self, view: View, feature: int, column: int) -> Array:
-        """(n, 1) numbers or (n, categories) indicators for one training feature."""
-        known = self.categories.get(feature, ())
-        if column < 0:
-            return np.full((len(view.present), len(known) or 1), np.nan)
-        cells = pd.Series(as_dense(view.values[:, [column]]).ravel()).where(view.present)
-        if column in view.categories:
-            cells = cells.map(dict(enumerate(view.categories[column])))
-        if known:
-            codes = pd.Index(known).get_indexer(
-                cells.map(as_word, na_action="ignore").astype(object)
-            )
-            return np.where(codes[:, None] < 0, np.nan, codes[:, None] == np.arange(len(known)))
-        numbers = pd.to_numeric(cells, errors="coerce")
-        if len(words := cells[numbers.isna() & cells.notna()]):
+    def _encode(self, view: View, feature: int, column: int, models: PretrainedModels) -> Array:
+        """(n, 1) numbers, or the (n, d) numbers of a column of words, for one training feature."""
+        has_words = feature in self.categories or feature in self.encoders
+        if column >= 0 and not has_words and column not in view.categories:
+            return np.where(view.present[:, None], as_dense(view.values[:, [column]]), np.nan)
+        codes, words = view.words(column) if column >= 0 else (view.present, [])
+        if not words:
+            return np.full((len(codes), len(self._names(feature))), np.nan)
+        if feature in self.encoders:
+            return as_dense(self._by_encoder(view, feature, column, models))
+        if known := self.categories.get(feature):
+            places = np.append(pd.Index(known).get_indexer(words), -1)[codes, None]
+            return np.where(places < 0, np.nan, places == np.arange(len(known)))
+        numbers = pd.to_numeric(pd.Series(words), errors="coerce").to_numpy(float)
+        if np.isnan(numbers).any():
             raise InputError(
                 f"View {view.name!r}, column {view.feature_names[column]!r} holds "
-                f"{words.iloc[0]!r}, but held numbers in training. Correct that cell, or mark it "
-                "as a gap with --missing."
+                f"{words[np.isnan(numbers).argmax()]!r}, but held numbers in training. Correct "
+                "that cell, or mark it as a gap with --missing."
             )
-        return numbers.to_numpy(float)[:, None]
+        return np.append(numbers, np.nan)[codes, None]
+
+
+def _fit_encoder(
+    kind: str, words: list[str], counts: Array, models: PretrainedModels
+) -> ColumnEncoder:
+    if kind in DATES:
+        return DateEncoder.fit(words, kind)
+    if kind == "picture":
+        return PretrainedEncoder.fit(kind, models)
+    return TextEncoder.fit(words) if kind == "text" else StringEncoder.fit(words, counts)
 
 
 def _take_columns(values: Matrix, columns: Array, fill: float) -> Matrix:

@@ -13,6 +13,7 @@ from manyview.preprocessing.constants import (
     MAX_LANDMARK_CELLS,
     MAX_LANDMARKS,
     MIN_LANDMARKS,
+    MIN_SPAN,
     MIN_USUAL,
     SAME_ROW,
     STEEPNESS,
@@ -33,6 +34,8 @@ class Familiarity:
         columns: the d features that it looks at.
         landmarks: (m, d) training rows, scaled.
         usual: the 99th percentile of the distance from a training row to the nearest other.
+        offset: is taken off every distance. For an embedding it is their median, since there even
+            unrelated things are not much farther apart than related ones.
     """
 
     columns: Array
@@ -41,6 +44,7 @@ class Familiarity:
     usual: float
     grace: float
     steepness: float
+    offset: float = 0.0
 
     @classmethod
     def fit(
@@ -52,6 +56,7 @@ class Familiarity:
     ) -> Self:
         """Rows of one of the `groups`, such as one subject's, do not count as neighbours."""
         columns = np.arange(view.width) if columns is None else columns
+        columns = columns if view.remoteness is None else columns[:1]  # it needs no landmarks
         view = view.select(columns)
         chain = scaled(view, "minmax", robust=True)
         n_landmarks = int(np.clip(MAX_LANDMARK_CELLS // view.width, MIN_LANDMARKS, MAX_LANDMARKS))
@@ -65,7 +70,9 @@ class Familiarity:
         nearest = nearest[np.isfinite(nearest)]
         bulk, tail = np.quantile(nearest if len(nearest) else [0], [0.9, USUAL_QUANTILE])
         usual = float(min(tail, USUAL_LIMIT * bulk))
-        return cls(columns, chain, landmarks, max(usual, MIN_USUAL), GRACE, STEEPNESS)
+        offset = float(np.median(nearest)) if view.form == "embedding" and len(nearest) else 0.0
+        usual = max(usual - offset, MIN_USUAL, MIN_SPAN * offset)
+        return cls(columns, chain, landmarks, usual, GRACE, STEEPNESS, offset)
 
     def __call__(self, view: View) -> Array:
         """(n,) presence: 0 where the view is missing, and near 0 where it is unfamiliar."""
@@ -74,9 +81,12 @@ class Familiarity:
 
     def remoteness(self, view: View) -> Array:
         """(n,) r, which is above 1 for one training row in a hundred."""
+        if view.remoteness is not None:
+            return view.remoteness
         view = view.select(self.columns)
         chunks = row_chunks(len(view.present), view.width)
-        return np.concatenate([self._nearest(view.take(rows)) for rows in chunks]) / self.usual
+        distances = np.concatenate([self._nearest(view.take(rows)) for rows in chunks])
+        return (distances - self.offset) / self.usual
 
     def _nearest(self, view: View) -> Array:
         return _distances(_compressed(self.chain(view)), self.landmarks).min(axis=1)

@@ -2,7 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
+import numpy as np
+
+from manyview.data.split import LEFT_OUT
 from manyview.data.views import View
 from manyview.messages import InputError, listing, notify, warn
 from manyview.preprocessing.encoding import Encoding
@@ -15,6 +19,8 @@ def match_views(
 
     `named` says whether the views' names are the user's own.
     """
+    taken, views = _take_split_views(encodings, views, named)
+    encodings = [encoding for encoding in encodings if encoding.name not in taken]
     names = [encoding.name for encoding in encodings]
     found = {view.name: view for view in views if named and view.name in names}
     how = {}
@@ -38,7 +44,60 @@ def match_views(
     for name, view in found.items():
         if named and view.name != name:
             notify(f"{view.name!r} is taken as the model's view {name!r}, by {how[view]}.")
-    return found
+    return taken | found
+
+
+def _take_split_views(
+    encodings: Sequence[Encoding], views: Sequence[View], named: bool
+) -> tuple[dict[str, View], list[View]]:
+    """Split the new views as those of training were, whatever kinds a few new rows suggest.
+
+    Returns the parts by name, and what is left of the views, if the model can use that.
+    """
+    names, taken = {encoding.name for encoding in encodings}, {}
+    left = _rejoined(
+        [view for view in views if view.origin and view.name not in names], views, encodings
+    )
+    donors = set()
+    for encoding in (e for e in encodings if e.origin and e.features):
+        if named and any(view.name == encoding.name for view in left):
+            continue
+        wanted = set(encoding.features or ())
+        has = {view: np.array([name in wanted for name in view.feature_names]) for view in left}
+        holders = [view for view in left if view.name == encoding.origin or view.name not in names]
+        donor = max(holders, key=lambda v: (has[v].sum(), v.name == encoding.origin), default=None)
+        if donor is not None and has[donor].any():
+            taken[encoding.name] = replace(
+                donor.columns(np.flatnonzero(has[donor])), name=encoding.name
+            )
+            rest = [] if has[donor].all() else [donor.columns(np.flatnonzero(~has[donor]))]
+            left[left.index(donor) : left.index(donor) + 1] = rest
+            donors.add(donor.name)
+    free = [encoding for encoding in encodings if encoding.name not in taken]
+
+    def is_spare(view: View) -> bool:
+        is_unread = (
+            set(view.kinds.values()) <= {"picture", *LEFT_OUT} and len(view.kinds) == view.width
+        )
+        is_wanted = view.name in names or any(e.share_found(view) for e in free if e.features)
+        return (view.name in donors or is_unread) and not is_wanted
+
+    return taken, [view for view in left if not is_spare(view)]
+
+
+def _rejoined(
+    parts: list[View], views: Sequence[View], encodings: Sequence[Encoding]
+) -> list[View]:
+    """Put back the columns that were split off here, and were not in training."""
+    own = {feature for e in encodings if e.origin or e.kind for feature in e.features or ()}
+    joined = list(views)
+    for part in (part for part in parts if own.isdisjoint(part.feature_names)):
+        if origin := next((view for view in joined if view.name == part.origin), None):
+            joined[joined.index(origin)] = origin.beside(part)
+            joined.remove(part)
+        else:
+            joined[joined.index(part)] = replace(part, name=str(part.origin), origin=None)
+    return joined
 
 
 def _by_features(view: View, free: list[Encoding]) -> list[Encoding]:

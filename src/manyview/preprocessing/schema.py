@@ -8,9 +8,10 @@ import pandas as pd
 
 from manyview.data import convert
 from manyview.data.validate import column_names
-from manyview.data.views import MultiViewData
+from manyview.data.views import MultiViewData, View
 from manyview.messages import InputError, listing, notify
 from manyview.parts import part
+from manyview.preprocessing.encoders.pretrained import PretrainedModels
 from manyview.preprocessing.encoding import Encoding
 from manyview.preprocessing.matching import match_views
 
@@ -31,12 +32,12 @@ class Schema:
     n_columns: int
 
     @classmethod
-    def fit(cls, data: MultiViewData, given: convert.Input) -> Self:
+    def fit(cls, data: MultiViewData, given: convert.Input, models: PretrainedModels) -> Self:
         """Learn from those rows of the input that are used for training."""
         for view in data.views:
             if not view.present.any():
                 raise InputError(f"No training sample has view {view.name!r}. Leave it out.")
-        encodings = tuple(Encoding.fit(view) for view in data.views)
+        encodings = tuple(each for view in data.views for each in Encoding.fit(view, models))
         return cls(encodings, given.layout, given.columns, given.n_columns)
 
     @property
@@ -59,20 +60,28 @@ class Schema:
         inner = [encoding.name for encoding in self.inner_order]
         return [inner.index(name) for name in self.view_names]
 
-    def conform(self, X: Any, model_name: str) -> MultiViewData:
+    def conform(self, X: Any, model_name: str, models: PretrainedModels) -> MultiViewData:
         """Any accepted input as the training views, encoded, in the inner order."""
+        data, found = self.match(X, model_name)
+        views = [
+            e.apply(view, models)
+            if (view := found.get(e.source or e.name))
+            else e.absent(len(data))
+            for e in self.inner_order
+        ]
+        return replace(data, views=tuple(views))
+
+    def match(self, X: Any, model_name: str) -> tuple[MultiViewData, dict[str, View]]:
+        """The input, and its views as they are, by the names of the training views."""
         if convert.is_one_table(X):
             data, named = self._cut(X, model_name)
         else:
             data, named = convert.from_blocks(X, self.slots), not convert.is_view_list(X)
-        found = match_views(self.encodings, data.views, named)
-        if absent := [name for name in self.view_names if name not in found]:
+        own = [encoding for encoding in self.encodings if not encoding.source]
+        found = match_views(own, data.views, named)
+        if absent := [encoding.name for encoding in own if encoding.name not in found]:
             notify(f"No data was given for view {listing(absent)}; the other views decide.")
-        views = [
-            e.apply(found[e.name]) if e.name in found else e.absent(len(data))
-            for e in self.inner_order
-        ]
-        return replace(data, views=tuple(views))
+        return data, found
 
     def _cut(self, X: Any, model_name: str) -> tuple[MultiViewData, bool]:
         """Divide one table into views. Also says whether their names can be believed."""

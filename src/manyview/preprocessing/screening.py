@@ -15,6 +15,7 @@ from manyview.preprocessing.constants import (
     MOST_FEATURES,
     N_PERMUTATIONS,
     PANEL_RIDGE,
+    STRONGEST_OF_TEXT,
     WIDE,
 )
 from manyview.preprocessing.fences import fenced
@@ -40,9 +41,10 @@ def screen(view: View, targets: Array, limit: int | None, rng: np.random.Generat
     shows a band or a change of spread. The discoveries of those F tests are kept (Benjamini and
     Hochberg, 1995), but never fewer than 10 or more than 2,000. Where they are many, or the others
     together still go with the outcome, as the small effects of a polygenic trait do, the best 2,000
-    are kept. So they are in a view of counts, whose rare features each fail a test.
+    are kept. So they are in a view of counts, whose rare features each fail a test,
+    and in an embedding.
     """
-    if view.width <= min(WIDE, limit or WIDE):
+    if view.width <= min(STRONGEST_OF_TEXT if view.form else WIDE, limit or WIDE):
         return Screened(np.arange(view.width), np.arange(view.width))
     view, targets = view.take(slice(MAX_SCREENED_ROWS)), targets[:MAX_SCREENED_ROWS]
     basis = linalg.orth(targets - targets.mean(axis=0), rcond=1e-5)
@@ -64,6 +66,9 @@ def screen(view: View, targets: Array, limit: int | None, rng: np.random.Generat
         chosen = np.sort(best[_forward_selection(candidates, basis, limit)])
         return Screened(chosen, np.arange(len(chosen)))
     most = min(view.width, limit or MOST_FEATURES)
+    if view.form:
+        columns = np.sort(order[:most])
+        return Screened(columns, np.flatnonzero(np.isin(columns, order[:STRONGEST_OF_TEXT])))
     count = most if are_counts or limit else int(np.clip(found.any(0).sum(), FEWEST_FEATURES, most))
     is_diffuse = count < most and (
         count > DIFFUSE_SHARE * view.width or _is_related(values[:, order[count:]], basis, rng)

@@ -8,8 +8,7 @@ import pandas as pd
 
 from manyview.data.convert import is_one_table
 from manyview.data.labels import annotated
-from manyview.data.validate import as_word
-from manyview.data.views import Array, MultiViewData
+from manyview.data.views import Array, MultiViewData, as_word
 from manyview.evaluation.agreement import agreement
 from manyview.evaluation.associations import relate
 from manyview.evaluation.statistics import SIGNIFICANT, p_equals, p_value
@@ -20,6 +19,7 @@ from manyview.messages import InputError, counted, listing, quietly
 from manyview.models.consensus import ConsensusClusterer
 from manyview.report import cluster_plots as plots
 from manyview.report.canvas import picture
+from manyview.report.examples import example_sections
 from manyview.report.metadata import metadata_section
 from manyview.report.page import Page, Section, Table
 
@@ -48,6 +48,7 @@ def cluster_report(
     with quietly() as warnings:
         data = annotated(model._conform(X), not is_one_table(X), y=labels, metadata=metadata)
         table = model.assign(X)
+        words, pictures = model._examples(X, table["cluster"].to_numpy())
         placed = table["cluster"].to_numpy() >= 0
         data, table = data.take(placed), table[placed]
         clusters = table["cluster"].to_numpy()
@@ -58,6 +59,7 @@ def cluster_report(
             _sizes(model, table),
             *_weights(model),
             *_markers(model, X),
+            *((section, []) for section in example_sections(words, pictures, "cluster")),
             *_labels(data, clusters),
             *_metadata(data.metadata, clusters, survival),
         ]

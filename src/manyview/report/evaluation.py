@@ -13,6 +13,7 @@ from manyview.io.output import PathLike
 from manyview.messages import counted
 from manyview.report import evaluation_plots as plots
 from manyview.report.canvas import picture
+from manyview.report.examples import example_sections
 from manyview.report.metadata import metadata_section
 from manyview.report.outcome_sections import SECTIONS
 from manyview.report.page import Page, Section, Table
@@ -44,6 +45,8 @@ def _sections(result: Evaluation) -> Iterator[Section]:
         yield _stress(result)
     if len(result.features):
         yield _features(result)
+    noun = "class" if result._task.name == "classify" else "outcome"
+    yield from example_sections(result.words, result.pictures, noun)
     yield _doubts(result.doubts)
     if len(result.metadata):
         outcome = pd.Series(np.where(result._wrong, *result._task.verdicts), name="prediction")

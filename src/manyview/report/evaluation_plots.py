@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from manyview.data.validate import as_word
-from manyview.data.views import Array
+from manyview.data.views import Array, as_word
 from manyview.evaluation.result import Evaluation
 from manyview.evaluation.statistics import Z_95
 from manyview.evaluation.tasks.base import MODEL

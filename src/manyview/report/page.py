@@ -1,16 +1,21 @@
 """A page of findings and sections. All text is escaped on its way into the template."""
 
 import base64
-from collections.abc import Callable, Mapping, Sequence
+import io
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import jinja2
 import pandas as pd
 
 from manyview import __version__
-from manyview.data.validate import as_word
+from manyview.data.views import as_word
 from manyview.io.output import PathLike, write_text
+from manyview.preprocessing.encoders.pictures import open_picture
+
+THUMBNAIL = 110  # pixels
 
 Format = str | Callable[[Any], str]
 
@@ -30,6 +35,25 @@ class Picture:
     @property
     def source(self) -> str:
         return "data:image/svg+xml;base64," + base64.b64encode(self.svg.encode()).decode()
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """A row of thumbnails, each with its file's name."""
+
+    title: str
+    thumbnails: list[tuple[str, str]]
+
+    @classmethod
+    def of(cls, title: str, files: Iterable[str]) -> Self:
+        thumbnails = []
+        for file in files:
+            if (picture := open_picture(file, THUMBNAIL)) is not None:
+                picture.thumbnail((2 * THUMBNAIL, THUMBNAIL))
+                picture.save(jpeg := io.BytesIO(), "JPEG")
+                source = "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()
+                thumbnails.append((Path(file).name, source))
+        return cls(title, thumbnails)
 
 
 @dataclass(frozen=True)
@@ -67,7 +91,7 @@ class Table:
 class Section:
     title: str
     text: str
-    blocks: Sequence[Picture | Table] = ()
+    blocks: Sequence[Picture | Gallery | Table] = ()
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_regressor
 
-from manyview.data.validate import as_word
+from manyview.data.views import as_word
 from manyview.evaluation.drift import drift, drift_warnings
 from manyview.io.output import PathLike
 from manyview.messages import counted, listing, quietly

@@ -22,6 +22,7 @@ class OutOfFoldScores:
     swapped: the scores of m such rows, each with one view of another row.
     swapped_y, swapped_views: (m,) their outcomes, and the view that is not theirs.
     columns: for each fold, the features that each view kept.
+    same_source: (V, V) as the data has it. Such views are swapped together.
     """
 
     config: LearnerConfig
@@ -31,6 +32,7 @@ class OutOfFoldScores:
     swapped_y: Tensor
     swapped_views: Tensor
     columns: list[list[Array]]
+    same_source: Tensor
 
 
 def cross_fit(
@@ -66,6 +68,7 @@ def cross_fit(
         swapped_y=y[np.concatenate(rows)],
         swapped_views=torch.tensor(np.concatenate(views)),
         columns=columns,
+        same_source=torch.tensor(data.same_source),
     )
 
 
@@ -75,9 +78,11 @@ def _swap(
     """The rows, each with one of its views taken from a row of the pool; and which view."""
     present = data.present
     culprits = (rng.random((len(rows), len(data.views))) + present[rows]).argmax(axis=1)
-    views = []
-    for v, view in enumerate(data.views):
-        sources = rows.copy()
-        sources[culprits == v] = rng.choice(pool[present[pool, v]], np.sum(culprits == v))
-        views.append(view.take(sources))
+    donors = rows.copy()
+    for v in range(len(data.views)):
+        donors[culprits == v] = rng.choice(pool[present[pool, v]], np.sum(culprits == v))
+    hit = data.same_source[:, culprits]
+    views = [
+        view.take(np.where(each, donors, rows)) for view, each in zip(data.views, hit, strict=True)
+    ]
     return replace(data.take(rows), views=tuple(views)), culprits

@@ -36,7 +36,7 @@ class MetaLearner:
         held_out, y = scores.held_out[rows], scores.y[rows]
         stacker = ViewStacker.fit(held_out, y, outcome, subsets)
         cases = _cases(stacker(held_out), y, stacker(scores.swapped), scores, rng)
-        return cls(stacker, Fusion.fit(cases, len(rows), outcome, subsets))
+        return cls(stacker, Fusion.fit(cases, len(rows), outcome, subsets, scores.same_source))
 
 
 def _cases(
@@ -55,7 +55,8 @@ def _cases(
     presence = (views.present & (torch.tensor(rng.random(views.present.shape)) >= hidden)).float()
     # A swap cannot be seen in a view that is hidden, or that has no other beside it.
     truth = F.pad(1 + scores.swapped_views, (len(y) + N_GAPPY, 0))
-    visible = F.pad(presence, (1, 0)).gather(1, truth[:, None])[:, 0] * presence.sum(1) > 1
+    checked = presence * (presence @ (~scores.same_source).float())
+    visible = F.pad(checked, (1, 0)).gather(1, truth[:, None])[:, 0] > 0
     outcomes = torch.cat([y, y[gappy], scores.swapped_y])
     weights = (shares / sizes).repeat_interleave(sizes)
     return Cases(views, presence, outcomes, truth * visible, weights)

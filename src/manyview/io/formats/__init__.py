@@ -18,6 +18,7 @@ from manyview.io.formats import (
     npy,
     npz,
     otu,
+    pictures,
     qiime,
     scverse,
     table,
@@ -37,6 +38,7 @@ class Format(Protocol):
 # The first to recognise a source reads it. Those that go by the ending come before any that
 # looks at text.
 FORMATS: dict[str, Format] = {
+    "pictures": pictures,
     "10x": tenx,
     "scverse": scverse,
     "mat": mat,
@@ -72,6 +74,7 @@ def read_source(source: Source) -> Contents:
         name = name or next(key for key, each in FORMATS.items() if each.recognise(source))
     with parsing(source.path, f"the format {name!r}"):
         contents = FORMATS[name].read(source)
-    for found in contents.tables if name != "table" else ():
-        found.notes.insert(0, f"format {name}")
+    for found in contents.tables:
+        found.notes[:0] = [f"format {name}"] * (name != "table")
+        found.folder = source.path.parent
     return replace(contents, format=name)

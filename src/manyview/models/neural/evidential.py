@@ -43,7 +43,7 @@ class EvidentialClassifier(NeuralClassifier[EvidentialNetwork]):
         `conflict` is the largest between any two views.
         """
         chunks = [self._assess(*run) for run in self._run(self._conform(X))]
-        return Assessment._gather(chunks, self.schema_.given_order)._of(X)
+        return Assessment._gather(chunks, self.schema_.given_order)._of(X, self.schema_)
 
     def _assess(self, network: EvidentialNetwork, batch: Batch, chunk: MultiViewData) -> Assessment:
         evidence, presence = network.evidence(batch), batch.presence.T

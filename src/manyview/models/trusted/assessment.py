@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manyview.data.validate import as_word
-from manyview.data.views import Array
+from manyview.data.views import Array, as_word
 from manyview.models.assessment import Assessment, ViewAssessment
 
 

@@ -44,6 +44,8 @@ class TrustedEstimator(SupervisedEstimator):
 
     learners: Literal["auto"] | str | Sequence[str] = "auto"
     max_features: int | Mapping[str, int] | None = None
+    text_encoder: str | None = None
+    picture_encoder: str | None = None
     verbose: bool = False
 
     @property
@@ -94,7 +96,7 @@ class TrustedEstimator(SupervisedEstimator):
         self.ensemble_ = ViewEnsemble.fit(data, y, scores.config, rng)
 
         components = self.ensemble_.components(data, torch.zeros((), device=device))
-        misfit = mismatch(components, data.present, subjects)
+        misfit = mismatch(components, data.present, subjects, data.same_source)
         self.doubts_ = Audit.fit(held_out, y, self.meta_learner_.fusion, misfit, data.samples)
         each = list(zip(data.views, self.ensemble_.projections, strict=True))
         kept = {view.name: projection.columns for view, projection in each}
@@ -105,6 +107,7 @@ class TrustedEstimator(SupervisedEstimator):
             Panel.fit(view, outcome.strata(y), kept[view.name], [f[v] for f in scores.columns])
             for v, view in enumerate(data.views)
             if len(kept[view.name]) < view.width or config.limits[v]
+            if view.form != "embedding"
         ]
         encodings = tuple(e.needing(kept[e.name]) for e in self.schema_.encodings)
         self.schema_ = replace(self.schema_, encodings=encodings)
@@ -136,16 +139,15 @@ class TrustedEstimator(SupervisedEstimator):
         answer: Callable[[Tensor], Array],
     ) -> dict[str, Array]:
         """The fields of a `ScalarAssessment`, given the function from a score to its answer."""
-        swapped = found.log_weight[:, 1:].exp()
         own = answer(presence[..., None] * views.scores[:, : presence.shape[1]])
         return {
             "samples": chunk.samples.to_numpy(),
             "views": np.array(chunk.view_names, dtype=object),
             "prediction": answer(found.mixture),
-            "conflict": swapped.sum(1).clamp_max(1).numpy(),
+            "conflict": found.conflict.numpy(),
             "view_present": chunk.present,
             "view_prediction": np.where(chunk.present, own, np.nan),
-            "view_reliability": (presence * (1 - swapped)).numpy(),
+            "view_reliability": (presence * (1 - found.swapped)).numpy(),
         }
 
     def _limits(self, data: MultiViewData) -> list[int | None]:

@@ -90,7 +90,7 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator):
         model's, with no new fit.
         """
         max_error = self._setting("max_error", max_error)
-        return self._assess(X, coverage, coverage_per_class, max_error)._of(X)
+        return self._assess(X, coverage, coverage_per_class, max_error)._of(X, self.schema_)
 
     @property
     def _strata_names(self) -> Array:
@@ -164,6 +164,6 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator):
             fused.opinion,
             fused.view_opinions,
             reliability=presence * (1 - fused.swapped),
-            conflict=fused.swapped.sum(1).clamp_max(1),
+            conflict=fused.conflict,
         )
         return result, is_usable(presence), fused.novelty.numpy()

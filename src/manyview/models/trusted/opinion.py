@@ -27,13 +27,14 @@ class FusedOpinion:
     """Attributes:
     opinion: the fused opinion of each of n rows.
     view_opinions: (V, n) each view's own.
-    swapped: (n, V) the probability that each view is another sample's.
+    swapped, conflict: as in `Hypotheses`.
     novelty: (n,) the share of belief withheld because no class explains the row well.
     """
 
     opinion: Opinion
     view_opinions: Opinion
     swapped: Tensor
+    conflict: Tensor
     novelty: Tensor
 
 
@@ -99,7 +100,8 @@ class OpinionHead:
         return FusedOpinion(
             opinion=Opinion(belief, novelty + (1 - novelty) * lack),
             view_opinions=Opinion(F.relu(own - own_lack[..., None] * base_rate), own_lack),
-            swapped=weights[:, 1:],
+            swapped=found.swapped,
+            conflict=found.conflict,
             novelty=novelty,
         )
 

@@ -65,7 +65,7 @@ class TrustedRegressor(RegressorMixin, TrustedEstimator):
         expected = fields["prediction"]  # which a long tail can pull past a narrow interval
         return NumberAssessment(
             **fields, lower=np.minimum(lower, expected), upper=np.maximum(upper, expected)
-        )._of(X)
+        )._of(X, self.schema_)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R² on the labelled samples. Labels are paired with samples as in `fit`."""

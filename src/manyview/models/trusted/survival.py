@@ -63,7 +63,7 @@ class TrustedSurvival(TrustedEstimator):
             fields["median_time"] = self._outcome.median(found.mixture)
             chunks.append(fields | {"survival": self._outcome.curves(found.mixture, at)})
         fields = SurvivalAssessment._join(chunks, self.schema_.given_order)
-        return SurvivalAssessment(**fields, times=at)._of(X)
+        return SurvivalAssessment(**fields, times=at)._of(X, self.schema_)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Harrell's C on the labelled samples. Labels are paired with samples as in `fit`."""

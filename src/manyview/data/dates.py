@@ -1,0 +1,48 @@
+"""Dates, as people write them."""
+
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+
+_TIME = r"(?P<time>[ T,]+\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?)?"
+_ZONE = r"(?: ?(?:Z|UTC|[-+]\d\d:?\d\d))?"  # is dropped: the local hour is the one that matters
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*\.?"
+CLEAR = re.compile(
+    rf"(?P<day>(?:1[6-9]|2[01])\d\d[-/.]\d\d?[-/.]\d\d?|\d\d?[ -]?{_MONTH}[ ,-]*\d\d(?:\d\d)?"
+    rf"|{_MONTH} \d\d?,? \d{{4}}){_TIME}{_ZONE}"
+)
+# 1.2.10 is a version, so with dots the parts must have their full length.
+NUMERIC = re.compile(
+    rf"(?!\d\.\d+\.\d\d$|\d+\.\d\.\d\d$)(\d\d?)[-/.](\d\d?)[-/.](\d{{4}}|\d\d){_TIME}{_ZONE}"
+)
+CENTURY_TURN = 69  # a year of two digits below this is in the 2000s, as in POSIX
+
+
+def is_date(word: str) -> bool:
+    return bool(CLEAR.fullmatch(word) or NUMERIC.fullmatch(word))
+
+
+def date_order(words: Sequence[str]) -> str | None:
+    """`day-first` or `month-first` if the dates show that, `date` if they need neither."""
+    pairs = [(int(m[1]), int(m[2])) for m in map(NUMERIC.fullmatch, words) if m]
+    day_first, month_first = (any(pair[k] > 12 for pair in pairs) for k in (0, 1))
+    if day_first == month_first:
+        return None if pairs else "date"
+    return "day-first" if day_first else "month-first"
+
+
+def parse_dates(words: Sequence[str], order: str) -> pd.DatetimeIndex:
+    """NaT for a word that is no date, or whose day and month `order` cannot tell apart."""
+
+    def plain(word: str) -> str | None:
+        if match := CLEAR.fullmatch(word):
+            return match["day"] + (match["time"] or "")
+        if not (match := NUMERIC.fullmatch(word)) or order == "date":
+            return None
+        first, second, year = map(int, match.groups()[:3])
+        day, month = (first, second) if order == "day-first" else (second, first)
+        year += 0 if year > 99 else 2000 if year < CENTURY_TURN else 1900
+        return f"{year}-{month:02}-{day:02}{match['time'] or ''}" if month <= 12 else None
+
+    return pd.to_datetime([plain(word) for word in words], format="mixed", errors="coerce")

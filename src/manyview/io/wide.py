@@ -1,0 +1,56 @@
+"""Dividing wide tables into views, by the names of their columns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from manyview.io.contents import Contents, Table
+from manyview.messages import InputError, listing, notify
+
+
+def split_tables(
+    files: Sequence[Contents], views: Mapping[str, str | Sequence[str]], outcomes: Sequence[str]
+) -> None:
+    """Columns that no pattern takes stay in their file's view, as do the `outcomes`."""
+    patterns = {view: [globs] if isinstance(globs, str) else globs for view, globs in views.items()}
+    columns = [str(name) for file in files for table in file.tables for name in table.frame]
+    for view, glob in ((view, glob) for view, globs in patterns.items() for glob in globs):
+        if not any(_matches(name, glob) for name in columns):
+            raise InputError(
+                f"--view {view}={glob} matches none of the columns {listing(columns, 12)}."
+            )
+    for file in files:
+        file.tables = [part for table in file.tables for part in _parts(table, patterns, outcomes)]
+
+
+def _matches(name: str, glob: str) -> bool:
+    return name == glob or fnmatchcase(name, glob)
+
+
+def _parts(
+    table: Table, patterns: Mapping[str, Sequence[str]], outcomes: Sequence[str]
+) -> list[Table]:
+    names = table.frame.columns.map(str)
+    is_feature = ~names.isin(outcomes)
+    taken = {
+        view: is_feature & [any(_matches(name, glob) for glob in globs) for name in names]
+        for view, globs in patterns.items()
+    }
+    claims = np.sum(list(taken.values()), axis=0)
+    if (claims > 1).any():
+        both = listing(view for view, mask in taken.items() if mask[claims.argmax()])
+        raise InputError(
+            f"The column {names[claims.argmax()]!r} matches the views {both}. Narrow one."
+        )
+    if not claims.any():
+        return [table]
+    if len(rest := names[is_feature & (claims == 0)]):
+        notify(f"No --view takes {listing(rest)}, so they stay in the view {table.name!r}.")
+        taken[table.name] = taken.get(table.name, False) | (is_feature & (claims == 0))
+    return [
+        replace(table, name=view, frame=table.frame.loc[:, mask], origin=table.name)
+        for view, mask in taken.items()
+        if mask.any()
+    ]

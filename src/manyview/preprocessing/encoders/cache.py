@@ -1,0 +1,62 @@
+"""Embeddings that were already computed: in this process, and on disk if MANYVIEW_CACHE says so."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from manyview.data.views import Array
+
+MAX_REMEMBERED = 250_000  # about 400 MB
+
+SELECT = "SELECT vector FROM embeddings WHERE key = ?"
+
+# By the digest of a model's weights and of one text or file.
+_remembered: dict[bytes, Array] = {}
+
+
+def recall(keys: Iterable[bytes]) -> dict[bytes, Array]:
+    keys = set(keys)
+    found = {key: _remembered[key] for key in keys if key in _remembered}
+    if len(found) < len(keys):
+        with _database() as database:
+            if database is None:
+                return found
+            for key in keys - found.keys():
+                for (vector,) in database.execute(SELECT, [key]):
+                    found[key] = np.frombuffer(vector, "<f4")
+        remember(found)
+    return found
+
+
+def remember(embeddings: Mapping[bytes, Array]) -> None:
+    """The oldest make room, but never these."""
+    n_spare = len(_remembered) + len(embeddings.keys() - _remembered.keys()) - MAX_REMEMBERED
+    for key in list(islice(_remembered, max(n_spare, 0))):
+        del _remembered[key]
+    _remembered.update(embeddings)
+
+
+def store(embeddings: Mapping[bytes, Array]) -> None:
+    remember(embeddings)
+    with _database() as database:
+        if database:
+            rows = [(key, vector.astype("<f4").tobytes()) for key, vector in embeddings.items()]
+            database.executemany("INSERT OR IGNORE INTO embeddings VALUES (?, ?)", rows)
+
+
+@contextmanager
+def _database() -> Iterator[sqlite3.Connection | None]:
+    if not (folder := os.environ.get("MANYVIEW_CACHE")):
+        yield None
+        return
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    with closing(sqlite3.connect(Path(folder, "embeddings.sqlite"), 60)) as database, database:
+        database.execute(
+            "CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, vector BLOB)"
+        )
+        yield database

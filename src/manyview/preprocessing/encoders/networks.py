@@ -1,0 +1,125 @@
+"""Pretrained networks, loaded through transformers. None of a model's own code is ever run."""
+
+import hashlib
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from manyview.data.split import RECOMMENDED
+from manyview.messages import InputError
+
+MAX_TOKENS = 512  # the rest of a longer text is not read
+
+
+@dataclass(frozen=True)
+class Network:
+    """Attributes:
+    prepare: its tokenizer or image processor.
+    revision: the hub's commit; None for a folder.
+    checksum: of its weights, which is the same wherever they are kept.
+    """
+
+    kind: str
+    module: Any
+    prepare: Any
+    revision: str | None
+    checksum: str
+
+    @torch.inference_mode()
+    def __call__(self, items: Sequence[Any], device: torch.device) -> Tensor:
+        """(items, d) at length 1: the mean over a text's tokens, or over a picture's patches.
+
+        A vision transformer's class token stands beside that mean, as in Oquab et al. (2024).
+        """
+        module = self.module.to(device)
+        if self.kind == "text":
+            most = min(self.prepare.model_max_length, MAX_TOKENS)
+            batch = self.prepare(
+                list(items), padding=True, truncation=True, max_length=most, return_tensors="pt"
+            ).to(device)
+            states = module(**batch).last_hidden_state
+            pooled = (states * batch["attention_mask"][..., None]).sum(1)
+        else:
+            pixels = self.prepare(list(items), return_tensors="pt")["pixel_values"].to(device)
+            states = module(pixel_values=pixels).last_hidden_state
+            is_convolved = states.ndim == 4
+            pooled = (
+                states.mean((2, 3))
+                if is_convolved
+                else torch.cat([states[:, 0], states.mean(1)], 1)
+            )
+        return torch.nn.functional.normalize(pooled.float()).cpu()
+
+
+def load_network(kind: str, name: str, revision: str | None) -> Network:
+    """`kind` is `text` or `picture`, and `name` a folder or a name on the Hugging Face Hub."""
+    try:
+        import transformers
+    except ImportError as error:
+        raise InputError(
+            f"A {kind} encoder needs manyview's extra `encoders`: pip install transformers pillow"
+        ) from error
+    try:
+        with _silence(transformers.logging), torch.random.fork_rng([]):
+            return _load(kind, name, revision or (None if Path(name).is_dir() else _latest(name)))
+    except (OSError, ValueError, KeyError, ImportError) as error:
+        cause = str(error).strip().partition("\n")[0][:200]
+        at = f" at revision {revision}" if revision else ""
+        raise InputError(
+            f"Cannot load the {kind} encoder {name!r}{at}: {cause} --{kind}-encoder takes a name "
+            f"on the Hugging Face Hub, such as {RECOMMENDED[kind]}, or a folder with such a model."
+        ) from error
+
+
+@lru_cache
+def _latest(name: str) -> str:
+    """The hub keeps a download in a folder that is named after its commit."""
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(name, "config.json")).parent.name
+
+
+@lru_cache(maxsize=4)
+def _load(kind: str, name: str, revision: str | None) -> Network:
+    from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
+
+    options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
+    module = AutoModel.from_pretrained(name, **options).float().eval()
+    if kind == "text":
+        module = module.get_encoder() if module.config.is_encoder_decoder else module
+        prepare = AutoTokenizer.from_pretrained(name, **options)
+        prepare.pad_token = prepare.pad_token or prepare.eos_token
+    else:
+        prepare = AutoImageProcessor.from_pretrained(name, **options)
+    towers = dict(module.named_children())  # a model such as CLIP has one for each kind
+    module = towers.get("text_model" if kind == "text" else "vision_model", module)
+    return Network(kind, module, prepare, revision, _checksum(module))
+
+
+def _checksum(module: torch.nn.Module) -> str:
+    """Of the values alone, whose names may change. A pooler is unused, and may be random."""
+    weights = [w for name, w in module.named_parameters() if "pooler" not in name]
+    digests = sorted(hashlib.sha256(w.detach().numpy().tobytes()).digest() for w in weights)
+    return hashlib.sha256(b"".join(digests)).hexdigest()
+
+
+@contextmanager
+def _silence(logging: Any) -> Iterator[None]:
+    """transformers would report each head that an encoder does not use, and draw bars in logs."""
+    level, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if has_bars:
+            logging.enable_progress_bar()

@@ -1,0 +1,36 @@
+"""The sections that show words and pictures, where other views have named features."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from manyview.data.views import as_word
+from manyview.report.page import Gallery, Section, Table
+
+MAX_GROUPS = 30
+
+
+def example_sections(words: pd.DataFrame, pictures: pd.DataFrame, noun: str) -> Iterator[Section]:
+    """From the tables of `inspection.examples`. `noun` is what a group is."""
+    if len(words):
+        shown = words["word"] + (" (" + words["share_in"].map("{:.0%}".format) + ")")
+        lists = shown.groupby([words["view"], words["group"].map(as_word)], sort=False).agg(
+            ", ".join
+        )
+        table = lists.reset_index().set_axis(["view", noun, "words"], axis=1)
+        yield Section(
+            "Words",
+            f"The words that most set each {noun} apart, with the share of its texts that have "
+            "them. They describe these samples, and are no test.",
+            [Table.of(table, limit=2 * MAX_GROUPS)],
+        )
+    if len(pictures):
+        rows = list(pictures.groupby(["view", "group"], sort=False)["file"])[:MAX_GROUPS]
+        yield Section(
+            "Typical pictures",
+            f"The pictures nearest to the middle of each {noun}, as the encoder sees them.",
+            [
+                Gallery.of(f"{view}: {noun} {as_word(group)}", files)
+                for (view, group), files in rows
+            ],
+        )
