@@ -25,7 +25,7 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks startup steps reading cells rows
 
 quality: .venv/installed
-	$(BIN)/python -m benchmarks classifier ablation outcomes clusterer attention
+	$(BIN)/python -m benchmarks classifier ablation outcomes review clusterer attention
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -4,6 +4,7 @@ from . import report as report
 from .data.views import MultiViewData as MultiViewData
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.result import Evaluation as Evaluation
+from .evaluation.validate import validate as validate
 from .io.read import read_views as read_views
 from .loading import load_model as load_model
 from .messages import InputError as InputError

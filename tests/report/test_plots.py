@@ -22,12 +22,14 @@ def arguments():
     y, quick = outcomes(LABELS), {"folds": 2, "diagnose": False}
     model = mv.ConsensusClusterer(random_state=0).fit(VIEWS)
     return {
-        **dict.fromkeys(["comparison", "confusion", "calibration", "referral"], (result,)),
+        **dict.fromkeys(["comparison", "confusion", "calibration", "referral", "roc"], (result,)),
         **dict.fromkeys(["view_losses", "stress", "added"], (result,)),
         **dict.fromkeys(["cluster_count", "stability", "view_weights"], (model,)),
         "predicted": (mv.evaluate(Ridge(), VIEWS, y["regress"], **quick),),
         "risk_groups": (mv.evaluate(RidgeCox(), VIEWS, y["survive"], **quick),),
         "features": (result, "rna"),
+        "measured": (mv.evaluate(mv.TrustedClassifier(learners="linear"), VIEWS, LABELS, folds=2),),
+        "sample_markers": (model, VIEWS, ABOUT),
         "map": (model.transform(VIEWS), LABELS),
         "sizes": (LABELS,),
         "markers": (model, VIEWS),

@@ -131,7 +131,7 @@ def test_reports_of_one_cluster_and_of_a_clusterers_predictions(run):
     np.savetxt("cloud.csv", np.random.default_rng(0).normal(size=(40, 3)), delimiter=",")
     assert "no clear clusters" in run("cluster", "cloud.csv", "-o", "out").out
     run("predict", "out/model.mv", "cloud.csv", "--report", "p.html")
-    assert "no sign of being unlike" in Path("p.html").read_text()
+    assert "No shift from the training data was detected" in Path("p.html").read_text()
 
 
 @pytest.mark.parametrize(

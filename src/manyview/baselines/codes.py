@@ -66,8 +66,9 @@ class CodeClassifier(NeuralClassifier[CodeNetwork]):
     weight_decay: float = 0.0
 
     @torch.inference_mode(False)
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, *, batches: Any = None) -> Array:
         """(n, K) shares that rank the classes. They are not calibrated."""
+        X = self._in_batches(X, batches)
         chunks = []
         for network, batch, _ in self._run(self._conform(X)):
             shares = network.classify(network.infer(batch))

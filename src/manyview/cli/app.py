@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from manyview import __version__
-from manyview.cli import cluster, demo, evaluate, fit, inspect, predict, reproduce
+from manyview.cli import cluster, demo, evaluate, fit, inspect, predict, reproduce, validate
 from manyview.messages import InputError, TrainingError, logger
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ for command in (
     fit.fit,
     predict.predict,
     evaluate.evaluate,
+    validate.validate,
     cluster.cluster,
     reproduce.reproduce,
 ):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from manyview.cli import options, reading, training
-from manyview.messages import notify
+from manyview.messages import InputError, notify
 from manyview.methods import CLUSTERERS
 
 if TYPE_CHECKING:
@@ -44,6 +44,10 @@ def cluster(
         str | None,
         typer.Option(metavar="TIME,EVENT", help="Two columns of the metadata, to compare by."),
     ] = None,
+    adjust: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN,...", help="Also compare survival adjusted for these."),
+    ] = None,
     resume: training.Resume = False,
     checkpoint_every: training.CheckpointEvery = 60,
     text_encoder: options.TextEncoder = None,
@@ -71,18 +75,22 @@ def cluster(
         views = replace(
             views, y=read.column(labels, label_column, views, "labels", "--label-column")
         )
-    columns = _survival_columns(survival, views) if survival else None
+    adjusted = [name.strip() for name in adjust.split(",")] if adjust else []
+    columns = _survival_columns(survival, adjusted, views)
 
     def write() -> None:
-        _write_results(model, views, folder, columns)
+        _write_results(model, views, folder, survival=columns, adjust=adjusted)
         if annotated:
             read.write_results(model, model.assign(views), views, data, annotated)
-        notify(f"Wrote {', '.join(FILES)} to {folder}/{f', and {annotated}' if annotated else ''}.")
+        notify(
+            f"Wrote {', '.join(FILES)} and figures/ to "
+            f"{folder}/{f', and {annotated}' if annotated else ''}."
+        )
 
     training.train(model, views, write, folder / "model.mv.checkpoint", resume, checkpoint_every)
 
 
-def _write_results(model: Any, views: Any, output: Path, survival: tuple[str, str] | None) -> None:
+def _write_results(model: Any, views: Any, output: Path, **compared: Any) -> None:
     import pandas as pd
 
     from manyview.io.tables import write_table
@@ -94,13 +102,21 @@ def _write_results(model: Any, views: Any, output: Path, survival: tuple[str, st
     write_table(clusters, output / "clusters.csv")
     write_table(markers, output / "markers.csv")
     write_table(clusters[["sample"]].join(embedding), output / "embedding.csv")
-    print(*cluster_report(model, views, output / "report.html", survival=survival), sep="\n")
+    print(*cluster_report(model, views, output / "report.html", **compared), sep="\n")
 
 
-def _survival_columns(text: str, views: "MultiViewData") -> tuple[str, str]:
+def _survival_columns(
+    text: str | None, adjusted: list[str], views: "MultiViewData"
+) -> tuple[str, str] | None:
     """Checked now, before any long work."""
+    from manyview.evaluation.adjusted import check_adjustment
     from manyview.evaluation.survival import events_in
 
+    if not text:
+        if adjusted:
+            raise InputError("--adjust is for a comparison of survival. Give --survival too.")
+        return None
     columns = reading.survival_columns(text)
     events_in(views.metadata, *columns)
+    check_adjustment(views.metadata, adjusted)
     return columns

@@ -12,6 +12,7 @@ from manyview.methods import CLASSIFIERS
 
 if TYPE_CHECKING:
     from manyview.data.views import MultiViewData
+    from manyview.evaluation.result import Evaluation
 
 FILES = ("metrics.json", "predictions.csv", "report.html")
 
@@ -35,7 +36,7 @@ def evaluate(
     ] = "trusted",
     folds: Annotated[
         str,
-        typer.Option(metavar="N|FILE|COLUMN", help="How many folds, or the fold of each sample."),
+        typer.Option(metavar="N|FILE|COLUMN", help="How many, each sample's fold, or `batches`."),
     ] = "5",
     repeats: Annotated[
         int, typer.Option(metavar="N", help="How many times to draw the folds anew.")
@@ -47,9 +48,7 @@ def evaluate(
         str | None,
         typer.Option(metavar="VIEW", help="Test what the others add to it; at first, `clinical`."),
     ] = None,
-    horizon: Annotated[
-        float | None, typer.Option(metavar="TIME", help="When to check predicted survival.")
-    ] = None,
+    horizon: options.Horizon = None,
     max_error: options.MaxError = None,
     coverage: options.Coverage = None,
     coverage_per_class: options.CoveragePerClass = None,
@@ -62,10 +61,6 @@ def evaluate(
     settings: options.Settings = None,
 ) -> None:
     """Cross-validate a model beside simple rivals, and write a report."""
-    from manyview.io.output import together, write_json
-    from manyview.io.tables import write_table
-    from manyview.report import evaluation_report
-
     reading.check_outputs([output / name for name in FILES], data, labels, groups, metadata, folds)
     sides = {"labels": labels, "label_column": label_column, "groups": groups, "metadata": metadata}
     views, task = read.labelled(data, task, survival, **sides)
@@ -94,17 +89,27 @@ def evaluate(
         verbose=True,
         random_state=seed,
     )
+    write_evaluation(result, output)
+
+
+def write_evaluation(result: "Evaluation", output: Path) -> None:
+    from manyview.io.output import together, write_json
+    from manyview.io.tables import write_table
+    from manyview.report import evaluation_report
+
     with together():
         write_json(result.to_dict(), output / "metrics.json")
         write_table(result.predictions, output / "predictions.csv")
         evaluation_report(result, output / "report.html")
     print(*result.findings, sep="\n")
-    notify(f"Wrote {', '.join(FILES)} to {output}/.")
+    notify(f"Wrote {', '.join(FILES)} and figures/ to {output}/.")
 
 
 def _folds(text: str, views: "MultiViewData", read: reading.Reading) -> Any:
     if text.isdecimal():
         return int(text)
+    if views.batches is not None and text in ("batches", read.batches):
+        return "batches"
     if views.metadata is not None and text in views.metadata:
         return views.metadata[text]
     return read.column(Path(text), None, views, "folds", "--metadata FILE --folds COLUMN")

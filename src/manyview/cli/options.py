@@ -36,6 +36,9 @@ PictureEncoder = Annotated[
     str | None,
     typer.Option(metavar="MODEL", help="One for pictures, such as facebook/dinov2-small."),
 ]
+Horizon = Annotated[
+    float | None, typer.Option(metavar="TIME", help="When to check predicted survival.")
+]
 Jobs = Annotated[int, typer.Option(metavar="N", help="How many fits run at once, on a core each.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Send the fits to this Dask cluster.")

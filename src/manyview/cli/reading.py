@@ -54,6 +54,9 @@ Groups = Annotated[
 
 @dataclass(frozen=True)
 class Reading:
+    batches: Annotated[str | None, _option("COLUMN|FILE", "Each sample's batch, to correct.")] = (
+        None
+    )
     format: Annotated[Texts, _option("VIEW=NAME", "Such as table, long, gct, maf or 10x.")] = None
     view: Annotated[Texts, _option("NAME=GLOB", "Take a view's columns from a wide table.")] = None
     kind: Annotated[
@@ -89,7 +92,9 @@ class Reading:
             [(name, globs)] = pairs("--view", [text]).items()
             views.setdefault(name, []).extend(globs.split(","))
         kinds = pairs("--kind", self.kind)
-        return read_views(*data, **arguments, **self._given(), views=views, kinds=kinds)
+        return read_views(
+            *data, **arguments, **self._given(), batches=self.batches, views=views, kinds=kinds
+        )
 
     def labelled(
         self, data: list[str], task: str, survival: str | None, **arguments: Any
@@ -128,7 +133,7 @@ class Reading:
         given = {
             name: value
             for name, value in vars(self).items()
-            if value and name not in ("view", "kind")
+            if value and name not in ("batches", "view", "kind")
         }
         for name in given.keys() & PER_VIEW:
             parts = (

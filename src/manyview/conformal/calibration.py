@@ -45,7 +45,13 @@ class Pattern:
 
 @part("calibration")
 class CalibrationSet:
-    """Out-of-fold scores and outcomes. The other fields are the constants of this module."""
+    """Out-of-fold scores and outcomes. The fields with a default number are this module's.
+
+    Attributes:
+        descriptors: a few features of each view, for `next_view`.
+        presence: (m, V) how far each view is familiar, for rows that `calibrate` was given. Those
+            of training are so throughout.
+    """
 
     scores: ViewScores
     y: Tensor
@@ -57,6 +63,12 @@ class CalibrationSet:
     significant: float = SIGNIFICANT
     optimism: float = OPTIMISM
     set_margin: float = SET_MARGIN
+    descriptors: list[Array] | None = None
+    presence: Tensor | None = None
+
+    @property
+    def noun(self) -> str:
+        return "training samples" if self.presence is None else "samples to calibrate on"
 
     @classmethod
     def fit(cls, scores: ViewScores, y: Tensor, strata: Array, subjects: Array) -> Self:
@@ -83,6 +95,8 @@ class CalibrationSet:
                 torch.tensor(shared[rows]).float(),
                 (present[rows] == views).all(1),
             )
+            if self.presence is not None:
+                presence = self.presence[rows] * torch.tensor(shared[rows] | ~present[rows])
             yield Pattern(
                 which.ravel() == p,
                 views,

@@ -30,8 +30,8 @@ def half_widths(
         )
     if np.isinf(found).any():
         warn(
-            f"There are too few training samples to support a coverage of {coverage:g}: it needs "
-            f"{rows_for_coverage(coverage)} independent subjects. So intervals have no bounds. Ask "
-            "for less coverage."
+            f"There are too few {calibration.noun} to support a coverage of {coverage:g}: it "
+            f"needs {rows_for_coverage(coverage)} independent subjects. So intervals have no "
+            "bounds. Ask for less coverage."
         )
     return found

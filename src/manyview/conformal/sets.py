@@ -69,9 +69,9 @@ class HeldOutClasses:
         least = max(error or math.inf for error in errors)
         advice = f" They support --max-error {least:g}." if max_error < least < math.inf else ""
         return (
-            f"There are too few training samples to support an error of {max_error:g}: {need}, "
-            f"and there are {n_subjects:,}. So samples are referred as uncertified, however sure "
-            f"the model is.{advice}"
+            f"There are too few {self.calibration.noun} to support an error of {max_error:g}: "
+            f"{need}, and there are {n_subjects:,}. So samples are referred as uncertified, "
+            f"however sure the model is.{advice}"
         )
 
     def _curves(self) -> list[RiskCurve]:
@@ -114,9 +114,9 @@ def class_thresholds(
             to_accept[rows] = threshold = held.to_accept(max_error)
             uncertified = _commoner(uncertified, held) if threshold == math.inf else uncertified
 
-    if (short := np.isinf(to_enter).any(axis=0)).any():
+    if commonest and (short := np.isinf(to_enter).any(axis=0)).any():
         warn(
-            f"There are too few training samples to support a coverage of {coverage:g}"
+            f"There are too few {commonest.calibration.noun} to support a coverage of {coverage:g}"
             f"{' in each class' * per_class}: it needs {rows_for_coverage(coverage)}. So "
             f"{listing(classes[short])} cannot be ruled out. Ask for less coverage."
         )

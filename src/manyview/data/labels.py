@@ -48,6 +48,7 @@ def annotated(
     *,
     y: Any = None,
     groups: Any = None,
+    batches: Any = None,
     metadata: pd.DataFrame | None = None,
 ) -> MultiViewData:
     """The data with those that are given in place of its own, each lined up as by `align`.
@@ -60,7 +61,8 @@ def annotated(
         data = replace(data, metadata=about)
     if isinstance(y, tuple) and len(y) == 2 and _names_columns(data, y):
         y = pd.DataFrame({"time": _column(data, y[0], "y"), "event": _column(data, y[1], "y")})
-    given = {"y": _column(data, y, "y"), "groups": _column(data, groups, "groups")}
+    given = {"y": y, "groups": groups, "batches": batches}
+    given = {name: _column(data, values, name) for name, values in given.items()}
     found = {}
     if (events := _time_and_event(y)) is not None:
         found["y"], given["y"] = _align_columns(events, data.samples, by_name, "y"), None

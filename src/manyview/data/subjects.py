@@ -33,6 +33,10 @@ def number_groups(groups: pd.Series) -> Array:
     return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
 
 
+def rows_per_subject(data: MultiViewData) -> float:
+    return 1.0 if data.groups is None else len(data) / (number_groups(data.groups).max() + 1)
+
+
 def find_subjects(data: MultiViewData, groups: Array | None) -> Array:
     """Number the sets of rows that are not independent: groups, and exact copies.
 

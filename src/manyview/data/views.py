@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -183,6 +183,9 @@ class MultiViewData:
             the columns `time` and `event`.
         groups: each sample's subject, likewise. `fit` keeps a subject's rows together.
         metadata: other columns about the samples, for reports; never used for fitting.
+        batches: each sample's batch. A model corrects the location and the scale of each.
+        _stage: `scverse` if results are to be indexed as `obs` is; `conformed` once a model has
+            encoded and corrected the views, which it then does not do again.
     """
 
     views: tuple[View, ...]
@@ -190,6 +193,8 @@ class MultiViewData:
     y: Labels | None = None
     groups: pd.Series | None = None
     metadata: pd.DataFrame | None = None
+    batches: pd.Series | None = None
+    _stage: Literal["given", "scverse", "conformed"] = "given"
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -228,6 +233,7 @@ class MultiViewData:
             y=None if self.y is None else self.y.iloc[rows],
             groups=None if self.groups is None else self.groups.iloc[rows],
             metadata=None if self.metadata is None else self.metadata.iloc[rows],
+            batches=None if self.batches is None else self.batches.iloc[rows],
         )
 
     def labelled(self) -> Self:

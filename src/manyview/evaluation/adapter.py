@@ -32,6 +32,8 @@ class Adapter(SupervisedEstimator):
     estimator takes NaN. The table is sparse if a view is, and the estimator takes that.
     """
 
+    _meets_new_data = False
+
     def __init__(self, estimator: Any, picture_encoder: str | None = None) -> None:
         self.estimator = estimator
         self.picture_encoder = picture_encoder
@@ -73,8 +75,9 @@ class Adapter(SupervisedEstimator):
 
 
 class ClassifierAdapter(Adapter, MultiViewClassifier):
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, *, batches: Any = None) -> Array:
         """Zeros and a one, from a classifier that has no probabilities."""
+        X = self._in_batches(X, batches)
         if has_probabilities(self.estimator_):
             return self._apply(self.estimator_.predict_proba, X)
         return (self._apply(self.estimator_.predict, X)[:, None] == self.classes_).astype(float)

@@ -1,38 +1,95 @@
-"""Whether a batch of new samples is unlike the training data."""
+"""Whether new samples are unlike the training data."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from manyview.data.subjects import rows_per_subject
+from manyview.messages import listing
+
 MAX_ROWS = 2000
 TOLERATED = 0.08  # of rows beyond the usual distance; 1% on average, but small data varies
-SIGNIFICANT = 1e-3
+FAR_LEVEL = 1e-3
+FALSE_DISCOVERY_RATE = 0.02  # over all the views, and so also the chance of a false alarm
+SMALLEST_SHIFT = 0.2  # deviations. Thousands of rows would make a trifle significant.
 
 
-def drift(model: Any, X: Any) -> pd.DataFrame | None:
-    """For each view of the batch, the share of its rows that lie farther from the training rows
-    than 99% of those do from each other, and whether that is too many. None if the model keeps
-    no training rows to compare with."""
-    if model.familiarity_ is None:
-        return None
-    data = model._conform_quietly(X)
-    views = data.take(slice(None, None, len(data) // MAX_ROWS + 1)).views
-    rows = []
-    for v in model.schema_.given_order:
-        if (view := views[v]).present.any():
-            far = model.familiarity_[v].remoteness(view.take(view.present)) > 1
-            unlike = stats.binom.sf(far.sum() - 1, len(far), TOLERATED) < SIGNIFICANT
-            rows.append((view.name, len(far), np.mean(far), unlike))
-    return pd.DataFrame(rows, columns=["view", "n_samples", "share_far", "unlike"])
+@dataclass(frozen=True)
+class Drift:
+    """Attributes:
+    views: for each view that the samples have: `share_far` of its rows lie farther from the
+        training rows than 99% of those do from each other, and `n_shifted` of its `n_tested`
+        features have another mean. It is `unlike` if either is beyond chance.
+    features: those features, with their `shift` in training deviations, the largest first.
+    """
 
+    views: pd.DataFrame
+    features: pd.DataFrame
 
-def drift_warnings(table: pd.DataFrame | None) -> list[str]:
-    return [
-        f"This batch is unlike the training data in view {row.view!r}: {row.share_far:.0%} of its "
-        "samples lie far from every training sample, where 1% is usual. Check the units and the "
-        "normalisation; promises of error and coverage may not hold."
-        for row in (() if table is None else table.itertuples())
-        if row.unlike
-    ]
+    @classmethod
+    def of(cls, model: Any, X: Any) -> Self:
+        """Means are compared by t tests, with Benjamini and Hochberg's (1995) correction."""
+        data, rows, shifted = model._conform_quietly(X), [], []
+        given = [v for v in model.schema_.given_order if data.views[v].present.any()]
+        for v in given:
+            view, far = data.views[v], np.zeros(0, bool)
+            if model.familiarity_ is not None:
+                some = np.flatnonzero(view.present)[:: len(data) // MAX_ROWS + 1]
+                far = model.familiarity_[v].remoteness(view.take(some)) > 1
+            tests = pd.DataFrame({"feature": [], "shift": [], "p_value": []})
+            if model.profiles_ is not None:
+                tests = model.profiles_[v].shifts(view, rows_per_subject(data))
+            tests["p_adjusted"] = len(given) * stats.false_discovery_control(tests["p_value"])
+            is_clear = tests["p_adjusted"] < FALSE_DISCOVERY_RATE
+            shifted.append(
+                tests[is_clear & (tests["shift"].abs() > SMALLEST_SHIFT)].assign(view=view.name)
+            )
+            is_far = stats.binom.sf(far.sum() - 1, len(far), TOLERATED) < FAR_LEVEL
+            share = far.mean() if len(far) else np.nan
+            rows.append(
+                (view.name, view.present.sum(), share, is_far, len(tests), len(shifted[-1]))
+            )
+        names = ["view", "n_samples", "share_far", "is_far", "n_tested", "n_shifted"]
+        views = pd.DataFrame(rows, columns=names)
+        features = pd.concat(shifted or [pd.DataFrame()]).reindex(
+            columns=["view", "feature", "shift", "p_adjusted"]
+        )
+        return cls(
+            views.assign(unlike=views["is_far"] | (views["n_shifted"] > 0)),
+            features.sort_values("shift", key=abs, ascending=False, ignore_index=True),
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        found = []
+        for row in self.views[self.views["unlike"].astype(bool)].itertuples():
+            own = self.features["feature"][self.features["view"] == row.view]
+            signs = [
+                f"the mean of {row.n_shifted:,} of its {row.n_tested:,} features has shifted, most "
+                f"of all {listing(own[:3])}"
+            ] * bool(row.n_shifted)
+            signs += [
+                f"{row.share_far:.0%} of the samples lie far from every training sample, where 1% "
+                "is usual"
+            ] * row.is_far
+            found.append(
+                f"These samples are unlike the training data in view {row.view!r}: "
+                f"{'; and '.join(signs)}. Promises of error and coverage may not hold. Check the "
+                "units; for a batch effect see --batches, and for another population `validate`."
+            )
+        return found
+
+    @property
+    def all_clear(self) -> list[str]:
+        """What can be said if nothing was found."""
+        if self.views["unlike"].any() or self.views.empty:
+            return []
+        if not self.views["n_tested"].any():
+            return ["These samples could be checked only for gross differences from training."]
+        return [
+            "No shift from the training data was detected. A small one, or one in how the views go "
+            "with the outcome, would not be: only labelled samples can show that."
+        ]

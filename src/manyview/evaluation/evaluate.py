@@ -41,6 +41,7 @@ def evaluate(
     y: Any = None,
     *,
     groups: Any = None,
+    batches: Any = None,
     metadata: pd.DataFrame | None = None,
     views: convert.ViewsParameter = None,
     folds: Any = 5,
@@ -59,11 +60,13 @@ def evaluate(
         model: one of manyview's predictors, or any of scikit-learn's. It is cloned for each fold.
         X, y, groups: as for `fit`. A group is never split by the folds, and `fit` is told of it.
             Rows that are copies of each other count as one group.
+        batches: each row's batch. They are corrected within each fold, without labels.
         metadata: columns about the samples, such as batch, to relate to the errors. Like `y` and
             `groups`, it defaults to what `X` carries.
         views: how the columns of one table divide into views, if the model does not say.
         folds: a number of stratified folds; a scikit-learn splitter; the name of each sample's
-            fold, where `train` is never held out; or pairs of training and test positions.
+            fold, where `train` is never held out; pairs of training and test positions; or
+            `batches`, to leave one batch out at a time.
         repeats: how many times to draw a number of folds anew.
         diagnose: whether to measure views, stress tests, features and the audit. That takes one
             more fit for each view and fold.
@@ -85,7 +88,9 @@ def evaluate(
     rng = np.random.default_rng(random_state)
     parameters = model.get_params() if isinstance(model, BaseEstimator) else {}
     found = convert.read_input(X, views or parameters.get("views"))
-    given = annotated(found.data, not found.was_table, y=y, groups=groups, metadata=metadata)
+    given = annotated(
+        found.data, not found.was_table, y=y, groups=groups, batches=batches, metadata=metadata
+    )
     if given.y is None:
         raise InputError("An evaluation needs labels. Give them as `y`, or with --labels FILE.")
     kind = task_of(model, given.y)
@@ -95,6 +100,8 @@ def evaluate(
     data, model = given.take(rows), _seeded(model, random_state)
     coverage, subjects = parameters.get("coverage", 0.9), _subjects(data)
     task = kind.of(data.y, coverage, horizon)
+    if isinstance(folds, str) and folds == "batches" and given.batches is not None:
+        folds = given.batches
     made = make_folds(folds, repeats, given, rows, task, subjects, rng)
     task = task.judged_on(np.concatenate([fold.test for fold in made]))
     ours = model if isinstance(model, SupervisedEstimator) else task.adapter(model)
@@ -124,14 +131,13 @@ def evaluate(
     left_out, added = tables.views(study, trials, rng), tables.added(study, trials, rng)
     tables.adjust(gains, left_out, added)
     predictions = tables.predictions(task, made, own, rows)
-    about, wrong = _errors_by_subject(study, held_out[MODEL])
+    about, wrong = tables.errors_by_subject(task, data, held_out[MODEL])
     words, pictures = examples(encodings, by_name, ours._pretrained, task.strata)
     for table in (words, pictures):
         table["group"] = task.strata_names[table["group"].to_numpy(int)]
     result = Evaluation(
         words=words,
         pictures=pictures,
-        findings=[],
         scores=scores,
         errors=errors,
         gains=gains,
@@ -140,6 +146,8 @@ def evaluate(
         added=added,
         stress=tables.stress(study, trials),
         features=tables.features(study, trials),
+        measured=tables.measured(study, trials),
+        classes=task.by_class(held_out[MODEL]),
         doubts=done[len(trials)] if is_audited else task.doubts(predictions),
         metadata=relate(about, wrong),
         settings={
@@ -148,6 +156,7 @@ def evaluate(
             "parameters": model.get_params(deep=False),
             "n_samples": len(rows),
             "n_groups": None if given.groups is None else int(subjects.max()) + 1,
+            "n_batches": None if data.batches is None else data.batches.nunique(),
             "views": {view.name: view.width for view in data.views},
             "reference": study.reference,
             "folds": max(fold.number for fold in made),
@@ -204,10 +213,3 @@ def _audit(study: Study) -> pd.DataFrame:
     audit = clone(study.model).fit(study.data).audit_
     shown = ["sample", "label", "time", "event", "prediction", "risk", "doubt", "suspect"]
     return audit[audit["flagged"]].filter(shown)
-
-
-def _errors_by_subject(study: Study, held: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
-    """The metadata and the errors of one row for each subject, as tests need independent rows."""
-    first = np.unique(held["subject"], return_index=True)[1]
-    about, rows = study.data.metadata, held["row"].to_numpy()[first]
-    return pd.DataFrame() if about is None else about.iloc[rows], study.task.is_wrong(held)[first]

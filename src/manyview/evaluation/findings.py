@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from manyview.evaluation.drift import Drift
 from manyview.evaluation.result import Evaluation
 from manyview.evaluation.statistics import SIGNIFICANT, p_equals
 from manyview.evaluation.tasks.base import MODEL
@@ -19,12 +20,52 @@ def beats_chance(result: Evaluation) -> bool:
     return any(value[name] - level > BEYOND_CHANCE * error[name] for name, level in chance.items())
 
 
-def findings(result: Evaluation) -> list[str]:
+def validation_findings(result: Evaluation, drift: Drift) -> list[str]:
+    found = [
+        _headline(result),
+        *["That is not clearly better than chance."] * (not beats_chance(result)),
+    ]
+    if n_seen := result.settings["n_in_training"]:
+        found.insert(
+            0,
+            f"Training seems to have had {n_seen:,} of these samples, which flatters every score.",
+        )
+    for row in result.promises.itertuples():
+        figures = f"{row.observed:.1%}, for a promised {row.promised:.1%}"
+        if not row.column:
+            verdict = {
+                "held": "held",
+                "short": "fell short, as far as chance allows",
+                "broken": "was broken",
+            }
+            found.append(f"The promise of {row.promise!r} {verdict[row.verdict]}: {figures}.")
+        elif row.verdict == "broken":
+            found.append(f"Where {row.column} is {row.subgroup}, {row.promise!r} is {figures}.")
+    if (result.promises["verdict"][result.promises["column"] == ""] == "broken").any():
+        found.append("Calibrating on these samples (--calibrated MODEL) restores the promises.")
+    if "decision" in result.predictions:
+        n_accepted = (result.predictions["decision"] == "accept").sum()
+        found.append(
+            f"It accepts {n_accepted:,} of the {counted(len(result.predictions), 'sample')}."
+        )
+    if len(unlike := drift.views["view"][drift.views["unlike"]]):
+        shifted = f": {counted(len(drift.features), 'feature')} shifted" * bool(len(drift.features))
+        found.append(f"The cohort is unlike the training data in {listing(unlike)}{shifted}.")
+    return [*found, *_of_metadata(result)]
+
+
+def _headline(result: Evaluation) -> str:
     task = result._task
     value, error = (table.loc[MODEL, task.primary] for table in (result.scores, result.errors))
     low, high = map(task.show, task.interval(value, error, len(result._wrong)))
-    likely = f"likely range {low} to {high}"
-    first = f"{result.settings['method']} {task.headline(result.scores, likely)}"
+    return (
+        f"{result.settings['method']} "
+        f"{task.headline(result.scores, f'likely range {low} to {high}')}"
+    )
+
+
+def findings(result: Evaluation) -> list[str]:
+    task, first = result._task, _headline(result)
     if not beats_chance(result):
         return [
             first,

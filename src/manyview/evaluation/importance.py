@@ -45,6 +45,7 @@ def shortlist(view: View, labels: Array, rng: np.random.Generator) -> Array:
 def measure(
     support: Callable[[MultiViewData, Array], Array],
     view: View,
+    batches: pd.Series | None,
     fold: Fold,
     columns: Array,
     rng: np.random.Generator,
@@ -59,15 +60,27 @@ def measure(
     rows = np.resize(rng.permutation(fold.test[view.present[fold.test]]), SHUFFLED_ROWS)
     own = view.take(rows)
     other = view.take(rng.choice(fold.train[view.present[fold.train]], len(rows)))
+    if batches is not None:  # a value from another batch would get the wrong correction
+        batches, donors = batches.iloc[rows].reset_index(drop=True), rows.copy()
+        for members in by_batch(batches, len(rows)):
+            donors[members] = rng.permutation(rows[members])
+        other = view.take(donors)
 
     def given(values: Matrix) -> Array:
-        alone = MultiViewData((replace(own, values=values),), pd.RangeIndex(len(rows)))
+        alone = MultiViewData(
+            (replace(own, values=values),), pd.RangeIndex(len(rows)), batches=batches
+        )
         return support(alone, rows)
 
     before = given(own.values)
     falls = [before - given(_with_column(own.values, other.values, j)) for j in columns]
     found = {"row": np.tile(rows, len(columns)), "column": columns.repeat(len(rows))}
     return pd.DataFrame(found | {"fall": np.concatenate(falls)})
+
+
+def by_batch(batches: pd.Series | None, n_rows: int) -> list[Array]:
+    codes = np.zeros(n_rows) if batches is None else pd.factorize(batches)[0]
+    return [np.flatnonzero(codes == code) for code in np.unique(codes)]
 
 
 def _with_column(values: Matrix, other: Matrix, j: int) -> Matrix:

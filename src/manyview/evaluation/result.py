@@ -1,9 +1,9 @@
-"""What `evaluate` found."""
+"""What `evaluate` or `validate` found."""
 
 import json
 import platform
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import metadata
 from typing import Any
 
@@ -16,7 +16,7 @@ from manyview.evaluation.tasks.base import Task
 LIBRARIES = ("numpy", "pandas", "scikit-learn", "scipy", "torch")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Evaluation:
     """Every figure comes from held-out rows, and every `error` is a standard error.
 
@@ -34,6 +34,10 @@ class Evaluation:
         stress: the score when views are swapped, noisy or missing.
         features: how far the score falls when a feature is shuffled; for classes, the log odds
             of the true one.
+        measured: the score as more views are measured, in the order of `next_view` or at random.
+        classes: each class's sensitivity, specificity and predictive values, with 95% intervals.
+        promises: from `validate`: whether each held, in all and within subgroups of the metadata.
+        shift, shifted_features: from `validate`: the views and features that differ from training.
         words, pictures: for views of text and of pictures, those that stand for each outcome.
             These alone describe all the rows, and are not held out.
         doubts: the rows to check: those that the audit flags, or else the confident errors.
@@ -41,24 +45,29 @@ class Evaluation:
         settings: the method, its parameters, the folds and the seed.
     """
 
-    findings: list[str]
     scores: pd.DataFrame
     errors: pd.DataFrame
     gains: pd.DataFrame
     predictions: pd.DataFrame
-    views: pd.DataFrame
-    added: pd.DataFrame
-    stress: pd.DataFrame
-    features: pd.DataFrame
     doubts: pd.DataFrame
     metadata: pd.DataFrame
     settings: dict[str, Any]
-    words: pd.DataFrame
-    pictures: pd.DataFrame
+    findings: list[str] = field(default_factory=list)
+    views: pd.DataFrame = field(default_factory=pd.DataFrame)
+    added: pd.DataFrame = field(default_factory=pd.DataFrame)
+    stress: pd.DataFrame = field(default_factory=pd.DataFrame)
+    features: pd.DataFrame = field(default_factory=pd.DataFrame)
+    measured: pd.DataFrame = field(default_factory=pd.DataFrame)
+    words: pd.DataFrame = field(default_factory=pd.DataFrame)
+    pictures: pd.DataFrame = field(default_factory=pd.DataFrame)
+    classes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    promises: pd.DataFrame = field(default_factory=pd.DataFrame)
+    shift: pd.DataFrame = field(default_factory=pd.DataFrame)
+    shifted_features: pd.DataFrame = field(default_factory=pd.DataFrame)
     _task: Task
     _held_out: Mapping[str, pd.DataFrame]
     _ranked: Mapping[str, pd.DataFrame]  # from the pooled folds, if the given ones were too small
-    _folds: pd.DataFrame
+    _folds: pd.DataFrame = field(default_factory=pd.DataFrame)
     _about: pd.DataFrame  # the metadata, and `_wrong`, of one row for each subject
     _wrong: Array
 
@@ -72,7 +81,8 @@ class Evaluation:
             model: {name: {"value": row[name], "error": errors[model][name]} for name in row}
             for model, row in values.items()
         }
-        tables = ("views", "added", "stress", "features", "words", "metadata")
+        tables = ["views", "added", "stress", "features", "measured", "words", "metadata"]
+        tables += ["classes", "promises", "shift", "shifted_features"]
         return {
             "findings": self.findings,
             "metrics": metrics.pop("model"),

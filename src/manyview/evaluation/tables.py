@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from manyview.data.views import Array
+from manyview.data.views import Array, MultiViewData
 from manyview.evaluation import importance
 from manyview.evaluation.folds import Fold
 from manyview.evaluation.statistics import bootstrap, holm, mean_and_error, paired_test
@@ -118,6 +118,24 @@ def stress(study: Study, trials: list[Trial]) -> pd.DataFrame:
         for key, each in (pd.concat(parts).groupby(["test", "model"], sort=False) if parts else ())
     ]
     return pd.DataFrame(rows, columns=["test", "model", study.task.primary, "error"])
+
+
+def measured(study: Study, trials: list[Trial]) -> pd.DataFrame:
+    parts = [trial.measured for trial in trials if trial.measured is not None]
+    rows = [
+        (*key, *mean_and_error(each["score"].to_numpy(), study.subjects[each["row"]]))
+        for key, each in (pd.concat(parts).groupby(["order", "n_views"]) if parts else ())
+    ]
+    return pd.DataFrame(rows, columns=["order", "n_views", study.task.primary, "error"])
+
+
+def errors_by_subject(
+    task: Task, data: MultiViewData, held: pd.DataFrame
+) -> tuple[pd.DataFrame, Array]:
+    """The metadata and the errors of one row for each subject, as tests need independent rows."""
+    first = np.unique(held["subject"], return_index=True)[1]
+    about, rows = data.metadata, held["row"].to_numpy()[first]
+    return pd.DataFrame() if about is None else about.iloc[rows], task.is_wrong(held)[first]
 
 
 def features(study: Study, trials: list[Trial]) -> pd.DataFrame:

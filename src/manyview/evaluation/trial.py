@@ -12,9 +12,11 @@ from manyview.data.views import Array, MultiViewData
 from manyview.evaluation import corruptions, importance
 from manyview.evaluation.folds import Fold
 from manyview.evaluation.tasks.base import MODEL, Task
+from manyview.models.trusted.base import TrustedEstimator
 from manyview.preprocessing.encoders import cache
 
 MAX_STRESSED_ROWS = 1000
+MAX_ORDERED_VIEWS = 6  # each further view doubles the sets of them that rows may have
 MISSING_SHARE = 0.3
 
 ViewSet = frozenset[str]
@@ -85,6 +87,7 @@ class Trial:
         simple rival on each view `alone`.
     refits: the model's score on each test row, when fitted on some of the views.
     stress: the `score` of test rows, by `row`, `test` and `model`.
+    measured: likewise, by the `order` in which views are measured and their number.
     falls: for each view, what `importance.measure` found.
     """
 
@@ -92,6 +95,7 @@ class Trial:
     predictions: pd.DataFrame
     refits: dict[ViewSet, Array] = field(default_factory=dict)
     stress: pd.DataFrame | None = None
+    measured: pd.DataFrame | None = None
     falls: dict[str, pd.DataFrame] = field(default_factory=dict)
 
 
@@ -113,6 +117,8 @@ def run_trial(study: Study, fold: Fold, diagnose: bool, seed: int) -> Trial:
     trial.falls = _falls(study, models[MODEL], fold, rng)
     if len(names) > 1:
         trial.stress = _stress(study, {n: models[n] for n in (MODEL, task.simple)}, fold, rng)
+        if isinstance(models[MODEL], TrustedEstimator) and len(names) <= MAX_ORDERED_VIEWS:
+            trial.measured = _measured(study, models[MODEL], fold, rng)
         trial.refits[every] = trial.held_out[MODEL][task.primary].to_numpy()
         reference = [frozenset([study.reference])] if study.reference else []
         for views in (*study.left_out.values(), *reference, *study.added.values()):
@@ -146,8 +152,35 @@ def _falls(
             columns = importance.shortlist(
                 view.take(fold.train), study.task.strata[fold.train], rng
             )
-            falls[view.name] = importance.measure(support, view, fold, columns, rng)
+            falls[view.name] = importance.measure(
+                support, view, study.data.batches, fold, columns, rng
+            )
     return falls
+
+
+def _measured(study: Study, model: Any, fold: Fold, rng: np.random.Generator) -> pd.DataFrame:
+    """Each row starts with no view, and is given one more of its own at each step."""
+    rows = rng.permutation(fold.test)[:MAX_STRESSED_ROWS]
+    test = model._conform(_known_views(model, study.data.take(rows)))
+    parts, shown = (
+        [],
+        {order: np.zeros_like(test.present) for order in ("by next_view", "at random")},
+    )
+    for count in range(1, 1 + sum(not view.source for view in test.views)):
+        for order, has in shown.items():
+            gains = rng.random(has.shape)
+            if order != "at random" and (test.present & ~has).sum(axis=1).max() > 1:
+                gains = model.next_view(corruptions.hide(test, ~has)).reindex(
+                    columns=test.view_names
+                )
+            has |= test.same_source[
+                np.where(test.present & ~has, np.nan_to_num(gains), -1).argmax(axis=1)
+            ]
+            scores = study.task.row_scores(model, corruptions.hide(test, ~has), rows)
+            parts.append(
+                pd.DataFrame({"row": rows, "order": order, "n_views": count, "score": scores})
+            )
+    return pd.concat(parts)
 
 
 def _stress(
@@ -156,7 +189,10 @@ def _stress(
     rows = rng.permutation(fold.test)[:MAX_STRESSED_ROWS]
     test = study.data.take(rows)
     one = corruptions.random_views(test.present, test.present.sum(axis=1) > 1, rng)
-    donors = corruptions.choose_donors(test.present, study.task.strata[rows], one, rng)
+    donors = np.zeros(one.shape, int)
+    for members in importance.by_batch(test.batches, len(rows)):  # as a mix-up would be
+        sides = test.present[members], study.task.strata[rows][members], one[members]
+        donors[members] = members[corruptions.choose_donors(*sides, rng)]
     gaps = corruptions.random_gaps(test.present, MISSING_SHARE, rng)
     cases = {
         "as measured": test,

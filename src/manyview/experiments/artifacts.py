@@ -10,7 +10,8 @@ import pandas as pd
 
 from manyview.io.output import write_text
 from manyview.io.tables import write_table
-from manyview.report.page import Picture, Table
+from manyview.report.figures import Picture
+from manyview.report.page import Table
 
 SMOKE = "This is a smoke run, on a few rows and for a few epochs. Its figures mean nothing."
 CELLS = "Each cell is the mean ± the deviation over the trials, times 100"
@@ -43,7 +44,7 @@ class Artifacts:
         write_table(table.assign(note="smoke run") if self.is_smoke else table, self.folder / file)
 
     def figure(self, name: str, picture: Picture) -> Picture:
-        write_text(picture.svg, self.folder / "figures" / f"{name}.svg")
+        picture.write(self.folder / "figures" / name)
         return picture
 
     def table(self, name: str, cells: pd.DataFrame, numbers: pd.DataFrame | None = None) -> Table:

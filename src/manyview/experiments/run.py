@@ -89,7 +89,7 @@ def _write(
         if result.diverged
     ]
     page = Page(f"{paper.title}, reproduced", about, [*findings, BIAS], sections, warnings)
-    page.write(output / "report.html")
+    page.write(output / "report.html", figures=False)
     return [*warnings, *findings, BIAS]
 
 

@@ -39,6 +39,7 @@ def read_views(
     task: str = "auto",
     survival: tuple[str, str] | None = None,
     groups: PathLike | None = None,
+    batches: PathLike | None = None,
     metadata: PathLike | None = None,
     model: Any = None,
     samples_in: PerView[str] = None,
@@ -73,6 +74,7 @@ def read_views(
         task: `classify` or `regress`. With `auto`, fractions are numbers and all else is classes.
         survival: in place of `label_column`, the columns of the time and of the event.
         groups: each sample's subject: a file like `labels`, or the name of such a column.
+        batches: each sample's batch, given like `groups`.
         metadata: a table of other columns about the samples, for reports.
         model: a fitted model that the data is for. Its feature names show which way a table lies.
         samples_in: `rows` or `columns`.
@@ -97,14 +99,15 @@ def read_views(
             `text`, `picture`, `identifier`, `date`, `day-first` or `month-first`.
     """
     _check_survival(survival, label_column)
-    group_file = groups if groups and Path(groups).is_file() else None
-    group_column = None if group_file or not groups else str(groups)
+    grouping = {name: x for name, x in {"groups": groups, "batches": batches}.items() if x}
+    group_files = {name: x for name, x in grouping.items() if Path(x).is_file()}
+    group_columns = [str(x) for name, x in grouping.items() if name not in group_files]
     schema = None if model is None else model.schema_
     encodings = () if schema is None else schema.encodings
     settings = Settings(
         *(samples_in, id_column, header, separator, decimal, transform, id_pattern, missing),
         *(drop, keep, categorical, format, layer, obsm, highly_variable),
-        outcomes=[name for name in (label_column, group_column, *(survival or ())) if name],
+        outcomes=[name for name in (label_column, *group_columns, *(survival or ())) if name],
         kinds=kinds or {},
         learnt={
             e.features[j]: e.kinds.get(j, "category")
@@ -115,7 +118,7 @@ def read_views(
         slots={} if schema is None else schema.slots,
     )
     files, label_sheets = _read_sources(sources, settings, list(views or ()))
-    paths = {"labels": labels, "groups": group_file, "metadata": metadata}
+    paths = {"labels": labels, **group_files, "metadata": metadata}
     side = {name: _side_table(Path(path), name, settings) for name, path in paths.items() if path}
     if label_sheets:
         side.setdefault("labels", label_sheets[0])
@@ -154,10 +157,13 @@ def read_views(
             and (entry := f"{own.name}:{label_column}") not in settings.keep
         ):
             settings = replace(settings, drop=[*settings.drop, entry])
-    subject = column(group_column, "--groups", "classify") if group_column else None
-    if group_file:
-        subject = pick_column(side["groups"], None, "--groups", "classify")
-    settings = _without([*(survival or ()), *filter(None, [group_column])], files, settings)
+    grouped = {
+        name: pick_column(side[name], None, f"--{name}", "classify")
+        if name in group_files
+        else column(str(x), f"--{name}", "classify")
+        for name, x in grouping.items()
+    }
+    settings = _without([*(survival or ()), *group_columns], files, settings)
 
     label = None if y is None or survival or y.name is None else str(y.name)
     data, same_order = _join(files, settings, label)
@@ -177,7 +183,8 @@ def read_views(
     data = replace(
         data,
         y=None if y is None else for_task(y, task),
-        groups=line_up(subject, "The table of groups"),
+        groups=line_up(grouped.get("groups"), "The table of groups"),
+        batches=line_up(grouped.get("batches"), "The table of batches"),
         metadata=about,
     )
     warn_of_label_copies(data)

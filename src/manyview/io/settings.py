@@ -135,7 +135,7 @@ class Settings:
 
 
 LABEL_TABLES = ("label", "labels")
-SIDE_TABLES = ("labels", "groups", "metadata", "folds")  # options reach them by these names
+SIDE_TABLES = ("labels", "groups", "batches", "metadata", "folds")  # as options name them
 
 
 def flag(option: str) -> str:

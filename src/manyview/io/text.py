@@ -48,7 +48,7 @@ def parse_text(
     names = {0} | {
         j for j, cell in enumerate(header) if ID_HEADER.fullmatch(cell) or cell in wanted
     }
-    is_labels = name.lower() in (*LABEL_TABLES, "groups") and layout.width <= NARROW
+    is_labels = name.lower() in (*LABEL_TABLES, "groups", "batches") and layout.width <= NARROW
     labels = {j for j, cell in enumerate(header) if is_labels or cell in settings.outcomes}
     missing = MISSING | set(settings.missing)
 

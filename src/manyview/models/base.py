@@ -15,16 +15,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from manyview.data import convert, scverse
 from manyview.data.kinds import OWN_VIEW
+from manyview.data.labels import annotated
 from manyview.data.split import without_pictures
-from manyview.data.subjects import name_order
+from manyview.data.subjects import name_order, rows_per_subject
 from manyview.data.views import Array, MultiViewData
 from manyview.inspection.cells import odd_cells
+from manyview.inspection.confounding import warn_if_confounded, warn_of_other_mixes
 from manyview.inspection.examples import examples
+from manyview.inspection.profile import Profile
 from manyview.io.output import PathLike
 from manyview.messages import InputError, notify, quietly, warn
 from manyview.methods import estimator_class
 from manyview.models.rules import PARAMETERS, Rule
 from manyview.persistence.model_file import write_model
+from manyview.preprocessing.batches import BatchCorrection, batch_names, correct
 from manyview.preprocessing.encoders.pretrained import PretrainedModels
 from manyview.preprocessing.schema import Schema
 
@@ -40,6 +44,7 @@ class MultiViewEstimator(BaseEstimator, ABC):
     """
 
     allows_missing_views: ClassVar[bool] = True
+    _meets_new_data: ClassVar[bool] = True  # not so for a rival within one evaluation
     _rules: ClassVar[dict[str, Rule]] = {}  # for the parameters that are a method's own
 
     views: convert.ViewsParameter = None
@@ -56,7 +61,7 @@ class MultiViewEstimator(BaseEstimator, ABC):
             )
         write_model(path, type(self).__name__, self._state())
 
-    def annotate(self, X: Any, key: str = scverse.KEY) -> None:
+    def annotate(self, X: Any, key: str = scverse.KEY, *, batches: Any = None) -> None:
         """Write the predictions for an AnnData or a MuData into it.
 
         Each column of the table that `manyview predict` writes becomes `obs[f"{key}_{column}"]`,
@@ -65,8 +70,7 @@ class MultiViewEstimator(BaseEstimator, ABC):
         """
         if not isinstance(X, scverse.Annotated):
             raise InputError(f"`annotate` takes an AnnData or a MuData, not a {type(X).__name__}.")
-        check_is_fitted(self)
-        data = convert.from_blocks(X, self.schema_.slots)
+        data = self._conform(self._in_batches(X, batches))
         scverse.add_results(X, self._prediction_table(data), self._embedding(data), None, key)
 
     @abstractmethod
@@ -135,11 +139,14 @@ class MultiViewEstimator(BaseEstimator, ABC):
         for name in self._fitted():
             delattr(self, name)
 
-    def _learn_schema(self, given: convert.Input, rows: Array) -> tuple[MultiViewData, Array]:
+    def _learn_schema(
+        self, given: convert.Input, rows: Array, strata: Array | None = None
+    ) -> tuple[MultiViewData, Array]:
         """The training rows in the inner form, and their positions in the input.
 
         Rows with text names are put in the order of their names, so that the order in which a
-        file happens to list them has no say in the result.
+        file happens to list them has no say in the result. `strata`, of all the input's rows, serve
+        only to warn.
         """
         rows = rows[name_order(given.data.samples[rows])]
         whole = np.array_equal(rows, np.arange(len(given.data)))
@@ -151,12 +158,47 @@ class MultiViewEstimator(BaseEstimator, ABC):
                 notify(f"No column was taken for {kind}, so its encoder is idle. See --kind.")
         self.schema_ = Schema.fit(data, given, self._pretrained)
         data = self.schema_.conform(data, type(self).__name__, self._pretrained)
-        seen = np.flatnonzero(data.present.any(axis=1))  # a picture may have been unreadable
-        return (data, rows) if len(seen) == len(rows) else (data.take(seen), rows[seen])
+        if len(seen := np.flatnonzero(data.present.any(axis=1))) < len(rows):
+            data, rows = data.take(seen), rows[seen]  # a picture has turned out to be unreadable
+        return self._learn_batches(data, None if strata is None else strata[rows]), rows
+
+    def _learn_batches(self, data: MultiViewData, strata: Array | None) -> MultiViewData:
+        """Without batches too, so that a later one can be compared and aligned with these rows."""
+        self.corrections_: list[BatchCorrection] | None = None
+        self.profiles_: list[Profile] | None = None
+        if data.batches is None and not self._meets_new_data:
+            return data
+        names = None if data.batches is None else batch_names(data.batches)
+        if names is not None and strata is not None:
+            warn_if_confounded(names, strata)
+        each = zip(data.views, self.schema_.inner_order, strict=True)
+        self.corrections_ = [BatchCorrection.fit(view, e.is_measured, names) for view, e in each]
+        data = correct(self.corrections_, data)
+        self.profiles_ = [Profile.fit(view, strata, rows_per_subject(data)) for view in data.views]
+        return data
 
     def _conform(self, X: Any) -> MultiViewData:
+        """Any input as the training views: encoded, in the inner order, and corrected."""
         check_is_fitted(self)
-        return self.schema_.conform(X, type(self).__name__, self._pretrained)
+        if isinstance(X, MultiViewData) and X._stage == "conformed":
+            return X
+        raw = self.schema_.conform(X, type(self).__name__, self._pretrained)
+        data = correct(self.corrections_, raw)
+        if raw.batches is not None and self.profiles_ and self.corrections_:
+            warn_of_other_mixes(self.profiles_, self.corrections_, raw, data)
+        return replace(data, _stage="conformed")
+
+    def _matched(self, X: Any) -> MultiViewData:
+        """Any input as it is, but with its views under the names of the training views."""
+        check_is_fitted(self)
+        data, found = self.schema_.match(X, type(self).__name__)
+        views = tuple(replace(view, name=name) for name, view in found.items())
+        return replace(data, views=views, _stage="scverse" if scverse.is_scverse(X) else "given")
+
+    def _in_batches(self, X: Any, batches: Any) -> Any:
+        if batches is None:
+            return X
+        return annotated(self._matched(X), not convert.is_one_table(X), batches=batches)
 
     def _examples(self, X: Any, groups: Array) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The words and the pictures of `X` that stand for each of the groups."""

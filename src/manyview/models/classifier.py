@@ -21,13 +21,14 @@ class MultiViewClassifier(ClassifierMixin, SupervisedEstimator):
 
     classes_: Array
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, *, batches: Any = None) -> Array:
         """(n,) the most probable class of each sample."""
+        X = self._in_batches(X, batches)
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
     @abstractmethod
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, *, batches: Any = None) -> Array:
         """(n, K) the probability of each of `classes_`."""
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:

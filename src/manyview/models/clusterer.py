@@ -1,6 +1,7 @@
 """The base of every clusterer."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.utils._set_output import _get_output_config
 
 from manyview.data import convert
+from manyview.data.labels import annotated
 from manyview.data.scverse import is_scverse
 from manyview.data.views import Array, MultiViewData
 from manyview.inspection.gaps import warn_if_clusters_follow_gaps
@@ -41,11 +43,18 @@ class MultiViewClusterer(
     def _n_features_out(self) -> int:
         """The width of the embedding, from which scikit-learn names its columns."""
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the clusters. Neither `y` nor any labels that `X` carries are looked at."""
+    def fit(self, X: Any, y: Any = None, *, batches: Any = None) -> Self:
+        """Find the clusters. Neither `y` nor any labels that `X` carries are looked at.
+
+        With `batches`, each row's batch, the location and the scale of each are corrected first.
+        """
         with self._fitting(X) as given:
-            self._fit_input(given)
+            data = annotated(given.data, not given.was_table, batches=batches)
+            self._fit_input(replace(given, data=data))
         return self
+
+    def fit_transform(self, X: Any, y: Any = None, *, batches: Any = None) -> Array:
+        return self.fit(X, batches=batches).transform(X, batches=batches)
 
     def _fit_input(self, given: convert.Input) -> None:
         rows = np.flatnonzero(given.data.present.any(axis=1))
@@ -66,40 +75,45 @@ class MultiViewClusterer(
         self.familiarity_ = _familiarities(data, self._rng())
         warn_if_clusters_follow_gaps(data, self.labels_[rows])
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, *, batches: Any = None) -> Array:
         """(n,) the most probable cluster of each sample; -1 for a sample without any view."""
+        X = self._in_batches(X, batches)
         return self._place(self._conform(X))[0]
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, *, batches: Any = None) -> Array:
         """(n, k) how far each sample belongs to each cluster. Rows sum to one."""
+        X = self._in_batches(X, batches)
         return self._place(self._conform(X))[1]
 
-    def transform(self, X: Any) -> Array:
+    def transform(self, X: Any, *, batches: Any = None) -> Array:
         """(n, d) the embedding that all the views share."""
+        X = self._in_batches(X, batches)
         data = self._conform(X)
         embedding = self._embed(data)
         # scikit-learn takes a frame's index from `X` only where that is one frame.
         as_frame = _get_output_config("transform", self)["dense"] == "pandas"
         return pd.DataFrame(embedding, data.samples) if as_frame else embedding
 
-    def assign(self, X: Any) -> pd.DataFrame:
+    def assign(self, X: Any, *, batches: Any = None) -> pd.DataFrame:
         """One row a sample, with its cluster and confidence: the table that the commands write.
 
         For an AnnData or a MuData, it is indexed as `obs` is.
         """
+        X = self._in_batches(X, batches)
         data = self._conform(X)
         labels, membership = self._place(data)
         columns = {"sample": data.samples, "cluster": labels, "confidence": membership.max(axis=1)}
         columns |= {f"probability:{k}": p for k, p in enumerate(membership.T)}
         return pd.DataFrame(columns, data.samples.rename(None) if is_scverse(X) else None)
 
-    def markers(self, X: Any, top: int = 10) -> pd.DataFrame:
+    def markers(self, X: Any, top: int = 10, *, batches: Any = None) -> pd.DataFrame:
         """For each cluster and view, the `top` features that most set the cluster apart in `X`.
 
         `effect` is Cohen's d of the cluster against the rest. There are no p-values: they would
         be invalid on the data that made the clusters. A text's features are its words, and an
         embedding has none.
         """
+        X = self._in_batches(X, batches)
         COUNT.check("top", top)
         data = self._conform(X)
         views = []

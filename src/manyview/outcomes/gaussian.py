@@ -28,7 +28,7 @@ class Gaussian(ABC):
         """The two parameters are an offset of the mean, and the log of the precision."""
         offset, log_precision = intercept.unbind(-1)
         precision = log_precision.clamp(0, MAX_LOG_PRECISION).exp()
-        return _score(predictor[..., 0] + offset, precision)
+        return score_of(predictor[..., 0] + offset, precision)
 
     def moments(self, scores: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and the deviation of z."""
@@ -52,8 +52,8 @@ class Gaussian(ABC):
         (means, deviations), weights = self.moments(scores), log_weight.exp()
         mean = (weights * means).sum(1)
         variance = (weights * (deviations.square() + (means - mean[:, None]).square())).sum(1)
-        return _score(mean, 1 / variance)
+        return score_of(mean, 1 / variance)
 
 
-def _score(mean: Tensor, precision: Tensor) -> Tensor:
+def score_of(mean: Tensor, precision: Tensor) -> Tensor:
     return torch.stack(torch.broadcast_tensors(mean * precision, precision - 1), dim=-1)

@@ -43,12 +43,18 @@ def encode_classes(labels: pd.Series) -> tuple[Array, Array]:
     return classes, codes
 
 
+def as_classes(labels: pd.Series, classes: Array) -> pd.Series:
+    """Labels as a model's classes are written, if they differ only as 1 does from "1"."""
+    known = {as_word(name): name for name in classes.tolist()}
+    return labels.astype(object).map(lambda label: known.get(as_word(label), label))
+
+
 def _is_plain(labels: pd.Series) -> bool:
     kind = pd.api.types.infer_dtype(labels.astype(object))
     return kind in {"integer", "floating", "mixed-integer-float", "boolean"}
 
 
-def as_numbers(labels: pd.Series) -> Array:
+def as_numbers(labels: pd.Series, must_vary: bool = True) -> Array:
     """The labels as finite numbers that are not all equal. No label may be missing."""
     is_time = labels.dtype.kind in "Mm"
     values = pd.to_numeric(labels.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
@@ -59,7 +65,7 @@ def as_numbers(labels: pd.Series) -> Array:
             "regression needs finite numbers. Correct or empty that cell; or, for classes, use "
             "TrustedClassifier (--task classify)."
         )
-    if np.ptp(values) == 0:
+    if must_vary and np.ptp(values) == 0:
         raise InputError(
             f"The label is {values[0]:g} in all of {counted(len(values), 'sample')}, so there is "
             "nothing to predict."

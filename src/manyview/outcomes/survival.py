@@ -45,6 +45,18 @@ class Survival(Gaussian):
             np.column_stack([np.where(event, before, after), np.where(event, after, FAR)])
         )
 
+    def encode_later(self, time: Array, event: Array) -> Tensor:
+        """For rows that the curve was not fitted on. An event counts for the next step of g."""
+        steps = np.append(self.times, np.inf)[np.searchsorted(self.times, time)]
+        y = self.encode(np.where(event, np.minimum(steps, self.times[-1]), time), event)
+        is_later = torch.tensor(event & np.isinf(steps))  # known only to be after the last step
+        last = self.encode(self.times[-1:], np.zeros(1, bool))
+        y = torch.where(is_later[:, None], last, y)
+        y[:, 0] = y[:, 0].clamp_max(
+            float(self._latent(self.times[-1:], "left")[0]) if last[0, 0] >= FAR else FAR
+        )
+        return y
+
     def curves(self, scores: Tensor, times: Array) -> Array:
         """(n, times) the probability of being free of the event after each time."""
         mean, deviation = (each.numpy()[:, None] for each in self.moments(scores))

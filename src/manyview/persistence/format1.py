@@ -39,6 +39,7 @@ def migrate(estimator: str, state: dict[str, Any]) -> dict[str, Any]:
     fitted = state["fitted"]
     encodings = tuple(each.renamed("encoding") for each in fitted["schema_"].encodings)
     fitted["schema_"] = fitted["schema_"].renamed("schema", encodings=encodings)
+    fitted |= {"corrections_": None, "profiles_": None}
     if "jury_" in fitted:
         _trusted(fitted)
     elif "atlas_" in fitted:

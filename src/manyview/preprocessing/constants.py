@@ -17,6 +17,10 @@ SHORT_TEXT = 10.0  # words, at which a text's surprisal is as much chance as sub
 COMMON_STRING = 5  # rows, from which a string has an indicator of its own
 SPELLING_AXES = 16  # hold the stems that many strings share, and leave room for other columns
 
+# Batches
+MIN_BATCH = 10  # rows of a new batch: the mean of fewer is off by over a third of a deviation
+FEWEST_FOR_PRIOR = 10  # features, from which the spread of a batch's effects can be estimated
+
 # Wild cells
 FENCE_QUANTILE = 0.1  # a tenth of the cells may be wild, on either side
 FENCE_REACH = 3.0  # leaves 99.5% of a log-normal feature inside

@@ -103,6 +103,13 @@ class Encoding:
             spread[j] = len(self._names(j))
         return np.repeat(np.arange(self.width), spread)
 
+    @property
+    def is_measured(self) -> Array:
+        """For each encoded column, whether it is a number of the data's own, or an embedding's."""
+        if self.kind:
+            return np.full(len(self.sources), self.kind == "picture" or bool(self.source))
+        return ~np.isin(self.sources, [*self.categories, *self.encoders])
+
     def needing(self, columns: Array) -> Self:
         """The same, for a model that reads only these encoded columns."""
         if not self.features or self.transform in ("logcpm", "clr"):  # these read the whole row
@@ -125,11 +132,9 @@ class Encoding:
 
     def apply(self, view: View, models: PretrainedModels) -> View:
         """The same samples with the training features, in their order, as plain numbers."""
-        if view.features is None and view.width == self.numbered_among:
-            view = replace(view, features=view.feature_names)
         if view.slot and self.slot and view.slot != self.slot:
             warn(f"View {view.name!r} is {view.slot}, but the model learnt from {self.slot}.")
-        columns = self._find_columns(view)
+        columns = self._checked_columns(view)
         if self.kind:
             return self._apply_to_own(view, int(columns[0]), models)
         if self.categories or self.encoders or view.categories:
@@ -183,19 +188,24 @@ class Encoding:
         rows = table[codes]
         return np.where(codes[:, None] < 0, np.nan, rows) if isinstance(rows, np.ndarray) else rows
 
-    def _find_columns(self, view: View) -> Array:
+    def find_columns(self, view: View) -> Array:
         """Where each training feature lies in the view, or -1."""
-        is_renamed = self.kind and view.width == 1
-        if is_renamed or not (self.features and view.features):
+        if view.features is None and view.width == self.numbered_among:
+            return pd.Index(view.feature_names).get_indexer(self.features)
+        if (self.kind and view.width == 1) or not (self.features and view.features):
             if view.width != self.width:
                 raise InputError(
                     f"View {view.name!r} has {view.width} features, but the model was fitted on "
                     f"{self.width}. Without names, the features must be the same and in order."
                 )
             return np.arange(self.width)
-        needed, given = self.needed or self.features, set(view.features)
-        lacking = [feature for feature in needed if feature not in given]
-        if lacking and not view.unlisted_is_zero:
+        return pd.Index(view.features).get_indexer(self.features)
+
+    def _checked_columns(self, view: View) -> Array:
+        if ((columns := self.find_columns(view)) >= 0).all() or view.unlisted_is_zero:
+            return columns
+        needed, given = self.needed or self.features or (), set(view.feature_names)
+        if lacking := [feature for feature in needed if feature not in given]:
             problem = (
                 f"View {view.name!r} lacks {len(lacking):,} of the {len(needed):,} features that "
                 f"the model reads: {listing(lacking)}."
@@ -203,7 +213,7 @@ class Encoding:
             if len(lacking) > len(needed) / 2:
                 raise InputError(f"{problem} Check that it is the right data, or leave it out.")
             warn(f"{problem} They count as missing.")
-        return pd.Index(view.features).get_indexer(self.features)
+        return columns
 
     def _encode(self, view: View, feature: int, column: int, models: PretrainedModels) -> Array:
         """(n, 1) numbers, or the (n, d) numbers of a column of words, for one training feature."""

@@ -3,7 +3,6 @@
 from manyview.report.cluster_plots import (
     plot_cluster_count,
     plot_map,
-    plot_markers,
     plot_relation,
     plot_sizes,
     plot_stability,
@@ -16,15 +15,18 @@ from manyview.report.evaluation_plots import (
     plot_added,
     plot_comparison,
     plot_features,
+    plot_measured,
     plot_stress,
     plot_view_losses,
 )
+from manyview.report.marker_plots import plot_markers, plot_sample_markers
 from manyview.report.outcome_plots import (
     plot_calibration,
     plot_confusion,
     plot_predicted,
     plot_referral,
     plot_risk_groups,
+    plot_roc,
 )
 from manyview.report.predictions import prediction_report
 
@@ -39,10 +41,13 @@ __all__ = [
     "plot_features",
     "plot_map",
     "plot_markers",
+    "plot_measured",
     "plot_predicted",
     "plot_referral",
     "plot_relation",
     "plot_risk_groups",
+    "plot_roc",
+    "plot_sample_markers",
     "plot_sizes",
     "plot_stability",
     "plot_stress",

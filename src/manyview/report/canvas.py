@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import matplotlib
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from manyview.data.views import as_word
-from manyview.report.page import Picture
+from manyview.report.figures import Picture
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#333333")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
@@ -28,7 +29,8 @@ STYLE: Any = {
     "axes.titlesize": 10,
     "axes.titlelocation": "left",
     "legend.edgecolor": "#d5dae0",
-    "savefig.dpi": 150,
+    "savefig.dpi": 300,
+    "pdf.fonttype": 42,  # TrueType, which can be edited; journals refuse Type 3
     "svg.fonttype": "none",  # the browser draws the text, and has fonts for every script
     "svg.hashsalt": "manyview",
     "text.parse_math": False,
@@ -38,20 +40,44 @@ STYLE: Any = {
 class Sheet(Figure):
     """A figure of our own, which takes the size that its chart asks for."""
 
+    numbers: pd.DataFrame | None = None
+
 
 def picture(description: str, plot: Callable[..., Axes], *args: Any, **kwargs: Any) -> Picture:
     """What `plot` draws, in the reports' style and without a window."""
-    svg, unstamped = io.StringIO(), dict.fromkeys(["Date", "Creator", "Type", "Format"])
+    svg, pdf = io.StringIO(), io.BytesIO()
+    unstamped = dict.fromkeys(["Date", "Creator", "Type", "Format"])
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         sheet = Sheet(layout="constrained")
         plot(*args, ax=sheet.add_subplot(), **kwargs)
         sheet.savefig(svg, format="svg", metadata=unstamped)
-    return Picture(svg.getvalue(), description)
+        sheet.set_layout_engine("none")
+        sheet.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    assert sheet.numbers is not None
+    return Picture(svg.getvalue(), pdf.getvalue(), sheet.numbers, description)
+
+
+def shows(axes: Axes, numbers: pd.DataFrame) -> Axes:
+    """Note the numbers behind a plot, which a report writes beside it."""
+    if isinstance(axes.figure, Sheet):
+        axes.figure.numbers = numbers
+    return axes
+
+
+def with_names(table: pd.DataFrame) -> pd.DataFrame:
+    return (
+        table.rename_axis(table.index.name or "name")
+        .reset_index(allow_duplicates=True)
+        .rename(columns=as_word)
+    )
 
 
 def canvas(ax: Axes | None, width: float, height: float, title: str = "") -> Axes:
-    """The axes to draw on. A page is 9.6 inches wide. A user's figure keeps its own size."""
+    """The axes to draw on. At 5.2 inches, text bears a journal column's 3.5.
+
+    A user's figure keeps its own size.
+    """
     if ax is None:
         from matplotlib import pyplot  # which picks a backend, so reports do without it
 

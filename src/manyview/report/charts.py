@@ -18,6 +18,8 @@ from manyview.report.canvas import (
     legend,
     look,
     short,
+    shows,
+    with_names,
 )
 
 MAX_NAMED = 40  # rows or columns of a heat map that get their names
@@ -49,7 +51,11 @@ def bars(
     )
     if percent:
         as_percent(axes.xaxis)
-    return axes
+    numbers = values.to_frame(label)
+    if margins is not None:
+        below, above = np.broadcast_to(margins, (2, len(values)))
+        numbers = numbers.assign(low=values - below, high=values + above)
+    return shows(axes, with_names(numbers))
 
 
 def dots(
@@ -63,7 +69,7 @@ def dots(
 ) -> Axes:
     """Scores with whiskers, for each row and column. One below `floor` is an arrow there."""
     n_rows, n_columns = values.shape
-    axes = canvas(ax, 7.5, 0.8 + n_rows * (0.15 + 0.14 * n_columns))
+    axes = canvas(ax, 5.2, 0.8 + n_rows * (0.15 + 0.14 * n_columns))
     handles = []
     for j, (name, column) in enumerate(values.items()):
         places, is_low = np.arange(n_rows) + 0.6 * ((j + 0.5) / n_columns - 0.5), column < floor
@@ -77,15 +83,22 @@ def dots(
     if percent:
         as_percent(axes.xaxis)
     legend(axes, handles, values.columns)
-    return axes
+    numbers = values.copy()
+    for name in values:
+        below, above = np.broadcast_to(margins[name], (2, n_rows))
+        numbers[f"{name}: low"], numbers[f"{name}: high"] = (
+            values[name] - below,
+            values[name] + above,
+        )
+    return shows(axes, with_names(numbers))
 
 
 def histogram(values: pd.Series, *, ax: Axes | None) -> Axes:
     axes = canvas(ax, 5, 2.6)
-    axes.hist(values, "sturges", color=COLOURS[0], edgecolor="white")
+    counts, edges, _ = axes.hist(values, "sturges", color=COLOURS[0], edgecolor="white")
     axes.set(xlabel=short(values.name), ylabel="samples")
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-    return axes
+    return shows(axes, pd.DataFrame({"from": edges[:-1], "to": edges[1:], "samples": counts}))
 
 
 def curves(
@@ -95,7 +108,7 @@ def curves(
     *,
     title: str = "",
     log: bool = False,
-    width: float = 6.4,
+    width: float = 5.2,
     ax: Axes | None,
 ) -> Axes:
     """A line for each column, against the index. An empty column keeps its colour unused."""
@@ -114,7 +127,7 @@ def curves(
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if len(handles) > 1:
         legend(axes, handles, values.columns[values.notna().any()])
-    return axes
+    return shows(axes, with_names(values.rename_axis(x_label)))
 
 
 def heat_map(
@@ -125,11 +138,12 @@ def heat_map(
     signed: bool = False,
     limits: tuple[float | None, float | None] = (0, 1),
     title: str = "",
+    longest: int = 36,
     ax: Axes | None,
 ) -> Axes:
     """The axes are labelled with the names of the index and the columns."""
     n_rows, n_columns = shades.shape
-    row_names, column_names = ([short(name, 36) for name in axis] for axis in shades.axes)
+    row_names, column_names = ([short(name, longest) for name in axis] for axis in shades.axes)
     slanted = max(map(len, column_names)) > 5
     width = 1.7 + 0.075 * max(map(len, row_names)) + min(0.5 * n_columns, 5.5)
     height = 0.9 + 0.05 * slanted * max(map(len, column_names)) + 0.25 * bool(title)
@@ -149,7 +163,7 @@ def heat_map(
         for (i, j), text in np.ndenumerate(written.to_numpy()):
             colour = "white" if dark[i, j] else "black"
             axes.text(j, i, str(text or ""), ha="center", va="center", color=colour, size=8)
-    return axes
+    return shows(axes, with_names(shades if written is None else written))
 
 
 def cross_table(counts: pd.DataFrame, *, ax: Axes | None) -> Axes:
@@ -163,7 +177,8 @@ def boxes(groups: Mapping[Any, Array], x_label: str, y_label: str, *, ax: Axes |
     places, names = _thinned([short(name) for name in groups], MAX_NAMED // 2)
     axes.set_xticks(np.add(places, 1), names)
     axes.set(xlabel=short(x_label), ylabel=short(y_label))
-    return axes
+    each = pd.DataFrame({name: pd.Series(values).describe() for name, values in groups.items()})
+    return shows(axes, with_names(each.T.rename_axis(x_label)))
 
 
 def _thinned(names: Sequence[str], most: int) -> tuple[range, Sequence[str]]:

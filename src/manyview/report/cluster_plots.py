@@ -13,13 +13,12 @@ from manyview.evaluation.associations import is_categorical
 from manyview.evaluation.survival import SurvivalByGroup, events_in
 from manyview.messages import InputError
 from manyview.report import charts
-from manyview.report.canvas import canvas, legend, look, short
+from manyview.report.canvas import canvas, legend, look, short, shows
 from manyview.report.survival_chart import survival_curves
 
 MAX_MAPPED = 2000
 MAX_IN_LEGEND = 15
 MAX_BARS = 20
-MAX_MARKERS = 48
 
 
 def plot_map(embedding: Any, groups: Any, *, ax: Axes | None = None) -> Axes:
@@ -32,7 +31,7 @@ def plot_map(embedding: Any, groups: Any, *, ax: Axes | None = None) -> Axes:
         tsne = TSNE(perplexity=min(30, len(rows) / 4), random_state=0, **rates)
         points = np.asarray(tsne.fit_transform(points))
 
-    axes, handles = canvas(ax, 6.6, 5), []
+    axes, handles = canvas(ax, 5.2, 4.2), []
     codes, names = pd.factorize(np.asarray(groups)[rows], sort=True, use_na_sentinel=False)
     size, halo = float(np.clip(8000 / len(rows), 8, 36)), [withStroke(linewidth=2, foreground="w")]
     font: Any = {"size": 11 if len(names) < 30 else 6, "weight": "bold", "path_effects": halo}
@@ -45,7 +44,9 @@ def plot_map(embedding: Any, groups: Any, *, ax: Axes | None = None) -> Axes:
     axes.set_axis_off()
     if len(names) <= MAX_IN_LEGEND:
         legend(axes, handles, names, title)
-    return axes
+    return shows(
+        axes, pd.DataFrame({"row": rows, "x": points[:, 0], "y": points[:, 1], title: names[codes]})
+    )
 
 
 def plot_cluster_count(model: Any, *, ax: Axes | None = None) -> Axes:
@@ -69,25 +70,6 @@ def plot_stability(model: Any, *, ax: Axes | None = None) -> Axes:
 def plot_view_weights(model: Any, *, ax: Axes | None = None) -> Axes:
     """The weight that a `ConsensusClusterer` gave each view."""
     return charts.bars(model.view_weights_, "weight", percent=True, ax=ax)
-
-
-def plot_markers(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
-    """A heat map of the strongest features of each cluster, with the views taking turns."""
-    markers = model.markers(X, top=3).assign(size=lambda table: -table["effect"].abs())
-    if markers.empty:
-        raise InputError("No feature sets a cluster apart. Markers need two clusters or more.")
-    markers["turn"] = markers.groupby(["cluster", "view"]).cumcount()
-    markers["place"] = markers.sort_values(["turn", "size"]).groupby("cluster").cumcount()
-    chosen = markers.sort_values(["place", "size"]).drop_duplicates(["view", "feature"])
-    chosen = chosen[:MAX_MARKERS].sort_values(["cluster", "effect"], ascending=[True, False])
-    views, columns = {view.name: view for view in model._conform(X).views}, {}
-    for name, feature in zip(chosen["view"], chosen["feature"], strict=True):
-        position = np.array([views[name].feature_names.index(feature)])
-        columns[f"{name}: {feature}"] = views[name].select(position).dense()[:, 0]
-    values = pd.DataFrame(columns)
-    means = ((values - values.mean()) / values.std()).groupby(model.predict(X)).mean()
-    shades, scale = means.loc[0:].rename_axis("cluster").T, "deviations from the overall mean"
-    return charts.heat_map(shades, scale, signed=True, limits=(-2, 2), ax=ax)
 
 
 def plot_relation(column: pd.Series, groups: Any, *, ax: Axes | None = None) -> Axes:

@@ -1,6 +1,6 @@
 """The report of `manyview cluster`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from manyview.data.convert import is_one_table
 from manyview.data.labels import annotated
 from manyview.data.views import Array, MultiViewData, as_word
+from manyview.evaluation.adjusted import adjusted_hazards, check_adjustment
 from manyview.evaluation.agreement import agreement
 from manyview.evaluation.associations import relate
 from manyview.evaluation.statistics import SIGNIFICANT, p_equals, p_value
@@ -18,14 +19,17 @@ from manyview.io.output import PathLike
 from manyview.messages import InputError, counted, listing, quietly
 from manyview.models.consensus import ConsensusClusterer
 from manyview.report import cluster_plots as plots
+from manyview.report import methods
 from manyview.report.canvas import picture
 from manyview.report.examples import example_sections
+from manyview.report.marker_plots import plot_markers, plot_sample_markers
 from manyview.report.metadata import metadata_section
 from manyview.report.page import Page, Section, Table
 
 Part = tuple[Section, list[str]]  # with its findings
 
 MAX_LISTED = 20
+STABILITY = "Stability is the Jaccard index over subsamples of 80% (Hennig, 2007)."
 STABLE, DISSOLVED = 0.75, 0.6  # the bounds of Hennig (2007)
 
 
@@ -37,6 +41,8 @@ def cluster_report(
     labels: Any = None,
     metadata: pd.DataFrame | None = None,
     survival: tuple[str, str] | None = None,
+    adjust: Sequence[str] = (),
+    batches: Any = None,
 ) -> list[str]:
     """Write a fitted clusterer's view of `X` as one HTML file, and return its findings.
 
@@ -44,11 +50,15 @@ def cluster_report(
         labels, metadata: known classes, and other columns about the samples, to set beside the
             clusters. They default to what `X` carries.
         survival: the metadata's columns of time, and of whether the event happened.
+        adjust: columns of the metadata, for a Cox model of the clusters beside them.
     """
     with quietly() as warnings:
-        data = annotated(model._conform(X), not is_one_table(X), y=labels, metadata=metadata)
+        given = annotated(
+            model._matched(X), not is_one_table(X), y=labels, metadata=metadata, batches=batches
+        )
+        X = data = model._conform(given)
         table = model.assign(X)
-        words, pictures = model._examples(X, table["cluster"].to_numpy())
+        words, pictures = model._examples(given, table["cluster"].to_numpy())
         placed = table["cluster"].to_numpy() >= 0
         data, table = data.take(placed), table[placed]
         clusters = table["cluster"].to_numpy()
@@ -58,10 +68,10 @@ def cluster_report(
             *_count(model),
             _sizes(model, table),
             *_weights(model),
-            *_markers(model, X),
+            *_markers(model, X, survival),
             *((section, []) for section in example_sections(words, pictures, "cluster")),
             *_labels(data, clusters),
-            *_metadata(data.metadata, clusters, survival),
+            *_metadata(data, clusters, survival, adjust),
         ]
     sections, found = zip(*parts, strict=True)
     findings = [finding for each in found for finding in each]
@@ -70,6 +80,17 @@ def cluster_report(
         f"{type(model).__name__} on {counted(len(placed), 'sample')} with the views "
         f"{listing(model.views_, 12)}; seed {model.random_state}."
     )
+    said = [
+        f"It placed {counted(len(placed), 'sample')}, and saw no labels. The map is t-SNE (van "
+        "der Maaten and Hinton, 2008), and markers are ranked by Cohen's d."
+    ]
+    said += [STABILITY] * isinstance(model, ConsensusClusterer)
+    said += [methods.BATCHES] * (data.batches is not None)
+    said += ["Survival was compared by Kaplan-Meier curves and the log-rank test."] * bool(survival)
+    said += [f"A Cox (1972) model was adjusted for {', '.join(adjust)}."] * bool(
+        adjust and survival
+    )
+    sections += (methods.methods_section(type(model).__name__, model.get_params(), said),)
     Page("Clusters", about, findings, sections, list(dict.fromkeys(warnings))).write(path)
     return findings
 
@@ -147,16 +168,32 @@ def _weights(model: Any) -> Iterator[Part]:
     yield section, [found]
 
 
-def _markers(model: Any, X: Any) -> Iterator[Part]:
+def _markers(model: Any, data: MultiViewData, survival: tuple[str, str] | None) -> Iterator[Part]:
     try:
-        chart = picture("The mean of each marker in each cluster", plots.plot_markers, model, X)
+        chart = picture("The mean of each marker in each cluster", plot_markers, model, data)
     except InputError:  # there are none
         return
+    about = _other_columns(data, survival)
+    related = relate(about, model.predict(data))
+    tracks = about[related["column"][related["kind"] != "survival"]]
+    if isinstance(data.y, pd.Series):
+        tracks.insert(0, str(data.y.name or "label"), data.y.array, allow_duplicates=True)
+    samples = picture("The markers in each sample", plot_sample_markers, model, data, tracks)
     text = (
-        "The features that most set each cluster apart: red is high and blue is low. There are no "
-        "p-values, which would be invalid on the data that made the clusters."
+        "The features that most set each cluster apart: red is high, blue is low and grey is a "
+        "gap. Where few samples carry one, n says how many. There are no p-values, which would "
+        "be invalid on the data that made the clusters."
     )
-    yield Section("Marker features", text, [chart]), []
+    yield Section("Marker features", text, [chart, samples]), []
+
+
+def _other_columns(data: MultiViewData, survival: tuple[str, str] | None) -> pd.DataFrame:
+    """The metadata, but for the columns that have sections of their own."""
+    own = [*(survival or ()), *([data.y.name] if isinstance(data.y, pd.Series) else [])]
+    about = pd.DataFrame(index=data.samples) if data.metadata is None else data.metadata
+    if data.batches is not None and data.batches.name not in about:
+        about = about.assign(batch=data.batches.astype(str).array)
+    return about.drop(columns=own, errors="ignore")
 
 
 def _labels(data: MultiViewData, clusters: Array) -> Iterator[Part]:
@@ -167,7 +204,7 @@ def _labels(data: MultiViewData, clusters: Array) -> Iterator[Part]:
     section = Section(
         "Against the labels",
         f"On {counted(len(labels), 'labelled sample')}: {scores}. Each is 1 for a perfect match, "
-        "and ARI is 0 by chance. The labels had no part in finding the clusters.",
+        "and ARI is 0 by chance.",
         [picture("The labels against the clusters", plots.plot_relation, labels, clusters)],
     )
     yield section, [f"Agreement with the labels: {scores}."]
@@ -190,10 +227,9 @@ def _circularities(model: Any, data: MultiViewData) -> Iterator[str]:
 
 
 def _metadata(
-    metadata: pd.DataFrame | None, clusters: Array, survival: tuple[str, str] | None
+    data: MultiViewData, clusters: Array, survival: tuple[str, str] | None, adjust: Sequence[str]
 ) -> Iterator[Part]:
-    if metadata is not None:
-        others = metadata.drop(columns=list(survival or ()), errors="ignore")
+    if (others := _other_columns(data, survival)).shape[1]:
         relations = relate(others, clusters)
         found = "The clusters are not clearly related to any column of the metadata."
         if len(related := relations["column"][relations["related"]]):
@@ -205,7 +241,27 @@ def _metadata(
             outcome = pd.Series(clusters, name="cluster")
             yield metadata_section(relations, others, outcome, "the clusters"), [found]
     if survival:
-        yield _survival(metadata, *survival, clusters)
+        yield _survival(data.metadata, *survival, clusters)
+    if survival and adjust and data.metadata is not None:
+        check_adjustment(data.metadata, columns := [adjust] if isinstance(adjust, str) else adjust)
+        yield _adjusted(events_in(data.metadata, *survival), clusters, data.metadata[list(columns)])
+
+
+def _adjusted(events: pd.DataFrame, clusters: Array, covariates: pd.DataFrame) -> Part:
+    table, p, n_samples = adjusted_hazards(events, clusters, covariates)
+    beside = f"Adjusted for {listing(covariates, 12)}"
+    verdict = f"{beside}, too few events or clusters are left to compare."
+    if not np.isnan(p):
+        differ = "still differ" if p < SIGNIFICANT else "do not clearly differ"
+        verdict = f"{beside}, the clusters {differ} in survival (likelihood ratio {p_equals(p)})."
+    names = ["term", "hazard ratio", "95% from", "to", "p"]
+    formats = dict.fromkeys(names[1:4], "{:.3g}")
+    text = (
+        f"A Cox model of the {counted(n_samples, 'sample')} that have every column. A number's "
+        f"ratio is for one unit. It assumes proportional hazards. {verdict}"
+    )
+    listed = Table.of(table.set_axis(names, axis=1), {**formats, "p": p_value}, 50)
+    return Section("Survival, adjusted", text, [listed]), [verdict]
 
 
 def _survival(metadata: pd.DataFrame, time: str, event: str, clusters: Array) -> Part:

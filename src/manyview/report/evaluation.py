@@ -12,42 +12,52 @@ from manyview.evaluation.tasks.base import MODEL
 from manyview.io.output import PathLike
 from manyview.messages import counted
 from manyview.report import evaluation_plots as plots
+from manyview.report import methods
 from manyview.report.canvas import picture
 from manyview.report.examples import example_sections
 from manyview.report.metadata import metadata_section
 from manyview.report.outcome_sections import SECTIONS
 from manyview.report.page import Page, Section, Table
+from manyview.report.validation import promises_section, shift_section
 
 
 def evaluation_report(result: Evaluation, path: PathLike) -> None:
-    """Write what `manyview.evaluate` found as one HTML file."""
+    """Write what `evaluate` or `validate` found as one HTML file, with `figures/` beside it."""
     settings = result.settings
     groups = f" in {counted(settings['n_groups'], 'group')}" if settings["n_groups"] else ""
-    repeats = f", drawn {settings['repeats']} times" * (settings["repeats"] > 1)
     about = (
         f"{counted(settings['n_samples'], 'sample')}{groups}, {result._task.describe()}, "
-        f"{counted(len(settings['views']), 'view')}. {counted(settings['folds'], 'fold')}"
-        f"{repeats}; seed {settings['seed']}. Every figure comes from samples that the model did "
-        "not train on. Whiskers span 95% intervals, and p-values are adjusted for the number of "
-        "comparisons."
+        f"{counted(len(settings['views']), 'view')}. Whiskers span 95% intervals, and p-values are "
+        "adjusted for the number of comparisons."
     )
-    title = f"Evaluation of {settings['method']}"
-    Page(title, about, result.findings, [*_sections(result)]).write(path)
+    if settings["folds"]:
+        about += " Every score comes from samples that the model did not train on."
+    title = f"{'Evaluation' if settings['folds'] else 'Validation'} of {settings['method']}"
+    Page(title, about, result.findings, [*_sections(result), methods.of_evaluation(result)]).write(
+        path
+    )
 
 
 def _sections(result: Evaluation) -> Iterator[Section]:
     yield _comparison(result)
+    if len(result.promises):
+        yield promises_section(result.promises)
     if len(result.added):
         yield _added(result)
     yield from SECTIONS[result._task.name](result)
     if len(result.views):
         yield _views(result)
         yield _stress(result)
+    if len(result.measured):
+        yield _measured(result)
+    if len(result.shift):
+        yield shift_section(result.shift, result.shifted_features)
     if len(result.features):
         yield _features(result)
     noun = "class" if result._task.name == "classify" else "outcome"
     yield from example_sections(result.words, result.pictures, noun)
-    yield _doubts(result.doubts)
+    if result.settings["folds"] or len(result.doubts):
+        yield _doubts(result.doubts)
     if len(result.metadata):
         outcome = pd.Series(np.where(result._wrong, *result._task.verdicts), name="prediction")
         yield metadata_section(result.metadata, result._about, outcome, "the errors")
@@ -60,10 +70,13 @@ def _comparison(result: Evaluation) -> Section:
         table[metric.heading] = list(map(metric.show, scores[name], result.errors[name]))
     table.insert(2, "p against the model", result.gains["p_adjusted"].reindex(scores.index).array)
     chart = picture(f"The {task.noun} of the model and its rivals", plots.plot_comparison, result)
+    title, rivals = "Scores", "A view alone is the same model with its other views hidden."
+    if result.settings["folds"]:
+        title = "Against simple models"
+        rivals = f"All on the same folds. A view alone is a {task.simple} on that view."
     return Section(
-        "Against simple models",
-        f"All on the same folds. A view alone is a {task.simple} on that view. In the table, ± is "
-        f"one standard error. {task.guide()}",
+        title,
+        f"{rivals} In the table, ± is one standard error. {task.guide()}",
         [chart, Table.of(table, {"p against the model": p_value}, numeric=[*table.columns[1:]])],
     )
 
@@ -100,6 +113,15 @@ def _stress(result: Evaluation) -> Section:
         "In each held-out sample, one view was taken from a sample with another outcome, or got "
         "noise as large as its features' range; or views were hidden at random.",
         [picture(f"The {result._task.noun} under each stress test", plots.plot_stress, result)],
+    )
+
+
+def _measured(result: Evaluation) -> Section:
+    return Section(
+        "How many views to measure",
+        "Each held-out sample got its views one at a time: the one that the model expected to tell "
+        "the most about that sample, or one at random.",
+        [picture(f"The {result._task.noun} by the number of views", plots.plot_measured, result)],
     )
 
 

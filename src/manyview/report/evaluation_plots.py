@@ -10,6 +10,7 @@ from manyview.evaluation.statistics import Z_95
 from manyview.evaluation.tasks.base import MODEL
 from manyview.messages import InputError, listing
 from manyview.report import charts
+from manyview.report.canvas import as_percent
 
 N_FEATURES = 10
 LOWEST = -1.0  # R² has no floor, and one failed rival must not squeeze the others together
@@ -27,7 +28,7 @@ def plot_comparison(result: Evaluation, *, ax: Axes | None = None) -> Axes:
         percent=task.is_share,
         first_only=True,
         limit=1,
-        width=7,
+        width=5.2,
         ax=ax,
     )
     axes.set_xlim(left=max(axes.get_xlim()[0], LOWEST))
@@ -58,6 +59,16 @@ def plot_stress(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     return charts.dots(scores, margins, task.noun, percent=task.is_share, floor=LOWEST, ax=ax)
 
 
+def plot_measured(result: Evaluation, *, ax: Axes | None = None) -> Axes:
+    """The score as each sample gets more of its views: as `next_view` says, or at random."""
+    task = result._task
+    scores = _diagnosis(result.measured).pivot_table(task.primary, "n_views", "order")
+    axes = charts.curves(scores, "views measured", task.noun, ax=ax)
+    if task.is_share:
+        as_percent(axes.yaxis)
+    return axes
+
+
 def plot_features(result: Evaluation, view: str, *, ax: Axes | None = None) -> Axes:
     """A view's ten most important features, each with the outcome at which it is highest."""
     features, task = _diagnosis(result.features), result._task
@@ -83,7 +94,7 @@ def _gaps(result: Evaluation, table: pd.DataFrame, column: str, what: str, ax: A
     task = result._task
     gaps = table.set_index("view")[[column, "error"]] * (100 if task.is_share else 1)
     label = f"{'points of ' * task.is_share}{task.noun} {what}"
-    return charts.bars(gaps[column], label, margins=Z_95 * gaps["error"], width=6, ax=ax)
+    return charts.bars(gaps[column], label, margins=Z_95 * gaps["error"], width=5.2, ax=ax)
 
 
 def _diagnosis(table: pd.DataFrame) -> pd.DataFrame:

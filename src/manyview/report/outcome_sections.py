@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
+import pandas as pd
 
 from manyview.evaluation.result import Evaluation
 from manyview.evaluation.tasks.base import MODEL
+from manyview.evaluation.tasks.classes import RATES
 from manyview.report import outcome_plots as plots
 from manyview.report.canvas import picture
 from manyview.report.charts import MAX_WRITTEN
-from manyview.report.page import Picture, Section, Table
+from manyview.report.figures import Picture
+from manyview.report.page import Section, Table
 
 
 def _of_classes(result: Evaluation) -> Iterator[Section]:
@@ -24,8 +27,15 @@ def _of_classes(result: Evaluation) -> Iterator[Section]:
     yield Section(
         "Confusion", f"Which classes are taken for which. The diagonal is right.{repeats}", blocks
     )
+    yield _by_class(result.classes)
     if not _has_probabilities(result):
         return
+    if not result.settings["folds"] and result.predictions["label"].nunique() > 1:
+        yield Section(
+            "ROC curves",
+            "Each class against the rest, as the threshold on its probability falls.",
+            [picture("ROC curves", plots.plot_roc, result)],
+        )
     yield Section(
         "Calibration",
         "Of the predictions made with 80% confidence, 80% should be right. Below the dotted line a "
@@ -39,6 +49,23 @@ def _of_classes(result: Evaluation) -> Iterator[Section]:
         "person look at the rest.",
         [picture("Error against the share of samples accepted", plots.plot_referral, result)],
     )
+
+
+def _by_class(classes: pd.DataFrame) -> Section:
+    def cell(value: float, low: float, high: float) -> str:
+        return "" if np.isnan(value) else f"{value:.0%} ({100 * low:.0f} to {100 * high:.0f})"
+
+    table = classes[["class", "n_samples"]].rename(columns={"n_samples": "samples"})
+    headings = [
+        "sensitivity",
+        "specificity",
+        "positive predictive value",
+        "negative predictive value",
+    ]
+    for rate, heading in zip(RATES, headings, strict=True):
+        table[heading] = list(map(cell, *(classes[rate + end] for end in ("", "_low", "_high"))))
+    text = "With 95% intervals. Predictive values hold only where the classes have these shares."
+    return Section("Each class", text, [Table.of(table, numeric=headings)])
 
 
 def _of_numbers(result: Evaluation) -> Iterator[Section]:

@@ -12,8 +12,9 @@ import pandas as pd
 
 from manyview import __version__
 from manyview.data.views import as_word
-from manyview.io.output import PathLike, write_text
+from manyview.io.output import PathLike, together, write_text
 from manyview.preprocessing.encoders.pictures import open_picture
+from manyview.report.figures import Picture, write_figures
 
 THUMBNAIL = 110  # pixels
 
@@ -23,18 +24,6 @@ Format = str | Callable[[Any], str]
 def _rounded(value: object) -> str:
     is_fraction = isinstance(value, float) and value % 1 and abs(value) < 1e4
     return f"{value:.4g}" if is_fraction else as_word(value)
-
-
-@dataclass(frozen=True)
-class Picture:
-    """An image, and what it shows, for those who cannot see it."""
-
-    svg: str
-    description: str
-
-    @property
-    def source(self) -> str:
-        return "data:image/svg+xml;base64," + base64.b64encode(self.svg.encode()).decode()
 
 
 @dataclass(frozen=True)
@@ -102,8 +91,13 @@ class Page:
     sections: Sequence[Section]
     warnings: Sequence[str] = ()
 
-    def write(self, path: PathLike) -> None:
+    def write(self, path: PathLike, figures: bool = True) -> None:
         templates = jinja2.Environment(
             loader=jinja2.PackageLoader("manyview.report", "."), autoescape=True, trim_blocks=True
         )
-        write_text(templates.get_template("page.html").render(page=self, version=__version__), path)
+        text = templates.get_template("page.html").render(page=self, version=__version__)
+        blocks = (block for section in self.sections for block in section.blocks)
+        with together():
+            write_text(text, path)
+            if figures:
+                write_figures((b for b in blocks if isinstance(b, Picture)), Path(path))

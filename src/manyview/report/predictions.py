@@ -1,48 +1,115 @@
 """The report of `manyview predict`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import is_regressor
 
-from manyview.data.views import as_word
-from manyview.evaluation.drift import drift, drift_warnings
+from manyview.data.views import MultiViewData, as_word
+from manyview.evaluation.drift import Drift
 from manyview.io.output import PathLike
 from manyview.messages import counted, listing, quietly
 from manyview.models.assessment import SUSPECT_BELOW, Assessment
 from manyview.models.protocols import Assessor
 from manyview.models.trusted import TrustedSurvival
-from manyview.report import charts
-from manyview.report.canvas import picture
+from manyview.models.trusted.base import TrustedEstimator
+from manyview.report import charts, methods
+from manyview.report.canvas import picture, short
 from manyview.report.cluster_plots import plot_sizes
 from manyview.report.page import Page, Section, Table
+from manyview.report.validation import shift_section
 
-MAX_LISTED = 500
+MAX_LISTED, MAX_EXPLAINED, N_FEATURES = 500, 50, 4
+EXPLAINED = "Contributions are integrated gradients (Sundararajan et al., 2017)."
 SHOWN = ["sample", "prediction", "cluster", "confidence", "uncertainty", "reason", "prediction_set"]
 SHARES = ("survival at ", "reliability of ")
-FORMATS = {"confidence": "{:.0%}", "uncertainty": "{:.2f}", "far from the training data": "{:.0%}"}
+FORMATS = {"confidence": "{:.0%}", "uncertainty": "{:.2f}"}
 
 
-def prediction_report(model: Any, X: Any, path: PathLike, *, times: Sequence[float] = ()) -> None:
+def prediction_report(
+    model: Any, X: Any, path: PathLike, *, times: Sequence[float] = (), batches: Any = None
+) -> None:
     """Write a fitted model's answers for `X` as one HTML file, with the doubtful samples first.
 
     Args:
         times: those at which to give the survival, for a model of it.
     """
     with quietly() as warnings:
-        table, distances = _answers(model, X, times), drift(model, X)
+        data = model._conform(X := model._in_batches(X, batches))
+        table, drift = _answers(model, data, times), Drift.of(model, data)
+        is_trusted = isinstance(model, TrustedEstimator)
+        why = _why(model, X, data, table) if is_trusted else []
     findings, sections = _of_groups(model, table) if "confidence" in table else _of_scalars(table)
-    if distances is not None:
-        if absent := [name for name in model.views_ if name not in set(distances["view"])]:
-            findings.append(f"No sample has the view {listing(absent)}; the other views decide.")
-        if not distances["unlike"].any():
-            findings.append("The batch shows no sign of being unlike the training data.")
-    sections.insert(-2, _likeness(distances))
+    if absent := [name for name in model.views_ if name not in set(drift.views["view"])]:
+        findings.append(f"No sample has the view {listing(absent)}; the other views decide.")
+    sections[-2:-2] = [*why, shift_section(drift.views, drift.features)]
+    said = [f"It was applied to {counted(len(table), 'sample')}."]
+    said += [methods.BATCHES] * (data.batches is not None) + [EXPLAINED] * bool(why)
+    said += [methods.SHIFT] * bool(drift.views["n_tested"].any())
+    sections.append(methods.methods_section(type(model).__name__, model.get_params(), said))
     about = f"{counted(len(table), 'sample')}, by a {type(model).__name__}."
-    warnings = [*drift_warnings(distances), *dict.fromkeys(warnings)]
-    Page("Predictions", about, findings, sections, warnings).write(path)
+    warnings = [*drift.warnings, *dict.fromkeys(warnings)]
+    Page("Predictions", about, findings + drift.all_clear, sections, warnings).write(path)
+
+
+def _why(model: Any, X: Any, data: MultiViewData, table: pd.DataFrame) -> list[Section]:
+    """For the first samples to look at. `table` is indexed by the positions in `data`."""
+    is_open = table["reason"] != "" if "reason" in table else _is_doubted(table)
+    if not len(rows := table.index[is_open][:MAX_EXPLAINED].to_numpy()):
+        return []
+    some = data.take(rows)
+    found = model._explain(
+        model._matched(X).take(rows), replace(some, samples=pd.RangeIndex(len(rows))), None
+    )
+    lines, best = [], model._best_next(some, pd.DataFrame(index=rows))
+    runners = [""] * len(rows)
+    if "reason" in table:
+        ranked = model.classes_[np.argsort(-model.predict_proba(some), axis=1, kind="stable")]
+        runners = [f"{as_word(a)}, not {as_word(b)}" for a, b in ranked[:, :2]]
+    for position, own in found.groupby("sample"):
+        views = own.groupby("view", sort=False)["contribution"].sum()
+        features = [
+            f"{x.feature} = {short(x.value if isinstance(x.value, str) else f'{x.value:.3g}')} "
+            f"({x.contribution:+.2g})"
+            for x in own[:N_FEATURES].itertuples()
+        ]
+        by_view = ", ".join(f"{view} {total:+.2g}" for view, total in views.items())
+        lines.append(
+            (
+                some.samples[position],
+                runners[position],
+                by_view,
+                "; ".join(features),
+                best[position],
+            )
+        )
+    listed = pd.DataFrame(
+        lines, columns=["sample", "answer", "by view", "largest features", "measure next"]
+    )
+    unit = (
+        "log odds for the answer against the runner-up"
+        if "reason" in table
+        else "the answer's units"
+    )
+    text = (
+        f"What each view and feature contributes, in {unit}, beside an average sample. It shows "
+        "what the model used, and no cause."
+    )
+    return [
+        Section(
+            "Why these answers",
+            text,
+            [Table.of(listed.loc[:, (listed != "").any()], limit=MAX_EXPLAINED)],
+        )
+    ]
+
+
+def _is_doubted(table: pd.DataFrame) -> pd.Series:
+    reliability = table.filter(regex="^reliability:")
+    return (reliability < SUSPECT_BELOW).any(axis=1) | reliability.isna().all(axis=1)
 
 
 def _of_groups(model: Any, table: pd.DataFrame) -> tuple[list[str], list[Section]]:
@@ -63,8 +130,7 @@ def _of_scalars(table: pd.DataFrame) -> tuple[list[str], list[Section]]:
     answer = "risk" if "risk" in table else "prediction"
     low, median, high = table[answer].quantile([0, 0.5, 1])
     findings = [f"The {answer}s run from {low:.3g} to {high:.3g}, with a median of {median:.3g}."]
-    reliability = table.filter(regex="^reliability:")
-    doubted = (reliability < SUSPECT_BELOW).any(axis=1) | reliability.isna().all(axis=1)
+    doubted = _is_doubted(table)
     findings.append(
         f"Look at {doubted.sum():,} of the {counted(len(table), 'sample')}, whose views are not "
         "all believed."
@@ -156,15 +222,3 @@ def _lists(table: pd.DataFrame) -> Iterator[Section]:
     )
     rest = Table.of(accepted.drop(columns="reason"), FORMATS, MAX_LISTED)
     yield Section("Accepted", "The least confident first." if len(accepted) else "None.", [rest])
-
-
-def _likeness(distances: pd.DataFrame | None) -> Section:
-    title = "Likeness to the training data"
-    if distances is None:
-        return Section(title, "Not checked: this model keeps no training samples to compare with.")
-    names = ["view", "samples", "far from the training data"]
-    return Section(
-        title,
-        "The share of the batch that lies far from every training sample. About 1% is usual.",
-        [Table.of(distances.iloc[:, :3].set_axis(names, axis=1), FORMATS)],
-    )

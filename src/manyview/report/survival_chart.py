@@ -4,11 +4,12 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from manyview.evaluation.statistics import p_equals
 from manyview.evaluation.survival import SurvivalByGroup
-from manyview.report.canvas import DASHES, as_percent, canvas, legend, look, short
+from manyview.report.canvas import DASHES, as_percent, canvas, legend, look, short, shows
 
 MAX_DETAILED = 6  # more groups get no bands and no numbers at risk
 MAX_TICKS = 200
@@ -20,7 +21,8 @@ def survival_curves(
 ) -> Axes:
     """With 95% bands, a tick for each censored sample, numbers at risk and the log-rank test."""
     detailed = len(survival.curves) <= MAX_DETAILED
-    axes, handles = canvas(ax, 6.4, 3.6 + 0.17 * detailed * (1 + len(survival.curves))), []
+    axes, handles = canvas(ax, 5.2, 3.6 + 0.17 * detailed * (1 + len(survival.curves))), []
+    numbers = []
     labels = {k: names[k] if names else str(k) for k in survival.curves}
     for k, curve in survival.curves.items():
         colour, times = look(k)["color"], np.r_[0, curve.quantiles]
@@ -29,11 +31,16 @@ def survival_curves(
         censored = np.unique(survival.censored[k])
         censored = censored[:: len(censored) // MAX_TICKS + 1]
         axes.plot(censored, curve.evaluate(censored), "|", color=colour, ms=6)
+        at_risk = len(own := np.sort(survival.times[k])) - np.searchsorted(own, times)
+        numbers.append(
+            pd.DataFrame({noun: labels[k], "time": times, "at_risk": at_risk, "survival": steps})
+        )
         if detailed:
             with warnings.catch_warnings(action="ignore"):  # undefined where the curve is 0 or 1
                 band = curve.confidence_interval(method="log-log")
             low, high = (np.r_[1, side.probabilities] for side in (band.low, band.high))
             axes.fill_between(times, low, high, step="post", color=colour, alpha=0.12, lw=0)
+            numbers[-1] = numbers[-1].assign(low=low, high=high)
     axes.set(xlabel=short(time), ylabel="share without the event", ylim=(0, 1.03), xlim=(0, None))
     if not np.isnan(survival.p_value):
         axes.set_title(f"log-rank {p_equals(survival.p_value)}", size=9, loc="right")
@@ -41,7 +48,7 @@ def survival_curves(
         _numbers_at_risk(axes, survival, labels)
     as_percent(axes.yaxis)
     legend(axes, handles, labels.values(), noun)
-    return axes
+    return shows(axes, pd.concat(numbers))
 
 
 def _numbers_at_risk(axes: Axes, survival: SurvivalByGroup, labels: dict[int, str]) -> None:

@@ -22,6 +22,7 @@ MIN_JOINT_ROWS = 100  # must have a set of views together, to weigh the joint le
 MAX_AXIS_ROWS = 2000  # estimate the leading axes about as well as more would
 N_WHITENED = 96  # directions of residual scatter that are shrunk; later ones are near the floor
 N_PRINCIPAL = 48  # components for comparing views; later ones seldom correlate
+N_DESCRIPTORS = 24  # of a view, from which to learn for whom another view is useful
 SCATTER_FLOOR = 0.1, 3.0  # of the mean variance, plus so much for each feature per row
 
 # Base learners
@@ -61,6 +62,7 @@ MAX_STRATUM_WEIGHT = 10.0  # a stratum that seldom has a view must not rest on a
 MIN_VIEW_ROWS = 10  # a view that fewer rows have is not used at all
 MAX_SCALE = 20.0  # rows without an error would drive a view's scale to infinity
 SWAP_PRIOR = 0.1  # that one of a sample's views is another's. Higher costs accuracy on clean rows.
+RECALIBRATION_PENALTY = 1.0  # a few events move the curves little, and a few dozen freely
 FUSION_PENALTY = 5.0  # keeps the weights near their start until some hundreds of rows speak
 N_GAPPY, GAPPY_SHARE = 1000, 0.25  # rows with views hidden on purpose, and their share of the loss
 HIDDEN_SHARE = {"clean": 0.0, "gappy": 0.35, "swapped": 0.1}  # so that every count of views is met

@@ -111,16 +111,20 @@ class ViewEnsemble:
 
     def __call__(self, data: MultiViewData, like: Tensor) -> BaseScores:
         """Scores on the CPU, computed with the type and on the device of `like`."""
-        return BaseScores.join([self._score(chunk, like) for chunk in data.chunks()])
+        chunks = ((_sources(self.projections, c, like, []), c.present) for c in data.chunks())
+        return BaseScores.join([self.score(*chunk) for chunk in chunks])
 
     def components(self, data: MultiViewData, like: Tensor) -> Array:
         """(V, n, r) each view's principal components."""
         chunks = (_sources(self.projections, chunk, like, []) for chunk in data.chunks())
         return np.concatenate([_components(self.projections, c).cpu() for c in chunks], axis=1)
 
-    def _score(self, chunk: MultiViewData, like: Tensor) -> BaseScores:
-        n_views = len(self.projections)
-        sources = _sources(self.projections, chunk, like, self.subsets.tolist())
+    def score(self, views: Sequence[Features], present: Array) -> BaseScores:
+        n_views = len(views)
+        sources = [
+            *views,
+            *(Features.side_by_side(views, shown) for shown in self.subsets.tolist()),
+        ]
         found: list[list[Prediction]] = [
             [learner(features, self.outcome) for learner in self.learners[min(v, n_views)]]
             for v, features in enumerate(sources)
@@ -128,9 +132,9 @@ class ViewEnsemble:
         columns = [torch.cat([p.predictors for p in each], dim=1).transpose(0, 1) for each in found]
         nearness = (p.nearness for p in found[-1] if p.nearness is not None)
         return BaseScores(
-            present=torch.tensor(chunk.present),
+            present=torch.tensor(present),
             predictors=pad_sequence(columns).permute(2, 1, 0, 3).cpu(),
-            nearness=next(nearness, like.new_zeros(len(chunk))).cpu(),
+            nearness=next(nearness, views[0].plain.new_zeros(len(present))).cpu(),
             cca=self.correlation(_components(self.projections, sources[:n_views])).cpu(),
         )
 

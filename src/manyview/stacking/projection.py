@@ -15,7 +15,13 @@ from manyview.preprocessing.chain import Chain
 from manyview.preprocessing.pca import principal_axes
 from manyview.preprocessing.recipes import normalised
 from manyview.preprocessing.screening import screen
-from manyview.stacking.constants import MAX_AXIS_ROWS, N_PRINCIPAL, N_WHITENED, SCATTER_FLOOR
+from manyview.stacking.constants import (
+    MAX_AXIS_ROWS,
+    N_DESCRIPTORS,
+    N_PRINCIPAL,
+    N_WHITENED,
+    SCATTER_FLOOR,
+)
 from manyview.stacking.rows import ByRow
 
 
@@ -27,11 +33,13 @@ class Features(ByRow):
         plain: the kept features, on one scale.
         white: the strongest of them, with the scatter that the outcome leaves evened out.
         raw: the strongest as they are, on the CPU, and with NaN for a gap or a missing view.
+        gate: for explaining, how far each of `raw` counts, from 0 to 1; else it has no columns.
     """
 
     plain: Tensor
     white: Tensor
     raw: Tensor
+    gate: Tensor
 
     @classmethod
     def side_by_side(cls, views: Sequence[Self], shown: Sequence[bool]) -> Self:
@@ -43,6 +51,7 @@ class Features(ByRow):
             torch.cat(
                 [v.raw if w else v.raw * np.nan for w, v in zip(weights, views, strict=True)], 1
             ),
+            torch.cat([view.gate * show for show, view in zip(shown, views, strict=True)], dim=1),
         )
 
 
@@ -90,8 +99,21 @@ class ViewProjection:
     def __call__(self, view: View, like: Tensor) -> Features:
         """Features with the type and the device of `like`."""
         plain = torch.from_numpy(self.chain(view.select(self.columns))).to(like)
+        return self._features(plain, torch.from_numpy(self.raw(view)), plain[:, :0])
+
+    def gated(self, features: Features, gate: Tensor) -> Features:
+        """With each kept feature moved only so far from its mean as the (n, d) gate is open."""
+        return self._features(gate * features.plain, features.raw, gate[:, self.strongest])
+
+    def describe(self, view: View) -> Array:
+        """(n, 24 or fewer) the features of a narrow view, or the components of a wide one."""
+        plain = self.chain(view.select(self.columns))
+        axes = self.principal_axes[:, :N_DESCRIPTORS].numpy()
+        return (plain if plain.shape[1] <= N_DESCRIPTORS else plain @ axes).astype(np.float32)
+
+    def _features(self, plain: Tensor, raw: Tensor, gate: Tensor) -> Features:
         white = self.gain * _whiten(plain[:, self.strongest], self.scatter, self.shrink)
-        return Features(plain, white, torch.from_numpy(self.raw(view)))
+        return Features(plain, white, raw, gate)
 
     def raw(self, view: View) -> Array:
         return view.select(self.columns[self.strongest]).dense()

@@ -18,6 +18,10 @@ class ByRow:
     def __getitem__(self, rows: Array | Tensor | slice) -> Self:
         return type(self)(**{name: values[rows] for name, values in vars(self).items()})
 
+    def float(self) -> Self:
+        fields = vars(self).items()
+        return type(self)(**{k: v.float() if v.is_floating_point() else v for k, v in fields})
+
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         return cls(

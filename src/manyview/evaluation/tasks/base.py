@@ -38,6 +38,19 @@ class Metric:
 
 
 @dataclass(frozen=True)
+class Promise:
+    """The mean of `values`, which are NaN where it does not apply, was promised to be `level`.
+
+    It is broken if that mean is clearly `less`, `greater`, or off on either side (`two-sided`).
+    """
+
+    name: str
+    level: float
+    values: Array
+    side: str
+
+
+@dataclass(frozen=True)
 class Task(ABC):
     """The labels of a study, and how predictions of them are scored.
 
@@ -73,6 +86,17 @@ class Task(ABC):
     @classmethod
     @abstractmethod
     def of(cls, labels: Labels, coverage: float, horizon: float | None) -> Self: ...
+
+    @classmethod
+    def of_cohort(cls, labels: Labels, model: Any, horizon: float | None) -> Self:
+        """For labels on which a fitted model is to be scored."""
+        return cls.of(labels, model.get_params().get("coverage", 0.9), horizon)
+
+    @abstractmethod
+    def promised(
+        self, model: Any, held: pd.DataFrame, predictions: pd.DataFrame
+    ) -> Iterator[Promise]:
+        """What the model promised of these rows."""
 
     @abstractmethod
     def rivals(self, data: MultiViewData) -> tuple[Any, Any]:
@@ -134,6 +158,9 @@ class Task(ABC):
     def complete(self, predictions: pd.DataFrame) -> pd.DataFrame:
         """The folds' predictions, with what some folds' models could not give."""
         return predictions
+
+    def by_class(self, held: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame()
 
     def doubts(self, predictions: pd.DataFrame) -> pd.DataFrame:
         """The rows to check, for a model without an audit."""

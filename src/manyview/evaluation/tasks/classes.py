@@ -12,15 +12,17 @@ from sklearn.linear_model import LogisticRegression
 
 from manyview.data.views import Array, Labels, MultiViewData
 from manyview.evaluation.adapter import ClassifierAdapter, has_probabilities, standardised
-from manyview.evaluation.tasks.base import MODEL, Metric, Task
-from manyview.messages import counted
+from manyview.evaluation.statistics import mean_and_error, wilson_interval
+from manyview.evaluation.tasks.base import MODEL, Metric, Promise, Task
+from manyview.messages import InputError, counted, listing, warn
 from manyview.models.protocols import SetPredictor
-from manyview.outcomes.labels import encode_classes, single_labels
+from manyview.outcomes.labels import as_classes, encode_classes, single_labels
 
 N_BINS = 10
 SMALLEST_PROBABILITY = 1e-6  # so that a class that a fold lacked costs much, but not everything
 SUREST = 1e-4  # for log odds, probabilities stop this far from 0 and 1
 CONFIDENT = 0.9
+RATES = ("sensitivity", "specificity", "ppv", "npv")
 PERCENT = "{:.1%}"
 
 
@@ -115,6 +117,45 @@ class Classification(Task):
         classes, codes = encode_classes(labels)
         return cls(codes, classes, coverage)
 
+    @classmethod
+    def of_cohort(cls, labels: Labels, model: Any, horizon: float | None) -> Self:
+        """The cohort may lack some of the model's classes, or have others, which it gets wrong."""
+        labels = as_classes(labels, model.classes_)
+        unknown = labels[~labels.isin(model.classes_.tolist())]
+        problem = (
+            f"The model does not know the class {listing(unknown.unique())}; it has "
+            f"{listing(model.classes_)}."
+        )
+        if len(unknown) == len(labels):
+            raise InputError(f"{problem} Name the classes as in training.")
+        if len(unknown):
+            warn(f"{problem} Those samples count as wrong.")
+        classes, codes = encode_classes(pd.Series([*labels, *model.classes_.tolist()]))
+        return cls(codes[: len(labels)], classes, model.get_params().get("coverage", 0.9))
+
+    def promised(
+        self, model: Any, held: pd.DataFrame, predictions: pd.DataFrame
+    ) -> Iterator[Promise]:
+        if isinstance(model, SetPredictor):
+            yield Promise(
+                "sets hold the label", self.coverage, held["set_coverage"].to_numpy(), "less"
+            )
+        if "decision" in predictions:
+            wrong = np.where(predictions["decision"] == "accept", 1 - held["accuracy"], np.nan)
+            yield Promise("error among the accepted", model.max_error, wrong, "greater")
+
+    def by_class(self, held: pd.DataFrame) -> pd.DataFrame:
+        rows, subjects = [], held["subject"].to_numpy()
+        for k, name in enumerate(self.strata_names):
+            has, says = (held[column].to_numpy() == k for column in ("label", "prediction"))
+            row = {"class": name, "n_samples": len(np.unique(held["row"][has]))}
+            for rate, among in zip(RATES, (has, ~has, says, ~says), strict=True):
+                value, error = mean_and_error((has == says)[among] * 1.0, subjects[among])
+                low, high = wilson_interval(value, error, len(np.unique(subjects[among])))
+                row |= {rate: value, f"{rate}_low": low, f"{rate}_high": high}
+            rows.append(row)
+        return pd.DataFrame(rows)
+
     @property
     def settings(self) -> dict[str, float]:
         return {"coverage": self.coverage}
@@ -187,9 +228,10 @@ class Classification(Task):
 
     def headline(self, scores: pd.DataFrame, likely: str) -> str:
         accuracy = scores["accuracy"]
+        trivial = accuracy.get(self.trivial, np.bincount(self.strata).max() / len(self.strata))
         return (
             f"is right on {accuracy[MODEL]:.1%} of held-out samples ({likely}); always naming the "
-            f"commonest class gets {accuracy[self.trivial]:.1%}."
+            f"commonest class gets {trivial:.1%}."
         )
 
     def promises(self, scores: pd.Series, predictions: pd.DataFrame) -> Iterator[str]:

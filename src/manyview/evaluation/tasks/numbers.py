@@ -13,7 +13,7 @@ from sklearn.linear_model import RidgeCV
 from manyview.data.views import Array, Labels, MultiViewData
 from manyview.evaluation.adapter import RegressorAdapter, standardised
 from manyview.evaluation.statistics import Z_95
-from manyview.evaluation.tasks.base import MODEL, Metric, Task, largest
+from manyview.evaluation.tasks.base import MODEL, Metric, Promise, Task, largest
 from manyview.models.protocols import IntervalPredictor
 from manyview.outcomes.concordance import concordance_by_row
 from manyview.outcomes.labels import as_numbers, single_labels
@@ -64,6 +64,13 @@ class Regression(Task):
     def settings(self) -> dict[str, float]:
         return {"coverage": self.coverage}
 
+    def promised(
+        self, model: Any, held: pd.DataFrame, predictions: pd.DataFrame
+    ) -> Iterator[Promise]:
+        yield Promise(
+            "intervals hold the value", self.coverage, held["interval_coverage"].to_numpy(), "less"
+        )
+
     def rivals(self, data: MultiViewData) -> tuple[Any, Any]:
         return standardised(RidgeCV(PENALTIES), data), DummyRegressor()
 
@@ -113,10 +120,11 @@ class Regression(Task):
 
     def headline(self, scores: pd.DataFrame, likely: str) -> str:
         off = scores["mean_absolute_error"]
+        trivial = off.get(self.trivial, np.abs(self.values - self.values.mean()).mean())
         return (
             f"has an R² of {scores.loc[MODEL, 'r2']:.3f} on held-out samples ({likely}). It is off "
             f"by {off[MODEL]:.3g} on average; always naming the mean is off by "
-            f"{off[self.trivial]:.3g}."
+            f"{trivial:.3g}."
         )
 
     def promises(self, scores: pd.Series, predictions: pd.DataFrame) -> Iterator[str]:

@@ -11,7 +11,7 @@ from scipy import integrate, stats
 from manyview.data.views import Array, Labels, MultiViewData
 from manyview.evaluation.adapter import SurvivalAdapter
 from manyview.evaluation.cox import KaplanMeier, RidgeCox
-from manyview.evaluation.tasks.base import MODEL, Metric, Task, largest
+from manyview.evaluation.tasks.base import MODEL, Metric, Promise, Task, largest
 from manyview.messages import InputError, counted
 from manyview.outcomes.concordance import concordance_by_row
 from manyview.outcomes.events import require_events
@@ -105,6 +105,18 @@ class SurvivalAnalysis(Task):
     @property
     def settings(self) -> dict[str, float]:
         return {"horizon": self.horizon}
+
+    def promised(
+        self, model: Any, held: pd.DataFrame, predictions: pd.DataFrame
+    ) -> Iterator[Promise]:
+        """The share with the event by the horizon, weighted for censoring among these rows."""
+        time, event = held["time"].to_numpy(), held["event"].to_numpy(bool)
+        if time.max() >= self.horizon:
+            before = censoring_weights(time, event, np.nextafter(time, 0))
+            had_it = (event & (time <= self.horizon)) * before
+            yield Promise(
+                f"the event by {self.horizon:g}", 1 - held["survival"].mean(), had_it, "two-sided"
+            )
 
     def rivals(self, data: MultiViewData) -> tuple[Any, Any]:
         return RidgeCox(), KaplanMeier()

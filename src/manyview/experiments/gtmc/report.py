@@ -12,7 +12,8 @@ from manyview.experiments.gtmc import protocol
 from manyview.experiments.paper import Results
 from manyview.report import charts
 from manyview.report.canvas import picture
-from manyview.report.page import Picture, Section
+from manyview.report.figures import Picture
+from manyview.report.page import Section
 
 GTMC, ABLATIONS = "GTMC-HOA", ["GTMC-HOA-v1", "GTMC-HOA-v2"]
 RIVALS = ["CPM-Nets", "DUA-Nets", "EDL", "TMC", "ECML"]

@@ -30,18 +30,20 @@ class EvidentialNetwork(Network):
 
 
 class EvidentialClassifier(NeuralClassifier[EvidentialNetwork]):
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, *, batches: Any = None) -> Array:
         """(n, K) the probability of each of `classes_`: the mean of the overall Dirichlet."""
+        X = self._in_batches(X, batches)
         runs = self._run(self._conform(X))
         opinions = (Opinion.from_evidence(net.evidence(batch).overall) for net, batch, _ in runs)
         return np.concatenate([opinion.probability().cpu().numpy() for opinion in opinions])
 
-    def assess(self, X: Any) -> Assessment:
+    def assess(self, X: Any, *, batches: Any = None) -> Assessment:
         """The overall opinion of each sample, each view's local one, and their conflicts.
 
         A view's reliability is its presence, less its mean conflict with the other views, and
         `conflict` is the largest between any two views.
         """
+        X = self._in_batches(X, batches)
         chunks = [self._assess(*run) for run in self._run(self._conform(X))]
         return Assessment._gather(chunks, self.schema_.given_order)._of(X, self.schema_)
 

@@ -1,9 +1,10 @@
 """The engine that the default predictors share."""
 
+import copy
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -11,14 +12,19 @@ import torch
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from manyview.conformal.calibration import CalibrationSet
-from manyview.data.subjects import find_subjects
+from manyview.conformal.calibration import CalibrationSet, calibration_rows
+from manyview.data.convert import is_one_table
+from manyview.data.labels import annotated
+from manyview.data.subjects import find_subjects, number_groups
 from manyview.data.views import Array, MultiViewData, View
+from manyview.inspection.attribution import contributions
 from manyview.inspection.audit import Audit
+from manyview.inspection.information import expected_information
 from manyview.inspection.mismatch import mismatch
-from manyview.messages import InputError, counted, listing, notify, warn
+from manyview.messages import InputError, counted, listing, notify, quietly, warn
 from manyview.models.rules import COUNT, Rule, dict_of, one_of, some_of
-from manyview.models.supervised import SupervisedEstimator
+from manyview.models.supervised import SupervisedEstimator, usable_rows
+from manyview.models.trusted.explanation import explanation
 from manyview.nn.device import choose_device
 from manyview.outcomes.base import Outcome
 from manyview.preprocessing.familiarity import Familiarity
@@ -31,6 +37,8 @@ from manyview.stacking.meta import MetaLearner
 from manyview.stacking.panel import Panel, panel_table
 from manyview.stacking.selection import configure
 from manyview.stacking.stacker import ViewScores
+
+EXPLAINED_ROWS = 256  # at a time, which bounds the memory of the gradients
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -62,7 +70,112 @@ class TrustedEstimator(SupervisedEstimator):
         return panel_table(self.panels_, self._strata_names)
 
     @abstractmethod
-    def assess(self, X: Any) -> Any: ...
+    def assess(self, X: Any, *, batches: Any = None) -> Any: ...
+
+    def calibrate(self, X: Any, y: Any = None, groups: Any = None, *, batches: Any = None) -> Self:
+        """A copy whose promises hold for the population of these labelled rows.
+
+        Thresholds, intervals or curves are calibrated on these rows alone, which must not be
+        training rows. The predictions, and the order of the risks, stay as they are.
+        """
+        sides = {"y": y, "groups": groups, "batches": batches}
+        data = self._conform(annotated(self._matched(X), not is_one_table(X), **sides))
+        rows = usable_rows(labels := self._labels(data), data, "the calibration")
+        data = data.take(rows := rows[calibration_rows(len(rows))])
+        outcomes = self._encode_later(labels.iloc[rows])
+        _, views, presence = zip(*self._score_views(data), strict=True)
+        weights = torch.cat(presence).float()
+        scores = replace(ViewScores.join(views).float(), present=weights > 0.5)
+        subjects = np.arange(len(data)) if data.groups is None else number_groups(data.groups)
+        held = CalibrationSet.fit(
+            scores, outcomes, self.ensemble_.outcome.strata(outcomes), subjects
+        )
+        model = copy.deepcopy(self)
+        model.calibration_ = replace(held, presence=weights, descriptors=self._describe(data))
+        model._recalibrate(data, labels.iloc[rows])
+        return model
+
+    def explain(self, X: Any, *, top: int | None = None, batches: Any = None) -> pd.DataFrame:
+        """What each feature contributes to each sample's answer, the largest in size first.
+
+        A contribution is in log odds of the predicted class against the runner-up, in the units of
+        a number, or in those of a risk. A sample's add up to its answer less an average sample's,
+        and their sum within a view is that view's. They are integrated gradients.
+
+        Args:
+            top: how many features to list for each sample; by default all that the model reads.
+        """
+        (COUNT | one_of(None)).check("top", top)
+        given = self._matched(self._in_batches(X, batches))
+        with quietly():
+            data = self._conform(given)
+        return self._explain(given, data, top)
+
+    def _explain(self, given: MultiViewData, data: MultiViewData, top: int | None) -> pd.DataFrame:
+        """For the same rows as `_matched` and as `_conform` give them."""
+        given_views, tables = {view.name: view for view in given.views}, []
+        kept = [projection.columns for projection in self.ensemble_.projections]
+        for start in range(0, len(data), EXPLAINED_ROWS):
+            rows = slice(start, start + EXPLAINED_ROWS)
+            _, views, presence = zip(*self._score_views(chunk := data.take(rows)), strict=True)
+            scores, weights = ViewScores.join(views), torch.cat(presence)
+            found = self.meta_learner_.fusion(scores, weights)
+            answer = self._explained(scores, weights, found.mixture)
+            each = contributions(
+                self.ensemble_, self.meta_learner_, chunk, weights, found.log_weight, answer
+            )
+            own = {name: view.take(rows) for name, view in given_views.items()}
+            tables.append(explanation(self.schema_, own, chunk.samples, kept, each, top))
+        return pd.concat(tables, ignore_index=True)
+
+    def next_view(self, X: Any, *, batches: Any = None) -> pd.DataFrame:
+        """Samples by views: what measuring a view is expected to tell of the outcome, in nats.
+
+        It is NaN for a view that the sample has. With two classes, 0.69 would settle a toss-up.
+        """
+        data, fusion = self._conform(self._in_batches(X, batches)), self.meta_learner_.fusion
+        runs = list(self._score_views(data))
+        scores = torch.cat([fusion(views, presence).mixture for _, views, presence in runs])
+        usable = np.concatenate([is_usable(presence) for *_, presence in runs])
+        described, gains = self._describe(data), np.full(usable.shape, np.nan)
+        patterns, which = np.unique(usable, axis=0, return_inverse=True)
+        for p, pattern in enumerate(patterns):
+            for v in (v for v, view in enumerate(data.views) if not view.source):
+                if len(rows := np.flatnonzero((which.ravel() == p) & ~data.present[:, v])):
+                    gains[rows, v] = expected_information(
+                        *(fusion, self.calibration_, scores[rows], pattern),
+                        [each[rows] for each in described],
+                        data.same_source[v],
+                    )
+        own = [encoding.name for encoding in self.schema_.encodings if not encoding.source]
+        return pd.DataFrame(gains, data.samples, data.view_names)[own]
+
+    @abstractmethod
+    def _encode_later(self, labels: Any) -> Tensor:
+        """The labels of other rows, as the fitted outcome codes them."""
+
+    @abstractmethod
+    def _recalibrate(self, data: MultiViewData, labels: Any) -> None:
+        """Follow a new `calibration_`, and say if its rows are too few."""
+
+    @abstractmethod
+    def _explained(
+        self, views: ViewScores, presence: Tensor, fused: Tensor
+    ) -> Callable[[Tensor], Tensor]:
+        """For these rows, the function from their scores to the (n,) numbers to be explained."""
+
+    def _best_next(self, X: Any, table: pd.DataFrame) -> Array:
+        """(n,) the best view to measure for each row that lacks one, unless it is accepted."""
+        data, best = self._conform_quietly(X), np.full(len(table), "", dtype=object)
+        is_open = ~data.present.all(axis=1) & np.asarray(table.get("decision") != "accept")
+        if is_open.any():
+            gains = self.next_view(data.take(is_open)).fillna(-1)
+            best[is_open] = gains.idxmax(axis=1).where(gains.max(axis=1) > 0, "")
+        return best
+
+    def _describe(self, data: MultiViewData) -> list[Array]:
+        each = zip(self.ensemble_.projections, data.views, strict=True)
+        return [projection.describe(view) for projection, view in each]
 
     @property
     @abstractmethod
@@ -92,8 +205,11 @@ class TrustedEstimator(SupervisedEstimator):
         scores = cross_fit(data, y, subjects, config, rng, self.verbose)
         self.meta_learner_ = MetaLearner.fit(scores, rng)
         held_out = self.meta_learner_.stacker(scores.held_out)
-        self.calibration_ = CalibrationSet.fit(held_out, y, outcome.strata(y), subjects)
         self.ensemble_ = ViewEnsemble.fit(data, y, scores.config, rng)
+        self.calibration_ = replace(
+            CalibrationSet.fit(held_out, y, outcome.strata(y), subjects),
+            descriptors=self._describe(data.take(calibration_rows(len(y)))),
+        )
 
         components = self.ensemble_.components(data, torch.zeros((), device=device))
         misfit = mismatch(components, data.present, subjects, data.same_source)

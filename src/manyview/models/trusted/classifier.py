@@ -1,16 +1,18 @@
 """The default classifier."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
 from manyview.conformal.sets import class_thresholds, held_out_classes
+from manyview.conformal.thresholds import rows_for_coverage
 from manyview.data.views import Array, MultiViewData
-from manyview.messages import notify
+from manyview.messages import InputError, listing, notify, warn
 from manyview.models.assessment import Assessment
 from manyview.models.classifier import MultiViewClassifier
 from manyview.models.rules import FLAG, FRACTION, POSITIVE, Rule, dict_of, one_of
@@ -18,7 +20,10 @@ from manyview.models.trusted.assessment import TrustedAssessment
 from manyview.models.trusted.base import TrustedEstimator, is_usable, refuse_unknown
 from manyview.models.trusted.opinion import OpinionHead
 from manyview.outcomes.classes import Classes
+from manyview.outcomes.labels import as_classes
 from manyview.stacking.stacker import ViewScores
+
+PREFERS = 2.0  # times as likely: a view that says this of another class is against the answer
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -66,14 +71,21 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator):
     coverage_per_class: bool = False
     class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, *, batches: Any = None) -> Array:
         """(n, K) the calibrated probability of each of `classes_`."""
+        X = self._in_batches(X, batches)
         return np.concatenate([self._probability(*each[1:]) for each in self._score_views(X)])
 
     def predict_set(
-        self, X: Any, coverage: float | None = None, *, coverage_per_class: bool | None = None
+        self,
+        X: Any,
+        coverage: float | None = None,
+        *,
+        coverage_per_class: bool | None = None,
+        batches: Any = None,
     ) -> Array:
         """(n, K) booleans: the classes that cannot be ruled out. Arguments override the model's."""
+        X = self._in_batches(X, batches)
         return self._assess(X, coverage, coverage_per_class, None).prediction_set
 
     def assess(
@@ -83,12 +95,14 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator):
         max_error: float | None = None,
         coverage: float | None = None,
         coverage_per_class: bool | None = None,
+        batches: Any = None,
     ) -> TrustedAssessment:
         """Each sample's opinion, its views' opinions, a prediction set and a decision.
 
         `conflict` is the probability that some view is another sample's. Arguments override the
         model's, with no new fit.
         """
+        X = self._in_batches(X, batches)
         max_error = self._setting("max_error", max_error)
         return self._assess(X, coverage, coverage_per_class, max_error)._of(X, self.schema_)
 
@@ -111,6 +125,35 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator):
         held = next(held_out_classes(self.calibration_, self._probability, every_view))
         if np.isinf(held.to_accept(self.max_error)):
             notify(held.why_uncertified(self.max_error))
+
+    def _encode_later(self, labels: pd.Series) -> Tensor:
+        codes = pd.Index(self.classes_).get_indexer(as_classes(labels, self.classes_))
+        if (codes < 0).any():
+            raise InputError(
+                f"The model does not know the class {listing(labels[codes < 0].unique())}; it has "
+                f"{listing(self.classes_)}. No promise can hold for those samples: fit with them."
+            )
+        return torch.tensor(codes)
+
+    def _recalibrate(self, data: MultiViewData, labels: Any) -> None:
+        usual = self.calibration_.scores.present.numpy().mean(axis=0, keepdims=True) >= 0.5
+        held = next(held_out_classes(self.calibration_, self._probability, usual), None)
+        if held is None:
+            warn("Most of these samples have no familiar view. Check the units, or see --batches.")
+        elif np.isinf(held.to_enter(self.coverage, self.coverage_per_class)).any():
+            warn(
+                f"There are too few samples to calibrate on: a coverage of {self.coverage:g} needs "
+                f"{rows_for_coverage(self.coverage)}{' of each class' * self.coverage_per_class}."
+            )
+        elif np.isinf(held.to_accept(self.max_error)):
+            notify(held.why_uncertified(self.max_error))
+
+    def _explained(
+        self, views: ViewScores, presence: Tensor, fused: Tensor
+    ) -> Callable[[Tensor], Tensor]:
+        best = self._probability(views, presence).topk(2).indices
+        signs = torch.tensor([1.0, -1.0]) / self.head_.log_temperature.exp()
+        return lambda scores: scores.gather(1, best) @ signs
 
     def _class_weights(self, y: Tensor) -> Tensor:
         if self.class_weight == "balanced":
@@ -139,8 +182,10 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator):
         # Held-out rows speak for rows like them. An odd one must also be sure enough by itself.
         disagree, strange = result.conflict > 0.5, novelty > self.head_.novelty.unusual
         to_accept = np.maximum(certified, (disagree | strange) * (1 - (max_error or 0)))
+        contested, named = _compromises(result, usable)
+        disagree |= contested
         reasons = {
-            "": confidence >= to_accept,
+            "": (confidence >= to_accept) & ~contested,
             "no data": ~result.view_present.any(axis=1),
             "views disagree": disagree,
             "unfamiliar": (usable.sum(axis=1) < result.view_present.sum(axis=1)) | strange,
@@ -148,7 +193,7 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator):
         }
         return TrustedAssessment(
             **vars(result),
-            prediction_set=probability >= np.minimum(to_enter, confidence[:, None]),
+            prediction_set=named | (probability >= np.minimum(to_enter, confidence[:, None])),
             reason=np.select([*reasons.values()], [*reasons], "ambiguous").astype(object),
         )
 
@@ -167,3 +212,16 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator):
             conflict=fused.conflict,
         )
         return result, is_usable(presence), fused.novelty.numpy()
+
+
+def _compromises(result: Assessment, usable: Array) -> tuple[Array, Array]:
+    """(n,) rows whose answer is no view's, and (n, K) the classes that their views name.
+
+    Where one view says A and another C, a class B between them is the likeliest for both together.
+    That is also how a mix-up or a sample of no known class looks, and held-out rows seldom show it.
+    """
+    own, answers = result.view_probability, result.probability.argmax(axis=1)
+    against = own.max(axis=2) > PREFERS * own[np.arange(len(own)), :, answers]
+    named = (usable[..., None] & (own == own.max(axis=2, keepdims=True))).any(axis=1)
+    contested = (against | ~usable).all(axis=1) & (named.sum(axis=1) > 1)
+    return contested, named & contested[:, None]

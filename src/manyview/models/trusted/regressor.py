@@ -1,11 +1,12 @@
 """The default regressor."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from torch import Tensor
@@ -18,6 +19,7 @@ from manyview.models.trusted.base import TrustedEstimator, is_usable
 from manyview.outcomes.labels import as_numbers
 from manyview.outcomes.numbers import Numbers
 from manyview.stacking.spread import SpreadModel
+from manyview.stacking.stacker import ViewScores
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -45,17 +47,24 @@ class TrustedRegressor(RegressorMixin, TrustedEstimator):
 
     coverage: float = 0.9
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, *, batches: Any = None) -> Array:
         """(n,) the expected value."""
+        X = self._in_batches(X, batches)
         return np.concatenate([self._outcome.expectation(scores) for scores in self._fused(X)])
 
-    def predict_interval(self, X: Any, coverage: float | None = None) -> Array:
+    def predict_interval(
+        self, X: Any, coverage: float | None = None, *, batches: Any = None
+    ) -> Array:
         """(n, 2) the lower and upper bounds. `coverage` overrides the model's, 0.9 at first."""
+        X = self._in_batches(X, batches)
         result = self.assess(X, coverage=coverage)
         return np.column_stack([result.lower, result.upper])
 
-    def assess(self, X: Any, *, coverage: float | None = None) -> NumberAssessment:
+    def assess(
+        self, X: Any, *, coverage: float | None = None, batches: Any = None
+    ) -> NumberAssessment:
         """Each sample's prediction and interval, and what each of its views says."""
+        X = self._in_batches(X, batches)
         coverage = self._setting("coverage", coverage)
         chunks, *rest = zip(*self._estimate(X), strict=True)
         fields = NumberAssessment._join(chunks, self.schema_.given_order)
@@ -96,7 +105,27 @@ class TrustedRegressor(RegressorMixin, TrustedEstimator):
         mean, deviation = outcome.moments(found.mixture)
         rows, residuals = data.take(calibration_rows(len(data))), (held.y - mean) / deviation
         projections = self.ensemble_.projections
-        self.spread_ = SpreadModel.fit(rows, residuals.numpy(), held.subjects, projections, rng)
+        self.spread_: SpreadModel = SpreadModel.fit(
+            rows, residuals.numpy(), held.subjects, projections, rng
+        )
+
+    def _encode_later(self, labels: pd.Series) -> Tensor:
+        return self._outcome.encode(as_numbers(labels, must_vary=False))
+
+    def _recalibrate(self, data: MultiViewData, labels: Any) -> None:
+        estimates = self.spread_.estimate(data, self.ensemble_.projections)
+        self.spread_ = replace(self.spread_, held_out=estimates.float())
+        every_view = np.ones((1, len(data.views)), bool)
+        half_widths(self.calibration_, self._nonconformity, every_view, self.coverage)  # may warn
+
+    def _explained(
+        self, views: ViewScores, presence: Tensor, fused: Tensor
+    ) -> Callable[[Tensor], Tensor]:
+        """The latent mean, times the outcome's units for each of its own on the way to this row."""
+        outcome, mean = self._outcome, self._outcome.moments(fused)[0].numpy()
+        mean = np.where(np.abs(mean) < 1e-3, 1e-3, mean)
+        units = torch.tensor((outcome.decode(mean) - outcome.decode(0 * mean)) / mean)
+        return lambda scores: units * outcome.moments(scores)[0]
 
     def _estimate(self, X: Any) -> Iterator[tuple[dict[str, Array], Array, Array, Array]]:
         """For runs of rows: their assessment, the mean and deviation of z, and the usable views."""

@@ -1,6 +1,6 @@
 """The default model of the time to an event."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,8 @@ from manyview.outcomes.concordance import concordance
 from manyview.outcomes.events import require_events
 from manyview.outcomes.labels import survival_labels
 from manyview.outcomes.survival import Survival
+from manyview.stacking.recalibration import Recalibration
+from manyview.stacking.stacker import ViewScores
 
 FEW_EVENTS = 20  # with fewer, the standard error of C is above 0.07
 
@@ -45,23 +47,32 @@ class TrustedSurvival(TrustedEstimator):
         [[True], [False]]
     """
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, *, batches: Any = None) -> Array:
         """(n,) the risk, -μ: higher for an earlier event, and 0 for an average sample."""
+        X = self._in_batches(X, batches)
         return np.concatenate([self._risk(scores) for scores in self._fused(X)])
 
-    def predict_survival(self, X: Any, times: Sequence[float] | Array) -> Array:
+    def predict_survival(
+        self, X: Any, times: Sequence[float] | Array, *, batches: Any = None
+    ) -> Array:
         """(n, times) the probability of being free of the event after each of the times."""
+        X = self._in_batches(X, batches)
         fused, at = list(self._fused(X)), self._check_times(times)
-        return np.concatenate([self._outcome.curves(scores, at) for scores in fused])
+        return np.concatenate(
+            [self._outcome.curves(self._calibrated(scores), at) for scores in fused]
+        )
 
-    def assess(self, X: Any, *, times: Sequence[float] | Array = ()) -> SurvivalAssessment:
+    def assess(
+        self, X: Any, *, times: Sequence[float] | Array = (), batches: Any = None
+    ) -> SurvivalAssessment:
         """Each sample's risk, median time and survival at `times`, and what each view says."""
+        X = self._in_batches(X, batches)
         runs, at, chunks = list(self._score_views(X)), self._check_times(times), []
         for chunk, views, presence in runs:
             found = self.meta_learner_.fusion(views, presence)
             fields = self._view_fields(chunk, views, presence, found, self._risk)
-            fields["median_time"] = self._outcome.median(found.mixture)
-            chunks.append(fields | {"survival": self._outcome.curves(found.mixture, at)})
+            fields["median_time"] = self._outcome.median(scores := self._calibrated(found.mixture))
+            chunks.append(fields | {"survival": self._outcome.curves(scores, at)})
         fields = SurvivalAssessment._join(chunks, self.schema_.given_order)
         return SurvivalAssessment(**fields, times=at)._of(X, self.schema_)
 
@@ -105,7 +116,33 @@ class TrustedSurvival(TrustedEstimator):
     def _fit(self, data: MultiViewData, labels: Array, groups: Array | None) -> None:
         time, event, self.labels_seen_ = labels[:, 0], labels[:, 1].astype(bool), labels
         outcome = Survival.fit(time, event)
+        self.recalibration_: Recalibration | None = None
         self._fit_engine(data, outcome.encode(time, event), groups, outcome, self._rng())
+
+    def _encode_later(self, labels: pd.DataFrame) -> Tensor:
+        return self._outcome.encode_later(
+            labels["time"].to_numpy(float), labels["event"].to_numpy(bool)
+        )
+
+    def _recalibrate(self, data: MultiViewData, labels: pd.DataFrame) -> None:
+        require_events(labels)
+        if (n_events := int(labels["event"].sum())) < FEW_EVENTS:
+            warn(
+                f"There are too few events to calibrate on with any precision: {n_events}, where "
+                f"{FEW_EVENTS} would do. So the curves stay near those of training."
+            )
+        held = self.calibration_
+        assert held.presence is not None
+        fused = self.meta_learner_.fusion(held.scores, held.presence).mixture
+        self.recalibration_ = Recalibration.fit(self._outcome, fused, held.y)
+
+    def _calibrated(self, scores: Tensor) -> Tensor:
+        return scores if self.recalibration_ is None else self.recalibration_(scores)
+
+    def _explained(
+        self, views: ViewScores, presence: Tensor, fused: Tensor
+    ) -> Callable[[Tensor], Tensor]:
+        return lambda scores: -self._outcome.moments(scores)[0]
 
     def _risk(self, scores: Tensor) -> Array:
         return -self._outcome.moments(scores)[0].numpy() + 0.0

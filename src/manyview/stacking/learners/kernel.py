@@ -66,7 +66,10 @@ class KernelRidge:
 def laplace(a: Tensor, b: Tensor, width: float, rounding: float = ROUNDING) -> Tensor:
     """exp(-√(‖a - b‖² + rounding) / width). Its heavy tail makes the width matter little."""
     squares = torch.addmm(b.square().sum(1) + rounding, a, b.T, alpha=-2)
-    return squares.add_(a.square().sum(1, True)).clamp_min_(0).sqrt_().div_(-width).exp_()
+    distances = (
+        squares.add_(a.square().sum(1, True)).clamp_min_(rounding / 2 * a.requires_grad).sqrt_()
+    )
+    return (distances / -width if a.requires_grad else distances.div_(-width)).exp_()
 
 
 def _exact(

@@ -1,6 +1,6 @@
 """The base learner `trees`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from scipy import sparse
 from sklearn import config_context
 from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
+from torch import Tensor
 
 from manyview.data.views import Array
 from manyview.outcomes.base import Outcome
@@ -58,6 +59,7 @@ class Trees:
     threshold: Array
     gap_side: Array
     value: Array
+    sizes: Array
 
     @classmethod
     def fit(cls, rows: TrainingSet, rng: np.random.Generator) -> list[Self]:
@@ -76,19 +78,48 @@ class Trees:
         return cls._gather(_forest(ranks, targets, n_trees, min_leaf, rng), values, ranks)
 
     def __call__(self, features: Features, outcome: Outcome) -> Prediction:
-        estimates = torch.from_numpy(self.estimate(features.raw.numpy())).to(features.plain)
+        values, like = features.raw.numpy(), features.plain
+        if features.gate.shape[1]:
+            estimates = self._gated(values, features.gate)
+        else:
+            estimates = torch.from_numpy(self.estimate(values)).to(like)
         return Prediction(outcome.from_estimates(estimates[:, None]))
+
+    def _descend(self, values: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """At each depth: the paths that go on, of rows times trees; their nodes; and the next."""
+        at, n_trees = np.tile(self.roots, len(values)), len(self.roots)
+        moving = np.arange(len(at))
+        while len(moving):
+            cells = values[moving // n_trees, self.feature[at]]
+            side = np.where(np.isnan(cells), self.gap_side[at], cells > self.threshold[at])
+            reached = self.children[at, side]
+            yield moving, at, reached
+            moving, at = moving[reached != at], reached[reached != at]
+
+    def _gated(self, values: Array, gate: Tensor) -> Tensor:
+        """The roots' means, and each step on a row's paths times the gate of its feature."""
+        means, weights = self.value, self.sizes[self.children][..., None]
+        while not np.array_equal(means, above := self._from_children(means, weights)):
+            means = above
+        found = torch.tensor(means[self.roots].sum(axis=0)).repeat(len(values), 1)
+        for moving, at, reached in self._descend(values):
+            rows = torch.from_numpy(moving // len(self.roots))
+            steps = gate[rows, self.feature[at], None] * torch.from_numpy(
+                means[reached] - means[at]
+            )
+            found = found.index_add(0, rows, steps)
+        return found
+
+    def _from_children(self, means: Array, weights: Array) -> Array:
+        is_leaf = self.children[:, :1] == self.children[:, 1:]
+        mixed = (weights * means[self.children]).sum(axis=1) / weights.sum(axis=1)
+        return np.where(is_leaf, self.value, mixed.astype(np.float32))
 
     def estimate(self, values: Array) -> Array:
         """(n, T) the sum of the leaves that each row reaches."""
         nodes, n_trees = np.tile(self.roots, len(values)), len(self.roots)
-        moving = np.arange(len(nodes))
-        while len(moving):
-            at = nodes[moving]
-            cells = values[moving // n_trees, self.feature[at]]
-            side = np.where(np.isnan(cells), self.gap_side[at], cells > self.threshold[at])
-            nodes[moving] = reached = self.children[at, side]
-            moving = moving[reached != at]
+        for moving, _, reached in self._descend(values):
+            nodes[moving] = reached
         starts = np.arange(len(values) + 1) * n_trees
         leaves = sparse.csr_array(
             (np.ones(len(nodes)), nodes, starts), (len(values), len(self.value))
@@ -116,9 +147,9 @@ class Trees:
             )
         gap_side = 1 - np.concatenate([tree.missing_go_to_left for tree in trees]).astype(np.int8)
         value = np.vstack([value for *_, value in grown]).astype(np.float32)
-        return cls(
-            roots, children.astype(np.int32), feature.astype(np.int32), threshold, gap_side, value
-        )
+        n_rows = np.concatenate([tree.n_node_samples for tree in trees]).astype(np.int16)
+        links = children.astype(np.int32), feature.astype(np.int32)
+        return cls(roots, *links, threshold, gap_side, value, n_rows)
 
 
 def _ranks(values: Array) -> Array:

@@ -1,0 +1,111 @@
+"""A second cohort, batches, explanations and the next view, on real data."""
+
+import os
+import time
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import manyview as mv
+from benchmarks.measure import Tables
+from manyview.evaluation import corruptions
+from manyview.evaluation.drift import Drift
+
+N_SPLITS, N_DRAWS, N_HIDDEN = 30, 20, 5
+
+
+def tables() -> Tables:
+    warnings.simplefilter("ignore")
+    folder = Path(os.environ["MANYVIEW_DATA"])
+    yield "A second cohort: ibd", [rounded(second_cohort(folder / "studies"))]
+    yield "breast-tcga", [rounded(breast(folder / "breast-tcga"))]
+    yield "With a second view", (rounded(next_view(name)) for name in ("handwritten", "scene15"))
+
+
+def rounded(row):
+    return {name: f"{x:.1f}" if isinstance(x, float) else x for name, x in row.items()}
+
+
+def second_cohort(folder):
+    first, second = (
+        mv.read_views(
+            *(folder / name / f"{v}.csv" for v in ("species", "metabolites")),
+            labels=folder / name / "outcome.csv",
+        )
+        for name in ("ibd", "ibd-validation")
+    )
+    model, covered = mv.TrustedClassifier(random_state=0).fit(first), []
+    for seed in range(N_SPLITS):
+        own, rest = map(
+            second.take, np.array_split(np.random.default_rng(seed).permutation(len(second)), 2)
+        )
+        sets = model.calibrate(own).predict_set(rest)
+        covered.append(sets[np.arange(len(rest)), np.searchsorted(model.classes_, rest.y)].mean())
+    scores = mv.validate(model, second).scores.loc["model"]
+    return {
+        "accuracy": 100 * scores["accuracy"],
+        "covered": 100 * scores["set_coverage"],
+        "after calibrating on half": 100 * np.mean(covered),
+    }
+
+
+def breast(folder):
+    train, test = (
+        mv.read_views(
+            *(f"{v}={folder}/{part}_{v}.csv" for v in ("mrna", "mirna")),
+            labels=folder / f"{part}_subtype.csv",
+        )
+        for part in ("train", "test")
+    )
+    model, rng = mv.TrustedClassifier(random_state=0).fit(train), np.random.default_rng(0)
+    deviations = [view.values.std(axis=0) for view in train.views]
+
+    def shifted(data, size):
+        each = zip(data.views, deviations, strict=True)
+        views = (
+            replace(v, values=v.values + size * d * rng.choice([-1, 1], v.width)) for v, d in each
+        )
+        return replace(data, views=tuple(views))
+
+    found = {
+        "accuracy": 100 * model.score(test),
+        "off by 2": 100 * model.score(moved := shifted(test, 2)),
+    }
+    found["and corrected"] = 100 * np.mean(
+        model.predict(moved, batches=["new"] * len(test)) == test.y
+    )
+    for name, size in {"flagged of 20, off by 0.5": 0.5, "flagged of 20, unshifted": 0}.items():
+        found[name] = 0
+        for _ in range(N_DRAWS):
+            own, rest = map(train.take, np.split(rng.permutation(len(train)), [90]))
+            panel = mv.TrustedClassifier(learners="linear", max_features=10).fit(own)
+            found[name] += int(Drift.of(panel, shifted(rest, size)).views["unlike"].any())
+    start = time.perf_counter()
+    top = model.explain(test).query("contribution > 0").groupby("sample").head(N_HIDDEN)
+    found["seconds to explain"] = time.perf_counter() - start
+    X, answers = test.X, model.predict_proba(test).argmax(axis=1)
+    is_top = pd.crosstab(top["sample"], top["view"] + ":" + top["feature"]).reindex_like(X) > 0
+    for name, hidden in {"top": is_top.to_numpy(), "random": rng.permuted(is_top, axis=1)}.items():
+        fall = model.predict_proba(X) - model.predict_proba(X.mask(hidden))
+        found[f"fall without 5 {name}"] = 100 * fall[np.arange(len(X)), answers].mean()
+    return found
+
+
+def next_view(name):
+    """Each test row has one view at random, and gets one more."""
+    data, rng = mv.datasets.load(name), np.random.default_rng(0)
+    test, train = map(data.take, np.split(rng.permutation(len(data)), [len(data) // 5]))
+    model = mv.TrustedClassifier(random_state=0).fit(train)
+    first = corruptions.random_views(test.present, 1, rng)
+    gains = model.next_view(corruptions.hide(test, ~first)).fillna(-1).to_numpy()
+    added = {
+        "by next_view": gains == gains.max(axis=1, keepdims=True),
+        "at random": corruptions.random_views(~first, 1, rng),
+    }
+    return {"set": name} | {
+        how: 100 * model.score(corruptions.hide(test, ~(first | more)))
+        for how, more in added.items()
+    }

@@ -1,0 +1,60 @@
+"""`manyview validate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import manyview
+from manyview.cli import options, reading
+from manyview.cli.evaluate import FILES, write_evaluation
+from manyview.messages import InputError, notify
+
+
+@reading.reads_data
+def validate(
+    read: reading.Reading,
+    model_file: Annotated[Path, typer.Argument(metavar="MODEL", hidden=True)],
+    data: reading.Data,
+    output: options.Folder,
+    labels: reading.Labels = None,
+    label_column: reading.LabelColumn = None,
+    survival: reading.Survival = None,
+    groups: reading.Groups = None,
+    metadata: reading.Metadata = None,
+    calibrated: Annotated[
+        Path | None,
+        typer.Option(metavar="MODEL", help="Save a copy whose promises hold for such samples."),
+    ] = None,
+    horizon: options.Horizon = None,
+    max_error: options.MaxError = None,
+    coverage: options.Coverage = None,
+    coverage_per_class: options.CoveragePerClass = None,
+    text_encoder: options.TextEncoder = None,
+    picture_encoder: options.PictureEncoder = None,
+) -> None:
+    """Score a saved MODEL on another cohort, with no new fit, and write a report."""
+    from sklearn.base import is_classifier, is_regressor
+
+    from manyview.io.output import together
+    from manyview.models.trusted.base import TrustedEstimator
+
+    outputs = [calibrated, *(output / name for name in FILES)]
+    reading.check_outputs(outputs, data, model_file, labels, groups, metadata)
+    model = manyview.load_model(model_file)
+    options.configure(
+        model, max_error=max_error, coverage=coverage, coverage_per_class=coverage_per_class
+    )
+    options.configure(model, text_encoder=text_encoder, picture_encoder=picture_encoder)
+    if calibrated and not isinstance(model, TrustedEstimator):
+        raise InputError(f"A {type(model).__name__} makes no promises. Leave out --calibrated.")
+    task = "classify" if is_classifier(model) else "regress" if is_regressor(model) else "auto"
+    sides = {"labels": labels, "label_column": label_column, "groups": groups, "metadata": metadata}
+    views, _ = read.labelled(data, task, survival, model=model, **sides)
+    result = manyview.validate(model, views, horizon=horizon)
+    with together():
+        write_evaluation(result, output)
+        if calibrated:
+            model.calibrate(views).save(calibrated)
+    if calibrated:
+        notify(f"Saved a calibrated copy as {calibrated}. The report is of the model as it was.")

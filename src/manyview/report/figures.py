@@ -1,0 +1,64 @@
+"""A report's figures as files: PDF and SVG with text that can be edited, and their numbers."""
+
+import base64
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from manyview.data.validate import distinct
+from manyview.io.output import together, whole_file, write_text
+from manyview.io.tables import write_table
+
+ENDINGS = (".svg", ".pdf", ".csv")
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A figure, the `numbers` that it shows, and a `description` for those who cannot see it."""
+
+    svg: str
+    pdf: bytes
+    numbers: pd.DataFrame
+    description: str
+
+    @property
+    def source(self) -> str:
+        return "data:image/svg+xml;base64," + base64.b64encode(self.svg.encode()).decode()
+
+    def write(self, stem: Path, mark: str = "") -> None:
+        write_text(self.svg + mark, f"{stem}.svg")
+        write_table(self.numbers, f"{stem}.csv")
+        with whole_file(f"{stem}.pdf") as draft:
+            draft.write_bytes(self.pdf)
+
+
+def write_figures(pictures: Iterable[Picture], page: Path) -> None:
+    """Into `figures/` beside the page, in place of those of that page's earlier run.
+
+    Their names begin with the page's, unless that is `report`.
+    """
+    folder, own = page.parent / "figures", _slug(page.stem)
+    mark, pictures = f"<!-- manyview: {own} -->\n", list(pictures)
+    names = distinct(f"{own}-" * (own != "report") + _slug(p.description) for p in pictures)
+    with together() as (stack, _):
+        for name, picture in zip(names, pictures, strict=True):
+            picture.write(folder / name, mark)
+        stale = [
+            file.with_suffix(ending)
+            for file in folder.glob("*.svg")
+            if file.stem not in names and file.read_bytes().endswith(mark.encode())
+            for ending in ENDINGS
+        ]
+
+        @stack.push
+        def remove_stale(error: object, *_: object) -> None:
+            for file in () if error else stale:
+                file.unlink(missing_ok=True)
+
+
+def _slug(text: str) -> str:
+    words = re.findall(r"[^\W_]+", text.casefold().removeprefix("the "))
+    return "-".join(words)[:60] or "figure"

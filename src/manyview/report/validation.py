@@ -1,0 +1,51 @@
+"""The sections on promises and on shift, for a validation or for new samples."""
+
+import pandas as pd
+
+from manyview.report import charts
+from manyview.report.canvas import picture
+from manyview.report.page import Section, Table
+
+MAX_SHOWN = 15
+PERCENT = "{:.1%}"
+
+
+def promises_section(promises: pd.DataFrame) -> Section:
+    named = promises["column"] + " = " + promises["subgroup"]
+    table = {
+        "promise": promises["promise"],
+        "among": named.where(promises["column"] != "", "all samples"),
+        "samples": promises["n_samples"],
+        "promised": promises["promised"],
+        "observed": promises["observed"],
+        "95% interval": promises["low"].map("{:.0%}".format)
+        + promises["high"].map(" to {:.0%}".format),
+        "verdict": promises["verdict"],
+    }
+    return Section(
+        "Promises",
+        "Short: below the promise, by no more than chance explains. Broken: by more. A promise is "
+        "made for all samples together, so it can be kept and yet be broken within a subgroup.",
+        [Table.of(pd.DataFrame(table), dict.fromkeys(["promised", "observed"], PERCENT), 80)],
+    )
+
+
+def shift_section(views: pd.DataFrame, features: pd.DataFrame) -> Section:
+    names = ["view", "samples", "far from the training data", "features tested", "shifted"]
+    table = views[["view", "n_samples", "share_far", "n_tested", "n_shifted"]].set_axis(
+        names, axis=1
+    )
+    blocks = [Table.of(table, {names[2]: "{:.0%}"})]
+    text = "About 1% of samples lie far from every training sample, if nothing has changed."
+    if features.empty:
+        return Section("Likeness to the training data", text, blocks)
+    top = features[:MAX_SHOWN]
+    shifts = top["shift"].set_axis(top["view"] + ": " + top["feature"])
+    chart = picture(
+        "The largest shifts", charts.bars, shifts, "shift, in training deviations", width=5.2
+    )
+    text += (
+        " A shift is that of a feature's mean, with values stopped at the training range's 5th "
+        "and 95th percentiles."
+    )
+    return Section("Likeness to the training data", text, [*blocks, chart])
