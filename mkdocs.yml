@@ -12,6 +12,7 @@ nav:
       - Classify: classify.md
       - Predict a number: numbers.md
       - Predict survival: survival.md
+      - From files to a validated model: validate.md
       - Cluster: cluster.md
       - Your files: files.md
       - Text, pictures and one wide table: text.md

@@ -37,12 +37,16 @@ def trial(name: str, seed: int) -> dict[str, float]:
 def count(name: str) -> Row:
     data = mv.datasets.load(name)
     model = mv.ConsensusClusterer(random_state=0).fit(data)
-    runners_up = ", ".join(map(str, model.n_clusters_scores_.index[1:4]))
+    scores = [
+        100 * agreement(data.y.to_numpy(), x)["ari"] for x in (model.labels_, *model.levels_.T)
+    ]
     return {
         "set": name,
         "classes": data.y.nunique(),
         "chosen": model.n_clusters_,
-        "runners-up": runners_up,
+        "its ARI": f"{scores[0]:.1f}",
+        "levels": ", ".join(str(len(each)) for each in model.level_stability_),
+        "ARI of the best": f"{max(scores):.1f}",
     }
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import manyview as mv
+from manyview.evaluation.adjusted import adjusted_hazards
 from manyview.evaluation.associations import relate
 from manyview.evaluation.survival import SurvivalByGroup, events_in, log_rank
 from manyview.evaluation.tasks.survival import SurvivalAnalysis
@@ -107,3 +108,17 @@ def test_unclear_events_and_times_are_never_guessed(columns, message):
     about = pd.DataFrame({"t": [1, 2], "n": [3, -1], "e": ["dead", "alive"], "r": [1, 2]})
     with pytest.raises(mv.InputError, match=message):
         events_in(about, *columns)
+
+
+def test_adjusting_for_what_clusters_merely_follow_removes_their_effect():
+    rng = np.random.default_rng(0)
+    about = pd.DataFrame({"age": rng.normal(60, 10, 600), "sex": rng.choice(["f", "m"], 600)})
+    time = rng.exponential(np.exp(-0.07 * (about["age"] - 60)))
+    events = pd.DataFrame({"time": time.clip(max=2), "event": time < 2})
+    clusters = (about["age"] + rng.normal(0, 5, 600) > 60).to_numpy(int)
+    assert adjusted_hazards(events, clusters, about[["sex"]])[1] < 1e-6
+    table, p_value, _ = adjusted_hazards(events, clusters, about)
+    assert p_value > 0.05
+    assert p_value == pytest.approx(table["p_value"].iloc[0], abs=0.02)
+    age = table.set_index("term").loc["age"]
+    assert age["low"] < np.exp(0.07) < age["high"] < 1.1

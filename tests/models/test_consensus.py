@@ -53,6 +53,84 @@ def test_auto_says_that_one_gaussian_has_no_clusters(stretch):
     assert (model.n_clusters_, model.has_structure_, model.labels_.max()) == (1, False, 0)
 
 
+@pytest.mark.filterwarnings("ignore:.*no clear clusters")
+@pytest.mark.parametrize("kind", ["gaps", "heavy tails", "skewed"])
+def test_one_cloud_of_another_kind_has_none_either(kind):
+    rng = np.random.default_rng(0)
+    draw = {
+        "gaps": lambda: np.where(rng.random((250, 1)) < 0.3, np.nan, rng.normal(size=(250, 10))),
+        "heavy tails": lambda: rng.standard_t(3, (250, 10)),
+        "skewed": lambda: rng.lognormal(size=(250, 10)),
+    }[kind]
+    assert fit([draw() for _ in range(3)]).levels_.max() == 0
+
+
+def test_levels_show_groups_within_groups_and_place_new_samples_at_each():
+    rng, fine = np.random.default_rng(0), np.arange(480) % 12
+    centres = [
+        8 * rng.normal(size=(3, 8))[np.arange(12) // 4] + 1.3 * rng.normal(size=(12, 8))
+        for _ in "ab"
+    ]
+    old, new = ([each[fine] + rng.normal(size=(480, 8)) for each in centres] for _ in range(2))
+    model = fit(old)
+    counts = [len(each) for each in model.level_stability_]
+    assert counts == sorted(set(counts)) == (model.levels_.max(axis=0) + 1).tolist()
+    assert_array_equal(model.levels_[:, counts.index(model.n_clusters_)], model.labels_)
+    placed = model.assign(new)
+    assert adjusted_rand_score(fine // 4, placed["level:3"]) == 1
+    assert adjusted_rand_score(fine, placed["level:12"]) > 0.95
+
+
+def test_there_is_no_ceiling_unless_one_is_set():
+    views, labels = blobs(800, n_classes=40, spread=4)
+    assert cluster_accuracy(labels, fit(views).labels_) == 1
+    assert mv.ConsensusClusterer(max_clusters=10).fit(views).levels_.max() < 10
+
+
+def test_wild_rows_are_named_and_move_no_other():
+    views = {name: view.astype("float32") * 1e24 for name, view in VIEWS.items()}
+    for view in views.values():
+        view.iloc[:2] = 1e30
+    with pytest.warns(mv.ManyviewWarning, match="'s0'. The other outliers are 's1'"):
+        assert cluster_accuracy(LABELS[2:], fit(views, 4).labels_[2:]) == 1
+
+
+def test_landmarks_cover_a_rare_cluster_among_many_rows(monkeypatch):
+    for name, value in {"MAX_LANDMARKS": 600, "N_PILOTS": 200, "N_COVERING": 100}.items():
+        monkeypatch.setattr(f"manyview.graphs.landmarks.{name}", value)
+    rng, labels = np.random.default_rng(0), np.repeat([0, 1, 2], [10_000, 10_000, 40])
+    views = [
+        2.5 * rng.normal(size=(3, 10))[labels] + rng.normal(size=(len(labels), 10)) for _ in "ab"
+    ]
+    assert_array_equal(fit(views).labels_ == 2, labels == 2)
+
+
+def test_axes_say_which_view_and_feature_drive_them():
+    hidden = noise(300, 1, seed=5)
+    driven = pd.DataFrame(noise(300, 6) + hidden * [3, 2, 2, 0, 0, 0]).add_prefix("g")
+    X = {"driven": driven, "idle": pd.DataFrame(noise(300, 6, seed=1))}
+    model = fit(X, 2)
+    first = model.axes(X, top=1).query("axis == 'dim1'").set_index("view")
+    assert (
+        first.loc["driven", "variance_explained"]
+        > 0.35
+        > 0.05
+        > first.loc["idle", "variance_explained"]
+    )
+    expected = driven["g0"].corr(pd.Series(model.transform(X)[:, 0]))
+    assert first.loc["driven", ["feature", "correlation"]].tolist() == [
+        "g0",
+        pytest.approx(expected),
+    ]
+
+
+@pytest.mark.slow
+def test_the_report_calls_the_halves_of_one_long_cloud_cuts(tmp_path):
+    X = np.hsplit(noise(300, 8) + 4 * noise(300, 1, seed=1), 2)
+    found = " ".join(mv.report.cluster_report(fit(X, 2), X, tmp_path / "report.html"))
+    assert ("cuts of one cloud" in found, "stable" in found) == (True, False)
+
+
 def test_clusters_that_are_forced_on_noise_are_unstable():
     assert fit([noise(300, 8), noise(300, 8, seed=1)], 4).stability_.mean() < 0.7
 
@@ -154,9 +232,11 @@ def test_imc_can_take_the_count_and_the_target_from_it():
     assert cluster_accuracy(LABELS, model.labels_) > 0.98
 
 
-@pytest.mark.parametrize("k", [2, 3, 4])
-def test_in_leukaemia_lacking_mutation_calls_is_no_subtype(real_data, k):
-    data = mv.read_views(real_data / "cll/drugs.csv", real_data / "cll/mutations.csv")
-    lacking = data.views[1].completeness() < 0.5
+def test_in_leukaemia_a_level_follows_ighv_and_none_the_gaps(real_data):
+    files = [real_data / "cll" / name for name in ("drugs.csv", "mutations.csv", "metadata.txt")]
+    data = mv.read_views(*files[:2], labels=files[2], label_column="IGHV")
+    lacking, known = data.views[1].completeness() < 0.5, data.y.notna()
+    levels = fit(data).levels_.T
     assert lacking.sum() == 87
-    assert adjusted_rand_score(lacking, fit(data, k).labels_) < 0.05
+    assert max(adjusted_rand_score(lacking, level) for level in levels) < 0.05
+    assert max(adjusted_rand_score(data.y[known], level[known]) for level in levels) > 0.2

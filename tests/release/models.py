@@ -64,7 +64,9 @@ def make(study, folder):
     save(models, data, folder)
 
 
-def training_data(views, labels, groups=None, samples=None, sparse=None, transform=None):
+def training_data(
+    views, labels, groups=None, batches=None, samples=None, sparse=None, transform=None
+):
     with tempfile.TemporaryDirectory() as scratch:
         for name, frame in views.items():
             frame.to_csv(f"{scratch}/{name}.csv")
@@ -74,6 +76,7 @@ def training_data(views, labels, groups=None, samples=None, sparse=None, transfo
         data.samples if samples is None else samples,
         labels.loc[data.samples],
         None if groups is None else pd.Series(groups, data.samples),
+        batches=None if batches is None else pd.Series(batches, data.samples),
     )
 
 

@@ -6,7 +6,7 @@ Each gives its views, its labels, the arguments of `fit`, and the estimators to 
 
 import numpy as np
 import pandas as pd
-from samples import blobs, outcomes
+from samples import blobs, outcomes, reviews
 from scipy import sparse
 
 import manyview as mv
@@ -107,8 +107,19 @@ def survival():
     return views, events, options, {"trusted-survival": mv.TrustedSurvival()}
 
 
+def words():
+    """Text, dates, strings with many values, and two batches."""
+    table, labels = reviews(90 + N_NEW)
+    table["order"] = [f"grade {i % 45} clerk" for i in range(len(table))]
+    models = {
+        "trusted-words": mv.TrustedClassifier(learners="linear", max_error=0.3),
+        "consensus-words": mv.ConsensusClusterer(),
+    }
+    return {"shop": table}, labels, {"batches": np.arange(90) % 2}, models
+
+
 def as_sparse(view):
     return type(view)(view.name, sparse.csr_array(view.values), view.present, view.features)
 
 
-STUDIES = [records, counts, landmarks, incomplete, numbers, survival]
+STUDIES = [records, counts, landmarks, incomplete, numbers, survival, words]

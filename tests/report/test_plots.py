@@ -24,7 +24,7 @@ def arguments():
     return {
         **dict.fromkeys(["comparison", "confusion", "calibration", "referral", "roc"], (result,)),
         **dict.fromkeys(["view_losses", "stress", "added"], (result,)),
-        **dict.fromkeys(["cluster_count", "stability", "view_weights"], (model,)),
+        **dict.fromkeys(["cluster_count", "stability", "view_weights", "levels"], (model,)),
         "predicted": (mv.evaluate(Ridge(), VIEWS, y["regress"], **quick),),
         "risk_groups": (mv.evaluate(RidgeCox(), VIEWS, y["survive"], **quick),),
         "features": (result, "rna"),
@@ -32,7 +32,7 @@ def arguments():
         "sample_markers": (model, VIEWS, ABOUT),
         "map": (model.transform(VIEWS), LABELS),
         "sizes": (LABELS,),
-        "markers": (model, VIEWS),
+        **dict.fromkeys(["markers", "axes"], (model, VIEWS)),
         "relation": (ABOUT[FORMULA], LABELS),
         "survival": (ABOUT, FORMULA, "died", model.labels_),
     }

@@ -145,3 +145,21 @@ def test_reports_of_one_cluster_and_of_a_clusterers_predictions(run):
 def test_a_bad_survival_option_fails_before_anything_is_written(run, options, message):
     assert message in run("cluster", *DATA, *options, "-o", "out", status=2).err
     assert not Path("out").exists()
+
+
+def test_each_figure_is_a_pdf_and_an_svg_with_text_and_its_numbers_and_none_is_stale(tmp_path):
+    model, folder = mv.ConsensusClusterer(3, random_state=0).fit(VIEWS), tmp_path / "figures"
+    mv.report.cluster_report(model, VIEWS, tmp_path / "report.html", labels=LABELS)
+    (folder / "mine.svg").write_text("<svg/>")
+    assert (folder / "labels-against-the-clusters.pdf").exists()
+    mv.report.cluster_report(model, VIEWS, tmp_path / "report.html")
+    assert not list(folder.glob("labels-*"))
+    pdfs = list(folder.glob("*.pdf"))
+    assert len(pdfs) == len(list(folder.glob("*.svg"))) - 1 > 4
+    for pdf in pdfs:
+        assert (b"/FontFile2" in pdf.read_bytes(), b"/Type3" in pdf.read_bytes()) == (True, False)
+        assert "<text" in pdf.with_suffix(".svg").read_text()
+    assert pd.read_csv(folder / "each-cluster-s-size.csv")["samples"].tolist() == [30] * 3
+    assert (
+        f"seed was 0. Software: manyview {mv.__version__}" in (tmp_path / "report.html").read_text()
+    )

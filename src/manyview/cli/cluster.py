@@ -13,7 +13,7 @@ from manyview.methods import CLUSTERERS
 if TYPE_CHECKING:
     from manyview.data.views import MultiViewData
 
-FILES = ("clusters.csv", "markers.csv", "embedding.csv", "model.mv", "report.html")
+FILES = ("clusters.csv", "markers.csv", "embedding.csv", "axes.csv", "model.mv", "report.html")
 
 
 @reading.reads_data
@@ -48,6 +48,10 @@ def cluster(
         str | None,
         typer.Option(metavar="COLUMN,...", help="Also compare survival adjusted for these."),
     ] = None,
+    colour_by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Colour the map by this metadata. Repeatable."),
+    ] = None,
     resume: training.Resume = False,
     checkpoint_every: training.CheckpointEvery = 60,
     text_encoder: options.TextEncoder = None,
@@ -56,6 +60,8 @@ def cluster(
     settings: options.Settings = None,
 ) -> None:
     """Find clusters, the features that mark them, and a model for `predict`."""
+    from manyview.evaluation.associations import check_columns
+
     annotated = output if reading.is_annotated(output) else None
     folder = output.with_name(f"{output.stem}-results") if annotated else output
     reading.check_outputs([annotated, *(folder / name for name in FILES)], data, labels, metadata)
@@ -77,9 +83,12 @@ def cluster(
         )
     adjusted = [name.strip() for name in adjust.split(",")] if adjust else []
     columns = _survival_columns(survival, adjusted, views)
+    check_columns(views.metadata, colour_by or (), "--colour-by")
 
     def write() -> None:
-        _write_results(model, views, folder, survival=columns, adjust=adjusted)
+        _write_results(
+            model, views, folder, survival=columns, adjust=adjusted, colour_by=colour_by or ()
+        )
         if annotated:
             read.write_results(model, model.assign(views), views, data, annotated)
         notify(
@@ -100,6 +109,7 @@ def _write_results(model: Any, views: Any, output: Path, **compared: Any) -> Non
     embedding = pd.DataFrame(model.transform(views)).rename(columns=lambda j: f"dim{j + 1}")
     model.save(output / "model.mv")
     write_table(clusters, output / "clusters.csv")
+    write_table(model.axes(views), output / "axes.csv")
     write_table(markers, output / "markers.csv")
     write_table(clusters[["sample"]].join(embedding), output / "embedding.csv")
     print(*cluster_report(model, views, output / "report.html", **compared), sep="\n")
@@ -109,7 +119,7 @@ def _survival_columns(
     text: str | None, adjusted: list[str], views: "MultiViewData"
 ) -> tuple[str, str] | None:
     """Checked now, before any long work."""
-    from manyview.evaluation.adjusted import check_adjustment
+    from manyview.evaluation.associations import check_columns
     from manyview.evaluation.survival import events_in
 
     if not text:
@@ -118,5 +128,5 @@ def _survival_columns(
         return None
     columns = reading.survival_columns(text)
     events_in(views.metadata, *columns)
-    check_adjustment(views.metadata, adjusted)
+    check_columns(views.metadata, adjusted, "--adjust")
     return columns

@@ -89,6 +89,7 @@ def _write(
     lacking: str = "",
 ) -> None:
     is_new = np.arange(len(table)) % 4 == 0
+    write_table(labels[is_new].reset_index(), folder / "new" / f"{name}.csv")
     write_table(labels[~is_new].reset_index(), folder / f"{name}.csv")
     for view in table.columns.str.partition(":").unique(0):
         frame = table.filter(like=f"{view}:").rename(columns=lambda name: name.partition(":")[2])

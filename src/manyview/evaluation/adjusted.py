@@ -1,7 +1,6 @@
 """Whether clusters differ in survival beyond what other columns explain."""
 
 import warnings
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,15 +8,6 @@ from scipy import linalg, stats
 
 from manyview.data.views import Array, as_word
 from manyview.evaluation.statistics import Z_95
-from manyview.messages import InputError, listing
-
-
-def check_adjustment(metadata: pd.DataFrame, columns: Sequence[str]) -> None:
-    if lacking := [name for name in columns if name not in metadata]:
-        raise InputError(
-            f"--adjust: the metadata has no column {listing(lacking)}. It has "
-            f"{listing(metadata, 12)}."
-        )
 
 
 def adjusted_hazards(

@@ -1,6 +1,7 @@
 """Relating columns about the samples, such as batch or age, to clusters or to errors."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from scipy import stats
 from manyview.data.views import Array, as_word
 from manyview.evaluation.statistics import SIGNIFICANT, holm
 from manyview.evaluation.survival import log_rank
-from manyview.messages import InputError, quietly
+from manyview.messages import InputError, listing, quietly
 from manyview.outcomes.events import read_events
 
 MAX_NUMBERED_LEVELS = 5  # a column with no more distinct numbers is taken as categories
@@ -33,6 +34,15 @@ ENDPOINTS = {
 }
 TO_DEATH = {"os", "ttd", "survival", "surv", "futime", "followup", "death"}
 DEATH = {"died", "dead", "death", "vital", "fustat", "event", "status"}
+
+
+def check_columns(metadata: pd.DataFrame | None, columns: Sequence[str], option: str) -> None:
+    known = [] if metadata is None else list(metadata)
+    if lacking := [name for name in columns if name not in known]:
+        raise InputError(
+            f"{option}: the metadata has no column {listing(lacking)}. It has "
+            f"{listing(known, 12) or 'none: give it with --metadata FILE'}."
+        )
 
 
 def is_categorical(column: pd.Series) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -58,25 +59,22 @@ class Graphs:
 
         return cls(_link(joint, equal), mean(equal), _link(joint, ranked), mean(ranked))
 
-    @property
+    @cached_property
     def mixed(self) -> Graph:
         """The best single graph, on which neighbours vote."""
         return self.joint_ranked + 0.3 * self.own_ranked
 
-    @property
+    @cached_property
     def combined(self) -> Graph:
         """Partitions are scored on this, in which the joint graph and the views count equally."""
         return self.joint + self.own
 
     def candidates(self) -> list[Graph]:
         """No graph is the best on all data, so each of these is clustered."""
-        shared = _by_shared_neighbours(self.joint)
         return [
             self.joint_ranked,
             self.mixed,
-            self.combined,
-            shared + 0.02 * self.joint,
-            shared + 0.3 * self.own,
+            _by_shared_neighbours(self.joint) + 0.02 * self.joint,
         ]
 
 

@@ -5,18 +5,22 @@ from dataclasses import replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy import sparse
 
 from manyview.data.views import Array, MultiViewData
+from manyview.graphs.knn import Graphs
 from manyview.graphs.neighbours import nearest
 from manyview.graphs.weights import weigh_views
 from manyview.parts import part
 from manyview.preprocessing.chain import Chain
 from manyview.preprocessing.recipes import balanced
-from manyview.preprocessing.steps import Sphere, unit_rows
+from manyview.preprocessing.steps import unit_rows
 
 MAX_LANDMARKS = 5000
+N_PILOTS, N_COVERING = 1000, 400  # random rows that show who is covered; places kept for the others
+COVERED_BY, ROUND = 5, 50  # landmarks near a row; and rows a round, enough for a cluster's graph
 NEARLY_COMPLETE = 0.7  # with less of a view than this, a landmark has it imputed
 N_DONORS = 3
 
@@ -47,22 +51,58 @@ class LandmarkIndex:
         chains = tuple(balanced(view, rng, unit="row") for view in data.views)
         usual = np.array([np.quantile(v.completeness()[v.present], 0.9) for v in data.views])
         index = cls(chains, usual, np.ones(len(usual)), ())
-        sample = data.take(rng.permutation(len(data))[:MAX_LANDMARKS])
-        first = np.unique(
-            np.hstack(index.locate(sample)[0]).round(6) + 0.0, axis=0, return_index=True
-        )[1]
-        sample = sample.take(np.sort(first))
-
+        order = rng.permutation(len(data))
+        sample = index._distinct(data.take(order[:MAX_LANDMARKS]))
         points, shares = index.locate(sample)
         complete = (shares >= NEARLY_COMPLETE).T
         views = [
             replace(view, present=has) for view, has in zip(sample.views, complete, strict=True)
         ]
         index = replace(index, weights=weigh_views(views, points, device, rng))
-        landmarks = [index._impute(points, shares, v, device) for v in range(len(points))]
-        return replace(
-            index, landmarks=tuple(each.astype(np.float32) for each in landmarks)
-        ), sample
+        if len(data) > MAX_LANDMARKS:
+            pilot = index.filled([each[:N_PILOTS] for each in points], shares[:N_PILOTS], device)
+            covering = replace(index, landmarks=pilot)._least_covered(data, device)
+            rows = pd.unique(np.concatenate([order[: MAX_LANDMARKS - len(covering)], covering]))
+            points, shares = index.locate(sample := index._distinct(data.take(rows)))
+        return replace(index, landmarks=index.filled(points, shares, device)), sample
+
+    def filled(
+        self, points: Sequence[Array], shares: Array, device: torch.device
+    ) -> tuple[Array, ...]:
+        """Rows as landmarks."""
+        return tuple(
+            self._impute(points, shares, v, device).astype(np.float32) for v in range(len(points))
+        )
+
+    def graphs(
+        self, points: Sequence[Array], shares: Array, device: torch.device, rng: np.random.Generator
+    ) -> Graphs:
+        """Of the landmarks, given them as they were measured."""
+        complete = shares >= NEARLY_COMPLETE
+        return Graphs.build(
+            self.query(points, shares), self.landmarks, complete, self.weights, device, rng
+        )
+
+    def refined(self, data: MultiViewData, device: torch.device) -> Self:
+        """Each landmark moves to the mean of the rows that it is nearest to: a step of k-means.
+
+        That averages out noise, so that more rows give a cleaner graph of as many landmarks.
+        """
+        landmarks = np.hstack(self.landmarks)
+        sums = [each.astype(float) for each in self.landmarks]
+        for chunk in data.chunks():
+            points, shares = self.locate(chunk)
+            cells = nearest(self.query(points, shares).astype(np.float32), landmarks, 1, device)[1][
+                :, 0
+            ]
+            for total, each, share in zip(sums, points, shares.T, strict=True):
+                total += (
+                    sparse.csr_array(
+                        (share, (cells, np.arange(len(cells)))), (len(total), len(cells))
+                    )
+                    @ each
+                )
+        return replace(self, landmarks=tuple(unit_rows(total).astype(np.float32) for total in sums))
 
     def locate(self, data: MultiViewData) -> tuple[list[Array], Array]:
         """Each view's points, and (n, V) how much of each view a row has, from 0 to 1."""
@@ -92,15 +132,34 @@ class LandmarkIndex:
             (weights.ravel(), found.ravel(), starts), (len(found), len(landmarks))
         )
 
-    def draw_gaussian(self, rng: np.random.Generator) -> list[Array]:
-        """As many points as there are landmarks, from one Gaussian with their covariance."""
-        spheres = [step for c in self.chains for step in c.steps if isinstance(step, Sphere)]
-        components = [s.invert(points) for s, points in zip(spheres, self.landmarks, strict=True)]
-        joined = np.hstack(components)
-        root = np.linalg.qr(joined - joined.mean(axis=0), mode="r") / len(joined) ** 0.5
-        cloud = rng.standard_normal((len(joined), len(root))) @ root
-        views = np.split(cloud, np.cumsum([c.shape[1] for c in components])[:-1], axis=1)
-        return [sphere(view) for sphere, view in zip(spheres, views, strict=True)]
+    def _distinct(self, rows: MultiViewData) -> MultiViewData:
+        points = np.hstack(self.locate(rows)[0]).round(6) + 0.0
+        return rows.take(np.sort(np.unique(points, axis=0, return_index=True)[1]))
+
+    def _least_covered(self, data: MultiViewData, device: torch.device) -> Array:
+        """The rows that have the fewest landmarks near them, as those of a rare cluster do.
+
+        They are taken in rounds, each of which counts the earlier ones as landmarks. So one group
+        does not take all the places.
+        """
+        landmarks = np.hstack(self.landmarks)
+
+        def asked(rows: MultiViewData) -> Array:
+            return self.query(*self.locate(rows)).astype(np.float32)
+
+        reach = [
+            nearest(asked(chunk), landmarks, COVERED_BY, device)[0][:, -1]
+            for chunk in data.chunks()
+        ]
+        pool = np.argsort(np.concatenate(reach), kind="stable")[: 10 * N_COVERING]
+        queries, points = asked(data.take(pool)), np.hstack(self.locate(data.take(pool))[0])
+        chosen = np.zeros(0, int)
+        while len(chosen) < N_COVERING:
+            known = np.vstack([landmarks, points[chosen]])
+            similarity = nearest(queries, known, COVERED_BY, device)[0][:, -1]
+            similarity[chosen] = np.inf
+            chosen = np.append(chosen, np.argsort(similarity, kind="stable")[:ROUND])
+        return pool[chosen]
 
     def _impute(
         self, points: Sequence[Array], shares: Array, v: int, device: torch.device

@@ -1,22 +1,24 @@
-"""Many candidate partitions of the landmarks, and the one that the views support best."""
+"""A partition of the landmarks into a given number of clusters, chosen among many candidates."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Self, TypeAlias
 
 import numpy as np
-from scipy import sparse, special
-from sklearn.cluster import KMeans
 
 from manyview.data.views import Array
+from manyview.graphs import cuts
 from manyview.graphs.knn import Graph, Graphs
-from manyview.graphs.spectrum import spectrum
-from manyview.preprocessing.steps import unit_rows
+from manyview.parts import part
 
-VOTING_ROUNDS = 3
-RESAMPLES, RESAMPLED_SHARE = 6, 0.8
+RESAMPLED_SHARE = 0.8
+RESAMPLED_ROWS, FEWEST_RESAMPLES, MOST_RESAMPLES = 12_000, 2, 6  # many rows vary less
+LOWEST_RESOLUTION, STEP = 2.0**-4, 2.0**0.5
+
+Method: TypeAlias = Callable[[Graph], list[Array]]  # from a graph to some partitions of it
 
 
-@dataclass(frozen=True)
+@part("partition")
 class Partition:
     """Attributes:
     membership: (m, k) of each landmark. Clusters are numbered from the largest down.
@@ -27,103 +29,88 @@ class Partition:
     stability: Array
 
     @classmethod
+    def whole(cls, n_rows: int) -> Self:
+        return cls(np.ones((n_rows, 1)), np.ones(1))
+
+    @classmethod
+    def of(cls, labels: Array, stability: Array, others: Sequence[Array], graphs: Graphs) -> Self:
+        """Membership is the mean vote of joint neighbours, each view's, and `others` partitions."""
+        order = np.argsort(-np.bincount(labels), kind="stable")
+        indicators = cuts.members(labels := order.argsort()[labels])
+        votes = [
+            (graph @ indicators).toarray() for graph in (graphs.joint_ranked, graphs.own_ranked)
+        ]
+        votes.append(sum(_shares(cuts.overlap(each, labels))[each] for each in others))
+        membership = np.mean([_shares(vote) for vote in votes], axis=0)
+        membership[np.arange(len(labels)), labels] = 1.05 * membership.max(axis=1)  # its own leads
+        return cls(_shares(membership), stability[order])
+
+    @classmethod
     def find(cls, graphs: Graphs, n_clusters: int, rng: np.random.Generator) -> Self:
+        """The candidate with the greatest support · √(its agreement with the others)."""
         mixed, combined = graphs.mixed, graphs.combined
         if n_clusters == 1:
-            return cls(np.ones((mixed.shape[0], 1)), np.ones(1))
+            return cls.whole(mixed.shape[0])
         found = [
-            (g, labels) for g in graphs.candidates() for labels in _cut(g, mixed, n_clusters, rng)
+            (graph, method, cuts.vote(mixed, labels))
+            for graph, method, partitions in _candidates(graphs, n_clusters, rng)
+            for labels in partitions
         ]
-        graph, best = max(found, key=lambda each: support(combined, each[1]))
-        best = np.argsort(np.argsort(-np.bincount(best), kind="stable"))[best]
-
-        jaccard = []
-        for _ in range(RESAMPLES):  # as in Hennig (2007)
-            size = max(round(RESAMPLED_SHARE * len(best)), n_clusters)
-            rows = np.sort(rng.permutation(len(best))[:size])
-            part, voters, scoring = (g[rows][:, rows] for g in (graph, mixed, combined))
-            again = max(
-                _cut(part, voters, n_clusters, rng), key=lambda each: support(scoring, each)
-            )
-            jaccard.append(_jaccard(best[rows], again, n_clusters).max(axis=1))
-        return cls(
-            _membership(best, [labels for _, labels in found], graphs), np.mean(jaccard, axis=0)
+        every = [labels for *_, labels in found]
+        agreement = [np.mean([cuts.rand_index(a, b) for b in every]) for a in every]
+        scores = np.multiply(
+            [cuts.support(combined, labels) for labels in every], np.sqrt(np.clip(agreement, 0, 1))
         )
+        graph, method, best = found[scores.argmax()]
+
+        def again(rows: Array) -> Array:
+            own, voters, scoring = (g[rows][:, rows] for g in (graph, mixed, combined))
+            return max(
+                (cuts.vote(voters, x) for x in method(own)), key=partial(cuts.support, scoring)
+            )
+
+        return cls.of(best, stability(best, again, rng), every, graphs)
+
+    @property
+    def n_clusters(self) -> int:
+        return len(self.stability)
 
 
-def support(graph: Graph, labels: Array) -> float:
-    """How surprising the share of edges within clusters is, given the share that chance puts there.
-
-    It is the KL divergence of the two (Traag et al., 2015). Modularity is their difference,
-    which hardly minds if two of many clusters are merged.
-    """
-    between = _between(graph, labels)
-    within, chance = min(np.trace(between), 1.0), np.square(between.sum(axis=0)).sum()
-    log_loss = special.rel_entr([within, 1 - within], np.clip([chance, 1 - chance], 1e-12, 1)).sum()
-    return float(np.sign(within - chance) * log_loss)
-
-
-def _cut(graph: Graph, voters: Graph, n_clusters: int, rng: np.random.Generator) -> list[Array]:
-    """Two spectral partitions: one direct, and one merged from a few clusters more.
-
-    The second survives a small tight group that takes the eigenvector of a real cluster.
-    """
-    more = min(n_clusters + max(2, n_clusters // 4), graph.shape[0])
-    vectors = spectrum(graph, more, rng)[1]
-
-    def kmeans(count: int) -> Array:
-        model = KMeans(count, n_init=3, random_state=int(rng.integers(2**31)))
-        return model.fit_predict(unit_rows(vectors[:, :count]))
-
-    cuts = kmeans(n_clusters), _merge(graph, kmeans(more), n_clusters)
-    return [_vote(voters, labels) for labels in cuts]
+def stability(labels: Array, again: Callable[[Array], Array], rng: np.random.Generator) -> Array:
+    """(k,) as in Hennig (2007). `again` clusters some of the rows anew."""
+    n_clusters, jaccard = labels.max() + 1, []
+    for _ in range(np.clip(RESAMPLED_ROWS // len(labels), FEWEST_RESAMPLES, MOST_RESAMPLES)):
+        size = max(round(RESAMPLED_SHARE * len(labels)), n_clusters)
+        rows = np.sort(rng.permutation(len(labels))[:size])
+        both = cuts.overlap(labels[rows], again(rows), n_clusters)
+        either = both.sum(axis=0) + both.sum(axis=1, keepdims=True) - both
+        jaccard.append((both / either.clip(1)).max(axis=1))
+    return np.mean(jaccard, axis=0)
 
 
-def _merge(graph: Graph, labels: Array, n_clusters: int) -> Array:
-    """Join the two clusters whose union gains the most modularity, until few enough are left."""
-    while labels.max() >= n_clusters:
-        between = _between(graph, labels)
-        gain = between - np.outer(between.sum(axis=0), between.sum(axis=0))
-        gain[np.tril_indices_from(gain)] = -np.inf
-        kept, gone = np.unravel_index(gain.argmax(), gain.shape)
-        labels = np.where(labels == gone, kept, labels - (labels > gone))
-    return labels
+def _candidates(
+    graphs: Graphs, n_clusters: int, rng: np.random.Generator
+) -> Iterator[tuple[Graph, Method, list[Array]]]:
+    """Spectral cuts; and Leiden's, merged from the lowest two resolutions that give enough."""
+    for graph in graphs.candidates():
+        method = partial(cuts.spectral, n_clusters=n_clusters, rng=rng)
+        yield graph, method, method(graph)
+    resolution = 2 * LOWEST_RESOLUTION * max(n_clusters / 5, 1)
+    for graph in (graphs.joint_ranked, graphs.mixed):
+        while (
+            resolution < graph.shape[0]
+            and cuts.leiden(graph, resolution, rng).max() + 1 < n_clusters
+        ):
+            resolution *= STEP
+        for each in (resolution, STEP * resolution):
+            method = partial(_merged_leiden, resolution=each, n_clusters=n_clusters, rng=rng)
+            yield graph, method, [x for x in method(graph) if x.max() + 1 == n_clusters]
 
 
-def _vote(graph: Graph, labels: Array) -> Array:
-    """Move each row to the cluster of most of its neighbours, unless that would empty a cluster."""
-    for _ in range(VOTING_ROUNDS):
-        voted = (graph @ _members(labels)).toarray().argmax(axis=1)
-        if len(np.unique(voted)) <= labels.max():
-            break
-        labels = voted
-    return labels
-
-
-def _membership(best: Array, candidates: list[Array], graphs: Graphs) -> Array:
-    """The mean vote of the joint neighbours, each view's neighbours, and the other partitions."""
-    members = _members(best)
-    votes = [(graph @ members).toarray() for graph in (graphs.joint_ranked, graphs.own_ranked)]
-    votes.append(sum(_shares((_members(each).T @ members).toarray())[each] for each in candidates))
-    membership = np.mean([_shares(vote) for vote in votes], axis=0)
-    membership[np.arange(len(best)), best] = 1.05 * membership.max(axis=1)  # its own cluster leads
-    return _shares(membership)
-
-
-def _members(labels: Array, n_clusters: int = 0) -> sparse.csr_array:
-    shape = len(labels), max(labels.max() + 1, n_clusters)
-    return sparse.csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)), shape)
-
-
-def _between(graph: Graph, labels: Array) -> Array:
-    """(k, k) the share of the edges that join every two clusters."""
-    members = _members(labels)
-    return (members.T @ graph @ members).toarray() / (graph.sum() or 1)
-
-
-def _jaccard(first: Array, second: Array, n_clusters: int) -> Array:
-    both = (_members(first, n_clusters).T @ _members(second)).toarray()
-    return both / (both.sum(axis=0) + both.sum(axis=1, keepdims=True) - both).clip(1)
+def _merged_leiden(
+    graph: Graph, resolution: float, n_clusters: int, rng: np.random.Generator
+) -> list[Array]:
+    return [cuts.merge(graph, cuts.leiden(graph, resolution, rng, 2), n_clusters)]
 
 
 def _shares(amounts: Array) -> Array:

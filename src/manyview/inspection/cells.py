@@ -76,8 +76,10 @@ def _of_wild(
     wild = distances > STANDS_APART * usual.clip(1)
     if 0 < wild.any(axis=1).sum() <= max(FEW_WILD, WILD_SHARE * view.present.sum()):
         i, j = np.unravel_index((distances * wild).argmax(), wild.shape)
+        others = np.setdiff1d(np.flatnonzero(wild.any(axis=1)), i)
+        also = f" The other outliers are {listing(samples[others], 10)}." * bool(len(others))
         yield (
             f"View {view.name!r} has {counted(wild.sum(), 'wild cell')}, far beyond the rest: "
-            f"{str(names[j])!r} is {values[i, j]:g} in sample {str(samples[i])!r}. Correct such "
-            f"cells, or make them gaps: --missing {values[i, j]:.15g}"
+            f"{str(names[j])!r} is {values[i, j]:g} in sample {str(samples[i])!r}.{also} Correct "
+            f"such cells, or make them gaps: --missing {values[i, j]:.15g}"
         )

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
+from manyview.data.views import Array
 from manyview.io.contents import Table
 from manyview.io.layout import INDEX_HEADER
 from manyview.io.limits import check_cells, parsing
@@ -48,7 +49,7 @@ def _to_frame(table: pa.Table, path: Path) -> pd.DataFrame:
     return pd.concat(blocks, axis=1) if nested else frame
 
 
-def _vectors(column: pa.ChunkedArray) -> "np.ndarray | None":
+def _vectors(column: pa.ChunkedArray) -> Array | None:
     """(n, length), with NaN in the rows that have no list or an empty one."""
     if pa.types.is_map(column.type):
         return None

@@ -12,7 +12,8 @@ from sklearn.utils._set_output import _get_output_config
 from manyview.data import convert
 from manyview.data.labels import annotated
 from manyview.data.scverse import is_scverse
-from manyview.data.views import Array, MultiViewData
+from manyview.data.views import Array, MultiViewData, View
+from manyview.inspection.axes import describe_axes
 from manyview.inspection.gaps import warn_if_clusters_follow_gaps
 from manyview.inspection.markers import find_markers
 from manyview.messages import InputError, counted, warn
@@ -72,6 +73,7 @@ class MultiViewClusterer(
         self.confidence_ = np.full(len(given.data), 1 / self.n_clusters_)
         self.labels_[rows] = membership.argmax(axis=1)
         self.confidence_[rows] = membership.max(axis=1)
+        self._placed(rows, len(given.data))
         self.familiarity_ = _familiarities(data, self._rng())
         warn_if_clusters_follow_gaps(data, self.labels_[rows])
 
@@ -104,6 +106,7 @@ class MultiViewClusterer(
         labels, membership = self._place(data)
         columns = {"sample": data.samples, "cluster": labels, "confidence": membership.max(axis=1)}
         columns |= {f"probability:{k}": p for k, p in enumerate(membership.T)}
+        columns |= self._other_levels(data)
         return pd.DataFrame(columns, data.samples.rename(None) if is_scverse(X) else None)
 
     def markers(self, X: Any, top: int = 10, *, batches: Any = None) -> pd.DataFrame:
@@ -116,13 +119,36 @@ class MultiViewClusterer(
         X = self._in_batches(X, batches)
         COUNT.check("top", top)
         data = self._conform(X)
-        views = []
-        for v, encoding in zip(self.schema_.given_order, self.schema_.encodings, strict=True):
-            if isinstance(encoder := encoding.encoders.get(0), TextEncoder):
-                views.append(data.views[v].select(np.arange(len(encoder.tfidf.terms))))
-            elif not encoding.kind:
-                views.append(data.views[v])
+        views = [view.select(np.arange(n)) for view, n in zip(*self._named(data), strict=True) if n]
         return find_markers(views, self._place(data)[0], self.n_clusters_, top)
+
+    def axes(self, X: Any, top: int = 5, *, batches: Any = None) -> pd.DataFrame:
+        """What drives each axis of `transform`.
+
+        For each axis and view: the share of the view's variance that the axis explains, and the
+        `top` features that correlate most with it.
+        """
+        COUNT.check("top", top)
+        data = self._conform(self._in_batches(X, batches))
+        return describe_axes(*self._named(data), self._embed(data), top)
+
+    def _named(self, data: MultiViewData) -> tuple[list[View], list[int]]:
+        """The views in the given order, and how many of their first features have a meaning."""
+        views, counts = [data.views[v] for v in self.schema_.given_order], []
+        for view, encoding in zip(views, self.schema_.encodings, strict=True):
+            encoder = encoding.encoders.get(0)
+            counts.append(
+                len(encoder.tfidf.terms)
+                if isinstance(encoder, TextEncoder)
+                else view.width * (not encoding.kind)
+            )
+        return views, counts
+
+    def _placed(self, rows: Array, n_samples: int) -> None:
+        """Called once the training `rows` are known among all that were given."""
+
+    def _other_levels(self, data: MultiViewData) -> dict[str, Array]:
+        return {}
 
     def _prediction_table(self, X: Any) -> pd.DataFrame:
         return self.assign(X)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -10,38 +9,42 @@ import pandas as pd
 from scipy import sparse
 
 from manyview.data.views import Array, MultiViewData
-from manyview.graphs.eigengap import EigengapSelector
+from manyview.graphs import levels
 from manyview.graphs.knn import Graphs, n_neighbours
-from manyview.graphs.landmarks import NEARLY_COMPLETE, LandmarkIndex
+from manyview.graphs.landmarks import MAX_LANDMARKS, LandmarkIndex
 from manyview.graphs.partition import Partition
+from manyview.graphs.structure import StructureTest
 from manyview.messages import InputError, counted, notify, warn
-from manyview.models.clusterer import MultiViewClusterer
-from manyview.models.rules import COUNT, Rule
+from manyview.models.clusterer import UNPLACED, MultiViewClusterer
+from manyview.models.rules import COUNT, Rule, one_of
 from manyview.nn.device import choose_device
 from manyview.preprocessing.pca import principal_axes
 
 EMBEDDING_SIZE = 16
+REFINED_FROM = 4 * MAX_LANDMARKS  # rows; with fewer, most landmarks have none to average
 
 
 @dataclass(eq=False, repr=False)
 class ConsensusClusterer(MultiViewClusterer):
     """Clustering with nothing to tune, of samples that may lack views.
 
-    The views are balanced and weighted, several neighbour graphs are clustered spectrally, and
-    the partition that all the views support best is kept. Up to 5,000 samples are clustered
-    in this way; the rest, and new samples, are placed by their neighbours among them.
+    The views are balanced and weighted, and joined in neighbour graphs. Given a number, it keeps
+    the cut that the graphs and the other cuts support best. Without one, it finds partitions at
+    several scales. Up to 5,000 landmarks are clustered; the rest, and new samples, are placed by
+    their neighbours among them.
 
     The model keeps those samples' components, so its file is as private as the data.
 
     Args:
         n_clusters: how many clusters to find. `auto` chooses, and finds one if none is clear.
         views: how the columns of one table divide into views.
-        max_clusters: the largest number that `auto` tries.
+        max_clusters: the most that `auto` may find, if there is to be a limit.
         text_encoder, picture_encoder: a pretrained model's name on the hub, or its folder.
         device: `auto`, `cpu` or `cuda`.
 
     Attributes:
         stability_: (k,) how well each cluster comes back when samples are left out, from 0 to 1.
+        levels_: (n, levels) the partitions worth a look, coarse to fine. `labels_` is one of them.
 
     Examples:
         >>> from sklearn.datasets import make_blobs
@@ -51,11 +54,11 @@ class ConsensusClusterer(MultiViewClusterer):
         ([30, 30, 30, 30], [1.0, 1.0, 1.0, 1.0])
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {"max_clusters": COUNT}
+    _rules: ClassVar[dict[str, Rule]] = {"max_clusters": COUNT | one_of(None)}
 
     n_clusters: int | Literal["auto"] = "auto"
     _: KW_ONLY
-    max_clusters: int = 30
+    max_clusters: int | None = None
     text_encoder: str | None = None
     picture_encoder: str | None = None
 
@@ -67,14 +70,26 @@ class ConsensusClusterer(MultiViewClusterer):
     @property
     def n_clusters_scores_(self) -> pd.Series:
         """The score of each number of clusters that `auto` tried, the best first."""
-        scores = self.selector_.scores if self.selector_ else np.zeros(0)
-        tried = pd.RangeIndex(2, 2 + len(scores), name="n_clusters")
-        return pd.Series(scores, tried, name="score").sort_values(ascending=False, kind="stable")
+        scores = pd.Series(self.scores_, dtype=float, name="score").rename_axis("n_clusters")
+        return scores.sort_values(ascending=False, kind="stable")
 
     @property
     def has_structure_(self) -> bool | None:
         """Whether `auto` found clear clusters; None if the number was given."""
-        return self.selector_.is_clear if self.selector_ else None
+        return self.is_clear_
+
+    @property
+    def stability_(self) -> Array:
+        return self._chosen.stability
+
+    @property
+    def level_stability_(self) -> list[Array]:
+        """For each of `levels_`, the stability of each of its clusters."""
+        return [partition.stability for partition in self.partitions_]
+
+    @property
+    def _chosen(self) -> Partition:
+        return next(each for each in self.partitions_ if each.n_clusters == self.n_clusters_)
 
     @property
     def _n_features_out(self) -> int:
@@ -90,35 +105,63 @@ class ConsensusClusterer(MultiViewClusterer):
             )
         points, shares = self.index_.locate(landmarks)
         self.n_neighbours_ = n_neighbours(len(landmarks))[1]
-        link = partial(
-            Graphs.build,
-            complete=shares >= NEARLY_COMPLETE,
-            weights=self.index_.weights,
-            device=device,
-            rng=rng,
-        )
-        graphs = link(self.index_.query(points, shares), self.index_.landmarks)
-
-        def draw_null() -> Graphs:
-            cloud = self.index_.draw_gaussian(rng)
-            return link(self.index_.query(cloud, shares), cloud)
-
+        self.structure_: StructureTest | None = StructureTest.of(points, shares)
+        if len(data) >= REFINED_FROM:
+            self.index_ = self.index_.refined(data, device)
+            points, shares = list(self.index_.landmarks), np.ones_like(shares)
+        graphs = self.index_.graphs(points, shares, device, rng)
+        self.scores_: dict[int, float] = {}
+        self.is_clear_: bool | None = None
         if self.n_clusters == "auto":
-            self.selector_: EigengapSelector | None = EigengapSelector.fit(
-                graphs, draw_null, self.max_clusters, rng
-            )
-            self.n_clusters_ = _announce(self.selector_)
+            self._choose_levels(graphs, rng)
         else:
-            self.selector_, self.n_clusters_ = None, self.n_clusters
-        partition = Partition.find(graphs, self.n_clusters_, rng)
-        self.landmark_membership_, self.stability_ = partition.membership, partition.stability
+            self.n_clusters_ = self.n_clusters
+            self.partitions_ = [Partition.find(graphs, self.n_clusters, rng)]
         self.centre_, self.axes_, _ = principal_axes(
             self._joint(self.index_.landmarks), EMBEDDING_SIZE, rng
         )
-        return self._membership(data)
+        membership, self.levels_ = self._place_at_levels(data)
+        return membership
+
+    def _choose_levels(self, graphs: Graphs, rng: np.random.Generator) -> None:
+        found = levels.scan(graphs, self.max_clusters, rng)
+        self.scores_ = {count: level.score for count, level in found.items()}
+        self.is_clear_ = bool(found) and self._has_clusters()
+        self.n_clusters_ = _announce(list(found), self.is_clear_)
+        whole = [Partition.whole(graphs.joint.shape[0])]
+        self.partitions_ = levels.choose(found, graphs) if self.is_clear_ else whole
+
+    def _has_clusters(self) -> bool:
+        """Whether the samples divide more sharply than one cloud does, whatever was asked."""
+        if self.is_clear_ is not None or self.structure_ is None:
+            return self.is_clear_ is not False
+        rng, device = np.random.default_rng(0), choose_device(self.device)
+        return self.structure_.is_clear(self.index_, device, rng)
+
+    def _placed(self, rows: Array, n_samples: int) -> None:
+        found, self.levels_ = self.levels_, np.full((n_samples, len(self.partitions_)), UNPLACED)
+        self.levels_[rows] = found
 
     def _membership(self, data: MultiViewData) -> Array:
-        return np.concatenate([near @ self.landmark_membership_ for *_, near in self._locate(data)])
+        return np.concatenate([near @ self._chosen.membership for *_, near in self._locate(data)])
+
+    def _place_at_levels(self, data: MultiViewData) -> tuple[Array, Array]:
+        """The membership at the chosen level, and (n, levels) the cluster at each."""
+        chunks = [
+            (
+                near @ self._chosen.membership,
+                np.column_stack([(near @ p.membership).argmax(axis=1) for p in self.partitions_]),
+            )
+            for *_, near in self._locate(data)
+        ]
+        membership, labels = map(np.concatenate, zip(*chunks, strict=True))
+        return membership, labels
+
+    def _other_levels(self, data: MultiViewData) -> dict[str, Array]:
+        if len(self.partitions_) < 2:
+            return {}
+        labels = np.where(data.present.any(axis=1), self._place_at_levels(data)[1].T, UNPLACED)
+        return {f"level:{p.n_clusters}": x for p, x in zip(self.partitions_, labels, strict=True)}
 
     def _embed(self, data: MultiViewData) -> Array:
         """Principal components of the balanced views. Neighbours stand in for what a row lacks."""
@@ -146,16 +189,16 @@ class ConsensusClusterer(MultiViewClusterer):
         )
 
 
-def _announce(selector: EigengapSelector) -> int:
+def _announce(ranked: list[int], is_clear: bool) -> int:
     """The number of clusters to find, which the user is told of."""
-    if selector.is_clear:
-        best, *rest = selector.ranked
+    if is_clear:
+        best, *rest = ranked
         runners_up = f" The runners-up are {', '.join(map(str, rest[:3]))}." if rest else ""
-        notify(f"Chose {best} clusters, of 2 to {max(selector.ranked)} tried.{runners_up}")
+        notify(f"Chose {best} clusters, of {min(ranked)} to {max(ranked)} tried.{runners_up}")
         return best
-    advice = f"; {selector.ranked[0]} scored best" if selector.ranked else ""
+    advice = f"; {ranked[0]} scored best" if ranked else ""
     warn(
-        "The data has no clear clusters: one Gaussian cloud would look much the same, so all "
-        f"samples are put in one cluster. To divide them anyway, give the number{advice}."
+        "The data has no clear clusters: one cloud would look much the same, so all samples are "
+        f"put in one cluster. To divide them anyway, give the number{advice}."
     )
     return 1

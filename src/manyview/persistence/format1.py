@@ -118,7 +118,12 @@ def _consensus(fitted: dict[str, Any]) -> None:
     atlas, count = fitted.pop("atlas_"), fitted.pop("count_")
     chains = tuple(_balancer(each, 1.0) for each in atlas.balancers)
     fitted["index_"] = _new("landmark-index", chains, atlas.usual, atlas.weights, atlas.landmarks)
-    fitted["selector_"] = count and count.renamed("eigengap", is_clear=count.clarity > 3)
+    fitted["scores_"] = dict(enumerate(count.scores.tolist(), 2)) if count else {}
+    fitted["is_clear_"], fitted["structure_"] = count and bool(count.clarity > 3), None
+    fitted["partitions_"] = [
+        _new("partition", fitted.pop("landmark_membership_"), fitted.pop("stability_"))
+    ]
+    fitted["levels_"] = fitted["labels_"][:, None]
     fitted["n_neighbours_"] = int(2.5 * int(np.clip(len(atlas.landmarks[0]) ** 0.5, 1, 12)))
 
 

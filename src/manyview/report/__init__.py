@@ -19,6 +19,7 @@ from manyview.report.evaluation_plots import (
     plot_stress,
     plot_view_losses,
 )
+from manyview.report.level_plots import plot_axes, plot_levels
 from manyview.report.marker_plots import plot_markers, plot_sample_markers
 from manyview.report.outcome_plots import (
     plot_calibration,
@@ -34,11 +35,13 @@ __all__ = [
     "cluster_report",
     "evaluation_report",
     "plot_added",
+    "plot_axes",
     "plot_calibration",
     "plot_cluster_count",
     "plot_comparison",
     "plot_confusion",
     "plot_features",
+    "plot_levels",
     "plot_map",
     "plot_markers",
     "plot_measured",

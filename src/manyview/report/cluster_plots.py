@@ -1,14 +1,16 @@
 """Plots of clusters. Each draws on `ax`, or on a new figure, and returns the axes."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 from sklearn.manifold import TSNE
 
-from manyview.data.views import as_word
+from manyview.data.views import Array, as_word
 from manyview.evaluation.associations import is_categorical
 from manyview.evaluation.survival import SurvivalByGroup, events_in
 from manyview.messages import InputError
@@ -24,15 +26,22 @@ MAX_BARS = 20
 def plot_map(embedding: Any, groups: Any, *, ax: Axes | None = None) -> Axes:
     """t-SNE of up to 2,000 rows of what `transform` gives, marked by cluster or by any `groups`."""
     title, rows = _name(groups), np.random.default_rng(0).permutation(len(groups))[:MAX_MAPPED]
-    points = np.pad(np.asarray(embedding)[rows], ((0, 0), (0, 1)))
-    if len(rows) > 10:
-        # scikit-learn's own rate is never below 50, which flings the points of a small map apart.
-        rates = {"learning_rate": len(rows) / 16, "early_exaggeration": 4, "max_iter": 500}
-        tsne = TSNE(perplexity=min(30, len(rows) / 4), random_state=0, **rates)
-        points = np.asarray(tsne.fit_transform(points))
+    points = _tsne(np.asarray(embedding, float)[rows].tobytes(), len(rows))
+    numbers = pd.DataFrame({"row": rows, "x": points[:, 0], "y": points[:, 1]})
+    column = pd.Series(groups).iloc[rows].reset_index(drop=True)
+    if column.dtype.kind == "f" and not is_categorical(column):
+        axes, size = canvas(ax, 5.2, 4.2), float(np.clip(8000 / len(rows), 8, 36))
+        colours = colormaps["viridis"].with_extremes(bad="#d5dae0")
+        dots = axes.scatter(
+            points[:, 0], points[:, 1], size, column, cmap=colours, lw=0, plotnonfinite=True
+        )
+        axes.figure.colorbar(dots, ax=axes, label=short(title), shrink=0.5, aspect=15)
+        axes.set_axis_off()
+        return shows(axes, numbers.assign(**{title: column}))
 
     axes, handles = canvas(ax, 5.2, 4.2), []
-    codes, names = pd.factorize(np.asarray(groups)[rows], sort=True, use_na_sentinel=False)
+    codes, names = pd.factorize(column, sort=True, use_na_sentinel=False)
+    names = ["missing" if pd.isna(name) else name for name in names]
     size, halo = float(np.clip(8000 / len(rows), 8, 36)), [withStroke(linewidth=2, foreground="w")]
     font: Any = {"size": 11 if len(names) < 30 else 6, "weight": "bold", "path_effects": halo}
     for j, name in enumerate(names):
@@ -44,8 +53,18 @@ def plot_map(embedding: Any, groups: Any, *, ax: Axes | None = None) -> Axes:
     axes.set_axis_off()
     if len(names) <= MAX_IN_LEGEND:
         legend(axes, handles, names, title)
-    return shows(
-        axes, pd.DataFrame({"row": rows, "x": points[:, 0], "y": points[:, 1], title: names[codes]})
+    return shows(axes, numbers.assign(**{title: column}))
+
+
+@lru_cache(maxsize=1)  # a report draws one map in several colours
+def _tsne(embedding: bytes, n_rows: int) -> Array:
+    points = np.pad(np.frombuffer(embedding).reshape(n_rows, -1), ((0, 0), (0, 1)))
+    if n_rows <= 10:
+        return points
+    # scikit-learn's own rate is never below 50, which flings the points of a small map apart.
+    rates = {"learning_rate": n_rows / 16, "early_exaggeration": 4, "max_iter": 500}
+    return np.asarray(
+        TSNE(perplexity=min(30, n_rows / 4), random_state=0, **rates).fit_transform(points)
     )
 
 

@@ -9,9 +9,9 @@ import pandas as pd
 from manyview.data.convert import is_one_table
 from manyview.data.labels import annotated
 from manyview.data.views import Array, MultiViewData, as_word
-from manyview.evaluation.adjusted import adjusted_hazards, check_adjustment
+from manyview.evaluation.adjusted import adjusted_hazards
 from manyview.evaluation.agreement import agreement
-from manyview.evaluation.associations import relate
+from manyview.evaluation.associations import check_columns, is_categorical, relate
 from manyview.evaluation.statistics import SIGNIFICANT, p_equals, p_value
 from manyview.evaluation.survival import SurvivalByGroup, events_in
 from manyview.inspection.gaps import warn_if_clusters_follow_gaps
@@ -22,6 +22,8 @@ from manyview.report import cluster_plots as plots
 from manyview.report import methods
 from manyview.report.canvas import picture
 from manyview.report.examples import example_sections
+from manyview.report.figures import Picture
+from manyview.report.level_plots import N_AXES, axes_chart, plot_levels
 from manyview.report.marker_plots import plot_markers, plot_sample_markers
 from manyview.report.metadata import metadata_section
 from manyview.report.page import Page, Section, Table
@@ -30,6 +32,7 @@ Part = tuple[Section, list[str]]  # with its findings
 
 MAX_LISTED = 20
 STABILITY = "Stability is the Jaccard index over subsamples of 80% (Hennig, 2007)."
+TIE = 0.98  # of the best score, which varies by about so much between seeds
 STABLE, DISSOLVED = 0.75, 0.6  # the bounds of Hennig (2007)
 
 
@@ -42,6 +45,7 @@ def cluster_report(
     metadata: pd.DataFrame | None = None,
     survival: tuple[str, str] | None = None,
     adjust: Sequence[str] = (),
+    colour_by: Sequence[str] = (),
     batches: Any = None,
 ) -> list[str]:
     """Write a fitted clusterer's view of `X` as one HTML file, and return its findings.
@@ -51,6 +55,8 @@ def cluster_report(
             clusters. They default to what `X` carries.
         survival: the metadata's columns of time, and of whether the event happened.
         adjust: columns of the metadata, for a Cox model of the clusters beside them.
+        colour_by: columns of the metadata by which to colour the map; by default the labels and
+            the two columns that go most with the clusters.
     """
     with quietly() as warnings:
         given = annotated(
@@ -63,11 +69,17 @@ def cluster_report(
         data, table = data.take(placed), table[placed]
         clusters = table["cluster"].to_numpy()
         warn_if_clusters_follow_gaps(data, clusters)
+        is_cut = isinstance(model, ConsensusClusterer) and not model._has_clusters()
         parts = [
-            _map(np.asarray(model.transform(X))[placed], clusters),
-            *_count(model),
-            _sizes(model, table),
+            _map(
+                np.asarray(model.transform(X))[placed],
+                clusters,
+                _colours(data, clusters, colour_by),
+            ),
+            *_count(model, is_cut),
+            _sizes(model, table, is_cut),
             *_weights(model),
+            *_axes(model, X),
             *_markers(model, X, survival),
             *((section, []) for section in example_sections(words, pictures, "cluster")),
             *_labels(data, clusters),
@@ -95,36 +107,100 @@ def cluster_report(
     return findings
 
 
-def _map(embedding: Array, clusters: Array) -> Part:
+def _map(embedding: Array, clusters: Array, colours: list[pd.Series]) -> Part:
     some = f" It shows {plots.MAX_MAPPED:,}, drawn at random." * (len(clusters) > plots.MAX_MAPPED)
+    each = [pd.Series(clusters, name="cluster"), *colours]
     return Section(
         "Map of the samples",
         "Samples that are alike in all the views lie together (t-SNE of the shared embedding). The "
         f"gaps and the sizes of the islands mean little.{some}",
-        [picture("The samples, by cluster", plots.plot_map, embedding, clusters)],
+        [picture(f"The samples, by {x.name}", plots.plot_map, embedding, x) for x in each],
     ), []
 
 
-def _count(model: Any) -> Iterator[Part]:
-    k = model.n_clusters_
-    scores = model.n_clusters_scores_ if isinstance(model, ConsensusClusterer) else pd.Series()
-    found = f"The samples were divided into {counted(k, 'cluster')}, as you asked."
-    text = "The number was given. With -k auto, each number is scored here."
-    if model.n_clusters == "auto":
-        runners_up = f" Next best: {', '.join(map(str, scores.index[1:4]))}." * (len(scores) > 1)
-        found = f"The samples fall into {k} clusters.{runners_up}"
-        text = (
-            "How much more sharply the samples divide into each number of clusters than one "
-            "Gaussian cloud of the same shape does. Several peaks mean several sensible answers."
+def _colours(data: MultiViewData, clusters: Array, wanted: Sequence[str]) -> list[pd.Series]:
+    about = _other_columns(data, None)
+    if not (names := [wanted] if isinstance(wanted, str) else list(wanted)):
+        relations = relate(about, clusters)
+        names = relations["column"][relations["related"] & (relations["kind"] != "survival")][:2]
+    else:
+        check_columns(about := data.metadata, names, "--colour-by")
+    columns = [
+        about[name] if is_categorical(about[name]) else about[name].astype(float) for name in names
+    ]
+    has_labels = isinstance(data.y, pd.Series) and not wanted
+    return (
+        [data.y.rename(data.y.name or "label"), *columns]
+        if has_labels and data.y is not None
+        else columns
+    )
+
+
+def _count(model: Any, is_cut: bool) -> Iterator[Part]:
+    k, is_default = model.n_clusters_, isinstance(model, ConsensusClusterer)
+    if model.n_clusters != "auto" or not is_default:
+        why = ", as you asked" * (model.n_clusters != "auto")
+        found = f"The samples were divided into {counted(k, 'cluster')}{why}."
+        if k > 1 and is_cut:
+            found += " They are cuts of one cloud, and no groups: it has no gaps between them."
+        yield Section("The number of clusters", found), [found]
+        return
+    scores = model.n_clusters_scores_
+    ties = scores.index[1:][scores.iloc[1:] >= TIE * scores.max()] if model.structure_ else []
+    counts = [len(each) for each in model.level_stability_]
+    found = f"The samples fall into {k} clusters."
+    found += f" That is a tie with {', '.join(map(str, ties))}." * bool(len(ties))
+    found += f" The levels worth a look have {', '.join(map(str, counts))}." * (len(counts) > 1)
+    if k == 1:
+        found = "The data has no clear clusters: one cloud would look much the same."
+    text = "Each number is scored by how sharply and how stably the samples divide into it."
+    blocks: list[Picture | Table] = []
+    if len(scores):
+        blocks.append(
+            picture("The score of each number of clusters", plots.plot_cluster_count, model)
         )
-        if k == 1:
-            found = "The data has no clear clusters: one Gaussian cloud would look much the same."
-    description = "The score of each number of clusters"
-    blocks = [picture(description, plots.plot_cluster_count, model)] if len(scores) else []
+    if len(counts) > 1:
+        text += (
+            " The tree shows how clusters split from one level to the next, with the chosen level "
+            "in orange. Each level is a column of clusters.csv."
+        )
+        table = pd.DataFrame({"clusters": counts, "score": scores[counts].array})
+        table["mean stability"] = [each.mean() for each in model.level_stability_]
+        table["least"] = [each.min() for each in model.level_stability_]
+        table[""] = ["chosen" if n == k else "a tie" * (n in ties) for n in counts]
+        formats = {"score": "{:.3f}", "mean stability": "{:.2f}", "least": "{:.2f}"}
+        blocks += [picture("How the clusters split", plot_levels, model), Table.of(table, formats)]
     yield Section("The number of clusters", text, blocks), [found]
 
 
-def _sizes(model: Any, table: pd.DataFrame) -> Part:
+def _axes(model: Any, data: MultiViewData) -> Iterator[Part]:
+    if (table := model.axes(data, top=3)).empty:
+        return
+    shown = table[table["axis"].isin(table["axis"].unique()[:N_AXES])]
+    strongest = (
+        shown.dropna().sort_values("correlation", key=abs, ascending=False).groupby("axis").head(3)
+    )
+    words = (
+        strongest["view"]
+        + ": "
+        + strongest["feature"]
+        + strongest["correlation"].map(" ({:+.2f})".format)
+    )
+    listed = (
+        words.groupby(strongest["axis"])
+        .agg(", ".join)
+        .reset_index(name="features, with their correlation")
+    )
+    text = (
+        "How much of each view's variance each axis of the shared embedding explains, and the "
+        "features that follow it most closely. An axis that several views share is the likeliest "
+        "to be biology, or a batch."
+    )
+    chart = picture("The variance that each axis explains", axes_chart, shown)
+    yield Section("What drives the embedding", text, [chart, Table.of(listed)]), []
+
+
+def _sizes(model: Any, table: pd.DataFrame, is_cut: bool) -> Part:
     by_cluster = table.groupby("cluster")["confidence"]
     summary = pd.DataFrame({"samples": by_cluster.size(), "mean confidence": by_cluster.mean()})
     sizes, text = summary["samples"], "How many samples each cluster has."
@@ -143,7 +219,8 @@ def _sizes(model: Any, table: pd.DataFrame) -> Part:
         how_many = "All" if n_stable == len(stability) else f"{n_stable} of the {len(stability)}"
         numbers = listing(weak, 10).replace("'", "")
         caution = f"; do not rely on cluster {numbers}" * bool(len(weak))
-        found[0] += f" {how_many} stay stable when samples are left out{caution}."
+        if not is_cut:
+            found[0] += f" {how_many} stay stable when samples are left out{caution}."
     formats = {"mean confidence": "{:.2f}", "stability": "{:.2f}"}
     listed = Table.of(summary.reset_index(), formats, MAX_LISTED)
     return Section("Sizes and stability", text, [*blocks, listed]), found
@@ -243,7 +320,9 @@ def _metadata(
     if survival:
         yield _survival(data.metadata, *survival, clusters)
     if survival and adjust and data.metadata is not None:
-        check_adjustment(data.metadata, columns := [adjust] if isinstance(adjust, str) else adjust)
+        check_columns(
+            data.metadata, columns := [adjust] if isinstance(adjust, str) else adjust, "--adjust"
+        )
         yield _adjusted(events_in(data.metadata, *survival), clusters, data.metadata[list(columns)])
 
 

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.patches import Patch
 
-from manyview.data.views import as_word
+from manyview.data.views import Array, as_word
 from manyview.evaluation.associations import is_categorical
 from manyview.messages import InputError
 from manyview.report import charts
-from manyview.report.canvas import COLOURS, canvas, short, shows, with_names
+from manyview.report.canvas import COLOURS, GREY, canvas, short, shows, with_names
 
 MAX_MARKERS, MAX_SAMPLES, MAX_TRACKS = 48, 600, 4
 FEW_CARRIERS = 0.1  # the share of the samples below which a marker's name shows their number
@@ -41,7 +41,7 @@ def plot_sample_markers(
     image = axes.imshow(
         scores.iloc[rows].T, "RdBu_r", vmin=-LIMIT, vmax=LIMIT, aspect="auto", interpolation="none"
     )
-    axes.set_facecolor("#d5dae0")
+    axes.set_facecolor(GREY)
     for i, (colours, _) in enumerate(tracks):
         extent = (-0.5, len(rows) - 0.5, -i - 0.7, -i - 1.6)
         axes.imshow(colours[None], extent=extent, aspect="auto", interpolation="none")
@@ -87,7 +87,7 @@ def _marker_scores(model: Any, X: Any) -> pd.DataFrame:
     return (table - table.mean()) / table.std()
 
 
-def _track(column: pd.Series) -> tuple["np.ndarray", list[Patch]]:
+def _track(column: pd.Series) -> tuple[Array, list[Patch]]:
     """(n, 4) a colour for each sample, white for a gap; and the keys to them."""
     colours, known = np.ones((len(column), 4)), column.notna().to_numpy()
     if is_categorical(column):

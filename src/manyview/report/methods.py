@@ -79,7 +79,7 @@ def of_evaluation(result: Evaluation) -> Section:
 
 def _of_model(method: str, parameters: Mapping[str, Any]) -> Iterable[str]:
     named = parameters.get("learners", "auto")
-    learners = "base learners chosen on held-out rows"
+    learners = "its default base learners"
     if named != "auto":
         learners = f"the learners {named if isinstance(named, str) else ', '.join(named)}"
     what = MODELS.get("Trusted" if method in PROMISES else method, "").format(learners=learners)
