@@ -122,7 +122,7 @@ def test_the_default_classifier_audits_writes_a_panel_and_decides(run):
     LABELS.where(LABELS.index != "s0", "class1").to_csv("labels.csv")
     arguments = ["--max-features", "rna=3", "--audit", "audit.csv", "--max-error", 0.1]
     said = run("fit", *FILES, "--labels", "labels.csv", *arguments, "-o", "m.mv").err
-    assert re.search("Audit: [12] of 90 training rows .*'s0'", said)
+    assert re.search("Audit: 1 of 90 training rows .*: 's0'", said)
     assert pd.read_csv("audit.csv").loc[0, ["sample", "suspect"]].tolist() == ["s0", "label"]
     assert pd.read_csv("m.panel.csv")["view"].tolist() == ["rna"] * 3
 

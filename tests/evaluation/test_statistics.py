@@ -13,7 +13,7 @@ import manyview as mv
 from manyview.data.convert import from_blocks
 from manyview.evaluation import corruptions
 from manyview.evaluation.associations import relate
-from manyview.evaluation.drift import drift
+from manyview.evaluation.drift import Drift
 from manyview.evaluation.statistics import (
     bootstrap,
     holm,
@@ -122,10 +122,10 @@ def test_noise_is_in_units_of_the_training_range():
 
 
 @pytest.mark.parametrize("model", [mv.TrustedClassifier(), mv.ConsensusClusterer(3)], ids=repr)
-def test_a_shifted_view_is_noticed_and_a_batch_of_one_class_is_not(model):
+def test_a_shifted_view_is_noticed_and_one_class_is_not_far(model):
     views, labels = blobs(300)
     model.set_params(random_state=0).fit({k: v[:150] for k, v in views.items()}, labels[:150])
     new = {k: v[150::3] for k, v in views.items()}
-    assert not drift(model, new)["unlike"].any()
-    shifted = drift(model, new | {"rna": new["rna"] + 3})
-    assert shifted["view"][shifted["unlike"]].tolist() == ["rna"]
+    assert not Drift.of(model, new).views["is_far"].any()
+    shifted = Drift.of(model, new | {"rna": new["rna"] + 3}).views
+    assert shifted["view"][shifted["is_far"]].tolist() == ["rna"]

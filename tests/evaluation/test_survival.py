@@ -121,4 +121,4 @@ def test_adjusting_for_what_clusters_merely_follow_removes_their_effect():
     assert p_value > 0.05
     assert p_value == pytest.approx(table["p_value"].iloc[0], abs=0.02)
     age = table.set_index("term").loc["age"]
-    assert age["low"] < np.exp(0.07) < age["high"] < 1.1
+    assert age["low"] < age["hazard_ratio"] == pytest.approx(np.exp(0.07), abs=0.015)

@@ -306,7 +306,9 @@ def test_the_audit_survives_saving_however_rows_are_named(cls, names, tmp_path):
 def test_a_bad_parameter_is_named(cls):
     for name in cls().get_params():
         with pytest.raises(mv.InputError, match=f"`{name}` must be"):
-            quick(cls, **{name: "nonsense"}).fit(VIEWS, labels(cls))
+            quick(cls, **{name: 7 if name.endswith("_encoder") else "nonsense"}).fit(
+                VIEWS, labels(cls)
+            )
 
 
 @each_estimator

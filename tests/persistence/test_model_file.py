@@ -51,7 +51,8 @@ def test_an_altered_file_is_refused_or_is_the_same_model(saved, place, flip):
 
 
 def test_a_changed_weight_fails_the_checksum(saved, tmp_path):
-    (tmp_path / "m.mv").write_bytes(saved.read_bytes()[:-1] + b"\x01")
+    content = saved.read_bytes()
+    (tmp_path / "m.mv").write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
     with pytest.raises(mv.InputError, match="checksum"):
         mv.load_model(tmp_path / "m.mv")
 

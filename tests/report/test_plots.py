@@ -24,7 +24,10 @@ def arguments():
     return {
         **dict.fromkeys(["comparison", "confusion", "calibration", "referral", "roc"], (result,)),
         **dict.fromkeys(["view_losses", "stress", "added"], (result,)),
-        **dict.fromkeys(["cluster_count", "stability", "view_weights", "levels"], (model,)),
+        **dict.fromkeys(["cluster_count", "stability", "view_weights"], (model,)),
+        "levels": (
+            mv.ConsensusClusterer(random_state=0).fit(blobs(200, n_classes=8, spread=1.5)[0]),
+        ),
         "predicted": (mv.evaluate(Ridge(), VIEWS, y["regress"], **quick),),
         "risk_groups": (mv.evaluate(RidgeCox(), VIEWS, y["survive"], **quick),),
         "features": (result, "rna"),

@@ -35,10 +35,10 @@ class AsTheyAre:
 
 def estimates(name, rows, targets, new):
     rows, targets, new = map(torch.tensor, (rows, targets, new))
-    features = Features(rows, rows, rows)
+    features = Features(rows, rows, rows, rows[:, :0])
     training = TrainingSet(AsTheyAre(), features, targets, list, is_joint=True, is_small=False)
     (learner,) = LEARNERS[name].fit(training, np.random.default_rng(0))
-    return learner(Features(new, new, new), AsTheyAre()).predictors[:, 0]
+    return learner(Features(new, new, new, new[:, :0]), AsTheyAre()).predictors[:, 0]
 
 
 def test_the_kernel_learner_is_kernel_ridge_regression():

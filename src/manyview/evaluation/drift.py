@@ -78,7 +78,8 @@ class Drift:
             found.append(
                 f"These samples are unlike the training data in view {row.view!r}: "
                 f"{'; and '.join(signs)}. Promises of error and coverage may not hold. Check the "
-                "units; for a batch effect see --batches, and for another population `validate`."
+                "units. For a batch effect see --batches; for another population or mix of "
+                "outcomes, `validate`."
             )
         return found
 

@@ -11,6 +11,7 @@ from manyview.graphs.spectrum import spectrum
 from manyview.preprocessing.steps import unit_rows
 
 VOTING_ROUNDS = 3
+TRIED_ROWS, MOST_TRIALS = 3000, 8  # on a small graph one run is much a matter of chance, and cheap
 
 
 def spectral(graph: Graph, n_clusters: int, rng: np.random.Generator) -> list[Array]:
@@ -34,8 +35,9 @@ def leiden(graph: Graph, resolution: float, rng: np.random.Generator, rounds: in
     n_rows, seed = graph.shape[0], int(rng.integers(2**31))
     if not graph.nnz:
         return np.arange(n_rows)
+    trials = int(np.clip(TRIED_ROWS // n_rows, 1, MOST_TRIALS))
     _, found = graspologic_native.leiden_csr(
-        *arrays, n_rows, resolution=resolution, iterations=rounds, seed=seed
+        *arrays, n_rows, resolution=resolution, iterations=rounds, seed=seed, trials=trials
     )
     return np.unique([found[row] for row in range(n_rows)], return_inverse=True)[1]
 

@@ -9,6 +9,7 @@ from manyview.data.views import Array
 
 N_FOLDS = 20  # nearly leaves one out, at the cost of twenty small solves
 ROWS_PER_COMPONENT = 4  # with fewer, whitening would magnify noise
+NORMAL_FROM = 8  # components. With fewer the cosine has a long tail, so it counts for less.
 RIDGE = 1.5  # for each whitened input, most of which predict nothing
 
 
@@ -37,6 +38,7 @@ def mismatch(components: Array, present: Array, subjects: Array, same_source: Ar
             usual = max(float(np.median(matched)), 0)
             variance = ((1.5 * np.median(np.abs(matched - usual))) ** 2 + unmatched.var()) / 2
             odds[rows, v] = usual * (usual / 2 - matched) / (variance + 1e-3)
+            odds[rows, v] *= min(own.any(axis=0).sum() / NORMAL_FROM, 1)
     return odds
 
 
