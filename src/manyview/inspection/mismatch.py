@@ -9,7 +9,7 @@ from manyview.data.views import Array
 
 N_FOLDS = 20  # nearly leaves one out, at the cost of twenty small solves
 ROWS_PER_COMPONENT = 4  # with fewer, whitening would magnify noise
-NORMAL_FROM = 8  # components. With fewer the cosine has a long tail, so it counts for less.
+NORMAL_FROM = 8  # components. With fewer, an own view's cosine is often low, and proves less.
 RIDGE = 1.5  # for each whitened input, most of which predict nothing
 
 
@@ -38,7 +38,7 @@ def mismatch(components: Array, present: Array, subjects: Array, same_source: Ar
             usual = max(float(np.median(matched)), 0)
             variance = ((1.5 * np.median(np.abs(matched - usual))) ** 2 + unmatched.var()) / 2
             odds[rows, v] = usual * (usual / 2 - matched) / (variance + 1e-3)
-            odds[rows, v] *= min(own.any(axis=0).sum() / NORMAL_FROM, 1)
+            odds[odds[:, v] > 0, v] *= min(own.any(axis=0).sum() / NORMAL_FROM, 1)
     return odds
 
 

@@ -11,7 +11,12 @@ from scipy import sparse
 from manyview.data.views import Array, Matrix, MultiViewData, View, as_dense, as_word
 from manyview.messages import InputError, counted, listing, warn
 from manyview.parts import part
-from manyview.preprocessing.constants import FEWEST_FOR_PRIOR, MIN_BATCH, SAMPLED_ROWS
+from manyview.preprocessing.constants import (
+    FEWEST_FOR_PRIOR,
+    MAX_BATCH_ROWS,
+    MIN_BATCH,
+    SAMPLED_ROWS,
+)
 from manyview.preprocessing.fences import fences
 from manyview.preprocessing.summary import Summary, is_mostly_zero
 
@@ -48,7 +53,7 @@ class BatchCorrection:
     def fit(cls, view: View, is_measured: Array, batches: Array | None) -> Self:
         keeps_zeros = sparse.issparse(view.values) or is_mostly_zero(view)
         names = [] if batches is None else pd.unique(batches[view.present]).tolist()
-        parts = [view.take(view.present & (batches == name)) for name in names] or [view]
+        parts = [replace(view, present=view.present & (batches == x)) for x in names] or [view]
         effects, sizes = zip(*(_effect(each, keeps_zeros) for each in parts), strict=True)
         mean = _pooled([effect.mean for effect in effects], sizes)
         if keeps_zeros:
@@ -66,7 +71,9 @@ class BatchCorrection:
         for name in names:
             rows = view.present & (batches == name)
             if name not in self.known and rows.sum() >= self.min_rows:
-                effects.append(self._shrunk(*_effect(view.take(rows), self.keeps_zeros)))
+                effects.append(
+                    self._shrunk(*_effect(replace(view, present=rows), self.keeps_zeros))
+                )
             else:
                 effects.append(self.known.get(name, self.target))
                 small += [name] * bool(name not in self.known and rows.any())
@@ -124,11 +131,13 @@ def batch_names(batches: pd.Series) -> Array:
 
 def _effect(view: View, keeps_zeros: bool) -> tuple[BatchEffect, Array]:
     """Also (d,) how many values each feature has. Wild cells count as lying at the fences."""
-    values = view.measured()
+    rows = np.flatnonzero(view.present)
+    view = view.take(rows[:: len(rows) // MAX_BATCH_ROWS + 1])
+    values = view.values
     if keeps_zeros:
         summary = Summary.of(abs(values))
         return BatchEffect(0 * summary.mean, summary.mean), np.asarray((abs(values) > 0).sum(0))
-    values = fences(view)(view.dense(view.present))
+    values = fences(view)(view.dense())
     summary, sizes = Summary.of(values), np.isfinite(values).sum(axis=0)
     unbiased = np.sqrt(sizes / (sizes - 1).clip(1))
     return BatchEffect(summary.mean, summary.std * summary.varies * unbiased), sizes

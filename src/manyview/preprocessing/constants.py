@@ -19,6 +19,7 @@ SPELLING_AXES = 16  # hold the stems that many strings share, and leave room for
 
 # Batches
 MIN_BATCH = 10  # rows of a new batch: the mean of fewer is off by over a third of a deviation
+MAX_BATCH_ROWS = 10_000  # place a mean to a hundredth of a deviation
 FEWEST_FOR_PRIOR = 10  # features, from which the spread of a batch's effects can be estimated
 
 # Wild cells
