@@ -75,6 +75,17 @@ def test_text_from_another_domain_and_an_empty_cell_are_not_believed(model):
     assert_allclose(model.assess(rows).view_reliability[:, 1], [0, 0, 0, 1], atol=0.2)
 
 
+def test_a_table_that_another_library_made_an_array_keeps_its_kinds():
+    model = mv.GTMCClassifier(epochs=1).fit(table := TABLE.add_prefix("shop:"), Y)
+    assert_allclose(model.predict_proba(table.to_numpy()), model.predict_proba(table))
+
+
+def test_text_without_any_word_tells_nothing():
+    dashes = pd.Series([f"- - - - - {'-' * (i + 1)}" for i in range(150)], Y.index)
+    model = mv.TrustedClassifier(learners="linear").fit({"review": dashes}, Y)
+    assert model.predict_proba({"review": dashes}).max() < 0.65
+
+
 def test_test_rows_teach_the_vocabulary_nothing():
     data = mv.read_views(TABLE.assign(review=[*TABLE["review"][:-2], *["zebra " * 9] * 2]))
     model = mv.GTMCClassifier(epochs=1).fit(data.take(np.arange(100)), Y[:100])

@@ -105,7 +105,7 @@ class Profile:
             if used.sum() >= FEWEST_VALUES and np.ptp(effect[used]):
                 fit = stats.linregress(effect[used], offsets[used])
                 error = np.hypot(fit.stderr * (1 - share), np.sqrt(share * (1 - share) / n_rows))
-                if abs(change := fit.slope * (1 - share)) > 0.15 and abs(change) > 3.5 * error:
+                if abs(change := fit.slope * (1 - share)) > 0.15 and abs(change) > 4 * error:
                     return True
         return False
 

@@ -158,6 +158,10 @@ class MultiViewEstimator(BaseEstimator, ABC):
                 notify(f"No column was taken for {kind}, so its encoder is idle. See --kind.")
         self.schema_ = Schema.fit(data, given, self._pretrained)
         data = self.schema_.conform(data, type(self).__name__, self._pretrained)
+        for view in (view for view in data.views if not view.present.any()):
+            raise InputError(
+                f"No training sample's {view.name!r} can be read. Leave that view out."
+            )
         if len(seen := np.flatnonzero(data.present.any(axis=1))) < len(rows):
             data, rows = data.take(seen), rows[seen]  # a picture has turned out to be unreadable
         return self._learn_batches(data, None if strata is None else strata[rows]), rows

@@ -86,7 +86,8 @@ class Schema:
     def _cut(self, X: Any, model_name: str) -> tuple[MultiViewData, bool]:
         """Divide one table into views. Also says whether their names can be believed."""
         if isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 2:
-            X = pd.DataFrame(X)  # what a DataFrame with text columns becomes inside other libraries
+            # That is what a DataFrame with text columns becomes inside other libraries.
+            X = pd.DataFrame(X, columns=self.columns if X.shape[1] == self.n_columns else None)
         table = convert.as_table(X)
         names = column_names(table)
         if names and self.columns and not set(names).isdisjoint(self.columns):

@@ -90,6 +90,8 @@ class TrustedEstimator(SupervisedEstimator):
         held = CalibrationSet.fit(
             scores, outcomes, self.ensemble_.outcome.strata(outcomes), subjects
         )
+        if scores.present.any(1).float().mean() < 0.5:
+            warn("Most of these samples have no familiar view. Check the units, or see --batches.")
         model = copy.deepcopy(self)
         model.calibration_ = replace(held, presence=weights, descriptors=self._describe(data))
         model._recalibrate(data, labels.iloc[rows])

@@ -139,8 +139,8 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator):
         usual = self.calibration_.scores.present.numpy().mean(axis=0, keepdims=True) >= 0.5
         held = next(held_out_classes(self.calibration_, self._probability, usual), None)
         if held is None:
-            warn("Most of these samples have no familiar view. Check the units, or see --batches.")
-        elif np.isinf(held.to_enter(self.coverage, self.coverage_per_class)).any():
+            return
+        if np.isinf(held.to_enter(self.coverage, self.coverage_per_class)).any():
             warn(
                 f"There are too few samples to calibrate on: a coverage of {self.coverage:g} needs "
                 f"{rows_for_coverage(self.coverage)}{' of each class' * self.coverage_per_class}."

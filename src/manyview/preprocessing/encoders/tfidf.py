@@ -38,7 +38,7 @@ class Tfidf:
         """Keep the commonest terms and pieces among those that two texts have, if any do."""
         tokens = [tokenise(text) for text in texts]
         words = sorted({word for each in tokens for word in each})
-        terms = sorted({term for each in tokens for term in _terms(each)})
+        terms = sorted({term for each in tokens for term in _terms(each)}) or [""]
         pieces = sorted({piece for word in words for piece in _pieces(word, PIECE_SIZES)})
         kept, weights = [], []
         for names, counts in zip(
