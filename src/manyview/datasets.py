@@ -1,5 +1,6 @@
 """The public benchmark sets, by name. Credit belongs to those who collected and labelled them."""
 
+import hashlib
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +11,7 @@ import pooch
 
 from manyview.data.convert import from_blocks
 from manyview.data.views import MultiViewData
+from manyview.io.output import whole_file
 from manyview.io.read import read_views
 from manyview.messages import InputError, listing
 
@@ -20,10 +22,16 @@ _HOST = "https://raw.githubusercontent.com"
 
 @dataclass(frozen=True)
 class _Source:
+    """`checksum` is the file's SHA-256, or else the 40 digits of its git blob."""
+
     repository: str
     commit: str
     path: str
-    sha256: str
+    checksum: str
+
+    def matches(self, content: bytes) -> bool:
+        blob = hashlib.sha1(b"blob %d\0" % len(content) + content, usedforsecurity=False)
+        return self.checksum in (hashlib.sha256(content).hexdigest(), blob.hexdigest())
 
 
 def _sources() -> dict[str, _Source]:
@@ -33,7 +41,7 @@ def _sources() -> dict[str, _Source]:
 
 NAMES = (
     *("handwritten", "digits", "cub", "scene15", "pie", "landuse", "leaves"),
-    *("bdgp", "bbcsport", "3sources", "hdigit", "rosmap"),
+    *("bdgp", "bbcsport", "3sources", "hdigit", "rosmap", "caltech101-20"),
 )
 
 
@@ -41,7 +49,7 @@ def load(name: str) -> MultiViewData:
     """A benchmark's views and labels.
 
     Files come from the folder that `MANYVIEW_DATA` names, if it is set. Otherwise they are
-    downloaded once from a pinned commit, checked against their SHA-256, and cached.
+    downloaded once from a pinned commit, checked against their checksum, and cached.
     """
     if name not in NAMES:
         raise InputError(f"There is no data set {name!r}. There are {listing(NAMES, 20)}.")
@@ -67,10 +75,16 @@ def _fetch(file: str) -> Path:
         if not path.is_file():
             raise InputError(f"MANYVIEW_DATA lacks {file}. Download {url} and save it as {path}.")
         return path
+    if path.is_file() and source.matches(path.read_bytes()):
+        return path
     try:
-        return Path(pooch.retrieve(url, f"sha256:{source.sha256}", path.name, path.parent))
-    except (OSError, ValueError) as error:
-        cause = "its checksum is wrong" if "SHA256" in str(error) else type(error).__name__
+        with whole_file(path) as draft:
+            pooch.HTTPDownloader()(url, str(draft), None)
+            if not source.matches(draft.read_bytes()):
+                raise InputError("its checksum is wrong")
+    except (OSError, InputError) as error:
+        cause = error if isinstance(error, InputError) else type(error).__name__
         raise InputError(
             f"Could not fetch {url} ({cause}). Get that file in another way, and save it as {path}."
         ) from error
+    return path

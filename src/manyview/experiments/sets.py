@@ -15,6 +15,7 @@ from manyview.models.supervised import usable_rows
 from manyview.outcomes.labels import encode_classes
 
 SMOKE_ROWS = 300
+PRINTED_AS = dict.fromkeys(["caltech101", "caltech20"], "caltech101-20")  # in the two papers
 
 
 def find_sets(
@@ -24,9 +25,9 @@ def find_sets(
     found, absent = {}, {}
     wanted = (each for name in names for each in (of_paper if name == "all" else [name]))
     for name in dict.fromkeys(wanted):
-        if name in datasets.NAMES:
+        if PRINTED_AS.get(name, name) in datasets.NAMES:
             try:
-                found[name] = datasets.load(name)
+                found[name] = datasets.load(PRINTED_AS.get(name, name))
             except InputError as error:
                 absent[name] = str(error)
         elif name in of_paper:

@@ -73,7 +73,8 @@ def launched_group() -> Iterator[ProcessGroup]:
     on_gpus = torch.cuda.device_count() >= int(os.environ["LOCAL_WORLD_SIZE"])
     if on_gpus:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpus else "gloo")
+    has_nccl = on_gpus and distributed.is_nccl_available()  # Windows has none
+    distributed.init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo")
     try:
         yield ProcessGroup.current()
     finally:
