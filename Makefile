@@ -6,6 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/manyview demo
 
+# Each worker, and each command that it starts, keeps to one thread, or they crowd each other out.
+test test-quick: export OMP_NUM_THREADS = 1
+
 test: .venv/installed
 	$(BIN)/pytest --numprocesses 2
 
