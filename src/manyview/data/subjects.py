@@ -33,6 +33,11 @@ def number_groups(groups: pd.Series) -> Array:
     return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
 
 
+def given_subjects(data: MultiViewData) -> Array:
+    """Number the rows by the groups that were given. With none, each row is its own."""
+    return np.arange(len(data)) if data.groups is None else number_groups(data.groups)
+
+
 def rows_per_subject(data: MultiViewData) -> float:
     return 1.0 if data.groups is None else len(data) / (number_groups(data.groups).max() + 1)
 

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manyview.data.convert import is_one_table
-from manyview.data.labels import annotated
-from manyview.data.subjects import number_groups
+from manyview.data.subjects import given_subjects
 from manyview.data.views import Array, MultiViewData
 from manyview.evaluation import corruptions, tables
 from manyview.evaluation.associations import relate
@@ -51,15 +49,15 @@ def validate(
     """
     if not isinstance(model, SupervisedEstimator):
         raise InputError(f"`validate` takes a fitted predictor of manyview's, not {model!r}.")
-    by_name, sides = not is_one_table(X), {"groups": groups, "batches": batches}
-    whole = model._conform(annotated(model._matched(X), by_name, y=y, metadata=metadata, **sides))
+    given = model._annotated(X, y=y, metadata=metadata, groups=groups, batches=batches)
+    whole = model._conform(given)
     if whole.y is None:
         raise InputError("A validation needs labels. Give them as `y`, or with --labels FILE.")
     kind = task_of(model, whole.y)
     whole = replace(whole, y=kind.read(whole.y))
     data = whole.take(rows := usable_rows(whole.y, whole, "the validation"))
     task = kind.of_cohort(data.y, model, horizon)
-    subjects = np.arange(len(data)) if data.groups is None else number_groups(data.groups)
+    subjects = given_subjects(data)
     everyone, rng = np.arange(len(data)), np.random.default_rng(0)
 
     def scored(cohort: MultiViewData) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from manyview import datasets
-from manyview.data.subjects import name_order, number_groups, stratified_folds
+from manyview.data.subjects import given_subjects, name_order, stratified_folds
 from manyview.data.views import Array, MultiViewData
 from manyview.io.read import read_views, split_source
 from manyview.messages import InputError, listing
@@ -45,7 +45,7 @@ def find_sets(
 
 def draw_folds(data: MultiViewData, n_folds: int, rng: np.random.Generator) -> Array:
     """(n,) stratified folds, which keep each group whole."""
-    subjects = np.arange(len(data)) if data.groups is None else number_groups(data.groups)
+    subjects = given_subjects(data)
     return stratified_folds(encode_classes(data.y)[1], subjects, n_folds, rng)
 
 

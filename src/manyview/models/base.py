@@ -200,9 +200,11 @@ class MultiViewEstimator(BaseEstimator, ABC):
         return replace(data, views=views, _stage="scverse" if scverse.is_scverse(X) else "given")
 
     def _in_batches(self, X: Any, batches: Any) -> Any:
-        if batches is None:
-            return X
-        return annotated(self._matched(X), not convert.is_one_table(X), batches=batches)
+        return X if batches is None else self._annotated(X, batches=batches)
+
+    def _annotated(self, X: Any, **sides: Any) -> MultiViewData:
+        """`X` matched to the model's views, with the labels, groups and the like that are given."""
+        return annotated(self._matched(X), not convert.is_one_table(X), **sides)
 
     def _examples(self, X: Any, groups: Array) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The words and the pictures of `X` that stand for each of the groups."""

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manyview.data.convert import is_one_table
-from manyview.data.labels import annotated
 from manyview.data.views import Array, MultiViewData, as_word
 from manyview.evaluation.adjusted import adjusted_hazards
 from manyview.evaluation.agreement import agreement
@@ -59,9 +57,7 @@ def cluster_report(
             the two columns that go most with the clusters.
     """
     with quietly() as warnings:
-        given = annotated(
-            model._matched(X), not is_one_table(X), y=labels, metadata=metadata, batches=batches
-        )
+        given = model._annotated(X, y=labels, metadata=metadata, batches=batches)
         X = data = model._conform(given)
         table = model.assign(X)
         words, pictures = model._examples(given, table["cluster"].to_numpy())

@@ -13,9 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from manyview.conformal.calibration import CalibrationSet, calibration_rows
-from manyview.data.convert import is_one_table
-from manyview.data.labels import annotated
-from manyview.data.subjects import find_subjects, number_groups
+from manyview.data.subjects import find_subjects, given_subjects
 from manyview.data.views import Array, MultiViewData, View
 from manyview.inspection.attribution import contributions
 from manyview.inspection.audit import Audit
@@ -78,15 +76,14 @@ class TrustedEstimator(SupervisedEstimator):
         Thresholds, intervals or curves are calibrated on these rows alone, which must not be
         training rows. The predictions, and the order of the risks, stay as they are.
         """
-        sides = {"y": y, "groups": groups, "batches": batches}
-        data = self._conform(annotated(self._matched(X), not is_one_table(X), **sides))
+        data = self._conform(self._annotated(X, y=y, groups=groups, batches=batches))
         rows = usable_rows(labels := self._labels(data), data, "the calibration")
         data = data.take(rows := rows[calibration_rows(len(rows))])
         outcomes = self._encode_later(labels.iloc[rows])
         _, views, presence = zip(*self._score_views(data), strict=True)
         weights = torch.cat(presence).float()
         scores = replace(ViewScores.join(views).float(), present=weights > 0.5)
-        subjects = np.arange(len(data)) if data.groups is None else number_groups(data.groups)
+        subjects = given_subjects(data)
         held = CalibrationSet.fit(
             scores, outcomes, self.ensemble_.outcome.strata(outcomes), subjects
         )
