@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar, Literal
 
 import torch
 from torch import Generator, Tensor
 from torch.nn import functional as F
 
 from manyview.baselines.codes import CodeClassifier, CodeNetwork
+from manyview.models.rules import Rule, one_of
 from manyview.nn.batches import Batch
 from manyview.nn.layers import decoders, squared_errors
 from manyview.nn.loop import Schedule, TrainState
@@ -29,9 +31,11 @@ class DUANetwork(CodeNetwork):
         n_rows: int,
         n_classes: int,
         sizes: Sequence[int],
+        by_angle: bool,
         generator: Generator,
     ) -> None:
         super().__init__(n_rows, sizes[0], n_classes, generator)
+        self.by_angle = by_angle
         for name, value in {"search": SEARCH, "warm_up": WARM_UP, "votes": VOTES}.items():
             self.register_buffer(name, torch.tensor(value))
         self.means = decoders(sizes, widths, generator, batch_norm=True)
@@ -47,7 +51,8 @@ class DUANetwork(CodeNetwork):
 
     def classify(self, codes: Tensor) -> Tensor:
         count = min(len(self.votes), len(self.codes))
-        nearest = torch.cdist(codes, self.codes).topk(count, largest=False).indices
+        compared = (F.normalize(each) if self.by_angle else each for each in (codes, self.codes))
+        nearest = torch.cdist(*compared).topk(count, largest=False).indices
         votes = F.one_hot(self.labels[nearest], self.n_classes).to(codes)
         return F.normalize(self.votes[:count] @ votes, p=1)
 
@@ -63,7 +68,9 @@ class DUAClassifier(CodeClassifier):
     The first two thirds of the epochs minimise squared error. The rest, at a fifth of the rate,
     maximise the Gaussian likelihood, in which a noisy view earns a high variance. Labels play no
     part in that: a new sample's h is fitted in the same two stages with the networks frozen, and
-    its three nearest training codes vote. The printed sizes are `hidden=(1024, 512)`.
+    its three nearest training codes vote. A code fitted afterwards is shorter than a trained one,
+    so nearness is by angle. The authors' own setting is `hidden=(1024, 512), latent_dim=20,
+    metric="euclidean"`.
 
     Examples:
         >>> from sklearn.datasets import load_wine
@@ -72,14 +79,18 @@ class DUAClassifier(CodeClassifier):
         True
     """
 
+    _rules: ClassVar[dict[str, Rule]] = {"metric": one_of("cosine", "euclidean")}
+
     hidden: Sequence[int] = (128,)
-    latent_dim: int = 20
+    latent_dim: int = 50
+    metric: Literal["cosine", "euclidean"] = "cosine"
     learning_rate: float = 5e-3
-    weight_decay: float = 1e-4
+    weight_decay: float = 1e-3
 
     def _schedule(self) -> Schedule:
         return replace(super()._schedule(), drop=(WARM_UP, LATE_RATE))
 
     def _make_network(self, generator: Generator) -> DUANetwork:
-        sizes = [self.latent_dim, *self.hidden]
-        return DUANetwork(self._widths, self.n_rows_, len(self.classes_), sizes, generator)
+        sizes, by_angle = [self.latent_dim, *self.hidden], self.metric == "cosine"
+        counts = self.n_rows_, len(self.classes_)
+        return DUANetwork(self._widths, *counts, sizes, by_angle, generator)

@@ -31,6 +31,9 @@ def reproduce(
         bool,
         typer.Option("--tune", help="Cross-validate GTMC-HOA's rate and η: 60 more fits each."),
     ] = False,
+    search: Annotated[
+        bool, typer.Option("--search", help="Search for settings again, where some are shipped.")
+    ] = False,
     quick: Annotated[bool, typer.Option("--quick", help="A smoke run of a few minutes.")] = False,
     jobs: options.Jobs = 1,
     scheduler: options.Scheduler = None,
@@ -47,6 +50,7 @@ def reproduce(
         parts=_names(parts),
         label_column=label_column,
         tune=tune,
+        search=search,
         quick=quick,
         seed=seed,
     )

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from manyview.data.views import MultiViewData
+from manyview.data.views import MultiViewData, View
 from manyview.preprocessing.chain import Chain
 from manyview.preprocessing.encoders.pretrained import PretrainedModels
 from manyview.preprocessing.encoding import Encoding
@@ -36,8 +36,11 @@ class Level:
         chains = [scaled(view, "standard") for view in views]
         return cls(encodings, chains, [Familiarity.fit(view, rng) for view in views], leaves_gaps)
 
+    def encode(self, data: MultiViewData) -> list[View]:
+        return [e.apply(view, NONE) for e, view in zip(self.encodings, data.views, strict=True)]
+
     def __call__(self, data: MultiViewData, discount: bool) -> MultiViewData:
-        views = [e.apply(view, NONE) for e, view in zip(self.encodings, data.views, strict=True)]
+        views = self.encode(data)
         kept = np.stack([view.present for view in views])
         if discount:
             each = list(zip(self.familiarities, views, strict=True))

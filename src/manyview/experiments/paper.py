@@ -19,11 +19,14 @@ class Comparison:
     Attributes:
         specs: by their names in `--methods`.
         tune: whether to choose parameters by cross-validation, as the paper does.
+        quick: whether this is a smoke run.
     """
 
     specs: Mapping[str, MethodSpec]
     sets: Mapping[str, MultiViewData]
     tune: bool
+    quick: bool
+    first_seed: int
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Results:
     sets: Mapping[str, MultiViewData]
     trials: Sequence[tuple[Trial, TrialResult]]
     scores: pd.DataFrame
+    settings: pd.DataFrame
 
 
 @dataclass(frozen=True)

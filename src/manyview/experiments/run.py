@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,10 @@ import pandas as pd
 
 from manyview.data.views import MultiViewData
 from manyview.evaluation.result import versions
-from manyview.experiments import claims, gtmc, imc
+from manyview.experiments import claims, gtmc, imc, search
 from manyview.experiments.artifacts import SMOKE, Artifacts
 from manyview.experiments.paper import Comparison, Paper, Results
-from manyview.experiments.sets import find_sets
+from manyview.experiments.sets import are_benchmarks, find_sets
 from manyview.experiments.specs import METHODS, choose_specs
 from manyview.experiments.trials import Trial, run_trials, score_table
 from manyview.io.output import check_output, together, whole_file, write_json
@@ -40,6 +41,7 @@ class Request:
     parts: Sequence[str]
     label_column: str | None
     tune: bool
+    search: bool
     quick: bool
     seed: int
 
@@ -51,23 +53,43 @@ def reproduce(request: Request, output: Path, jobs: int, scheduler: str | None) 
     specs = choose_specs(request.methods, paper.specs, paper.needs)
     sets, absent = find_sets(request.datasets, paper.sets, request.label_column, request.quick)
     seeds = range(request.seed, request.seed + request.trials)
+    comparison = Comparison(specs, sets, request.tune, request.quick, request.seed)
     trials = [
         _shortened(trial) if request.quick else trial
         for seed in seeds
-        for trial in paper.plan(Comparison(specs, sets, request.tune), seed)
+        for trial in paper.plan(comparison, seed)
         if trial.part in request.parts or "all" in request.parts
     ]
     if not trials:
         raise InputError("None of these --methods has a place in these --parts. Choose others.")
-    trial_results = run_trials(trials, sets, output / "trials", jobs, scheduler)
+    run = partial(run_trials, sets=sets, folder=output / "trials", jobs=jobs, scheduler=scheduler)
+    chosen, searches = _known_settings(request, paper, trials)
+    searched = run(searches, noun="search") if searches else []
+    chosen |= {
+        search.identify(t): r.arrays["chosen"] for t, r in zip(searches, searched, strict=True)
+    }
+    trials = [search.settle(trial, chosen) for trial in trials]
+    trial_results = run(trials)
     if all(result.diverged for result in trial_results):
         raise TrainingError("Every fit diverged. Put the features on one scale, and run it again.")
-    results = Results(
-        sets, list(zip(trials, trial_results, strict=True)), score_table(trials, trial_results)
-    )
+    scores = score_table([*searches, *trials], [*searched, *trial_results])
+    pairs = list(zip(trials, trial_results, strict=True))
+    results = Results(sets, pairs, scores, search.settings_table(chosen))
 
     with together():
         return _write(request, paper, results, absent, output)
+
+
+def _known_settings(
+    request: Request, paper: Paper, trials: Sequence[Trial]
+) -> tuple[search.Chosen, list[Trial]]:
+    """The shipped settings that the trials can use, and the searches that must be run."""
+    wanted = {search.identify(trial.search): trial.search for trial in trials if trial.search}
+    if request.search:
+        return {}, [*wanted.values()]
+    benchmarks, shipped = are_benchmarks(request.datasets, paper.sets), search.shipped()
+    known = {key: shipped[key] for key in wanted if key in shipped and key[0] in benchmarks}
+    return known, [each for key, each in wanted.items() if not (key in known or request.quick)]
 
 
 def _write(
@@ -75,6 +97,7 @@ def _write(
 ) -> list[str]:
     sets, artifacts = results.sets, Artifacts(output, request.quick)
     artifacts.csv("scores.csv", results.scores)
+    artifacts.csv("settings.csv", results.settings)
     write_json(vars(request) | {"not_run": absent, "versions": versions()}, output / "run.json")
     _export_draws(paper, sets, range(request.seed, request.seed + request.trials), output)
     judged = paper.claims(results.scores)
@@ -110,7 +133,8 @@ def _check(request: Request) -> Paper:
 def _shortened(trial: Trial) -> Trial:
     if trial.spec.method not in METHODS:
         return trial
-    return replace(trial, spec=trial.spec.where_taken(epochs=SMOKE_EPOCHS))
+    spec = trial.spec.where_taken(epochs=SMOKE_EPOCHS)
+    return replace(trial, spec=spec, search=trial.search and _shortened(trial.search))
 
 
 def _export_draws(

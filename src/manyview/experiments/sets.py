@@ -33,7 +33,7 @@ def find_sets(
         elif name in of_paper:
             absent[name] = f"manyview has no source for it. Give your copy as {name}=FILE."
         else:
-            title, data = _read(name, label_column)
+            title, data = _title(name), _read(name, label_column)
             if title in found:
                 raise InputError(f"Two data sets are called {title!r}. Name one, as NAME=FILE.")
             found[title] = data
@@ -43,15 +43,21 @@ def find_sets(
     return {name: _rows_to_use(data, quick) for name, data in found.items()}, absent
 
 
+def are_benchmarks(names: Sequence[str], of_paper: Sequence[str]) -> set[str]:
+    """Those of the paper's sets that `find_sets` loads by name, and that no file stands in for."""
+    named = {each for name in names for each in (of_paper if name == "all" else [name])}
+    return (named & set(of_paper)) - {_title(name) for name in named - {*of_paper, *datasets.NAMES}}
+
+
 def draw_folds(data: MultiViewData, n_folds: int, rng: np.random.Generator) -> Array:
     """(n,) stratified folds, which keep each group whole."""
     subjects = given_subjects(data)
     return stratified_folds(encode_classes(data.y)[1], subjects, n_folds, rng)
 
 
-def _read(source: str, label_column: str | None) -> tuple[str, MultiViewData]:
+def _read(source: str, label_column: str | None) -> MultiViewData:
     """A file that holds views and labels, or a folder with a file for each."""
-    name, path = split_source(source)
+    path = split_source(source)[1]
     if path.is_dir():
         files = sorted(file for file in path.iterdir() if not file.name.startswith("."))
         about = {_stem(file): file for file in files if _stem(file) in ("labels", "groups")}
@@ -70,7 +76,12 @@ def _read(source: str, label_column: str | None) -> tuple[str, MultiViewData]:
             f"{path} has no labels. Name their column with --label-column, or give a folder that "
             "holds the views and a labels.csv."
         )
-    return re.sub(r"[^\w.-]", "_", name or _stem(path.resolve())), data  # it will name files
+    return data
+
+
+def _title(source: str) -> str:
+    name, path = split_source(source)
+    return re.sub(r"[^\w.-]", "_", name or _stem(path.resolve()))  # it will name files
 
 
 def _stem(path: Path) -> str:

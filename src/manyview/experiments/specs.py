@@ -34,6 +34,12 @@ class MethodSpec:
     def allows_missing_views(self) -> bool:
         return getattr(self.cls, "allows_missing_views", False)
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Every parameter of its constructor."""
+        defaults = {name: p.default for name, p in inspect.signature(self.cls).parameters.items()}
+        return defaults | dict(self.parameters)
+
     def where_taken(self, **parameters: Any) -> Self:
         """The same, with those of the parameters that its constructor takes."""
         taken = inspect.signature(self.cls).parameters
@@ -53,9 +59,8 @@ class MethodSpec:
 
     def identity(self) -> list[Any]:
         """All that decides its results: every parameter, and the text of a user's module."""
-        defaults = {name: p.default for name, p in inspect.signature(self.cls).parameters.items()}
         if self.method in METHODS:
-            return [self.method, defaults | dict(self.parameters)]
+            return [self.method, self.settings]
         modules = {self.method.partition(":")[0], *(base.__module__ for base in self.cls.__mro__)}
         files = filter(None, (getattr(sys.modules[m], "__file__", None) for m in sorted(modules)))
         return [self.method, dict(self.parameters), [Path(file).read_bytes() for file in files]]

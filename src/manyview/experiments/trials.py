@@ -27,6 +27,7 @@ COMPUTING = (
         "evaluation/agreement",
         "evaluation/corruptions",
         "experiments/level",
+        "experiments/search",
         "experiments/specs",
     ),
 )
@@ -53,6 +54,7 @@ class Trial:
         part: the experiment that it belongs to.
         protocol: takes the data, the spec, the seed and the `conditions`.
         swept: the parameters that its part varies.
+        search: the trial that chooses its settings, and leaves them in `arrays["chosen"]`.
     """
 
     part: str
@@ -62,6 +64,7 @@ class Trial:
     protocol: Callable[..., TrialResult]
     conditions: Mapping[str, Any] = field(default_factory=dict)
     swept: Sequence[str] = ()
+    search: "Trial | None" = None
 
 
 def run_trials(
@@ -70,13 +73,14 @@ def run_trials(
     folder: Path,
     jobs: int,
     scheduler: str | None,
+    noun: str = "fit",
 ) -> list[TrialResult]:
     """Each trial's result. Those that `folder` holds are not run again."""
     prints = {name: _fingerprint(data) for name, data in sets.items()}
     paths = [folder / f"{_key(trial, prints[trial.dataset])}.json" for trial in trials]
     to_run = {path: trial for path, trial in zip(paths, trials, strict=True) if not path.exists()}
     stored = len(set(paths)) - len(to_run)
-    notify(f"{counted(len(to_run), 'fit')} to run; {stored:,} found in {folder}/.")
+    notify(f"{counted(len(to_run), noun)} to run; {stored:,} found in {folder}/.")
     tasks = [partial(_attempt, trial, sets[trial.dataset]) for trial in to_run.values()]
     for position, result in run_tasks(tasks, jobs, scheduler, verbose=True):
         write_json(vars(result), list(to_run)[position])

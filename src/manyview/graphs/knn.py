@@ -78,6 +78,12 @@ class Graphs:
         ]
 
 
+def neighbour_graph(rows: Array, device: torch.device, rng: np.random.Generator) -> Graph:
+    """Link each row, equally, to its near neighbours by inner product."""
+    found = others(rows, rows, n_neighbours(len(rows))[0], device, rng)
+    return _link(found, np.ones(found.shape[1]))
+
+
 def _link(found: Array, by_rank: Array) -> Graph:
     n_rows, count = len(found), len(by_rank)
     edges = np.tile(by_rank / by_rank.sum(), n_rows), found[:, :count].ravel()

@@ -9,6 +9,7 @@ from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from manyview.data.views import Array, MultiViewData
 from manyview.evaluation import corruptions
 from manyview.experiments.level import Level
+from manyview.experiments.search import Grid, coordinate_search
 from manyview.experiments.sets import draw_folds
 from manyview.experiments.specs import MethodSpec
 from manyview.experiments.trials import TrialResult
@@ -19,6 +20,7 @@ SWAPPED_SHARE, NOISY_SHARE, CONFLICTIVE_SIGMA = 0.4, 0.1, 0.5
 SWEEP_SIGMAS = tuple(10.0**power for power in range(9))
 DENSITY_SIGMAS = (0.0, 0.1, 1.0, 5.0, 10.0)
 MISSING_SHARES = (0.1, 0.3, 0.5, 0.7)
+MIN_VALIDATION_ROWS = 200  # with fewer, a search would mostly follow chance
 GRID = {"learning_rate": [1e-4, 3e-4, 1e-3, 3e-3], "eta": [0.1, 0.01, 0.001]}
 
 
@@ -45,6 +47,23 @@ def draw_masks(data: MultiViewData, seed: int) -> dict[str, Array]:
         "density_noise": present & some_rows(0.5)[:, None],
         **{f"missing_{s}": corruptions.random_gaps(present, s, rng) for s in MISSING_SHARES},
     }
+
+
+def run_search(data: MultiViewData, spec: MethodSpec, seed: int, grid: Grid) -> TrialResult:
+    """Choose by accuracy on folds of a trial's training rows: as few as hold 200 rows."""
+    train = data.take(~draw_masks(data, seed)["test"])
+    folds = draw_folds(train, N_FOLDS, np.random.default_rng(seed))
+    used = np.flatnonzero(np.r_[0, np.bincount(folds).cumsum()[:-1]] < MIN_VALIDATION_ROWS)
+    y = encode_classes(train.y)[1]
+
+    def accuracy(candidate: MethodSpec) -> float:
+        right = []
+        for held in (folds == fold for fold in used):
+            model = candidate.build(train, seed).fit(candidate.shown(train.take(~held)), y[~held])
+            right.append(model.predict(candidate.shown(train.take(held))) == y[held])
+        return float(np.concatenate(right).mean())
+
+    return coordinate_search(spec, grid, "accuracy", accuracy)
 
 
 def run_protocol(

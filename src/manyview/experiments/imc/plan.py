@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from itertools import product
 
-from manyview.experiments.imc.protocol import MISSING_SHARES, NOISE_SHARES, run_protocol
+from manyview.experiments.imc.protocol import MISSING_SHARES, NOISE_SHARES, run_protocol, run_search
 from manyview.experiments.paper import Comparison
+from manyview.experiments.search import multiples
 from manyview.experiments.specs import MethodSpec
 from manyview.experiments.trials import Trial
 
@@ -42,7 +43,7 @@ def trials(comparison: Comparison, seed: int) -> Iterator[Trial]:
     """The tables take every set, and the sweeps the first."""
     first = next(iter(comparison.sets))
     for dataset, (name, spec) in product(comparison.sets, comparison.specs.items()):
-        yield Trial("table", dataset, spec, seed, run_protocol)
+        yield Trial("table", dataset, spec, seed, run_protocol, search=_search(dataset, name))
         if name not in VARIANTS:
             unscaled = spec.where_taken(scaling="none") if name in SPECS else spec
             yield Trial("level", dataset, unscaled, seed, run_protocol, {"level": True})
@@ -53,8 +54,21 @@ def trials(comparison: Comparison, seed: int) -> Iterator[Trial]:
         }
         for test, shares in sweeps.items():
             for share in shares:
-                yield Trial(test, first, spec, seed, run_protocol, {"test": test, "share": share})
+                search = _search(first, name, share if test == "noise" else 0.0)
+                conditions = {"test": test, "share": share}
+                yield Trial(test, first, spec, seed, run_protocol, conditions, search=search)
     if "imc" in comparison.specs:
         for beta, gamma in product(WEIGHTS, WEIGHTS):
             weighted = comparison.specs["imc"].where_taken(beta=beta, gamma=gamma)
-            yield Trial("weights", first, weighted, seed, run_protocol, swept=["beta", "gamma"])
+            swept, search = ["beta", "gamma"], _search(first, "imc")
+            yield Trial("weights", first, weighted, seed, run_protocol, {}, swept, search)
+
+
+def _search(dataset: str, name: str, noise: float = 0.0) -> Trial | None:
+    """One search serves every trial, as it sees no label. An ablation takes IMC's settings."""
+    if name not in SPECS or name in ("imc-printed", "consensus"):
+        return None
+    spec = SPECS[SPECS[name].method]
+    weight = multiples(spec, "reconstruction") or multiples(spec, "beta")
+    grid = {**weight, **multiples(spec, "learning_rate"), **multiples(spec, "pretraining", [0.5])}
+    return Trial("search", dataset, spec, 0, run_search, {"grid": grid, "share": noise})

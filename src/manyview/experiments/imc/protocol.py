@@ -1,14 +1,19 @@
 """One trial of the IMC paper: cluster all the rows, then compare with labels that it never saw."""
 
 import numpy as np
+import torch
 
 from manyview.data.views import Array, MultiViewData
 from manyview.evaluation import corruptions
 from manyview.evaluation.agreement import agreement
 from manyview.experiments.level import Level
+from manyview.experiments.search import Grid, coordinate_search
 from manyview.experiments.specs import MethodSpec
 from manyview.experiments.trials import TrialResult
+from manyview.graphs.cuts import modularity
+from manyview.graphs.knn import neighbour_graph
 from manyview.outcomes.labels import encode_classes
+from manyview.preprocessing.recipes import balanced
 
 NOISE_SHARES = (0.1, 0.3, 0.5)
 MISSING_SHARES = (0.2, 0.4, 0.6)
@@ -26,6 +31,21 @@ def draw_masks(data: MultiViewData, seed: int) -> dict[str, Array]:
     }
 
 
+def run_search(
+    data: MultiViewData, spec: MethodSpec, seed: int, grid: Grid, share: float
+) -> TrialResult:
+    """Choose without labels: by the clusters' modularity among neighbours in the balanced views."""
+    data, rng = _corrupted(data, "noise", share, seed), np.random.default_rng(seed)
+    views = Level.fit(data, leaves_gaps=True, seed=seed).encode(data)
+    rows = np.hstack([balanced(view, rng, unit="row")(view) for view in views])
+    graph = neighbour_graph(rows, torch.device("cpu"), rng)
+
+    def score(candidate: MethodSpec) -> float:
+        return modularity(graph, candidate.build(data, seed).fit_predict(candidate.shown(data)))
+
+    return coordinate_search(spec, grid, "modularity", score)
+
+
 def run_protocol(
     data: MultiViewData,
     spec: MethodSpec,
@@ -34,11 +54,16 @@ def run_protocol(
     test: str = "normal",
     share: float = 0.0,
 ) -> TrialResult:
-    if share:
-        corrupt = {"noise": corruptions.salt_and_pepper, "missing": corruptions.hide}[test]
-        data = corrupt(data, draw_masks(data, seed)[f"{test}_{share}"])
+    data = _corrupted(data, test, share, seed)
     if level:  # every row is a training row, so none is unfamiliar
         data = Level.fit(data, spec.allows_missing_views, seed)(data, discount=False)
     clusters = spec.build(data, seed).fit_predict(spec.shown(data))
     scores = agreement(encode_classes(data.y)[1], np.asarray(clusters))
     return TrialResult([(test, share, name.upper(), value) for name, value in scores.items()])
+
+
+def _corrupted(data: MultiViewData, test: str, share: float, seed: int) -> MultiViewData:
+    if not share:
+        return data
+    corrupt = {"noise": corruptions.salt_and_pepper, "missing": corruptions.hide}[test]
+    return corrupt(data, draw_masks(data, seed)[f"{test}_{share}"])
