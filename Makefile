@@ -25,7 +25,7 @@ docs: .venv/installed
 	$(BIN)/mkdocs build --strict --quiet
 
 bench: .venv/installed
-	$(BIN)/python -m benchmarks startup steps reading cells rows
+	$(BIN)/python -m benchmarks startup steps reading cells rows speed disk
 
 quality: .venv/installed
 	$(BIN)/python -m benchmarks classifier ablation outcomes review clusterer attention

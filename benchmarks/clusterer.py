@@ -7,7 +7,8 @@ from sklearn.preprocessing import scale
 import manyview as mv
 from benchmarks.measure import SEEDS, Row, Tables, by_set, percent
 from benchmarks.splits import with_noise_view
-from manyview.data.views import Array, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData
 from manyview.evaluation import corruptions
 from manyview.evaluation.agreement import agreement
 

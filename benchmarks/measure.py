@@ -34,10 +34,15 @@ def peak_gb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
 
-def apart(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call in a new process, whose peak memory is its own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+def apart(function: Callable[..., Any], *arguments: Any, source: str | None = None) -> Any:
+    """Call in a new process, whose peak memory is its own. It imports manyview from `source`."""
+    context, path = multiprocessing.get_context("forkserver"), [source] if source else []
+    with ProcessPoolExecutor(1, context, _prepend, (path,)) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def _prepend(folders: list[str]) -> None:
+    sys.path[:0] = folders
 
 
 def percent(trials: Iterable[Mapping[str, float]]) -> dict[str, str]:

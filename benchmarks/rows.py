@@ -4,17 +4,19 @@ import statistics
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import manyview as mv
 from benchmarks.measure import Row, Tables, apart, peak_gb, timed
-from manyview.data.views import Array, row_chunks
+from benchmarks.synthetic import N_CLASSES, draw
 from manyview.evaluation.agreement import agreement
 
-NAMES = ("TrustedClassifier", "GTMCClassifier", "ConsensusClusterer", "IMCClusterer")
+NAMES = ("TrustedClassifier", "TrustedRegressor", "TrustedSurvival")
+NAMES += ("GTMCClassifier", "ConsensusClusterer", "IMCClusterer")
 SIZES = (10_000, 100_000, 1_000_000)
-N_CLASSES, N_VIEWS, WIDTH, LATENT = 10, 3, 100, 12
 
 
 def tables() -> Tables:
@@ -34,7 +36,7 @@ def growth(name: str, path: Path) -> Iterator[Row]:
             "seconds": f"{seconds:.0f}",
             "ratio to a tenth of the rows": f"{seconds / before:.1f}" if before else "",
             "peak GB": f"{gb:.1f}",
-            "accuracy": f"{100 * accuracy:.1f}",
+            "score": f"{100 * accuracy:.1f}",
         }
         before = seconds
 
@@ -43,10 +45,23 @@ def fit(name: str, size: int, path: Path) -> tuple[float, float, float]:
     model = getattr(mv, name)(random_state=0)
     if "n_clusters" in model.get_params():
         model.set_params(n_clusters=N_CLASSES)
-    seconds = timed(model.fit, *draw(size, seed=1))
+    views, labels = draw(size, seed=1)
+    seconds = timed(model.fit, views, outcome(name, labels))
     model.save(path)
     views, labels = draw(20_000, seed=2)
+    if name in NAMES[1:3]:
+        return seconds, peak_gb(), model.score(views, outcome(name, labels))
     return seconds, peak_gb(), agreement(labels, model.predict(views))["acc"]
+
+
+def outcome(name: str, labels: np.ndarray) -> Any:
+    """A number rises with the class, and so does the time to an event."""
+    rng = np.random.default_rng(len(labels))
+    number = rng.normal(labels)
+    if name == "TrustedSurvival":
+        time, end = np.exp(number / 3), rng.exponential(15, len(labels))
+        return pd.DataFrame({"time": np.minimum(time, end), "event": time < end})
+    return number if name == "TrustedRegressor" else labels
 
 
 def predict(path: Path) -> Row:
@@ -61,16 +76,3 @@ def predict(path: Path) -> Row:
         "rows a second": f"{round(size / seconds, -2):,.0f}",
         "one row, ms": f"{1e3 * delay:.0f}",
     }
-
-
-def draw(size: int, seed: int) -> tuple[list[Array], Array]:
-    """Overlapping classes in a latent space, which each view sees through noise and a tanh."""
-    world, rng = np.random.default_rng(0), np.random.default_rng(seed)
-    centres = world.normal(size=(N_CLASSES, LATENT))
-    labels, views = rng.integers(N_CLASSES, size=size), []
-    for mixing in world.normal(0, LATENT**-0.5, (N_VIEWS, LATENT, WIDTH)):
-        views.append(np.empty((size, WIDTH), np.float32))
-        for rows in row_chunks(size, WIDTH):
-            signal = np.tanh(rng.normal(centres[labels[rows]], 1.6) @ mixing)
-            views[-1][rows] = rng.normal(signal, 0.5)
-    return views, labels

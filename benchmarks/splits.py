@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 import manyview as mv
-from manyview.data.views import Array, MultiViewData, View
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData, View
 from manyview.evaluation import corruptions
 from manyview.experiments.gtmc.protocol import CONFLICTIVE_SIGMA, draw_masks
 

@@ -1,10 +1,13 @@
 """How the library speaks to its user: errors, warnings and one-line notices."""
 
 import logging
+import threading
+import time
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from operator import length_hint
 from typing import TypeVar
 
 from rich.console import Console
@@ -12,6 +15,9 @@ from rich.progress import track
 
 T = TypeVar("T")
 
+NOTICE_SECONDS = 30
+
+_showing = threading.Lock()  # is held while some progress shows
 logger = logging.getLogger("manyview")
 _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
@@ -53,13 +59,29 @@ def quietly() -> Iterator[list[str]]:
 
 
 def progress(
-    items: Iterable[T], description: str, verbose: bool, total: int | None = None
-) -> Iterable[T]:
-    """The items, under a progress bar if one is wanted and standard error is a terminal."""
-    console = Console(stderr=True)
-    if not (verbose and console.is_terminal and _collected.get() is None):
-        return items
-    return track(items, description, total, console=console, transient=True)
+    items: Iterable[T], description: str, verbose: bool | None = None, total: int | None = None
+) -> Iterator[T]:
+    """The items, under a progress bar on a terminal; elsewhere, with a notice each half minute.
+
+    Unless `verbose` says otherwise, progress shows where notices do. Only the outermost does.
+    """
+    wanted = logger.isEnabledFor(logging.INFO) if verbose is None else verbose
+    if not wanted or _collected.get() is not None or not _showing.acquire(blocking=False):
+        yield from items
+        return
+    try:
+        total, console = total or length_hint(items), Console(stderr=True)
+        if console.is_terminal:
+            yield from track(items, description, total, console=console, transient=True)
+            return
+        last = time.monotonic()
+        for done, item in enumerate(items):
+            if time.monotonic() - last > NOTICE_SECONDS:
+                logger.info(f"{description}: {done / max(total, done, 1):.0%}")
+                last = time.monotonic()
+            yield item
+    finally:
+        _showing.release()
 
 
 def listing(names: Iterable[object], limit: int = 6) -> str:

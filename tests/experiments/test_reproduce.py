@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -13,6 +14,7 @@ from scipy import stats
 
 from manyview.experiments.claims import Claim, paired_interval, weigh
 from manyview.experiments.gtmc.protocol import GRID
+from manyview.experiments.search import describe
 
 VIEWS, LABELS = blobs(spread=1.2)
 MINE = ["--datasets", "mine", "--quick"]
@@ -100,6 +102,33 @@ def test_tuning_chooses_the_best_of_the_grid(run, monkeypatch):
     only = ["--methods", "gtmc", "--parts", "table", "--trials", 1]
     run("reproduce", "gtmc", *MINE, *only, "--tune", "-o", "out")
     assert pd.read_csv("out/tables/tuning.csv")["learning_rate"].item() == 0.05
+
+
+def test_the_search_sees_no_test_row_and_its_choice_is_used(run):
+    command = ["reproduce", "gtmc", *MINE, "--methods", "tmc", "--parts", "table", "--trials", 1]
+    run(*command, "--search", "-o", "first")
+    scores = pd.read_csv("first/scores.csv").query("part == 'search'").set_index("test")["value"]
+    chosen = json.loads(pd.read_csv("first/settings.csv")["settings"].item())
+    assert len(scores) == 4
+    assert scores.idxmax() == describe(chosen)
+
+    split = pd.read_csv("first/splits/mine.csv", index_col="sample")["seed 0"]
+    VIEWS["rna"].mul(np.where(split[LABELS.index] == "test", -9, 1), axis=0).to_csv("mine/rna.csv")
+    run(*command, "--search", "-o", "second")
+    again = pd.read_csv("second/scores.csv").query("part == 'search'")
+    assert again["value"].tolist() == scores.tolist()
+
+
+def test_the_search_for_a_clusterer_sees_no_label(run):
+    command = ["reproduce", "imc", *MINE, "--methods", "mib", "--parts", "table", "--search"]
+    run(*command, "--trials", 1, "-o", "first")
+    LABELS.sample(frac=1, random_state=0).set_axis(LABELS.index).to_csv("mine/labels.csv")
+    run(*command, "--trials", 1, "-o", "second")
+    first, second = (
+        pd.read_csv(f"{x}/scores.csv").query("part == 'search'") for x in ("first", "second")
+    )
+    assert first["value"].nunique() > 1
+    assert first.equals(second)
 
 
 def test_the_printed_figures_stand_beside_ours(run, real_data):

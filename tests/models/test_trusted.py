@@ -8,6 +8,9 @@ from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
 import manyview as mv
+from manyview.conformal import calibration
+from manyview.models.trusted import base
+from manyview.nn.threads import thread_limit
 from manyview.stacking.learners import LEARNERS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*There are too few training samples")
@@ -18,7 +21,7 @@ def fit(X, y, groups=None, **parameters):
 
 
 def learners(model):
-    return [{learner.name for learner in each} for each in model.ensemble_.learners]
+    return [{type(learner).__name__ for learner in each} for each in model.ensemble_.learners]
 
 
 def split(views, labels, n):
@@ -197,11 +200,52 @@ class TestLearners:
     def test_named_learners_alone_are_fitted_and_saved(self, names, tmp_path):
         fit(*PLAIN, learners=names).save(tmp_path / "model.mv")
         model = mv.load_model(tmp_path / "model.mv")
-        assert learners(model)[0] == ({names} if isinstance(names, str) else set(names))
+        kinds = {"kernel": {"KernelRidge"}, "trees": {"Trees"}, "network": {"Perceptron"}}
+        kinds["linear"] = {"Ridge", "Perceptron"}  # the discriminant is a network of one layer
+        assert learners(model)[0] == set().union(*map(kinds.get, np.atleast_1d(names)))
         assert model.score(NEW, NEW_LABELS) > 0.95
 
     def test_auto_leaves_out_a_network_that_gains_nothing(self, hard):
-        assert sum("network" in names for names in learners(hard)) <= 1
+        every = (learner for each in hard.ensemble_.learners for learner in each)
+        assert sum(len(getattr(learner, "layers", ())) == 2 for learner in every) <= 1
+
+    def test_classes_in_a_row_do_not_mask_each_other(self):
+        labels = np.arange(900) % 5
+        X = 4.0 * labels[:, None] + np.random.default_rng(0).normal(size=(900, 3))
+        assert fit([X[:300]], labels[:300], learners="linear").score([X[300:]], labels[300:]) > 0.97
+
+    def test_on_many_rows_large_kernels_go_where_they_gain_nothing(self):
+        views, labels = blobs(4200, {"a": 4}, spread=0.7)
+        assert learners(model := fit(views, labels))[0] == {"KernelRidge", "Ridge", "Perceptron"}
+        assert len(model.ensemble_.learners[0][0].landmarks) == 200
+
+    def test_several_threads_give_the_model_of_one(self):
+        with thread_limit(2):
+            shared = fit(*PLAIN).predict_proba(NEW)
+        assert_allclose(shared, fit(*PLAIN).predict_proba(NEW), atol=1e-4)
+
+
+class TestManyRowsAndViews:
+    def test_rows_that_cross_fitting_does_not_keep_are_audited_too(self, monkeypatch):
+        monkeypatch.setattr(calibration, "MAX_ROWS", 150)
+        monkeypatch.setattr(base, "MAX_META_ROWS", 150)
+        views, labels = blobs(900)
+        views["rna"].iloc[:30] = np.roll(views["rna"].iloc[:30], 1, axis=0)
+        audit = fit(views, labels, learners="linear").audit_
+        assert len(audit) == 900
+        assert set(audit["sample"][audit["suspect"] == "rna"]) == set(labels.index[:30])
+
+    def test_sets_cover_at_every_number_of_views_where_rare_patterns_are_pooled(self):
+        views, labels = blobs(4800, {f"v{v}": 2 for v in range(9)}, spread=0.6)
+        training, (new, truth) = split(views, labels, 800)
+        rng = np.random.default_rng(0)
+        new = {name: x.mask(np.tile(rng.random((4000, 1)) < 0.45, 2)) for name, x in new.items()}
+        model = fit(*training, learners="linear")
+        result = model.assess(new)
+        assert len(list(model.calibration_.patterns(result.view_present))) < 20
+        covered = result.prediction_set[np.arange(4000), pd.factorize(truth, sort=True)[0]]
+        counts = result.view_present.sum(axis=1)
+        assert min(covered[counts == count].mean() for count in range(3, 8)) > 0.87
 
 
 class TestAwkwardData:
@@ -262,7 +306,7 @@ class TestAwkwardData:
     def test_beyond_a_few_thousand_rows_the_kernels_use_landmarks(self):
         X = np.random.default_rng(0).uniform(-1, 1, (5500, 2))
         labels = np.sin(6 * X).prod(axis=1) > 0
-        model = fit([X[:4500]], labels[:4500])
+        model = fit([X[:4500]], labels[:4500], learners="kernel")
         assert len(model.ensemble_.learners[0][0].landmarks) == 2000
         assert model.score([X[4500:]], labels[4500:]) > 0.94
 

@@ -19,7 +19,7 @@ from manyview.preprocessing.screening import screen
 from manyview.stacking.cca import CanonicalPair
 from manyview.stacking.constants import KERNELS, LINEAR_RIDGES, ROUNDING
 from manyview.stacking.fusion import Fusion
-from manyview.stacking.learners import LEARNERS
+from manyview.stacking.learners import CANDIDATES
 from manyview.stacking.learners.base import TrainingSet
 from manyview.stacking.learners.trees import Trees
 from manyview.stacking.projection import Features
@@ -37,7 +37,7 @@ def estimates(name, rows, targets, new):
     rows, targets, new = map(torch.tensor, (rows, targets, new))
     features = Features(rows, rows, rows, rows[:, :0])
     training = TrainingSet(AsTheyAre(), features, targets, list, is_joint=True, is_small=False)
-    (learner,) = LEARNERS[name].fit(training, np.random.default_rng(0))
+    (learner,) = CANDIDATES[name].fit(training, np.random.default_rng(0))
     return learner(Features(new, new, new, new[:, :0]), AsTheyAre()).predictors[:, 0]
 
 

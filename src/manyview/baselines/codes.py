@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
-from manyview.data.views import Array, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData
 from manyview.models.neural.classifier import NeuralClassifier
 from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.layers import uniform

@@ -51,8 +51,10 @@ class DUANetwork(CodeNetwork):
 
     def classify(self, codes: Tensor) -> Tensor:
         count = min(len(self.votes), len(self.codes))
-        compared = (F.normalize(each) if self.by_angle else each for each in (codes, self.codes))
-        nearest = torch.cdist(*compared).topk(count, largest=False).indices
+        known: Tensor = self.codes
+        if self.by_angle:
+            codes, known = F.normalize(codes), F.normalize(known)
+        nearest = torch.cdist(codes, known).topk(count, largest=False).indices
         votes = F.one_hot(self.labels[nearest], self.n_classes).to(codes)
         return F.normalize(self.votes[:count] @ votes, p=1)
 

@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import signal
 import sys
 import warnings
 from typing import Annotated
@@ -70,6 +71,8 @@ def main(arguments: list[str] | None = None) -> None:
     logger.addHandler(handler)
     is_follower = "TORCHELASTIC_RUN_ID" in os.environ and os.environ["RANK"] != "0"
     logger.setLevel(logging.ERROR if is_follower else logging.INFO)  # under torchrun, one speaks
+    # A job scheduler's request to stop clears the drafts away, as Ctrl-C does.
+    stop = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: logger.warning(f"Warning: {message}")
@@ -79,3 +82,4 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(2)
     finally:
         logger.removeHandler(handler)
+        signal.signal(signal.SIGTERM, stop)

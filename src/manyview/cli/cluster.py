@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import manyview
 from manyview.cli import options, reading, training
-from manyview.messages import InputError, notify
+from manyview.messages import InputError, notify, progress
 from manyview.methods import CLUSTERERS
 
 if TYPE_CHECKING:
@@ -61,6 +62,7 @@ def cluster(
 ) -> None:
     """Find clusters, the features that mark them, and a model for `predict`."""
     from manyview.evaluation.associations import check_columns
+    from manyview.evaluation.partitions import prediction_tables
 
     annotated = output if reading.is_annotated(output) else None
     folder = output.with_name(f"{output.stem}-results") if annotated else output
@@ -86,11 +88,20 @@ def cluster(
     check_columns(views.metadata, colour_by or (), "--colour-by")
 
     def write() -> None:
-        _write_results(
-            model, views, folder, survival=columns, adjust=adjusted, colour_by=colour_by or ()
+        conformed = model._conform(views)
+        _write_tables(model, conformed, folder)
+        compared: dict[str, Any] = {
+            "survival": columns,
+            "adjust": adjusted,
+            "colour_by": colour_by or (),
+        }
+        print(
+            *manyview.report.cluster_report(model, views, folder / "report.html", **compared),
+            sep="\n",
         )
         if annotated:
-            read.write_results(model, model.assign(views), views, data, annotated)
+            tables = prediction_tables(model, conformed)
+            read.write_results(model, tables, views, conformed, data, annotated)
         notify(
             f"Wrote {', '.join(FILES)} and figures/ to "
             f"{folder}/{f', and {annotated}' if annotated else ''}."
@@ -99,20 +110,24 @@ def cluster(
     training.train(model, views, write, folder / "model.mv.checkpoint", resume, checkpoint_every)
 
 
-def _write_results(model: Any, views: Any, output: Path, **compared: Any) -> None:
+def _write_tables(model: Any, views: "MultiViewData", output: Path) -> None:
     import pandas as pd
 
-    from manyview.io.tables import write_table
-    from manyview.report import cluster_report
+    from manyview.evaluation.partitions import partitions_of, prediction_tables
+    from manyview.io.tables import write_parts, write_table
+    from manyview.report.page import MAX_SAMPLES
 
-    clusters, markers = model.assign(views), model.markers(views)
-    embedding = pd.DataFrame(model.transform(views)).rename(columns=lambda j: f"dim{j + 1}")
+    def embedding(rows: slice) -> pd.DataFrame:
+        table = pd.DataFrame(model.transform(some := views.take(rows)))
+        table = table.rename(columns=lambda j: f"dim{j + 1}")
+        return pd.DataFrame({"sample": some.samples}).join(table)
+
     model.save(output / "model.mv")
-    write_table(clusters, output / "clusters.csv")
-    write_table(model.axes(views), output / "axes.csv")
-    write_table(markers, output / "markers.csv")
-    write_table(clusters[["sample"]].join(embedding), output / "embedding.csv")
-    print(*cluster_report(model, views, output / "report.html", **compared), sep="\n")
+    write_parts(prediction_tables(model, views), output / "clusters.csv")
+    runs = progress(partitions_of(views), "Embedding")
+    write_parts(map(embedding, runs), output / "embedding.csv")
+    write_table(model.axes(some := views.spaced(MAX_SAMPLES)), output / "axes.csv")
+    write_table(model.markers(some), output / "markers.csv")
 
 
 def _survival_columns(

@@ -78,7 +78,8 @@ def fit(
 def _write_results(
     model: Any, task: str, output: Path, audit: Path | None, panel: Path | None
 ) -> None:
-    from manyview.io.tables import write_table
+    from manyview.evaluation.partitions import partitions
+    from manyview.io.tables import write_parts, write_table
     from manyview.models.trusted.base import TrustedEstimator
 
     model.save(output)
@@ -89,19 +90,20 @@ def _write_results(
         f"Learnt {learnt} from {counted(len(model.views_), 'view')}. Saved the model as {output}."
     )
     if isinstance(model, TrustedEstimator):
-        _tell_of_audit(model.audit_, audit)
+        _tell_of_audit(model.doubts_, audit)
     if audit:
-        write_table(model.audit_, audit)
+        ranking = model.doubts_.ranking
+        write_parts((model._audit_table(ranking[rows]) for rows in partitions(len(ranking))), audit)
     if panel:
         write_table(model.panel_, panel)
         notify(f"Wrote the panel of {counted(len(model.panel_), 'feature')} to {panel}.")
 
 
-def _tell_of_audit(table: Any, path: Path | None) -> None:
-    flagged = table["sample"][table["flagged"]]
+def _tell_of_audit(audit: Any, path: Path | None) -> None:
+    flagged = audit.flagged
     named = f": {listing(flagged)}" if len(flagged) else ""
     where = f" The list is in {path}." if path else " --audit FILE.csv lists them." * bool(named)
     notify(
-        f"Audit: {len(flagged):,} of {counted(len(table), 'training row')} may have another "
-        f"sample's label or view{named}.{where}"
+        f"Audit: {len(flagged):,} of {counted(len(audit.samples), 'training row')} may have "
+        f"another sample's label or view{named}.{where}"
     )

@@ -41,7 +41,7 @@ Horizon = Annotated[
 ]
 Jobs = Annotated[int, typer.Option(metavar="N", help="How many fits run at once, on a core each.")]
 Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Send the fits to this Dask cluster.")
+    str | None, typer.Option(metavar="ADDRESS", help="Send the work to this Dask cluster.")
 ]
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]
 Settings = Annotated[

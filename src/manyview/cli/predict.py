@@ -1,14 +1,16 @@
 """`manyview predict`."""
 
 import sys
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import manyview
 from manyview.cli import options, reading
-from manyview.messages import InputError, counted, notify, warn
+from manyview.messages import InputError, counted, notify, progress, quietly, warn
 
 EXPLAINED = 100  # features of each sample
 
@@ -42,11 +44,13 @@ def predict(
     coverage_per_class: options.CoveragePerClass = None,
     text_encoder: options.TextEncoder = None,
     picture_encoder: options.PictureEncoder = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Apply a MODEL that `fit` or `cluster` saved to new samples."""
     from manyview.evaluation.drift import Drift
+    from manyview.evaluation.partitions import partitions_of, prediction_tables
     from manyview.io.output import together
-    from manyview.io.tables import to_csv, write_table
+    from manyview.io.tables import write_csv, write_parts
     from manyview.loading import load_model
     from manyview.models.trusted.base import TrustedEstimator
 
@@ -54,38 +58,49 @@ def predict(
     reading.check_tables(output, may_be_annotated=True)
     reading.check_tables(explain)
     model = load_model(model_file)
-    options.configure(
-        model, max_error=max_error, coverage=coverage, coverage_per_class=coverage_per_class
-    )
-    options.configure(model, text_encoder=text_encoder, picture_encoder=picture_encoder)
+    promises = {
+        "max_error": max_error,
+        "coverage": coverage,
+        "coverage_per_class": coverage_per_class,
+    }
+    options.configure(model, **promises, text_encoder=text_encoder, picture_encoder=picture_encoder)
     if times and not isinstance(model, manyview.TrustedSurvival):
         raise InputError(f"--times is for survival, and {model_file} is a {type(model).__name__}.")
     if explain and not isinstance(model, TrustedEstimator):
         raise InputError(f"--explain is for the default method, and not a {type(model).__name__}.")
     at = [options.literal(time.strip()) for time in times.split(",")] if times else []
-    views = read(data, model=model)
-    table = model.assess(views, times=at).to_frame() if at else model._prediction_table(views)
-    if isinstance(model, TrustedEstimator) and (best := model._best_next(views, table)).any():
-        table["next_view"] = best
+    given = read(data, model=model)
+    views = model._conform(given)
+    reasons = Counter[str]()
+
+    def tables() -> Iterator[Any]:
+        for table in prediction_tables(model, views, at, scheduler):
+            reasons.update(table.get("reason", ()))
+            yield table
+
     with together():
         if explain:
-            write_table(model.explain(views, top=EXPLAINED), explain)
+            with quietly():
+                matched = model._matched(given)
+            runs = progress(partitions_of(views), "Explaining")
+            found = (model._explain(matched.take(r), views.take(r), EXPLAINED) for r in runs)
+            write_parts(found, explain)
         if output is None:
-            sys.stdout.buffer.write(to_csv(table).encode())  # UTF-8 in every locale
+            write_csv(tables(), sys.stdout.buffer)
         else:
-            read.write_results(model, table, views, data, output)
+            read.write_results(model, tables(), given, views, data, output)
         if report:
-            manyview.report.prediction_report(model, views, report, times=at)
+            manyview.report.prediction_report(model, given, report, times=at)
     if output:
-        notify(f"Wrote {counted(len(table), 'prediction')} to {output}.")
+        notify(f"Wrote {counted(len(views), 'prediction')} to {output}.")
     if report:
         notify(f"Wrote the report to {report}.")
     for message in Drift.of(model, views).warnings:
         warn(message)
-    if "decision" in table:
-        reasons = table["reason"][table["decision"] == "refer"].value_counts()
-        referred = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items()) or "none"
+    if reasons:
+        accepted = reasons.pop("", 0)
+        referred = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
         notify(
-            f"Accepted {len(table) - reasons.sum():,} of {len(table):,} at an error of at most "
-            f"{100 * model.max_error:g}%. Referred: {referred}."
+            f"Accepted {accepted:,} of {len(views):,} at an error of at most "
+            f"{100 * model.max_error:g}%. Referred: {referred or 'none'}."
         )

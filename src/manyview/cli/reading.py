@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -115,17 +115,26 @@ class Reading:
         return read_column(path, column, views, name, option, **self._given())
 
     def write_results(
-        self, model: Any, table: Any, views: "MultiViewData", data: list[str], path: Path
+        self,
+        model: Any,
+        tables: Iterable[Any],
+        given: "MultiViewData",
+        conformed: "MultiViewData",
+        data: list[str],
+        path: Path,
     ) -> None:
-        """Write a model's table for the data, in the format that the ending names."""
+        """Write the parts of a model's table for the data, in the format that the ending names."""
+        import pandas as pd
+
         from manyview.io.annotated import write_annotated
         from manyview.io.read import split_source
-        from manyview.io.tables import write_table
+        from manyview.io.tables import write_parts
 
         if not is_annotated(path):
-            return write_table(table, path)
+            return write_parts(tables, path)
         inputs = [split_source(source)[1] for source in data]
-        return write_annotated(table, model._embedding(views), views, inputs, path, self.id_pattern)
+        table, embedding = pd.concat(tables, ignore_index=True), model._embedding(conformed)
+        return write_annotated(table, embedding, given, inputs, path, self.id_pattern)
 
     def _given(self) -> dict[str, Any]:
         from manyview.io.settings import EVERY_VIEW, PER_VIEW

@@ -42,10 +42,12 @@ def validate(
     outputs = [calibrated, *(output / name for name in FILES)]
     reading.check_outputs(outputs, data, model_file, labels, groups, metadata)
     model = manyview.load_model(model_file)
-    options.configure(
-        model, max_error=max_error, coverage=coverage, coverage_per_class=coverage_per_class
-    )
-    options.configure(model, text_encoder=text_encoder, picture_encoder=picture_encoder)
+    promises = {
+        "max_error": max_error,
+        "coverage": coverage,
+        "coverage_per_class": coverage_per_class,
+    }
+    options.configure(model, **promises, text_encoder=text_encoder, picture_encoder=picture_encoder)
     if calibrated and not isinstance(model, TrustedEstimator):
         raise InputError(f"A {type(model).__name__} makes no promises. Leave out --calibrated.")
     task = "classify" if is_classifier(model) else "regress" if is_regressor(model) else "auto"

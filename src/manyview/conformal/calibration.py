@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,8 @@ from scipy import stats
 from torch import Tensor
 
 from manyview.conformal.thresholds import Population
-from manyview.data.views import Array
+from manyview.data.matrices import Array
+from manyview.data.views import spaced_rows
 from manyview.parts import part
 from manyview.stacking.stacker import ViewScores
 
@@ -21,6 +23,8 @@ MOST_VIEWS = 0.75  # rows with this share of a pattern's views are still much li
 RISK = 0.05  # that a threshold is certified although its error is too high
 SIGNIFICANT = 0.01  # gaps count as informative from here; a false alarm only costs sharpness
 OPTIMISM = 0.5  # held-out rows' worth of coverage lost, as the meta-learner was fitted on them
+MAX_PATTERNS = 64  # all that six views can give. Beyond, calibrating each would take too long,
+COMMON_SHARE, COMMON_ROWS = 0.05, 500  # so only one with such a share or number of the rows is
 SET_MARGIN = 0.5  # standard errors: one fit's sets fall 3 points short a third as often
 
 
@@ -30,6 +34,7 @@ class Pattern:
 
     Attributes:
         rows: (n,) which of the new rows.
+        views: (V,) those that they can use; for a pool of rare patterns, those of its first.
         held_out: (m,) positions in the calibration set, whose `scores` and `y` follow.
         is_natural: (m,) whether the held-out row came with exactly these views.
     """
@@ -72,33 +77,33 @@ class CalibrationSet:
 
     @classmethod
     def fit(cls, scores: ViewScores, y: Tensor, strata: Array, subjects: Array) -> Self:
-        rows = calibration_rows(len(y))
-        return cls(
-            scores[rows], y[rows], strata[rows], np.unique(subjects[rows], return_inverse=True)[1]
-        )
+        """From the `calibration_rows`."""
+        return cls(scores, y, strata, np.unique(subjects, return_inverse=True)[1])
 
     def patterns(self, usable: Array) -> Iterator[Pattern]:
-        """One for each distinct row of (n, V) `usable`.
+        """One for each distinct row of (n, V) `usable`, or for each of their `_pools`.
 
         Held-out rows that have all of a pattern's views speak for it. Where they are few, so do
         those that lack one of them, then two, and so on.
         """
         present = self.scores.present.numpy()
-        patterns, which = np.unique(usable, axis=0, return_inverse=True)
-        for p, views in enumerate(patterns):
-            shared, least = present & views, int(views.sum())
+        patterns, which, sizes = np.unique(usable, axis=0, return_inverse=True, return_counts=True)
+        for pool in self._pools(patterns, sizes):
+            views, shares = patterns[pool[0]], sizes[pool] / sizes[pool].sum()
+            given = patterns[np.random.default_rng(0).choice(pool, len(present), p=shares)]
+            shared, least = present & given, int(views.sum())
             counts = shared.sum(axis=1)
             while least > 0 and np.sum(counts >= least) < self._wanted(least - 1, views.sum()):
                 least -= 1
             rows = np.flatnonzero(counts >= least)
             presence, is_natural = (
                 torch.tensor(shared[rows]).float(),
-                (present[rows] == views).all(1),
+                (present == given)[rows].all(1),
             )
             if self.presence is not None:
                 presence = self.presence[rows] * torch.tensor(shared[rows] | ~present[rows])
             yield Pattern(
-                which.ravel() == p,
+                np.isin(which.ravel(), pool),
                 views,
                 rows,
                 self.scores[rows],
@@ -106,6 +111,19 @@ class CalibrationSet:
                 self.y[rows],
                 is_natural,
             )
+
+    def _pools(self, patterns: Array, sizes: Array) -> list[Array]:
+        """The positions of patterns that are calibrated together, which is mostly each by itself.
+
+        Among very many, the rare ones are pooled by their number of views. Held-out rows then take
+        the pool's patterns in the new rows' proportions, so a promise holds over the pool. A view
+        alone is never pooled, nor is any pattern where gaps follow the outcome.
+        """
+        counts = patterns.sum(axis=1)
+        is_rare = (sizes < min(COMMON_SHARE * sizes.sum(), COMMON_ROWS)) & (counts > 1)
+        is_rare &= len(patterns) > MAX_PATTERNS and not self.informative_gaps.any()
+        pools = np.where(is_rare, -counts, np.arange(len(patterns)))
+        return [np.flatnonzero(pools == pool) for pool in np.unique(pools)]
 
     def populations(self, pattern: Pattern, losses: Array) -> list[Population]:
         """Those that new rows of this pattern may come from. A promise must hold in each.
@@ -120,7 +138,7 @@ class CalibrationSet:
         )
         sizes = np.bincount(self.strata, Population.of(self.subjects).weights)
         found = [plain]
-        if (informative := self.informative_gaps()).any():
+        if (informative := self.informative_gaps).any():
             own = np.bincount(strata, plain.weights, len(sizes)).clip(1e-9)
             agrees = (self.scores.present.numpy() == pattern.views)[:, informative]
             rates = [np.bincount(self.strata, column, len(sizes)) + 0.5 for column in agrees.T]
@@ -143,6 +161,7 @@ class CalibrationSet:
         raised = coverage + max(self.optimism / (size + 1), margin * error)
         return max(coverage, min(raised, size / (size + 1)))
 
+    @cached_property
     def informative_gaps(self) -> Array:
         """(V,) whether having each view is related to the outcome, by a χ² test."""
         present, first = self.scores.present.numpy(), np.unique(self.subjects, return_index=True)[1]
@@ -161,4 +180,4 @@ class CalibrationSet:
 
 def calibration_rows(n_rows: int) -> Array:
     """All the training rows, or an even spread of 10,000."""
-    return np.linspace(0, n_rows - 1, min(n_rows, MAX_ROWS)).round().astype(int)
+    return spaced_rows(n_rows, MAX_ROWS)

@@ -6,7 +6,7 @@ import numpy as np
 
 from manyview.conformal.calibration import CalibrationSet, Pattern
 from manyview.conformal.thresholds import conformal_quantile, rows_for_coverage
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.messages import warn
 
 

@@ -17,7 +17,7 @@ from manyview.conformal.thresholds import (
     rows_for_coverage,
     rows_for_error,
 )
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.messages import listing, warn
 from manyview.stacking.stacker import ViewScores
 

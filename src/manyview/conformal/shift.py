@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize, stats
 
 from manyview.conformal.thresholds import Population
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 
 FEWEST_ROWS = 20  # the means of fewer are not normal enough to test
 SIGNIFICANT = 1e-3  # every batch is tested, so false alarms must be rare

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 
 N_STEPS = 40  # thresholds are tested at each 2.5% of the rows; finer steps would stop by chance
 

@@ -11,9 +11,10 @@ from scipy import sparse
 
 from manyview.data import scverse
 from manyview.data.join import has_names, join_views
+from manyview.data.matrices import Array
 from manyview.data.split import split_by_kind
 from manyview.data.validate import as_matrix, column_names, make_view
-from manyview.data.views import Array, MultiViewData
+from manyview.data.views import MultiViewData
 from manyview.messages import InputError, listing, warn
 
 ViewsParameter: TypeAlias = Sequence[int] | Mapping[str, int | Sequence[str]] | None

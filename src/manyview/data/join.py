@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from manyview.data.matrices import Array, Matrix, map_rows, take_rows
 from manyview.data.spelling import naming_advice
-from manyview.data.views import Array, MultiViewData, View
+from manyview.data.views import MultiViewData, View
 from manyview.messages import InputError, counted, listing, notify
 
 
@@ -94,9 +95,12 @@ def _join_by_position(views: Sequence[View], named: list[pd.Index]) -> MultiView
 def spread(view: View, rows: Array) -> View:
     """The view's rows in a new order, in which -1 stands for a sample that it lacks."""
     found = rows >= 0
-    values = view.values[rows]
-    if isinstance(values, np.ndarray):
-        values[~found] = np.nan
-    else:
-        values = sparse.diags_array(found.astype(values.dtype), format="csr") @ values
+
+    def blanked(values: Matrix, run: slice) -> Matrix:
+        if isinstance(values, np.ndarray):
+            return np.where(found[run, None], values, np.nan)
+        return sparse.diags_array(found[run].astype(values.dtype), format="csr") @ values
+
+    values = take_rows(view.values, rows)
+    values = values if found.all() else map_rows(values, blanked)
     return replace(view, values=values, present=view.present[rows] & found)

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from manyview.data.join import has_names, refuse_repeats
+from manyview.data.matrices import Array
 from manyview.data.spelling import naming_advice
-from manyview.data.views import Array, MultiViewData
+from manyview.data.views import MultiViewData
 from manyview.messages import InputError, listing
 
 

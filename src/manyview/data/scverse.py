@@ -9,9 +9,10 @@ import pandas as pd
 from scipy import sparse
 
 from manyview.data.join import join_views, spread
-from manyview.data.validate import make_view
-from manyview.data.views import Array, MultiViewData, View, as_word
-from manyview.messages import InputError, listing, notify
+from manyview.data.matrices import Array, Matrix, row_chunks, stack_rows
+from manyview.data.validate import as_matrix, make_view
+from manyview.data.views import MultiViewData, View, as_word
+from manyview.messages import InputError, listing, notify, progress
 
 KEY = "manyview"  # begins the names of the results in `obs` and `obsm`
 
@@ -80,9 +81,17 @@ def view_of(name: str, adata: Any, slot: str | None) -> View:
     owner = adata.raw if group == "raw" else adata
     matrix = getattr(adata, group)[key] if key else owner.X
     if not (isinstance(matrix, np.ndarray | pd.DataFrame) or sparse.issparse(matrix)):
-        matrix = matrix[:]  # it is backed by a file
+        matrix = _from_file(matrix)
     features = None if group == "obsm" else map(str, owner.var_names)
     return replace(make_view(name, matrix, features), slot=slot)
+
+
+def _from_file(backed: Any) -> Matrix:
+    """By runs of rows, unless the file holds it by columns."""
+    if getattr(backed, "format", None) == "csc" or not backed.shape[0]:
+        return backed[:]
+    runs = progress(list(row_chunks(*backed.shape)), "Reading")
+    return stack_rows(as_matrix(backed[rows]) for rows in runs)
 
 
 def join(container: Any, views: Sequence[View], samples: Sequence[pd.Index]) -> MultiViewData:

@@ -5,9 +5,12 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 from scipy import sparse
 
-from manyview.data.views import Array, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData
 from manyview.messages import InputError, warn
 
 FEWEST_DISTINCT_ROWS = 25  # with fewer, or under a tenth of the rows, equal rows are no copies
@@ -23,8 +26,13 @@ def name_order(samples: pd.Index) -> Array:
     """An order that does not depend on how a file lists its rows, if they have text names."""
     if pd.api.types.is_numeric_dtype(samples):
         return np.arange(len(samples))
-    names = np.array([str(name) for name in samples])
-    return np.lexsort([names, np.char.str_len(names)])
+    names = pa.array(samples.astype(str), pa.large_string())
+    table = pa.table({"length": compute.utf8_length(names), "name": names})
+    return (
+        compute.sort_indices(table, [(key, "ascending") for key in table.column_names])
+        .to_numpy()
+        .astype(int)
+    )
 
 
 def number_groups(groups: pd.Series) -> Array:
@@ -69,7 +77,7 @@ def _number_copies(data: MultiViewData) -> Array:
     probes = [rng.normal(size=view.width) for view in data.views]
     hashes = [
         sum((np.nan_to_num(v.dense()) * p).sum(1) for v, p in zip(chunk.views, probes, strict=True))
-        for chunk in data.chunks()
+        for chunk in data.chunks("Looking for copies")
     ]
     return pd.factorize(np.concatenate(hashes), use_na_sentinel=False)[0]
 

@@ -9,7 +9,8 @@ import pandas as pd
 from scipy import sparse
 
 from manyview.data.kinds import infer_kind
-from manyview.data.views import Array, Matrix, View, as_word, count_gaps
+from manyview.data.matrices import Array, Matrix, blocks, count_gaps, is_on_disk, map_rows
+from manyview.data.views import View, as_word
 from manyview.messages import InputError
 
 # A column of numbers and words is a set of categories, such as the stages 1, 2, 3a and 3b,
@@ -42,6 +43,11 @@ def make_view(name: str, block: Any, features: Iterable[str] | None = None) -> V
 
 def as_matrix(block: Any) -> Matrix:
     """Floats in two dimensions; sparse stays sparse."""
+    is_table = type(block) in (np.ndarray, np.memmap) and block.ndim == 2 and block.size
+    if is_table and block.dtype in (np.float64, np.float32):
+        return block
+    if is_table and is_on_disk(block):
+        return map_rows(block, lambda values, _: as_matrix(np.array(values)))
     from sklearn.utils import check_array  # slow to import, and tables do not need it
 
     if block is None:
@@ -150,9 +156,9 @@ def _are_stray(words: pd.Series, numbers: pd.Series) -> bool:
 
 def _refuse_infinity(view: View, samples: pd.Index) -> None:
     values = view.values
-    if not np.isinf(values if isinstance(values, np.ndarray) else values.data).any():
+    if not any(np.isinf(x if isinstance(x, np.ndarray) else x.data).any() for x in blocks(values)):
         return
-    rows, columns = (abs(values) == np.inf).nonzero()
+    rows, columns = map_rows(values, lambda x, _: sparse.csr_array(abs(x) == np.inf)).nonzero()
     raise InputError(
         f"View {view.name!r}, row {str(samples[rows[0]])!r}, column "
         f"{view.feature_names[columns[0]]!r} holds infinity. Correct that cell, or mark it as a "

@@ -1,30 +1,28 @@
 """The inner form of all input: named blocks, with sample names and presence."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from scipy import sparse
 
 from manyview.data.kinds import OWN_VIEW
-from manyview.messages import InputError, counted
+from manyview.data.matrices import (
+    Array,
+    Matrix,
+    Rows,
+    as_dense,
+    count_gaps,
+    is_on_disk,
+    map_rows,
+    row_chunks,
+    stack_rows,
+    take_rows,
+)
+from manyview.messages import InputError, counted, progress, quietly
 
-Array: TypeAlias = NDArray[Any]
-Matrix: TypeAlias = Array | sparse.csr_array
-Rows: TypeAlias = Array | slice
 Labels: TypeAlias = pd.Series | pd.DataFrame  # the second for survival: `time` and `event`
-
-CHUNK_CELLS = 2**22
-CHUNK_ROWS = 4096
-
-
-def row_chunks(n_rows: int, width: int) -> Iterator[slice]:
-    """Runs of rows that are small enough to make dense, however wide the rows are."""
-    size = int(np.clip(CHUNK_CELLS // max(width, 1), 1, CHUNK_ROWS))
-    return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
 def as_word(value: object) -> str:
@@ -32,16 +30,9 @@ def as_word(value: object) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
-def as_dense(values: Matrix) -> Array:
-    return values if isinstance(values, np.ndarray) else values.toarray()
-
-
-def count_gaps(values: Matrix) -> Array:
-    """(n,) how many cells of each row are NaN."""
-    if isinstance(values, np.ndarray):
-        return np.isnan(values).sum(axis=1)
-    gap_rows = np.searchsorted(values.indptr, np.flatnonzero(np.isnan(values.data)), "right") - 1
-    return np.bincount(gap_rows, minlength=values.shape[0])
+def spaced_rows(n_rows: int, count: int) -> Array:
+    """All the positions, or so many that are evenly spaced."""
+    return np.linspace(0, n_rows - 1, min(n_rows, count)).round().astype(int)
 
 
 def is_labelled(labels: Labels) -> Array:
@@ -110,7 +101,23 @@ class View:
 
     def take(self, rows: Rows) -> Self:
         far = None if self.remoteness is None else self.remoteness[rows]
-        return replace(self, values=self.values[rows], present=self.present[rows], remoteness=far)
+        values = take_rows(self.values, rows)
+        return replace(self, values=values, present=self.present[rows], remoteness=far)
+
+    def map_rows(self, function: Callable[["View"], "View"]) -> "View":
+        """Apply a function that treats each row by itself; on disk, to a run of them at a time."""
+        if not is_on_disk(self.values):
+            return function(self)
+        present = []
+
+        def apply(rows: slice) -> Matrix:
+            present.append((part := function(self.take(rows))).present)
+            return part.values
+
+        runs = progress(list(row_chunks(*self.values.shape)), "Preparing")
+        values = stack_rows(map(apply, runs))
+        with quietly():
+            return replace(function(self.take(slice(1))), values=values, present=np.hstack(present))
 
     def words(self, column: int) -> tuple[Array, list[str]]:
         """(n,) each row's place among a column's distinct words, or -1; and those words."""
@@ -121,7 +128,7 @@ class View:
 
     def columns(self, chosen: Array) -> Self:
         """Some of the features, of any kind. A row with none of them lacks the result."""
-        places, values = dict(enumerate(chosen.tolist())), self.values[:, chosen]
+        places, values = dict(enumerate(chosen.tolist())), self._only(chosen)
         return replace(
             self,
             values=values,
@@ -148,14 +155,17 @@ class View:
 
     def measured(self) -> Matrix:
         """The values of the rows that have the view."""
-        return self.values if self.present.all() else self.values[self.present]
+        return self.values if self.present.all() else take_rows(self.values, self.present)
 
     def select(self, columns: Array) -> Self:
         """Some of the features of a view that holds only numbers."""
         if len(columns) == self.width:
             return self
         features = tuple(self.features[j] for j in columns) if self.features else None
-        return replace(self, values=self.values[:, columns], features=features)
+        return replace(self, values=self._only(columns), features=features)
+
+    def _only(self, columns: Array) -> Matrix:
+        return map_rows(self.values, lambda values, _: values[:, columns])
 
     def dense(self, rows: Rows = slice(None)) -> Array:
         """A float64 copy of some rows, all NaN where the view is missing."""
@@ -242,7 +252,19 @@ class MultiViewData:
             raise InputError("This data has no labels. Pass `labels` to read_views.")
         return self.take(is_labelled(self.y))
 
-    def chunks(self) -> Iterator[Self]:
-        """The samples in order, a few at a time, so that working memory stays bounded."""
+    def spaced(self, count: int) -> Self:
+        """All the samples, or so many that are evenly spaced among them."""
+        return self if len(self) <= count else self.take(spaced_rows(len(self), count))
+
+    def chunks(self, doing: str | None = None) -> Iterator[Self]:
+        """The samples in order, a few at a time, so that working memory stays bounded.
+
+        `doing` names the work, if its progress is to show.
+        """
         width = sum(view.width for view in self.views)
-        return (self.take(rows) for rows in row_chunks(len(self), width))
+        runs = list(row_chunks(len(self), width))
+        return (
+            iter([self])
+            if len(runs) == 1
+            else map(self.take, progress(runs, doing) if doing else runs)
+        )

@@ -16,7 +16,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from manyview.data.views import Array, Matrix, MultiViewData, View
+from manyview.data.matrices import Array, Matrix
+from manyview.data.views import MultiViewData, View
 from manyview.models.classifier import MultiViewClassifier
 from manyview.models.protocols import CurvePredictor
 from manyview.models.supervised import SupervisedEstimator

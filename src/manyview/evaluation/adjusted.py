@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, stats
 
-from manyview.data.views import Array, as_word
+from manyview.data.matrices import Array
+from manyview.data.views import as_word
 from manyview.evaluation.statistics import Z_95
 
 

@@ -3,7 +3,7 @@
 from scipy.optimize import linear_sum_assignment
 from sklearn import metrics
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 
 
 def agreement(labels: Array, clusters: Array) -> dict[str, float]:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from manyview.data.views import Array, as_word
+from manyview.data.matrices import Array
+from manyview.data.views import as_word
 from manyview.evaluation.statistics import SIGNIFICANT, holm
 from manyview.evaluation.survival import log_rank
 from manyview.messages import InputError, listing, quietly

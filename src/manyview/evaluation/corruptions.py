@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from manyview.data.views import Array, MultiViewData, View
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData, View
 from manyview.preprocessing.summary import Summary
 
 

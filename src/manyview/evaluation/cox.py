@@ -7,7 +7,7 @@ from scipy import optimize, sparse
 from sklearn.base import BaseEstimator
 from sklearn.preprocessing import StandardScaler
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.outcomes.survival import kaplan_meier
 
 PENALTIES = np.logspace(5, 0, 6)

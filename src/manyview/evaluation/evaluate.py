@@ -12,8 +12,9 @@ from sklearn.base import BaseEstimator, clone
 
 from manyview.data import convert
 from manyview.data.labels import annotated
+from manyview.data.matrices import Array
 from manyview.data.subjects import find_subjects, name_order, number_groups, warn_of_subjects
-from manyview.data.views import Array, MultiViewData, View
+from manyview.data.views import MultiViewData, View
 from manyview.evaluation import tables
 from manyview.evaluation.associations import relate
 from manyview.evaluation.findings import findings

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from manyview.data.labels import align
+from manyview.data.matrices import Array
 from manyview.data.subjects import stratified_folds
-from manyview.data.views import Array, MultiViewData
+from manyview.data.views import MultiViewData
 from manyview.evaluation.tasks.base import Task
 from manyview.messages import InputError, counted, warn
 from manyview.models.rules import COUNT

@@ -8,7 +8,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.ensemble import ExtraTreesClassifier
 
-from manyview.data.views import Array, Matrix, MultiViewData, View
+from manyview.data.matrices import Array, Matrix
+from manyview.data.views import MultiViewData, View
 from manyview.evaluation.folds import Fold
 from manyview.preprocessing.screening import stratum_effects
 from manyview.preprocessing.steps import Impute

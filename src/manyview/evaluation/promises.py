@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from manyview.data.views import Array, as_word
+from manyview.data.matrices import Array
+from manyview.data.views import as_word
 from manyview.evaluation.associations import is_categorical
 from manyview.evaluation.statistics import SIGNIFICANT, holm, mean_and_error, wilson_interval
 from manyview.evaluation.tasks.base import Promise, Task

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from manyview import __version__
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.evaluation.tasks.base import Task
 
 LIBRARIES = ("numpy", "pandas", "scikit-learn", "scipy", "torch")

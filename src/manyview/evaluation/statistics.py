@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 
 SIGNIFICANT = 0.05
 Z_95 = 1.96

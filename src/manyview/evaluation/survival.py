@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.evaluation.statistics import holm
 from manyview.messages import InputError, listing
 from manyview.outcomes.events import read_events

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from manyview.data.views import Array, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData
 from manyview.evaluation import importance
 from manyview.evaluation.folds import Fold
 from manyview.evaluation.statistics import bootstrap, holm, mean_and_error, paired_test

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from manyview.data.views import Array, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData
 from manyview.evaluation import corruptions, importance
 from manyview.evaluation.folds import Fold
 from manyview.evaluation.tasks.base import MODEL, Task

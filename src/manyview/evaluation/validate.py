@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from manyview.data.matrices import Array
 from manyview.data.subjects import given_subjects
-from manyview.data.views import Array, MultiViewData
+from manyview.data.views import MultiViewData
 from manyview.evaluation import corruptions, tables
 from manyview.evaluation.associations import relate
 from manyview.evaluation.drift import Drift

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from manyview.data.views import Array, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData
 from manyview.experiments.artifacts import Artifacts
 from manyview.experiments.specs import MethodSpec
 from manyview.experiments.trials import Trial, TrialResult

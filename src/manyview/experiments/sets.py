@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from manyview import datasets
+from manyview.data.matrices import Array
 from manyview.data.subjects import given_subjects, name_order, stratified_folds
-from manyview.data.views import Array, MultiViewData
+from manyview.data.views import MultiViewData
 from manyview.io.read import read_views, split_source
 from manyview.messages import InputError, listing
 from manyview.models.supervised import usable_rows

@@ -5,7 +5,7 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.cluster import KMeans
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.graphs.knn import Graph
 from manyview.graphs.spectrum import spectrum
 from manyview.preprocessing.steps import unit_rows

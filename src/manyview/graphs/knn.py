@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.graphs.neighbours import others
 
 Graph: TypeAlias = sparse.csr_array

@@ -9,7 +9,8 @@ import pandas as pd
 import torch
 from scipy import sparse
 
-from manyview.data.views import Array, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData
 from manyview.graphs.knn import Graphs
 from manyview.graphs.neighbours import nearest
 from manyview.graphs.weights import weigh_views
@@ -90,7 +91,7 @@ class LandmarkIndex:
         """
         landmarks = np.hstack(self.landmarks)
         sums = [each.astype(float) for each in self.landmarks]
-        for chunk in data.chunks():
+        for chunk in data.chunks("Refining landmarks"):
             points, shares = self.locate(chunk)
             cells = nearest(self.query(points, shares).astype(np.float32), landmarks, 1, device)[1][
                 :, 0
@@ -148,8 +149,8 @@ class LandmarkIndex:
             return self.query(*self.locate(rows)).astype(np.float32)
 
         reach = [
-            nearest(asked(chunk), landmarks, COVERED_BY, device)[0][:, -1]
-            for chunk in data.chunks()
+            nearest(asked(chunk), landmarks, COVERED_BY, device)[0].min(axis=1)
+            for chunk in data.chunks("Choosing landmarks")
         ]
         pool = np.argsort(np.concatenate(reach), kind="stable")[: 10 * N_COVERING]
         queries, points = asked(data.take(pool)), np.hstack(self.locate(data.take(pool))[0])

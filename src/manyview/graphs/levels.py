@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.graphs import cuts
 from manyview.graphs.knn import Graph, Graphs
 from manyview.graphs.partition import LOWEST_RESOLUTION, STEP, Partition, stability

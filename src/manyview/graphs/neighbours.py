@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from manyview.data.views import Array, row_chunks
+from manyview.data.matrices import Array, row_chunks
 
 JITTER = 1e-4
 

@@ -6,7 +6,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.graphs import cuts
 from manyview.graphs.knn import Graph, Graphs
 from manyview.parts import part

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.graphs.knn import Graph
 
 MAX_DENSE_ROWS = 400

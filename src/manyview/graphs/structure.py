@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import torch
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.graphs.knn import Graphs
 from manyview.graphs.landmarks import NEARLY_COMPLETE, LandmarkIndex
 from manyview.graphs.levels import ROWS_PER_CLUSTER

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from manyview.data.views import Array, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData
 from manyview.stacking.ensemble import ViewEnsemble
 from manyview.stacking.meta import MetaLearner
 
@@ -29,10 +30,7 @@ def contributions(
     its feature causes on the row's path (Saabas, 2014). How far each view is believed, which is
     `presence` and the hypotheses' `log_weight`, stays as it is for the row.
     """
-    like = torch.zeros(())
-    features = [
-        project(view, like) for project, view in zip(ensemble.projections, rows.views, strict=True)
-    ]
+    features = ensemble.project(rows, torch.zeros(()))
     totals = [torch.zeros_like(each.plain) for each in features]
     nodes, weights = np.polynomial.legendre.leggauss(N_STEPS)
     for node, weight in zip((nodes + 1) / 2, weights / 2, strict=True):

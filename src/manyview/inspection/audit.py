@@ -1,7 +1,7 @@
 """Training rows whose label, or one of whose views, probably belongs to another sample."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Self
 
 import numpy as np
@@ -9,9 +9,15 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from manyview.data.views import Array, row_chunks
+from manyview.data.matrices import Array, row_chunks
+from manyview.data.views import MultiViewData
+from manyview.inspection.mismatch import Mismatch
+from manyview.messages import progress
 from manyview.parts import part
+from manyview.stacking.crossfit import OutOfFoldScores
+from manyview.stacking.ensemble import ViewEnsemble
 from manyview.stacking.fusion import Fusion
+from manyview.stacking.meta import MetaLearner
 from manyview.stacking.stacker import ViewScores
 
 WRONG_LABEL, WRONG_VIEW = 0.02, 0.03  # prior chances, for a row of curated training data
@@ -25,49 +31,85 @@ class Audit:
     The evidence that a view or a set of views belongs with the label y is log p(y | s) / p₀(y).
 
     Attributes:
-        y, scores: each training row's outcome, and its fused out-of-fold score.
+        y, predicted: each training row's outcome, and what its out-of-fold score says of it.
         doubts: (n, 1 + V) the probability that the label is another sample's, and each view.
         mismatch: (n,) the log odds, apart from the label, against the view that fits least.
     """
 
     samples: Array
     y: Tensor
-    scores: Tensor
+    predicted: Array
     doubts: Array
     mismatch: Array
 
     @classmethod
     def fit(
-        cls, held_out: ViewScores, y: Tensor, fusion: Fusion, mismatch: Array, samples: pd.Index
+        cls,
+        data: MultiViewData,
+        y: Tensor,
+        subjects: Array,
+        scores: OutOfFoldScores,
+        meta_learner: MetaLearner,
+        final: ViewEnsemble,
+        answer: Callable[[Tensor], Array],
+        verbose: bool,
     ) -> Self:
-        """`mismatch` is (n, V), as the function of that name gives it."""
-        results = [
-            _weigh(held_out[rows], y[rows], torch.tensor(mismatch[rows]).float(), fusion)
-            for rows in row_chunks(len(y), held_out.scores[0].numel())
-        ]
-        scores, doubts = map(torch.cat, zip(*results, strict=True))
-        worst = np.where(held_out.present, mismatch, -np.inf).max(axis=1)
-        return cls(samples.to_numpy(), y, scores, doubts.numpy(), worst)
+        """Rows that cross-fitting has not scored are scored here, a chunk at a time."""
+        like, fusion = torch.zeros((), device=scores.config.device), meta_learner.fusion
+        predicted, worst = np.empty(len(y)), np.empty(len(y), np.float32)
+        doubts = np.empty((len(y), 1 + len(data.views)), np.float32)
+
+        def record(rows: Array, views: ViewScores, misfit: Array) -> None:
+            fused, doubts[rows] = _weigh(views, y[rows], torch.tensor(misfit).float(), fusion)
+            predicted[rows] = answer(fused)
+            worst[rows] = np.where(views.present, misfit, -np.inf).max(axis=1)
+
+        held, views = data.take(scores.rows), meta_learner.stacker(scores.held_out)
+        mismatch, misfit = Mismatch.fit(
+            final.components(held, like), held.present, subjects[scores.rows], data.same_source
+        )
+        for chunk in row_chunks(len(held), views.scores[0].numel()):
+            record(scores.rows[chunk], views[chunk], misfit[chunk])
+        unscored = list(scores.unscored(sum(view.width for view in data.views)))
+        for rows, ensemble in progress(unscored, "Auditing", verbose):
+            some = data.take(rows)
+            misfit = mismatch(final.components(some, like), some.present)
+            record(rows, meta_learner.stacker(ensemble(some, like)), misfit)
+        return cls(data.samples.to_numpy(), y, predicted, doubts, worst)
+
+    @property
+    def doubt(self) -> Array:
+        """(n,) the probability that the label or any view is another sample's."""
+        return self.doubts.sum(axis=1, dtype=float).clip(max=1)
+
+    @property
+    def ranking(self) -> Array:
+        """The rows' positions, the most doubtful first."""
+        return np.lexsort([-self.mismatch, -self.doubt])
+
+    @property
+    def flagged(self) -> Array:
+        """The samples that are more likely mixed up than not, the most doubtful first."""
+        return self.samples[self.ranking[: np.sum(self.doubt > 0.5)]]
 
     def to_frame(
-        self, outcomes: Mapping[str, Array], views: list[str], order: list[int]
+        self, rows: Array, outcomes: Mapping[str, Array], views: list[str], order: list[int]
     ) -> pd.DataFrame:
-        """The most doubtful rows first. `order` finds `views` among this audit's."""
-        doubts = self.doubts[:, [0, *(1 + v for v in order)]].astype(float)
+        """Some of the rows, given their `outcomes`. `order` finds `views` among this audit's."""
+        doubts = self.doubts[rows][:, [0, *(1 + v for v in order)]].astype(float)
         doubt, names = doubts.sum(axis=1).clip(max=1), np.array(["label", *views], dtype=object)
         flagged = doubt > 0.5
         named = flagged & (doubts.max(axis=1) > STANDS_OUT * doubt)
         columns = {
-            "sample": self.samples,
+            "sample": self.samples[rows],
             **outcomes,
             "flagged": flagged,
             "doubt": doubt,
             "suspect": np.where(named, names[doubts.argmax(axis=1)], ""),
-            "mismatch": self.mismatch.astype(float),
+            "mismatch": self.mismatch[rows].astype(float),
         }
         each = pd.DataFrame(doubts, columns=[f"doubt:{name}" for name in names])
-        table = pd.concat([pd.DataFrame(columns), each], axis=1)
-        return table.sort_values(["doubt", "mismatch"], ascending=False, ignore_index=True)
+        return pd.concat([pd.DataFrame(columns), each], axis=1)
 
 
 def _weigh(views: ViewScores, y: Tensor, mismatch: Tensor, fusion: Fusion) -> tuple[Tensor, Tensor]:

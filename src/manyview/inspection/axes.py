@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from manyview.data.views import Array, View
+from manyview.data.matrices import Array
+from manyview.data.views import View
 from manyview.preprocessing.recipes import normalised
 
 MAX_ROWS, MAX_CELLS = 5000, 2**25

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from manyview.data.views import Array, MultiViewData, View
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData, View
 from manyview.messages import counted, listing
 from manyview.preprocessing.fences import fences
 from manyview.preprocessing.summary import Summary
@@ -15,7 +16,7 @@ GAP_CODES = np.concatenate([NINES[1:], -NINES, [-1, -888, 888, -777, 777, -8888,
 FEWEST_VALUES = 5  # with fewer other values, -1 is one more level of a scale
 STANDS_APART = 3.0  # times as far from the median as the fence, and as any other cell
 WILD_SHARE, FEW_WILD = 0.02, 3  # with more rows than both, the view just has heavy tails
-MAX_COLUMNS = 200  # are looked at closely, which bounds the time
+MAX_COLUMNS, MAX_CELLS = 200, 2**22  # are looked at closely, which bounds the time and the memory
 
 
 def odd_cells(data: MultiViewData) -> Iterator[str]:
@@ -27,7 +28,8 @@ def odd_cells(data: MultiViewData) -> Iterator[str]:
         ends = np.stack([summary.low, summary.high])
         is_far = (ends < fence.low) | (ends > fence.high)
         suspects = np.flatnonzero((is_far | np.isin(ends, GAP_CODES)).any(axis=0))
-        if len(columns := np.setdiff1d(suspects, list(view.categories))[:MAX_COLUMNS]):
+        most = min(MAX_COLUMNS, MAX_CELLS // len(view.present) + 1)
+        if len(columns := np.setdiff1d(suspects, list(view.categories))[:most]):
             values = view.select(columns).dense()
             names = np.array(view.feature_names)[columns]
             coded = np.column_stack([_is_code(column) for column in values.T])

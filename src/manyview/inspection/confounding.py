@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from manyview.data.views import Array, MultiViewData
-from manyview.inspection.profile import Profile
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData
+from manyview.inspection.profile import MAX_ROWS, Profile
 from manyview.messages import listing, warn
 from manyview.preprocessing.batches import BatchCorrection, batch_names
 
@@ -39,6 +40,7 @@ def warn_of_other_mixes(
     ):
         for name in set(names) - correction.known.keys() - found:
             rows = np.flatnonzero(raw.present & (names == name))
+            rows = rows[:: len(rows) // MAX_ROWS + 1]
             if len(rows) >= correction.min_rows and profile.has_other_mix(
                 raw.take(rows), aligned.take(rows)
             ):

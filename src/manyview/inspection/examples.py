@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manyview.data.views import Array, View
+from manyview.data.matrices import Array
+from manyview.data.views import View
 from manyview.preprocessing.constants import MAX_TEXTS
 from manyview.preprocessing.encoders.pretrained import PretrainedModels
 from manyview.preprocessing.encoders.tfidf import Tfidf

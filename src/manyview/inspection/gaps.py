@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import stats
 
-from manyview.data.views import Array, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData
 from manyview.messages import warn
 
 STRONG = 0.25  # Cramér's V², the share of the variance of lacking that the clusters explain

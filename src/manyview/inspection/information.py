@@ -6,7 +6,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from torch import Tensor
 
 from manyview.conformal.calibration import CalibrationSet
-from manyview.data.views import Array, row_chunks
+from manyview.data.matrices import Array, row_chunks
 from manyview.outcomes.base import Outcome
 from manyview.stacking.fusion import Fusion
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from manyview.data.views import Array, View, row_chunks
+from manyview.data.matrices import Array, row_chunks
+from manyview.data.views import View
 from manyview.preprocessing.summary import Summary
 
 COLUMNS = ["cluster", "view", "feature", "effect", "mean_in", "mean_out", "n_measured"]

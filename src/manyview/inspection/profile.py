@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from manyview.data.views import Array, View
+from manyview.data.matrices import Array, blocks
+from manyview.data.views import View
 from manyview.parts import part
 from manyview.preprocessing.steps import Impute
 from manyview.preprocessing.summary import Summary
@@ -118,8 +119,8 @@ class Profile:
 def fingerprints(view: View) -> Array:
     """(n,) a number that equal rows share: a random projection that is the same at every call."""
     probe = np.random.default_rng(0).normal(size=view.width)
-    cells = Impute(np.zeros(view.width))(view.values)
-    mantissa, exponent = np.frexp(cells @ probe)
+    fill = Impute(np.zeros(view.width))
+    mantissa, exponent = np.frexp(np.hstack([fill(x) @ probe for x in blocks(view.values)]))
     return np.ldexp(mantissa.round(10), exponent)
 
 

@@ -1,15 +1,19 @@
 """Writing results as an .h5ad or .h5mu file: into a copy of the input, where that is one."""
 
+import shutil
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
 
+from manyview.data.matrices import Array
 from manyview.data.scverse import add_results
-from manyview.data.views import Array, MultiViewData, View
-from manyview.io.formats.scverse import library, load
+from manyview.data.views import MultiViewData, View
+from manyview.io.backed import backed
+from manyview.io.formats.scverse import library, load, stays_on_disk
 from manyview.io.names import shorten
 from manyview.io.output import whole_file
 from manyview.messages import counted, warn
@@ -25,17 +29,34 @@ def write_annotated(
 ) -> None:
     """`table` and `embedding` have a row for each sample of `data`, as read from `inputs`."""
     alike = [each for each in inputs if each.suffix.lower() == path.suffix.lower()]
-    with warnings.catch_warnings(action="ignore"):
-        container = load(alike[0]) if alike else _container(data, path)
-    names = shorten(container.obs_names, id_pattern if alike else None)
-    samples = data.samples.astype(str)
-    if lacking := int((~samples.isin(names)).sum()):
-        warn(f"{path} leaves out {counted(lacking, 'sample')} that {alike[0]} does not have.")
-    add_results(
-        container, table, embedding, None if names.equals(samples) else samples.get_indexer(names)
-    )
-    with whole_file(path) as draft, warnings.catch_warnings(action="ignore"):
-        container.write(draft)
+
+    def add_to(container: Any) -> None:
+        names = shorten(container.obs_names, id_pattern if alike else None)
+        samples = data.samples.astype(str)
+        if lacking := int((~samples.isin(names)).sum()):
+            warn(f"{path} leaves out {counted(lacking, 'sample')} that {alike[0]} does not have.")
+        rows = None if names.equals(samples) else samples.get_indexer(names)
+        add_results(container, table, embedding, rows)
+
+    with whole_file(path) as draft:
+        if alike and stays_on_disk(alike[0]):
+            return _edit_in_place(shutil.copyfile(alike[0], draft), add_to)
+        with warnings.catch_warnings(action="ignore"):
+            container = load(alike[0]) if alike else _container(data, path)
+        add_to(container)
+        with warnings.catch_warnings(action="ignore"):
+            return container.write(draft)
+
+
+def _edit_in_place(path: Path, edit: Callable[[Any], None]) -> None:
+    """Change `obs`, and add to `obsm`, without reading the file's matrices."""
+    write = library("anndata.io").write_elem
+    with library("h5py").File(path, "r+") as file:
+        obs = backed(file).obs
+        edit(changed := SimpleNamespace(obs=obs, obs_names=obs.index, obsm={}))
+        write(file, "obs", changed.obs)
+        for key, value in changed.obsm.items():
+            write(file, f"obsm/{key}", value)
 
 
 def _container(data: MultiViewData, path: Path) -> Any:

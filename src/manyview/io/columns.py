@@ -1,7 +1,7 @@
 """From a table's columns to a view's features: what is kept, and what is a category."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,16 +10,18 @@ import pandas as pd
 
 from manyview.data.dates import date_order
 from manyview.data.kinds import UNCLEAR_DATE
+from manyview.data.matrices import Array, Matrix, count_gaps, map_rows, row_chunks, stack_rows
 from manyview.data.split import LEFT_OUT
 from manyview.data.validate import column_names, distinct, make_view
-from manyview.data.views import Array, View, count_gaps
+from manyview.data.views import View
 from manyview.io.cells import GAPS_AMONG_NUMBERS
-from manyview.io.contents import Table
+from manyview.io.contents import Deferred, Table
 from manyview.io.layout import ID_HEADER
 from manyview.io.settings import Settings
-from manyview.messages import InputError, listing, notify, warn
+from manyview.messages import InputError, listing, notify, progress, warn
 
 MANY_WORDS = 20
+ANCHOR = "\0"  # a column of no table, which keeps a frame from having none
 TRUTH = {"TRUE": 1, "FALSE": 0, "True": 1, "False": 0, "true": 1, "false": 0}
 WITH_UNIT = re.compile(
     r"[-+(]?[$€£]\s?-?\d[\d.,]*\)?|[-+]?\d[\d.,]*\s?(?:[%$€£]|[a-zµ°][A-Za-z/]{0,5})"
@@ -28,6 +30,8 @@ WITH_UNIT = re.compile(
 
 
 def table_view(table: Table, settings: Settings, label: str | None) -> View:
+    if table.deferred:
+        return _deferred_view(table, table.deferred, settings, label)
     frame, names = table.frame, column_names(table.frame)
     known = names or tuple(str(j + 1) for j in range(frame.shape[1]))
     kept, kinds = _kept(table.name, known, settings, label), _given_kinds(table, known, settings)
@@ -66,6 +70,41 @@ def table_view(table: Table, settings: Settings, label: str | None) -> View:
     if names:
         return view
     return replace(view, features=None) if kept.all() else replace(view, numbered_among=len(known))
+
+
+def _deferred_view(table: Table, deferred: Deferred, settings: Settings, label: str | None) -> View:
+    """The columns in the frame are read as any table's, and put among the others on disk."""
+    table = table.only(_kept(table.name, tuple(table.headers), settings, label))
+    gone = {f"{table.name}:{name}" for name in deferred.headers.difference(table.frame.columns)}
+    rest = {x: [e for e in getattr(settings, x) if e not in gone] for x in ("drop", "keep")}
+    anchored = replace(table, frame=table.frame.assign(**{ANCHOR: np.float32(0)}), deferred=None)
+    settings = replace(settings, drop=rest["drop"], keep=rest["keep"])
+    if not (unread := [name for name in table.headers if name in deferred.unread]):
+        return table_view(replace(table, deferred=None), settings, label)
+    held = table_view(anchored, settings, label)
+    features = table.headers[table.headers.isin([*unread, *held.feature_names])]
+    places, own = features.get_indexer(unread), features.get_indexer(held.feature_names[:-1])
+
+    def runs() -> Iterator[Array]:
+        start = 0
+        for frame in deferred.read(unread):
+            numbers = frame.to_numpy(
+                np.float32 if (frame.dtypes == np.float32).all() else float, copy=True
+            )
+            numbers[np.isin(numbers, settings.gap_codes)] = np.nan
+            run = np.empty((len(frame), len(features)), np.result_type(numbers, held.values))
+            run[:, places], run[:, own] = numbers, held.values[start : start + len(frame), :-1]
+            start += len(frame)
+            yield run
+
+    n_runs = len(list(row_chunks(len(table.frame), len(unread))))
+    values = stack_rows(progress(runs(), f"Reading {table.where}", total=n_runs))
+    return replace(
+        make_view(table.name, values, features),
+        categories={int(own[j]): words for j, words in held.categories.items()},
+        kinds={int(own[j]): kind for j, kind in held.kinds.items()},
+        origin=table.origin,
+    )
 
 
 def _given_kinds(table: Table, known: tuple[str, ...], settings: Settings) -> dict[str, str]:
@@ -112,9 +151,13 @@ def array_view(view: View, settings: Settings, label: str | None) -> View:
 
 
 def _with_gaps(view: View, codes: list[float]) -> View:
-    values = view.values.copy()
-    cells = values if isinstance(values, np.ndarray) else values.data
-    cells[np.isin(cells, codes)] = np.nan
+    def blanked(values: Matrix, _: slice) -> Matrix:
+        values = values.copy()
+        cells = values if isinstance(values, np.ndarray) else values.data
+        cells[np.isin(cells, codes)] = np.nan
+        return values
+
+    values = map_rows(view.values, blanked)
     return replace(view, values=values, present=view.present & (count_gaps(values) < view.width))
 
 

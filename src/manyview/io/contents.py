@@ -1,11 +1,29 @@
 """What a file holds, once its format has been read."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
 
+from manyview.data.matrices import Array
 from manyview.data.views import View
+from manyview.io.limits import check_cells
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """The columns of plain numbers in a large table, which are not in its frame.
+
+    Attributes:
+        headers: those of all the table's columns, in order.
+        unread: those that are deferred.
+        read: gives the named ones, in runs of rows.
+    """
+
+    headers: pd.Index
+    unread: frozenset[str]
+    read: Callable[[Sequence[str]], Iterator[pd.DataFrame]]
 
 
 @dataclass(eq=False)
@@ -23,6 +41,7 @@ class Table:
         categorical: the columns that the file declares to be categories.
         folder: that to which its paths of pictures are relative.
         origin: the wide table that it was split from.
+        deferred: its further columns, if it is too large to be held.
     """
 
     name: str
@@ -35,6 +54,31 @@ class Table:
     categorical: frozenset[str] = frozenset()
     folder: Path = Path()
     origin: str | None = None
+    deferred: Deferred | None = None
+
+    @property
+    def headers(self) -> pd.Index:
+        if self.deferred is None:
+            return self.frame.columns
+        every = self.deferred.headers
+        return every[every.isin(self.frame.columns) | every.isin(self.deferred.unread)]
+
+    def only(self, wanted: Array) -> "Table":
+        """Those of the `headers` that a mask marks."""
+        if self.deferred is None:
+            return replace(self, frame=self.frame.loc[:, wanted])
+        names = self.headers[wanted]
+        deferred = replace(self.deferred, unread=self.deferred.unread.intersection(names))
+        return replace(
+            self, frame=self.frame.loc[:, self.frame.columns.isin(names)], deferred=deferred
+        )
+
+    def load(self) -> None:
+        """Bring any deferred columns into the frame."""
+        if self.deferred is not None:
+            check_cells(Path(self.where), [(len(self.frame), len(self.headers))])
+            rest = pd.concat(self.deferred.read([*self.deferred.unread])).set_axis(self.frame.index)
+            self.frame, self.deferred = pd.concat([self.frame, rest], axis=1)[self.headers], None
 
     def with_features_in_rows(self) -> "Table":
         """Say that the first column names features, and the header samples."""

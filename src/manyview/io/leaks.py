@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from manyview.data.views import Array, MultiViewData, row_chunks
+from manyview.data.matrices import Array, row_chunks
+from manyview.data.views import MultiViewData
 from manyview.messages import warn
 
 MAX_ROWS = 1000

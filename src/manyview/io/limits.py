@@ -2,11 +2,14 @@
 
 import gzip
 import math
+import shutil
+import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from manyview.data.matrices import is_large
 from manyview.messages import InputError
 
 MAX_CELLS = 10**9  # stored numbers in one file: 8 GB in memory
@@ -21,6 +24,16 @@ def check_cells(path: Path, shapes: Iterable[Iterable[int]]) -> None:
         raise InputError(
             f"{path} claims {cells:,} values, and the limit is {MAX_CELLS:,}. Save it as a sparse "
             "matrix, or keep fewer features."
+        )
+
+
+def check_room(path: Path, n_cells: int) -> None:
+    """Numbers that are not held in memory need a working copy on disk."""
+    folder = tempfile.gettempdir()
+    if is_large(n_cells) and 4 * n_cells > (free := shutil.disk_usage(folder).free):
+        raise InputError(
+            f"{path} claims {n_cells:,} values, and {folder} has room for {free // 4:,}. Set "
+            "TMPDIR to a folder on a larger disk, or keep fewer features."
         )
 
 
@@ -40,12 +53,16 @@ def check_archive(path: Path) -> None:
 
 
 def check_hdf5(path: Path) -> None:
+    check_cells(path, [(hdf5_cells(path),)])
+
+
+def hdf5_cells(path: Path) -> int:
     import h5py
 
     shapes: list[tuple[int, ...]] = []
     with h5py.File(path) as file:
         file.visititems(lambda _, item: shapes.append(getattr(item, "shape", None) or ()))
-    check_cells(path, shapes)
+    return sum(math.prod(shape) for shape in shapes)
 
 
 def read_bytes(path: Path) -> bytes:

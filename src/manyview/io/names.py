@@ -44,7 +44,7 @@ def name_rows(tables: Sequence[Table], known: Sequence[pd.Index], settings: Sett
 
     def elsewhere(table: Table, picked: dict[Table, list[int]]) -> set[object]:
         others = [other for other in tables if other is not table]
-        axes = [*known, *(axis for other in others for axis in other.frame.axes)]
+        axes = [*known, *(axis for other in others for axis in (other.frame.index, other.headers))]
         axes += [_words(other, j) for other in others for j in picked.get(other, ())]
         return set().union(*map(names, axes))
 
@@ -69,7 +69,7 @@ def name_rows(tables: Sequence[Table], known: Sequence[pd.Index], settings: Sett
         choices[table] = list(dict.fromkeys([*better, *choices[table], 0]))
     for table in (table for table in unnamed if len(choices[table]) > 1):
         others = elsewhere(table, {t: columns[:1] for t, columns in choices.items()})
-        if others.isdisjoint(names(_words(table, choices[table][0])) | names(table.frame.columns)):
+        if others.isdisjoint(names(_words(table, choices[table][0])) | names(table.headers)):
             shared = [j for j in choices[table] if shares(_words(table, j), others)]
             if shared[:1] == [0] and _is_leftover(table, 0):
                 warn(

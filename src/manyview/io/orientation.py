@@ -46,13 +46,15 @@ def orient(
     samples = set().union(*map(names, known))
     undecided = {}
     for table in tables:
-        rows, columns = (len(set(axis).intersection(features)) for axis in table.frame.axes)
+        rows, columns = (
+            len(set(axis).intersection(features)) for axis in (table.frame.index, table.headers)
+        )
         if side := settings.of("samples_in", table.name):
             decide(table, side == "columns")
         elif rows != columns:
             decide(table, rows > columns)
         else:
-            undecided[table] = (names(table.frame.index), names(table.frame.columns))
+            undecided[table] = (names(table.frame.index), names(table.headers))
     while undecided:
         shared = {t: max(len(axis & samples) for axis in axes) for t, axes in undecided.items()}
         table = max(undecided, key=lambda t: (shared[t], bool(t.samples_in), _lists_features(t)))
@@ -147,6 +149,7 @@ def _may_be_turned(table: Table, others: Sequence[Table]) -> bool:
 
 def _turn(table: Table, samples: set[object], settings: Settings) -> None:
     """Columns that describe the features are no samples, unless another file names them so."""
+    table.load()
     frame = table.frame
     is_text = np.array([c.dtype.kind == "O" and not _has_numbers(c) for _, c in frame.items()])
     is_left_out = np.array(list(map(_is_annotation, frame.columns)), bool)

@@ -1,37 +1,171 @@
-"""A Parquet file as a table."""
+"""A Parquet file, or a folder of its parts, as a table."""
 
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
-from manyview.data.views import Array
-from manyview.io.contents import Table
-from manyview.io.layout import INDEX_HEADER
-from manyview.io.limits import check_cells, parsing
-from manyview.messages import warn
+from manyview.data.matrices import Array, is_large, row_chunks
+from manyview.io.contents import Deferred, Table
+from manyview.io.layout import ID_HEADER, INDEX_HEADER
+from manyview.io.limits import check_cells, check_room, parsing
+from manyview.io.settings import Settings
+from manyview.messages import InputError, quietly, warn
+
+HEAD_ROWS = 100
+FIRST_COLUMNS = 3  # are always read, as they show what names the rows and which way the table lies
 
 
-def read_parquet(path: Path, name: str) -> Table:
-    """pandas' index comes first. Unless it has a name of its own, it may be mere row numbers."""
-    from pyarrow import parquet
+@dataclass(frozen=True)
+class ParquetData:
+    path: Path
+    name: str
 
-    with (
-        parsing(path, "Parquet"),
-        parquet.ParquetFile(path, page_checksum_verification=True) as file,
-    ):
-        groups = [file.metadata.row_group(g) for g in range(file.metadata.num_row_groups)]
-        check_cells(path, [(g.column(j).num_values,) for g in groups for j in range(g.num_columns)])
-        frame, id_column = _to_frame(file.read(), path), None
+    def table(self, settings: Settings | None) -> Table:
+        """Given the settings, a large table defers the columns of numbers that they do not name."""
+        with parsing(self.path, "Parquet"):
+            if settings is None or not (unread := self._deferrable(settings)):
+                return replace(self._whole, notes=[])
+            table = self._as_table(self._read([x for x in self._schema.names if x not in unread]))
+        headers = self.head.frame.columns
+        names = frozenset(name for field in unread for name in self._names[field])
+        table.deferred = Deferred(
+            table.frame.columns.difference(headers).append(headers), names, self._runs
+        )
+        table.notes.append("read as it is needed")
+        return table
+
+    @cached_property
+    def head(self) -> Table:
+        with parsing(self.path, "Parquet"), quietly():
+            return self._as_table(self._first_rows)
+
+    @cached_property
+    def _parts(self) -> list[Path]:
+        """In the order of their numbers, as Spark and Dask write them."""
+        if not self.path.is_dir():
+            return [self.path]
+        parts = [part for part in self.path.iterdir() if not part.name.startswith(("_", "."))]
+        if not parts or any(part.is_dir() for part in parts):
+            raise InputError(
+                f"{self.path} must hold the table's parts as Parquet files, and no folders. Save "
+                "it again, without partitioning by a column."
+            )
+        return sorted(parts, key=lambda p: re.sub(r"\d+", lambda m: m[0].zfill(20), p.name))
+
+    def _files(self) -> Iterator[Any]:
+        from pyarrow import parquet
+
+        for part in self._parts:
+            options = {
+                "page_checksum_verification": True,
+                "pre_buffer": False,
+                "buffer_size": 2**16,
+            }
+            with parquet.ParquetFile(part, **options) as file:
+                yield file
+
+    @cached_property
+    def _schema(self) -> pa.Schema:
+        first, *others = (file.schema_arrow for file in self._files())
+        if not all(map(first.equals, others)):
+            raise InputError(f"The parts of {self.path} differ in their columns. Save them alike.")
+        return first
+
+    @cached_property
+    def _n_cells(self) -> int:
+        stored = (file.metadata for file in self._files())
+        groups = [each.row_group(g) for each in stored for g in range(each.num_row_groups)]
+        return sum(g.column(j).num_values for g in groups for j in range(g.num_columns))
+
+    @cached_property
+    def _whole(self) -> Table:
+        check_cells(self.path, [(self._n_cells,)])
+        return self._as_table(self._read(None))
+
+    @cached_property
+    def _first_rows(self) -> pa.Table:
+        check_room(self.path, self._n_cells)
+        batches = (batch for file in self._files() for batch in file.iter_batches(HEAD_ROWS))
+        return pa.Table.from_batches([*islice(batches, 1)], self._schema)
+
+    @cached_property
+    def _names(self) -> dict[str, list[str]]:
+        """The columns that each field of plain numbers, or of vectors of them, becomes."""
+        found = {}
+        for field, column in zip(self._schema, self._first_rows.columns, strict=True):
+            if pa.types.is_integer(field.type) or pa.types.is_floating(field.type):
+                found[field.name] = [field.name]
+            elif pa.types.is_nested(field.type) and not pa.types.is_struct(field.type):
+                width = 0 if (values := _vectors(column)) is None else values.shape[1]
+                found[field.name] = [f"{field.name}_{j + 1}" for j in range(width)]
+        return {field: names for field, names in found.items() if names}
+
+    def _deferrable(self, settings: Settings) -> set[str]:
+        headers = self.head.frame.columns
+        if (
+            not is_large(self._n_cells)
+            or headers.has_duplicates
+            or headers.inferred_type != "string"
+        ):
+            return set()
+        entries = [*settings.outcomes, *settings.categorical, *settings.kinds, *settings.learnt]
+        held = {name.casefold() for x in entries for name in (x, x.partition(":")[2])}
+        id_column = str(settings.of("id_column", self.name))
+        first = headers[: max(FIRST_COLUMNS, int(id_column) if id_column.isdigit() else 0)]
+        return {
+            field
+            for field, names in self._names.items()
+            if names[0] in headers and not (field.casefold() in held or ID_HEADER.fullmatch(field))
+            if field not in (id_column, *first)
+        }
+
+    def _read(self, fields: list[str] | None) -> pa.Table:
+        parts = [file.read(fields, use_pandas_metadata=True) for file in self._files()]
+        return pa.concat_tables(parts).replace_schema_metadata(self._schema.metadata)
+
+    def _runs(self, wanted: Sequence[str]) -> Iterator[pd.DataFrame]:
+        fields = {f: names for f, names in self._names.items() if not set(names).isdisjoint(wanted)}
+        size = next(row_chunks(1, sum(map(len, fields.values())))).stop
+        with parsing(self.path, "Parquet"):
+            for batch in (
+                b for file in self._files() for b in file.iter_batches(size, columns=[*fields])
+            ):
+                columns: dict[str, Array] = {}
+                for field, names in fields.items():
+                    columns |= dict(
+                        zip(names, self._numbers(batch[field], field, len(names)).T, strict=True)
+                    )
+                yield pd.DataFrame(columns)[list(wanted)]
+
+    def _numbers(self, column: pa.Array, field: str, width: int) -> Array:
+        if not pa.types.is_nested(column.type):
+            return column.to_numpy(zero_copy_only=False)[:, None]
+        if (values := _vectors(pa.chunked_array([column]), width)) is None:
+            raise InputError(
+                f"The column {field!r} of {self.path} holds vectors of several lengths. Pad them "
+                "to one length, or remove the column."
+            )
+        return values
+
+    def _as_table(self, stored: pa.Table) -> Table:
+        """pandas' index comes first. Without a name of its own, it may be mere row numbers."""
+        frame, id_column = _to_frame(stored, self.path), None
         if not frame.index.equals(pd.RangeIndex(len(frame))):
             is_single = frame.index.nlevels == 1
             if is_single and not INDEX_HEADER.fullmatch(str(frame.index.name or "")):
                 id_column = 0
             names = [frame.index.name or ""] if is_single else None
             frame = frame.reset_index(names=names, allow_duplicates=True)
-        return Table(name, str(path), frame.reset_index(drop=True), id_column=id_column)
+        return Table(self.name, str(self.path), frame.reset_index(drop=True), id_column=id_column)
 
 
 def _to_frame(table: pa.Table, path: Path) -> pd.DataFrame:
@@ -49,14 +183,15 @@ def _to_frame(table: pa.Table, path: Path) -> pd.DataFrame:
     return pd.concat(blocks, axis=1) if nested else frame
 
 
-def _vectors(column: pa.ChunkedArray) -> Array | None:
-    """(n, length), with NaN in the rows that have no list or an empty one."""
+def _vectors(column: pa.ChunkedArray, width: int | None = None) -> Array | None:
+    """(n, width), with NaN in the rows that have no list or an empty one."""
     if pa.types.is_map(column.type):
         return None
     lengths = compute.list_value_length(column).fill_null(0).to_numpy()
     cells, filled = compute.list_flatten(column).to_numpy(), lengths > 0
-    if cells.dtype.kind not in "biuf" or len(set(lengths[filled])) != 1:
+    width = width or int(lengths.max(initial=0))
+    if cells.dtype.kind not in "biuf" or not width or (lengths[filled] != width).any():
         return None
-    values = np.full((len(column), lengths.max()), np.nan, np.result_type(cells, np.float32))
-    values[filled] = cells.reshape(-1, lengths.max())
+    values = np.full((len(column), width), np.nan, np.result_type(cells, np.float32))
+    values[filled] = cells.reshape(-1, width)
     return values

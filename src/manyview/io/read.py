@@ -285,10 +285,13 @@ def _check_survival(survival: Sequence[str] | None, label_column: str | None) ->
 
 
 def _features(files: list[Contents]) -> Mapping[str, Collection[str]]:
-    numbers = {
-        t.name: list(map(str, range(1, t.frame.shape[1] + 1))) for f in files for t in f.tables
-    }
-    found = {t.name: column_names(t.frame) or numbers[t.name] for f in files for t in f.tables}
+    def names(table: Table) -> Collection[str]:
+        headers = table.headers
+        return column_names(pd.DataFrame(columns=headers)) or [
+            str(j + 1) for j in range(len(headers))
+        ]
+
+    found = {table.name: names(table) for file in files for table in file.tables}
     return found | {view.name: view.features or () for file in files for view in file.views}
 
 

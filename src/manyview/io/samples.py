@@ -35,6 +35,7 @@ def find_samples(
             and len(rows) > 2
             and FOOTER.fullmatch(str(rows[-1]))
         ):
+            table.load()
             table.frame = table.frame.iloc[:-1]
             table.notes.append(f"the last row, {rows[-1]!r}, skipped")
     wanted = set(settings.outcomes)
@@ -45,7 +46,8 @@ def find_samples(
     orient(views, [*known, *(table.frame.index for table in sides)], {*features, *wanted}, settings)
 
     named = [table for table in tables if is_named(table.frame.index)]
-    _drop_empty_rows([table for table in tables if table not in named])
+    if not any(table.deferred for table in tables):
+        _drop_empty_rows([table for table in tables if table not in named])
     for table in named:
         _drop_nameless_rows(table)
     _undo_r_names(named, known)
@@ -57,7 +59,7 @@ def find_samples(
     for table in tables:
         if settings.gap_codes:
             table.frame = table.frame.mask(table.frame.isin(settings.gap_codes))
-        rows, columns = table.frame.shape
+        rows, columns = len(table.frame), len(table.headers)
         size = f"{counted(rows, 'sample')}, {counted(columns, 'column')}"
         if table in was_read:
             notify(f"{table.where}: {'; '.join([size, *table.notes])}.")
@@ -67,6 +69,7 @@ def find_samples(
 def _drop_nameless_rows(table: Table) -> None:
     if not (nameless := np.asarray(table.frame.index == "")).any():
         return
+    table.load()
     if (filled := nameless & table.frame.notna().any(axis=1).to_numpy()).any():
         raise InputError(
             f"Sample {filled.argmax() + 1} of {table.where} has values but no name. Name it, or "

@@ -8,8 +8,8 @@ from typing import Any
 
 from manyview.io.contents import Table
 from manyview.io.layout import Layout, find_layout
-from manyview.io.parquet import read_parquet
-from manyview.io.settings import Settings
+from manyview.io.parquet import ParquetData
+from manyview.io.settings import SIDE_TABLES, Settings
 from manyview.io.text import head, parse_text, read_utf8
 from manyview.io.workbook import Sheet, read_sheets
 from manyview.messages import InputError
@@ -67,16 +67,20 @@ class Source:
     @cached_property
     def header(self) -> list[str]:
         if self.ending in PARQUET:
-            return [str(name) for name in self.table().frame.columns]
+            return [str(name) for name in self._parquet.head.frame.columns]
         return (self.layout.header if self.layout else None) or []
 
-    def table(self, part: bytes | None = None, as_typed: Collection[str] = ()) -> Table:
+    def table(
+        self, part: bytes | None = None, as_typed: Collection[str] = (), may_defer: bool = False
+    ) -> Table:
         """The whole as one table; or a `part` of the text, whose first line is the header.
 
-        The columns `as_typed` stay text, even if they hold numbers.
+        The columns `as_typed` stay text, even if they hold numbers. With `may_defer`, a large
+        Parquet file's plain numbers are left unread.
         """
         if self.ending in PARQUET:
-            return replace(self._parquet, notes=[])
+            is_view = may_defer and self.name not in SIDE_TABLES
+            return self._parquet.table(self.settings if is_view else None)
         layout = self.layout if part is None else find_layout(head(part), self.separator, 1)
         if layout is None:
             raise InputError(f"{self.where} has no rows of data. Check that it is the right file.")
@@ -89,8 +93,8 @@ class Source:
         return table
 
     @cached_property
-    def _parquet(self) -> Table:
-        return read_parquet(self.path, self.name)
+    def _parquet(self) -> ParquetData:
+        return ParquetData(self.path, self.name)
 
 
 def open_sources(path: Path, name: str | None, settings: Settings) -> list[Source]:

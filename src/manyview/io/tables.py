@@ -1,9 +1,13 @@
 """Writing a table of results in the format that its file's ending names."""
 
 import gzip
-from collections.abc import Callable
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import IO
 
 import pandas as pd
 
@@ -17,13 +21,24 @@ OTHER_FORMATS = {".xls", ".xlsm", ".ods", ".rds", ".rdata", ".mat", ".npy", ".np
 OTHER_FORMATS |= {".h5", ".h5ad", ".h5mu", ".loom", ".feather", ".html", ".pdf", ".bz2", ".xz"}
 
 
+Writer = Callable[[Iterable[pd.DataFrame], IO[bytes]], None]
+
+
 def write_table(table: pd.DataFrame, path: PathLike) -> None:
+    write_parts([table], path)
+
+
+def write_parts(parts: Iterable[pd.DataFrame], path: PathLike) -> None:
+    """Write a table as its runs of rows come. Until the last has, the file has no name."""
     write = table_writer(Path(path))
-    with whole_file(path) as draft:
-        write(table, draft)
+    with whole_file(path) as draft, tempfile.TemporaryFile(dir=draft.parent) as nameless:
+        write(parts, nameless)
+        nameless.seek(0)
+        with draft.open("wb") as file:
+            shutil.copyfileobj(nameless, file)
 
 
-def table_writer(path: Path) -> Callable[[pd.DataFrame, Path], object]:
+def table_writer(path: Path) -> Writer:
     name = path.name.lower()
     ending, is_packed = Path(name.removesuffix(".gz")).suffix, name.endswith(".gz")
     if ending in OTHER_FORMATS or (is_packed and ending in WRITERS):
@@ -32,16 +47,18 @@ def table_writer(path: Path) -> Callable[[pd.DataFrame, Path], object]:
             ".xlsx, .parquet or .json."
         )
     separator = "\t" if ending in (".tsv", ".tab") else ","
-    return WRITERS.get(ending, partial(_write_text, separator=separator, is_packed=is_packed))
+    return WRITERS.get(ending, partial(write_csv, separator=separator, is_packed=is_packed))
 
 
-def to_csv(table: pd.DataFrame, separator: str = ",") -> str:
+def to_csv(table: pd.DataFrame, separator: str = ",", header: bool = True) -> str:
     """CSV text in which a name such as `=SUM(A1)` stays text when a spreadsheet opens it."""
     safe = table.rename(columns=_as_text)
     for j, dtype in enumerate(safe.dtypes):
         if dtype.kind not in "biuf":
             safe.isetitem(j, safe.iloc[:, j].astype(object).map(_as_text))
-    return safe.to_csv(sep=separator, index=False, float_format="%.6g", lineterminator="\n")
+    return safe.to_csv(
+        sep=separator, index=False, header=header, float_format="%.6g", lineterminator="\n"
+    )
 
 
 def _as_text(cell: object) -> object:
@@ -51,19 +68,26 @@ def _as_text(cell: object) -> object:
     return cell if is_inert else f"'{cell}"
 
 
-def _write_text(table: pd.DataFrame, path: Path, separator: str, is_packed: bool) -> None:
-    content = to_csv(table, separator).encode()
-    path.write_bytes(gzip.compress(content, mtime=0) if is_packed else content)
+def write_csv(
+    parts: Iterable[pd.DataFrame], file: IO[bytes], separator: str = ",", is_packed: bool = False
+) -> None:
+    """In UTF-8, whatever the locale."""
+    for number, table in enumerate(parts):
+        content = to_csv(table, separator, header=not number).encode()
+        file.write(gzip.compress(content, mtime=0) if is_packed else content)
 
 
-def _write_workbook(table: pd.DataFrame, path: Path) -> None:
+def _write_workbook(parts: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
-    if len(table) > SHEET_ROWS or table.shape[1] > SHEET_COLUMNS:
-        raise InputError(
-            f"A sheet cannot hold a table of shape {table.shape}. Write CSV or Parquet."
-        )
+    table = pd.DataFrame()
+    for part in parts:
+        table = pd.concat([table, part]) if len(table) else part
+        if len(table) > SHEET_ROWS or table.shape[1] > SHEET_COLUMNS:
+            raise InputError(
+                f"A sheet cannot hold a table of shape {table.shape}. Write CSV or Parquet."
+            )
     book = Workbook(write_only=True)
     sheet = book.create_sheet("results")
 
@@ -77,18 +101,31 @@ def _write_workbook(table: pd.DataFrame, path: Path) -> None:
     sheet.append(list(map(cell, table.columns)))
     for row in table.itertuples(index=False):
         sheet.append(list(map(cell, row)))
-    book.save(path)
+    book.save(file)
 
 
-def _write_parquet(table: pd.DataFrame, path: Path) -> None:
-    table.to_parquet(path, index=False)
+def _write_parquet(parts: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
+    """A column that is empty in the first part, as a missing view's answers are, takes a type."""
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    tables = (pa.Table.from_pandas(part, preserve_index=False) for part in parts)
+    schema = (first := next(tables)).schema
+    answer = schema.field("prediction").type if "prediction" in schema.names else pa.string()
+    fields = [f.with_type(answer) if pa.types.is_null(f.type) else f for f in schema]
+    with parquet.ParquetWriter(file, schema := pa.schema(fields, schema.metadata)) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table.cast(schema))
 
 
-def _write_records(table: pd.DataFrame, path: Path) -> None:
-    table.to_json(path, orient="records", indent=2, force_ascii=False)
+def _write_records(parts: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
+    for number, table in enumerate(parts):
+        records = table.to_json(orient="records", indent=2, force_ascii=False)[1:-1].rstrip()
+        file.write(f"{',' if number else '['}{records}".encode())
+    file.write(b"\n]")
 
 
-WRITERS = {
+WRITERS: dict[str, Writer] = {
     ".xlsx": _write_workbook,
     ".parquet": _write_parquet,
     ".pq": _write_parquet,

@@ -15,7 +15,7 @@ def split_tables(
 ) -> None:
     """Columns that no pattern takes stay in their file's view, as do the `outcomes`."""
     patterns = {view: [globs] if isinstance(globs, str) else globs for view, globs in views.items()}
-    columns = [str(name) for file in files for table in file.tables for name in table.frame]
+    columns = [str(name) for file in files for table in file.tables for name in table.headers]
     for view, glob in ((view, glob) for view, globs in patterns.items() for glob in globs):
         if not any(_matches(name, glob) for name in columns):
             raise InputError(
@@ -32,7 +32,7 @@ def _matches(name: str, glob: str) -> bool:
 def _parts(
     table: Table, patterns: Mapping[str, Sequence[str]], outcomes: Sequence[str]
 ) -> list[Table]:
-    names = table.frame.columns.map(str)
+    names = table.headers.map(str)
     is_feature = ~names.isin(outcomes)
     taken = {
         view: is_feature & [any(_matches(name, glob) for glob in globs) for name in names]
@@ -50,7 +50,7 @@ def _parts(
         notify(f"No --view takes {listing(rest)}, so they stay in the view {table.name!r}.")
         taken[table.name] = taken.get(table.name, False) | (is_feature & (claims == 0))
     return [
-        replace(table, name=view, frame=table.frame.loc[:, mask], origin=table.name)
+        replace(table.only(mask), name=view, origin=table.name)
         for view, mask in taken.items()
         if mask.any()
     ]

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from manyview.data.matrices import Array
 from manyview.data.scverse import is_scverse
-from manyview.data.views import Array, MultiViewData
+from manyview.data.views import MultiViewData
 from manyview.opinions.conflict import conflict_matrix
 from manyview.opinions.opinion import Opinion
 from manyview.preprocessing.schema import Schema

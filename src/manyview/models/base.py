@@ -16,9 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 from manyview.data import convert, scverse
 from manyview.data.kinds import OWN_VIEW
 from manyview.data.labels import annotated
+from manyview.data.matrices import Array
 from manyview.data.split import without_pictures
 from manyview.data.subjects import name_order, rows_per_subject
-from manyview.data.views import Array, MultiViewData
+from manyview.data.views import MultiViewData
 from manyview.inspection.cells import odd_cells
 from manyview.inspection.confounding import warn_if_confounded, warn_of_other_mixes
 from manyview.inspection.examples import examples

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.models.protocols import Assessor
 from manyview.models.supervised import SupervisedEstimator
 from manyview.outcomes.labels import encode_classes

@@ -11,8 +11,9 @@ from sklearn.utils._set_output import _get_output_config
 
 from manyview.data import convert
 from manyview.data.labels import annotated
+from manyview.data.matrices import Array
 from manyview.data.scverse import is_scverse
-from manyview.data.views import Array, MultiViewData, View
+from manyview.data.views import MultiViewData, View
 from manyview.inspection.axes import describe_axes
 from manyview.inspection.gaps import warn_if_clusters_follow_gaps
 from manyview.inspection.markers import find_markers

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from manyview.data.views import Array, MultiViewData
+from manyview.data.matrices import Array, stack_rows
+from manyview.data.views import MultiViewData
 from manyview.graphs import levels
 from manyview.graphs.knn import Graphs, n_neighbours
 from manyview.graphs.landmarks import MAX_LANDMARKS, LandmarkIndex
@@ -147,15 +148,14 @@ class ConsensusClusterer(MultiViewClusterer):
 
     def _place_at_levels(self, data: MultiViewData) -> tuple[Array, Array]:
         """The membership at the chosen level, and (n, levels) the cluster at each."""
-        chunks = [
-            (
-                near @ self._chosen.membership,
-                np.column_stack([(near @ p.membership).argmax(axis=1) for p in self.partitions_]),
-            )
-            for *_, near in self._locate(data)
-        ]
-        membership, labels = map(np.concatenate, zip(*chunks, strict=True))
-        return membership, labels
+        labels = []
+
+        def membership(near: sparse.csr_array) -> Array:
+            each = [(near @ p.membership).argmax(axis=1) for p in self.partitions_]
+            labels.append(np.column_stack(each).astype(np.int32))
+            return near @ self._chosen.membership
+
+        return stack_rows(membership(near) for *_, near in self._locate(data)), np.vstack(labels)
 
     def _other_levels(self, data: MultiViewData) -> dict[str, Array]:
         if len(self.partitions_) < 2:
@@ -175,7 +175,7 @@ class ConsensusClusterer(MultiViewClusterer):
 
     def _locate(self, data: MultiViewData) -> Iterator[tuple[list[Array], Array, sparse.csr_array]]:
         device = choose_device(self.device)
-        for chunk in data.chunks():
+        for chunk in data.chunks("Placing"):
             points, shares = self.index_.locate(chunk)
             yield (
                 points,

@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol, runtime_checkable
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 
 
 @runtime_checkable

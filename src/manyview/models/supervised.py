@@ -10,8 +10,9 @@ from sklearn.base import is_classifier
 
 from manyview.data import convert
 from manyview.data.labels import align, annotated
+from manyview.data.matrices import Array
 from manyview.data.subjects import number_groups
-from manyview.data.views import Array, Labels, MultiViewData, is_labelled
+from manyview.data.views import Labels, MultiViewData, is_labelled
 from manyview.messages import InputError, counted, notify
 from manyview.models.base import MultiViewEstimator
 from manyview.outcomes.labels import single_labels
@@ -55,7 +56,9 @@ class SupervisedEstimator(MultiViewEstimator, ABC):
         column = labels["event"] if isinstance(labels, pd.DataFrame) else labels
         if not is_classifier(self) and labels.ndim == 1:
             column = (3 * pd.to_numeric(column, errors="coerce").rank(pct=True) - 1e-9) // 1
-        return pd.factorize(column.map(str))[0]
+        return pd.factorize(
+            column.map(str) if column.dtype == object else column, use_na_sentinel=False
+        )[0]
 
     def _labels(self, data: MultiViewData) -> pd.Series:
         return single_labels(self._given_labels(data))

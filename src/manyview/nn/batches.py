@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from manyview.data.views import Array, View, row_chunks
+from manyview.data.matrices import Array, is_on_disk, row_chunks
+from manyview.data.views import View
 
 Prepare = Callable[[View], Array]  # scales some rows of one view, and fills their gaps
 
@@ -38,7 +39,7 @@ class Batch:
 
 
 class ViewDataset:
-    """The training rows, held on the device. A wide sparse view is made dense by the batch."""
+    """The training rows, held on the device. A view on disk or a wide sparse one is not."""
 
     def __init__(
         self,
@@ -75,7 +76,8 @@ class ViewDataset:
         return digest.hexdigest()
 
     def _reader(self, view: View, prepare: Prepare, width: int) -> Callable[[Tensor], Tensor]:
-        if not isinstance(view.values, np.ndarray) and width > MAX_DENSE_WIDTH:
+        is_wide = not isinstance(view.values, np.ndarray) and width > MAX_DENSE_WIDTH
+        if is_wide or is_on_disk(view.values):
             return lambda rows: self._tensor(prepare(view.take(rows.cpu().numpy())))
         whole = torch.empty(len(view.present), width, device=self.device)
         for chunk in row_chunks(len(whole), view.width):

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from torch import Tensor
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 
 
 class Outcome(Protocol):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.parts import part
 
 GAINS = (8.0, 2.0)  # bring both readings of an estimate near the scale of log odds

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from manyview.data.views import Array, row_chunks
+from manyview.data.matrices import Array, row_chunks
 
 MAX_PARTNERS = 2000  # tell one row's part in C well enough for its standard error
 

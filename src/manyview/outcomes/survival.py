@@ -7,7 +7,7 @@ import torch
 from scipy import special, stats
 from torch import Tensor
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.outcomes.gaussian import Gaussian
 from manyview.parts import part
 

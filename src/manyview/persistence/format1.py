@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.parts import PARTS
 
 LIMIT = 1e12
@@ -165,8 +165,7 @@ def _trusted(fitted: dict[str, Any]) -> None:
     labels = fitted["calibration_"].labels  # of one row for each subject
     units = torch.tensor([1.0] * (len(novelty.mean) - 1) + [10.0])  # of the nearness
     signs = novelty.mean / units, novelty.spread / units
-    y, predicted = torch.tensor(audit.labels), torch.tensor(audit.predicted)
-    sure = 1e3 * outcome.targets(predicted)  # the file has the prediction, but not its score
+    y = torch.tensor(audit.labels)
     fitted |= {
         "ensemble_": _ensemble(jury, subsets),
         "meta_learner_": _new("meta-learner", _new("stacker", outcome, weights, intercept), fusion),
@@ -177,7 +176,7 @@ def _trusted(fitted: dict[str, Any]) -> None:
             -judge.heat,
         ),
         "calibration_": _new("calibration", scores, labels, labels.numpy(), np.arange(len(labels))),
-        "doubts_": _new("audit", audit.samples, y, sure, audit.doubts, audit.mismatch),
+        "doubts_": _new("audit", audit.samples, y, audit.predicted, audit.doubts, audit.mismatch),
         "panels_": [each.renamed("panel") for each in fitted["panels_"]],
     }
 
@@ -210,7 +209,7 @@ def _ensemble(jury: Part, subsets: Tensor) -> Any:
         "KernelRidge",
         landmarks=torch.zeros(1, width),
         weights=torch.zeros(1, len(log_base_rate)),
-        width=1e-30,  # so that nothing is near it
+        width=1e-9,  # so that nothing is near it
     )
     learners.append((_kernel("white", jury.joint or silent),))
     pairs = tuple(each.renamed("canonical-pair") for each in jury.kinship.pairs)

@@ -16,7 +16,7 @@ import safetensors.numpy
 import torch
 
 from manyview import __version__
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.io.output import PathLike, whole_file
 from manyview.messages import InputError
 from manyview.parts import PARTS

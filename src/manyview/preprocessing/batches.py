@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from manyview.data.views import Array, Matrix, MultiViewData, View, as_dense, as_word
+from manyview.data.matrices import Array, Matrix, as_dense, map_rows
+from manyview.data.views import MultiViewData, View, as_word
 from manyview.messages import InputError, counted, listing, warn
 from manyview.parts import part
 from manyview.preprocessing.constants import (
@@ -81,7 +82,8 @@ class BatchCorrection:
         scales, means = np.array([e.scale for e in effects]), np.array([e.mean for e in effects])
         factor = np.divide(self.target.scale, scales, out=ones, where=self.is_corrected)
         offset = (self.target.mean - factor * means) * self.is_corrected
-        values = _affine(view.values, pd.Index(names).get_indexer(batches), factor, offset)
+        batch = pd.Index(names).get_indexer(batches)
+        values = map_rows(view.values, lambda x, rows: _affine(x, batch[rows], factor, offset))
         return replace(view, values=values), small
 
     def _shrunk(self, effect: BatchEffect, sizes: Array) -> BatchEffect:
@@ -126,7 +128,8 @@ def batch_names(batches: pd.Series) -> Array:
             f"{counted(batches.isna().sum(), 'sample')} without a batch cannot be corrected: "
             f"{listing(batches.index[batches.isna()])}. Give each sample its batch."
         )
-    return batches.astype(object).map(as_word).to_numpy(object)
+    codes, names = pd.factorize(batches)
+    return np.array([as_word(name) for name in names.tolist()], object)[codes]
 
 
 def _effect(view: View, keeps_zeros: bool) -> tuple[BatchEffect, Array]:

@@ -5,7 +5,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from manyview.data.views import Array, Matrix, View, as_dense
+from manyview.data.matrices import Array, Matrix, as_dense
+from manyview.data.views import View
 from manyview.parts import part
 
 Step: TypeAlias = Callable[[Matrix], Matrix]
@@ -28,6 +29,8 @@ class Chain:
 
     def __call__(self, view: View) -> Array:
         """(n, width) in float64."""
+        if view.present.all():
+            return np.array(as_dense(apply_steps(self.steps, view.values)), float, order="C")
         result = np.tile(self.absent, (len(view.present), 1))
         result[view.present] = as_dense(apply_steps(self.steps, view.measured()))
         return result

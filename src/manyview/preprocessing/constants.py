@@ -53,6 +53,7 @@ PANEL_RIDGE = 0.3  # a near copy of a strong marker is still worth more than a c
 MAX_LANDMARKS = 1000  # find the usual distance well, and keep a row's search short
 MAX_LANDMARK_CELLS = 2**22  # very wide views keep fewer landmarks, for the file's size,
 MIN_LANDMARKS = 100  # but enough to place a 99th percentile
+FIRST_LANDMARKS = 32  # are searched first: for most familiar rows, one of them is near enough
 USUAL_QUANTILE = 0.99  # of the distances from a training row to its nearest other
 USUAL_LIMIT = 3.0  # times their 90th percentile, or one wild row among few would set it
 SAME_ROW = 1e-3  # rows nearer than this are copies, and say nothing of the usual distance

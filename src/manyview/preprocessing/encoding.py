@@ -9,8 +9,9 @@ import pandas as pd
 from scipy import sparse
 
 from manyview.data.kinds import DATES
+from manyview.data.matrices import Array, Matrix, as_dense
 from manyview.data.validate import has_values
-from manyview.data.views import Array, Matrix, View, as_dense
+from manyview.data.views import View
 from manyview.messages import InputError, counted, listing, warn
 from manyview.parts import part
 from manyview.preprocessing.constants import MAX_CATEGORIES
@@ -137,17 +138,21 @@ class Encoding:
         columns = self._checked_columns(view)
         if self.kind:
             return self._apply_to_own(view, int(columns[0]), models)
-        if self.categories or self.encoders or view.categories:
-            values: Matrix = np.hstack(
-                [self._encode(view, *each, models) for each in enumerate(columns)]
-            )
-        elif view.width == self.width and (columns == np.arange(self.width)).all():
+        has_words = self.categories or self.encoders or view.categories
+        if not has_words and view.width == self.width and (columns == np.arange(self.width)).all():
             return apply_transform(self._view(view.values, view.present), self.transform)
-        else:
-            values = _take_columns(view.values, columns, 0 if view.unlisted_is_zero else np.nan)
-        return apply_transform(
-            self._view(values, view.present & has_values(values)), self.transform
-        )
+
+        def encoded(rows: View) -> View:
+            if has_words:
+                values = np.hstack(
+                    [self._encode(rows, *each, models) for each in enumerate(columns)]
+                )
+            else:
+                values = _take_columns(rows.values, columns, 0 if view.unlisted_is_zero else np.nan)
+            found = self._view(values, rows.present & has_values(values))
+            return apply_transform(found, self.transform)
+
+        return view.map_rows(encoded)
 
     def _view(self, values: Matrix, present: Array) -> View:
         form = self.kind and ("embedding" if self.source or self.kind == "picture" else "words")

@@ -5,10 +5,12 @@ from typing import Self
 import numpy as np
 import torch
 
-from manyview.data.views import Array, View, row_chunks
+from manyview.data.matrices import Array, row_chunks
+from manyview.data.views import View
 from manyview.parts import part
 from manyview.preprocessing.chain import Chain
 from manyview.preprocessing.constants import (
+    FIRST_LANDMARKS,
     GRACE,
     MAX_LANDMARK_CELLS,
     MAX_LANDMARKS,
@@ -76,26 +78,36 @@ class Familiarity:
 
     def __call__(self, view: View) -> Array:
         """(n,) presence: 0 where the view is missing, and near 0 where it is unfamiliar."""
-        excess = np.maximum(self.remoteness(view) - self.grace, 0)
+        excess = np.maximum(self.remoteness(view, self.grace) - self.grace, 0)
         return view.present * np.exp(-self.steepness * excess**2)
 
-    def remoteness(self, view: View) -> Array:
-        """(n,) r, which is above 1 for one training row in a hundred."""
+    def remoteness(self, view: View, enough: float = -np.inf) -> Array:
+        """(n,) r, which is above 1 for one training row in a hundred.
+
+        The search may stop at a landmark that is near `enough`, and a familiar row soon meets one.
+        """
         if view.remoteness is not None:
             return view.remoteness
         view = view.select(self.columns)
-        chunks = row_chunks(len(view.present), view.width)
-        distances = np.concatenate([self._nearest(view.take(rows)) for rows in chunks])
+        chunks, near = row_chunks(len(view.present), view.width), enough * self.usual + self.offset
+        distances = np.concatenate([self._nearest(view.take(rows), near) for rows in chunks])
         return (distances - self.offset) / self.usual
 
-    def _nearest(self, view: View) -> Array:
-        return _distances(_compressed(self.chain(view)), self.landmarks).min(axis=1)
+    def _nearest(self, view: View, near: float) -> Array:
+        rows = _compressed(self.chain(view))
+        found = _distances(rows, self.landmarks[:FIRST_LANDMARKS]).min(axis=1)
+        if (far := view.present & (found > near)).any():
+            found[far] = _distances(rows[far], self.landmarks).min(axis=1)
+        return found
 
 
 def _compressed(values: Array) -> Array:
     """Heavy-tailed features overshoot their range in honest rows too, so that counts in logs."""
-    inside = values.clip(0, 1)
-    return inside + np.sign(values - inside) * np.log1p(np.abs(values - inside))
+    outside = (values < 0) | (values > 1)
+    inside = values[outside].clip(0, 1)
+    excess = values[outside] - inside
+    values[outside] = inside + np.sign(excess) * np.log1p(np.abs(excess))
+    return values
 
 
 def _distances(rows: Array, landmarks: Array) -> Array:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from manyview.data.views import Array, View
+from manyview.data.matrices import Array
+from manyview.data.views import View
 from manyview.preprocessing.constants import FENCE_QUANTILE, FENCE_REACH, MAX_FENCE_ROWS
 from manyview.preprocessing.steps import Clip
 from manyview.preprocessing.summary import Summary, is_mostly_zero

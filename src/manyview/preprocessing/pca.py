@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from manyview.data.views import Array, Matrix
+from manyview.data.matrices import Array, Matrix
 from manyview.preprocessing.constants import OVERSAMPLING
 
 

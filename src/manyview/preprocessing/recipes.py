@@ -4,7 +4,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from manyview.data.views import Array, View, row_chunks
+from manyview.data.matrices import Array, row_chunks
+from manyview.data.views import View
 from manyview.preprocessing.chain import Chain, Step, apply_steps
 from manyview.preprocessing.constants import (
     DAMPED_COMPONENTS,

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from manyview.data.views import Array, View
+from manyview.data.matrices import Array
+from manyview.data.views import View
 from manyview.parts import part
 from manyview.preprocessing.chain import Chain, apply_steps
 from manyview.preprocessing.constants import MAX_FIT_ROWS

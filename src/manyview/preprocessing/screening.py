@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, stats
 
-from manyview.data.views import Array, Matrix, View, as_dense
+from manyview.data.matrices import Array, Matrix, as_dense
+from manyview.data.views import View
 from manyview.preprocessing.constants import (
     DIFFUSE_SHARE,
     FALSE_DISCOVERY_RATES,

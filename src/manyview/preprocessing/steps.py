@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from scipy import sparse
 
-from manyview.data.views import Array, Matrix
+from manyview.data.matrices import Array, Matrix
 from manyview.parts import part
 
 Columns = Array | slice
@@ -66,6 +66,8 @@ class Root(Elementwise):
     marked: Array
 
     def _map(self, cells: Array, columns: Columns) -> Array:
+        if not self.marked.any():
+            return cells
         return np.where(self.marked[columns], np.sqrt(cells.clip(0)), cells)
 
 

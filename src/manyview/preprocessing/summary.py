@@ -2,12 +2,14 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
 from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
 
-from manyview.data.views import Array, Matrix, View, count_gaps
+from manyview.data.matrices import Array, Matrix, blocks, count_gaps
+from manyview.data.views import View
 from manyview.preprocessing.constants import MAX_NEGATIVE, MIN_COUNT_WIDTH, SAMPLED_ROWS, WIDE
 
 
@@ -25,17 +27,8 @@ class Summary:
         if not values.shape[0]:
             return cls(*np.zeros((4, values.shape[1])))
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # empty columns
-            if isinstance(values, np.ndarray) and not np.isnan(values).any():  # four times as fast
-                mean, variance = values.mean(0, float), values.var(0, float)
-                low, high = values.min(0), values.max(0)
-            elif isinstance(values, np.ndarray):
-                mean, variance = np.nanmean(values, 0, float), np.nanvar(values, 0, float)
-                low, high = np.nanmin(values, 0), np.nanmax(values, 0)
-            else:
-                mean, variance = mean_variance_axis(values.astype(float, copy=False), 0)
-                low, high = min_max_axis(values, 0, ignore_nan=True)
-        statistics = (mean, np.sqrt(variance), low, high)
-        return cls(*(np.nan_to_num(x).astype(float) for x in statistics))
+            _, mean, variance, low, high = reduce(_merge, map(_moments, blocks(values)))
+        return cls(*(np.nan_to_num(x).astype(float) for x in (mean, np.sqrt(variance), low, high)))
 
     @property
     def varies(self) -> Array:
@@ -49,6 +42,31 @@ class Summary:
     def reciprocal(self, spread: Array) -> Array:
         """1 / spread; or 0 for a constant feature, of which training could learn nothing."""
         return np.divide(1, spread, out=np.zeros_like(spread), where=self.varies & (spread > 0))
+
+
+Moments = tuple[Array, Array, Array, Array, Array]  # count, mean, variance, least and greatest
+
+
+def _moments(values: Matrix) -> Moments:
+    if not isinstance(values, np.ndarray):
+        *moments, counts = mean_variance_axis(values.astype(float), 0, return_sum_weights=True)
+        low, high = min_max_axis(values, 0, ignore_nan=True)
+        return counts, moments[0], moments[1], low, high
+    counts = len(values) - np.isnan(values).sum(axis=0)
+    if (counts == len(values)).all():  # four times as fast
+        return counts, values.mean(0, float), values.var(0, float), values.min(0), values.max(0)
+    mean, variance = np.nanmean(values, 0, float), np.nanvar(values, 0, float)
+    return counts, mean, variance, np.nanmin(values, 0), np.nanmax(values, 0)
+
+
+def _merge(first: Moments, second: Moments) -> Moments:
+    """Those of two sets of rows together (Chan et al., 1979)."""
+    (a, var_a), (b, var_b) = (np.nan_to_num(each[1:3]) for each in (first, second))
+    counts = first[0] + second[0]
+    share = second[0] / counts.clip(1)
+    variance = var_a + share * (var_b - var_a) + share * (1 - share) * (b - a) ** 2
+    low, high = np.fmin(first[3], second[3]), np.fmax(first[4], second[4])
+    return counts, a + share * (b - a), variance, low, high
 
 
 def is_mostly_zero(view: View) -> bool:

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from manyview.data.views import Matrix, View, as_dense
+from manyview.data.matrices import Matrix, as_dense, map_rows
+from manyview.data.views import View
 from manyview.messages import InputError
 
 MAX_DENSE = 5 * 10**8
@@ -44,16 +45,20 @@ TRANSFORMS: dict[str, Callable[[Matrix], Matrix]] = {
 def apply_transform(view: View, name: str | None) -> View:
     if name is None:
         return view
-    rows, columns = (view.values < 0).nonzero()
-    if len(columns := columns[view.present[rows]]):
-        raise InputError(
-            f"View {view.name!r} is transformed by {name}, which needs raw counts, but its feature "
-            f"{view.feature_names[columns[0]]!r} has negative values. Give the counts, or fit "
-            "without the transform."
-        )
     if name == "clr" and sparse.issparse(view.values) and math.prod(view.values.shape) > MAX_DENSE:
         raise InputError(
             f"clr leaves no zeros, and view {view.name!r} is too large to be made dense. Use "
             "logcpm, which keeps it sparse."
         )
-    return replace(view, values=TRANSFORMS[name](abs(view.values)))
+
+    def transformed(counts: Matrix, run: slice) -> Matrix:
+        rows, columns = (counts < 0).nonzero()
+        if len(columns := columns[view.present[run][rows]]):
+            raise InputError(
+                f"View {view.name!r} is transformed by {name}, which needs raw counts, but its "
+                f"feature {view.feature_names[columns[0]]!r} has negative values. Give the counts, "
+                "or fit without the transform."
+            )
+        return TRANSFORMS[name](abs(counts))
+
+    return replace(view, values=map_rows(view.values, transformed))

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.report.canvas import (
     COLOURS,
     DASHES,

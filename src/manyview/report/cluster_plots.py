@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 from sklearn.manifold import TSNE
 
-from manyview.data.views import Array, as_word
+from manyview.data.matrices import Array
+from manyview.data.views import as_word
 from manyview.evaluation.associations import is_categorical
 from manyview.evaluation.survival import SurvivalByGroup, events_in
 from manyview.messages import InputError

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manyview.data.views import Array, MultiViewData, as_word
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData, as_word
 from manyview.evaluation.adjusted import adjusted_hazards
 from manyview.evaluation.agreement import agreement
 from manyview.evaluation.associations import check_columns, is_categorical, relate
@@ -24,7 +25,7 @@ from manyview.report.figures import Picture
 from manyview.report.level_plots import N_AXES, axes_chart, plot_levels
 from manyview.report.marker_plots import plot_markers, plot_sample_markers
 from manyview.report.metadata import metadata_section
-from manyview.report.page import Page, Section, Table
+from manyview.report.page import MAX_SAMPLES, Page, Section, Table, about_samples
 
 Part = tuple[Section, list[str]]  # with its findings
 
@@ -58,6 +59,7 @@ def cluster_report(
     """
     with quietly() as warnings:
         given = model._annotated(X, y=labels, metadata=metadata, batches=batches)
+        n_samples, given = len(given), given.spaced(MAX_SAMPLES)
         X = data = model._conform(given)
         table = model.assign(X)
         words, pictures = model._examples(given, table["cluster"].to_numpy())
@@ -85,11 +87,11 @@ def cluster_report(
     findings = [finding for each in found for finding in each]
     findings += _circularities(model, data)
     about = (
-        f"{type(model).__name__} on {counted(len(placed), 'sample')} with the views "
+        f"{type(model).__name__} on {about_samples(n_samples)} with the views "
         f"{listing(model.views_, 12)}; seed {model.random_state}."
     )
     said = [
-        f"It placed {counted(len(placed), 'sample')}, and saw no labels. The map is t-SNE (van "
+        f"It placed {counted(n_samples, 'sample')}, and saw no labels. The map is t-SNE (van "
         "der Maaten and Hinton, 2008), and markers are ranked by Cohen's d."
     ]
     said += [STABILITY] * isinstance(model, ConsensusClusterer)

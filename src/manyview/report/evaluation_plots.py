@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from manyview.data.views import Array, as_word
+from manyview.data.matrices import Array
+from manyview.data.views import as_word
 from manyview.evaluation.result import Evaluation
 from manyview.evaluation.statistics import Z_95
 from manyview.evaluation.tasks.base import MODEL

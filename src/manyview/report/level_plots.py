@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.graphs.cuts import overlap
 from manyview.messages import InputError
 from manyview.report import charts

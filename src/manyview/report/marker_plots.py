@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.patches import Patch
 
-from manyview.data.views import Array, as_word
+from manyview.data.matrices import Array
+from manyview.data.views import as_word
 from manyview.evaluation.associations import is_categorical
 from manyview.messages import InputError
 from manyview.report import charts

@@ -13,6 +13,7 @@ import pandas as pd
 from manyview import __version__
 from manyview.data.views import as_word
 from manyview.io.output import PathLike, together, write_text
+from manyview.messages import counted
 from manyview.preprocessing.encoders.pictures import open_picture
 from manyview.report.figures import Picture, write_figures
 
@@ -24,6 +25,16 @@ Format = str | Callable[[Any], str]
 def _rounded(value: object) -> str:
     is_fraction = isinstance(value, float) and value % 1 and abs(value) < 1e4
     return f"{value:.4g}" if is_fraction else as_word(value)
+
+
+MAX_SAMPLES = 100_000  # in a report. More would change none of its figures visibly.
+
+
+def about_samples(n_samples: int) -> str:
+    """How many samples a report shows."""
+    if n_samples <= MAX_SAMPLES:
+        return counted(n_samples, "sample")
+    return f"{MAX_SAMPLES:,} evenly spaced samples out of {n_samples:,}"
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from manyview.models.trusted.base import TrustedEstimator
 from manyview.report import charts, methods
 from manyview.report.canvas import picture, short
 from manyview.report.cluster_plots import plot_sizes
-from manyview.report.page import Page, Section, Table
+from manyview.report.page import MAX_SAMPLES, Page, Section, Table, about_samples
 from manyview.report.validation import shift_section
 
 MAX_LISTED, MAX_EXPLAINED, N_FEATURES = 500, 50, 4
@@ -38,7 +38,9 @@ def prediction_report(
         times: those at which to give the survival, for a model of it.
     """
     with quietly() as warnings:
-        data = model._conform(X := model._in_batches(X, batches))
+        X = model._matched(model._in_batches(X, batches))
+        n_samples, X = len(X), X.spaced(MAX_SAMPLES)
+        data = model._conform(X)
         table, drift = _answers(model, data, times), Drift.of(model, data)
         is_trusted = isinstance(model, TrustedEstimator)
         why = _why(model, X, data, table) if is_trusted else []
@@ -46,11 +48,11 @@ def prediction_report(
     if absent := [name for name in model.views_ if name not in set(drift.views["view"])]:
         findings.append(f"No sample has the view {listing(absent)}; the other views decide.")
     sections[-2:-2] = [*why, shift_section(drift.views, drift.features)]
-    said = [f"It was applied to {counted(len(table), 'sample')}."]
+    said = [f"It was applied to {counted(n_samples, 'sample')}."]
     said += [methods.BATCHES] * (data.batches is not None) + [EXPLAINED] * bool(why)
     said += [methods.SHIFT] * bool(drift.views["n_tested"].any())
     sections.append(methods.methods_section(type(model).__name__, model.get_params(), said))
-    about = f"{counted(len(table), 'sample')}, by a {type(model).__name__}."
+    about = f"{about_samples(n_samples)}, by a {type(model).__name__}."
     warnings = [*drift.warnings, *dict.fromkeys(warnings)]
     Page("Predictions", about, findings + drift.all_clear, sections, warnings).write(path)
 
@@ -61,9 +63,7 @@ def _why(model: Any, X: Any, data: MultiViewData, table: pd.DataFrame) -> list[S
     if not len(rows := table.index[is_open][:MAX_EXPLAINED].to_numpy()):
         return []
     some = data.take(rows)
-    found = model._explain(
-        model._matched(X).take(rows), replace(some, samples=pd.RangeIndex(len(rows))), None
-    )
+    found = model._explain(X.take(rows), replace(some, samples=pd.RangeIndex(len(rows))), None)
     lines, best = [], model._best_next(some, pd.DataFrame(index=rows))
     runners = [""] * len(rows)
     if "reason" in table:

@@ -3,19 +3,25 @@
 A penalty is the L2 weight on the distance from a starting value, in nats over all the rows.
 """
 
+import math
+
 # Cross-fitting
-N_FOLDS = 5  # each fold's learners see 80% of the rows, so they score much as the final ones do
-MANY_ROWS, FEWER_FOLDS = 5000, 2  # beyond that many rows, half of them are as good
+# Folds, by the most rows. A fold's learners should score much as the final ones do, which on few
+# rows takes 80% of them, and on many rows only half.
+N_FOLDS = {4000: 5, 8000: 3, math.inf: 2}
 N_SWAPS = 1500  # rows with a view swapped on purpose, which fit some tens of weights
 MAX_ROWS = 16_000  # bounds the learners that hold their rows in memory
+MAX_NETWORK_ROWS = (
+    250_000  # are 25 for each of a network's weights; four times as many gain nothing
+)
 FIRST_OF_STRATUM = 20  # rows of each stratum that a sample of the rows is sure to have
 
 # Choosing the learners
-SMALL = (
-    3000  # rows times targets. Up to here a pilot cannot show a gain, and little time is at stake
-)
+SMALL = 3000  # rows times targets. Up to here a pilot cannot show a gain, and little is at stake
 MIN_GAIN = 0.01  # nats a row that a costly learner must save in a view,
 MIN_GAIN_NATS = 3.0  # and more than one further weight would save by chance
+LEAST_EFFORT = 0.25  # of the trees: enough to show a gain, which is large where there is one
+FULL_EFFORT_VIEWS = 8  # more views share their number of trees, as fusion averages over them all
 MIN_JOINT_ROWS = 100  # must have a set of views together, to weigh the joint learners on it
 
 # Projection
@@ -30,9 +36,12 @@ KERNELS = {"white": (3.0, 0.01), "plain": (1.5, 0.05)}  # width and ridge, for r
 NOISY_RIDGE = 1.0  # a second ridge on small data, for an outcome that is mostly noise
 MAX_EXACT_ROWS = 4000  # a Cholesky factor of this size takes under a second
 N_LANDMARKS = 2000  # Nyström's method then costs about as much as the largest exact solution
+FEW_LANDMARKS = 200  # still tell a sample that lies far from the training rows
 LANDMARK_RIDGE = 10.0  # times the ridge, since many rows now share each landmark's weight
+BLOCK_CELLS, MIN_BLOCK_ROWS = 2**17, 128  # of a kernel: fit in a cache, yet multiply at full speed
 ROUNDING = 1e-3  # blunts the kernel's cusp, where rounding in float32 would be magnified
 LINEAR_RIDGES = (0.03, 1.0)  # for strong and for weak signals; the stacker weighs them
+DISCRIMINANT_WIDTH = 2.0  # times the variance, which is too low in the rows that it was fitted on
 N_COMPACT, HIDDEN = 64, 128  # a network's inputs and hidden units; more gained nothing
 INPUT_NOISE = 0.3  # of the inputs' deviation: a network's main regulariser
 N_TREES, MIN_LEAF = 32, 5  # more trees add little in a stack, and smaller leaves are noisy

@@ -19,7 +19,7 @@ from manyview.stacking.constants import (
 )
 from manyview.stacking.crossfit import OutOfFoldScores
 from manyview.stacking.fusion import Cases, Fusion
-from manyview.stacking.stacker import ViewScores, ViewStacker
+from manyview.stacking.stacker import ViewScores, ViewStacker, source_presence
 
 
 @part("meta-learner")
@@ -34,7 +34,8 @@ class MetaLearner:
         outcome, subsets = scores.config.outcome, scores.config.subsets
         rows = sample_rows(outcome.strata(scores.y), MAX_META_ROWS, FIRST_OF_STRATUM, rng)
         held_out, y = scores.held_out[rows], scores.y[rows]
-        stacker = ViewStacker.fit(held_out, y, outcome, subsets)
+        presence = source_presence(held_out.present, subsets)
+        stacker = ViewStacker.fit(held_out.predictors, presence, y, outcome)
         cases = _cases(stacker(held_out), y, stacker(scores.swapped), scores, rng)
         return cls(stacker, Fusion.fit(cases, len(rows), outcome, subsets, scores.same_source))
 

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from manyview.data.views import Array, View
+from manyview.data.matrices import Array
+from manyview.data.views import View
 from manyview.parts import part
 from manyview.preprocessing.screening import stratum_effects
 
@@ -26,8 +27,10 @@ class Panel:
     share_of_folds: Array
 
     @classmethod
-    def fit(cls, view: View, strata: Array, columns: Array, by_fold: Sequence[Array]) -> Self:
-        effects = stratum_effects(view.select(columns), strata, strata.max() + 1)
+    def fit(
+        cls, view: View, strata: Array, n_strata: int, columns: Array, by_fold: Sequence[Array]
+    ) -> Self:
+        effects = stratum_effects(view.select(columns), strata, n_strata)
         share = np.mean([np.isin(columns, chosen) for chosen in by_fold], axis=0)
         return cls(view.name, np.array(view.feature_names, dtype=object)[columns], effects, share)
 

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from manyview.data.views import Array, View
+from manyview.data.matrices import Array
+from manyview.data.views import View
 from manyview.parts import part
 from manyview.preprocessing.chain import Chain
 from manyview.preprocessing.pca import principal_axes
@@ -66,7 +67,7 @@ class ViewProjection:
         columns, strongest: the features that screening kept, as in `Screened`.
         scatter: (d, r) the leading axes of Σ.
         shrink: (r,) the share of each such direction that whitening removes.
-        principal_axes: (d, 48) of `plain`, padded with zeros.
+        principal_axes: (d, 48 or fewer) of `plain`.
     """
 
     columns: Array
@@ -93,7 +94,7 @@ class ViewProjection:
         floor += variance[-1].item() if len(variance) < width else 0
         shrink = 1 - (floor / (variance + floor)).sqrt()
         gain = 1 / max(_whiten(strong, scatter, shrink).square().sum(1).mean().sqrt().item(), 1e-6)
-        principal = leading_axes(plain, N_PRINCIPAL, rng)
+        principal = leading_axes(plain, min(N_PRINCIPAL, view.width), rng)
         return cls(kept.columns, kept.strongest, chain, scatter, shrink, gain, principal)
 
     def __call__(self, view: View, like: Tensor) -> Features:
@@ -119,7 +120,7 @@ class ViewProjection:
         return view.select(self.columns[self.strongest]).dense()
 
     def components(self, features: Features) -> Tensor:
-        """(n, 48) principal components, by which views are compared with each other."""
+        """(n, 48 or fewer) principal components, by which views are compared with each other."""
         return features.plain @ self.principal_axes.to(features.plain)
 
 
@@ -131,7 +132,7 @@ def leading_axes(rows: Tensor, count: int, rng: np.random.Generator) -> Tensor:
 
 def _whiten(plain: Tensor, scatter: Tensor, shrink: Tensor) -> Tensor:
     scatter = scatter.to(plain)
-    return plain - (plain @ scatter * shrink.to(plain)) @ scatter.T
+    return plain - torch.linalg.multi_dot([plain, scatter * shrink.to(plain), scatter.T])
 
 
 def _axes(rows: Tensor, count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:

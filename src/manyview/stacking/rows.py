@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 
 
 class ByRow:
@@ -24,6 +24,8 @@ class ByRow:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
         return cls(
             **{name: torch.cat([getattr(p, name) for p in parts]) for name in vars(parts[0])}
         )

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from manyview.data.views import Array, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData
 from manyview.parts import part
 from manyview.stacking.constants import (
     MAX_RESIDUAL,

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.outcomes.base import Outcome
 from manyview.parts import part
 from manyview.stacking.constants import FEW_ROWS, MAX_SCALE, MAX_STRATUM_WEIGHT, STACKER_PENALTY
@@ -46,16 +46,17 @@ class ViewStacker:
     intercept: Tensor
 
     @classmethod
-    def fit(cls, held_out: BaseScores, y: Tensor, outcome: Outcome, subsets: Tensor) -> Self:
+    def fit(cls, held_out: Tensor, presence: Tensor, y: Tensor, outcome: Outcome) -> Self:
         """Minimise each source's log loss on the held-out rows that have it.
 
-        Those rows are weighted to the strata's overall shares. So a score tells what the view's
+        `held_out` is as `BaseScores.predictors`, and `presence` as `source_presence` gives it.
+        The rows are weighted to the strata's overall shares. So a score tells what the view's
         values say, and not what having it says, which new data need not share.
         """
-        n_rows, n_sources, n_learners, n_targets = held_out.predictors.shape
-        predictors = held_out.predictors.permute(1, 2, 0, 3).flatten(2).contiguous()
+        n_rows, n_sources, n_learners, n_targets = held_out.shape
+        predictors = held_out.permute(1, 2, 0, 3).flatten(2).contiguous()
         padding = torch.where(predictors.any(2), 0, -1e3)
-        has = source_presence(held_out, subsets).T
+        has = presence.T
         row_weights, counts = has * _stratum_weights(has, outcome.strata(y)), has.sum(1, True)
 
         def weigh(mixture: Tensor, scale: Tensor) -> Tensor:
@@ -76,9 +77,14 @@ class ViewStacker:
         )
 
     def __call__(self, base: BaseScores) -> ViewScores:
-        mixed = torch.einsum("nvlt,vl->nvt", base.predictors, self.weights.to(base.predictors))
-        scores, support = self.outcome.link(mixed, self.intercept), base.predictors[:, :, 0].clone()
+        scores, support = self.scores(base.predictors), base.predictors[:, :, 0].clone()
         return ViewScores(base.present, scores, support, base.nearness, base.cca)
+
+    def scores(self, predictors: Tensor) -> Tensor:
+        return self.outcome.link(self.mixed(predictors), self.intercept)
+
+    def mixed(self, predictors: Tensor) -> Tensor:
+        return torch.einsum("nvlt,vl->nvt", predictors, self.weights.to(predictors))
 
 
 def _stratum_weights(has: Tensor, strata: Array) -> Tensor:
@@ -88,7 +94,7 @@ def _stratum_weights(has: Tensor, strata: Array) -> Tensor:
     return (members.mean(0) / shares.clamp_min(1e-9)).clamp_max(MAX_STRATUM_WEIGHT) @ members.T
 
 
-def source_presence(scores: BaseScores, subsets: Tensor) -> Tensor:
+def source_presence(present: Tensor, subsets: Tensor) -> Tensor:
     """(n, V + J) 1 where a row has a view, or all the views of a subset."""
-    presence = scores.present.float()
+    presence = present.float()
     return torch.cat([presence, availability(presence, subsets)], dim=1)

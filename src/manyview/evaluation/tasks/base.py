@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from manyview.data.views import Array, Labels, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import Labels, MultiViewData
 from manyview.evaluation.adapter import Adapter
 from manyview.evaluation.statistics import wilson_interval
 

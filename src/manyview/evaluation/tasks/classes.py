@@ -10,7 +10,8 @@ from scipy import special, stats
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 
-from manyview.data.views import Array, Labels, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import Labels, MultiViewData
 from manyview.evaluation.adapter import ClassifierAdapter, has_probabilities, standardised
 from manyview.evaluation.statistics import mean_and_error, wilson_interval
 from manyview.evaluation.tasks.base import MODEL, Metric, Promise, Task

@@ -10,7 +10,8 @@ from scipy import stats
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import RidgeCV
 
-from manyview.data.views import Array, Labels, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import Labels, MultiViewData
 from manyview.evaluation.adapter import RegressorAdapter, standardised
 from manyview.evaluation.statistics import Z_95
 from manyview.evaluation.tasks.base import MODEL, Metric, Promise, Task, largest

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import integrate, stats
 
-from manyview.data.views import Array, Labels, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import Labels, MultiViewData
 from manyview.evaluation.adapter import SurvivalAdapter
 from manyview.evaluation.cox import KaplanMeier, RidgeCox
 from manyview.evaluation.tasks.base import MODEL, Metric, Promise, Task, largest

@@ -3,7 +3,8 @@
 import numpy as np
 import torch
 
-from manyview.data.views import Array, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData
 from manyview.evaluation import corruptions
 from manyview.evaluation.agreement import agreement
 from manyview.experiments.level import Level

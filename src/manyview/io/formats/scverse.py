@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 
 from manyview.data import scverse
+from manyview.data.matrices import is_large
 from manyview.data.views import View
+from manyview.io.backed import backed
 from manyview.io.contents import Contents
-from manyview.io.limits import check_hdf5
+from manyview.io.limits import check_hdf5, check_room, hdf5_cells
 from manyview.io.settings import Settings
 from manyview.io.source import Source
 from manyview.messages import InputError, counted, listing, notify
@@ -26,7 +28,19 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source) -> Contents:
-    return contents(load(source.path), source.name, source.where, source.settings)
+    if not stays_on_disk(source.path):
+        return contents(load(source.path), source.name, source.where, source.settings)
+    with library("h5py").File(source.path) as file:
+        return contents(backed(file), source.name, source.where, source.settings)
+
+
+def stays_on_disk(path: Path) -> bool:
+    """A large file does, unless an anndata from before 0.8 wrote it."""
+    library("anndata")
+    with library("h5py").File(path) as file:
+        is_current = "encoding-type" in file.attrs
+    check_room(path, n_cells := hdf5_cells(path))
+    return is_current and is_large(n_cells)
 
 
 def library(name: str) -> ModuleType:

@@ -9,4 +9,4 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source) -> Contents:
-    return Contents([source.table()])
+    return Contents([source.table(may_defer=True)])

@@ -11,7 +11,7 @@ from scipy import sparse
 from manyview.data.validate import make_view
 from manyview.io.contents import Contents
 from manyview.io.limits import check_cells, check_hdf5, read_bytes
-from manyview.io.source import Source
+from manyview.io.source import PARQUET, Source
 from manyview.messages import InputError, counted, listing, notify
 
 RNA = "Gene Expression"
@@ -20,7 +20,9 @@ Parts = tuple[Any, list[str], list[str], list[str]]  # counts, barcodes, feature
 
 
 def recognise(source: Source) -> bool:
-    return source.path.is_dir() or source.ending in (".mtx", ".h5")
+    return source.ending in (".mtx", ".h5") or (
+        source.path.is_dir() and source.ending not in PARQUET
+    )
 
 
 def read(source: Source) -> Contents:

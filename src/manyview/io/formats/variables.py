@@ -10,8 +10,9 @@ import pandas as pd
 from scipy import sparse
 
 from manyview.data.convert import default_name
+from manyview.data.matrices import Array
 from manyview.data.validate import make_view
-from manyview.data.views import Array, View
+from manyview.data.views import View
 from manyview.io.contents import Contents
 from manyview.io.source import Source
 from manyview.messages import InputError, listing, notify, warn

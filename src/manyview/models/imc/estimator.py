@@ -1,5 +1,6 @@
 """IMC as a scikit-learn clusterer."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
@@ -8,7 +9,9 @@ import pandas as pd
 import torch
 from torch import Generator
 
-from manyview.data.views import Array, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData
+from manyview.messages import warn
 from manyview.models.imc.network import IMCNetwork, Objective
 from manyview.models.neural.clusterer import NeuralClusterer
 from manyview.models.rules import POSITIVE, SHARE, Rule, one_of
@@ -114,6 +117,12 @@ class IMCClusterer(NeuralClusterer[IMCNetwork]):
         if self.target == "consensus":
             network.guide = torch.tensor(membership, device=dataset.device).float()
         self._train(network, dataset, self._schedule(), rng)
+        if (nats := self.history_["regularisation"][-1]) < math.log(self.n_clusters_):
+            warn(
+                f"The codes have collapsed into their prior: they hold {nats:.2f} nats a sample, "
+                f"too little for {self.n_clusters_} clusters. Noisy features do that. Raise "
+                "`reconstruction` threefold or more."
+            )
         return self._membership(data)
 
     def _schedule(self) -> Schedule:

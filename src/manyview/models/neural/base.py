@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from torch import Generator
 
-from manyview.data.views import Array, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData
 from manyview.messages import InputError, counted, warn
 from manyview.models.base import MultiViewEstimator
 from manyview.models.checkpoints import Checkpoint
@@ -73,7 +74,7 @@ class NeuralEstimator(MultiViewEstimator, ABC, Generic[N]):
         self._warn_if_filling(data)
         device = choose_device(self.device)
         network = self.network_ if device.type == "cpu" else copy.deepcopy(self.network_).to(device)
-        for chunk in data.chunks():
+        for chunk in data.chunks("Predicting"):
             views = [chain(v) for v, chain in zip(chunk.views, self.chains_, strict=True)]
             tensors = [
                 torch.tensor(x, dtype=torch.float64, device=device)

@@ -5,7 +5,8 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from manyview.data.views import Array, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData
 from manyview.models.classifier import MultiViewClassifier
 from manyview.models.neural.base import N, NeuralEstimator
 from manyview.models.rules import FLAG, Rule, one_of

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
-from manyview.data.views import Array, MultiViewData
+from manyview.data.matrices import Array, stack_rows
+from manyview.data.views import MultiViewData
 from manyview.models.clusterer import MultiViewClusterer
 from manyview.models.consensus import ConsensusClusterer
 from manyview.models.neural.base import NeuralEstimator
@@ -103,4 +104,4 @@ class NeuralClusterer(MultiViewClusterer, NeuralEstimator[N]):
 
     def _membership(self, data: MultiViewData) -> Array:
         chunks = (net.log_membership(batch).exp() for net, batch, _ in self._run(data))
-        return np.concatenate([chunk.cpu().numpy() for chunk in chunks])
+        return stack_rows(chunk.cpu().numpy() for chunk in chunks)

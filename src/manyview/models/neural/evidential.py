@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from manyview.data.views import Array, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData
 from manyview.models.assessment import Assessment
 from manyview.models.neural.classifier import NeuralClassifier
 from manyview.nn.batches import Batch

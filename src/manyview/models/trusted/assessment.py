@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manyview.data.views import Array, as_word
+from manyview.data.matrices import Array
+from manyview.data.views import as_word
 from manyview.models.assessment import Assessment, ViewAssessment
 
 

@@ -13,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from manyview.conformal.calibration import CalibrationSet, calibration_rows
-from manyview.data.subjects import find_subjects, given_subjects
-from manyview.data.views import Array, MultiViewData, View
+from manyview.data.matrices import Array
+from manyview.data.subjects import find_subjects, given_subjects, sample_rows
+from manyview.data.views import MultiViewData, View
 from manyview.inspection.attribution import contributions
 from manyview.inspection.audit import Audit
 from manyview.inspection.information import expected_information
-from manyview.inspection.mismatch import mismatch
 from manyview.messages import InputError, counted, listing, notify, quietly, warn
 from manyview.models.rules import COUNT, Rule, dict_of, one_of, some_of
 from manyview.models.supervised import SupervisedEstimator, usable_rows
@@ -26,15 +26,15 @@ from manyview.models.trusted.explanation import explanation
 from manyview.nn.device import choose_device
 from manyview.outcomes.base import Outcome
 from manyview.preprocessing.familiarity import Familiarity
-from manyview.stacking.constants import MIN_VIEW_ROWS
-from manyview.stacking.crossfit import cross_fit
-from manyview.stacking.ensemble import ViewEnsemble
+from manyview.stacking.constants import FIRST_OF_STRATUM, MAX_META_ROWS, MAX_ROWS, MIN_VIEW_ROWS
+from manyview.stacking.crossfit import OutOfFoldScores, cross_fit
 from manyview.stacking.fusion import Hypotheses
 from manyview.stacking.learners import LEARNERS
 from manyview.stacking.meta import MetaLearner
 from manyview.stacking.panel import Panel, panel_table
 from manyview.stacking.selection import configure
 from manyview.stacking.stacker import ViewScores
+from manyview.stacking.training import fit_ensemble
 
 EXPLAINED_ROWS = 256  # at a time, which bounds the memory of the gradients
 
@@ -58,8 +58,11 @@ class TrustedEstimator(SupervisedEstimator):
     def audit_(self) -> pd.DataFrame:
         """The training rows, the most doubtful first. `flagged` marks those to check."""
         check_is_fitted(self)
-        outcomes = self._audit_columns(self.doubts_.y, self.doubts_.scores)
-        return self.doubts_.to_frame(outcomes, self.views_, self.schema_.given_order)
+        return self._audit_table(self.doubts_.ranking)
+
+    def _audit_table(self, rows: Array) -> pd.DataFrame:
+        outcomes = self._audit_columns(self.doubts_, rows)
+        return self.doubts_.to_frame(rows, outcomes, self.views_, self.schema_.given_order)
 
     @property
     def panel_(self) -> pd.DataFrame:
@@ -80,9 +83,9 @@ class TrustedEstimator(SupervisedEstimator):
         rows = usable_rows(labels := self._labels(data), data, "the calibration")
         data = data.take(rows := rows[calibration_rows(len(rows))])
         outcomes = self._encode_later(labels.iloc[rows])
-        _, views, presence = zip(*self._score_views(data), strict=True)
-        weights = torch.cat(presence).float()
-        scores = replace(ViewScores.join(views).float(), present=weights > 0.5)
+        views, presence = self._score_all(data)
+        weights = presence.float()
+        scores = replace(views.float(), present=weights > 0.5)
         subjects = given_subjects(data)
         held = CalibrationSet.fit(
             scores, outcomes, self.ensemble_.outcome.strata(outcomes), subjects
@@ -116,8 +119,7 @@ class TrustedEstimator(SupervisedEstimator):
         kept = [projection.columns for projection in self.ensemble_.projections]
         for start in range(0, len(data), EXPLAINED_ROWS):
             rows = slice(start, start + EXPLAINED_ROWS)
-            _, views, presence = zip(*self._score_views(chunk := data.take(rows)), strict=True)
-            scores, weights = ViewScores.join(views), torch.cat(presence)
+            scores, weights = self._score_all(chunk := data.take(rows))
             found = self.meta_learner_.fusion(scores, weights)
             answer = self._explained(scores, weights, found.mixture)
             each = contributions(
@@ -181,8 +183,12 @@ class TrustedEstimator(SupervisedEstimator):
     def _strata_names(self) -> Array: ...
 
     @abstractmethod
-    def _audit_columns(self, y: Tensor, scores: Tensor) -> dict[str, Array]:
-        """Each training row's outcome, and what its out-of-fold score predicts."""
+    def _answer(self, scores: Tensor) -> Array:
+        """(n,) what fused scores predict: a class's position, a number or a risk."""
+
+    @abstractmethod
+    def _audit_columns(self, audit: Audit, rows: Array) -> dict[str, Array]:
+        """Some training rows' outcomes, and what is predicted for them out of fold."""
 
     def _prediction_table(self, X: Any) -> pd.DataFrame:
         return self.assess(X).to_frame()
@@ -194,52 +200,73 @@ class TrustedEstimator(SupervisedEstimator):
         groups: Array | None,
         outcome: Outcome,
         rng: np.random.Generator,
-    ) -> ViewScores:
-        """Fit all that does not depend on the kind of outcome. Returns the out-of-fold scores."""
+    ) -> tuple[ViewScores, Tensor]:
+        """Fit all that every outcome needs. Returns out-of-fold scores, and their outcomes."""
         subjects, device = find_subjects(data, groups), choose_device(self.device)
         named = [self.learners] if isinstance(self.learners, str) else list(self.learners)
         config = configure(
             None if named == ["auto"] else named, outcome, self._limits(data), y, device
         )
-        scores = cross_fit(data, y, subjects, config, rng, self.verbose)
+        strata, kept = outcome.strata(y), calibration_rows(len(y))
+        scored = np.union1d(kept, sample_rows(strata, MAX_META_ROWS, FIRST_OF_STRATUM, rng))
+        scores = cross_fit(data, y, subjects, scored, config, rng, self.verbose)
         self.meta_learner_ = MetaLearner.fit(scores, rng)
         held_out = self.meta_learner_.stacker(scores.held_out)
-        self.ensemble_ = ViewEnsemble.fit(data, y, scores.config, rng)
+        self.ensemble_ = fit_ensemble(data, y, np.arange(len(y)), scores.config, rng)
+        held = held_out[scored.searchsorted(kept)]
         self.calibration_ = replace(
-            CalibrationSet.fit(held_out, y, outcome.strata(y), subjects),
-            descriptors=self._describe(data.take(calibration_rows(len(y)))),
+            CalibrationSet.fit(held, y[kept], strata[kept], subjects[kept]),
+            descriptors=self._describe(data.take(kept)),
         )
-
-        components = self.ensemble_.components(data, torch.zeros((), device=device))
-        misfit = mismatch(components, data.present, subjects, data.same_source)
-        self.doubts_ = Audit.fit(held_out, y, self.meta_learner_.fusion, misfit, data.samples)
-        each = list(zip(data.views, self.ensemble_.projections, strict=True))
-        kept = {view.name: projection.columns for view, projection in each}
-        self.familiarity_ = [
-            _familiarity(v, p.columns[p.strongest], subjects, rng) for v, p in each
-        ]
-        self.panels_ = [
-            Panel.fit(view, outcome.strata(y), kept[view.name], [f[v] for f in scores.columns])
-            for v, view in enumerate(data.views)
-            if len(kept[view.name]) < view.width or config.limits[v]
-            if view.form != "embedding"
-        ]
-        encodings = tuple(e.needing(kept[e.name]) for e in self.schema_.encodings)
-        self.schema_ = replace(self.schema_, encodings=encodings)
-        for v in np.flatnonzero(self.calibration_.informative_gaps()):
+        self.doubts_ = Audit.fit(
+            *(data, y, subjects, scores, self.meta_learner_, self.ensemble_),
+            self._answer,
+            self.verbose,
+        )
+        self._learn_features(data, strata, subjects, scores, rng)
+        for v in np.flatnonzero(self.calibration_.informative_gaps):
             notify(
                 f"Which samples have view {data.view_names[v]!r} is related to the outcome. That "
                 "may not hold for new samples, so a missing view is not taken as evidence."
             )
-        return held_out
+        return held_out, scores.y
+
+    def _learn_features(
+        self,
+        data: MultiViewData,
+        strata: Array,
+        subjects: Array,
+        scores: OutOfFoldScores,
+        rng: np.random.Generator,
+    ) -> None:
+        """Of the features that the ensemble reads: what is familiar, their panels, their names."""
+        kept, self.familiarity_, self.panels_ = {}, [], []
+        for v, projection in enumerate(self.ensemble_.projections):
+            having = np.flatnonzero(data.views[v].present)
+            rows = having[sample_rows(strata[having], MAX_ROWS, FIRST_OF_STRATUM, rng)]
+            view = data.views[v].take(rows := np.sort(rows))
+            kept[view.name] = columns = projection.columns
+            familiar = Familiarity.fit(view, rng, subjects[rows], columns[projection.strongest])
+            self.familiarity_.append(_unless_too_rare(familiar, view, len(data)))
+            if (len(columns) < view.width or scores.config.limits[v]) and view.form != "embedding":
+                by_fold = [ensemble.projections[v].columns for ensemble in scores.ensembles]
+                self.panels_.append(
+                    Panel.fit(view, strata[rows], strata.max() + 1, columns, by_fold)
+                )
+        encodings = tuple(e.needing(kept[e.name]) for e in self.schema_.encodings)
+        self.schema_ = replace(self.schema_, encodings=encodings)
 
     def _score_views(self, X: Any) -> Iterator[tuple[MultiViewData, ViewScores, Tensor]]:
         """Runs of rows, their views' scores and their (n, V) presence, in float64."""
         like = torch.zeros((), dtype=torch.float64, device=choose_device(self.device))
-        for chunk in self._conform(X).chunks():
+        for chunk in self._conform(X).chunks("Predicting"):
             each = zip(chunk.views, self.familiarity_, strict=True)
             presence = torch.from_numpy(np.column_stack([weigh(view) for view, weigh in each]))
             yield chunk, self.meta_learner_.stacker(self.ensemble_(chunk, like)), presence
+
+    def _score_all(self, X: Any) -> tuple[ViewScores, Tensor]:
+        _, views, presence = zip(*self._score_views(X), strict=True)
+        return ViewScores.join(views), torch.cat(presence)
 
     def _fused(self, X: Any) -> Iterator[Tensor]:
         for _, views, presence in self._score_views(X):
@@ -251,14 +278,13 @@ class TrustedEstimator(SupervisedEstimator):
         views: ViewScores,
         presence: Tensor,
         found: Hypotheses,
-        answer: Callable[[Tensor], Array],
     ) -> dict[str, Array]:
-        """The fields of a `ScalarAssessment`, given the function from a score to its answer."""
-        own = answer(presence[..., None] * views.scores[:, : presence.shape[1]])
+        """The fields of a `ScalarAssessment`."""
+        own = self._answer(presence[..., None] * views.scores[:, : presence.shape[1]])
         return {
             "samples": chunk.samples.to_numpy(),
             "views": np.array(chunk.view_names, dtype=object),
-            "prediction": answer(found.mixture),
+            "prediction": self._answer(found.mixture),
             "conflict": found.conflict.numpy(),
             "view_present": chunk.present,
             "view_prediction": np.where(chunk.present, own, np.nan),
@@ -281,11 +307,8 @@ def is_usable(presence: Tensor) -> Array:
     return (presence > 0.5).numpy()
 
 
-def _familiarity(
-    view: View, columns: Array, subjects: Array, rng: np.random.Generator
-) -> Familiarity:
-    fitted, count = Familiarity.fit(view, rng, subjects, columns), int(view.present.sum())
-    if count >= min(MIN_VIEW_ROWS, len(subjects) / 2):
+def _unless_too_rare(fitted: Familiarity, view: View, n_rows: int) -> Familiarity:
+    if (count := int(view.present.sum())) >= min(MIN_VIEW_ROWS, n_rows / 2):
         return fitted
     warn(
         f"View {view.name!r} is in only {counted(count, 'training sample')}, too few to learn "

@@ -11,7 +11,9 @@ from torch import Tensor
 
 from manyview.conformal.sets import class_thresholds, held_out_classes
 from manyview.conformal.thresholds import rows_for_coverage
-from manyview.data.views import Array, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData
+from manyview.inspection.audit import Audit
 from manyview.messages import InputError, listing, notify, warn
 from manyview.models.assessment import Assessment
 from manyview.models.classifier import MultiViewClassifier
@@ -110,17 +112,20 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator):
     def _strata_names(self) -> Array:
         return self.classes_
 
-    def _audit_columns(self, y: Tensor, scores: Tensor) -> dict[str, Array]:
+    def _answer(self, scores: Tensor) -> Array:
         outcome = self.meta_learner_.fusion.outcome
         assert isinstance(outcome, Classes)
-        best = outcome.log_probability(scores).argmax(1).numpy()
-        return {"label": self.classes_[y.numpy()], "prediction": self.classes_[best]}
+        return outcome.log_probability(scores).argmax(1).numpy()
+
+    def _audit_columns(self, audit: Audit, rows: Array) -> dict[str, Array]:
+        best = audit.predicted[rows].astype(int)
+        return {"label": self.classes_[audit.y.numpy()[rows]], "prediction": self.classes_[best]}
 
     def _fit(self, data: MultiViewData, labels: Array, groups: Array | None) -> None:
         y, rng = torch.tensor(labels), self._rng()
         outcome, weights = Classes.fit(y), self._class_weights(y)
         held_out = self._fit_engine(data, y, groups, outcome, rng)
-        self.head_ = OpinionHead.fit(held_out, y, outcome, self.meta_learner_.fusion, weights, rng)
+        self.head_ = OpinionHead.fit(*held_out, outcome, self.meta_learner_.fusion, weights, rng)
         every_view = np.ones((1, len(data.views)), bool)
         held = next(held_out_classes(self.calibration_, self._probability, every_view))
         if np.isinf(held.to_accept(self.max_error)):

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from manyview.data.views import Array, View, as_dense
+from manyview.data.matrices import Array, as_dense
+from manyview.data.views import View
 from manyview.preprocessing.encoding import Encoding
 from manyview.preprocessing.schema import Schema
 

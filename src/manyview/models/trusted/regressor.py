@@ -13,7 +13,9 @@ from torch import Tensor
 
 from manyview.conformal.calibration import Pattern, calibration_rows
 from manyview.conformal.intervals import half_widths
-from manyview.data.views import Array, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData
+from manyview.inspection.audit import Audit
 from manyview.models.trusted.assessment import NumberAssessment
 from manyview.models.trusted.base import TrustedEstimator, is_usable
 from manyview.outcomes.labels import as_numbers
@@ -50,7 +52,7 @@ class TrustedRegressor(RegressorMixin, TrustedEstimator):
     def predict(self, X: Any, *, batches: Any = None) -> Array:
         """(n,) the expected value."""
         X = self._in_batches(X, batches)
-        return np.concatenate([self._outcome.expectation(scores) for scores in self._fused(X)])
+        return np.concatenate([self._answer(scores) for scores in self._fused(X)])
 
     def predict_interval(
         self, X: Any, coverage: float | None = None, *, batches: Any = None
@@ -91,8 +93,11 @@ class TrustedRegressor(RegressorMixin, TrustedEstimator):
     def _strata_names(self) -> Array:
         return np.array(["low", "middle", "high"], dtype=object)
 
-    def _audit_columns(self, y: Tensor, scores: Tensor) -> dict[str, Array]:
-        return {"label": self.labels_seen_, "prediction": self._outcome.expectation(scores)}
+    def _answer(self, scores: Tensor) -> Array:
+        return self._outcome.expectation(scores)
+
+    def _audit_columns(self, audit: Audit, rows: Array) -> dict[str, Array]:
+        return {"label": self.labels_seen_[rows], "prediction": audit.predicted[rows]}
 
     def _encode(self, labels: pd.Series) -> Array:
         return as_numbers(labels)
@@ -134,7 +139,7 @@ class TrustedRegressor(RegressorMixin, TrustedEstimator):
             mean, deviation = self._outcome.moments(found.mixture)
             estimates = self.spread_.estimate(chunk, self.ensemble_.projections)
             deviation = deviation * self.spread_.factor(estimates, presence)
-            fields = self._view_fields(chunk, views, presence, found, self._outcome.expectation)
+            fields = self._view_fields(chunk, views, presence, found)
             yield fields, mean.numpy(), deviation.numpy(), is_usable(presence)
 
     def _nonconformity(self, pattern: Pattern) -> Array:

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from manyview.data.views import Array, MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData
+from manyview.inspection.audit import Audit
 from manyview.messages import InputError, counted, warn
 from manyview.models.trusted.assessment import SurvivalAssessment
 from manyview.models.trusted.base import TrustedEstimator
@@ -50,7 +52,7 @@ class TrustedSurvival(TrustedEstimator):
     def predict(self, X: Any, *, batches: Any = None) -> Array:
         """(n,) the risk, -μ: higher for an earlier event, and 0 for an average sample."""
         X = self._in_batches(X, batches)
-        return np.concatenate([self._risk(scores) for scores in self._fused(X)])
+        return np.concatenate([self._answer(scores) for scores in self._fused(X)])
 
     def predict_survival(
         self, X: Any, times: Sequence[float] | Array, *, batches: Any = None
@@ -70,7 +72,7 @@ class TrustedSurvival(TrustedEstimator):
         runs, at, chunks = list(self._score_views(X)), self._check_times(times), []
         for chunk, views, presence in runs:
             found = self.meta_learner_.fusion(views, presence)
-            fields = self._view_fields(chunk, views, presence, found, self._risk)
+            fields = self._view_fields(chunk, views, presence, found)
             fields["median_time"] = self._outcome.median(scores := self._calibrated(found.mixture))
             chunks.append(fields | {"survival": self._outcome.curves(scores, at)})
         fields = SurvivalAssessment._join(chunks, self.schema_.given_order)
@@ -97,9 +99,9 @@ class TrustedSurvival(TrustedEstimator):
     def _strata_names(self) -> Array:
         return np.array(["censored", "event"], dtype=object)
 
-    def _audit_columns(self, y: Tensor, scores: Tensor) -> dict[str, Array]:
-        time, event = self.labels_seen_.T
-        return {"time": time, "event": event.astype(bool), "risk": self._risk(scores)}
+    def _audit_columns(self, audit: Audit, rows: Array) -> dict[str, Array]:
+        time, event = self.labels_seen_[rows].T
+        return {"time": time, "event": event.astype(bool), "risk": audit.predicted[rows]}
 
     def _labels(self, data: MultiViewData) -> pd.DataFrame:
         return survival_labels(self._given_labels(data))
@@ -144,7 +146,7 @@ class TrustedSurvival(TrustedEstimator):
     ) -> Callable[[Tensor], Tensor]:
         return lambda scores: -self._outcome.moments(scores)[0]
 
-    def _risk(self, scores: Tensor) -> Array:
+    def _answer(self, scores: Tensor) -> Array:
         return -self._outcome.moments(scores)[0].numpy() + 0.0
 
     def _check_times(self, times: Any) -> Array:

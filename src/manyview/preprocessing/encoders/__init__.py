@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from manyview.data.views import Matrix
+from manyview.data.matrices import Matrix
 from manyview.preprocessing.encoders.pretrained import PretrainedModels
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 
 MAX_REMEMBERED = 250_000  # about 400 MB
 

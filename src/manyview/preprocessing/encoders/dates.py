@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from manyview.data.dates import parse_dates
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.parts import part
 
 FEATURES = ("days since 1970", "weekday", "season, sine", "season, cosine", "hour")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.messages import InputError, progress
 from manyview.parts import part
 from manyview.preprocessing.encoders import cache

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.parts import part
 from manyview.preprocessing.constants import COMMON_STRING, MAX_CATEGORIES, SPELLING_AXES
 from manyview.preprocessing.encoders.tfidf import Tfidf

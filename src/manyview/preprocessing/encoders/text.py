@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.parts import part
 from manyview.preprocessing.constants import MAX_TEXTS, SHORT_TEXT, USUAL_QUANTILE
 from manyview.preprocessing.encoders.tfidf import Tfidf, tokenise

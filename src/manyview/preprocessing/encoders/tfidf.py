@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from manyview.data.kinds import WORD
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.parts import part
 from manyview.preprocessing.constants import MAX_TERMS, PIECE_SIZES
 from manyview.preprocessing.steps import unit_rows

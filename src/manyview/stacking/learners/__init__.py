@@ -1,12 +1,17 @@
 """The base learners, by the names that `learners=` takes."""
 
 from manyview.stacking.learners.base import BaseLearner
-from manyview.stacking.learners.kernel import KernelRidge
+from manyview.stacking.learners.kernel import KernelRidge, SmallKernel
 from manyview.stacking.learners.linear import Ridge
 from manyview.stacking.learners.network import Perceptron
 from manyview.stacking.learners.trees import Trees
 
-# The kernel is first, since novelty reads each view's first score, which should fade far from data.
-LEARNERS: dict[str, type[BaseLearner]] = {
-    cls.name: cls for cls in (KernelRidge, Ridge, Trees, Perceptron)
+# A kernel is first, since novelty reads each view's first score, which should fade far from data.
+CANDIDATES: dict[str, type[BaseLearner]] = {
+    "kernel": KernelRidge,
+    "small kernel": SmallKernel,
+    "linear": Ridge,
+    "trees": Trees,
+    "network": Perceptron,
 }
+LEARNERS = ("kernel", "linear", "trees", "network")

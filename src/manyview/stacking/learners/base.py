@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, Self
+from typing import ClassVar, Protocol
 
 import numpy as np
 from torch import Tensor
@@ -17,16 +17,18 @@ class TrainingSet:
 
     Attributes:
         features, targets: at most 16,000 of them, in random order. The targets are centred.
-        every_row: gives the features and `y` of them all, a chunk at a time.
+        more_rows: gives a view's features and `y` in up to 250,000 of them, a chunk at a time.
         is_small: whether the data is so small that further variants cost little.
+        effort: the share of its usual number of trees that a learner is to grow.
     """
 
     outcome: Outcome
     features: Features
     targets: Tensor
-    every_row: Callable[[], Iterable[tuple[Features, Tensor]]]
+    more_rows: Callable[[], Iterable[tuple[Features, Tensor]]]
     is_joint: bool
     is_small: bool
+    effort: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -45,17 +47,12 @@ class BaseLearner(Protocol):
 
     Attributes:
         joins_views: whether it is also fitted on all the views side by side.
-        is_costly: whether `auto` uses it only where a pilot fold shows a gain.
-        suits_few_rows: whether `auto` uses it where the rows are too few for such a pilot.
     """
 
-    name: ClassVar[str]
     joins_views: ClassVar[bool]
-    is_costly: ClassVar[bool]
-    suits_few_rows: ClassVar[bool]
 
     @classmethod
-    def fit(cls, rows: TrainingSet, rng: np.random.Generator) -> Sequence[Self]:
+    def fit(cls, rows: TrainingSet, rng: np.random.Generator) -> "Sequence[BaseLearner]":
         """One fitted learner, or several variants. Every fold must give as many predictors."""
 
     def __call__(self, features: Features, outcome: Outcome) -> Prediction: ...

@@ -11,6 +11,14 @@ def solve(gram: Tensor, targets: Tensor, ridges: tuple[float, ...]) -> Tensor:
     return torch.stack([*solutions, _solve(gram, targets, ridges[-1])])
 
 
+def add_outer(gram: Tensor, columns: Tensor) -> None:
+    """gram += columns · columnsᵀ, at least on the upper triangle, which `solve` reads."""
+    if gram.is_cuda:
+        gram.addmm_(columns, columns.T)
+    else:
+        linalg.blas.ssyrk(1.0, columns.numpy(), 1.0, gram.numpy().T, lower=1, overwrite_c=1)
+
+
 def _solve(gram: Tensor, targets: Tensor, ridge: float) -> Tensor:
     gram.diagonal().add_(ridge)
     if gram.is_cuda:

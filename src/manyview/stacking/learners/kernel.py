@@ -1,6 +1,7 @@
 """The base learner `kernel`."""
 
-from typing import ClassVar, Self
+from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -9,15 +10,18 @@ from torch import Tensor
 from manyview.outcomes.base import Outcome
 from manyview.parts import part
 from manyview.stacking.constants import (
+    BLOCK_CELLS,
+    FEW_LANDMARKS,
     KERNELS,
     LANDMARK_RIDGE,
     MAX_EXACT_ROWS,
+    MIN_BLOCK_ROWS,
     N_LANDMARKS,
     NOISY_RIDGE,
     ROUNDING,
 )
 from manyview.stacking.learners.base import Prediction, TrainingSet
-from manyview.stacking.learners.cholesky import solve
+from manyview.stacking.learners.cholesky import add_outer, solve
 from manyview.stacking.projection import Features
 
 
@@ -33,10 +37,7 @@ class KernelRidge:
         weights: (R, m, T) for R penalties.
     """
 
-    name: ClassVar[str] = "kernel"
     joins_views: ClassVar[bool] = True
-    is_costly: ClassVar[bool] = False
-    suits_few_rows: ClassVar[bool] = True
 
     form: str
     landmarks: Tensor
@@ -45,50 +46,73 @@ class KernelRidge:
     rounding: float
 
     @classmethod
-    def fit(cls, rows: TrainingSet, rng: np.random.Generator) -> list[Self]:
+    def fit(cls, rows: TrainingSet, rng: np.random.Generator) -> "list[KernelRidge]":
         fitted = []
         for form in KERNELS if rows.is_small or not rows.is_joint else ["white"]:
             (width, ridge), x = KERNELS[form], vars(rows.features)[form]
-            method = _exact if len(x) <= MAX_EXACT_ROWS else _nystrom
-            landmarks, weights = method(
-                x, rows.targets, width, (ridge, NOISY_RIDGE)[: 1 + rows.is_small]
-            )
+            ridges = (ridge, NOISY_RIDGE)[: 1 + rows.is_small]
+            if len(x) <= MAX_EXACT_ROWS:
+                landmarks, weights = x, solve(laplace(x, x, width), rows.targets, ridges)
+            else:
+                landmarks, weights = _nystrom(x, rows.targets, width, ridges, N_LANDMARKS)
             fitted.append(cls(form, landmarks.cpu(), weights.cpu(), width, ROUNDING))
         return fitted
 
     def __call__(self, features: Features, outcome: Outcome) -> Prediction:
         x = vars(features)[self.form]
-        similarity = laplace(x, self.landmarks.to(x), self.width, self.rounding)
-        estimates = torch.einsum("nm,rmt->nrt", similarity, self.weights.to(x))
-        return Prediction(outcome.from_estimates(estimates), similarity.amax(1))
+        landmarks, weights = self.landmarks.to(x), self.weights.to(x).transpose(0, 1).flatten(1)
+        blocks = laplace_blocks(x, landmarks, self.width, self.rounding)
+        estimates, nearness = zip(*((each @ weights, each.amax(1)) for each in blocks), strict=True)
+        by_penalty = torch.cat(estimates).unflatten(1, (len(self.weights), -1))
+        return Prediction(outcome.from_estimates(by_penalty), torch.cat(nearness))
 
 
-def laplace(a: Tensor, b: Tensor, width: float, rounding: float = ROUNDING) -> Tensor:
-    """exp(-√(‖a - b‖² + rounding) / width). Its heavy tail makes the width matter little."""
-    squares = torch.addmm(b.square().sum(1) + rounding, a, b.T, alpha=-2)
-    distances = (
-        squares.add_(a.square().sum(1, True)).clamp_min_(rounding / 2 * a.requires_grad).sqrt_()
-    )
-    return (distances / -width if a.requires_grad else distances.div_(-width)).exp_()
+class SmallKernel(KernelRidge):
+    """One kernel on 200 landmarks. On many rows, it stays where the others gain little."""
+
+    @classmethod
+    def fit(cls, rows: TrainingSet, rng: np.random.Generator) -> list[KernelRidge]:
+        (width, ridge), x = KERNELS["white"], rows.features.white
+        landmarks, weights = _nystrom(x, rows.targets, width, (ridge,), FEW_LANDMARKS)
+        return [KernelRidge("white", landmarks.cpu(), weights.cpu(), width, ROUNDING)]
 
 
-def _exact(
-    x: Tensor, targets: Tensor, width: float, ridges: tuple[float, ...]
-) -> tuple[Tensor, Tensor]:
-    return x, solve(laplace(x, x, width), targets, ridges)
+def laplace(a: Tensor, b: Tensor, width: float) -> Tensor:
+    similarity, start = a.new_empty(len(a), len(b)), 0
+    for block in laplace_blocks(a, b, width, ROUNDING):
+        similarity[start : (start := start + len(block))] = block
+    return similarity
+
+
+def laplace_blocks(a: Tensor, b: Tensor, width: float, rounding: float) -> Iterator[Tensor]:
+    """exp(-√(‖a - b‖² + rounding) / width). Its heavy tail makes the width matter little.
+
+    On a CPU, it comes in runs of rows that stay in the cache, and through NumPy's roots and powers,
+    which unlike PyTorch's are as fast on AMD's processors as on Intel's.
+    """
+    offset, scale = b.square().sum(1) + rounding, width**-2
+    for rows in a.split(len(a) if a.is_cuda else max(BLOCK_CELLS // len(b), MIN_BLOCK_ROWS)):
+        squares = torch.addmm(offset, rows, b.T, beta=scale, alpha=-2 * scale)
+        squares.add_(rows.square().sum(1, True), alpha=scale).clamp_min_(scale * rounding / 2)
+        if a.is_cuda or a.requires_grad:
+            yield squares.sqrt().neg().exp()
+        else:
+            cells = squares.numpy()
+            np.exp(np.negative(np.sqrt(cells, out=cells), out=cells), out=cells)
+            yield squares
 
 
 def _nystrom(
-    x: Tensor, targets: Tensor, width: float, ridges: tuple[float, ...]
+    x: Tensor, targets: Tensor, width: float, ridges: tuple[float, ...], count: int
 ) -> tuple[Tensor, Tensor]:
-    landmarks = x[:N_LANDMARKS].clone()
+    landmarks = x[:count].clone()
     # In the basis where the landmarks' kernel is the identity, float32 is precise enough.
-    jitter = min(ridges) * torch.eye(N_LANDMARKS).to(x)
+    jitter = min(ridges) * torch.eye(len(landmarks)).to(x)
     root = torch.linalg.cholesky(laplace(landmarks, landmarks, width) + jitter)
-    gram, moment = torch.zeros_like(root), targets.new_zeros(N_LANDMARKS, targets.shape[1])
+    gram, moment = x.new_zeros(root.shape), x.new_zeros(len(root), targets.shape[1])
     for chunk, wanted in zip(x.split(N_LANDMARKS), targets.split(N_LANDMARKS), strict=True):
-        basis = torch.linalg.solve_triangular(root, laplace(landmarks, chunk, width), upper=False)
-        gram.addmm_(basis, basis.T)
+        basis = torch.linalg.solve_triangular(root, laplace(chunk, landmarks, width).T, upper=False)
+        add_outer(gram, basis)
         moment.addmm_(basis, wanted)
     weights = solve(gram, moment, tuple(LANDMARK_RIDGE * ridge for ridge in ridges))
     return landmarks, torch.linalg.solve_triangular(root.T, weights, upper=True)

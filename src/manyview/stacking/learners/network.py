@@ -25,28 +25,25 @@ SCHEDULE = Schedule("auto", 3, batch_size=256, learning_rate=0.04, weight_decay=
 class Perceptron:
     """A ReLU network on the leading components of `white`, trained by the outcome's log loss.
 
-    It alone learns from every row, however many there are.
+    It alone learns from as many as 250,000 rows.
 
     Attributes:
         layers: the weight and the bias of each, as `torch.nn.Linear` has them.
     """
 
-    name: ClassVar[str] = "network"
     joins_views: ClassVar[bool] = False
-    is_costly: ClassVar[bool] = True
-    suits_few_rows: ClassVar[bool] = False
 
     layers: tuple[tuple[Tensor, Tensor], ...]
 
     @classmethod
     def fit(cls, rows: TrainingSet, rng: np.random.Generator) -> list[Self]:
         white = rows.features.white
-        axes = leading_axes(white[:MAX_AXIS_ROWS], N_COMPACT, rng).to(white)
-        chunks = [(features.white @ axes, y.to(axes.device)) for features, y in rows.every_row()]
+        axes = leading_axes(white[:MAX_AXIS_ROWS], min(N_COMPACT, white.shape[1]), rng).to(white)
+        chunks = [(features.white @ axes, y.to(axes.device)) for features, y in rows.more_rows()]
         x, y = map(torch.cat, zip(*chunks, strict=True))
         inputs = View("components", x.cpu().numpy(), np.ones(len(x), bool))
         generator = Generator().manual_seed(int(rng.integers(2**63)))
-        network = _Network(rows.outcome, y, rows.targets.shape[1], generator)
+        network = _Network(rows.outcome, y, x.shape[1], rows.targets.shape[1], generator)
         dataset = ViewDataset([inputs], [View.dense], x.device)
         train(network, dataset, SCHEDULE, int(rng.integers(2**63)), verbose=False)
         first, bias, *last = (each.detach().cpu() for each in network.parameters())
@@ -60,10 +57,12 @@ class Perceptron:
 
 
 class _Network(Network):
-    def __init__(self, outcome: Outcome, y: Tensor, n_targets: int, generator: Generator) -> None:
+    def __init__(
+        self, outcome: Outcome, y: Tensor, width: int, n_targets: int, generator: Generator
+    ) -> None:
         super().__init__()
         self.outcome, self.y = outcome, y
-        self.hidden = Linear(N_COMPACT, HIDDEN, generator)
+        self.hidden = Linear(width, HIDDEN, generator)
         self.output = Linear(HIDDEN, n_targets, generator)
 
     def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:

@@ -11,7 +11,7 @@ from sklearn import config_context
 from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 from torch import Tensor
 
-from manyview.data.views import Array
+from manyview.data.matrices import Array
 from manyview.outcomes.base import Outcome
 from manyview.parts import part
 from manyview.stacking.constants import (
@@ -48,10 +48,7 @@ class Trees:
         gap_side: which of those a gap takes.
     """
 
-    name: ClassVar[str] = "trees"
     joins_views: ClassVar[bool] = True
-    is_costly: ClassVar[bool] = True
-    suits_few_rows: ClassVar[bool] = True
 
     roots: Array
     children: Array
@@ -65,9 +62,10 @@ class Trees:
     def fit(cls, rows: TrainingSet, rng: np.random.Generator) -> list[Self]:
         values, targets = rows.features.raw.numpy(), rows.targets.cpu().numpy()
         ranks = _ranks(values)
-        forest = _forest(ranks, targets, N_TREES, MIN_LEAF, rng)
+        forest = _forest(ranks, targets, round(rows.effort * N_TREES), MIN_LEAF, rng)
         gain = sum(tree.compute_feature_importances(normalize=False) for tree, *_ in forest)
-        boosted = _boost(ranks, targets, np.argsort(-gain, kind="stable")[:BOOSTED_FEATURES], rng)
+        best = np.argsort(-gain, kind="stable")[:BOOSTED_FEATURES]
+        boosted = _boost(ranks, targets, best, round(rows.effort * N_ROUNDS), rng)
         return [cls._gather(each, values, ranks) for each in (forest, boosted)]
 
     @classmethod
@@ -172,14 +170,16 @@ def _forest(
     return [(tree, np.arange(width), means / n_trees) for tree, means, _ in grown]
 
 
-def _boost(ranks: Array, targets: Array, columns: Array, rng: np.random.Generator) -> list[Grown]:
+def _boost(
+    ranks: Array, targets: Array, columns: Array, n_rounds: int, rng: np.random.Generator
+) -> list[Grown]:
     model = DecisionTreeRegressor(
         min_samples_leaf=MIN_LEAF,
         max_leaf_nodes=BOOSTED_LEAVES,
         random_state=np.random.RandomState(rng.integers(2**31)),
     )
     ranks, residual, grown = np.ascontiguousarray(ranks[:, columns]), targets.copy(), []
-    n_rounds = min(len(ranks) // ROWS_A_ROUND + 1, N_ROUNDS)
+    n_rounds = min(len(ranks) // ROWS_A_ROUND + 1, n_rounds)
     # A fold has fewer rounds than the final fit, and must still predict on the same scale.
     scale = BOOSTING_RATE / (1 - (1 - BOOSTING_RATE) ** n_rounds)
     for _ in range(n_rounds):

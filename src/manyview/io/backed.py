@@ -1,0 +1,75 @@
+"""A large .h5ad or .h5mu file, of which only what is asked for is read.
+
+anndata's own backed mode loads every layer, and the counts are often in one.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class _Matrices(Mapping[str, Any]):
+    """A group's matrices, which stay in the file. A data frame is read."""
+
+    group: Any
+
+    def __getitem__(self, key: str) -> Any:
+        from anndata import io
+
+        kind = (item := self.group[key]).attrs.get("encoding-type")
+        if kind == "dataframe":
+            return io.read_elem(item)
+        return io.sparse_dataset(item) if kind in ("csr_matrix", "csc_matrix") else item
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.group)
+
+    def __len__(self) -> int:
+        return len(self.group)
+
+
+class BackedAnnData:
+    """The attributes of an AnnData that `data.scverse` reads, from a group of an open file."""
+
+    def __init__(self, group: Any) -> None:
+        self.group, self.X = group, _Matrices(group).get("X")
+        self.raw = BackedAnnData(group["raw"]) if "X" in _keys(group.get("raw")) else None
+        self.layers, self.obsm = (_Matrices(group.get(name, {})) for name in ("layers", "obsm"))
+
+    @cached_property
+    def obs(self) -> pd.DataFrame:
+        return _Matrices(self.group)["obs"]
+
+    @cached_property
+    def var(self) -> pd.DataFrame:
+        return _Matrices(self.group)["var"]
+
+    @property
+    def obs_names(self) -> pd.Index:
+        return self.obs.index
+
+    @property
+    def var_names(self) -> pd.Index:
+        return self.var.index
+
+
+class BackedMuData(BackedAnnData):
+    def __init__(self, file: Any) -> None:
+        super().__init__(file)
+        names = file["mod"].attrs.get("mod-order", list(file["mod"]))
+        self.mod = {str(name): BackedAnnData(file["mod"][name]) for name in names}
+        self.axis = file.attrs.get("axis", 0)
+
+
+def backed(file: Any) -> BackedAnnData:
+    return BackedMuData(file) if "mod" in file else BackedAnnData(file)
+
+
+def _keys(item: Any) -> list[str]:
+    import h5py
+
+    return list(item) if isinstance(item, h5py.Group) else []

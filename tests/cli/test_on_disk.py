@@ -1,0 +1,191 @@
+"""Data that is too large to be held gives the answers of data that is held."""
+
+import signal
+import subprocess
+import sys
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from samples import as_table, blobs
+from scipy import sparse
+
+import manyview as mv
+from manyview.data import matrices
+from manyview.data.matrices import is_on_disk
+from manyview.evaluation import partitions
+
+VIEWS, LABELS = blobs(300, {"rna": 12, "protein": 8}, spread=0.8)
+FAST = ["--set", "learners=linear"]
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+
+@pytest.fixture
+def shrink(monkeypatch):
+    """Call it, and a few hundred rows count as large."""
+
+    def shrink():
+        monkeypatch.setattr(matrices, "LARGE_CELLS", 500)
+        monkeypatch.setattr(matrices, "CHUNK_ROWS", 64)
+        monkeypatch.setattr(partitions, "MAX_ROWS", 70)
+
+    return shrink
+
+
+def arrays():
+    for name, frame in VIEWS.items():
+        np.save(f"{name}.npy", (100 * frame.to_numpy()).astype(int if name == "rna" else "f4"))
+    np.save("labels.npy", pd.factorize(LABELS)[0])
+    return ["rna.npy", "protein.npy"], {"labels": "labels.npy", "missing": ["7"]}
+
+
+def parquet_files():
+    """In other orders, with a sample missing, a category, gaps and an embedding."""
+    rna = VIEWS["rna"].abs().rename_axis("sample").iloc[::-1]
+    rna.to_parquet("rna.parquet", row_group_size=50)
+    protein = VIEWS["protein"].rename_axis("sample").reset_index().iloc[1:]
+    protein = protein.assign(
+        p5=protein["p5"].where(protein["p0"] < 1), site=["a", "b", "c"] * 99 + ["a", "b"]
+    )
+    protein["vector"] = list(protein[["p6", "p7"]].to_numpy() ** 2)
+    protein.to_parquet("protein.parquet", index=False)
+    LABELS.rename_axis("sample").to_csv("labels.csv")
+    options = {"labels": "labels.csv", "drop": ["r7", "p1"], "transform": {"rna": "log1p"}}
+    return ["rna.parquet", "protein.parquet"], options
+
+
+def wide_folder():
+    table = as_table(VIEWS).rename(columns=lambda name: name[-3:].strip(":"))
+    table = table.assign(label=LABELS, run=np.arange(300) % 2).rename_axis("id").reset_index()
+    Path("all.parquet").mkdir()
+    for part in range(12):
+        table[25 * part : 25 * part + 25].to_parquet(
+            f"all.parquet/part.{part}.parquet", index=False
+        )
+    views = {"rna": "r[0-9]*", "protein": "p*"}
+    return ["all.parquet"], {"label_column": "label", "views": views, "batches": "run"}
+
+
+def h5mu_file():
+    import anndata
+    import mudata
+
+    counts = sparse.csr_matrix(VIEWS["rna"].clip(0).round(1))
+    rna = anndata.AnnData(obs=LABELS.to_frame(), var=VIEWS["rna"].T[[]], layers={"counts": counts})
+    mudata.MuData({"rna": rna, "protein": anndata.AnnData(VIEWS["protein"][5:])}).write("a.h5mu")
+    return ["a.h5mu"], {"label_column": "label", "layer": {"rna": "counts"}}
+
+
+@pytest.mark.parametrize("write", [arrays, parquet_files, wide_folder, h5mu_file])
+def test_views_stay_on_disk_and_give_the_same_model(write, shrink):
+    files, options = write()
+
+    def answers():
+        data = mv.read_views(*files, **options)
+        model = mv.TrustedClassifier(learners="linear", random_state=0).fit(data)
+        return data, model.assess(data).to_frame()
+
+    held, expected = answers()
+    shrink()
+    data, found = answers()
+    assert all(is_on_disk(view.values) for view in data.views)
+    assert not any(is_on_disk(view.values) for view in held.views)
+    assert_frame_equal(data.X, held.X)
+    assert_frame_equal(found, expected, atol=1e-3)
+
+
+def test_a_large_table_whose_samples_are_in_columns_is_still_turned(shrink):
+    VIEWS["rna"].T.rename_axis("gene").reset_index().to_parquet("rna.parquet")
+    shrink()
+    assert_frame_equal(mv.read_views("rna.parquet").X, VIEWS["rna"].add_prefix("rna:"))
+
+
+@pytest.mark.parametrize("ending", ["csv", "csv.gz", "parquet", "json", "xlsx"])
+def test_predictions_written_by_partitions_are_those_written_at_once(run, shrink, ending):
+    for name, frame in (VIEWS | {"labels": LABELS.sort_values()}).items():
+        frame.loc[LABELS.sort_values().index][80 * (name == "protein") :].to_csv(f"{name}.csv")
+    files = ["rna.csv", "protein.csv"]
+    run("fit", *files, "--labels", "labels.csv", *FAST, "-o", "m.mv")
+    whole = run("predict", "m.mv", *files, "-o", f"whole.{ending}")
+    shrink()
+    parts = run("predict", "m.mv", *files, "-o", f"parts.{ending}")
+    read = getattr(pd, f"read_{ending.removesuffix('.gz').replace('xlsx', 'excel')}")
+    assert_frame_equal(read(f"parts.{ending}"), read(f"whole.{ending}"))
+    assert parts.err.replace("parts.", "whole.") == whole.err  # though a partition has one class
+
+
+def test_clusters_and_neural_methods_too(run, shrink):
+    files, _ = arrays()
+
+    def results(folder):
+        run("cluster", *files, "-k", 3, "-o", folder)
+        data = mv.read_views(*files, labels="labels.npy")
+        model = mv.GTMCClassifier(epochs=5, random_state=0).fit(data)
+        tables = [pd.read_csv(f"{folder}/{x}.csv") for x in ("clusters", "embedding", "markers")]
+        return [*tables, pd.DataFrame(model.predict_proba(data))]
+
+    expected = results("held")
+    shrink()
+    for found, wanted in zip(results("disk"), expected, strict=True):
+        assert_frame_equal(found, wanted, atol=1e-4)
+
+
+def test_results_go_into_a_copy_of_a_large_h5mu_file(run, shrink):
+    import mudata
+
+    h5mu_file()
+    run("fit", "a.h5mu", "--label-column", "label", "--layer", "rna=counts", *FAST, "-o", "m.mv")
+    run("predict", "m.mv", "a.h5mu", "-o", "held.h5mu")
+    shrink()
+    run("predict", "m.mv", "a.h5mu", "-o", "disk.h5mu")
+    held, disk = (mudata.read_h5mu(f"{name}.h5mu") for name in ("held", "disk"))
+    assert_frame_equal(disk.obs, held.obs, check_like=True)
+    assert_frame_equal(disk.obsm["manyview_probability"], held.obsm["manyview_probability"])
+    assert (disk["rna"].layers["counts"] != held["rna"].layers["counts"]).nnz == 0
+
+
+def test_a_cluster_predicts_as_one_process_does(run, shrink):
+    distributed = pytest.importorskip("distributed")
+    files, _ = arrays()
+    run("fit", *files, "--labels", "labels.npy", *FAST, "-o", "m.mv")
+    shrink()
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with distributed.LocalCluster(n_workers=1, **options) as cluster:
+        spread = run("predict", "m.mv", *files, "--scheduler", cluster.scheduler_address)
+    assert spread.out == run("predict", "m.mv", *files).out
+
+
+def test_memory_does_not_grow_with_the_width_of_data_on_disk(shrink, monkeypatch):
+    rng = np.random.default_rng(0)
+    np.save("wide.npy", rng.normal(size=(30_000, 200)))
+    values, labels = np.load("wide.npy", mmap_mode="r"), rng.integers(2, size=30_000)
+    model = mv.TrustedClassifier(learners="linear").fit([values[:200]], labels[:200])
+    monkeypatch.setattr(matrices, "LARGE_CELLS", 10**5)
+    monkeypatch.setattr(matrices, "CHUNK_CELLS", 10**5)
+    tracemalloc.start()
+    model.predict([values])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < values.nbytes / 8
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+def test_a_run_that_is_stopped_while_it_writes_leaves_no_file(stop):
+    program = f"""if True:
+        import os, pandas
+        from manyview.cli.app import app, main
+        from manyview.io.tables import write_parts
+
+        def parts():
+            yield pandas.DataFrame({{"x": range(10**5)}})
+            os.kill(os.getpid(), {int(stop)})
+
+        app.command("write")(lambda: write_parts(parts(), "out.csv"))
+        main(["write"])
+    """
+    assert subprocess.run([sys.executable, "-c", program]).returncode in (-stop, 128 + stop)
+    assert not [path for path in Path().rglob("*") if path.is_file() or stop == signal.SIGTERM]
