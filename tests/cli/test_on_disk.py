@@ -49,7 +49,7 @@ def parquet_files():
     rna.to_parquet("rna.parquet", row_group_size=50)
     protein = VIEWS["protein"].rename_axis("sample").reset_index().iloc[1:]
     protein = protein.assign(
-        p5=protein["p5"].where(protein["p0"] < 1), site=["a", "b", "c"] * 99 + ["a", "b"]
+        p5=protein["p5"].where(protein["p0"] < 1), site=np.resize(["a", "b"], 299)
     )
     protein["vector"] = list(protein[["p6", "p7"]].to_numpy() ** 2)
     protein.to_parquet("protein.parquet", index=False)

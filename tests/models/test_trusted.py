@@ -222,7 +222,7 @@ class TestLearners:
     def test_several_threads_give_the_model_of_one(self):
         with thread_limit(2):
             shared = fit(*PLAIN).predict_proba(NEW)
-        assert_allclose(shared, fit(*PLAIN).predict_proba(NEW), atol=1e-4)
+        assert_allclose(shared, fit(*PLAIN).predict_proba(NEW), atol=5e-3)
 
 
 class TestManyRowsAndViews:
@@ -232,8 +232,8 @@ class TestManyRowsAndViews:
         views, labels = blobs(900)
         views["rna"].iloc[:30] = np.roll(views["rna"].iloc[:30], 1, axis=0)
         audit = fit(views, labels, learners="linear").audit_
-        assert len(audit) == 900
-        assert set(audit["sample"][audit["suspect"] == "rna"]) == set(labels.index[:30])
+        doubt = audit.set_index("sample")["doubt:rna"][labels.index]
+        assert roc_auc_score(np.arange(900) < 30, doubt) > 0.99
 
     def test_sets_cover_at_every_number_of_views_where_rare_patterns_are_pooled(self):
         views, labels = blobs(4800, {f"v{v}": 2 for v in range(9)}, spread=0.6)

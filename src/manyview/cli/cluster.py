@@ -126,7 +126,7 @@ def _write_tables(model: Any, views: "MultiViewData", output: Path) -> None:
     write_parts(prediction_tables(model, views), output / "clusters.csv")
     runs = progress(partitions_of(views), "Embedding")
     write_parts(map(embedding, runs), output / "embedding.csv")
-    write_table(model.axes(some := views.spaced(MAX_SAMPLES)), output / "axes.csv")
+    write_table(model.axes(some := views._spaced(MAX_SAMPLES)), output / "axes.csv")
     write_table(model.markers(some), output / "markers.csv")
 
 

@@ -5,8 +5,6 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from pyarrow import compute
 from scipy import sparse
 
 from manyview.data.matrices import Array
@@ -26,13 +24,8 @@ def name_order(samples: pd.Index) -> Array:
     """An order that does not depend on how a file lists its rows, if they have text names."""
     if pd.api.types.is_numeric_dtype(samples):
         return np.arange(len(samples))
-    names = pa.array(samples.astype(str), pa.large_string())
-    table = pa.table({"length": compute.utf8_length(names), "name": names})
-    return (
-        compute.sort_indices(table, [(key, "ascending") for key in table.column_names])
-        .to_numpy()
-        .astype(int)
-    )
+    names = np.array([str(name) for name in samples])
+    return np.lexsort([names, np.char.str_len(names)])
 
 
 def number_groups(groups: pd.Series) -> Array:
@@ -77,7 +70,7 @@ def _number_copies(data: MultiViewData) -> Array:
     probes = [rng.normal(size=view.width) for view in data.views]
     hashes = [
         sum((np.nan_to_num(v.dense()) * p).sum(1) for v, p in zip(chunk.views, probes, strict=True))
-        for chunk in data.chunks("Looking for copies")
+        for chunk in data._chunks_shown("Looking for copies")
     ]
     return pd.factorize(np.concatenate(hashes), use_na_sentinel=False)[0]
 

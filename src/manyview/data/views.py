@@ -252,19 +252,17 @@ class MultiViewData:
             raise InputError("This data has no labels. Pass `labels` to read_views.")
         return self.take(is_labelled(self.y))
 
-    def spaced(self, count: int) -> Self:
+    def _spaced(self, count: int) -> Self:
         """All the samples, or so many that are evenly spaced among them."""
         return self if len(self) <= count else self.take(spaced_rows(len(self), count))
 
-    def chunks(self, doing: str | None = None) -> Iterator[Self]:
-        """The samples in order, a few at a time, so that working memory stays bounded.
+    def chunks(self) -> Iterator[Self]:
+        """The samples in order, a few at a time, so that working memory stays bounded."""
+        return self._chunks_shown(None)
 
-        `doing` names the work, if its progress is to show.
-        """
-        width = sum(view.width for view in self.views)
-        runs = list(row_chunks(len(self), width))
-        return (
-            iter([self])
-            if len(runs) == 1
-            else map(self.take, progress(runs, doing) if doing else runs)
-        )
+    def _chunks_shown(self, work: str | None) -> Iterator[Self]:
+        """The same, with the progress of the `work` that is done on them."""
+        runs = list(row_chunks(len(self), sum(view.width for view in self.views)))
+        if len(runs) == 1:
+            return iter([self])
+        return map(self.take, progress(runs, work) if work else runs)

@@ -42,7 +42,7 @@ def prediction_tables(
         yield table.drop(columns="next_view") if is_idle else table
         return
     task = _Task(_without_audit(model), times, lacks_views)
-    replace(task, lacks_views=False).table(data.spaced(runs[0].stop))
+    replace(task, lacks_views=False).table(data._spaced(runs[0].stop))
     bare = replace(data, y=None, groups=None, metadata=None, batches=None)
     tables = map_in_order(_Task.quiet_table, task, map(bare.take, runs), scheduler)
     yield from progress(tables, "Predicting", total=len(runs))

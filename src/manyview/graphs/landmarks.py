@@ -91,7 +91,7 @@ class LandmarkIndex:
         """
         landmarks = np.hstack(self.landmarks)
         sums = [each.astype(float) for each in self.landmarks]
-        for chunk in data.chunks("Refining landmarks"):
+        for chunk in data._chunks_shown("Refining landmarks"):
             points, shares = self.locate(chunk)
             cells = nearest(self.query(points, shares).astype(np.float32), landmarks, 1, device)[1][
                 :, 0
@@ -150,7 +150,7 @@ class LandmarkIndex:
 
         reach = [
             nearest(asked(chunk), landmarks, COVERED_BY, device)[0].min(axis=1)
-            for chunk in data.chunks("Choosing landmarks")
+            for chunk in data._chunks_shown("Choosing landmarks")
         ]
         pool = np.argsort(np.concatenate(reach), kind="stable")[: 10 * N_COVERING]
         queries, points = asked(data.take(pool)), np.hstack(self.locate(data.take(pool))[0])

@@ -175,7 +175,7 @@ class ConsensusClusterer(MultiViewClusterer):
 
     def _locate(self, data: MultiViewData) -> Iterator[tuple[list[Array], Array, sparse.csr_array]]:
         device = choose_device(self.device)
-        for chunk in data.chunks("Placing"):
+        for chunk in data._chunks_shown("Placing"):
             points, shares = self.index_.locate(chunk)
             yield (
                 points,

@@ -59,7 +59,7 @@ def cluster_report(
     """
     with quietly() as warnings:
         given = model._annotated(X, y=labels, metadata=metadata, batches=batches)
-        n_samples, given = len(given), given.spaced(MAX_SAMPLES)
+        n_samples, given = len(given), given._spaced(MAX_SAMPLES)
         X = data = model._conform(given)
         table = model.assign(X)
         words, pictures = model._examples(given, table["cluster"].to_numpy())

@@ -39,7 +39,7 @@ def prediction_report(
     """
     with quietly() as warnings:
         X = model._matched(model._in_batches(X, batches))
-        n_samples, X = len(X), X.spaced(MAX_SAMPLES)
+        n_samples, X = len(X), X._spaced(MAX_SAMPLES)
         data = model._conform(X)
         table, drift = _answers(model, data, times), Drift.of(model, data)
         is_trusted = isinstance(model, TrustedEstimator)

@@ -8,7 +8,7 @@ import math
 # Cross-fitting
 # Folds, by the most rows. A fold's learners should score much as the final ones do, which on few
 # rows takes 80% of them, and on many rows only half.
-N_FOLDS = {4000: 5, 8000: 3, math.inf: 2}
+N_FOLDS = {1500: 5, 3000: 4, 8000: 3, math.inf: 2}
 N_SWAPS = 1500  # rows with a view swapped on purpose, which fit some tens of weights
 MAX_ROWS = 16_000  # bounds the learners that hold their rows in memory
 MAX_NETWORK_ROWS = (

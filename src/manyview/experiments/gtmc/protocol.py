@@ -14,6 +14,7 @@ from manyview.experiments.search import Grid, coordinate_search
 from manyview.experiments.sets import draw_folds
 from manyview.experiments.specs import MethodSpec
 from manyview.experiments.trials import TrialResult
+from manyview.messages import quietly
 from manyview.outcomes.labels import encode_classes
 
 N_FOLDS = 5  # one of which is the test set
@@ -93,7 +94,8 @@ def run_protocol(
             right = np.asarray(model.predict(shown(rows))) == y_test
             result.scores.append((name, amount, "accuracy", float(right.mean())))
     if spec.method in ("gtmc", "trusted") and not level:
-        _record_opinions(model, train, test, masks, seed, result)
+        with quietly():  # the rows are corrupted on purpose, so a warning of them is no news
+            _record_opinions(model, train, test, masks, seed, result)
     return result
 
 

@@ -74,7 +74,7 @@ class NeuralEstimator(MultiViewEstimator, ABC, Generic[N]):
         self._warn_if_filling(data)
         device = choose_device(self.device)
         network = self.network_ if device.type == "cpu" else copy.deepcopy(self.network_).to(device)
-        for chunk in data.chunks("Predicting"):
+        for chunk in data._chunks_shown("Predicting"):
             views = [chain(v) for v, chain in zip(chunk.views, self.chains_, strict=True)]
             tensors = [
                 torch.tensor(x, dtype=torch.float64, device=device)

@@ -259,7 +259,7 @@ class TrustedEstimator(SupervisedEstimator):
     def _score_views(self, X: Any) -> Iterator[tuple[MultiViewData, ViewScores, Tensor]]:
         """Runs of rows, their views' scores and their (n, V) presence, in float64."""
         like = torch.zeros((), dtype=torch.float64, device=choose_device(self.device))
-        for chunk in self._conform(X).chunks("Predicting"):
+        for chunk in self._conform(X)._chunks_shown("Predicting"):
             each = zip(chunk.views, self.familiarity_, strict=True)
             presence = torch.from_numpy(np.column_stack([weigh(view) for view, weigh in each]))
             yield chunk, self.meta_learner_.stacker(self.ensemble_(chunk, like)), presence
