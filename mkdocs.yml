@@ -25,4 +25,5 @@ nav:
       - Claims: claims.md
   - Scale: scale.md
   - Reference: reference.md
+  - Changelog: changelog.md
   - Contributing: contributing.md

@@ -91,12 +91,18 @@ def test_cpms_hinge_leaves_each_code_out_of_its_own_class():
 
 
 def test_dua_ends_on_the_gaussian_likelihood():
-    network = shaken(DUANetwork(WIDTHS, N, K, [4, 6], seeded()))
+    network = shaken(DUANetwork(WIDTHS, N, K, [4, 6], False, seeded()))
     each = zip(
         network.means(network.codes), network.log_variances(network.codes), VIEWS, strict=True
     )
     expected = sum(2 * F.gaussian_nll_loss(mean, x, spread.exp()) for mean, spread, x in each)
     assert_close(loss(network)["reconstruction"], expected)
+
+
+def test_dua_by_angle_ignores_the_length_of_a_code():
+    network = shaken(DUANetwork(WIDTHS, N, K, [4, 6], True, seeded()))
+    network.labels.copy_(torch.arange(N) % K)
+    assert_close(network.classify(0.1 * network.codes), network.classify(network.codes))
 
 
 def test_mib_pays_the_symmetric_divergence_of_every_two_views():

@@ -102,3 +102,9 @@ def test_reconstruct_fills_in_a_missing_view_in_its_own_units(scaling):
 def test_more_clusters_than_samples_are_refused():
     with pytest.raises(mv.InputError, match="Cannot find 9 clusters in 5 samples"):
         mv.IMCClusterer(9).fit([np.eye(5), np.eye(5)])
+
+
+def test_codes_that_collapse_into_their_prior_get_a_warning():
+    views, _ = blobs(300)
+    with pytest.warns(mv.ManyviewWarning, match="collapsed"):
+        mv.IMCClusterer(3, reconstruction=0.01, epochs=60, random_state=0).fit(views)

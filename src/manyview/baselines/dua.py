@@ -71,8 +71,8 @@ class DUAClassifier(CodeClassifier):
     maximise the Gaussian likelihood, in which a noisy view earns a high variance. Labels play no
     part in that: a new sample's h is fitted in the same two stages with the networks frozen, and
     its three nearest training codes vote. A code fitted afterwards is shorter than a trained one,
-    so nearness is by angle. The authors' own setting is `hidden=(1024, 512), latent_dim=20,
-    metric="euclidean"`.
+    which misleads the distance between large codes: `metric="cosine"` compares their angles. The
+    printed sizes are `hidden=(1024, 512)`.
 
     Examples:
         >>> from sklearn.datasets import load_wine
@@ -84,10 +84,10 @@ class DUAClassifier(CodeClassifier):
     _rules: ClassVar[dict[str, Rule]] = {"metric": one_of("cosine", "euclidean")}
 
     hidden: Sequence[int] = (128,)
-    latent_dim: int = 50
-    metric: Literal["cosine", "euclidean"] = "cosine"
+    latent_dim: int = 20
+    metric: Literal["cosine", "euclidean"] = "euclidean"
     learning_rate: float = 5e-3
-    weight_decay: float = 1e-3
+    weight_decay: float = 1e-4
 
     def _schedule(self) -> Schedule:
         return replace(super()._schedule(), drop=(WARM_UP, LATE_RATE))

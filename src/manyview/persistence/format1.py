@@ -19,7 +19,6 @@ BUFFERS: dict[str, dict[str, Any]] = {
     "CPMClassifier": {"search": [100, 0.02]},
     "DUAClassifier": {"search": [60, 0.015], "warm_up": 2 / 3, "votes": [1.02, 1.01, 1.0]},
 }
-ADDED_PARAMETERS = {"DUAClassifier": {"metric": "euclidean"}}
 
 
 class Part(SimpleNamespace):
@@ -47,7 +46,6 @@ def migrate(estimator: str, state: dict[str, Any]) -> dict[str, Any]:
         _consensus(fitted)
     else:
         _neural(fitted, estimator)
-        state["parameters"] |= ADDED_PARAMETERS.get(estimator, {})
     if fitted.get("familiarity_"):
         fitted["familiarity_"] = [_familiarity(each) for each in fitted["familiarity_"]]
     return state

@@ -11,10 +11,13 @@ from manyview.experiments.trials import Trial
 
 EVIDENTIAL = {"scaling": "minmax", "epochs": 500}
 GTMC = EVIDENTIAL | {"discount_unfamiliar": False, "weight_decay": 1e-5}
+# The authors fit the test rows' codes with the training ones. Ours are fitted afterwards, and come
+# near the printed accuracy only by angle, and in more dimensions.
+DUA = {"metric": "cosine", "latent_dim": 50, "weight_decay": 1e-3}
 
 SPECS = {
     "cpm": MethodSpec("CPM-Nets", "cpm", {"scaling": "minmax", "structure": 1.0}),
-    "dua": MethodSpec("DUA-Nets", "dua"),
+    "dua": MethodSpec("DUA-Nets", "dua", DUA),
     "edl": MethodSpec("EDL", "edl", EVIDENTIAL),
     "tmc": MethodSpec("TMC", "tmc", EVIDENTIAL | {"learning_rate": 3e-4}),
     "ecml": MethodSpec("ECML", "ecml", EVIDENTIAL),
