@@ -1,6 +1,7 @@
 """How the library speaks to its user: errors, warnings and one-line notices."""
 
 import logging
+import re
 import threading
 import time
 import warnings
@@ -82,6 +83,13 @@ def progress(
             yield item
     finally:
         _showing.release()
+
+
+def warn_once(message: str, told: set[str]) -> None:
+    """Unless one was `told` that differs only from its first number on, as between folds."""
+    if (kind := re.sub(r"\b\d.*", "", message)) not in told:
+        told.add(kind)
+        warn(message)
 
 
 def listing(names: Iterable[object], limit: int = 6) -> str:

@@ -16,7 +16,10 @@ from scipy import sparse
 import manyview as mv
 from manyview.data import matrices
 from manyview.data.matrices import is_on_disk
+from manyview.data.sampling import subsample
 from manyview.evaluation import partitions
+from manyview.messages import quietly
+from manyview.report import page, predictions
 
 VIEWS, LABELS = blobs(300, {"rna": 12, "protein": 8}, spread=0.8)
 FAST = ["--set", "learners=linear"]
@@ -116,6 +119,57 @@ def test_predictions_written_by_partitions_are_those_written_at_once(run, shrink
     read = getattr(pd, f"read_{ending.removesuffix('.gz').replace('xlsx', 'excel')}")
     assert_frame_equal(read(f"parts.{ending}"), read(f"whole.{ending}"))
     assert parts.err.replace("parts.", "whole.") == whole.err  # though a partition has one class
+
+
+def test_a_warning_of_a_few_rows_in_one_partition_is_not_lost(run, shrink):
+    VIEWS["rna"].to_csv("rna.csv"), LABELS.to_csv("labels.csv")
+    VIEWS["protein"].drop(index="s200").to_csv("protein.csv")
+    files = ["rna.csv", "protein.csv"]
+    run("fit", *files, "--labels", "labels.csv", "--method", "edl", "--set", "epochs=1", "-o", "m")
+    shrink()
+    said = " ".join(run("predict", "m", *files, "-o", "p.csv").err.split())
+    assert said.count("training means") == 1
+    assert "70 samples from number 141 on" in said
+
+
+def test_explanations_with_words_go_into_parquet(run, shrink):
+    files, _ = parquet_files()
+    run("fit", *files, "--labels", "labels.csv", *FAST, "-o", "m.mv")
+    shrink()
+    run("predict", "m.mv", *files, "--explain", "why.parquet", "-o", "p.csv")
+    assert set(pd.read_parquet("why.parquet").query("feature == 'site'")["value"]) == {"a", "b"}
+
+
+def test_unreadable_dates_are_counted_once(shrink):
+    table = VIEWS["rna"].assign(day=pd.date_range("2020", periods=300).astype(str))
+    model = mv.TrustedClassifier(learners="linear").fit({"rna": table}, LABELS)
+    table.assign(day=table["day"].where(np.arange(300) % 15 > 0, "soon")).to_parquet("rna.parquet")
+    shrink()
+    with quietly() as warnings:
+        model.predict(mv.read_views("rna.parquet", model=model))
+    assert [message[:26] for message in warnings] == ["View 'rna' has 20 cells th"]
+
+
+def test_options_name_the_columns_of_a_large_table_as_of_a_small_one(shrink):
+    VIEWS["rna"].to_parquet("rna.parquet")
+    np.save("a.npy", VIEWS["rna"].mask(VIEWS["rna"] > 3, np.inf))
+    shrink()
+    assert "rna:r5" not in mv.read_views("rna.parquet", drop="r5", categorical="r5").X
+    with pytest.raises(mv.InputError, match="'r5'"):
+        mv.read_views("rna.parquet", label_column="y")
+    assert mv.read_views("a.npy", missing=["inf"]).X.max(axis=None) <= 3
+
+
+def test_a_report_of_some_rows_has_the_answers_of_all(monkeypatch):
+    model = mv.TrustedRegressor(learners="linear").fit(VIEWS, VIEWS["rna"]["r0"])
+    batches = np.where(np.arange(300) < 12, "small", "large")
+    new = {name: view + 5 * (batches == "small")[:, None] for name, view in VIEWS.items()}
+    for module in (page, predictions):
+        monkeypatch.setattr(module, "MAX_SAMPLES", 100)
+    mv.report.prediction_report(model, new, "r.html", batches=batches)
+    text, answers = Path("r.html").read_text(), model.predict(new, batches=batches)
+    assert "100 samples, drawn at random from the 300" in text
+    assert f" to {answers[subsample(300, 100)].max():.3g}, with a median" in text
 
 
 def test_clusters_and_neural_methods_too(run, shrink):

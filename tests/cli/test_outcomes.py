@@ -69,3 +69,15 @@ def test_labels_that_could_be_either_show_the_other_task(run, values, task, hint
     assert found["task"] == task
     assert any(hint in problem for problem in found["problems"])
     assert json.loads(run("inspect", *NUMBERS, *hint.split(), "--json").out)["task"] != task
+
+
+def test_a_column_named_for_censoring_is_questioned(run):
+    OUTCOMES["survive"].astype(int).rename(columns={"event": "CNSR"}).to_csv("adtte.csv")
+    said = run("inspect", "rna.csv", "adtte.csv", "--survival", "time,CNSR").out
+    assert "named for censoring" in said
+
+
+def test_an_answer_from_no_view_is_announced(run):
+    run("fit", *NUMBERS, "--set", "learners=linear", "-o", "m.mv")
+    VIEWS["rna"].mul(1 + 999 * (VIEWS["rna"].index == "s3"), axis=0).to_csv("rna.csv")
+    assert "No view can be relied on in 1 sample" in run("predict", "m.mv", "rna.csv").err

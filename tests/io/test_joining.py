@@ -199,3 +199,56 @@ def test_a_clinical_table_is_encoded_as_in_training_whatever_words_new_files_hol
     probability = model.predict_proba(mv.read_views("new.csv"))
     assert probability[0].argmax() == 2
     assert_allclose(probability[1], probability[2])
+
+
+def test_names_that_a_spreadsheet_took_for_numbers_are_restored():
+    names = [f"{4 * i:03}" for i in range(30)]
+    files = save(rna=RNA.set_axis(names), protein=PROTEIN.set_axis(list(map(int, names)))[::-1])
+    data = mv.read_views(*files, id_column="1")
+    assert list(data.samples) == names
+    assert_allclose(data.views[1].values, PROTEIN)
+
+
+def test_a_table_of_outcomes_alone_is_no_view():
+    files = save(rna=RNA, outcome=LABELS.to_frame())
+    data = mv.read_views(*files, label_column="label")
+    assert (data.view_names, list(data.y)) == (["rna"], list(LABELS))
+
+
+class TestParquetParts:
+    def write(self, table):
+        Path("parts").mkdir()
+        for k in range(3):
+            part = table[10 * k : 10 * k + 10]
+            part.convert_dtypes().astype(part.dtypes if k else {}).to_parquet(f"parts/{k}.parquet")
+
+    def test_an_index_that_is_a_range_names_the_samples(self):
+        self.write(RNA.set_axis(pd.RangeIndex(1001, 1031, name="sample")))
+        assert list(mv.read_views("parts").samples) == [str(i) for i in range(1001, 1031)]
+
+    def test_a_column_may_be_whole_in_one_part_and_have_gaps_in_another(self):
+        self.write(table := COUNTS.assign(r1=COUNTS["r1"].mask(COUNTS.index == "s25")))
+        assert_array_equal(mv.read_views("parts").X, table)
+
+
+class TestWordsAreMatchedWhateverStandsBesideThem:
+    TABLE = RNA.assign(code=LABELS.map({"class0": "01", "class1": "NA", "class2": "X3"}))
+
+    @pytest.fixture(scope="class")
+    def model(self):
+        return mv.GTMCClassifier(epochs=3, random_state=0).fit({"rna": self.TABLE}, LABELS)
+
+    @pytest.mark.parametrize("code", ["01", "NA"])
+    def test_a_code(self, model, code):
+        rows = (self.TABLE["code"] == code).to_numpy()
+        expected, some = model.predict_proba({"rna": self.TABLE})[rows], self.TABLE[rows]
+        for given in ({"rna": some}, mv.read_views(*save(rna=some), model=model)):
+            assert_allclose(model.predict_proba(given), expected, atol=1e-6)
+
+    def test_an_empty_string_is_a_gap(self):
+        view = make_view("a", pd.DataFrame({"word": ["a", "", " ", "b"]}))
+        assert view.present.tolist() == [True, False, False, True]
+
+    def test_a_table_with_words_may_come_as_an_array(self, model):
+        other = mv.GTMCClassifier(views=[7], epochs=3).fit(self.TABLE.to_numpy(), LABELS.to_numpy())
+        assert other.schema_.encodings[0].categories == {6: ("01", "NA", "X3")}

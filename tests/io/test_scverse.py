@@ -131,3 +131,28 @@ def test_tables_become_such_a_file_too(run, ending):
     expected = model.predict({"rna": RNA, "protein": PROTEIN[3:]})
     found = mudata.read(f"out.{ending}").obs["manyview_prediction"]
     assert found[RNA.index].tolist() == expected.tolist()
+
+
+def test_a_word_for_a_gap_holds_in_obs(adata):
+    adata.obs["type"] = adata.obs["type"].astype("category")
+    assert mv.read_views(adata, label_column="type", missing=["class1"]).y.isna().sum() == 20
+
+
+def test_a_lone_anndata_gives_the_views_that_a_model_learnt_from_its_matrices(adata):
+    both = {"rna": adata, "protein": adata}
+    data = mv.read_views(both, layer={"rna": "counts"}, obsm={"protein": "protein"})
+    model = quick().fit(data, LABELS)
+    assert_allclose(model.predict_proba(adata), model.predict_proba(data))
+    del adata.obsm["protein"]
+    adata.write("query.h5ad")
+    assert mv.read_views("query.h5ad", model=model).view_names == ["rna"]
+
+
+def test_two_models_results_never_share_a_key(adata, run):
+    quick().fit(adata, LABELS).annotate(adata)
+    adata.write("a.h5ad", compression="gzip")
+    mv.ConsensusClusterer(3).fit(adata).save("m.mv")
+    assert "Replaced" in run("predict", "m.mv", "a.h5ad", "-o", "b.h5ad").err
+    assert "manyview_prediction" not in anndata.read_h5ad("b.h5ad").obs
+    run("predict", "m.mv", "a.h5ad", "--key", "groups", "-o", "c.h5ad")
+    assert {"manyview_prediction", "groups_cluster"} <= set(anndata.read_h5ad("c.h5ad").obs)

@@ -241,3 +241,38 @@ def test_the_commands_validate_calibrate_and_leave_a_batch_out(run):
         f.name for f in Path("out/figures").iterdir()
     }
     assert len(mv.load_model("local.mv").calibration_.y) == 70
+
+
+def test_a_large_batch_of_pairs_is_corrected_from_both_of_each(monkeypatch):
+    monkeypatch.setattr("manyview.preprocessing.batches.MAX_BATCH_ROWS", 500)
+    rng, y = np.random.default_rng(0), np.arange(800) % 2
+    X = rng.normal(size=(800, 5)) + 3 * y[:, None]
+    model = mv.TrustedClassifier(learners="linear").fit([X[:200]], y[:200])
+    assert np.mean(model.predict([X + 4], batches=["new"] * 800) == y) > 0.99
+
+
+class TestSurvivalCohort:
+    NEW, EVENTS = (new := cohort(400, 1))[0], survival(new[1], 1)
+
+    @pytest.fixture(scope="class")
+    def fitted(self):
+        model = mv.TrustedSurvival(learners="linear", random_state=0)
+        return model.fit(TRAINING[0], survival(TRAINING[1], 0))
+
+    def test_a_column_of_names_joins_the_outcomes(self, fitted):
+        as_read = self.EVENTS[::-1].rename_axis("sample").reset_index()
+        assert fitted.score(self.NEW, as_read) == fitted.score(self.NEW, self.EVENTS)
+
+    def test_curves_that_are_right_only_on_average_are_found_out(self, fitted):
+        shuffled = self.EVENTS.sample(frac=1, random_state=0).set_axis(self.EVENTS.index)
+        verdicts = mv.validate(fitted, self.NEW, shuffled).promises["verdict"]
+        assert verdicts[0] == "held"
+        assert "broken" in set(verdicts[1:])
+
+    def test_times_in_another_unit_are_questioned(self, fitted):
+        with pytest.warns(mv.ManyviewWarning, match="If the units differ"):
+            fitted.calibrate(self.NEW, self.EVENTS.assign(time=30 * self.EVENTS["time"]))
+
+    def test_rows_that_calibrated_a_copy_are_not_held_out(self, fitted):
+        with pytest.warns(mv.ManyviewWarning, match="400 samples here"):
+            mv.validate(fitted.calibrate(self.NEW, self.EVENTS), self.NEW, self.EVENTS)

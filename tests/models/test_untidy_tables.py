@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_array_equal
 
 import manyview as mv
 from manyview.messages import quietly
@@ -138,3 +139,20 @@ def test_only_codes_and_wild_cells_are_named(rng, change, said):
         mv.baselines.EDLClassifier(epochs=1).fit({"record": table}, np.arange(200) % 2)
     assert len(warnings) == bool(said)
     assert all(said in warning and "'odd'" in warning for warning in warnings)
+
+
+class TestFamiliarity:
+    def test_a_rare_category_does_not_cost_a_sample_its_view(self, rng):
+        kind = np.r_[2, rng.integers(2, size=299)]
+        table = pd.DataFrame({"age": rng.uniform(20, 80, 300), "kind": kind}).astype(
+            {"kind": "category"}
+        )
+        model = mv.TrustedRegressor(learners="linear").fit({"a": table}, table["age"])
+        new = table.iloc[[0] * 3].assign(age=[25, 75, 75_000]).reset_index(drop=True)
+        assert_array_equal(model.assess({"a": new}).view_reliability[:, 0] > 0.9, [1, 1, 0])
+
+    def test_a_cell_without_counts_is_not_accepted(self, rng):
+        labels = np.arange(200) % 2
+        counts = rng.poisson(rng.uniform(0, 0.6, (2, 200))[labels])
+        model = mv.TrustedClassifier(learners="linear").fit([counts], labels)
+        assert list(model.assess([counts[:2] * [[0], [1]]]).reason) == ["unfamiliar", ""]

@@ -53,6 +53,7 @@ def cluster(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Colour the map by this metadata. Repeatable."),
     ] = None,
+    key: reading.Key = "manyview",
     resume: training.Resume = False,
     checkpoint_every: training.CheckpointEvery = 60,
     text_encoder: options.TextEncoder = None,
@@ -101,7 +102,7 @@ def cluster(
         )
         if annotated:
             tables = prediction_tables(model, conformed)
-            read.write_results(model, tables, views, conformed, data, annotated)
+            read.write_results(model, tables, views, conformed, data, annotated, key)
         notify(
             f"Wrote {', '.join(FILES)} and figures/ to "
             f"{folder}/{f', and {annotated}' if annotated else ''}."
@@ -126,7 +127,7 @@ def _write_tables(model: Any, views: "MultiViewData", output: Path) -> None:
     write_parts(prediction_tables(model, views), output / "clusters.csv")
     runs = progress(partitions_of(views), "Embedding")
     write_parts(map(embedding, runs), output / "embedding.csv")
-    write_table(model.axes(some := views._spaced(MAX_SAMPLES)), output / "axes.csv")
+    write_table(model.axes(some := views._subsample(MAX_SAMPLES)), output / "axes.csv")
     write_table(model.markers(some), output / "markers.csv")
 
 

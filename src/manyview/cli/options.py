@@ -84,6 +84,14 @@ def make_predictor(task: str, method: str, settings: list[str] | None, **given: 
     return make_estimator(PREDICTORS[task], method, settings, **given)
 
 
+def load_model(path: Path, **given: Any) -> Any:
+    """A saved model, with the options that the user gave in place of its own."""
+    from manyview import loading
+
+    configure(model := loading.load_model(path), **given)
+    return model
+
+
 def configure(model: Any, **given: Any) -> None:
     """Set those parameters for which the user gave an option."""
     _set_parameters(model, {name: value for name, value in given.items() if value is not None})

@@ -10,9 +10,7 @@ import typer
 
 import manyview
 from manyview.cli import options, reading
-from manyview.messages import InputError, counted, notify, progress, quietly, warn
-
-EXPLAINED = 100  # features of each sample
+from manyview.messages import InputError, counted, notify, warn
 
 
 @reading.reads_data
@@ -39,6 +37,7 @@ def predict(
     times: Annotated[
         str | None, typer.Option(metavar="T,...", help="Also give the survival at these times.")
     ] = None,
+    key: reading.Key = "manyview",
     max_error: options.MaxError = None,
     coverage: options.Coverage = None,
     coverage_per_class: options.CoveragePerClass = None,
@@ -48,22 +47,22 @@ def predict(
 ) -> None:
     """Apply a MODEL that `fit` or `cluster` saved to new samples."""
     from manyview.evaluation.drift import Drift
-    from manyview.evaluation.partitions import partitions_of, prediction_tables
+    from manyview.evaluation.partitions import explanation_tables, n_unbelieved, prediction_tables
     from manyview.io.output import together
     from manyview.io.tables import write_csv, write_parts
-    from manyview.loading import load_model
     from manyview.models.trusted.base import TrustedEstimator
 
     reading.check_outputs([output, report, explain], data, model_file)
     reading.check_tables(output, may_be_annotated=True)
     reading.check_tables(explain)
-    model = load_model(model_file)
-    promises = {
-        "max_error": max_error,
-        "coverage": coverage,
-        "coverage_per_class": coverage_per_class,
-    }
-    options.configure(model, **promises, text_encoder=text_encoder, picture_encoder=picture_encoder)
+    model = options.load_model(
+        model_file,
+        max_error=max_error,
+        coverage=coverage,
+        coverage_per_class=coverage_per_class,
+        text_encoder=text_encoder,
+        picture_encoder=picture_encoder,
+    )
     if times and not isinstance(model, manyview.TrustedSurvival):
         raise InputError(f"--times is for survival, and {model_file} is a {type(model).__name__}.")
     if explain and not isinstance(model, TrustedEstimator):
@@ -71,24 +70,21 @@ def predict(
     at = [options.literal(time.strip()) for time in times.split(",")] if times else []
     given = read(data, model=model)
     views = model._conform(given)
-    reasons = Counter[str]()
+    reasons, unbelieved = Counter[str](), []
 
     def tables() -> Iterator[Any]:
         for table in prediction_tables(model, views, at, scheduler):
             reasons.update(table.get("reason", ()))
+            unbelieved.append(n_unbelieved(table))
             yield table
 
     with together():
         if explain:
-            with quietly():
-                matched = model._matched(given)
-            runs = progress(partitions_of(views), "Explaining")
-            found = (model._explain(matched.take(r), views.take(r), EXPLAINED) for r in runs)
-            write_parts(found, explain)
+            write_parts(explanation_tables(model, given, views), explain)
         if output is None:
             write_csv(tables(), sys.stdout.buffer)
         else:
-            read.write_results(model, tables(), given, views, data, output)
+            read.write_results(model, tables(), given, views, data, output, key)
         if report:
             manyview.report.prediction_report(model, given, report, times=at)
     if output:
@@ -97,10 +93,16 @@ def predict(
         notify(f"Wrote the report to {report}.")
     for message in Drift.of(model, views).warnings:
         warn(message)
+    if not reasons and any(unbelieved):
+        warn(
+            f"No view can be relied on in {counted(sum(unbelieved), 'sample')}, whose answer is "
+            "therefore near the training average. The columns `reliability:VIEW` show which."
+        )
     if reasons:
         accepted = reasons.pop("", 0)
         referred = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
         notify(
             f"Accepted {accepted:,} of {len(views):,} at an error of at most "
-            f"{100 * model.max_error:g}%. Referred: {referred or 'none'}."
+            f"{100 * model.max_error:g}%, if they are like the training samples. "
+            f"Referred: {referred or 'none'}."
         )

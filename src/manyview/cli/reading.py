@@ -46,6 +46,9 @@ Metadata = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Other columns about the samples, such as batch, to report."),
 ]
+Key = Annotated[
+    str, typer.Option(metavar="NAME", help="Begins the results' names in an .h5ad or .h5mu file.")
+]
 Groups = Annotated[
     str | None,
     typer.Option(metavar="COLUMN|FILE", help="Each row's subject, where one has several rows."),
@@ -122,6 +125,7 @@ class Reading:
         conformed: "MultiViewData",
         data: list[str],
         path: Path,
+        key: str,
     ) -> None:
         """Write the parts of a model's table for the data, in the format that the ending names."""
         import pandas as pd
@@ -134,7 +138,7 @@ class Reading:
             return write_parts(tables, path)
         inputs = [split_source(source)[1] for source in data]
         table, embedding = pd.concat(tables, ignore_index=True), model._embedding(conformed)
-        return write_annotated(table, embedding, given, inputs, path, self.id_pattern)
+        return write_annotated(table, embedding, given, inputs, path, self.id_pattern, key)
 
     def _given(self) -> dict[str, Any]:
         from manyview.io.settings import EVERY_VIEW, PER_VIEW

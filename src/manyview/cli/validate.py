@@ -41,13 +41,16 @@ def validate(
 
     outputs = [calibrated, *(output / name for name in FILES)]
     reading.check_outputs(outputs, data, model_file, labels, groups, metadata)
-    model = manyview.load_model(model_file)
-    promises = {
-        "max_error": max_error,
-        "coverage": coverage,
-        "coverage_per_class": coverage_per_class,
-    }
-    options.configure(model, **promises, text_encoder=text_encoder, picture_encoder=picture_encoder)
+    model = options.load_model(
+        model_file,
+        max_error=max_error,
+        coverage=coverage,
+        coverage_per_class=coverage_per_class,
+        text_encoder=text_encoder,
+        picture_encoder=picture_encoder,
+    )
+    if isinstance(model, manyview.TrustedSurvival) and not survival:
+        raise InputError(f"{model_file} predicts survival. Name the columns: --survival TIME,EVENT")
     if calibrated and not isinstance(model, TrustedEstimator):
         raise InputError(f"A {type(model).__name__} makes no promises. Leave out --calibrated.")
     task = "classify" if is_classifier(model) else "regress" if is_regressor(model) else "auto"

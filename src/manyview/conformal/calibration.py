@@ -13,7 +13,7 @@ from torch import Tensor
 
 from manyview.conformal.thresholds import Population
 from manyview.data.matrices import Array
-from manyview.data.views import spaced_rows
+from manyview.data.sampling import subsample
 from manyview.parts import part
 from manyview.stacking.stacker import ViewScores
 
@@ -56,6 +56,7 @@ class CalibrationSet:
         descriptors: a few features of each view, for `next_view`.
         presence: (m, V) how far each view is familiar, for rows that `calibrate` was given. Those
             of training are so throughout.
+        samples: the names of those rows.
     """
 
     scores: ViewScores
@@ -68,12 +69,18 @@ class CalibrationSet:
     significant: float = SIGNIFICANT
     optimism: float = OPTIMISM
     set_margin: float = SET_MARGIN
+    max_patterns: int = MAX_PATTERNS
+    common_share: float = COMMON_SHARE
+    common_rows: int = COMMON_ROWS
     descriptors: list[Array] | None = None
     presence: Tensor | None = None
+    samples: Array | None = None
 
     @property
     def noun(self) -> str:
-        return "training samples" if self.presence is None else "samples to calibrate on"
+        """What counts as independent. A few copies of rows do not make them subjects."""
+        unit = "subjects" if self.subjects.max() < 0.9 * len(self.subjects) - 1 else "samples"
+        return f"training {unit}" if self.presence is None else f"{unit} to calibrate on"
 
     @classmethod
     def fit(cls, scores: ViewScores, y: Tensor, strata: Array, subjects: Array) -> Self:
@@ -120,8 +127,8 @@ class CalibrationSet:
         alone is never pooled, nor is any pattern where gaps follow the outcome.
         """
         counts = patterns.sum(axis=1)
-        is_rare = (sizes < min(COMMON_SHARE * sizes.sum(), COMMON_ROWS)) & (counts > 1)
-        is_rare &= len(patterns) > MAX_PATTERNS and not self.informative_gaps.any()
+        is_rare = (sizes < min(self.common_share * sizes.sum(), self.common_rows)) & (counts > 1)
+        is_rare &= len(patterns) > self.max_patterns and not self.informative_gaps.any()
         pools = np.where(is_rare, -counts, np.arange(len(patterns)))
         return [np.flatnonzero(pools == pool) for pool in np.unique(pools)]
 
@@ -179,5 +186,5 @@ class CalibrationSet:
 
 
 def calibration_rows(n_rows: int) -> Array:
-    """All the training rows, or an even spread of 10,000."""
-    return spaced_rows(n_rows, MAX_ROWS)
+    """All the training rows, or 10,000 of them."""
+    return subsample(n_rows, MAX_ROWS)

@@ -21,6 +21,8 @@ from manyview.data.matrices import Array
 from manyview.messages import listing, warn
 from manyview.stacking.stacker import ViewScores
 
+SHARES_DIFFER = "The classes' shares seem to differ from those in training"
+
 
 @dataclass(frozen=True)
 class HeldOutClasses:
@@ -139,7 +141,7 @@ def _warn_of_shift(held: HeldOutClasses, probability: Array, classes: Array) -> 
     if all(shifts) and (shift := shifts[0]):
         k = int(np.argmax(shift.new - shift.old))
         warn(
-            f"The classes' shares seem to differ from those in training: {str(classes[k])!r} is "
+            f"{SHARES_DIFFER}: {str(classes[k])!r} is "
             f"about {shift.new[k]:.0%} of these samples, against {shift.old[k]:.0%}. The "
             "probabilities, the coverage and the error among accepted samples may then be off. "
             "coverage_per_class=True (--coverage-per-class) keeps the coverage whatever the shares."

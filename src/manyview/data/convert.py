@@ -44,6 +44,12 @@ def read_input(X: Any, views: ViewsParameter) -> Input:
         table = as_table(X)
         layout = _table_layout(table, views)
         data = split_by_kind(from_table(table, layout))
+        is_undivided = views is None and not prefix_layout(column_names(table))
+        if is_undivided and len(data.views) == 1 and not data.views[0].kind:
+            warn(
+                "X has no `view:feature` column names, so it is taken as one view. Pass `views` to "
+                "say how its columns divide. (In a pipeline, a scaler strips the names.)"
+            )
         return Input(data, layout, column_names(table), table.shape[1], True)
     if is_view_list(X) and isinstance(views, Mapping) and len(views) == len(X):
         X = dict(zip(views, X, strict=True))
@@ -71,10 +77,18 @@ def is_one_table(X: Any) -> bool:
 
 
 def as_table(X: Any) -> Any:
+    if isinstance(X, pd.Series):
+        raise InputError(
+            "X is a Series. Reshape your data: give X.to_frame() for one column, or "
+            "X.to_frame().T for one sample."
+        )
+    is_objects = isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 2
+    if is_objects and any(isinstance(cell, str) for cell in X.flat):
+        return pd.DataFrame(X)  # as a table with text comes out of a ColumnTransformer
     return X if isinstance(X, pd.DataFrame) else as_matrix(X)
 
 
-def from_blocks(X: Any, slots: Mapping[str, str] | None = None) -> MultiViewData:
+def from_blocks(X: Any, slots: Mapping[str, scverse.Slot] | None = None) -> MultiViewData:
     """Join input that is already divided into views: a dict, a list, a MuData or an AnnData.
 
     `slots` are the matrices of AnnData that a model learnt from, by view.
@@ -86,8 +100,9 @@ def from_blocks(X: Any, slots: Mapping[str, str] | None = None) -> MultiViewData
     views, samples = [], []
     for key, block in scverse.modalities(X, default_name(0)).items():
         if isinstance(block, scverse.Annotated):
-            views.append(scverse.view_of(str(key), block, scverse.slot_for(str(key), slots or {})))
-            samples.append(block.obs_names)
+            for name, slot in scverse.slots_for(str(key), block, slots or {}).items():
+                views.append(scverse.view_of(name, block, slot))
+                samples.append(block.obs_names)
         else:
             views.append(make_view(str(key), block))
             samples.append(block.index if isinstance(block, pd.DataFrame | pd.Series) else None)
@@ -144,10 +159,6 @@ def _one_view(names: Sequence[str] | None, width: int) -> Layout:
         )
     if not width:
         raise InputError("X has no columns.")
-    warn(
-        "X has no `view:feature` column names, so it is taken as one view. Pass `views` to say "
-        "how its columns divide. (In a pipeline, a scaler strips the names.)"
-    )
     return {default_name(0): np.arange(width)}
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from manyview.data.dates import date_order, is_date
+from manyview.data.sampling import subsample
 
 DATES = ("date", "day-first", "month-first")
 KINDS = ("category", "string", "text", "picture", "identifier", *DATES)
@@ -27,7 +28,7 @@ LOOKED_AT = 1000
 
 def infer_kind(name: str, words: Sequence[str], n_values: int) -> str:
     """From a column's name, its distinct `words`, and how many cells they fill."""
-    some = words[:: len(words) // LOOKED_AT + 1]
+    some = [words[i] for i in subsample(len(words), LOOKED_AT)]
     repeats = len(words) <= max(min(MAX_CATEGORIES / 2, n_values - 1), n_values / 2, 5)
     is_few = repeats and len(words) <= MAX_CATEGORIES
     if np.mean([bool(PICTURE.fullmatch(word)) for word in some]) >= MOSTLY:

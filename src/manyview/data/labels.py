@@ -57,6 +57,7 @@ def annotated(
     A string names a column of the metadata, such as an AnnData's `obs`. For survival, `y` may be
     a pair of them: the time and the event.
     """
+    y, metadata = (_by_sample_column(table, data.samples) for table in (y, metadata))
     if metadata is not None:
         about = _align_columns(dict(metadata.items()), data.samples, by_name, "metadata")
         data = replace(data, metadata=about)
@@ -69,6 +70,19 @@ def annotated(
         found["y"], given["y"] = _align_columns(events, data.samples, by_name, "y"), None
     found |= {k: align(v, data.samples, by_name, k) for k, v in given.items() if v is not None}
     return replace(data, **found)
+
+
+def _by_sample_column(table: Any, samples: pd.Index) -> Any:
+    """A table without an index, as `read_csv` gives it, may have the samples' names in a column."""
+    if not isinstance(table, pd.DataFrame) or table.shape[1] < 2 or not has_names(samples):
+        return table
+    are_words = not pd.api.types.is_numeric_dtype(samples)
+    if table.index.equals(samples) or (are_words and samples.isin(table.index).any()):
+        return table
+    for name, column in table.items():
+        if (are_words or name == samples.name) and column.is_unique and samples.isin(column).any():
+            return table.set_index(name)
+    return table
 
 
 def _names_columns(data: MultiViewData, names: tuple[Any, ...]) -> bool:

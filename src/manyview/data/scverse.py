@@ -1,7 +1,8 @@
 """AnnData and MuData as views. They are known by their attributes, so neither need be installed."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -12,9 +13,14 @@ from manyview.data.join import join_views, spread
 from manyview.data.matrices import Array, Matrix, row_chunks, stack_rows
 from manyview.data.validate import as_matrix, make_view
 from manyview.data.views import MultiViewData, View, as_word
-from manyview.messages import InputError, listing, notify, progress
+from manyview.messages import InputError, listing, notify, progress, warn
 
 KEY = "manyview"  # begins the names of the results in `obs` and `obsm`
+RESULTS = (  # and these come next
+    *("prediction", "cluster", "level", "risk", "median_time", "survival", "lower", "upper"),
+    *("confidence", "uncertainty", "conflict", "reliability", "suspect_view", "next_view"),
+    *("decision", "reason"),
+)
 
 
 @runtime_checkable
@@ -53,22 +59,43 @@ def modalities(container: Any, name: str) -> Mapping[str, Any]:
     return container.mod
 
 
-def slot_for(view: str, learnt: Mapping[str, str]) -> str | None:
-    """The matrix that a model learnt from, given the slots of its views."""
-    if view in learnt or len(slots := set(learnt.values())) == 0:
-        return learnt.get(view)
-    if len(slots) > 1:
-        raise InputError(
-            f"The model read different matrices for its views {listing(learnt)}, and {view!r} is "
-            "none of them. Give it one of those names (NAME=FILE, or a key of a dict)."
-        )
-    return slots.pop()
+@dataclass(frozen=True)
+class Slot:
+    """The matrix of an AnnData that a model learnt a view from, and that view's features."""
+
+    matrix: str
+    features: tuple[str, ...] | None
+
+
+def slots_for(name: str, adata: Any, learnt: Mapping[str, Slot]) -> dict[str, str | None]:
+    """The views to read from an AnnData, and the matrix of each, for a model of such slots."""
+    if name in learnt:
+        return {name: learnt[name].matrix}
+    if len(matrices := {slot.matrix for slot in learnt.values()}) < 2:
+        return {name: next(iter(matrices), None)}
+
+    def fits(slot: Slot) -> bool:
+        names = (adata.raw if slot.matrix == "raw" else adata).var_names
+        return slot.matrix.startswith("obsm/") or names.isin(slot.features or ()).any()
+
+    held = _slots(adata)
+    if found := {view: x.matrix for view, x in learnt.items() if x.matrix in held and fits(x)}:
+        return {**found}
+    wanted = listing(f"{view} ({slot.matrix})" for view, slot in learnt.items()).replace("'", "")
+    raise InputError(
+        f"{name!r} has the features of none of the model's views in the matrix that it learnt "
+        f"from: {wanted}. Check the data, or choose the matrix with --layer or --obsm."
+    )
+
+
+def _slots(adata: Any) -> list[str]:
+    slots = ["X"] * (adata.X is not None) + ["raw"] * (adata.raw is not None)
+    return slots + [f"{part}/{key}" for part in ("layers", "obsm") for key in getattr(adata, part)]
 
 
 def view_of(name: str, adata: Any, slot: str | None) -> View:
     """One matrix of an AnnData: `X`, `raw`, `layers/KEY` or `obsm/KEY`. Sparse stays sparse."""
-    slots = ["X"] * (adata.X is not None) + ["raw"] * (adata.raw is not None)
-    slots += [f"{group}/{key}" for group in ("layers", "obsm") for key in getattr(adata, group)]
+    slots = _slots(adata)
     if slot is None and "X" not in slots and len(slots) == 1:
         slot = slots[0]
         notify(f"View {name!r} has no X, so {slot} is read.")
@@ -127,6 +154,17 @@ def merged(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
+def _remove_results(container: Any, key: str) -> None:
+    """One model's confidence must not stand beside another's answer."""
+    own = re.compile(f"{re.escape(key)}_(?:{'|'.join(RESULTS)})(?:_.+)?")
+    columns = [name for name in container.obs if own.fullmatch(str(name))]
+    container.obs.drop(columns=columns, inplace=True)
+    for name in {f"{key}_probability", f"X_{key}"}.intersection(container.obsm):
+        del container.obsm[name]
+    if columns:
+        warn(f"Replaced the earlier results under {key!r}. To keep both, give another --key.")
+
+
 def add_results(
     container: Any, table: pd.DataFrame, embedding: Array | None, rows: Array | None, key: str = KEY
 ) -> None:
@@ -139,6 +177,7 @@ def add_results(
         frame = frame.reset_index(drop=True)
         return (frame if rows is None else frame.reindex(rows)).set_axis(container.obs_names)
 
+    _remove_results(container, key)
     table = table.drop(columns="sample").rename(columns=lambda name: name.replace("/", "_"))
     probability = table.loc[:, table.columns.str.startswith("probability:")]
     for name, column in table.drop(columns=probability.columns).items():

@@ -13,6 +13,11 @@ def r_name(name: str) -> str:
     return "X" * (not is_valid_start) + re.sub(r"[^\w.]", ".", name)
 
 
+def unpadded(name: str) -> str:
+    """What becomes of a name that is taken for a number: `007` becomes `7`."""
+    return name.lstrip("0") or "0" if name.isdigit() else name
+
+
 def part_of(name: object, pattern: str) -> object:
     """What `--id-pattern` picks: its groups joined by `-`, or its match, or else the whole name."""
     match = re.search(pattern, str(name))

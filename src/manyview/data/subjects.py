@@ -90,9 +90,9 @@ def warn_of_subjects(data: MultiViewData, tables: Iterable[pd.DataFrame] = ()) -
         if FEWEST_SUBJECTS <= (n_subjects := column.nunique()) < column.count():
             warn(
                 f"The column {name!r} repeats its values: {column.count():,} rows have "
-                f"{n_subjects:,} between them. If they are subjects, pass --groups {name} (in "
-                "Python, `groups`); else a subject's rows fall on both sides of a split, which "
-                "flatters every score and promise."
+                f"{n_subjects:,} between them. If they are subjects, give `fit` and `evaluate` "
+                f"--groups {name} (in Python, `groups`); else a subject's rows fall on both sides "
+                "of a split, which flatters every score and promise."
             )
             return
 

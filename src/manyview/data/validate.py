@@ -17,9 +17,7 @@ from manyview.messages import InputError
 # only if it has few distinct numbers and its words are more than a stray one.
 MAX_NUMBERED_CATEGORIES = 10
 STRAY_SHARE = 0.05
-MAX_STRAY_WORDS = (
-    3  # distinct ones, such as `haemolysed`, however often they stand among measurements
-)
+MAX_STRAY_WORDS = 3  # distinct ones, such as `haemolysed`, however often they stand among numbers
 
 
 def make_view(name: str, block: Any, features: Iterable[str] | None = None) -> View:
@@ -125,6 +123,8 @@ def _column_values(view: str, column: pd.Series) -> tuple[Array, tuple[str, ...]
             f"View {view!r}, column {column.name!r} holds {column.dtype} values. "
             "Turn them into real numbers, such as an age in days, or drop the column."
         )
+    if blanks := {x for x in column.tolist() if isinstance(x, str) and not x.strip()}:
+        column = column.mask(column.isin(blanks))
     if not isinstance(column.dtype, pd.CategoricalDtype):
         numbers = pd.to_numeric(column.astype(object), errors="coerce").astype(float)
         is_word = (numbers.isna() & column.notna()).to_numpy()

@@ -1,6 +1,6 @@
 """The inner form of all input: named blocks, with sample names and presence."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self, TypeAlias
 
@@ -14,13 +14,12 @@ from manyview.data.matrices import (
     Rows,
     as_dense,
     count_gaps,
-    is_on_disk,
     map_rows,
     row_chunks,
-    stack_rows,
     take_rows,
 )
-from manyview.messages import InputError, counted, progress, quietly
+from manyview.data.sampling import subsample
+from manyview.messages import InputError, counted, progress
 
 Labels: TypeAlias = pd.Series | pd.DataFrame  # the second for survival: `time` and `event`
 
@@ -28,11 +27,6 @@ Labels: TypeAlias = pd.Series | pd.DataFrame  # the second for survival: `time` 
 def as_word(value: object) -> str:
     """A category's name. The number 3.0 and the text `3` are one category."""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
-
-
-def spaced_rows(n_rows: int, count: int) -> Array:
-    """All the positions, or so many that are evenly spaced."""
-    return np.linspace(0, n_rows - 1, min(n_rows, count)).round().astype(int)
 
 
 def is_labelled(labels: Labels) -> Array:
@@ -103,21 +97,6 @@ class View:
         far = None if self.remoteness is None else self.remoteness[rows]
         values = take_rows(self.values, rows)
         return replace(self, values=values, present=self.present[rows], remoteness=far)
-
-    def map_rows(self, function: Callable[["View"], "View"]) -> "View":
-        """Apply a function that treats each row by itself; on disk, to a run of them at a time."""
-        if not is_on_disk(self.values):
-            return function(self)
-        present = []
-
-        def apply(rows: slice) -> Matrix:
-            present.append((part := function(self.take(rows))).present)
-            return part.values
-
-        runs = progress(list(row_chunks(*self.values.shape)), "Preparing")
-        values = stack_rows(map(apply, runs))
-        with quietly():
-            return replace(function(self.take(slice(1))), values=values, present=np.hstack(present))
 
     def words(self, column: int) -> tuple[Array, list[str]]:
         """(n,) each row's place among a column's distinct words, or -1; and those words."""
@@ -252,9 +231,9 @@ class MultiViewData:
             raise InputError("This data has no labels. Pass `labels` to read_views.")
         return self.take(is_labelled(self.y))
 
-    def _spaced(self, count: int) -> Self:
-        """All the samples, or so many that are evenly spaced among them."""
-        return self if len(self) <= count else self.take(spaced_rows(len(self), count))
+    def _subsample(self, count: int) -> Self:
+        """All the samples, or `count` of them."""
+        return self if len(self) <= count else self.take(subsample(len(self), count))
 
     def chunks(self) -> Iterator[Self]:
         """The samples in order, a few at a time, so that working memory stays bounded."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from manyview.data.sampling import subsample
 from manyview.data.subjects import rows_per_subject
 from manyview.messages import listing
 
@@ -37,7 +38,7 @@ class Drift:
         for v in given:
             view, far = data.views[v], np.zeros(0, bool)
             if model.familiarity_ is not None:
-                some = np.flatnonzero(view.present)[:: len(data) // MAX_ROWS + 1]
+                some = subsample(np.flatnonzero(view.present), MAX_ROWS)
                 far = model.familiarity_[v].remoteness(view.take(some)) > 1
             tests = pd.DataFrame({"feature": [], "shift": [], "p_value": []})
             if model.profiles_ is not None:

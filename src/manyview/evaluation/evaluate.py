@@ -25,7 +25,7 @@ from manyview.evaluation.tasks import task_of
 from manyview.evaluation.tasks.base import MODEL
 from manyview.evaluation.trial import Study, run_trial
 from manyview.inspection.examples import examples
-from manyview.messages import InputError, counted, listing, notify
+from manyview.messages import InputError, counted, listing, notify, warn
 from manyview.models.rules import SEED
 from manyview.models.supervised import SupervisedEstimator, usable_rows
 from manyview.models.trusted.base import TrustedEstimator
@@ -86,6 +86,8 @@ def evaluate(
         'petal'
     """
     SEED.check("random_state", random_state)
+    if reference and not diagnose:
+        warn("What the views add to --reference is part of the diagnosis, and is not measured.")
     rng = np.random.default_rng(random_state)
     parameters = model.get_params() if isinstance(model, BaseEstimator) else {}
     found = convert.read_input(X, views or parameters.get("views"))

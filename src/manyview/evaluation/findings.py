@@ -42,7 +42,9 @@ def validation_findings(result: Evaluation, drift: Drift) -> list[str]:
         elif row.verdict == "broken":
             found.append(f"Where {row.column} is {row.subgroup}, {row.promise!r} is {figures}.")
     if (result.promises["verdict"][result.promises["column"] == ""] == "broken").any():
-        found.append("Calibrating on these samples (--calibrated MODEL) restores the promises.")
+        found.append(
+            "Calibrating on these samples (--calibrated MODEL) should restore the promises."
+        )
     if "decision" in result.predictions:
         n_accepted = (result.predictions["decision"] == "accept").sum()
         found.append(

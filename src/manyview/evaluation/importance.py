@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.ensemble import ExtraTreesClassifier
 
 from manyview.data.matrices import Array, Matrix
+from manyview.data.sampling import subsample
 from manyview.data.views import MultiViewData, View
 from manyview.evaluation.folds import Fold
 from manyview.preprocessing.screening import stratum_effects
@@ -99,7 +100,7 @@ def summarise(view: View, labels: Array, classes: Array, falls: pd.DataFrame) ->
     """
     by_row = falls.pivot_table("fall", ["fold", "row"], "column").fillna(0).groupby("row").mean()
     columns = by_row.columns.to_numpy(int)
-    rows = np.flatnonzero(view.present)[:: len(labels) // MAX_SHORTLIST_ROWS + 1]
+    rows = subsample(np.flatnonzero(view.present), MAX_SHORTLIST_ROWS)
     values = apply_transform(view.take(rows), view.transform).select(columns).dense()
     means = pd.DataFrame(values).groupby(labels[rows]).mean()
     highest = classes.astype(object)[means.index[means.fillna(-np.inf).to_numpy().argmax(axis=0)]]

@@ -1,6 +1,5 @@
 """Running independent tasks here, in other processes, or on a Dask cluster."""
 
-import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -8,15 +7,13 @@ from typing import Any, TypeVar
 
 import joblib
 
-from manyview.messages import InputError, progress, quietly, warn
+from manyview.messages import InputError, progress, quietly, warn, warn_once
 from manyview.models.rules import COUNT
 from manyview.nn.threads import thread_limit
 
 S = TypeVar("S")
 T = TypeVar("T")
 U = TypeVar("U")
-
-FIGURES = re.compile(r"\b\d.*")  # from its first number on, a warning differs between folds
 
 CONNECT_SECONDS = 10
 AHEAD = 2  # items for each thread of the cluster, so that none waits for its next
@@ -39,9 +36,7 @@ def run_tasks(
     told: set[str] = set()
     for position, result, warnings in progress(finished, "Fitting", verbose, len(tasks)):
         for message in warnings:
-            if (kind := FIGURES.sub("", message)) not in told:
-                told.add(kind)
-                warn(message)
+            warn_once(message, told)
         yield position, result
 
 

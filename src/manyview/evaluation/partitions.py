@@ -7,15 +7,16 @@ from typing import Any
 
 import pandas as pd
 
-from manyview.data.views import MultiViewData
+from manyview.conformal.sets import SHARES_DIFFER
+from manyview.data.views import MultiViewData, as_word
 from manyview.evaluation.parallel import map_in_order
-from manyview.messages import progress, quietly
+from manyview.messages import progress, quietly, warn, warn_once
+from manyview.models.assessment import SUSPECT_BELOW
 from manyview.models.trusted.base import TrustedEstimator
 
-MAX_ROWS, MAX_CELLS = (
-    50_000,
-    2**23,
-)  # take some seconds, and travel to a worker in a fraction of one
+# These take some seconds, and travel to a worker in a fraction of one.
+MAX_ROWS, MAX_CELLS = 50_000, 2**23
+EXPLAINED = 100  # features of each sample
 
 
 def partitions(n_rows: int, width: int = 1) -> list[slice]:
@@ -32,8 +33,8 @@ def prediction_tables(
 ) -> Iterator[pd.DataFrame]:
     """The table that `manyview predict` writes, for data that the model has conformed.
 
-    Warnings come once, from rows spaced over all the partitions: one of them alone may well hold a
-    single class or batch.
+    Each kind of warning comes once. The classes' shares are judged on rows from all partitions,
+    since one of them alone may well hold a single class.
     """
     runs, lacks_views = partitions_of(data), not data.present.all()
     if len(runs) == 1 and not scheduler:
@@ -42,10 +43,39 @@ def prediction_tables(
         yield table.drop(columns="next_view") if is_idle else table
         return
     task = _Task(_without_audit(model), times, lacks_views)
-    replace(task, lacks_views=False).table(data._spaced(runs[0].stop))
-    bare = replace(data, y=None, groups=None, metadata=None, batches=None)
-    tables = map_in_order(_Task.quiet_table, task, map(bare.take, runs), scheduler)
-    yield from progress(tables, "Predicting", total=len(runs))
+    for message in replace(task, lacks_views=False).warned(data._subsample(runs[0].stop))[1]:
+        if message.startswith(SHARES_DIFFER):
+            warn(message)
+    bare, told = replace(data, y=None, groups=None, metadata=None, batches=None), set[str]()
+    found = map_in_order(_Task.warned, task, map(bare.take, runs), scheduler)
+    for (table, warnings), rows in zip(
+        progress(found, "Predicting", total=len(runs)), runs, strict=True
+    ):
+        where = f" (Met first in the {len(table):,} samples from number {rows.start + 1:,} on.)"
+        for message in warnings:
+            if not message.startswith(SHARES_DIFFER):
+                warn_once(message + where * (len(runs) > 1), told)
+        yield table
+
+
+def explanation_tables(
+    model: Any, given: MultiViewData, conformed: MultiViewData
+) -> Iterator[pd.DataFrame]:
+    """The table of `predict --explain`. If any feature holds words, all its values are text."""
+    with quietly():
+        matched = model._matched(given)
+    has_words = any(view.categories for view in matched.views)
+    for rows in progress(partitions_of(conformed), "Explaining"):
+        table = model._explain(matched.take(rows), conformed.take(rows), EXPLAINED)
+        if has_words:
+            table["value"] = table["value"].map(as_word, na_action="ignore").astype("string")
+        yield table
+
+
+def n_unbelieved(table: pd.DataFrame) -> int:
+    """How many rows of a table of predictions have no reliable view."""
+    reliability = table.filter(regex="^reliability:")
+    return int((~(reliability >= SUSPECT_BELOW).any(axis=1)).sum()) if reliability.size else 0
 
 
 @dataclass(frozen=True)
@@ -63,9 +93,9 @@ class _Task:
             table["next_view"] = model._best_next(data, table)
         return table
 
-    def quiet_table(self, data: MultiViewData) -> pd.DataFrame:
-        with quietly():
-            return self.table(data)
+    def warned(self, data: MultiViewData) -> tuple[pd.DataFrame, list[str]]:
+        with quietly() as warnings:
+            return self.table(data), warnings
 
 
 def _without_audit(model: Any) -> Any:

@@ -31,7 +31,8 @@ def check_promises(
     subgroups are adjusted by Holm's method.
     """
     rows = []
-    for column, name, members in _subgroups(metadata, len(held)):
+    about = (pd.DataFrame() if metadata is None else metadata).assign(**task.subgroups(held))
+    for column, name, members in _subgroups(about, len(held)):
         for promise in task.promised(model, held[members], predictions[members]):
             known = ~np.isnan(promise.values)
             if known.any():
@@ -47,9 +48,9 @@ def check_promises(
     return table.drop(columns="shortfall")
 
 
-def _subgroups(metadata: pd.DataFrame | None, n_rows: int) -> Iterator[tuple[str, str, Array]]:
+def _subgroups(about: pd.DataFrame, n_rows: int) -> Iterator[tuple[str, str, Array]]:
     yield "", EVERYONE, np.ones(n_rows, bool)
-    for name, column in () if metadata is None else metadata.items():
+    for name, column in about.items():
         if is_categorical(column) and 1 < column.nunique() <= MAX_SUBGROUPS:
             words = column.astype(object).map(as_word, na_action="ignore")
             yield from (

@@ -76,7 +76,8 @@ def validate(
     drift, seen = Drift.of(model, whole), _training_samples(model, data)
     if len(seen):
         warn(
-            f"The training data has the name or the values of {counted(len(seen), 'sample')} here, "
+            f"The data that the model learnt from has the name or the values of "
+            f"{counted(len(seen), 'sample')} here, "
             f"such as {listing(seen, 3)}. That flatters every score: leave them out."
         )
     result = Evaluation(
@@ -127,6 +128,8 @@ def _training_samples(model: Any, data: MultiViewData) -> Array:
     seen = np.zeros(len(data), bool)
     if isinstance(model, TrustedEstimator) and not pd.api.types.is_numeric_dtype(data.samples):
         seen |= data.samples.isin(model.doubts_.samples.tolist())
+        if (calibrated := model.calibration_.samples) is not None:
+            seen |= data.samples.isin(calibrated.tolist())
     for view, profile in zip(data.views, model.profiles_ or (), strict=False):
         seen |= view.present & np.isin(fingerprints(view), profile.fingerprints)
     return data.samples[seen].to_numpy()

@@ -21,6 +21,7 @@ from manyview.stacking.meta import MetaLearner
 from manyview.stacking.stacker import ViewScores
 
 WRONG_LABEL, WRONG_VIEW = 0.02, 0.03  # prior chances, for a row of curated training data
+FLAGGED = 0.5  # more likely mixed up than not
 STANDS_OUT = 2 / 3  # the share of the doubt that one culprit needs, to be named
 
 
@@ -90,15 +91,15 @@ class Audit:
     @property
     def flagged(self) -> Array:
         """The samples that are more likely mixed up than not, the most doubtful first."""
-        return self.samples[self.ranking[: np.sum(self.doubt > 0.5)]]
+        return self.samples[self.ranking[: np.sum(self.doubt > FLAGGED)]]
 
     def to_frame(
         self, rows: Array, outcomes: Mapping[str, Array], views: list[str], order: list[int]
     ) -> pd.DataFrame:
         """Some of the rows, given their `outcomes`. `order` finds `views` among this audit's."""
         doubts = self.doubts[rows][:, [0, *(1 + v for v in order)]].astype(float)
-        doubt, names = doubts.sum(axis=1).clip(max=1), np.array(["label", *views], dtype=object)
-        flagged = doubt > 0.5
+        doubt, names = self.doubt[rows], np.array(["label", *views], dtype=object)
+        flagged = doubt > FLAGGED
         named = flagged & (doubts.max(axis=1) > STANDS_OUT * doubt)
         columns = {
             "sample": self.samples[rows],

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from manyview.data.matrices import Array
+from manyview.data.sampling import subsample
 from manyview.data.views import View
 from manyview.preprocessing.recipes import normalised
 
@@ -23,8 +24,7 @@ def describe_axes(
     """
     found = []
     for view, n_named in zip(views, named, strict=True):
-        rows = np.flatnonzero(view.present)
-        rows = rows[:: len(rows) // min(MAX_ROWS, MAX_CELLS // view.width + 100) + 1]
+        rows = subsample(np.flatnonzero(view.present), min(MAX_ROWS, MAX_CELLS // view.width + 100))
         if len(rows) <= embedding.shape[1] + 1:
             continue
         values, axes = (

@@ -7,12 +7,14 @@ import pandas as pd
 from scipy import stats
 
 from manyview.data.matrices import Array
+from manyview.data.sampling import subsample
 from manyview.data.views import MultiViewData
 from manyview.inspection.profile import MAX_ROWS, Profile
 from manyview.messages import listing, warn
 from manyview.preprocessing.batches import BatchCorrection, batch_names
 
 SIGNIFICANT, STRONG = 0.01, 0.2  # a χ² test's p, and Cramér's V
+OTHER_MIX = "seems to have another mix of outcomes than the training samples"
 
 
 def warn_if_confounded(batches: Array, strata: Array) -> None:
@@ -39,15 +41,15 @@ def warn_of_other_mixes(
         profiles, corrections, before.views, after.views, strict=True
     ):
         for name in set(names) - correction.known.keys() - found:
-            rows = np.flatnonzero(raw.present & (names == name))
-            rows = rows[:: len(rows) // MAX_ROWS + 1]
+            rows = subsample(np.flatnonzero(raw.present & (names == name)), MAX_ROWS)
             if len(rows) >= correction.min_rows and profile.has_other_mix(
                 raw.take(rows), aligned.take(rows)
             ):
                 found.add(name)
     if found:
         warn(
-            f"The new batch {listing(sorted(found))} seems to have another mix of outcomes than "
-            "the training samples. Aligning it erases that difference, so its answers lean "
-            "towards the training mix. Compare them with those without --batches."
+            f"The new batch {listing(sorted(found))} {OTHER_MIX}. "
+            "Aligning it erases that difference, so its answers lean "
+            "towards the training mix, and no promise of error or coverage holds for it. Compare "
+            "them with those without --batches."
         )

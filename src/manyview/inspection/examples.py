@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from manyview.data.matrices import Array
+from manyview.data.sampling import subsample
 from manyview.data.views import View
 from manyview.preprocessing.constants import MAX_TEXTS
 from manyview.preprocessing.encoders.pretrained import PretrainedModels
@@ -44,8 +45,8 @@ def _marking_words(view: View, groups: Array) -> list[tuple[Any, ...]]:
 
     They are ranked by the z-score of the log odds ratio (Monroe et al., 2008).
     """
-    rows = np.flatnonzero(view.present)
-    codes, texts = view.take(rows := rows[:: len(rows) // MAX_TEXTS + 1]).words(0)
+    rows = subsample(np.flatnonzero(view.present), MAX_TEXTS)
+    codes, texts = view.take(rows).words(0)
     tfidf, found = Tfidf.fit(texts), []
     has = tfidf(texts)[codes][:, : len(tfidf.terms)].sign()
     for group in np.unique(groups[rows]):

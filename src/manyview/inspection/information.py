@@ -7,6 +7,7 @@ from torch import Tensor
 
 from manyview.conformal.calibration import CalibrationSet
 from manyview.data.matrices import Array, row_chunks
+from manyview.data.sampling import subsample
 from manyview.outcomes.base import Outcome
 from manyview.stacking.fusion import Fusion
 
@@ -31,7 +32,7 @@ def expected_information(
     """
     pattern = next(calibration.patterns((usable | added)[None]))
     has = np.flatnonzero(pattern.presence[:, added].any(1).numpy())
-    if not len(donors := has[:: len(has) // MAX_DONORS + 1]):
+    if not len(donors := subsample(has, MAX_DONORS)):
         return np.zeros(len(scores))
     views, presence, y = pattern.scores[donors], pattern.presence[donors], pattern.y[donors]
     before, after = (fusion(views, p).mixture for p in (presence * torch.tensor(~added), presence))

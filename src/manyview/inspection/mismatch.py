@@ -28,7 +28,7 @@ class Mismatch:
         factor: (V, r) whitens the components.
         weights: (V r, V r) predict each view from those of other sources.
         usual, variance: (V,) of the cosine.
-        proof: (V,) how far odds against a view count.
+        discount: (V,) how far odds against a view count.
     """
 
     same_source: Array
@@ -36,7 +36,7 @@ class Mismatch:
     weights: Array
     usual: Array
     variance: Array
-    proof: Array
+    discount: Array
 
     @classmethod
     def fit(
@@ -61,9 +61,9 @@ class Mismatch:
                 matched, unmatched = (_cosine(predicted[rows, v], own[r, v]) for r in partners)
                 usual[v] = max(np.median(matched), 0)
                 variance[v] = (1.5 * np.median(np.abs(matched - usual[v]))) ** 2 + unmatched.var()
-        proof = np.minimum(own.any(axis=0).sum(axis=1) / NORMAL_FROM, 1)
+        discount = np.minimum(own.any(axis=0).sum(axis=1) / NORMAL_FROM, 1)
         fitted = cls(
-            same_source, factor, _regressions(gram, same_source), usual, variance / 2, proof
+            same_source, factor, _regressions(gram, same_source), usual, variance / 2, discount
         )
         return fitted, fitted._odds(predicted, own, present)
 
@@ -76,7 +76,9 @@ class Mismatch:
 
     def _odds(self, predicted: Array, own: Array, present: Array) -> Array:
         odds = self.usual * (self.usual / 2 - _cosine(predicted, own)) / (self.variance + 1e-3)
-        return _checkable(present, self.same_source) * np.where(odds > 0, self.proof * odds, odds)
+        return _checkable(present, self.same_source) * np.where(
+            odds > 0, self.discount * odds, odds
+        )
 
 
 def _whitened(components: Array, present: Array, factor: Array) -> Array:

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import stats
 
 from manyview.data.matrices import Array, blocks
+from manyview.data.sampling import subsample
 from manyview.data.views import View
 from manyview.parts import part
 from manyview.preprocessing.steps import Impute
@@ -125,5 +126,4 @@ def fingerprints(view: View) -> Array:
 
 
 def _spread_rows(view: View) -> Array:
-    rows = np.flatnonzero(view.present)
-    return rows[:: len(rows) // MAX_ROWS + 1]
+    return subsample(np.flatnonzero(view.present), MAX_ROWS)

@@ -13,7 +13,7 @@ from manyview.data.matrices import Array
 from manyview.data.scverse import add_results
 from manyview.data.views import MultiViewData, View
 from manyview.io.backed import backed
-from manyview.io.formats.scverse import library, load, stays_on_disk
+from manyview.io.formats.scverse import ENDINGS, is_current, library, load
 from manyview.io.names import shorten
 from manyview.io.output import whole_file
 from manyview.messages import counted, warn
@@ -26,9 +26,15 @@ def write_annotated(
     inputs: Sequence[Path],
     path: Path,
     id_pattern: str | None,
+    key: str,
 ) -> None:
     """`table` and `embedding` have a row for each sample of `data`, as read from `inputs`."""
     alike = [each for each in inputs if each.suffix.lower() == path.suffix.lower()]
+    if not alike and (others := [each for each in inputs if each.suffix.lower() in ENDINGS]):
+        warn(
+            f"{path} is a new file with the results, and no copy of {others[0]}. To keep all that "
+            f"is in that, end the output's name in {others[0].suffix}."
+        )
 
     def add_to(container: Any) -> None:
         names = shorten(container.obs_names, id_pattern if alike else None)
@@ -36,10 +42,10 @@ def write_annotated(
         if lacking := int((~samples.isin(names)).sum()):
             warn(f"{path} leaves out {counted(lacking, 'sample')} that {alike[0]} does not have.")
         rows = None if names.equals(samples) else samples.get_indexer(names)
-        add_results(container, table, embedding, rows)
+        add_results(container, table, embedding, rows, key)
 
     with whole_file(path) as draft:
-        if alike and stays_on_disk(alike[0]):
+        if alike and is_current(alike[0]):
             return _edit_in_place(shutil.copyfile(alike[0], draft), add_to)
         with warnings.catch_warnings(action="ignore"):
             container = load(alike[0]) if alike else _container(data, path)
@@ -49,14 +55,17 @@ def write_annotated(
 
 
 def _edit_in_place(path: Path, edit: Callable[[Any], None]) -> None:
-    """Change `obs`, and add to `obsm`, without reading the file's matrices."""
+    """Change `obs` and `obsm` without reading the file's matrices."""
     write = library("anndata.io").write_elem
     with library("h5py").File(path, "r+") as file:
-        obs = backed(file).obs
-        edit(changed := SimpleNamespace(obs=obs, obs_names=obs.index, obsm={}))
+        obs, stored = (held := backed(file)).obs, dict.fromkeys(held.obsm)
+        edit(changed := SimpleNamespace(obs=obs, obs_names=obs.index, obsm=dict(stored)))
         write(file, "obs", changed.obs)
+        for key in stored.keys() - changed.obsm.keys():
+            del file[f"obsm/{key}"]
         for key, value in changed.obsm.items():
-            write(file, f"obsm/{key}", value)
+            if value is not None:
+                write(file, f"obsm/{key}", value)
 
 
 def _container(data: MultiViewData, path: Path) -> Any:

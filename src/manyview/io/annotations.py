@@ -32,7 +32,7 @@ def find_holder(tables: Sequence[Table], column: str, option: str) -> Table:
     for table in tables:
         if column in table.frame.columns:
             return table
-    known = listing((name for table in tables for name in table.frame.columns), 12)
+    known = listing((name for table in tables for name in table.headers), 12)
     raise InputError(
         f"{option}: no file has a column {column!r}. The columns are {known or 'unnamed'}."
     )

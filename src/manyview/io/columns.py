@@ -15,13 +15,12 @@ from manyview.data.split import LEFT_OUT
 from manyview.data.validate import column_names, distinct, make_view
 from manyview.data.views import View
 from manyview.io.cells import GAPS_AMONG_NUMBERS
-from manyview.io.contents import Deferred, Table
+from manyview.io.contents import Table
 from manyview.io.layout import ID_HEADER
 from manyview.io.settings import Settings
 from manyview.messages import InputError, listing, notify, progress, warn
 
 MANY_WORDS = 20
-ANCHOR = "\0"  # a column of no table, which keeps a frame from having none
 TRUTH = {"TRUE": 1, "FALSE": 0, "True": 1, "False": 0, "true": 1, "false": 0}
 WITH_UNIT = re.compile(
     r"[-+(]?[$€£]\s?-?\d[\d.,]*\)?|[-+]?\d[\d.,]*\s?(?:[%$€£]|[a-zµ°][A-Za-z/]{0,5})"
@@ -30,20 +29,38 @@ WITH_UNIT = re.compile(
 
 
 def table_view(table: Table, settings: Settings, label: str | None) -> View:
-    if table.deferred:
-        return _deferred_view(table, table.deferred, settings, label)
-    frame, names = table.frame, column_names(table.frame)
-    known = names or tuple(str(j + 1) for j in range(frame.shape[1]))
+    names = column_names(pd.DataFrame(columns=table.headers))
+    known = names or tuple(str(j + 1) for j in range(len(table.headers)))
     kept, kinds = _kept(table.name, known, settings, label), _given_kinds(table, known, settings)
     spared = set(settings.features("keep", table.name)).difference(table.frame.index)
     wanted = {*kinds, *_listed("keep", table.name, known, spared)}
     if settings.of("id_column", table.name) == "none":
         wanted |= set(filter(ID_HEADER.fullmatch, known[:1]))
-    frame = frame.set_axis(known, axis=1).copy(deep=False)
+    if table.deferred:
+        table = table.only(kept)
+        view = _with_deferred(table, _frame_view(table, table.frame, kinds, wanted), settings)
+    else:
+        view = _frame_view(
+            table,
+            table.frame.set_axis(known, axis=1).loc[:, slice(None) if kept.all() else kept],
+            kinds,
+            wanted,
+        )
+    if view is None:
+        raise InputError(f"{table.where} has no features. --drop {table.name} leaves it out.")
+    if names:
+        return view
+    is_whole = view.width == len(known)
+    return replace(view, features=None) if is_whole else replace(view, numbered_among=len(known))
+
+
+def _frame_view(
+    table: Table, frame: pd.DataFrame, kinds: Mapping[str, str], wanted: set[str]
+) -> View | None:
+    """Of the table's columns in `frame`, if any is a feature."""
+    frame, kept = frame.copy(deep=False), np.ones(frame.shape[1], bool)
     halved = []
     for j, (name, dtype) in enumerate(frame.dtypes.items()):
-        if not kept[j]:
-            continue
         if name in kinds:
             frame.isetitem(j, frame.iloc[:, j].astype("category"))  # so its words stay as typed
         elif pd.api.types.is_string_dtype(dtype):
@@ -64,26 +81,19 @@ def table_view(table: Table, settings: Settings, label: str | None) -> View:
             f"{table.where}: a value below a limit, in {listing(halved)}, is taken as half of it."
         )
     if not kept.any():
-        raise InputError(f"{table.where} has no features. --drop {table.name} leaves it out.")
+        return None
     view = make_view(table.name, frame if kept.all() else frame.loc[:, kept])
-    view = _with_kinds(replace(view, origin=table.origin), kinds, wanted, table.folder)
-    if names:
-        return view
-    return replace(view, features=None) if kept.all() else replace(view, numbered_among=len(known))
+    return _with_kinds(replace(view, origin=table.origin), kinds, wanted, table.folder)
 
 
-def _deferred_view(table: Table, deferred: Deferred, settings: Settings, label: str | None) -> View:
-    """The columns in the frame are read as any table's, and put among the others on disk."""
-    table = table.only(_kept(table.name, tuple(table.headers), settings, label))
-    gone = {f"{table.name}:{name}" for name in deferred.headers.difference(table.frame.columns)}
-    rest = {x: [e for e in getattr(settings, x) if e not in gone] for x in ("drop", "keep")}
-    anchored = replace(table, frame=table.frame.assign(**{ANCHOR: np.float32(0)}), deferred=None)
-    settings = replace(settings, drop=rest["drop"], keep=rest["keep"])
-    if not (unread := [name for name in table.headers if name in deferred.unread]):
-        return table_view(replace(table, deferred=None), settings, label)
-    held = table_view(anchored, settings, label)
+def _with_deferred(table: Table, held: View | None, settings: Settings) -> View | None:
+    """The columns that were not read, on disk, with those that are `held` among them."""
+    deferred = table.deferred
+    if not deferred or not (unread := [x for x in table.headers if x in deferred.unread]):
+        return held
+    held = held or View(table.name, np.empty((len(table.frame), 0), np.float32), np.zeros(0))
     features = table.headers[table.headers.isin([*unread, *held.feature_names])]
-    places, own = features.get_indexer(unread), features.get_indexer(held.feature_names[:-1])
+    places, own = features.get_indexer(unread), features.get_indexer(held.feature_names)
 
     def runs() -> Iterator[Array]:
         start = 0
@@ -93,7 +103,7 @@ def _deferred_view(table: Table, deferred: Deferred, settings: Settings, label: 
             )
             numbers[np.isin(numbers, settings.gap_codes)] = np.nan
             run = np.empty((len(frame), len(features)), np.result_type(numbers, held.values))
-            run[:, places], run[:, own] = numbers, held.values[start : start + len(frame), :-1]
+            run[:, places], run[:, own] = numbers, held.values[start : start + len(frame)]
             start += len(frame)
             yield run
 
@@ -114,8 +124,9 @@ def _given_kinds(table: Table, known: tuple[str, ...], settings: Settings) -> di
         for name in _listed("kind", table.name, known, settings.features("kinds", table.name))
     }
     listed = _listed("categorical", table.name, known, settings.features("categorical", table.name))
+    held = table.frame.columns if table.deferred else known
     words = {
-        name for name, dtype in zip(known, table.frame.dtypes, strict=True) if dtype.kind == "O"
+        name for name, dtype in zip(held, table.frame.dtypes, strict=True) if dtype.kind == "O"
     }
     learnt = {name: kind for name, kind in settings.learnt.items() if name in words}
     return learnt | dict.fromkeys(listed | table.categorical, "category") | named

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from manyview.data.matrices import Array, row_chunks
+from manyview.data.sampling import subsample
 from manyview.data.views import MultiViewData
 from manyview.messages import warn
 
@@ -19,7 +20,7 @@ def warn_of_label_copies(data: MultiViewData) -> None:
     for what, labels in data.y.items() if is_survival else [("label", data.y)]:
         for view in data.views:
             rows = np.flatnonzero(labels.notna().to_numpy() & view.present)
-            some = view.take(rows := rows[:: len(rows) // MAX_ROWS + 1])
+            some = view.take(rows := subsample(rows, MAX_ROWS))
             used = np.flatnonzero((some.values != 0).sum(axis=0))
             for part in (used[run] for run in row_chunks(len(used), len(rows))):
                 for j in part[_are_copies(some.select(part).dense(), labels.iloc[rows])]:

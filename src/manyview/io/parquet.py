@@ -18,7 +18,7 @@ from manyview.io.contents import Deferred, Table
 from manyview.io.layout import ID_HEADER, INDEX_HEADER
 from manyview.io.limits import check_cells, check_room, parsing
 from manyview.io.settings import Settings
-from manyview.messages import InputError, quietly, warn
+from manyview.messages import InputError, listing, quietly, warn
 
 HEAD_ROWS = 100
 FIRST_COLUMNS = 3  # are always read, as they show what names the rows and which way the table lies
@@ -34,7 +34,7 @@ class ParquetData:
         with parsing(self.path, "Parquet"):
             if settings is None or not (unread := self._deferrable(settings)):
                 return replace(self._whole, notes=[])
-            table = self._as_table(self._read([x for x in self._schema.names if x not in unread]))
+            table = self._as_table(*self._read([x for x in self._schema.names if x not in unread]))
         headers = self.head.frame.columns
         names = frozenset(name for field in unread for name in self._names[field])
         table.deferred = Deferred(
@@ -75,10 +75,18 @@ class ParquetData:
 
     @cached_property
     def _schema(self) -> pa.Schema:
-        first, *others = (file.schema_arrow for file in self._files())
-        if not all(map(first.equals, others)):
-            raise InputError(f"The parts of {self.path} differ in their columns. Save them alike.")
-        return first
+        """A column that is whole in one part may have gaps in another, and so be of floats."""
+        first, *others = schemas = [file.schema_arrow for file in self._files()]
+        if odd := {x for other in others for x in set(first.names) ^ set(other.names)}:
+            raise InputError(
+                f"Only some parts of {self.path} have {listing(odd)}. Save them alike."
+            )
+        try:
+            return pa.unify_schemas(schemas, promote_options="permissive") if others else first
+        except pa.ArrowTypeError as error:
+            raise InputError(
+                f"The parts of {self.path} differ. {error}. Save them alike."
+            ) from error
 
     @cached_property
     def _n_cells(self) -> int:
@@ -89,13 +97,14 @@ class ParquetData:
     @cached_property
     def _whole(self) -> Table:
         check_cells(self.path, [(self._n_cells,)])
-        return self._as_table(self._read(None))
+        return self._as_table(*self._read(None))
 
     @cached_property
     def _first_rows(self) -> pa.Table:
         check_room(self.path, self._n_cells)
         batches = (batch for file in self._files() for batch in file.iter_batches(HEAD_ROWS))
-        return pa.Table.from_batches([*islice(batches, 1)], self._schema)
+        found = [self._alike(pa.Table.from_batches([batch])) for batch in islice(batches, 1)]
+        return found[0] if found else self._schema.empty_table()
 
     @cached_property
     def _names(self) -> dict[str, list[str]]:
@@ -128,9 +137,15 @@ class ParquetData:
             if field not in (id_column, *first)
         }
 
-    def _read(self, fields: list[str] | None) -> pa.Table:
+    def _read(self, fields: list[str] | None) -> tuple[pa.Table, pd.Index | None]:
         parts = [file.read(fields, use_pandas_metadata=True) for file in self._files()]
-        return pa.concat_tables(parts).replace_schema_metadata(self._schema.metadata)
+        return pa.concat_tables(map(self._alike, parts)), _ranges(parts)
+
+    def _alike(self, part: pa.Table) -> pa.Table:
+        if part.schema.equals(self._schema):
+            return part
+        fields = [field for field in self._schema if field.name in part.column_names]
+        return part.select([f.name for f in fields]).cast(pa.schema(fields, self._schema.metadata))
 
     def _runs(self, wanted: Sequence[str]) -> Iterator[pd.DataFrame]:
         fields = {f: names for f, names in self._names.items() if not set(names).isdisjoint(wanted)}
@@ -156,9 +171,10 @@ class ParquetData:
             )
         return values
 
-    def _as_table(self, stored: pa.Table) -> Table:
+    def _as_table(self, stored: pa.Table, index: pd.Index | None = None) -> Table:
         """pandas' index comes first. Without a name of its own, it may be mere row numbers."""
         frame, id_column = _to_frame(stored, self.path), None
+        frame = frame if index is None else frame.set_axis(index)
         if not frame.index.equals(pd.RangeIndex(len(frame))):
             is_single = frame.index.nlevels == 1
             if is_single and not INDEX_HEADER.fullmatch(str(frame.index.name or "")):
@@ -166,6 +182,19 @@ class ParquetData:
             names = [frame.index.name or ""] if is_single else None
             frame = frame.reset_index(names=names, allow_duplicates=True)
         return Table(self.name, str(self.path), frame.reset_index(drop=True), id_column=id_column)
+
+
+def _ranges(parts: Sequence[pa.Table]) -> pd.Index | None:
+    """pandas keeps an index that is a range in each part's metadata, which joining them loses."""
+    stored = [x for p in parts for x in (p.schema.pandas_metadata or {}).get("index_columns", ())]
+    found = [
+        pd.RangeIndex(x["start"], x["stop"], x["step"], name=x["name"])
+        for x in stored
+        if isinstance(x, dict)
+    ]
+    if list(map(len, found)) != list(map(len, parts)) or not any(x.start for x in found):
+        return None
+    return found[0].append(found[1:])
 
 
 def _to_frame(table: pa.Table, path: Path) -> pd.DataFrame:

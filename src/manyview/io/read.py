@@ -115,6 +115,8 @@ def read_views(
             if e.features
             for j in (*e.categories, *e.kinds)
         },
+        words={name: words for e in encodings for name, words in e.words.items()},
+        views=list(views or ()),
         slots={} if schema is None else schema.slots,
     )
     files, label_sheets = _read_sources(sources, settings, list(views or ()))
@@ -164,6 +166,8 @@ def read_views(
         for name, x in grouping.items()
     }
     settings = _without([*(survival or ()), *group_columns], files, settings)
+    for file in files:
+        file.tables = [table for table in file.tables if not _is_outcomes(table, settings)]
 
     label = None if y is None or survival or y.name is None else str(y.name)
     data, same_order = _join(files, settings, label)
@@ -293,6 +297,11 @@ def _features(files: list[Contents]) -> Mapping[str, Collection[str]]:
 
     found = {table.name: names(table) for file in files for table in file.tables}
     return found | {view.name: view.features or () for file in files for view in file.views}
+
+
+def _is_outcomes(table: Table, settings: Settings) -> bool:
+    """Whether a table holds nothing but columns of labels or groups, and so is no view."""
+    return bool(len(table.headers)) and bool(table.headers.isin(settings.outcomes).all())
 
 
 def _without(columns: Sequence[str], files: list[Contents], settings: Settings) -> Settings:

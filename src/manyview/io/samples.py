@@ -2,19 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
 from manyview.data.join import refuse_repeats
-from manyview.data.spelling import r_name
+from manyview.data.spelling import r_name, unpadded
 from manyview.io.contents import Table
 from manyview.io.names import is_named, name_rows, shorten
 from manyview.io.orientation import orient
 from manyview.io.settings import Settings
 from manyview.messages import InputError, counted, notify
 
+CHANGES = {"R": r_name, "a spreadsheet": unpadded}
 FOOTER = re.compile(r"(?i)(?:grand )?totals?:?|sum|mean|average|summe|gesamt")
 
 
@@ -50,15 +51,17 @@ def find_samples(
         _drop_empty_rows([table for table in tables if table not in named])
     for table in named:
         _drop_nameless_rows(table)
-    _undo_r_names(named, known)
+    for program, change in CHANGES.items():
+        _restore_names(named, known, program, change)
     for table in named:
         table.frame = table.frame.set_axis(
             shorten(table.frame.index, settings.id_pattern).rename(None)
         )
         refuse_repeats(table.frame.index, table.where)
     for table in tables:
-        if settings.gap_codes:
-            table.frame = table.frame.mask(table.frame.isin(settings.gap_codes))
+        if settings.missing:
+            gaps = table.frame.isin([*settings.missing, *settings.gap_codes])
+            table.frame = table.frame.mask(gaps)
         rows, columns = len(table.frame), len(table.headers)
         size = f"{counted(rows, 'sample')}, {counted(columns, 'column')}"
         if table in was_read:
@@ -91,11 +94,13 @@ def _drop_empty_rows(tables: list[Table]) -> None:
             table.notes.append(f"{counted(rows.sum(), 'empty row')} skipped")
 
 
-def _undo_r_names(tables: list[Table], known: Sequence[pd.Index]) -> None:
-    """Give a name that R changed its spelling in another file, where that is one to one."""
+def _restore_names(
+    tables: list[Table], known: Sequence[pd.Index], program: str, change: Callable[[str], str]
+) -> None:
+    """Give a name that a program changed its spelling in another file, where that is one to one."""
     lists = [set(names) for names in (*known, *(table.frame.index for table in tables))]
     unshared = set().union(*lists) - set.intersection(*lists) if lists else set()
-    changed = {name: r_name(name) for name in unshared if isinstance(name, str)}
+    changed = {name: change(name) for name in unshared if isinstance(name, str)}
     claims = Counter(new for name, new in changed.items() if new != name)
     originals = {
         new: name
@@ -106,8 +111,8 @@ def _undo_r_names(tables: list[Table], known: Sequence[pd.Index]) -> None:
         if len(found := table.frame.index.intersection(list(originals))):
             table.frame = table.frame.rename(index=originals)
             table.notes.append(
-                f"{counted(len(found), 'name')} that R changed restored, as {found[0]!r} to "
-                f"{originals[found[0]]!r}"
+                f"{counted(len(found), 'name')} that {program} changed restored, as "
+                f"{found[0]!r} to {originals[found[0]]!r}"
             )
 
 

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeAlias, TypeVar
 import pandas as pd
 
 from manyview.data.kinds import KINDS
+from manyview.data.scverse import Slot
 from manyview.messages import InputError, listing
 from manyview.preprocessing.transforms import TRANSFORMS
 
@@ -39,6 +40,8 @@ class Settings:
     Attributes:
         outcomes: the columns that were named as labels or groups.
         learnt: the kind of each feature that the model knows as words, by its name.
+        words: the categories of each of those features, which are read as typed.
+        views: those that patterns split off a wide table.
         slots: the matrix of an AnnData that the model learnt from, by view.
     """
 
@@ -60,7 +63,9 @@ class Settings:
     kinds: Mapping[str, str] = field(default_factory=dict)
     outcomes: Collection[str] = ()
     learnt: Mapping[str, str] = field(default_factory=dict)
-    slots: Mapping[str, str] = field(default_factory=dict)
+    words: Mapping[str, Collection[str]] = field(default_factory=dict)
+    views: Collection[str] = ()
+    slots: Mapping[str, Slot] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for option in ("missing", "drop", "keep", "categorical"):

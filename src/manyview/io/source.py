@@ -36,8 +36,11 @@ class Source:
     def where(self) -> str:
         return f"{self.path}, sheet {self.sheet.title!r}" if self.sheet else str(self.path)
 
-    @property
+    @cached_property
     def ending(self) -> str:
+        """A folder of Parquet files has theirs."""
+        if self.path.is_dir() and any(self.path.glob("*.parquet")):
+            return ".parquet"
         return Path(self.path.name.lower().removesuffix(".gz")).suffix
 
     def option(self, name: str) -> Any:

@@ -40,7 +40,7 @@ def parse_text(
     settings: Settings,
     as_typed: Collection[str],
 ) -> Table:
-    """Parse UTF-8. Possible names, the labels and the columns `as_typed` are kept as text."""
+    """Parse UTF-8. Possible names, labels, a model's categories and `as_typed` stay text."""
     values = (cell for row in layout.body for cell in row[len(row) > 1 :])
     decimal = decimal or decimal_mark(values, layout.separator, where, name)
     header = [*(layout.header or []), *[""] * layout.width][: layout.width]
@@ -51,13 +51,18 @@ def parse_text(
     is_labels = name.lower() in (*LABEL_TABLES, "groups", "batches") and layout.width <= NARROW
     labels = {j for j, cell in enumerate(header) if is_labels or cell in settings.outcomes}
     missing = MISSING | set(settings.missing)
+    known = {
+        j: set(settings.words[cell]).difference(settings.missing)
+        for j, cell in enumerate(header)
+        if settings.words.get(cell)
+    }
 
     body = memoryview(content)[sum(len(line.encode()) for line in head(content)[: layout.start]) :]
     if layout.separator == " ":
         body = _with_single_spaces(body)
-    frame = _parse_body(body, layout, names | labels, decimal, missing, where)
+    frame = _parse_body(body, layout, names | labels | known.keys(), decimal, missing, where)
     for j in frame.columns[frame.dtypes == "object"].difference(list(names)):
-        frame[j] = tidy(frame[j], decimal, missing)
+        frame[j] = tidy(frame[j], decimal, missing.difference(known.get(j, ())))
     for j in labels - names if settings.gap_codes else ():
         frame[j] = frame[j].mask(pd.to_numeric(frame[j], errors="coerce").isin(settings.gap_codes))
     blank = [j for j in frame if not header[j] and (frame[j].isna() | (frame[j] == "")).all()]

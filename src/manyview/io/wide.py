@@ -20,6 +20,8 @@ def split_tables(
         if not any(_matches(name, glob) for name in columns):
             raise InputError(
                 f"--view {view}={glob} matches none of the columns {listing(columns, 12)}."
+                if columns
+                else "--view divides a table, and none is given. Leave it out."
             )
     for file in files:
         file.tables = [part for table in file.tables for part in _parts(table, patterns, outcomes)]

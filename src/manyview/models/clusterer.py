@@ -104,10 +104,11 @@ class MultiViewClusterer(
         """
         X = self._in_batches(X, batches)
         data = self._conform(X)
-        labels, membership = self._place(data)
+        found, levels = self._membership_and_levels(data)
+        labels, membership = _likeliest(found, data)
         columns = {"sample": data.samples, "cluster": labels, "confidence": membership.max(axis=1)}
         columns |= {f"probability:{k}": p for k, p in enumerate(membership.T)}
-        columns |= self._other_levels(data)
+        columns |= levels
         return pd.DataFrame(columns, data.samples.rename(None) if is_scverse(X) else None)
 
     def markers(self, X: Any, top: int = 10, *, batches: Any = None) -> pd.DataFrame:
@@ -148,8 +149,9 @@ class MultiViewClusterer(
     def _placed(self, rows: Array, n_samples: int) -> None:
         """Called once the training `rows` are known among all that were given."""
 
-    def _other_levels(self, data: MultiViewData) -> dict[str, Array]:
-        return {}
+    def _membership_and_levels(self, data: MultiViewData) -> tuple[Array, dict[str, Array]]:
+        """Also the clusters at each level, by the name of its column, if there are several."""
+        return self._membership(data), {}
 
     def _prediction_table(self, X: Any) -> pd.DataFrame:
         return self.assign(X)
@@ -168,9 +170,13 @@ class MultiViewClusterer(
     def _embed(self, data: MultiViewData) -> Array: ...
 
     def _place(self, data: MultiViewData) -> tuple[Array, Array]:
-        membership, seen = self._membership(data), data.present.any(axis=1)
-        membership[~seen] = 1 / membership.shape[1]
-        return np.where(seen, membership.argmax(axis=1), UNPLACED), membership
+        return _likeliest(self._membership(data), data)
+
+
+def _likeliest(membership: Array, data: MultiViewData) -> tuple[Array, Array]:
+    seen = data.present.any(axis=1)
+    membership[~seen] = 1 / membership.shape[1]
+    return np.where(seen, membership.argmax(axis=1), UNPLACED), membership
 
 
 def _familiarities(data: MultiViewData, rng: np.random.Generator) -> list[Familiarity]:

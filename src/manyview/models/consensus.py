@@ -144,7 +144,7 @@ class ConsensusClusterer(MultiViewClusterer):
         self.levels_[rows] = found
 
     def _membership(self, data: MultiViewData) -> Array:
-        return np.concatenate([near @ self._chosen.membership for *_, near in self._locate(data)])
+        return self._place_at_levels(data)[0]
 
     def _place_at_levels(self, data: MultiViewData) -> tuple[Array, Array]:
         """The membership at the chosen level, and (n, levels) the cluster at each."""
@@ -157,11 +157,14 @@ class ConsensusClusterer(MultiViewClusterer):
 
         return stack_rows(membership(near) for *_, near in self._locate(data)), np.vstack(labels)
 
-    def _other_levels(self, data: MultiViewData) -> dict[str, Array]:
-        if len(self.partitions_) < 2:
-            return {}
-        labels = np.where(data.present.any(axis=1), self._place_at_levels(data)[1].T, UNPLACED)
-        return {f"level:{p.n_clusters}": x for p, x in zip(self.partitions_, labels, strict=True)}
+    def _membership_and_levels(self, data: MultiViewData) -> tuple[Array, dict[str, Array]]:
+        membership, labels = self._place_at_levels(data)
+        each = zip(
+            self.partitions_, np.where(data.present.any(axis=1), labels.T, UNPLACED), strict=True
+        )
+        return membership, {
+            f"level:{p.n_clusters}": x for p, x in each if len(self.partitions_) > 1
+        }
 
     def _embed(self, data: MultiViewData) -> Array:
         """Principal components of the balanced views. Neighbours stand in for what a row lacks."""

@@ -1,5 +1,7 @@
 """Reading times and events as people write them."""
 
+import re
+
 import pandas as pd
 
 from manyview.data.views import as_word
@@ -8,6 +10,8 @@ from manyview.messages import InputError, counted, listing, notify, warn
 HAPPENED = {"1", "true", "t", "yes", "y", "event", "dead", "deceased", "died", "death"}
 HAPPENED |= {"relapse", "relapsed", "recurred", "recurrence", "progression", "progressed"}
 CENSORED = {"0", "false", "f", "no", "n", "none", "censored", "alive", "living", "diseasefree"}
+YES_OR_NO = {"1", "true", "t", "yes", "y", "0", "false", "f", "no", "n"}
+CENSORING = re.compile(r"(?i)cnsr|cens(?!us)")
 
 
 def read_events(time: pd.Series, event: pd.Series) -> pd.DataFrame:
@@ -50,10 +54,16 @@ def _happened(event: pd.Series) -> pd.Series:
         raise InputError(
             f"The event, {event.name!r}, holds {odd[0]!r}, among {listing(sorted(keys))}. Which "
             "value means that the event happened? Write 1 or TRUE for it, and 0 or FALSE for a "
-            "censored time."
+            "censored time. --missing marks a word that stands for neither."
         )
     happened = [word for word, key in keys.items() if key in HAPPENED]
-    if len(happened) > 1 and len({keys[word] for word in happened}) > 1:
+    if CENSORING.search(str(event.name)) and set(keys.values()) <= YES_OR_NO:
+        warn(
+            f"{event.name!r} is named for censoring, but its {listing(happened) or 1} is taken "
+            "as the event. If that marks a censored time, as in CDISC's CNSR, the model will be "
+            "wrong: give a column in which 1 marks the event."
+        )
+    elif len(happened) > 1 and len({keys[word] for word in happened}) > 1:
         warn(f"{listing(happened)} in {event.name!r} all count as the one event.")
     elif happened and event.dtype.kind != "b" and (event.name, happened) != ("event", ["1"]):
         notify(f"{listing(happened)} in {event.name!r} is taken as the event; others are censored.")

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from manyview.data.matrices import Array, Matrix, as_dense, map_rows
+from manyview.data.sampling import subsample
 from manyview.data.views import MultiViewData, View, as_word
 from manyview.messages import InputError, counted, listing, warn
 from manyview.parts import part
@@ -134,8 +135,7 @@ def batch_names(batches: pd.Series) -> Array:
 
 def _effect(view: View, keeps_zeros: bool) -> tuple[BatchEffect, Array]:
     """Also (d,) how many values each feature has. Wild cells count as lying at the fences."""
-    rows = np.flatnonzero(view.present)
-    view = view.take(rows[:: len(rows) // MAX_BATCH_ROWS + 1])
+    view = view.take(subsample(np.flatnonzero(view.present), MAX_BATCH_ROWS))
     values = view.values
     if keeps_zeros:
         summary = Summary.of(abs(values))
@@ -159,10 +159,8 @@ def _towards_prior(estimates: Array, noise: Array) -> Array:
 
 
 def _is_binary(view: View) -> Array:
-    values = view.take(np.flatnonzero(view.present)[: 10 * SAMPLED_ROWS]).values
-    summary = Summary.of(values)
-    largest = (summary.high - summary.mean) * (summary.mean - summary.low)
-    return np.isclose(summary.std**2, largest, atol=0)
+    values = view.take(subsample(np.flatnonzero(view.present), 10 * SAMPLED_ROWS)).values
+    return Summary.of(values).is_two_valued
 
 
 def _affine(values: Matrix, batch: Array, factor: Array, offset: Array) -> Matrix:

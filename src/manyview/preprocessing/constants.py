@@ -59,5 +59,7 @@ USUAL_LIMIT = 3.0  # times their 90th percentile, or one wild row among few woul
 SAME_ROW = 1e-3  # rows nearer than this are copies, and say nothing of the usual distance
 MIN_USUAL = 0.1  # a tenth of one feature's range is never far
 MIN_SPAN = 0.15  # of the median distance in an embedding, where few rows would set it too tightly
+FREE_FLIPS = 2.0  # indicators that may differ from a landmark's: as many as one other category sets
+FEWEST_NONZERO = 10  # where every training row has so many values, a row of zeros is a failed assay
 GRACE = 1.2  # no discount up to this multiple of the usual distance, which is only an estimate
 STEEPNESS = 10.0  # halves a view's presence at 1.5 times the usual distance, and ends it by 2

@@ -1,6 +1,6 @@
 """One view's features as a model knows them, and how a new view is brought to that form."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import field, replace
 from typing import Self
 
@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from manyview.data.kinds import DATES
-from manyview.data.matrices import Array, Matrix, as_dense
+from manyview.data.matrices import Array, Matrix, as_dense, map_rows
 from manyview.data.validate import has_values
 from manyview.data.views import View
 from manyview.messages import InputError, counted, listing, warn
@@ -91,6 +91,14 @@ class Encoding:
         return View.kind_of(self.width, self.kinds)
 
     @property
+    def words(self) -> dict[str, tuple[str, ...]]:
+        """Each named feature that holds words, with its categories if it has any."""
+        named = self.features or ()
+        return {
+            named[j]: self.categories.get(j, ()) for j in (*self.categories, *self.kinds) if named
+        }
+
+    @property
     def encoded_features(self) -> tuple[str, ...] | None:
         if not (self.features and (self.categories or self.encoders)):
             return self.features
@@ -142,17 +150,20 @@ class Encoding:
         if not has_words and view.width == self.width and (columns == np.arange(self.width)).all():
             return apply_transform(self._view(view.values, view.present), self.transform)
 
-        def encoded(rows: View) -> View:
-            if has_words:
-                values = np.hstack(
-                    [self._encode(rows, *each, models) for each in enumerate(columns)]
-                )
-            else:
-                values = _take_columns(rows.values, columns, 0 if view.unlisted_is_zero else np.nan)
-            found = self._view(values, rows.present & has_values(values))
-            return apply_transform(found, self.transform)
+        readers = [self._reader(view, *each, models) for each in enumerate(columns) if has_words]
 
-        return view.map_rows(encoded)
+        def encoded(values: Matrix, rows: slice) -> Matrix:
+            if readers:
+                values = np.hstack([read(rows) for read in readers])
+            else:
+                values = _take_columns(values, columns, 0 if view.unlisted_is_zero else np.nan)
+            return apply_transform(
+                View(self.name, values, view.present[rows], names), self.transform
+            ).values
+
+        names = self.encoded_features
+        values = map_rows(view.values, encoded)
+        return self._view(values, view.present & has_values(values))
 
     def _view(self, values: Matrix, present: Array) -> View:
         form = self.kind and ("embedding" if self.source or self.kind == "picture" else "words")
@@ -171,17 +182,18 @@ class Encoding:
         (codes, words), encoder = view.words(column), self.encoders[0]
         if not words:
             return self.absent(len(codes))
-        values = self._by_encoder(view, 0, column, models)
+        values = self._encode_words(0, codes, words, models)[codes]
+        if isinstance(values, np.ndarray):
+            values[codes < 0] = np.nan
         encoded = self._view(values, (codes >= 0) & has_values(values))
         if isinstance(encoder, TextEncoder):
             return replace(encoded, remoteness=encoder.remoteness(words)[codes])
         return encoded
 
-    def _by_encoder(
-        self, view: View, feature: int, column: int, models: PretrainedModels
+    def _encode_words(
+        self, feature: int, codes: Array, words: list[str], models: PretrainedModels
     ) -> Matrix:
-        """Each distinct word is encoded once. A sparse row without a word means nothing."""
-        codes, words = view.words(column)
+        """A row for each distinct word."""
         table = self.encoders[feature](words, models)
         noun = "date" if self.kinds[feature] in DATES else "picture"
         if len(unread := np.flatnonzero(~has_values(table))):
@@ -190,8 +202,7 @@ class Encoding:
                 f"cannot be read as a {noun}, such as "
                 f"{words[unread[0]]!r}. They count as missing."
             )
-        rows = table[codes]
-        return np.where(codes[:, None] < 0, np.nan, rows) if isinstance(rows, np.ndarray) else rows
+        return table
 
     def find_columns(self, view: View) -> Array:
         """Where each training feature lies in the view, or -1."""
@@ -220,27 +231,51 @@ class Encoding:
             warn(f"{problem} They count as missing.")
         return columns
 
-    def _encode(self, view: View, feature: int, column: int, models: PretrainedModels) -> Array:
-        """(n, 1) numbers, or the (n, d) numbers of a column of words, for one training feature."""
+    def _reader(
+        self, view: View, feature: int, column: int, models: PretrainedModels
+    ) -> Callable[[slice], Array]:
+        """Gives some rows' (n, 1) numbers, or (n, d) for words, for one training feature."""
         has_words = feature in self.categories or feature in self.encoders
         if column >= 0 and not has_words and column not in view.categories:
-            return np.where(view.present[:, None], as_dense(view.values[:, [column]]), np.nan)
-        codes, words = view.words(column) if column >= 0 else (view.present, [])
-        if not words:
-            return np.full((len(codes), len(self._names(feature))), np.nan)
-        if feature in self.encoders:
-            return as_dense(self._by_encoder(view, feature, column, models))
-        if known := self.categories.get(feature):
-            places = np.append(pd.Index(known).get_indexer(words), -1)[codes, None]
-            return np.where(places < 0, np.nan, places == np.arange(len(known)))
-        numbers = pd.to_numeric(pd.Series(words), errors="coerce").to_numpy(float)
-        if np.isnan(numbers).any():
-            raise InputError(
-                f"View {view.name!r}, column {view.feature_names[column]!r} holds "
-                f"{words[np.isnan(numbers).argmax()]!r}, but held numbers in training. Correct "
-                "that cell, or mark it as a gap with --missing."
+            return lambda rows: np.where(
+                view.present[rows, None], as_dense(view.values[rows, column : column + 1]), np.nan
             )
-        return np.append(numbers, np.nan)[codes, None]
+        codes, words = view.words(column) if column >= 0 else (np.full(len(view.present), -1), [])
+        table = np.full((len(words) + 1, len(self._names(feature))), np.nan)  # the last for a gap
+        encoder = self.encoders.get(feature)
+        if isinstance(encoder, StringEncoder):
+            words = _as_spelt(words, encoder.common)
+        if words and encoder:
+            table[:-1] = as_dense(self._encode_words(feature, codes, words, models))
+        elif known := self.categories.get(feature):
+            places = pd.Index(known).get_indexer(_as_spelt(words, known))[:, None]
+            table[:-1] = np.where(places < 0, np.nan, places == np.arange(len(known)))
+        elif words:
+            table[:-1, 0] = numbers = _numbers(words)
+            if np.isnan(numbers).any():
+                raise InputError(
+                    f"View {view.name!r}, column {view.feature_names[column]!r} holds "
+                    f"{words[np.isnan(numbers).argmax()]!r}, but held numbers in training. Correct "
+                    "that cell, or mark it as a gap with --missing."
+                )
+        return lambda rows: table[codes[rows]]
+
+
+def _numbers(words: Iterable[str]) -> Array:
+    return pd.to_numeric(pd.Series(list(words), dtype=object), errors="coerce").to_numpy(float)
+
+
+def _as_spelt(words: list[str], known: Collection[str]) -> list[str]:
+    """As in training, where they differ only as `1` does from `01`, and that is one to one.
+
+    Whether a code keeps its spelling depends on the words that the column holds beside it.
+    """
+    if (spelt := set(known)).issuperset(words):
+        return words
+    by_value = pd.Series(list(known), _numbers(known), dtype=object)
+    spellings = by_value[by_value.index.notna() & ~by_value.index.duplicated(False)].to_dict()
+    each = zip(words, _numbers(words), strict=True)
+    return [word if word in spelt else spellings.get(value, word) for word, value in each]
 
 
 def _fit_encoder(

@@ -10,7 +10,9 @@ from manyview.data.views import View
 from manyview.parts import part
 from manyview.preprocessing.chain import Chain
 from manyview.preprocessing.constants import (
+    FEWEST_NONZERO,
     FIRST_LANDMARKS,
+    FREE_FLIPS,
     GRACE,
     MAX_LANDMARK_CELLS,
     MAX_LANDMARKS,
@@ -23,6 +25,7 @@ from manyview.preprocessing.constants import (
     USUAL_QUANTILE,
 )
 from manyview.preprocessing.recipes import scaled
+from manyview.preprocessing.summary import Summary
 
 
 @part("familiarity")
@@ -38,6 +41,9 @@ class Familiarity:
         usual: the 99th percentile of the distance from a training row to the nearest other.
         offset: is taken off every distance. For an embedding it is their median, since there even
             unrelated things are not much farther apart than related ones.
+        indicators: (d,) the features of two values. A sample may differ from its nearest landmark
+            in `free_flips` of them at no cost, or one with a rare category would lose the view.
+        refuses_zeros: whether a row of zeros is unfamiliar. Among counts it is near to every row.
     """
 
     columns: Array
@@ -47,6 +53,9 @@ class Familiarity:
     grace: float
     steepness: float
     offset: float = 0.0
+    indicators: Array | None = None
+    free_flips: float = FREE_FLIPS
+    refuses_zeros: bool = False
 
     @classmethod
     def fit(
@@ -59,7 +68,7 @@ class Familiarity:
         """Rows of one of the `groups`, such as one subject's, do not count as neighbours."""
         columns = np.arange(view.width) if columns is None else columns
         columns = columns if view.remoteness is None else columns[:1]  # it needs no landmarks
-        view = view.select(columns)
+        whole, view = view, view.select(columns)
         chain = scaled(view, "minmax", robust=True)
         n_landmarks = int(np.clip(MAX_LANDMARK_CELLS // view.width, MIN_LANDMARKS, MAX_LANDMARKS))
         rows = rng.permutation(np.flatnonzero(view.present))[: 2 * n_landmarks]
@@ -74,7 +83,13 @@ class Familiarity:
         usual = float(min(tail, USUAL_LIMIT * bulk))
         offset = float(np.median(nearest)) if view.form == "embedding" and len(nearest) else 0.0
         usual = max(usual - offset, MIN_USUAL, MIN_SPAN * offset)
-        return cls(columns, chain, landmarks, usual, GRACE, STEEPNESS, offset)
+        summary = Summary.of(view.take(rows).values)
+        indicators = summary.is_two_valued & summary.varies
+        return cls(
+            *(columns, chain, landmarks, usual, GRACE, STEEPNESS, offset),
+            indicators=indicators if indicators.any() else None,
+            refuses_zeros=bool(len(rows) and _n_nonzero(whole.take(rows)).min() >= FEWEST_NONZERO),
+        )
 
     def __call__(self, view: View) -> Array:
         """(n,) presence: 0 where the view is missing, and near 0 where it is unfamiliar."""
@@ -88,17 +103,32 @@ class Familiarity:
         """
         if view.remoteness is not None:
             return view.remoteness
-        view = view.select(self.columns)
-        chunks, near = row_chunks(len(view.present), view.width), enough * self.usual + self.offset
+        near, width = (
+            enough * self.usual + self.offset,
+            view.values.size // max(len(view.present), 1),
+        )
+        chunks = row_chunks(len(view.present), max(width, len(self.columns)))
         distances = np.concatenate([self._nearest(view.take(rows), near) for rows in chunks])
         return (distances - self.offset) / self.usual
 
     def _nearest(self, view: View, near: float) -> Array:
-        rows = _compressed(self.chain(view))
-        found = _distances(rows, self.landmarks[:FIRST_LANDMARKS]).min(axis=1)
+        rows = _compressed(self.chain(view.select(self.columns)))
+        found = self._to_nearest(rows, self.landmarks[:FIRST_LANDMARKS])
         if (far := view.present & (found > near)).any():
-            found[far] = _distances(rows[far], self.landmarks).min(axis=1)
-        return found
+            found[far] = self._to_nearest(rows[far], self.landmarks)
+        return np.where(_n_nonzero(view), found, np.inf) if self.refuses_zeros else found
+
+    def _to_nearest(self, rows: Array, landmarks: Array) -> Array:
+        if (flips := self.indicators) is None:
+            return _distances(rows, landmarks).min(axis=1)
+        flipped, other = (_distances(rows[:, j], landmarks[:, j]) ** 2 for j in (flips, ~flips))
+        # A value outside an indicator's range is no flip, and counts in full.
+        odd = np.square(rows[:, flips] - rows[:, flips].clip(0, 1)).sum(axis=1, keepdims=True)
+        return np.sqrt((other + np.maximum(flipped - self.free_flips, odd)).min(axis=1))
+
+
+def _n_nonzero(view: View) -> Array:
+    return np.asarray((view.values != 0).sum(axis=1))
 
 
 def _compressed(values: Array) -> Array:

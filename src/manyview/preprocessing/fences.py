@@ -3,6 +3,7 @@
 import numpy as np
 
 from manyview.data.matrices import Array
+from manyview.data.sampling import subsample
 from manyview.data.views import View
 from manyview.preprocessing.constants import FENCE_QUANTILE, FENCE_REACH, MAX_FENCE_ROWS
 from manyview.preprocessing.steps import Clip
@@ -18,8 +19,7 @@ def fences(view: View) -> Clip:
     """
     if is_mostly_zero(view):
         return Clip(np.full(view.width, -np.inf), np.full(view.width, np.inf))
-    rows = np.flatnonzero(view.present)
-    values = view.dense(rows[:: len(rows) // MAX_FENCE_ROWS + 1])
+    values = view.dense(subsample(np.flatnonzero(view.present), MAX_FENCE_ROWS))
     low, high = _quantiles(values, [FENCE_QUANTILE, 1 - FENCE_QUANTILE])
     reach, flat = high - low, high == low
     others = np.abs(values[:, flat] - low[flat])

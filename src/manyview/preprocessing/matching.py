@@ -30,6 +30,8 @@ def match_views(
         if len(best) != 1 and named:
             fitting = best or [e for e in free if e.share_found(view) >= 0.5]
             best, how[view] = _by_words(view, fitting, names), "its name"
+        if not best and view.kind == "picture":  # a folder has no name for its one column
+            best, how[view] = [e for e in free if e.kind == "picture"], "its kind"
         if len(best) == 1:
             found[best[0].name] = view
     if unmatched := [view for view in views if view not in found.values()]:
@@ -80,6 +82,7 @@ def _take_split_views(
             set(view.kinds.values()) <= {"picture", *LEFT_OUT} and len(view.kinds) == view.width
         )
         is_wanted = view.name in names or any(e.share_found(view) for e in free if e.features)
+        is_wanted |= view.kind == "picture" and any(e.kind == "picture" for e in free)
         return (view.name in donors or is_unread) and not is_wanted
 
     return taken, [view for view in left if not is_spare(view)]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from manyview.data import convert
+from manyview.data.scverse import Slot
 from manyview.data.validate import column_names
 from manyview.data.views import MultiViewData, View
 from manyview.messages import InputError, listing, notify
@@ -45,9 +46,9 @@ class Schema:
         return [encoding.name for encoding in self.encodings]
 
     @property
-    def slots(self) -> dict[str, str]:
+    def slots(self) -> dict[str, Slot]:
         """For each view that came from an AnnData, which of its matrices it was."""
-        return {encoding.name: encoding.slot for encoding in self.encodings if encoding.slot}
+        return {e.name: Slot(e.slot, e.features) for e in self.encodings if e.slot}
 
     @property
     def inner_order(self) -> list[Encoding]:
@@ -80,6 +81,8 @@ class Schema:
         own = [encoding for encoding in self.encodings if not encoding.source]
         found = match_views(own, data.views, named)
         if absent := [encoding.name for encoding in own if encoding.name not in found]:
+            if not found:
+                raise InputError(f"The data has none of the model's views, {listing(absent)}.")
             notify(f"No data was given for view {listing(absent)}; the other views decide.")
         return data, found
 

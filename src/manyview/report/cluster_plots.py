@@ -19,6 +19,7 @@ from manyview.report import charts
 from manyview.report.canvas import canvas, legend, look, short, shows
 from manyview.report.survival_chart import survival_curves
 
+AROUND, OWN_PLACE = 20, 0.7  # a group's name stands on the map if it has that share of those points
 MAX_MAPPED = 2000
 MAX_IN_LEGEND = 15
 MAX_BARS = 20
@@ -50,7 +51,9 @@ def plot_map(embedding: Any, groups: Any, *, ax: Axes | None = None) -> Axes:
         handles.append(axes.scatter(x, y, size, lw=0, rasterized=len(rows) > 500, **look(j)))
         middle = (np.abs(x - np.median(x)) + np.abs(y - np.median(y))).argmin()
         place = x[middle], y[middle]
-        axes.annotate(short(name), place, (2, 3), textcoords="offset points", **font)
+        nearest = np.square(points[:, :2] - place).sum(axis=1).argsort()[: min(len(x), AROUND)]
+        if np.mean(codes[nearest] == j) > OWN_PLACE or len(names) > MAX_IN_LEGEND:
+            axes.annotate(short(name), place, (2, 3), textcoords="offset points", **font)
     axes.set_axis_off()
     if len(names) <= MAX_IN_LEGEND:
         legend(axes, handles, names, title)

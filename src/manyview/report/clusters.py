@@ -25,7 +25,7 @@ from manyview.report.figures import Picture
 from manyview.report.level_plots import N_AXES, axes_chart, plot_levels
 from manyview.report.marker_plots import plot_markers, plot_sample_markers
 from manyview.report.metadata import metadata_section
-from manyview.report.page import MAX_SAMPLES, Page, Section, Table, about_samples
+from manyview.report.page import MAX_SAMPLES, Page, Section, Table, subsample_notice
 
 Part = tuple[Section, list[str]]  # with its findings
 
@@ -59,8 +59,9 @@ def cluster_report(
     """
     with quietly() as warnings:
         given = model._annotated(X, y=labels, metadata=metadata, batches=batches)
-        n_samples, given = len(given), given._spaced(MAX_SAMPLES)
-        X = data = model._conform(given)
+        n_samples = len(given)
+        given, X = (each._subsample(MAX_SAMPLES) for each in (given, model._conform(given)))
+        data = X
         table = model.assign(X)
         words, pictures = model._examples(given, table["cluster"].to_numpy())
         placed = table["cluster"].to_numpy() >= 0
@@ -84,10 +85,10 @@ def cluster_report(
             *_metadata(data, clusters, survival, adjust),
         ]
     sections, found = zip(*parts, strict=True)
-    findings = [finding for each in found for finding in each]
+    findings = [*subsample_notice(n_samples), *(finding for each in found for finding in each)]
     findings += _circularities(model, data)
     about = (
-        f"{type(model).__name__} on {about_samples(n_samples)} with the views "
+        f"{type(model).__name__} on {counted(n_samples, 'sample')} with the views "
         f"{listing(model.views_, 12)}; seed {model.random_state}."
     )
     said = [

@@ -88,8 +88,10 @@ def _added(result: Evaluation) -> Section:
     formats = {names[1]: task.show, names[2]: task.show, "p": p_value}
     return Section(
         f"What the views add to {reference}",
-        f"The model was fitted on {reference!r} alone, and again with each other view. Where a "
-        "whisker reaches 0, this study does not show that the view adds anything.",
+        f"The model was fitted on {reference!r} alone, and again with each other view; a view "
+        f"alone in the first table is a {task.simple}, and so scores otherwise. Where a whisker "
+        "reaches 0, this study does not show that the view adds anything. Each p is adjusted for "
+        "all the comparisons of models in this report.",
         [
             picture(f"The {task.noun} that each view adds", plots.plot_added, result),
             Table.of(table.set_axis(names, axis=1), formats),

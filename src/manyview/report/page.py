@@ -13,7 +13,6 @@ import pandas as pd
 from manyview import __version__
 from manyview.data.views import as_word
 from manyview.io.output import PathLike, together, write_text
-from manyview.messages import counted
 from manyview.preprocessing.encoders.pictures import open_picture
 from manyview.report.figures import Picture, write_figures
 
@@ -30,11 +29,10 @@ def _rounded(value: object) -> str:
 MAX_SAMPLES = 100_000  # in a report. More would change none of its figures visibly.
 
 
-def about_samples(n_samples: int) -> str:
-    """How many samples a report shows."""
-    if n_samples <= MAX_SAMPLES:
-        return counted(n_samples, "sample")
-    return f"{MAX_SAMPLES:,} evenly spaced samples out of {n_samples:,}"
+def subsample_notice(n_samples: int) -> list[str]:
+    """A first finding, for a report that does not show every sample."""
+    text = f"This report counts {MAX_SAMPLES:,} samples, drawn at random from the {n_samples:,}."
+    return [text] * (n_samples > MAX_SAMPLES)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from sklearn.base import is_regressor
 
 from manyview.data.views import MultiViewData, as_word
 from manyview.evaluation.drift import Drift
+from manyview.inspection.confounding import OTHER_MIX
 from manyview.io.output import PathLike
 from manyview.messages import counted, listing, quietly
 from manyview.models.assessment import SUSPECT_BELOW, Assessment
@@ -19,7 +20,7 @@ from manyview.models.trusted.base import TrustedEstimator
 from manyview.report import charts, methods
 from manyview.report.canvas import picture, short
 from manyview.report.cluster_plots import plot_sizes
-from manyview.report.page import MAX_SAMPLES, Page, Section, Table, about_samples
+from manyview.report.page import MAX_SAMPLES, Page, Section, Table, subsample_notice
 from manyview.report.validation import shift_section
 
 MAX_LISTED, MAX_EXPLAINED, N_FEATURES = 500, 50, 4
@@ -39,8 +40,8 @@ def prediction_report(
     """
     with quietly() as warnings:
         X = model._matched(model._in_batches(X, batches))
-        n_samples, X = len(X), X._spaced(MAX_SAMPLES)
-        data = model._conform(X)
+        n_samples = len(X)
+        X, data = (each._subsample(MAX_SAMPLES) for each in (X, model._conform(X)))
         table, drift = _answers(model, data, times), Drift.of(model, data)
         is_trusted = isinstance(model, TrustedEstimator)
         why = _why(model, X, data, table) if is_trusted else []
@@ -52,9 +53,11 @@ def prediction_report(
     said += [methods.BATCHES] * (data.batches is not None) + [EXPLAINED] * bool(why)
     said += [methods.SHIFT] * bool(drift.views["n_tested"].any())
     sections.append(methods.methods_section(type(model).__name__, model.get_params(), said))
-    about = f"{about_samples(n_samples)}, by a {type(model).__name__}."
+    about = f"{counted(n_samples, 'sample')}, by a {type(model).__name__}."
+    is_mixed = any(OTHER_MIX in message for message in warnings)  # which a correction hides
     warnings = [*drift.warnings, *dict.fromkeys(warnings)]
-    Page("Predictions", about, findings + drift.all_clear, sections, warnings).write(path)
+    findings = [*subsample_notice(n_samples), *findings, *drift.all_clear * (not is_mixed)]
+    Page("Predictions", about, findings, sections, warnings).write(path)
 
 
 def _why(model: Any, X: Any, data: MultiViewData, table: pd.DataFrame) -> list[Section]:

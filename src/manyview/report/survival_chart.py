@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from manyview.data.sampling import subsample
 from manyview.evaluation.statistics import p_equals
 from manyview.evaluation.survival import SurvivalByGroup
 from manyview.report.canvas import DASHES, as_percent, canvas, legend, look, short, shows
@@ -29,7 +30,7 @@ def survival_curves(
         steps = np.r_[1, curve.probabilities]
         handles += axes.step(times, steps, where="post", color=colour, ls=DASHES[k % len(DASHES)])
         censored = np.unique(survival.censored[k])
-        censored = censored[:: len(censored) // MAX_TICKS + 1]
+        censored = subsample(censored, MAX_TICKS)
         axes.plot(censored, curve.evaluate(censored), "|", color=colour, ms=6)
         at_risk = len(own := np.sort(survival.times[k])) - np.searchsorted(own, times)
         numbers.append(

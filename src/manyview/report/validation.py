@@ -24,8 +24,9 @@ def promises_section(promises: pd.DataFrame) -> Section:
     }
     return Section(
         "Promises",
-        "Short: below the promise, by no more than chance explains. Broken: by more. A promise is "
-        "made for all samples together, so it can be kept and yet be broken within a subgroup.",
+        "Short: below the promise, by no more than chance explains. Broken: by more; for the "
+        "chance of an event, in either direction. A promise is made for all samples together, so "
+        "it can be kept and yet be broken within a subgroup.",
         [Table.of(pd.DataFrame(table), dict.fromkeys(["promised", "observed"], PERCENT), 80)],
     )
 

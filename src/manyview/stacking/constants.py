@@ -11,9 +11,7 @@ import math
 N_FOLDS = {1500: 5, 3000: 4, 8000: 3, math.inf: 2}
 N_SWAPS = 1500  # rows with a view swapped on purpose, which fit some tens of weights
 MAX_ROWS = 16_000  # bounds the learners that hold their rows in memory
-MAX_NETWORK_ROWS = (
-    250_000  # are 25 for each of a network's weights; four times as many gain nothing
-)
+MAX_NETWORK_ROWS = 250_000  # bounds the time, and gives 25 rows for each of a network's weights
 FIRST_OF_STRATUM = 20  # rows of each stratum that a sample of the rows is sure to have
 
 # Choosing the learners

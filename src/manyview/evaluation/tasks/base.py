@@ -93,6 +93,10 @@ class Task(ABC):
         """For labels on which a fitted model is to be scored."""
         return cls.of(labels, model.get_params().get("coverage", 0.9), horizon)
 
+    def subgroups(self, held: pd.DataFrame) -> dict[str, Array]:
+        """Groups within which to check the promises, beside those of the metadata."""
+        return {}
+
     @abstractmethod
     def promised(
         self, model: Any, held: pd.DataFrame, predictions: pd.DataFrame

@@ -103,9 +103,20 @@ class SurvivalAnalysis(Task):
         names = np.array(["censored", "event"], dtype=object)
         return cls(event.astype(int), names, time, event, horizon, times, *weights)
 
+    @classmethod
+    def of_cohort(cls, labels: Labels, model: Any, horizon: float | None) -> Self:
+        model._check_unit(labels)
+        return super().of_cohort(labels, model, horizon)
+
     @property
     def settings(self) -> dict[str, float]:
         return {"horizon": self.horizon}
+
+    def subgroups(self, held: pd.DataFrame) -> dict[str, Array]:
+        """Curves may be right on average, and wrong for all."""
+        return {
+            "the risk": np.where(held["risk_rank"] < 0.5, "in the lower half", "in the upper half")
+        }
 
     def promised(
         self, model: Any, held: pd.DataFrame, predictions: pd.DataFrame
@@ -116,7 +127,10 @@ class SurvivalAnalysis(Task):
             before = censoring_weights(time, event, np.nextafter(time, 0))
             had_it = (event & (time <= self.horizon)) * before
             yield Promise(
-                f"the event by {self.horizon:g}", 1 - held["survival"].mean(), had_it, "two-sided"
+                f"the mean chance of the event by {self.horizon:g}",
+                1 - held["survival"].mean(),
+                had_it,
+                "two-sided",
             )
 
     def rivals(self, data: MultiViewData) -> tuple[Any, Any]:

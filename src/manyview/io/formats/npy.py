@@ -33,5 +33,6 @@ def _stays_on_disk(array: Array, source: Source) -> bool:
     settings = source.settings
     is_reshaped = source.option("samples_in") == "columns" or source.option("id_column")
     is_named = any(name.isdigit() for name in settings.outcomes)
-    is_plain = not (is_reshaped or settings.categorical or settings.kinds or is_named)
+    by_column = settings.categorical or settings.kinds or settings.keep or settings.views
+    is_plain = not (is_reshaped or by_column or is_named or np.isinf(settings.gap_codes).any())
     return is_plain and array.ndim == 2 and array.dtype.kind in "biuf" and is_large(array.size)

@@ -35,12 +35,17 @@ def read(source: Source) -> Contents:
 
 
 def stays_on_disk(path: Path) -> bool:
-    """A large file does, unless an anndata from before 0.8 wrote it."""
+    """A large file does, if its parts can be read one by one."""
+    is_readable = is_current(path)
+    check_room(path, n_cells := hdf5_cells(path))
+    return is_readable and is_large(n_cells)
+
+
+def is_current(path: Path) -> bool:
+    """Whether anndata 0.8 or later wrote a file."""
     library("anndata")
     with library("h5py").File(path) as file:
-        is_current = "encoding-type" in file.attrs
-    check_room(path, n_cells := hdf5_cells(path))
-    return is_current and is_large(n_cells)
+        return "encoding-type" in file.attrs
 
 
 def library(name: str) -> ModuleType:
@@ -63,28 +68,32 @@ def load(path: Path) -> Any:
 def contents(container: Any, name: str, where: str, settings: Settings) -> Contents:
     """An AnnData takes `name`; a MuData or a dict names its own views."""
     modalities = scverse.modalities(container, name)
-    kept = {view: adata for view, adata in modalities.items() if view not in settings.drop}
-    views = [scverse.view_of(view, adata, _slot(view, settings)) for view, adata in kept.items()]
+    kept: dict[str, Any] = {}
+    views = []
+    for given, adata in modalities.items():
+        slots = {} if given in settings.drop else _slots(given, adata, settings)
+        kept |= dict.fromkeys(slots, adata)
+        views += [scverse.view_of(view, adata, slot) for view, slot in slots.items()]
     if settings.highly_variable:
         views = _highly_variable(views, kept, where)
     data = scverse.join(container, views, [adata.obs_names for adata in kept.values()])
-    slots = listing(f"{view.name} ({view.slot})" for view in views).replace("'", "")
-    notify(f"{where}: {counted(len(data), 'sample')}; format scverse; views {slots}.")
+    read = listing(f"{view.name} ({view.slot})" for view in views).replace("'", "")
+    notify(f"{where}: {counted(len(data), 'sample')}; format scverse; views {read}.")
     return Contents(
         views=list(data.views),
         samples=data.samples,
         annotations=data.metadata,
-        unread=[view for view in modalities if view not in kept],
+        unread=[view for view in modalities if view in settings.drop],
     )
 
 
-def _slot(view: str, settings: Settings) -> str | None:
+def _slots(view: str, adata: Any, settings: Settings) -> dict[str, str | None]:
     layer, obsm = settings.of("layer", view), settings.of("obsm", view)
     if obsm:
-        return f"obsm/{obsm}"
+        return {view: f"obsm/{obsm}"}
     if layer:
-        return layer if layer in ("X", "raw") else f"layers/{layer}"
-    return scverse.slot_for(view, settings.slots)
+        return {view: layer if layer in ("X", "raw") else f"layers/{layer}"}
+    return scverse.slots_for(view, adata, settings.slots)
 
 
 def _highly_variable(views: list[View], modalities: Mapping[str, Any], where: str) -> list[View]:

@@ -93,7 +93,12 @@ class TrustedEstimator(SupervisedEstimator):
         if scores.present.any(1).float().mean() < 0.5:
             warn("Most of these samples have no familiar view. Check the units, or see --batches.")
         model = copy.deepcopy(self)
-        model.calibration_ = replace(held, presence=weights, descriptors=self._describe(data))
+        model.calibration_ = replace(
+            held,
+            presence=weights,
+            descriptors=self._describe(data),
+            samples=data.samples.to_numpy(),
+        )
         model._recalibrate(data, labels.iloc[rows])
         return model
 
@@ -219,9 +224,14 @@ class TrustedEstimator(SupervisedEstimator):
             descriptors=self._describe(data.take(kept)),
         )
         self.doubts_ = Audit.fit(
-            *(data, y, subjects, scores, self.meta_learner_, self.ensemble_),
-            self._answer,
-            self.verbose,
+            data,
+            y,
+            subjects,
+            scores,
+            meta_learner=self.meta_learner_,
+            final=self.ensemble_,
+            answer=self._answer,
+            verbose=self.verbose,
         )
         self._learn_features(data, strata, subjects, scores, rng)
         for v in np.flatnonzero(self.calibration_.informative_gaps):

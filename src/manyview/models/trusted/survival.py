@@ -21,6 +21,7 @@ from manyview.outcomes.survival import Survival
 from manyview.stacking.recalibration import Recalibration
 from manyview.stacking.stacker import ViewScores
 
+OTHER_UNIT = 6.0  # times the median time: just below the days of a week
 FEW_EVENTS = 20  # with fewer, the standard error of C is above 0.07
 
 
@@ -121,7 +122,16 @@ class TrustedSurvival(TrustedEstimator):
         self.recalibration_: Recalibration | None = None
         self._fit_engine(data, outcome.encode(time, event), groups, outcome, self._rng())
 
+    def _check_unit(self, labels: pd.DataFrame) -> None:
+        old, new = (np.median(x) for x in (self.labels_seen_[:, 0], labels["time"].to_numpy(float)))
+        if max(old, new) > OTHER_UNIT * min(old, new):
+            warn(
+                f"The median time is {new:.3g} here, and was {old:.3g} in training. If the units "
+                "differ, convert these times: calibrating cannot make up for that."
+            )
+
     def _encode_later(self, labels: pd.DataFrame) -> Tensor:
+        self._check_unit(labels)
         return self._outcome.encode_later(
             labels["time"].to_numpy(float), labels["event"].to_numpy(bool)
         )

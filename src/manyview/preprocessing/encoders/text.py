@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from manyview.data.matrices import Array
+from manyview.data.sampling import subsample
 from manyview.parts import part
 from manyview.preprocessing.constants import MAX_TEXTS, SHORT_TEXT, USUAL_QUANTILE
 from manyview.preprocessing.encoders.tfidf import Tfidf, tokenise
@@ -35,7 +36,7 @@ class TextEncoder:
 
     @classmethod
     def fit(cls, texts: Sequence[str]) -> Self:
-        texts = texts[:: len(texts) // MAX_TEXTS + 1]
+        texts = [texts[i] for i in subsample(len(texts), MAX_TEXTS)]
         counts = Counter(word for text in texts for word in dict.fromkeys(tokenise(text)))
         surprisal, lengths = _surprisal(texts, {word: n - 1 for word, n in counts.items()})
         centre = float(lengths @ surprisal / max(lengths.sum(), 1))

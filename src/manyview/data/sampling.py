@@ -1,0 +1,16 @@
+"""A bounded number of rows, for an estimate that more would hardly improve."""
+
+import numpy as np
+
+from manyview.data.matrices import Array
+
+
+def subsample(rows: Array | int, count: int) -> Array:
+    """At most `count` of the rows, or of so many positions, in order and the same at each call.
+
+    They are drawn, since a stride would take one class alone from a file of pairs.
+    """
+    rows = np.arange(rows) if isinstance(rows, int) else rows
+    if len(rows) <= count:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), count, replace=False))]
