@@ -235,20 +235,21 @@ class TestWordsAreMatchedWhateverStandsBesideThem:
     TABLE = RNA.assign(code=LABELS.map({"class0": "01", "class1": "NA", "class2": "X3"}))
 
     @pytest.fixture(scope="class")
-    def model(self):
-        return mv.GTMCClassifier(epochs=3, random_state=0).fit({"rna": self.TABLE}, LABELS)
+    @classmethod
+    def model(cls):
+        return mv.GTMCClassifier(epochs=3, random_state=0).fit({"rna": cls.TABLE}, LABELS)
 
     @pytest.mark.parametrize("code", ["01", "NA"])
     def test_a_code(self, model, code):
         rows = (self.TABLE["code"] == code).to_numpy()
         expected, some = model.predict_proba({"rna": self.TABLE})[rows], self.TABLE[rows]
-        for given in ({"rna": some}, mv.read_views(*save(rna=some), model=model)):
-            assert_allclose(model.predict_proba(given), expected, atol=1e-6)
+        for new in ({"rna": some}, mv.read_views(*save(rna=some), model=model)):
+            assert_allclose(model.predict_proba(new), expected, atol=1e-6)
 
     def test_an_empty_string_is_a_gap(self):
         view = make_view("a", pd.DataFrame({"word": ["a", "", " ", "b"]}))
         assert view.present.tolist() == [True, False, False, True]
 
-    def test_a_table_with_words_may_come_as_an_array(self, model):
+    def test_a_table_with_words_may_come_as_an_array(self):
         other = mv.GTMCClassifier(views=[7], epochs=3).fit(self.TABLE.to_numpy(), LABELS.to_numpy())
         assert other.schema_.encodings[0].categories == {6: ("01", "NA", "X3")}

@@ -132,7 +132,7 @@ class TestCalibrate:
         model.calibrate(X, survival(y, 1, pace=3)).save(tmp_path / "m.mv")
         local, outcome = mv.load_model(tmp_path / "m.mv"), survival(later_y, 2, pace=3)
         before, after = (mv.validate(each, later, outcome) for each in (model, local))
-        assert before.promises["verdict"].tolist() == ["broken"]
+        assert before.promises["verdict"].tolist() == ["broken"] * 3
         assert after.scores.loc["model", "calibration_error"] < 0.08
         assert_allclose(local.predict(later), model.predict(later))
 
@@ -255,7 +255,8 @@ class TestSurvivalCohort:
     NEW, EVENTS = (new := cohort(400, 1))[0], survival(new[1], 1)
 
     @pytest.fixture(scope="class")
-    def fitted(self):
+    @classmethod
+    def fitted(cls):
         model = mv.TrustedSurvival(learners="linear", random_state=0)
         return model.fit(TRAINING[0], survival(TRAINING[1], 0))
 
@@ -264,8 +265,8 @@ class TestSurvivalCohort:
         assert fitted.score(self.NEW, as_read) == fitted.score(self.NEW, self.EVENTS)
 
     def test_curves_that_are_right_only_on_average_are_found_out(self, fitted):
-        shuffled = self.EVENTS.sample(frac=1, random_state=0).set_axis(self.EVENTS.index)
-        verdicts = mv.validate(fitted, self.NEW, shuffled).promises["verdict"]
+        reversed_risks = survival(2 - self.new[1], 1)
+        verdicts = mv.validate(fitted, self.NEW, reversed_risks).promises["verdict"]
         assert verdicts[0] == "held"
         assert "broken" in set(verdicts[1:])
 

@@ -235,6 +235,7 @@ def test_a_saved_model_answers_alike_in_a_new_process_from_moved_pictures(run):
     table = draw_shapes("here")
     run("fit", "here/t.csv", "--label-column", "y", "--picture-encoder", PICTURES, "-o", "m.mv")
     run("predict", "m.mv", "here/t.csv", "-o", "first.csv")
+    assert "by its kind" in run("predict", "m.mv", "here/scans").err
     run("cluster", "here/scans", "-k", 2, "--picture-encoder", PICTURES, "-o", "out")
     assert Path("out/report.html").read_text().count("data:image/jpeg") == 12
     shutil.move("here", "there")
