@@ -8,7 +8,7 @@ import typer
 
 import manyview
 from manyview.cli import options, reading, training
-from manyview.messages import InputError, notify, progress
+from manyview.messages import InputError, notify
 from manyview.methods import CLUSTERERS
 
 if TYPE_CHECKING:
@@ -112,21 +112,13 @@ def cluster(
 
 
 def _write_tables(model: Any, views: "MultiViewData", output: Path) -> None:
-    import pandas as pd
-
-    from manyview.evaluation.partitions import partitions_of, prediction_tables
+    from manyview.evaluation.partitions import embedding_tables, prediction_tables
     from manyview.io.tables import write_parts, write_table
     from manyview.report.page import MAX_SAMPLES
 
-    def embedding(rows: slice) -> pd.DataFrame:
-        table = pd.DataFrame(model.transform(some := views.take(rows)))
-        table = table.rename(columns=lambda j: f"dim{j + 1}")
-        return pd.DataFrame({"sample": some.samples}).join(table)
-
     model.save(output / "model.mv")
     write_parts(prediction_tables(model, views), output / "clusters.csv")
-    runs = progress(partitions_of(views), "Embedding")
-    write_parts(map(embedding, runs), output / "embedding.csv")
+    write_parts(embedding_tables(model, views), output / "embedding.csv")
     write_table(model.axes(some := views._subsample(MAX_SAMPLES)), output / "axes.csv")
     write_table(model.markers(some), output / "markers.csv")
 

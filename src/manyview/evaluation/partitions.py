@@ -72,6 +72,13 @@ def explanation_tables(
         yield table
 
 
+def embedding_tables(model: Any, data: MultiViewData) -> Iterator[pd.DataFrame]:
+    """The table `embedding.csv` of `manyview cluster`."""
+    for some in map(data.take, progress(partitions_of(data), "Embedding")):
+        table = pd.DataFrame(model.transform(some)).rename(columns=lambda j: f"dim{j + 1}")
+        yield pd.DataFrame({"sample": some.samples}).join(table)
+
+
 def n_unbelieved(table: pd.DataFrame) -> int:
     """How many rows of a table of predictions have no reliable view."""
     reliability = table.filter(regex="^reliability:")

@@ -50,8 +50,9 @@ def sections(results: Results, artifacts: Artifacts) -> Iterator[Section]:
     if len(own := select(scores, part="table", test=TESTS)):
         yield Section(
             "Accuracy (Table II)",
-            f"{CELLS}, with the printed figure in brackets. Each method has its authors' settings; "
-            "Trusted is manyview's default. In the conflictive test set, "
+            f"{CELLS}, with the printed figure in brackets. Each method has its authors' settings, "
+            "but for the scaling and the rate, which a search in each trial's training rows chose "
+            "(settings.csv). Trusted is manyview's default. In the conflictive test set, "
             f"{protocol.SWAPPED_SHARE:.0%} of the rows have one view from another class, and "
             f"{protocol.NOISY_SHARE:.0%} have noise of σ = {protocol.CONFLICTIVE_SIGMA} "
             "training ranges.",

@@ -37,9 +37,10 @@ def sections(results: Results, artifacts: Artifacts) -> Iterator[Section]:
             "Clustering (Table 1)",
             f"{CELLS}, with the printed figure in brackets. The paper names no scaling, so its "
             "methods get the one with which they come nearest to their printed figures: views "
-            "balanced to equal weight. “As printed” is IMC taken literally, with min-max scaling, "
-            "the printed sizes and no pretraining. Consensus is manyview's default. MIB and "
-            "Completer take the mean over all pairs of views.",
+            "balanced to equal weight. A search without labels chose their rate, weight and "
+            "pretraining (settings.csv). “As printed” is IMC taken literally, with min-max "
+            "scaling, the printed sizes and no pretraining. Consensus is manyview's default. MIB "
+            "and Completer take the mean over all pairs of views.",
             [artifacts.scores("clustering", rows, "{dataset} {metric}", beside=True)],
         )
     if len(rows := select(scores, part="level")):
