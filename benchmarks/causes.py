@@ -1,0 +1,117 @@
+"""Why some of the papers' methods fall below their printed figures without a search.
+
+A classifier is fitted on four fifths of a trial's training rows, and scored on the other fifth.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.linear_model import Ridge
+from sklearn.neighbors import KNeighborsClassifier
+
+import manyview as mv
+from benchmarks.measure import SEEDS, Row, Tables, percent
+from benchmarks.splits import split
+from manyview.data.views import MultiViewData
+from manyview.evaluation import corruptions
+from manyview.evaluation.agreement import agreement
+from manyview.experiments.gtmc.plan import SPECS
+from manyview.experiments.imc.protocol import draw_masks
+from manyview.experiments.sets import draw_folds
+from manyview.preprocessing.recipes import balanced
+
+Z_SCORES = {"scaling": "standard"}
+AS_PRINTED = {"metric": "euclidean", "latent_dim": 20, "weight_decay": 1e-4}
+CHANGES: list[tuple[str, str, dict[str, Any]]] = [
+    *((method, "pie", change) for method in ("gtmc", "gtmc-v1") for change in ({}, Z_SCORES)),
+    *(("tmc", "pie", change) for change in ({}, {"epochs": 1500}, Z_SCORES)),
+    *(("cpm", "scene15", change) for change in ({}, {"structure": 0.1}, Z_SCORES)),
+    *(("dua", "pie", change) for change in (AS_PRINTED, {"metric": "euclidean"}, {})),
+    ("dua", "scene15", {}),
+]
+NOISE, PIXELS, WINDOW = 0.5, 240, 6  # the digits' pixel view counts the ink in windows of 2 × 3
+
+
+def tables() -> Tables:
+    yield "Classifiers", classifiers()
+    yield "IMC on digits with 50% noise", noisy_digits()
+
+
+def classifiers() -> Iterator[Row]:
+    for method, name, change in CHANGES:
+        spec = SPECS[method].where_taken(**change)
+        found = percent(classifier(spec, name, seed) for seed in SEEDS)
+        yield {"method": spec.title, "set": name, "change": change or ""} | found
+    found = percent(neighbours("scene15", seed) for seed in SEEDS)
+    yield {"method": "three neighbours", "set": "scene15", "change": "balanced views"} | found
+
+
+def parts(name: str, seed: int) -> tuple[MultiViewData, MultiViewData]:
+    train = split(name, seed)[0]
+    held = draw_folds(train, 5, np.random.default_rng(seed)) == 0
+    return train.take(~held), train.take(held)
+
+
+def classifier(spec: Any, name: str, seed: int) -> dict[str, float]:
+    train, held = parts(name, seed)
+    model, dead = spec.build(train, seed).fit(train), np.nan
+    if spec.method == "gtmc":
+        network, batch, _ = next(model._run(model._conform(train)))
+        dead = float((network(batch).specific.amax(1) == 0).double().mean())
+    scores = {"training": model.score(train, train.y), "held out": model.score(held, held.y)}
+    return scores | {"dead units": dead}
+
+
+def neighbours(name: str, seed: int) -> dict[str, float]:
+    """DUA-Nets' own vote, on principal components in place of its codes."""
+    train, held = parts(name, seed)
+    chains = [balanced(view, np.random.default_rng(seed), unit="row") for view in train.views]
+    x, new = (
+        np.hstack([f(v) for f, v in zip(chains, d.views, strict=True)]) for d in (train, held)
+    )
+    model = KNeighborsClassifier(3, weights="distance").fit(x, train.y)
+    return {"training": np.nan, "held out": model.score(new, held.y), "dead units": np.nan}
+
+
+def noisy_digits() -> Iterator[Row]:
+    data = mv.datasets.load("digits")
+    for corrupt in (in_features, in_pixels):
+        noisy = {seed: corrupt(data, seed) for seed in SEEDS}
+        for weight in (50, 150):
+            found = percent(imc(each, weight, seed) for seed, each in noisy.items())
+            yield {"noise in": corrupt.__doc__, "reconstruction": weight} | found
+
+
+def in_features(data: MultiViewData, seed: int) -> MultiViewData:
+    """every feature"""
+    return corruptions.salt_and_pepper(data, draw_masks(data, seed)[f"noise_{NOISE}"])
+
+
+def in_pixels(data: MultiViewData, seed: int) -> MultiViewData:
+    """the pixels"""
+    rng = np.random.default_rng(seed)
+    ink = next(view for view in data.views if view.width == PIXELS).dense().astype(int)
+    change = rng.binomial(WINDOW - ink, NOISE / 2) - rng.binomial(ink, NOISE / 2)
+    # The pictures are lost, so each view follows its linear regression on the windows.
+    views = (
+        replace(view, values=view.dense() + change @ Ridge(1000).fit(ink, view.dense()).coef_.T)
+        if view.width != PIXELS
+        else replace(view, values=view.dense() + change)
+        for view in data.views
+    )
+    return replace(data, views=tuple(views))
+
+
+def imc(data: MultiViewData, weight: float, seed: int) -> dict[str, float]:
+    model = mv.IMCClusterer(10, reconstruction=weight, random_state=seed).fit(data)
+    rng = np.random.default_rng(seed)
+    rows = np.hstack([balanced(view, rng, unit="row")(view) for view in data.views])
+    plain = KMeans(10, n_init=10, random_state=seed).fit_predict(rows)
+    return {
+        "NMI": agreement(data.y, model.labels_)["nmi"],
+        "nats in the codes": model.history_["regularisation"][-1] / 100,  # `percent` multiplies
+        "NMI of k-means": agreement(data.y, plain)["nmi"],
+    }
