@@ -22,7 +22,8 @@ nav:
       - Methods: methods.md
       - Comparing methods: comparing.md
       - Results: results.md
-      - Claims: claims.md
+      - The claims of GTMC-HOA: claims.md
+      - The IMC paper: imc.md
   - Scale: scale.md
   - Reference: reference.md
   - Changelog: changelog.md

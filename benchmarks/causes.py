@@ -18,9 +18,11 @@ from benchmarks.splits import split
 from manyview.data.views import MultiViewData
 from manyview.evaluation import corruptions
 from manyview.evaluation.agreement import agreement
-from manyview.experiments.gtmc.plan import SPECS
+from manyview.experiments.gtmc import plan as gtmc
+from manyview.experiments.imc import plan as imc
 from manyview.experiments.imc.protocol import draw_masks
 from manyview.experiments.sets import draw_folds
+from manyview.experiments.specs import MethodSpec
 from manyview.preprocessing.recipes import balanced
 
 Z_SCORES = {"scaling": "standard"}
@@ -32,17 +34,18 @@ CHANGES: list[tuple[str, str, dict[str, Any]]] = [
     *(("dua", "pie", change) for change in (AS_PRINTED, {"metric": "euclidean"}, {})),
     ("dua", "scene15", {}),
 ]
+CLUSTERERS = [("imc", {}), ("imc", {"reconstruction": 150}), ("mib", {})]
 NOISE, PIXELS, WINDOW = 0.5, 240, 6  # the digits' pixel view counts the ink in windows of 2 × 3
 
 
 def tables() -> Tables:
     yield "Classifiers", classifiers()
-    yield "IMC on digits with 50% noise", noisy_digits()
+    yield "Clusterers on digits with 50% noise", noisy_digits()
 
 
 def classifiers() -> Iterator[Row]:
     for method, name, change in CHANGES:
-        spec = SPECS[method].where_taken(**change)
+        spec = gtmc.SPECS[method].where_taken(**change)
         found = percent(classifier(spec, name, seed) for seed in SEEDS)
         yield {"method": spec.title, "set": name, "change": change or ""} | found
     found = percent(neighbours("scene15", seed) for seed in SEEDS)
@@ -55,7 +58,7 @@ def parts(name: str, seed: int) -> tuple[MultiViewData, MultiViewData]:
     return train.take(~held), train.take(held)
 
 
-def classifier(spec: Any, name: str, seed: int) -> dict[str, float]:
+def classifier(spec: MethodSpec, name: str, seed: int) -> dict[str, float]:
     train, held = parts(name, seed)
     model, dead = spec.build(train, seed).fit(train), np.nan
     if spec.method == "gtmc":
@@ -80,9 +83,14 @@ def noisy_digits() -> Iterator[Row]:
     data = mv.datasets.load("digits")
     for corrupt in (in_features, in_pixels):
         noisy = {seed: corrupt(data, seed) for seed in SEEDS}
-        for weight in (50, 150):
-            found = percent(imc(each, weight, seed) for seed, each in noisy.items())
-            yield {"noise in": corrupt.__doc__, "reconstruction": weight} | found
+        for method, change in CLUSTERERS:
+            spec = imc.SPECS[method].where_taken(**change)
+            found = percent(clusterer(spec, each, seed) for seed, each in noisy.items())
+            yield {
+                "noise in": corrupt.__doc__,
+                "method": spec.title,
+                "change": change or "",
+            } | found
 
 
 def in_features(data: MultiViewData, seed: int) -> MultiViewData:
@@ -105,13 +113,14 @@ def in_pixels(data: MultiViewData, seed: int) -> MultiViewData:
     return replace(data, views=tuple(views))
 
 
-def imc(data: MultiViewData, weight: float, seed: int) -> dict[str, float]:
-    model = mv.IMCClusterer(10, reconstruction=weight, random_state=seed).fit(data)
+def clusterer(spec: MethodSpec, data: MultiViewData, seed: int) -> dict[str, float]:
+    model = spec.build(data, seed).fit(data)
+    nats = model.history_["regularisation"][-1] if spec.method == "imc" else np.nan
     rng = np.random.default_rng(seed)
     rows = np.hstack([balanced(view, rng, unit="row")(view) for view in data.views])
     plain = KMeans(10, n_init=10, random_state=seed).fit_predict(rows)
     return {
         "NMI": agreement(data.y, model.labels_)["nmi"],
-        "nats in the codes": model.history_["regularisation"][-1] / 100,  # `percent` multiplies
+        "nats in the codes": nats / 100,  # `percent` multiplies
         "NMI of k-means": agreement(data.y, plain)["nmi"],
     }
