@@ -12,6 +12,7 @@ import user_methods
 from samples import blobs
 from scipy import stats
 
+from manyview.experiments import search
 from manyview.experiments.claims import Claim, paired_interval, weigh
 from manyview.experiments.gtmc.protocol import GRID
 from manyview.experiments.search import describe
@@ -174,3 +175,11 @@ def test_a_claim_must_hold_against_every_rival(others, verdict):
     columns = {"ours": [5, 6, 7], "worse": [1, 2.1, 3], "alike": [6, 5, 7], "better": [9, 10.1, 11]}
     judged = weigh([Claim("best", "here", pd.DataFrame(columns), "ours", others)])
     assert judged[["verdict", "against"]].to_numpy().tolist() == [[verdict, others[-1]]]
+
+
+def test_a_benchmark_takes_its_shipped_settings_without_a_search(run, real_data):
+    options = ["--methods", "dec", "--datasets", "digits", "--parts", "table", "--trials", 1]
+    run("reproduce", "imc", *options, "-o", "out")
+    assert set(pd.read_csv("out/scores.csv")["part"]) == {"table"}
+    used = json.loads(pd.read_csv("out/settings.csv")["settings"].item())
+    assert used == search.shipped()["digits", "DEC", 0, 0.0]
