@@ -115,7 +115,7 @@ def read_views(
             if e.features
             for j in (*e.categories, *e.kinds)
         },
-        words={name: words for e in encodings for name, words in e.words.items()},
+        words={e.features[j]: x for e in encodings if e.features for j, x in e.categories.items()},
         views=list(views or ()),
         slots={} if schema is None else schema.slots,
     )

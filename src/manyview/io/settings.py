@@ -40,7 +40,7 @@ class Settings:
     Attributes:
         outcomes: the columns that were named as labels or groups.
         learnt: the kind of each feature that the model knows as words, by its name.
-        words: the categories of each of those features, which are read as typed.
+        words: for those of them that hold categories, the categories, which are read as typed.
         views: those that patterns split off a wide table.
         slots: the matrix of an AnnData that the model learnt from, by view.
     """

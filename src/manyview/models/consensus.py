@@ -144,7 +144,7 @@ class ConsensusClusterer(MultiViewClusterer):
         self.levels_[rows] = found
 
     def _membership(self, data: MultiViewData) -> Array:
-        return self._place_at_levels(data)[0]
+        return np.concatenate([near @ self._chosen.membership for *_, near in self._locate(data)])
 
     def _place_at_levels(self, data: MultiViewData) -> tuple[Array, Array]:
         """The membership at the chosen level, and (n, levels) the cluster at each."""

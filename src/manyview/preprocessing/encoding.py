@@ -91,14 +91,6 @@ class Encoding:
         return View.kind_of(self.width, self.kinds)
 
     @property
-    def words(self) -> dict[str, tuple[str, ...]]:
-        """Each named feature that holds words, with its categories if it has any."""
-        named = self.features or ()
-        return {
-            named[j]: self.categories.get(j, ()) for j in (*self.categories, *self.kinds) if named
-        }
-
-    @property
     def encoded_features(self) -> tuple[str, ...] | None:
         if not (self.features and (self.categories or self.encoders)):
             return self.features
