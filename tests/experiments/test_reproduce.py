@@ -15,6 +15,9 @@ from scipy import stats
 from manyview.experiments import search
 from manyview.experiments.claims import Claim, paired_interval, weigh
 from manyview.experiments.gtmc.protocol import GRID
+from manyview.experiments.gtmc.report import by_dimension
+from manyview.experiments.paper import Comparison
+from manyview.experiments.run import PAPERS
 from manyview.experiments.search import describe
 
 VIEWS, LABELS = blobs(spread=1.2)
@@ -183,3 +186,23 @@ def test_a_benchmark_takes_its_shipped_settings_without_a_search(run, real_data)
     assert set(pd.read_csv("out/scores.csv")["part"]) == {"table"}
     used = json.loads(pd.read_csv("out/settings.csv")["settings"].item())
     assert used == search.shipped()["digits", "DEC", 0, 0.0]
+
+
+@pytest.mark.parametrize(
+    ("paper", "sets"),
+    [("gtmc", ["handwritten", "cub", "scene15", "pie"]), ("imc", ["digits", "bdgp"])],
+)
+def test_the_papers_ten_trials_need_no_search(paper, sets):
+    comparison = Comparison(PAPERS[paper].specs, dict.fromkeys(sets), False, False, 0)
+    trials = (trial for seed in range(10) for trial in PAPERS[paper].plan(comparison, seed))
+    wanted = {search.identify(trial.search) for trial in trials if trial.search}
+    assert wanted == {key for key in search.shipped() if key[0] in sets}
+
+
+def test_no_curve_against_the_dimension_mixes_splits():
+    scores = pd.DataFrame(
+        {"latent_dim": [16, 16, 512], "seed": [3, 4, 3], "value": [0.5, 0.75, 0.25]}
+    ).assign(test="normal")
+    curves = {name: curve.dropna().to_dict() for name, curve in by_dimension(scores).items()}
+    assert curves == {"normal, mean": {16: 62.5}, "normal, first trial": {16: 50, 512: 25}}
+    assert by_dimension(scores[:2]).to_dict() == {"normal": {16: 62.5}}

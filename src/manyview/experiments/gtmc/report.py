@@ -43,6 +43,8 @@ def _claims(scores: pd.DataFrame) -> Iterator[Claim]:
             )
             case, loudest = f"{dataset}, {kind}", protocol.DENSITY_SIGMAS[-1]
             yield Claim("Uncertainty rises with noise", case, table, loudest, ["no noise"])
+        table = means(select(rows, method=GTMC, test="uncertainty"), "seed", "metric")
+        yield Claim("Local uncertainty is above overall", dataset, table, "local", ["overall"])
 
 
 def sections(results: Results, artifacts: Artifacts) -> Iterator[Section]:
@@ -88,10 +90,20 @@ def _sets(results: Results, artifacts: Artifacts) -> Section:
 
 def _dimension(results: Results, artifacts: Artifacts) -> Iterator[Section]:
     for dataset, rows in select(results.scores, part="dimension", test=TESTS).groupby("dataset"):
-        table, title = means(rows, "latent_dim", "test"), "Accuracy against the dimension l"
+        table, title = by_dimension(rows), "Accuracy against the dimension l"
         chart = picture(title, charts.curves, table, "l", "accuracy, %", title=dataset, log=True)
         text = "l is the size of GTMC-HOA's common and specific features."
         yield Section(f"{title} (Fig. 6)", text, [artifacts.figure("dimension", chart)])
+
+
+def by_dimension(scores: pd.DataFrame) -> pd.DataFrame:
+    """Each curve keeps to the same splits. Large sizes have only the first trial's."""
+    n_trials = scores.groupby("latent_dim")["seed"].transform("nunique")
+    mean = means(scores[n_trials == n_trials.max()], "latent_dim", "test")
+    first = means(select(scores, seed=scores["seed"].min()), "latent_dim", "test")
+    if len(first) == len(mean):
+        return mean
+    return pd.concat([mean.add_suffix(", mean"), first.add_suffix(", first trial")], axis=1)
 
 
 def _sweeps(results: Results, artifacts: Artifacts) -> Iterator[Section]:
