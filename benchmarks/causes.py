@@ -26,14 +26,17 @@ from manyview.experiments.specs import MethodSpec
 from manyview.preprocessing.recipes import balanced
 
 Z_SCORES = {"scaling": "standard"}
+FAST = Z_SCORES | {"learning_rate": 0.009}
 AS_PRINTED = {"metric": "euclidean", "latent_dim": 20, "weight_decay": 1e-4}
 CHANGES: list[tuple[str, str, dict[str, Any]]] = [
     *((method, "pie", change) for method in ("gtmc", "gtmc-v1") for change in ({}, Z_SCORES)),
+    *(("gtmc", "pie", change) for change in (FAST, FAST | {"eta": 0.0})),
     *(("tmc", "pie", change) for change in ({}, {"epochs": 1500}, Z_SCORES)),
     *(("cpm", "scene15", change) for change in ({}, {"structure": 0.1}, Z_SCORES)),
     *(("dua", "pie", change) for change in (AS_PRINTED, {"metric": "euclidean"}, {})),
     ("dua", "scene15", {}),
 ]
+WARM_UP = 50  # epochs in which the weight of the KL term rises
 CLUSTERERS = [("imc", {}), ("imc", {"reconstruction": 150}), ("mib", {})]
 NOISE, PIXELS, WINDOW = 0.5, 240, 6  # the digits' pixel view counts the ink in windows of 2 × 3
 
@@ -60,12 +63,14 @@ def parts(name: str, seed: int) -> tuple[MultiViewData, MultiViewData]:
 
 def classifier(spec: MethodSpec, name: str, seed: int) -> dict[str, float]:
     train, held = parts(name, seed)
-    model, dead = spec.build(train, seed).fit(train), np.nan
+    model, dead, leap = spec.build(train, seed).fit(train), np.nan, np.nan
     if spec.method == "gtmc":
         network, batch, _ = next(model._run(model._conform(train)))
         dead = float((network(batch).specific.amax(1) == 0).double().mean())
+        losses = np.array(model.history_["total"][WARM_UP:])
+        leap = (losses / np.minimum.accumulate(losses)).max() / 100  # `percent` multiplies
     scores = {"training": model.score(train, train.y), "held out": model.score(held, held.y)}
-    return scores | {"dead units": dead}
+    return scores | {"dead units": dead, "largest leap of the loss": leap}
 
 
 def neighbours(name: str, seed: int) -> dict[str, float]:
@@ -76,7 +81,10 @@ def neighbours(name: str, seed: int) -> dict[str, float]:
         np.hstack([f(v) for f, v in zip(chains, d.views, strict=True)]) for d in (train, held)
     )
     model = KNeighborsClassifier(3, weights="distance").fit(x, train.y)
-    return {"training": np.nan, "held out": model.score(new, held.y), "dead units": np.nan}
+    blank = dict.fromkeys(
+        ["training", "held out", "dead units", "largest leap of the loss"], np.nan
+    )
+    return blank | {"held out": model.score(new, held.y)}
 
 
 def noisy_digits() -> Iterator[Row]:

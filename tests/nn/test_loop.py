@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -86,3 +88,46 @@ def test_a_loss_that_blows_up_is_a_clear_error():
 def test_a_device_that_is_not_there_is_a_clear_error():
     with pytest.raises(mv.InputError, match="no CUDA device 'cuda:99'"):
         choose_device("cuda:99")
+
+
+class Leaper(Recorder):
+    """Its loss is the given one of each epoch, and its weight counts the epochs down."""
+
+    def __init__(self, losses):
+        super().__init__()
+        self.losses = losses
+
+    def loss(self, batch, state):
+        return {"given": self.weight - self.weight.detach() + self.losses[state.epoch]}
+
+
+class Keeper:
+    """Has the snapshot that it was offered after the fifth epoch."""
+
+    snapshot = None
+
+    def last(self):
+        return self.snapshot
+
+    def offer(self, take):
+        if len((taken := copy.deepcopy(take())).history["total"]) == 5:
+            self.snapshot = taken
+
+
+@pytest.mark.parametrize(
+    ("losses", "roll_back", "epochs_kept"),
+    [
+        ([9, 1, 5, 3, 4, 7], True, 3),
+        ([9, 1, 5, 3, 4, 7], False, 6),
+        ([9, 1, 5, 3, 90, 5], True, 6),
+    ],
+)
+def test_only_training_that_ends_in_a_spike_rolls_back_also_when_resumed(
+    losses, roll_back, epochs_kept
+):
+    schedule, keeper = Schedule(6, 0, 2, 1.0, roll_back=roll_back), Keeper()
+    for _ in ("unbroken", "resumed"):
+        network = Leaper(losses)
+        history = train(network, feed_of(np.eye(2)), schedule, 0, False, checkpointer=keeper)
+        assert history["total"] == losses
+        assert network.weight.item() == pytest.approx(-epochs_kept, abs=1e-4)

@@ -14,6 +14,7 @@ from manyview.messages import TrainingError, progress
 from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.distributed import ProcessGroup
 from manyview.nn.snapshot import Checkpointer, History, Snapshot
+from manyview.nn.spikes import Rollback
 
 ALONE = ProcessGroup()
 DEAD_WEIGHT, STEPS_A_SWEEP = 1e-20, 100
@@ -60,6 +61,8 @@ class Schedule:
         drop: a share of the epochs, and a factor on the rate from there on.
         max_rows: with `auto`, an epoch is a new draw of at most this many rows, so that more
             rows bring no more steps.
+        roll_back: whether training that ends in a spike of the loss returns to the best epoch of
+            its second half.
     """
 
     epochs: int | Literal["auto"]
@@ -71,6 +74,7 @@ class Schedule:
     anneal: bool = False
     drop: tuple[float, float] = (1.0, 1.0)
     max_rows: int | None = None
+    roll_back: bool = False
 
     def rate(self, epochs_done: float, n_epochs: int) -> float:
         rate = self.learning_rate * self.decay ** (epochs_done // 10)
@@ -105,15 +109,17 @@ def train(
     n_rows = schedule.rows_an_epoch(len(dataset))
     n_epochs, n_batches = schedule.n_epochs(n_rows), schedule.n_batches(n_rows)
     history: History = {}
+    rollback = Rollback(n_epochs // 2 if schedule.roll_back else n_epochs)
     if checkpointer and (snapshot := group.ask_first(checkpointer.last)):
         snapshot.restore(network, optimiser, generator)
-        history = snapshot.history
+        history, rollback.kept = snapshot.history, snapshot.best or {}
     epochs = range(len(history.get("total", ())), n_epochs)
     for epoch in progress(epochs, "Training", verbose and group.rank == 0):
         state = TrainState((epoch + 1) / n_epochs, generator, epoch)
         with torch.no_grad():
             network.begin_epoch(dataset, state)
         group.follow_first(network)
+        rollback.begin_epoch(network, epoch)
         # Batches of equal size, so that the last is never a single row.
         order = torch.randperm(len(dataset), generator=generator, device=dataset.device)[:n_rows]
         state, sums = replace(state, generator=group.own_generator(generator)), None
@@ -125,8 +131,11 @@ def train(
                 _zero_dead_weights(optimiser)
         assert sums is not None
         _record(history, names, (group.mean(sums) / n_batches).tolist())
+        rollback.end_epoch(history["total"])
         if checkpointer and group.rank == 0:
-            checkpointer.offer(partial(Snapshot.take, network, optimiser, generator, history))
+            take = partial(Snapshot.take, network, optimiser, generator, history, rollback.kept)
+            checkpointer.offer(take)
+    rollback.end_training(network, history["total"])
     with torch.no_grad():
         network.eval().end_training(dataset, generator)
     group.follow_first(network)

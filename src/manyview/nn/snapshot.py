@@ -17,20 +17,27 @@ class Snapshot:
     tensors: the network's parameters and buffers, also those that a model file leaves out.
     moments: the optimiser's state for each parameter.
     history: the losses so far, which also say how many epochs are done.
+    best: the weights that a `Rollback` has kept.
     """
 
     tensors: dict[str, Tensor]
     moments: dict[int, dict[str, Tensor]]
     random_state: Tensor
     history: History
+    best: dict[str, Tensor] | None = None
 
     @classmethod
     def take(
-        cls, network: nn.Module, optimiser: Any, generator: Generator, history: History
+        cls,
+        network: nn.Module,
+        optimiser: Any,
+        generator: Generator,
+        history: History,
+        best: dict[str, Tensor],
     ) -> Self:
         tensors = dict(network.named_parameters()) | dict(network.named_buffers())
         moments = {j: _on_cpu(state) for j, state in optimiser.state_dict()["state"].items()}
-        return cls(_on_cpu(tensors), moments, generator.get_state(), history)
+        return cls(_on_cpu(tensors), moments, generator.get_state(), history, _on_cpu(best))
 
     @torch.no_grad()
     def restore(self, network: nn.Module, optimiser: Any, generator: Generator) -> None:

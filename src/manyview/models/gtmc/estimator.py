@@ -24,9 +24,10 @@ class GTMCClassifier(EvidentialClassifier):
     Aggregation".
 
     Departures from the paper: views may be missing; an unfamiliar view is discounted; features
-    are z-scored; weight decay is stronger; and the attention and the averaging of losses follow
-    the authors' program. Their own setting is `scaling="minmax", discount_unfamiliar=False,
-    weight_decay=1e-5, epochs=500`.
+    are z-scored; weight decay is stronger; training that ends in a spike of the loss goes back to
+    its best epoch; and the attention and the averaging of losses follow the authors' program.
+    Their own setting is `scaling="minmax", discount_unfamiliar=False, weight_decay=1e-5,
+    epochs=500`.
 
     Args:
         views: how the columns of one table divide into views.
@@ -71,7 +72,7 @@ class GTMCClassifier(EvidentialClassifier):
     weight_decay: float = 1e-4
 
     def _schedule(self) -> Schedule:
-        return replace(super()._schedule(), max_rows=MAX_ROWS_AN_EPOCH)
+        return replace(super()._schedule(), max_rows=MAX_ROWS_AN_EPOCH, roll_back=True)
 
     def _make_network(self, generator: Generator) -> GTMCNetwork:
         return GTMCNetwork(
