@@ -8,6 +8,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import manyview as mv
 from manyview.evaluation.cox import RidgeCox
+from manyview.report import charts
 
 FORMULA = r"$\frac{$"  # which Matplotlib cannot draw, if it takes it for one
 VIEWS, LABELS = blobs()
@@ -63,3 +64,9 @@ def test_a_plot_of_what_was_not_measured_says_how_to_measure_it():
     result = mv.evaluate(GaussianNB(), VIEWS, LABELS, folds=2, diagnose=False)
     with pytest.raises(mv.InputError, match="diagnose=True"):
         mv.report.plot_stress(result)
+
+
+def test_a_log_axis_names_its_ticks_exactly():
+    values = pd.DataFrame({"accuracy": [1, 2, 3]}, [16.0, 2048.0, 1e8])
+    axes = charts.curves(values, "l", "accuracy", log=True, ax=Figure().subplots())
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["16", "2048", "1e8"]

@@ -121,13 +121,20 @@ def curves(
     axes.set(xlabel=x_label, ylabel=y_label)
     if log:
         axes.set_xscale("log")
-        axes.set_xticks(values.index, [f"{x:.3g}".replace("e+0", "e") for x in values.index])
+        axes.set_xticks(values.index, [_tick(x) for x in values.index])
         axes.set_xticks([], minor=True)
     elif values.index.dtype.kind == "i":
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if len(handles) > 1:
         legend(axes, handles, values.columns[values.notna().any()])
     return shows(axes, with_names(values.rename_axis(x_label)))
+
+
+def _tick(x: float) -> str:
+    """The shorter of `2048` and `1e8`, and never rounded."""
+    return min(
+        f"{x:g}", np.format_float_scientific(x, trim="-", exp_digits=1).replace("+", ""), key=len
+    )
 
 
 def heat_map(
