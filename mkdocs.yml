@@ -22,7 +22,7 @@ nav:
       - Methods: methods.md
       - Comparing methods: comparing.md
       - Results: results.md
-      - The claims of GTMC-HOA: claims.md
+      - The GTMC-HOA paper: gtmc.md
       - The IMC paper: imc.md
   - Scale: scale.md
   - Reference: reference.md
