@@ -119,7 +119,7 @@ def test_it_finds_plain_structure(cls):
 @each_estimator
 def test_it_works_in_a_pipeline_under_grid_search(cls):
     pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), quick(cls))
-    grid = {f"{pipeline.steps[-1][0]}__random_state": [1]}
+    grid = {f"{pipeline.steps[-1][0]}__random_state": [0, 1]}
     folds = KFold(2, shuffle=True, random_state=0)
     scoring = "adjusted_rand_score" if labels(cls) is LABELS else None
     search = GridSearchCV(pipeline, grid, scoring=scoring, cv=folds, error_score="raise")

@@ -37,13 +37,14 @@ def _claims(scores: pd.DataFrame) -> Iterator[Claim]:
     for dataset, rows in scores.groupby("dataset", sort=False):
         table = means(select(rows, test="noise"), "seed", "method")
         yield Claim("It bears noise better than TMC and ECML", dataset, table, GTMC, RIVALS[3:])
-        for kind, found in select(rows, method=GTMC, test="uncertainty").groupby("metric"):
+        uncertainty = select(rows, method=GTMC, test="uncertainty")
+        for kind, found in uncertainty.groupby("metric"):
             table = means(found, "seed", "amount").set_axis(
                 ["no noise", *protocol.DENSITY_SIGMAS[1:]], axis=1
             )
             case, loudest = f"{dataset}, {kind}", protocol.DENSITY_SIGMAS[-1]
             yield Claim("Uncertainty rises with noise", case, table, loudest, ["no noise"])
-        table = means(select(rows, method=GTMC, test="uncertainty"), "seed", "metric")
+        table = means(uncertainty, "seed", "metric")
         yield Claim("Local uncertainty is above overall", dataset, table, "local", ["overall"])
 
 
