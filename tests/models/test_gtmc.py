@@ -15,11 +15,11 @@ VIEWS, LABELS = blobs()
 FORMS = [(True, "released"), (True, "printed"), (False, "released"), (True, None)]
 
 
-def network_and_batch(widths, intra_view, attention):
+def network_and_batch(widths, intra_view, attention, size=8):
     generator = torch.Generator().manual_seed(0)
     weights = {"gamma": 0.7, "delta": 1.3, "eta": 0.1}
     network = GTMCNetwork(
-        widths, 4, 8, intra_view=intra_view, attention=attention, **weights, generator=generator
+        widths, 4, size, intra_view=intra_view, attention=attention, **weights, generator=generator
     )
     for parameter in network.double().eval().parameters():
         parameter.data += 0.2 * torch.randn(parameter.shape, generator=generator)
@@ -27,10 +27,13 @@ def network_and_batch(widths, intra_view, attention):
     return network, Batch(views, torch.ones(len(widths), 11).double(), labels=torch.arange(11) % 4)
 
 
-@pytest.mark.parametrize("widths", [[5], [5, 3], [5, 3, 7, 2]])
+@pytest.mark.parametrize(
+    ("widths", "size"), [([5], 8), ([5, 3], 8), ([5, 3, 7, 2], 8), ([5, 3], 30)]
+)
 @pytest.mark.parametrize(("intra_view", "attention"), FORMS)
-def test_the_tuned_loss_is_the_papers_in_value_and_gradient(widths, intra_view, attention):
-    network, batch = network_and_batch(widths, intra_view, attention)
+def test_the_tuned_loss_is_the_papers_in_value_and_gradient(widths, size, intra_view, attention):
+    """With more features than rows, the matrix products are taken in another order."""
+    network, batch = network_and_batch(widths, intra_view, attention, size)
     tuned = network.loss(batch, TrainState(0.06, torch.Generator()))
     expected = plain.loss(network, batch.views, batch.labels, kl_weight=0.6)
     assert_close(

@@ -60,8 +60,8 @@ class ReleasedAttention(nn.Module):
         self, features: Tensor, evidence: Tensor, presence: Tensor, generator: Generator | None
     ) -> Tensor:
         """Dropout draws from `generator`, and is off without one."""
-        bilinear = self.query @ self.key.T / features.shape[-1] ** 0.5  # saves a product with keys
-        scores = _Scores.apply(features @ bilinear, features)
+        queries = torch.linalg.multi_dot([features.flatten(0, 1), self.query, self.key.T])
+        scores = _Scores.apply(queries.view_as(features), features) / features.shape[-1] ** 0.5
         weights = attention_weights(F.softplus(scores), presence)
         if generator is not None:
             kept = torch.rand(weights.shape, generator=generator, device=weights.device) >= DROPOUT

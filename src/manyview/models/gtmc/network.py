@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 import torch
 from torch import Generator, Tensor
+from torch.linalg import multi_dot
 from torch.nn import functional as F
 
 from manyview.models.gtmc.attention import PrintedAttention, ReleasedAttention
@@ -156,24 +157,24 @@ def _conflict_pairs(n_views: int) -> Tensor:
 def overlap(specific: Tensor, common: Tensor, share: Tensor) -> Tensor:
     """Eq. 4: the mean of (s_j^i · c_k)² over views and all pairs of rows.
 
-    It equals ⟨SᵀS, CᵀC⟩, which needs no matrix of rows by rows.
+    It equals ⟨S CᵀC, S⟩. `multi_dot` takes the cheaper way to that product: through a matrix of
+    l by l, or of rows by rows when l is large.
     """
-    return _QuadraticForm.apply(
-        specific.flatten(0, 1), common.T @ common / len(common), share.flatten()
-    )
+    return _Overlap.apply(specific.flatten(0, 1), common, share.flatten() / len(common))
 
 
-class _QuadraticForm(torch.autograd.Function):
-    """Σ_j w_j s_jᵀ G s_j for a symmetric G, whose gradient reuses the forward product."""
+class _Overlap(torch.autograd.Function):
+    """Σ_jk w_j (s_j · c_k)², whose gradient reuses the forward product."""
 
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, gram: Tensor, weights: Tensor) -> Tensor:
-        weighted = weights[:, None] * rows
-        product = weighted @ gram
-        ctx.save_for_backward(rows, weighted, product)
-        return product.flatten() @ rows.flatten()
+    def forward(ctx: Any, specific: Tensor, common: Tensor, weights: Tensor) -> Tensor:
+        weighted = weights[:, None] * specific
+        product = multi_dot([weighted, common.T, common])
+        ctx.save_for_backward(specific, common, weighted, product)
+        return product.flatten() @ specific.flatten()
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None]:
-        rows, weighted, product = ctx.saved_tensors
-        return 2 * upstream * product, upstream * (weighted.T @ rows), None
+        specific, common, weighted, product = ctx.saved_tensors
+        twice = 2 * upstream
+        return twice * product, twice * multi_dot([common, weighted.T, specific]), None
