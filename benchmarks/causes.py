@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier
 
 import manyview as mv
-from benchmarks.measure import SEEDS, Row, Tables, percent
+from benchmarks.measure import SEEDS, Row, Tables, means
 from benchmarks.splits import split
 from manyview.data.views import MultiViewData
 from manyview.evaluation import corruptions
@@ -36,6 +36,7 @@ CHANGES: list[tuple[str, str, dict[str, Any]]] = [
     *(("dua", "pie", change) for change in (AS_PRINTED, {"metric": "euclidean"}, {})),
     ("dua", "scene15", {}),
 ]
+FIGURES = ("training", "held out", "dead units, %", "largest leap of the loss")
 WARM_UP = 50  # epochs in which the weight of the KL term rises
 CLUSTERERS = [("imc", {}), ("imc", {"reconstruction": 150}), ("mib", {})]
 NOISE, PIXELS, WINDOW = 0.5, 240, 6  # the digits' pixel view counts the ink in windows of 2 × 3
@@ -49,9 +50,9 @@ def tables() -> Tables:
 def classifiers() -> Iterator[Row]:
     for method, name, change in CHANGES:
         spec = gtmc.SPECS[method].where_taken(**change)
-        found = percent(classifier(spec, name, seed) for seed in SEEDS)
+        found = means(classifier(spec, name, seed) for seed in SEEDS)
         yield {"method": spec.title, "set": name, "change": change or ""} | found
-    found = percent(neighbours("scene15", seed) for seed in SEEDS)
+    found = means(neighbours("scene15", seed) for seed in SEEDS)
     yield {"method": "three neighbours", "set": "scene15", "change": "balanced views"} | found
 
 
@@ -66,11 +67,11 @@ def classifier(spec: MethodSpec, name: str, seed: int) -> dict[str, float]:
     model, dead, leap = spec.build(train, seed).fit(train), np.nan, np.nan
     if spec.method == "gtmc":
         network, batch, _ = next(model._run(model._conform(train)))
-        dead = float((network(batch).specific.amax(1) == 0).double().mean())
+        dead = 100 * float((network(batch).specific.amax(1) == 0).double().mean())
         losses = np.array(model.history_["total"][WARM_UP:])
-        leap = (losses / np.minimum.accumulate(losses)).max() / 100  # `percent` multiplies
-    scores = {"training": model.score(train, train.y), "held out": model.score(held, held.y)}
-    return scores | {"dead units": dead, "largest leap of the loss": leap}
+        leap = (losses / np.minimum.accumulate(losses)).max()
+    accuracies = (100 * model.score(rows, rows.y) for rows in (train, held))
+    return dict(zip(FIGURES, [*accuracies, dead, leap], strict=True))
 
 
 def neighbours(name: str, seed: int) -> dict[str, float]:
@@ -81,10 +82,7 @@ def neighbours(name: str, seed: int) -> dict[str, float]:
         np.hstack([f(v) for f, v in zip(chains, d.views, strict=True)]) for d in (train, held)
     )
     model = KNeighborsClassifier(3, weights="distance").fit(x, train.y)
-    blank = dict.fromkeys(
-        ["training", "held out", "dead units", "largest leap of the loss"], np.nan
-    )
-    return blank | {"held out": model.score(new, held.y)}
+    return dict.fromkeys(FIGURES, np.nan) | {"held out": 100 * model.score(new, held.y)}
 
 
 def noisy_digits() -> Iterator[Row]:
@@ -93,7 +91,7 @@ def noisy_digits() -> Iterator[Row]:
         noisy = {seed: corrupt(data, seed) for seed in SEEDS}
         for method, change in CLUSTERERS:
             spec = imc.SPECS[method].where_taken(**change)
-            found = percent(clusterer(spec, each, seed) for seed, each in noisy.items())
+            found = means(clusterer(spec, each, seed) for seed, each in noisy.items())
             yield {
                 "noise in": corrupt.__doc__,
                 "method": spec.title,
@@ -128,7 +126,7 @@ def clusterer(spec: MethodSpec, data: MultiViewData, seed: int) -> dict[str, flo
     rows = np.hstack([balanced(view, rng, unit="row")(view) for view in data.views])
     plain = KMeans(10, n_init=10, random_state=seed).fit_predict(rows)
     return {
-        "NMI": agreement(data.y, model.labels_)["nmi"],
-        "nats in the codes": nats / 100,  # `percent` multiplies
-        "NMI of k-means": agreement(data.y, plain)["nmi"],
+        "NMI": 100 * agreement(data.y, model.labels_)["nmi"],
+        "nats in the codes": nats,
+        "NMI of k-means": 100 * agreement(data.y, plain)["nmi"],
     }

@@ -45,10 +45,14 @@ def _prepend(folders: list[str]) -> None:
     sys.path[:0] = folders
 
 
+def means(trials: Iterable[Mapping[str, float]], scale: float = 1) -> dict[str, str]:
+    """Each figure's mean over the trials that have it."""
+    found = scale * pd.DataFrame(trials).mean()
+    return {name: "" if pd.isna(mean) else f"{mean:.1f}" for name, mean in found.items()}
+
+
 def percent(trials: Iterable[Mapping[str, float]]) -> dict[str, str]:
-    """Each figure's mean over the trials that have it, times 100."""
-    means = pd.DataFrame(trials).mean()
-    return {name: "" if pd.isna(mean) else f"{100 * mean:.1f}" for name, mean in means.items()}
+    return means(trials, 100)
 
 
 def by_set(trials: Mapping[str, list[dict[str, float]]]) -> list[Row]:
