@@ -100,6 +100,14 @@ def test_a_fit_that_diverges_is_reported_and_the_run_goes_on(run):
     assert set(pd.read_csv("o/tables/clustering.csv")["count"]) == {2}
 
 
+def test_a_fit_that_diverges_in_a_sweep_is_named_by_its_settings(run, monkeypatch):
+    monkeypatch.setattr("manyview.experiments.imc.plan.WEIGHTS", (1, 1e39))
+    only = ["--methods", "imc", "--parts", "weights", "--trials", 1]
+    said = " ".join(run("reproduce", "imc", *MINE, *only, "-o", "o").out.split())
+    assert "diverged on mine (weights, beta=1e+39, gamma=1, seed 0)" in said
+    assert "beta=1, gamma=1," not in said
+
+
 def test_tuning_chooses_the_best_of_the_grid(run, monkeypatch):
     monkeypatch.setitem(GRID, "learning_rate", [1e-6, 0.05, 1e-5])
     monkeypatch.setitem(GRID, "eta", [0.001])

@@ -106,14 +106,17 @@ def _write(
     if absent:
         sections.append(Section("Not run", " ".join(f"{k}: {why}" for k, why in absent.items())))
     about = f"{counted(request.trials, 'trial')} on {listing(sets)}."
-    warnings = [SMOKE] * request.quick + [
-        f"{t.spec.title} diverged on {t.dataset} ({t.part}, seed {t.seed}), which is left out."
-        for t, result in results.trials
-        if result.diverged
-    ]
+    diverged = [_diverged(trial) for trial, result in results.trials if result.diverged]
+    warnings = [SMOKE] * request.quick + diverged
     page = Page(f"{paper.title}, reproduced", about, [*findings, BIAS], sections, warnings)
     page.write(output / "report.html", figures=False)
     return [*warnings, *findings, BIAS]
+
+
+def _diverged(trial: Trial) -> str:
+    swept = (f"{name}={trial.spec.parameters[name]}" for name in trial.swept)
+    case = ", ".join([trial.part, *swept, f"seed {trial.seed}"])
+    return f"{trial.spec.title} diverged on {trial.dataset} ({case}), which is left out."
 
 
 def _check(request: Request) -> Paper:
