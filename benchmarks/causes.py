@@ -27,13 +27,13 @@ from manyview.preprocessing.recipes import balanced
 
 Z_SCORES = {"scaling": "standard"}
 FAST = Z_SCORES | {"learning_rate": 0.009}
-AS_PRINTED = {"metric": "euclidean", "latent_dim": 20, "weight_decay": 1e-4}
+BY_DISTANCE = {"metric": "euclidean", "latent_dim": 20, "weight_decay": 1e-4}
 CHANGES: list[tuple[str, str, dict[str, Any]]] = [
     *((method, "pie", change) for method in ("gtmc", "gtmc-v1") for change in ({}, Z_SCORES)),
     *(("gtmc", "pie", change) for change in (FAST, FAST | {"eta": 0.0})),
     *(("tmc", "pie", change) for change in ({}, {"epochs": 1500}, Z_SCORES)),
     *(("cpm", "scene15", change) for change in ({}, {"structure": 0.1}, Z_SCORES)),
-    *(("dua", "pie", change) for change in (AS_PRINTED, {"metric": "euclidean"}, {})),
+    *(("dua", "pie", change) for change in (BY_DISTANCE, {"metric": "euclidean"}, {})),
     ("dua", "scene15", {}),
 ]
 FIGURES = ("training", "held out", "dead units, %", "largest leap of the loss")
