@@ -9,7 +9,8 @@ from torch import distributions
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from manyview.baselines.completer import contrast
+from manyview.baselines.cmib import CMIBNetwork
+from manyview.baselines.completer import CompleterNetwork, contrast
 from manyview.baselines.cpm import CPMNetwork
 from manyview.baselines.dmvae import DMVAENetwork
 from manyview.baselines.dua import DUANetwork
@@ -130,3 +131,35 @@ def test_completers_contrast_is_information_plus_nine_times_the_entropies():
     information = (joint * (joint / margin.outer(margin)).log()).sum()
     expected = -(information - 9 * 2 * (margin * margin.log()).sum())
     assert_close(contrast(first[None], second[None], BATCH.presence[:1])[0], expected)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: TMCNetwork(WIDTHS, K, seeded()),
+        lambda: ECMLNetwork(WIDTHS, K, 0.7, seeded()),
+        lambda: CPMNetwork(WIDTHS, N, K, 4, 2.0, seeded()),
+        lambda: DUANetwork(WIDTHS, N, K, [4, 6], False, seeded()),
+        lambda: DMVAENetwork(WIDTHS, K, [6, 2], 1.0, 0.5, seeded()),
+        lambda: MIBNetwork(WIDTHS, K, [6, 2], 0.3, seeded()),
+        lambda: CMIBNetwork(WIDTHS, K, [6, 2], 0.3, seeded()),
+        lambda: CompleterNetwork(WIDTHS, K, [6, 6, 2], seeded()),
+    ],
+    ids=["tmc", "ecml", "cpm", "dua", "dmvae", "mib", "cmib", "completer"],
+)
+def test_an_absent_view_reaches_no_loss_term(make):
+    network, presence = shaken(make()), torch.ones(3, N).double()
+    presence[0, :3] = presence[1, 5::2] = 0
+    filled = [view + 50 * (1 - has[:, None]) for view, has in zip(VIEWS, presence, strict=True)]
+    losses = (
+        network.loss(Batch(views, presence, BATCH.rows, LABELS), TrainState(1.0, seeded()))
+        for views in (VIEWS, filled)
+    )
+    assert_close(*losses)
+
+
+def test_a_missing_view_is_copied_from_the_last_row_that_has_it():
+    presence = torch.tensor([[0.0, 1, 0, 0.5, 0], [1, 1, 1, 1, 1]])
+    gappy, whole = Batch([torch.arange(5.0)[:, None]] * 2, presence).hot_deck()
+    assert gappy.flatten().tolist() == [3, 1, 1, 3, 3]
+    assert whole.flatten().tolist() == [0, 1, 2, 3, 4]

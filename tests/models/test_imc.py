@@ -51,6 +51,17 @@ def test_the_tuned_loss_is_the_papers_in_value_and_gradient():
     )
 
 
+def test_an_absent_view_reaches_no_loss_term():
+    generator, widths = seeded(), [5, 3]
+    network = IMCNetwork(widths, 3, [8], 4, Objective(2.0, 0.7, 1.3, 0.5, 0.0), generator).double()
+    views = [randn(9, width, generator=generator) for width in widths]
+    batch = Batch(views, torch.ones(2, 9).double(), rows=torch.arange(9))
+    batch.presence[1, :6] = 0
+    before = network.loss(batch, TrainState(1.0, seeded()))
+    batch.views[1][:6] = 50.0
+    assert_close(network.loss(batch, TrainState(1.0, seeded())), before)
+
+
 @pytest.mark.parametrize(
     ("weight", "term"), [("beta", "information_shift"), ("gamma", "clustering")]
 )

@@ -42,7 +42,7 @@ class CompleterNetwork(EmbeddingNetwork):
         return guessed.lerp(codes, batch.presence[..., None]).transpose(0, 1).flatten(1)
 
     def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
-        codes = self.encoders(batch.views).softmax(-1)
+        codes = self.encoders(batch.hot_deck()).softmax(-1)
         (source, target), both = codes[self.routes], batch.presence[self.routes].prod(0)
         errors = batch.presence * squared_errors(self.decoders(codes), batch.views)
         misses = (self._predict(source) - target).square().mean(2)

@@ -40,7 +40,7 @@ class MIBNetwork(EmbeddingNetwork):
         return (first * second).sum(-1) / first.shape[-1] ** 0.5 + self.critic_bias
 
     def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
-        codes = Gaussian.from_output(self.encoders(batch.views))
+        codes = Gaussian.from_output(self.encoders(batch.hot_deck()))
         first, second = (codes[views] for views in self.pairs)
         samples = first.sample(state.generator), second.sample(state.generator)
         divergence = (first.divergence(second) + second.divergence(first)) / 2

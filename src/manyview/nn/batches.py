@@ -37,6 +37,16 @@ class Batch:
         views = [torch.cat(list(self.views), dim=1)]
         return Batch(views, self.presence.amax(0, keepdim=True), self.rows, self.labels)
 
+    def hot_deck(self) -> list[Tensor]:
+        """The views, with each missing one copied from the last row that has it, cyclically.
+
+        A loss that looks across rows, as batch normalisation does, then meets no filler value.
+        """
+        positions = torch.arange(self.presence.shape[1], device=self.presence.device)
+        donors = positions.where(self.presence > 0, -1).cummax(1).values
+        donors = donors.where(donors >= 0, donors[:, -1:])
+        return [view[rows] for view, rows in zip(self.views, donors, strict=True)]
+
 
 class ViewDataset:
     """The training rows, held on the device. A view on disk or a wide sparse one is not."""
