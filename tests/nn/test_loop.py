@@ -9,6 +9,7 @@ from scipy import sparse
 import manyview as mv
 from manyview.data.validate import make_view
 from manyview.data.views import View
+from manyview.messages import quietly
 from manyview.nn.batches import ViewDataset
 from manyview.nn.device import choose_device
 from manyview.nn.loop import Network, Schedule, train
@@ -131,3 +132,19 @@ def test_only_training_that_ends_in_a_spike_rolls_back_also_when_resumed(
         history = train(network, feed_of(np.eye(2)), schedule, 0, False, checkpointer=keeper)
         assert history["total"] == losses
         assert network.weight.item() == pytest.approx(-epochs_kept, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("losses", "roll_back", "is_told"),
+    [
+        ([2, 1, 1, 1, 90, 5000], False, True),
+        ([2, 1, 1, 1, 90, 5000], True, False),
+        ([2, 1, 1, 5000, 90, 1], False, False),
+        ([0, 0, 0, 20, 20, 20], False, False),
+    ],
+)
+def test_a_model_that_ends_diverged_gets_a_warning(losses, roll_back, is_told):
+    schedule = Schedule(6, 0, 2, 1.0, roll_back=roll_back)
+    with quietly() as warnings:
+        train(Leaper(losses), feed_of(np.eye(2)), schedule, 0, False)
+    assert any("diverged" in warning for warning in warnings) == is_told

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 from torch import Tensor, nn
 
-from manyview.messages import notify
+from manyview.messages import notify, warn
 
 SPIKE = 2  # times the lowest loss: far beyond the noise from one epoch to the next
+DIVERGED = 100  # times the first epoch's loss: far beyond what a term that starts late adds
 
 
 @dataclass
@@ -38,4 +39,9 @@ class Rollback:
                 f"Training ended in a spike of the loss ({losses[-1]:.3g}), so the model is that "
                 f"of epoch {losses.index(lowest, self.first) + 1} ({lowest:.3g}). A lower "
                 "`learning_rate` makes spikes rarer."
+            )
+        elif losses[-1] > DIVERGED * max(abs(losses[0]), 1):
+            warn(
+                f"Training diverged: the loss rose from {losses[0]:.3g} to {losses[-1]:.3g}. Do "
+                "not use this model, and fit again with a lower `learning_rate`."
             )
