@@ -92,7 +92,8 @@ def _sets(results: Results, artifacts: Artifacts) -> Section:
 def _dimension(results: Results, artifacts: Artifacts) -> Iterator[Section]:
     for dataset, rows in select(results.scores, part="dimension", test=TESTS).groupby("dataset"):
         table, title = by_dimension(rows), "Accuracy against the dimension l"
-        chart = picture(title, charts.curves, table, "l", "accuracy, %", title=dataset, log=True)
+        axes = "dimension l", "accuracy, %"
+        chart = picture(title, charts.curves, table, *axes, title=dataset, log=True)
         text = "l is the size of GTMC-HOA's common and specific features."
         yield Section(f"{title} (Fig. 6)", text, [artifacts.figure("dimension", chart)])
 
