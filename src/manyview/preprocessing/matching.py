@@ -57,10 +57,9 @@ def _take_split_views(
     Returns the parts by name, and what is left of the views, if the model can use that.
     """
     names, taken = {encoding.name for encoding in encodings}, {}
-    left = _rejoined(
-        [view for view in views if view.origin and view.name not in names], views, encodings
-    )
-    donors = set()
+    parts = [v for v in views if v.origin not in (None, v.name) and v.name not in names]
+    left = _rejoined(parts, views, encodings)
+    donors = {view.name for view in views if view.name == view.origin}  # the rest of a wide table
     for encoding in (e for e in encodings if e.origin and e.features):
         if named and any(view.name == encoding.name for view in left):
             continue
