@@ -10,7 +10,7 @@ from typing import Literal
 import torch
 from torch import Generator, Tensor, nn
 
-from manyview.messages import TrainingError, progress
+from manyview.messages import TrainingError, progress, warn
 from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.distributed import ProcessGroup
 from manyview.nn.snapshot import Checkpointer, History, Snapshot
@@ -18,6 +18,7 @@ from manyview.nn.spikes import Rollback
 
 ALONE = ProcessGroup()
 DEAD_WEIGHT, STEPS_A_SWEEP = 1e-20, 100
+DIVERGED = 100  # times the first epoch's loss: far beyond what a term that starts late adds
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ def train(
         if checkpointer and group.rank == 0:
             take = partial(Snapshot.take, network, optimiser, generator, history, rollback.kept)
             checkpointer.offer(take)
-    rollback.end_training(network, history["total"])
+    _warn_if_diverged(history["total"][0], rollback.end_training(network, history["total"]))
     with torch.no_grad():
         network.eval().end_training(dataset, generator)
     group.follow_first(network)
@@ -184,3 +185,11 @@ def _record(history: History, names: list[str], values: list[float]) -> None:
                 f"The loss term {name!r} became {value} in epoch {len(history[name])}. Lower "
                 "`learning_rate`, or let `scaling` put the features on one scale."
             )
+
+
+def _warn_if_diverged(first_loss: float, last_loss: float) -> None:
+    if last_loss > DIVERGED * max(abs(first_loss), 1):
+        warn(
+            f"Training diverged: the loss rose from {first_loss:.3g} to {last_loss:.3g}. Do "
+            "not use this model, and fit again with a lower `learning_rate`."
+        )

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 
 from torch import Tensor, nn
 
-from manyview.messages import notify, warn
+from manyview.messages import notify
 
 SPIKE = 2  # times the lowest loss: far beyond the noise from one epoch to the next
-DIVERGED = 100  # times the first epoch's loss: far beyond what a term that starts late adds
 
 
 @dataclass
@@ -32,16 +31,15 @@ class Rollback:
         if losses[-1] == min(losses[self.first :], default=None):
             self.kept = self._latest
 
-    def end_training(self, network: nn.Module, losses: Sequence[float]) -> None:
-        if self.kept and losses[-1] > SPIKE * (lowest := min(losses[self.first :])):
-            network.load_state_dict(self.kept)
-            notify(
-                f"Training ended in a spike of the loss ({losses[-1]:.3g}), so the model is that "
-                f"of epoch {losses.index(lowest, self.first) + 1} ({lowest:.3g}). A lower "
-                "`learning_rate` makes spikes rarer."
-            )
-        elif losses[-1] > DIVERGED * max(abs(losses[0]), 1):
-            warn(
-                f"Training diverged: the loss rose from {losses[0]:.3g} to {losses[-1]:.3g}. Do "
-                "not use this model, and fit again with a lower `learning_rate`."
-            )
+    def end_training(self, network: nn.Module, losses: Sequence[float]) -> float:
+        """Returns the loss of the epoch that the network is left at."""
+        lowest = min(losses[self.first :], default=losses[-1])
+        if losses[-1] <= SPIKE * lowest or not self.kept:
+            return losses[-1]
+        network.load_state_dict(self.kept)
+        notify(
+            f"Training ended in a spike of the loss ({losses[-1]:.3g}), so the model is that "
+            f"of epoch {losses.index(lowest, self.first) + 1} ({lowest:.3g}). A lower "
+            "`learning_rate` makes spikes rarer."
+        )
+        return lowest
