@@ -6,9 +6,10 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from manyview.data.validate import make_view
+from manyview.preprocessing.chain import apply_steps
 from manyview.preprocessing.familiarity import Familiarity
 from manyview.preprocessing.pca import principal_axes
-from manyview.preprocessing.recipes import balanced, scaled
+from manyview.preprocessing.recipes import balanced, normalising_steps, scaled
 from manyview.preprocessing.restore import Restorer
 
 
@@ -55,6 +56,14 @@ def test_balancing_gives_sparse_and_dense_rows_the_same_length(mean):
     )
     assert_allclose(dense @ dense.T, thin @ thin.T, atol=1e-5)
     assert_allclose(np.square(dense).mean(axis=1), 1)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_feature_that_is_never_near_zero_leaves_sparse_rows_sparse(sign):
+    values = rng().poisson(0.1, (50, 200)).astype(float)
+    values[:, 0] = sign * rng().uniform(8, 9, 50)
+    view = make_view("a", sparse.csr_array(values))
+    assert apply_steps(normalising_steps(view), view.values).size <= view.values.size
 
 
 @pytest.mark.parametrize("draw", ["normal", "lognormal"])

@@ -29,10 +29,15 @@ def fences(view: View) -> Clip:
 
 
 def fenced(view: View) -> tuple[Clip, Summary]:
-    """The statistics of a view within its fences, and a step that keeps values near those."""
+    """The statistics of a view within its fences, and a step that keeps values near those.
+
+    Where most cells are zero, a zero is near in every feature, so sparse rows stay sparse.
+    """
     clip = fences(view)
     summary = Summary.of(clip(view.measured()))
     low, high = summary.low - summary.span, summary.high + summary.span
+    if is_mostly_zero(view):
+        low, high = low.clip(max=0), high.clip(min=0)
     return Clip(np.maximum(clip.low, low), np.minimum(clip.high, high)), summary
 
 

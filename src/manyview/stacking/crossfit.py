@@ -71,6 +71,7 @@ def cross_fit(
             some = rng.permutation(unseen)[:MAX_META_ROWS]
             projected = ProjectedRows.fit(data, y, seen, config, rng)
             ensemble, config = pilot(projected, config, data.take(some), y[some], data.present, rng)
+            del projected  # as large as the next fold's
         ensembles.append(ensemble)
         held_out.append(ensemble(data.take(scored[folds[scored] == fold]), like))
         rows.append(np.resize(rng.permutation(unseen), N_SWAPS // (int(folds.max()) + 1)))

@@ -91,7 +91,7 @@ class ProjectedRows:
         sets = [
             TrainingSet(
                 outcome,
-                features[has],
+                features if has.all() else features[has],
                 (targets[has] - targets[has].mean(0)).to(like),
                 partial(more_rows, v),
                 is_joint=v == len(views),
