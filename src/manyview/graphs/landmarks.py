@@ -47,14 +47,15 @@ class LandmarkIndex:
     @classmethod
     def fit(
         cls, data: MultiViewData, device: torch.device, rng: np.random.Generator
-    ) -> tuple[Self, MultiViewData]:
-        """The index, and the distinct rows that are its landmarks."""
+    ) -> tuple[Self, list[Array], Array]:
+        """The index; and the distinct rows that are its landmarks, as `locate` gives them."""
         chains = tuple(balanced(view, rng, unit="row") for view in data.views)
         usual = np.array([np.quantile(v.completeness()[v.present], 0.9) for v in data.views])
         index = cls(chains, usual, np.ones(len(usual)), ())
         order = rng.permutation(len(data))
-        sample = index._distinct(data.take(order[:MAX_LANDMARKS]))
-        points, shares = index.locate(sample)
+        sample = data.take(order[:MAX_LANDMARKS])
+        kept, points, shares = _distinct(*index.locate(sample))
+        sample = sample.take(kept)
         complete = (shares >= NEARLY_COMPLETE).T
         views = [
             replace(view, present=has) for view, has in zip(sample.views, complete, strict=True)
@@ -64,8 +65,8 @@ class LandmarkIndex:
             pilot = index.filled([each[:N_PILOTS] for each in points], shares[:N_PILOTS], device)
             covering = replace(index, landmarks=pilot)._least_covered(data, device)
             rows = pd.unique(np.concatenate([order[: MAX_LANDMARKS - len(covering)], covering]))
-            points, shares = index.locate(sample := index._distinct(data.take(rows)))
-        return replace(index, landmarks=index.filled(points, shares, device)), sample
+            _, points, shares = _distinct(*index.locate(data.take(rows)))
+        return replace(index, landmarks=index.filled(points, shares, device)), points, shares
 
     def filled(
         self, points: Sequence[Array], shares: Array, device: torch.device
@@ -93,16 +94,10 @@ class LandmarkIndex:
         sums = [each.astype(float) for each in self.landmarks]
         for chunk in data._chunks_shown("Refining landmarks"):
             points, shares = self.locate(chunk)
-            cells = nearest(self.query(points, shares).astype(np.float32), landmarks, 1, device)[1][
-                :, 0
-            ]
+            queries = self.query(points, shares).astype(np.float32)
+            pairs = nearest(queries, landmarks, 1, device)[1][:, 0], np.arange(len(chunk))
             for total, each, share in zip(sums, points, shares.T, strict=True):
-                total += (
-                    sparse.csr_array(
-                        (share, (cells, np.arange(len(cells)))), (len(total), len(cells))
-                    )
-                    @ each
-                )
+                total += sparse.csr_array((share, pairs), (len(total), len(chunk))) @ each
         return replace(self, landmarks=tuple(unit_rows(total).astype(np.float32) for total in sums))
 
     def locate(self, data: MultiViewData) -> tuple[list[Array], Array]:
@@ -133,10 +128,6 @@ class LandmarkIndex:
             (weights.ravel(), found.ravel(), starts), (len(found), len(landmarks))
         )
 
-    def _distinct(self, rows: MultiViewData) -> MultiViewData:
-        points = np.hstack(self.locate(rows)[0]).round(6) + 0.0
-        return rows.take(np.sort(np.unique(points, axis=0, return_index=True)[1]))
-
     def _least_covered(self, data: MultiViewData, device: torch.device) -> Array:
         """The rows that have the fewest landmarks near them, as those of a rare cluster do.
 
@@ -144,22 +135,19 @@ class LandmarkIndex:
         does not take all the places.
         """
         landmarks = np.hstack(self.landmarks)
-
-        def asked(rows: MultiViewData) -> Array:
-            return self.query(*self.locate(rows)).astype(np.float32)
-
-        reach = [
-            nearest(asked(chunk), landmarks, COVERED_BY, device)[0].min(axis=1)
-            for chunk in data._chunks_shown("Choosing landmarks")
-        ]
+        chunks = data._chunks_shown("Choosing landmarks")
+        asked = (self.query(*self.locate(chunk)).astype(np.float32) for chunk in chunks)
+        reach = [nearest(each, landmarks, COVERED_BY, device)[0].min(axis=1) for each in asked]
         pool = np.argsort(np.concatenate(reach), kind="stable")[: 10 * N_COVERING]
-        queries, points = asked(data.take(pool)), np.hstack(self.locate(data.take(pool))[0])
-        chosen = np.zeros(0, int)
+        located, shares = self.locate(data.take(pool))
+        queries, points = self.query(located, shares).astype(np.float32), np.hstack(located)
+        chosen, similarities, added = np.zeros(0, int), np.zeros((len(pool), 0)), landmarks
         while len(chosen) < N_COVERING:
-            known = np.vstack([landmarks, points[chosen]])
-            similarity = nearest(queries, known, COVERED_BY, device)[0][:, -1]
-            similarity[chosen] = np.inf
-            chosen = np.append(chosen, np.argsort(similarity, kind="stable")[:ROUND])
+            to_added = nearest(queries, added, COVERED_BY, device)[0]
+            similarities = np.sort(np.hstack([similarities, to_added]))[:, -COVERED_BY:]
+            similarities[chosen] = np.inf
+            least = np.argsort(similarities[:, 0], kind="stable")[:ROUND]
+            chosen, added = np.append(chosen, least), points[least]
         return pool[chosen]
 
     def _impute(
@@ -173,3 +161,9 @@ class LandmarkIndex:
         completed = points[v].copy()
         completed[~donors] = unit_rows(points[v][donors][found].mean(axis=1))
         return completed
+
+
+def _distinct(points: Sequence[Array], shares: Array) -> tuple[Array, list[Array], Array]:
+    """The rows that repeat no earlier one, with their points and shares."""
+    rows = np.sort(np.unique(np.hstack(points).round(6) + 0.0, axis=0, return_index=True)[1])
+    return rows, [each[rows] for each in points], shares[rows]

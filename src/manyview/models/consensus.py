@@ -98,14 +98,13 @@ class ConsensusClusterer(MultiViewClusterer):
 
     def _fit(self, data: MultiViewData) -> Array:
         rng, device = self._rng(), choose_device(self.device)
-        self.index_, landmarks = LandmarkIndex.fit(data, device, rng)
-        if len(landmarks) < (needed := 2 if self.n_clusters == "auto" else max(self.n_clusters, 2)):
+        self.index_, points, shares = LandmarkIndex.fit(data, device, rng)
+        if len(shares) < (needed := 2 if self.n_clusters == "auto" else max(self.n_clusters, 2)):
             raise InputError(
-                f"Cannot find {needed} clusters among {counted(len(landmarks), 'distinct sample')}."
+                f"Cannot find {needed} clusters among {counted(len(shares), 'distinct sample')}."
                 " Ask for fewer clusters, or bring more varied data."
             )
-        points, shares = self.index_.locate(landmarks)
-        self.n_neighbours_ = n_neighbours(len(landmarks))[1]
+        self.n_neighbours_ = n_neighbours(len(shares))[1]
         self.structure_: StructureTest | None = StructureTest.of(points, shares)
         if len(data) >= REFINED_FROM:
             self.index_ = self.index_.refined(data, device)

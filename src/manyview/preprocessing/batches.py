@@ -136,10 +136,9 @@ def batch_names(batches: pd.Series) -> Array:
 def _effect(view: View, keeps_zeros: bool) -> tuple[BatchEffect, Array]:
     """Also (d,) how many values each feature has. Wild cells count as lying at the fences."""
     view = view.take(subsample(np.flatnonzero(view.present), MAX_BATCH_ROWS))
-    values = view.values
     if keeps_zeros:
-        summary = Summary.of(abs(values))
-        return BatchEffect(0 * summary.mean, summary.mean), np.asarray((abs(values) > 0).sum(0))
+        summary = Summary.of(values := abs(view.values))
+        return BatchEffect(0 * summary.mean, summary.mean), np.asarray((values > 0).sum(0))
     values = fences(view)(view.dense())
     summary, sizes = Summary.of(values), np.isfinite(values).sum(axis=0)
     unbiased = np.sqrt(sizes / (sizes - 1).clip(1))

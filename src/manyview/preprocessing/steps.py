@@ -33,7 +33,9 @@ class Impute(Elementwise):
     fill: Array
 
     def _map(self, cells: Array, columns: Columns) -> Array:
-        return np.where(np.isnan(cells), self.fill[columns], cells)
+        if (is_gap := np.isnan(cells)).any():
+            return np.where(is_gap, self.fill[columns], cells)
+        return cells.astype(np.result_type(cells, self.fill), copy=False)
 
 
 @part("clip")
@@ -56,7 +58,8 @@ class Scale(Elementwise):
 
     def _map(self, cells: Array, columns: Columns) -> Array:
         with np.errstate(over="ignore"):  # where a value could overflow, a `Clip` follows
-            return (cells - self.origin[columns]) * self.factor[columns]
+            centred = cells - self.origin[columns]
+            return np.multiply(centred, self.factor[columns], out=centred)
 
 
 @part("root")
@@ -68,7 +71,9 @@ class Root(Elementwise):
     def _map(self, cells: Array, columns: Columns) -> Array:
         if not self.marked.any():
             return cells
-        return np.where(self.marked[columns], np.sqrt(cells.clip(0)), cells)
+        roots = np.maximum(cells, 0.0)
+        np.sqrt(roots, out=roots)
+        return roots if self.marked.all() else np.where(self.marked[columns], roots, cells)
 
 
 @part("unit-rows")

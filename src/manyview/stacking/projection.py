@@ -45,15 +45,13 @@ class Features(ByRow):
     @classmethod
     def side_by_side(cls, views: Sequence[Self], shown: Sequence[bool]) -> Self:
         """The views as one, in which those that are not `shown` are missing."""
-        weights = [show / len(views) ** 0.5 for show in shown]
-        return cls(
-            torch.cat([w * view.plain for w, view in zip(weights, views, strict=True)], dim=1),
-            torch.cat([w * view.white for w, view in zip(weights, views, strict=True)], dim=1),
-            torch.cat(
-                [v.raw if w else v.raw * np.nan for w, v in zip(weights, views, strict=True)], 1
-            ),
-            torch.cat([view.gate * show for show, view in zip(shown, views, strict=True)], dim=1),
-        )
+
+        def joined(field: str, missing: float) -> Tensor:
+            each = zip((vars(view)[field] for view in views), shown, strict=True)
+            return torch.cat([x if show else torch.full_like(x, missing) for x, show in each], 1)
+
+        plain, white = (joined(field, 0).mul_(len(views) ** -0.5) for field in ("plain", "white"))
+        return cls(plain, white, joined("raw", np.nan), joined("gate", 0))
 
 
 @part("projection")
