@@ -53,7 +53,8 @@ def library(name: str) -> ModuleType:
         return importlib.import_module(name)
     except ImportError as error:
         raise InputError(
-            f"{' and '.join(ENDINGS)} files need manyview's extra `h5mu`: pip install mudata"
+            f"{' and '.join(ENDINGS)} files need manyview's extra `h5mu`: "
+            'pip install mudata "anndata<0.14"'
         ) from error
 
 
