@@ -115,6 +115,8 @@ def test_cll_is_fitted_as_typed_without_the_feature_that_is_the_label(run, real_
     "files", [["cll/drugs.csv", "cll/mutations.csv"], ["h5mu/rna-atac.h5mu"]], ids=["csv", "h5mu"]
 )
 def test_inspect_prints_json_and_does_not_import_pytorch(real_data, files):
+    if files[0].endswith(".h5mu"):
+        pytest.importorskip("anndata", "0.12", reason="anndata before 0.12 imports PyTorch itself")
     command = [sys.executable, "-X", "importtime", "-m", "manyview", "inspect", *files, "--json"]
     done = subprocess.run(command, cwd=real_data, capture_output=True, text=True, check=True)
     assert "torch" not in done.stderr.split()

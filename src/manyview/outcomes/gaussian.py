@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor
 
+from manyview.nn.bounds import non_negative
+
 MAX_LOG_PRECISION = 12.0  # a deviation of 0.25% of the outcome's, which float32 can still pool
 MIN_PRECISION = 0.25  # a negative weight in fusion must not leave an improper density
 
@@ -27,7 +29,7 @@ class Gaussian(ABC):
     def link(self, predictor: Tensor, intercept: Tensor) -> Tensor:
         """The two parameters are an offset of the mean, and the log of the precision."""
         offset, log_precision = intercept.unbind(-1)
-        precision = log_precision.clamp(0, MAX_LOG_PRECISION).exp()
+        precision = non_negative(log_precision).clamp_max(MAX_LOG_PRECISION).exp()
         return score_of(predictor[..., 0] + offset, precision)
 
     def moments(self, scores: Tensor) -> tuple[Tensor, Tensor]:

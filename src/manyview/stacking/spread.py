@@ -9,6 +9,7 @@ from torch import Tensor
 
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
+from manyview.nn.bounds import non_negative
 from manyview.parts import part
 from manyview.stacking.constants import (
     MAX_RESIDUAL,
@@ -68,12 +69,12 @@ class SpreadModel:
         held_out, observed = torch.tensor(estimates * data.present), torch.tensor(sizes).float()
 
         def loss(weights: Tensor, offset: Tensor) -> Tensor:
-            log_scale = held_out @ weights.clamp_min(0) + offset
+            log_scale = held_out @ non_negative(weights) + offset
             penalty = SPREAD_PENALTY * weights.square().sum() / len(sizes)
             return (log_scale + observed / log_scale.exp()).mean() + penalty
 
         best = minimise(loss, weights=torch.zeros(len(forests)), offset=torch.zeros(()))
-        return cls(tuple(forests), best["weights"].clamp_min(0), held_out)
+        return cls(tuple(forests), non_negative(best["weights"]), held_out)
 
     def estimate(self, data: MultiViewData, projections: Sequence[ViewProjection]) -> Tensor:
         """(n, V) d for new rows."""
