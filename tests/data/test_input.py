@@ -38,12 +38,12 @@ def test_every_form_becomes_the_same_views(X, views):
     assert_array_equal(data.X, TABLE)
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_mudata_is_joined_by_name_and_stays_sparse():
     mudata, anndata = pytest.importorskip("mudata"), pytest.importorskip("anndata")
     rna, protein = anndata.AnnData(VIEWS["rna"].iloc[:1:-1]), anndata.AnnData(VIEWS["protein"])
     rna.X = sparse.csr_matrix(rna.X)
-    with mudata.set_options(pull_on_update=False):
-        mdata = mudata.MuData({"rna": rna, "protein": protein})
+    mdata = mudata.MuData({"rna": rna, "protein": protein})
     data = read_input(mdata, None).data
     assert data.samples.equals(mdata.obs_names)
     assert sparse.issparse(data.views[0].values)

@@ -64,6 +64,14 @@ def test_named_views_of_mat_and_h5mu_files_keep_their_names_and_stay_sparse(real
     assert all(sparse.issparse(view.values) for view in views)
 
 
+def test_results_go_into_a_copy_of_an_early_h5mu_file(real_data, run):
+    source = real_data / "h5mu/rna-atac.h5mu"
+    run("cluster", source, "-k", 3, "-o", "out.h5mu")
+    before, after = mv.read_views(source), mv.read_views("out.h5mu")
+    assert shape(after) == shape(before)
+    assert after.metadata["manyview_cluster"].nunique() == 3
+
+
 @pytest.mark.parametrize(
     ("file", "message"),
     [

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ pytestmark = [
     pytest.mark.usefixtures("folder"),
     pytest.mark.filterwarnings("ignore:.*(identifiers|too few training)"),
 ]
+needs_encoders = pytest.mark.skipif(not find_spec("transformers"), reason="needs the extra")
 
 TEXT, PICTURES = "sentence-transformers/all-MiniLM-L6-v2", "facebook/dinov2-small"
 (TABLE, Y), (NEW, NEW_Y) = reviews(), reviews(40, seed=1)
@@ -139,6 +141,7 @@ def test_a_wide_table_is_split_by_patterns_and_a_model_splits_it_again():
 
 
 @pytest.mark.slow
+@needs_encoders
 class TestPretrainedText:
     def test_the_two_views_of_a_text_fall_together_when_it_is_swapped(self):
         rng = np.random.default_rng(0)
@@ -231,6 +234,7 @@ def test_an_absent_file_and_a_url_are_a_missing_view():
 
 
 @pytest.mark.slow
+@needs_encoders
 def test_a_saved_model_answers_alike_in_a_new_process_from_moved_pictures(run):
     table = draw_shapes("here")
     run("fit", "here/t.csv", "--label-column", "y", "--picture-encoder", PICTURES, "-o", "m.mv")
@@ -243,16 +247,8 @@ def test_a_saved_model_answers_alike_in_a_new_process_from_moved_pictures(run):
     Image.fromarray(noise).save("there/scans/s4.png")
     Path("there/scans/s5.png").write_text("no picture")
     table[:6].to_csv("there/t.csv", index=False)
-    command = [
-        sys.executable,
-        "-m",
-        "manyview",
-        "predict",
-        "m.mv",
-        "there/t.csv",
-        "-o",
-        "second.csv",
-    ]
+    arguments = ["predict", "m.mv", "there/t.csv", "-o", "second.csv"]
+    command = [sys.executable, "-m", "manyview", *arguments]
     said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     first, second = pd.read_csv("first.csv"), pd.read_csv("second.csv")
     assert (first["prediction"] == table["y"]).all()

@@ -17,6 +17,8 @@ PAGES = [
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_of_a_page_run(run, page):
+    if page.name == "scverse.md":
+        pytest.importorskip("mudata")
     write_examples(Path())
     names = {}
     for language, code in BLOCK.findall(page.read_text()):

@@ -184,9 +184,8 @@ def add_results(
         if column.dtype.kind != "f":  # Scanpy colours by categories of text
             words = [as_word(value) for value in column.dropna().sort_values().unique()]
             column = pd.Categorical(column.map(as_word, na_action="ignore"), words)
-        container.obs[f"{key}_{name.replace(':', '_')}"] = lined_up(pd.DataFrame({0: column}))[
-            0
-        ].array
+        values = lined_up(pd.DataFrame({name: column}))[name].array
+        container.obs[f"{key}_{name.replace(':', '_')}"] = values
     if probability.shape[1]:
         names = probability.columns.str.removeprefix("probability:")
         container.obsm[f"{key}_probability"] = lined_up(probability.set_axis(names, axis=1))

@@ -13,7 +13,7 @@ from manyview.data.matrices import Array
 from manyview.data.scverse import add_results
 from manyview.data.views import MultiViewData, View
 from manyview.io.backed import backed
-from manyview.io.formats.scverse import ENDINGS, is_current, library, load
+from manyview.io.formats.scverse import ENDINGS, has_separate_parts, library, load
 from manyview.io.names import shorten
 from manyview.io.output import whole_file
 from manyview.messages import counted, warn
@@ -45,7 +45,7 @@ def write_annotated(
         add_results(container, table, embedding, rows, key)
 
     with whole_file(path) as draft:
-        if alike and is_current(alike[0]):
+        if alike and has_separate_parts(alike[0]):
             return _edit_in_place(shutil.copyfile(alike[0], draft), add_to)
         with warnings.catch_warnings(action="ignore"):
             container = load(alike[0]) if alike else _container(data, path)
@@ -61,11 +61,13 @@ def _edit_in_place(path: Path, edit: Callable[[Any], None]) -> None:
         obs, stored = (held := backed(file)).obs, dict.fromkeys(held.obsm)
         edit(changed := SimpleNamespace(obs=obs, obs_names=obs.index, obsm=dict(stored)))
         write(file, "obs", changed.obs)
+        if "obsm" not in file:
+            write(file, "obsm", {})
         for key in stored.keys() - changed.obsm.keys():
             del file[f"obsm/{key}"]
         for key, value in changed.obsm.items():
             if value is not None:
-                write(file, f"obsm/{key}", value)
+                write(file["obsm"], key, value)
 
 
 def _container(data: MultiViewData, path: Path) -> Any:

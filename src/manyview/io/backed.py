@@ -3,6 +3,7 @@
 anndata's own backed mode loads every layer, and the counts are often in one.
 """
 
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +23,8 @@ class _Matrices(Mapping[str, Any]):
 
         kind = (item := self.group[key]).attrs.get("encoding-type")
         if kind == "dataframe":
-            return io.read_elem(item)
+            with warnings.catch_warnings(action="ignore", category=PendingDeprecationWarning):
+                return io.read_elem(item)  # which warns of each column of an early file
         return io.sparse_dataset(item) if kind in ("csr_matrix", "csc_matrix") else item
 
     def __iter__(self) -> Iterator[str]:

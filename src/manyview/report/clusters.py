@@ -176,20 +176,11 @@ def _axes(model: Any, data: MultiViewData) -> Iterator[Part]:
     if (table := model.axes(data, top=3)).empty:
         return
     shown = table[table["axis"].isin(table["axis"].unique()[:N_AXES])]
-    strongest = (
-        shown.dropna().sort_values("correlation", key=abs, ascending=False).groupby("axis").head(3)
-    )
-    words = (
-        strongest["view"]
-        + ": "
-        + strongest["feature"]
-        + strongest["correlation"].map(" ({:+.2f})".format)
-    )
-    listed = (
-        words.groupby(strongest["axis"])
-        .agg(", ".join)
-        .reset_index(name="features, with their correlation")
-    )
+    ranked = shown.dropna().sort_values("correlation", key=abs, ascending=False)
+    strongest = ranked.groupby("axis").head(3)
+    words = [f"{x.view}: {x.feature} ({x.correlation:+.2f})" for x in strongest.itertuples()]
+    by_axis = pd.Series(words, strongest["axis"], object).groupby("axis").agg(", ".join)
+    listed = by_axis.reset_index(name="features, with their correlation")
     text = (
         "How much of each view's variance each axis of the shared embedding explains, and the "
         "features that follow it most closely. An axis that several views share is the likeliest "

@@ -28,20 +28,22 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source) -> Contents:
-    if not stays_on_disk(source.path):
-        return contents(load(source.path), source.name, source.where, source.settings)
-    with library("h5py").File(source.path) as file:
-        return contents(backed(file), source.name, source.where, source.settings)
-
-
-def stays_on_disk(path: Path) -> bool:
-    """A large file does, if its parts can be read one by one."""
-    is_readable = is_current(path)
+    """A large file stays on disk. So does an early .h5mu file, which mudata 0.4 cannot open."""
+    path, about = source.path, (source.name, source.where, source.settings)
+    is_current = _is_current(path)
     check_room(path, n_cells := hdf5_cells(path))
-    return is_readable and is_large(n_cells)
+    if not (is_large(n_cells) if is_current else has_separate_parts(path)):
+        return contents(load(path), *about)
+    with library("h5py").File(path) as file:
+        return contents(backed(file), *about)
 
 
-def is_current(path: Path) -> bool:
+def has_separate_parts(path: Path) -> bool:
+    """Whether a file's matrices and tables can be read, and written, one by one."""
+    return path.suffix.lower() == ".h5mu" or _is_current(path)
+
+
+def _is_current(path: Path) -> bool:
     """Whether anndata 0.8 or later wrote a file."""
     library("anndata")
     with library("h5py").File(path) as file:

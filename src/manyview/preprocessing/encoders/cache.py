@@ -55,7 +55,8 @@ def _database() -> Iterator[sqlite3.Connection | None]:
         yield None
         return
     Path(folder).mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(Path(folder, "embeddings.sqlite"), 60)) as database, database:
+    path = Path(folder, "embeddings.sqlite")
+    with closing(sqlite3.connect(path, timeout=60)) as database, database:
         database.execute(
             "CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, vector BLOB)"
         )
