@@ -123,14 +123,16 @@ def gaps(make: Callable[[], Any]) -> Figures:
 
 
 def two_cores(make: Callable[[], Any]) -> Figures:
+    """By the clock, which other programs disturb; so each count's best of three runs is taken."""
     import torch
     from threadpoolctl import threadpool_limits
 
     seconds, training = [], synthetic.draw(10_000, 1)
-    for threads in (1, 2):
+    for threads in (1, 2) * 3:
         torch.set_num_threads(threads)
         with threadpool_limits(threads):
             start = time.perf_counter()
             make().fit(*training)
             seconds.append(time.perf_counter() - start)
-    return {"two cores over one, 10,000 rows": f"{seconds[0] / seconds[1]:.2f} times"}
+    ratio = min(seconds[::2]) / min(seconds[1::2])
+    return {"two cores over one, 10,000 rows": f"{ratio:.2f} times"}
