@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from manyview.data.events import read_events
 from manyview.data.matrices import Array
 from manyview.data.views import as_word
 from manyview.evaluation.statistics import SIGNIFICANT, holm
 from manyview.evaluation.survival import log_rank
 from manyview.messages import InputError, listing, quietly
-from manyview.outcomes.events import read_events
 
 MAX_NUMBERED_LEVELS = 5  # a column with no more distinct numbers is taken as categories
 DRAWS = 9999

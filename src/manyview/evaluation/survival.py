@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from manyview.data.events import read_events
 from manyview.data.matrices import Array
 from manyview.evaluation.statistics import holm
 from manyview.messages import InputError, listing
-from manyview.outcomes.events import read_events
 from manyview.outcomes.survival import kaplan_meier
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from manyview.data.events import require_events
 from manyview.data.views import Labels, MultiViewData, View, as_word
 from manyview.inspection.cells import odd_cells
 from manyview.messages import InputError, counted, listing
-from manyview.outcomes.events import require_events
 from manyview.outcomes.labels import encode_classes
 from manyview.preprocessing.summary import Summary
 

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from manyview.data.convert import default_name
+from manyview.data.events import read_events
 from manyview.data.join import has_names, join_views
 from manyview.data.labels import align
 from manyview.data.scverse import is_scverse, merged
@@ -28,7 +29,6 @@ from manyview.io.settings import LABEL_TABLES, PerView, Settings, flag
 from manyview.io.source import open_sources, view_name
 from manyview.io.wide import split_tables
 from manyview.messages import InputError, listing
-from manyview.outcomes.events import read_events
 from manyview.outcomes.labels import for_task
 
 

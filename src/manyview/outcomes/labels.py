@@ -5,10 +5,10 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from manyview.data.events import read_events
 from manyview.data.matrices import Array
 from manyview.data.views import Labels, as_word
 from manyview.messages import InputError, counted, warn
-from manyview.outcomes.events import read_events
 
 Task = Literal["classify", "regress", "survive"]
 

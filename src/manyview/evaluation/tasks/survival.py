@@ -1,13 +1,14 @@
 """Scoring predictions of the time to an event."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from scipy import integrate, stats
 
+from manyview.data.events import require_events
 from manyview.data.matrices import Array
 from manyview.data.views import Labels, MultiViewData
 from manyview.evaluation.adapter import SurvivalAdapter
@@ -15,20 +16,24 @@ from manyview.evaluation.cox import KaplanMeier, RidgeCox
 from manyview.evaluation.tasks.base import MODEL, Metric, Promise, Task, largest
 from manyview.messages import InputError, counted
 from manyview.outcomes.concordance import concordance_by_row
-from manyview.outcomes.events import require_events
 from manyview.outcomes.labels import survival_labels
-from manyview.outcomes.survival import kaplan_meier
+from manyview.outcomes.survival import kaplan_meier, survival_strata, survival_strata_names
 
 FOLLOWED = 0.1  # scores end where only this share is still followed, as the weights then grow wild
 N_TIMES = 25  # for the integral of the Brier score
 MAX_GROUPS, GROUP_SIZE = 5, 30  # a Kaplan-Meier estimate from fewer rows is too rough to compare
 
 
-def censoring_weights(time: Array, event: Array, at: Array) -> Array:
-    """1 / G(at), for the Kaplan-Meier curve G of censoring. At a tie, the event comes first."""
-    places = np.unique(time)
-    curve = kaplan_meier(2 * np.searchsorted(places, time) + ~event, ~event)
-    uncensored = curve.evaluate(2 * np.searchsorted(places, at, "right") - 1)
+def censoring_weights(time: Array, event: Array, at: Array, *, just_before: bool = False) -> Array:
+    """Return 1 / G(at), where G(t) is the Kaplan-Meier estimate that censoring comes after t.
+
+    An event that is tied with a censoring comes first, so its row is not at risk of that censoring.
+    An event at T is therefore seen with probability G(T-), which `just_before` gives.
+    """
+    distinct = np.unique(time)
+    order = 2 * np.searchsorted(distinct, time) + ~event
+    n_passed = np.searchsorted(distinct, at, "left" if just_before else "right")
+    uncensored = kaplan_meier(order, ~event).evaluate(2 * n_passed - 1)
     return np.divide(1, uncensored, out=np.zeros(len(at)), where=uncensored > 0)
 
 
@@ -52,15 +57,17 @@ def calibration_error(held: pd.DataFrame) -> float:
 
 @dataclass(frozen=True)
 class SurvivalAnalysis(Task):
-    """The strata are the censored times and the events.
+    """The strata are censored times and events; with little censoring, late and early events.
 
     Uno's C (Uno et al., 2011) and the Brier score (Graf et al., 1999) weigh each row by the inverse
     probability that it was not censored, among all the study's rows.
 
     Attributes:
         horizon: the time at which calibration is judged.
-        times: from the first event to the end of good follow-up.
-        row_weights, time_weights: 1 / G at each row's own time, and at each of `times`.
+        times: at which curves are scored: from the first event to the end of good follow-up,
+            both here and in training.
+        last_pair_time: the latest event that counts for Uno's C.
+        row_weights, time_weights: 1 / G just before each row's time, and at each of `times`.
     """
 
     name = "survive"
@@ -77,7 +84,9 @@ class SurvivalAnalysis(Task):
     time: Array
     event: Array
     horizon: float
+    is_horizon_given: bool
     times: Array
+    last_pair_time: float
     row_weights: Array
     time_weights: Array
 
@@ -89,6 +98,7 @@ class SurvivalAnalysis(Task):
     def of(cls, labels: Labels, coverage: float, horizon: float | None) -> Self:
         require_events(labels)
         time, event = labels["time"].to_numpy(float), labels["event"].to_numpy(bool)
+        is_horizon_given = horizon is not None
         if horizon is None:
             horizon = min(float(f"{np.median(time[event]):.2g}"), time.max())
         elif not 0 < horizon <= time.max():
@@ -99,14 +109,44 @@ class SurvivalAnalysis(Task):
         first = time[event].min()
         last = np.quantile(time[(time < time.max()) | (time <= first)], 1 - FOLLOWED)
         times = np.linspace(first, max(last, first), N_TIMES)
-        weights = (censoring_weights(time, event, at) for at in (time, times))
-        names = np.array(["censored", "event"], dtype=object)
-        return cls(event.astype(int), names, time, event, horizon, times, *weights)
+        return cls(
+            strata=survival_strata(time, event),
+            strata_names=survival_strata_names(event),
+            time=time,
+            event=event,
+            horizon=horizon,
+            is_horizon_given=is_horizon_given,
+            times=times,
+            last_pair_time=times[-1],
+            row_weights=censoring_weights(time, event, time, just_before=True),
+            time_weights=censoring_weights(time, event, times),
+        )
 
     @classmethod
     def of_cohort(cls, labels: Labels, model: Any, horizon: float | None) -> Self:
         model._check_unit(labels)
-        return super().of_cohort(labels, model, horizon)
+        task = super().of_cohort(labels, model, horizon)
+        return task._within(model._follow_up, "the model's training data")
+
+    def trained_on(self, training_sets: Sequence[Array]) -> Self:
+        follow_up = min(self.time[rows].max() for rows in training_sets)
+        return self._within(follow_up, "the training rows of some fold")
+
+    def _within(self, follow_up: float, source: str) -> Self:
+        """Return the task with no curve scored after `follow_up`, where a model has none."""
+        if self.is_horizon_given and self.horizon > follow_up:
+            raise InputError(
+                f"--horizon must be at most {follow_up:g}, the longest follow-up in {source}, not "
+                f"{self.horizon:g}. Survival after that cannot be predicted."
+            )
+        first, last = np.minimum(self.times[[0, -1]], follow_up)
+        times = np.linspace(first, last, N_TIMES)
+        return replace(
+            self,
+            horizon=min(self.horizon, float(follow_up)),
+            times=times,
+            time_weights=censoring_weights(self.time, self.event, times),
+        )
 
     @property
     def settings(self) -> dict[str, float]:
@@ -124,7 +164,7 @@ class SurvivalAnalysis(Task):
         """The share with the event by the horizon, weighted for censoring among these rows."""
         time, event = held["time"].to_numpy(), held["event"].to_numpy(bool)
         if time.max() >= self.horizon:
-            before = censoring_weights(time, event, np.nextafter(time, 0))
+            before = censoring_weights(time, event, time, just_before=True)
             had_it = (event & (time <= self.horizon)) * before
             yield Promise(
                 f"the mean chance of the event by {self.horizon:g}",
@@ -145,7 +185,7 @@ class SurvivalAnalysis(Task):
     def measure(self, model: Any, test: MultiViewData, rows: Array) -> dict[str, Array]:
         time, event, risk = self.time[rows], self.event[rows], model.predict(test)
         curves = model.predict_survival(test, [*self.times, self.horizon])
-        pair_weights = self.row_weights[rows] ** 2 * (time <= self.times[-1])
+        pair_weights = self.row_weights[rows] ** 2 * (time <= self.last_pair_time)
         return {
             "time": time,
             "event": event,

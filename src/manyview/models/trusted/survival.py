@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from manyview.data.events import require_events
 from manyview.data.matrices import Array
-from manyview.data.views import MultiViewData
+from manyview.data.views import Labels, MultiViewData, is_labelled
 from manyview.inspection.audit import Audit
 from manyview.messages import InputError, counted, warn
 from manyview.models.trusted.assessment import SurvivalAssessment
 from manyview.models.trusted.base import TrustedEstimator
 from manyview.outcomes.concordance import concordance
-from manyview.outcomes.events import require_events
 from manyview.outcomes.labels import survival_labels
-from manyview.outcomes.survival import Survival
+from manyview.outcomes.survival import Survival, survival_strata, survival_strata_names
 from manyview.stacking.recalibration import Recalibration
 from manyview.stacking.stacker import ViewScores
 
@@ -58,12 +58,13 @@ class TrustedSurvival(TrustedEstimator):
     def predict_survival(
         self, X: Any, times: Sequence[float] | Array, *, batches: Any = None
     ) -> Array:
-        """(n, times) the probability of being free of the event after each of the times."""
+        """(n, times) the probability of being free of the event after each of the times.
+
+        It is NaN at a time beyond the longest follow-up in training, of which nothing is known.
+        """
         X = self._in_batches(X, batches)
         fused, at = list(self._fused(X)), self._check_times(times)
-        return np.concatenate(
-            [self._outcome.curves(self._calibrated(scores), at) for scores in fused]
-        )
+        return np.concatenate([self._curves(self._calibrated(scores), at) for scores in fused])
 
     def assess(
         self, X: Any, *, times: Sequence[float] | Array = (), batches: Any = None
@@ -75,7 +76,7 @@ class TrustedSurvival(TrustedEstimator):
             found = self.meta_learner_.fusion(views, presence)
             fields = self._view_fields(chunk, views, presence, found)
             fields["median_time"] = self._outcome.median(scores := self._calibrated(found.mixture))
-            chunks.append(fields | {"survival": self._outcome.curves(scores, at)})
+            chunks.append(fields | {"survival": self._curves(scores, at)})
         fields = SurvivalAssessment._join(chunks, self.schema_.given_order)
         return SurvivalAssessment(**fields, times=at)._of(X, self.schema_)
 
@@ -98,7 +99,23 @@ class TrustedSurvival(TrustedEstimator):
 
     @property
     def _strata_names(self) -> Array:
-        return np.array(["censored", "event"], dtype=object)
+        return survival_strata_names(self.labels_seen_[:, 1].astype(bool))
+
+    @property
+    def _follow_up(self) -> float:
+        """The longest time for which a training sample was followed."""
+        return float(self.labels_seen_[:, 0].max())
+
+    def _curves(self, scores: Tensor, times: Array) -> Array:
+        return np.where(times <= self._follow_up, self._outcome.curves(scores, times), np.nan)
+
+    def _strata(self, labels: Labels) -> Array:
+        known = is_labelled(labels)
+        time = labels["time"][known].to_numpy(float)
+        event = labels["event"][known].to_numpy(bool)
+        strata = np.zeros(len(labels), int)
+        strata[known] = survival_strata(time, event)
+        return strata
 
     def _audit_columns(self, audit: Audit, rows: Array) -> dict[str, Array]:
         time, event = self.labels_seen_[rows].T
@@ -163,9 +180,10 @@ class TrustedSurvival(TrustedEstimator):
         at = pd.to_numeric(pd.Series(np.ravel(times)), errors="coerce").to_numpy(float)
         if not (at >= 0).all():
             raise InputError(f"`times` must be numbers, 0 or more, not {times!r}.")
-        if (at > (last := self.labels_seen_[:, 0].max())).any():
+        if (at > self._follow_up).any():
             warn(
-                f"No training sample was followed beyond a time of {last:g}, so the curves are "
-                "held level from there, and overstate survival. Check the unit of the times."
+                f"No training sample was followed beyond a time of {self._follow_up:g}, so "
+                "survival after that is unknown, and is given as a missing value. Check the unit "
+                "of the times."
             )
         return at
