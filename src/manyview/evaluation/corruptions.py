@@ -29,13 +29,22 @@ def hide(data: MultiViewData, hit: Array) -> MultiViewData:
 
 
 def choose_donors(present: Array, labels: Array, hit: Array, rng: np.random.Generator) -> Array:
-    """(n, V) the row from which each view is to come: where hit, one of another class."""
+    """Return (n, V) the row from which each view is to come.
+
+    Where a view is hit, that is a row of another class; or any other row, if none of another class
+    has the view.
+    """
     donors = np.tile(np.arange(len(labels))[:, None], present.shape[1])
     for v in range(present.shape[1]):
-        for k in np.unique(labels[hit[:, v]]):
-            rows, pool = hit[:, v] & (labels == k), np.flatnonzero(present[:, v] & (labels != k))
-            if len(pool):
-                donors[rows, v] = rng.choice(pool, rows.sum())
+        having = np.flatnonzero(present[:, v])
+        for label in np.unique(labels[hit[:, v]]):
+            rows = np.flatnonzero(hit[:, v] & (labels == label))
+            other_classes = having[labels[having] != label]
+            if len(other_classes):
+                donors[rows, v] = rng.choice(other_classes, len(rows))
+            elif len(having) > 1:
+                steps = rng.integers(1, len(having), len(rows))  # never 0, which is the row itself
+                donors[rows, v] = having[(np.searchsorted(having, rows) + steps) % len(having)]
     return donors
 
 

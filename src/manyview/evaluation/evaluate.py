@@ -107,6 +107,8 @@ def evaluate(
         folds = given.batches
     made = make_folds(folds, repeats, given, rows, task, subjects, rng)
     task = task.judged_on(np.concatenate([fold.test for fold in made]))
+    pooled = pool_folds(made, task, rng)
+    task = task.trained_on([fold.train for fold in (*made, *pooled)])
     ours = model if isinstance(model, SupervisedEstimator) else task.adapter(model)
     data = ours._readable(data)
     encodings = [
@@ -116,7 +118,6 @@ def evaluate(
     embedded = _embeddings(encodings, by_name, ours._pretrained)
     study = Study(ours, data, task, subjects, _reference(reference, data.view_names), embedded)
 
-    pooled = pool_folds(made, task, rng)
     diagnosed = [fold for fold in pooled or made if diagnose and fold.repeat == 1]
     work: list[Callable[[], Any]] = [
         partial(run_trial, study, fold, fold in diagnosed, int(rng.integers(2**63)))

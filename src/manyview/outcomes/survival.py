@@ -12,11 +12,31 @@ from manyview.outcomes.gaussian import Gaussian
 from manyview.parts import part
 
 FAR = 30.0  # stands for an infinite z, whose gradient would not be a number
+LITTLE_CENSORING = 0.1  # below this share, the censored rows are too few to contrast with events
 
 
 def kaplan_meier(time: Array, event: Array) -> Any:
     """SciPy's estimate of the survival curve, with `evaluate`, `quantiles` and `probabilities`."""
     return stats.ecdf(stats.CensoredData.right_censored(time, ~event)).sf
+
+
+def has_little_censoring(event: Array) -> bool:
+    """Return whether so few times are censored that strata must go by the time instead."""
+    return bool(np.mean(~event) < LITTLE_CENSORING)
+
+
+def survival_strata(time: Array, event: Array) -> Array:
+    """Return (n,) 1 for an event and 0 for a censored time; with little censoring, 1 if early."""
+    if not has_little_censoring(event):
+        return event.astype(int)
+    outcome = Survival.fit(time, event)
+    return outcome.strata(outcome.encode(time, event))
+
+
+def survival_strata_names(event: Array) -> Array:
+    """Return the names of strata 0 and 1."""
+    names = ["late event", "early event"] if has_little_censoring(event) else ["censored", "event"]
+    return np.array(names, dtype=object)
 
 
 @part("survival")
@@ -69,8 +89,16 @@ class Survival(Gaussian):
         return np.append(self.times, np.nan)[reached]
 
     def strata(self, y: Tensor) -> Array:
-        """0 for a censored time, and 1 for an event, but for one that ends the curve."""
-        return (y[:, 1] < FAR).long().numpy()
+        """Return 1 for an event, and 0 for a censored time or an event that ends the curve.
+
+        Where nearly all rows have the event, 1 is kept for those in the earlier half.
+        """
+        low, high = y.numpy().T
+        is_event = high < FAR
+        if not has_little_censoring(is_event):
+            return is_event.astype(np.int64)
+        quantile = (special.ndtr(low) + special.ndtr(high)) / 2  # the middle of the curve's step
+        return (is_event & (quantile < 0.5)).astype(np.int64)
 
     def targets(self, y: Tensor) -> Tensor:
         """E[z | the interval], as in the normal-scores form of the log-rank test."""

@@ -1,7 +1,7 @@
 """The base of the three tasks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -154,6 +154,10 @@ class Task(ABC):
 
     def judged_on(self, rows: Array) -> Self:
         """The task, once it is known which rows are held out."""
+        return self
+
+    def trained_on(self, training_sets: Sequence[Array]) -> Self:
+        """Return the task, once it is known on which rows each fold trains."""
         return self
 
     def support(self, model: Any, test: MultiViewData, rows: Array) -> Array:
