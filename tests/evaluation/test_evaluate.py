@@ -118,7 +118,7 @@ def test_planted_features_and_their_view_come_out_on_top(form):
     assert top.to_dict() == {"18": 1, "2501": 0}
     lost = result.views.set_index("view")["lost"]
     assert lost["wide"] > 0.3 > 0.05 > lost["noise"]
-    assert "Leaving out a view costs accuracy: 'wide'" in said(result)
+    assert "Leaving out a view costs AUROC: 'wide'" in said(result)
 
 
 def test_features_that_act_only_together_are_found_too():
@@ -196,8 +196,26 @@ def test_repeats_deal_new_stratified_folds():
     assert table["fold"][:90].tolist() != table["fold"][90:].tolist()
 
 
-def test_folds_that_split_a_group_get_a_warning():
-    with pytest.warns(mv.ManyviewWarning, match="flatters"):
+@pytest.mark.parametrize("are_copies", [False, True], ids=["groups", "duplicates"])
+def test_given_folds_do_not_train_on_a_subject_that_they_test(are_copies, caplog):
+    rng, subject = np.random.default_rng(0), np.arange(200) // 2
+    X = rng.normal(size=(100, 10))[subject]
+    if not are_copies:
+        X += 0.01 * rng.normal(size=X.shape)
+    with caplog.at_level("INFO", "manyview"):
+        result = scores_of(
+            KNeighborsClassifier(1),
+            {"a": X},
+            rng.integers(2, size=100)[subject],
+            groups=None if are_copies else subject,
+            folds=np.arange(200) % 5,
+        )
+    assert result.scores.loc["model", "accuracy"] < 0.65
+    assert "Left out of training" in caplog.text
+
+
+def test_folds_that_split_every_group_are_refused():
+    with pytest.raises(mv.InputError, match="keep each group together"):
         scores_of(LogisticRegression(), folds=np.arange(90) % 2, groups=np.arange(90) // 2)
 
 

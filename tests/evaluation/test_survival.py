@@ -31,21 +31,33 @@ class TrueModel:
 @pytest.mark.parametrize(
     ("rounding", "expected"),
     [
-        (np.asarray, [0.7184115523, 0.7201309948, 0.1528596534, 0.1352604253]),
-        (np.ceil, [0.7206800086, 0.7225952825, 0.1579193370, 0.1319745302]),
+        (
+            np.asarray,
+            {
+                "harrell_c": 0.7184115523,
+                "uno_c": 0.7201309948,
+                "integrated_brier": 0.1528596534,
+                "log_rank": 0.1352604253,
+            },
+        ),
+        (np.ceil, {"harrell_c": 0.7206800086, "log_rank": 0.1319745302}),
     ],
     ids=["exact", "tied"],
 )
 def test_metrics_equal_those_of_scikit_survival_and_lifelines(rounding, expected):
-    """The first three figures are scikit-survival 0.28.0's, and the last is lifelines 0.30.3's."""
+    """The scores are scikit-survival 0.28.0's, and the log-rank test is lifelines 0.30.3's.
+
+    scikit-survival weights an event by G(T), so its weighted scores serve only without ties.
+    """
     rng = np.random.default_rng(0)
     risk = rng.normal(size=120).round(1)
     due, left = rng.exponential(20 * np.exp(-risk)), rng.exponential(40, 120)
     time, event = rounding(np.minimum(due, left)), due < left
     task = SurvivalAnalysis.of(pd.DataFrame({"time": time, "event": event}), 0.9, None)
     rows = task.measure(TrueModel(), risk, np.arange(120))
-    found = [rows[name].mean() for name in ("harrell_c", "uno_c", "integrated_brier")]
-    assert [*found, log_rank(time, event, np.arange(120) % 3)] == pytest.approx(expected)
+    figures = {name: values.mean() for name, values in rows.items()}
+    figures["log_rank"] = log_rank(time, event, np.arange(120) % 3)
+    assert {name: figures[name] for name in expected} == pytest.approx(expected)
 
 
 @given(seeds, st.integers(8, 70))
@@ -99,7 +111,7 @@ def test_events_are_read_as_people_write_them(words):
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ("tr", "Which value means"),
+        ("tr", "(?i)which value means"),
         ("et", "must be numbers"),
         ("ne", "never negative"),
         ("tx", "no column"),

@@ -1,7 +1,7 @@
 """`manyview validate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -9,6 +9,9 @@ import manyview
 from manyview.cli import options, reading
 from manyview.cli.evaluate import FILES, write_evaluation
 from manyview.messages import InputError, notify
+
+if TYPE_CHECKING:
+    from manyview.data.views import MultiViewData
 
 
 @reading.reads_data
@@ -60,6 +63,20 @@ def validate(
     with together():
         write_evaluation(result, output)
         if calibrated:
-            model.calibrate(views).save(calibrated)
+            model.calibrate(_without_training_rows(model, views)).save(calibrated)
     if calibrated:
         notify(f"Saved a calibrated copy as {calibrated}. The report is of the model as it was.")
+
+
+def _without_training_rows(model: Any, views: "MultiViewData") -> "MultiViewData":
+    """Return the samples that the model was not fitted on, which alone can calibrate."""
+    from manyview.evaluation.overlap import find_overlap
+
+    cohort = model._conform_quietly(views)
+    is_fitted = find_overlap(model, cohort).fitted
+    if is_fitted.all():
+        raise InputError(
+            "The model was fitted on all of these samples, so they cannot calibrate it. Give other "
+            "samples, or leave out --calibrated."
+        )
+    return views.take(~is_fitted)

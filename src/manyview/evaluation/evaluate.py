@@ -18,8 +18,16 @@ from manyview.data.views import MultiViewData, View
 from manyview.evaluation import tables
 from manyview.evaluation.associations import relate
 from manyview.evaluation.findings import findings
-from manyview.evaluation.folds import make_folds, pool_folds
+from manyview.evaluation.folds import make_folds
 from manyview.evaluation.parallel import run_tasks
+from manyview.evaluation.record import (
+    BatchRecord,
+    ModelRecord,
+    RunRecord,
+    count_groups,
+    pretrained_encoders,
+    seeds_in,
+)
 from manyview.evaluation.result import Evaluation
 from manyview.evaluation.tasks import task_of
 from manyview.evaluation.tasks.base import MODEL
@@ -67,7 +75,8 @@ def evaluate(
         views: how the columns of one table divide into views, if the model does not say.
         folds: a number of stratified folds; a scikit-learn splitter; the name of each sample's
             fold, where `train` is never held out; pairs of training and test positions; or
-            `batches`, to leave one batch out at a time.
+            `batches`, to leave one batch out at a time. A fold does not train on rows whose group
+            or duplicate it tests.
         repeats: how many times to draw a number of folds anew.
         diagnose: whether to measure views, stress tests, features and the audit. That takes one
             more fit for each view and fold.
@@ -103,11 +112,9 @@ def evaluate(
     data, model = given.take(rows), _seeded(model, random_state)
     coverage, subjects = parameters.get("coverage", 0.9), _subjects(data)
     task = kind.of(data.y, coverage, horizon)
-    if isinstance(folds, str) and folds == "batches" and given.batches is not None:
-        folds = given.batches
-    made = make_folds(folds, repeats, given, rows, task, subjects, rng)
+    plan = make_folds(folds, repeats, given, rows, task, subjects, rng)
+    made, pooled = plan.folds, plan.pooled
     task = task.judged_on(np.concatenate([fold.test for fold in made]))
-    pooled = pool_folds(made, task, rng)
     task = task.trained_on([fold.train for fold in (*made, *pooled)])
     ours = model if isinstance(model, SupervisedEstimator) else task.adapter(model)
     data = ours._readable(data)
@@ -131,14 +138,25 @@ def evaluate(
     own = trials[: len(made)]
     held_out, ranked = tables.held_out(own), tables.held_out(trials[len(made) :] or own)
     scores, errors = tables.scores(task, held_out, ranked, rng)
-    gains = tables.gains(task, ranked if task.metrics[task.primary].is_pairwise else held_out, rng)
-    left_out, added = tables.views(study, trials, rng), tables.added(study, trials, rng)
+    score = task.comparison_score(ranked[MODEL])
+    gains = tables.gains(score, ranked if task.metrics[score.name].is_pairwise else held_out, rng)
+    left_out = tables.views(study, score, trials, rng)
+    added = tables.added(study, score, trials, rng)
     tables.adjust(gains, left_out, added)
-    predictions = tables.predictions(task, made, own, rows)
+    predictions = tables.predictions(task, made, own, rows, given.samples)
     about, wrong = tables.errors_by_subject(task, data, held_out[MODEL])
     words, pictures = examples(encodings, by_name, ours._pretrained, task.strata)
     for table in (words, pictures):
         table["group"] = task.strata_names[table["group"].to_numpy(int)]
+    n_embedded_texts = sum(encoding.source is not None for encoding in encodings)
+    record = RunRecord(
+        n_samples=len(rows),
+        n_groups=count_groups(data),
+        model=ModelRecord(len(data.views) + n_embedded_texts, pretrained_encoders(encodings)),
+        seeds=seeds_in(model.get_params()),
+        batches=BatchRecord.of_folds(data, [(fold.train, fold.test) for fold in made]),
+        folds=plan.record,
+    )
     result = Evaluation(
         words=words,
         pictures=pictures,
@@ -158,17 +176,20 @@ def evaluate(
             "method": type(model).__name__,
             "task": task.name,
             "parameters": model.get_params(deep=False),
-            "n_samples": len(rows),
-            "n_groups": None if given.groups is None else int(subjects.max()) + 1,
+            "n_samples": record.n_samples,
+            "n_groups": record.n_groups,
             "n_batches": None if data.batches is None else data.batches.nunique(),
             "views": {view.name: view.width for view in data.views},
             "reference": study.reference,
-            "folds": max(fold.number for fold in made),
+            "compared_by": score.name,
+            "folds": plan.record.n_folds,
             "repeats": repeats,
             **task.settings,
             "seed": random_state,
         },
         _task=task,
+        _record=record,
+        _compared_by=score,
         _held_out=held_out,
         _ranked=ranked,
         _folds=tables.by_fold(task, made, own),
@@ -216,4 +237,6 @@ def _audit(study: Study) -> pd.DataFrame:
     cache.remember(study.embeddings)
     audit = clone(study.model).fit(study.data).audit_
     shown = ["sample", "label", "time", "event", "prediction", "risk", "doubt", "suspect"]
-    return audit[audit["flagged"]].filter(shown)
+    flagged = audit[audit["flagged"]].filter(shown)
+    samples = study.data.samples.unique()
+    return tables.indexed(flagged, samples[samples.get_indexer(flagged["sample"].to_numpy())])

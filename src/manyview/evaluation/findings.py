@@ -21,14 +21,20 @@ def beats_chance(result: Evaluation) -> bool:
 
 
 def validation_findings(result: Evaluation, drift: Drift) -> list[str]:
-    found = [
-        _headline(result),
-        *["That is not clearly better than chance."] * (not beats_chance(result)),
-    ]
-    if n_seen := result.settings["n_in_training"]:
-        found.insert(
-            0,
-            f"Training seems to have had {n_seen:,} of these samples, which flatters every score.",
+    record = result._record
+    if record.scores_training_rows:
+        return [
+            "This is no validation: the model was fitted or calibrated on all of these samples. "
+            "These are training scores, which flatter it. Validate it on other samples.",
+            _headline(result),
+        ]
+    found = [_headline(result)]
+    if not beats_chance(result):
+        found.append(f"That is not clearly better than chance, by {_against_chance(result)}.")
+    if record.n_in_training:
+        found.append(
+            f"The scores leave out {counted(record.n_in_training, 'sample')} that the model had "
+            "learnt from."
         )
     for row in result.promises.itertuples():
         figures = f"{row.observed:.1%}, for a promised {row.promised:.1%}"
@@ -57,13 +63,20 @@ def validation_findings(result: Evaluation, drift: Drift) -> list[str]:
 
 
 def _headline(result: Evaluation) -> str:
+    task, score = result._task, result._task.primary
+    value = result.scores.loc[MODEL, score.name]
+    error = result.errors.loc[MODEL, score.name]
+    low, high = task.interval(value, error, len(result._wrong))
+    likely = f"likely range {score.show(low)} to {score.show(high)}"
+    headline = task.headline(result.scores, result._record.scored_samples, likely)
+    return f"{result.settings['method']} {headline}"
+
+
+def _against_chance(result: Evaluation) -> str:
+    """Name the metrics that `beats_chance` tests."""
     task = result._task
-    value, error = (table.loc[MODEL, task.primary] for table in (result.scores, result.errors))
-    low, high = map(task.show, task.interval(value, error, len(result._wrong)))
-    return (
-        f"{result.settings['method']} "
-        f"{task.headline(result.scores, f'likely range {low} to {high}')}"
-    )
+    tested = result.scores.loc[MODEL, list(task.chance(result._held_out[MODEL]))].dropna()
+    return " or ".join(task.metrics[name].heading for name in tested.index) or task.primary.noun
 
 
 def findings(result: Evaluation) -> list[str]:
@@ -71,8 +84,9 @@ def findings(result: Evaluation) -> list[str]:
     if not beats_chance(result):
         return [
             first,
-            "That is no better than chance: on this many samples, the model shows no sign of "
-            "predicting the labels. Do not use it, and do not read its features as findings.",
+            f"That is no better than chance, by {_against_chance(result)}: on this many samples, "
+            "the model shows no sign of predicting the labels. Do not use it, and do not read its "
+            "features as findings.",
             *_of_metadata(result),
         ]
     return [
@@ -87,54 +101,63 @@ def findings(result: Evaluation) -> list[str]:
 
 
 def _of_simple_model(result: Evaluation) -> str:
-    task = result._task
-    gain, p = result.gains.loc[task.simple, ["gain", "p_adjusted"]]
-    score = task.show(result.scores.loc[task.simple, task.primary])
-    simple, by = f"simple {task.simple} on all views ({score})", task.show_gap(gain)
+    name, score = result._task.simple, result._compared_by
+    gain, p = result.gains.loc[name, ["gain", "p_adjusted"]]
+    value = score.show(result.scores.loc[name, score.name])
+    simple = f"simple {name} on all views ({score.noun} {value})"
+    by = score.show_gap(gain)
     if p >= SIGNIFICANT:
         return f"A {simple} is as good, as far as this many samples can tell ({p_equals(p)})."
     if gain > 0:
         return f"It is better than a {simple}, by {by} ({p_equals(p)})."
-    return f"A {simple} is better, by {by} ({p_equals(p)}). Prefer it if {task.noun} is all."
+    return f"A {simple} is better, by {by} ({p_equals(p)}). Prefer it if {score.noun} is all."
 
 
 def _of_best_view(result: Evaluation) -> Iterator[str]:
-    scores = result.scores[result._task.primary]
-    if names := [name for name in result.settings["views"] if alone(name) in scores]:
-        best = max(names, key=lambda name: scores[alone(name)])
+    score = result._compared_by
+    values = result.scores[score.name]
+    if names := [name for name in result.settings["views"] if alone(name) in values]:
+        best = max(names, key=lambda name: values[alone(name)])
         gain, p = result.gains.loc[alone(best), ["gain", "p_adjusted"]]
         clear = "falls clearly short" if gain > 0 else "does better"
         verdict = clear if p < SIGNIFICANT else "is not clearly different"
-        score = result._task.show(scores[alone(best)])
-        yield f"The best single view, {best!r}, {verdict} by itself ({score})."
+        value = score.show(values[alone(best)])
+        yield f"The best single view, {best!r}, {verdict} by itself ({score.noun} {value})."
 
 
 def _of_reference(result: Evaluation) -> Iterator[str]:
-    task, each, every = result._task, result.added[:-1], result.added.iloc[-1]
-    before, after = (task.show(every[f"{task.primary}_{side}"]) for side in ("without", "with"))
-    change = f"{'add' if every['gain'] > 0 else 'cost'} {task.show_gap(every['gain'])}"
-    verdict = change if every["p_adjusted"] < SIGNIFICANT else "add nothing clear"
-    useful = each["view"][(each["p_adjusted"] < SIGNIFICANT) & (each["gain"] > 0)]
-    singly = f" Added singly, {listing(useful)} clearly {'help' + 's' * (len(useful) == 1)}."
-    yield (
-        f"To {result.settings['reference']!r} alone, the other views {verdict}: {task.noun} goes "
-        f"from {before} to {after} ({p_equals(every['p_adjusted'])}).{singly * bool(len(useful))}"
+    score = result._compared_by
+    singly, together = result.added[:-1], result.added.iloc[-1]
+    before = score.show(together[f"{score.name}_without"])
+    after = score.show(together[f"{score.name}_with"])
+    verdict = "add nothing clear"
+    if together["p_adjusted"] < SIGNIFICANT:
+        verdict = f"{'add' if together['gain'] > 0 else 'cost'} {score.show_gap(together['gain'])}"
+    finding = (
+        f"To {result.settings['reference']!r} alone, the other views {verdict}: {score.noun} goes "
+        f"from {before} to {after} ({p_equals(together['p_adjusted'])})."
     )
+    useful = singly["view"][(singly["p_adjusted"] < SIGNIFICANT) & (singly["gain"] > 0)]
+    if len(useful):
+        verb = "helps" if len(useful) == 1 else "help"
+        finding += f" Added singly, {listing(useful)} clearly {verb}."
+    yield finding
 
 
 def _of_views(result: Evaluation) -> Iterator[str]:
     if result.views.empty:
         return
-    task, ranked = result._task, result.views.sort_values("lost", ascending=False)
+    score = result._compared_by
+    ranked = result.views.sort_values("lost", ascending=False)
     needed = ranked[(ranked["p_adjusted"] < SIGNIFICANT) & (ranked["lost"] > 0)]
     spare = ranked["view"][~ranked["view"].isin(needed["view"])]
     if needed.empty:
-        yield f"No one view is shown to be needed: leaving out any one costs no clear {task.noun}."
+        yield f"No one view is shown to be needed: leaving out any one costs no clear {score.noun}."
         return
-    costs = ", ".join(f"{row.view!r} {task.show_gap(row.lost)}" for row in needed[:4].itertuples())
-    which = "any one of " * (len(spare) > 1)
+    costs = ", ".join(f"{row.view!r} {score.show_gap(row.lost)}" for row in needed[:4].itertuples())
+    which = "any one of " if len(spare) > 1 else ""
     rest = f" No clear loss comes from leaving out {which}{listing(spare)}." if len(spare) else ""
-    yield f"Leaving out a view costs {task.noun}: {costs}.{rest}"
+    yield f"Leaving out a view costs {score.noun}: {costs}.{rest}"
 
 
 def _of_doubts(doubts: pd.DataFrame) -> Iterator[str]:

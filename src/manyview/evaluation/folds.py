@@ -1,7 +1,7 @@
 """Which rows train and which are held out."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from numbers import Integral
 from typing import Any, Protocol, runtime_checkable
@@ -11,10 +11,11 @@ import pandas as pd
 
 from manyview.data.labels import align
 from manyview.data.matrices import Array
-from manyview.data.subjects import stratified_folds
+from manyview.data.subjects import number_groups, stratified_folds
 from manyview.data.views import MultiViewData
+from manyview.evaluation.record import FoldKind, FoldRecord
 from manyview.evaluation.tasks.base import Task
-from manyview.messages import InputError, counted, warn
+from manyview.messages import InputError, counted, notify
 from manyview.models.rules import COUNT
 
 Split = tuple[Array, Array]
@@ -38,6 +39,15 @@ class Fold:
     test: Array
 
 
+@dataclass(frozen=True)
+class FoldPlan:
+    """The folds, the larger ones that `pool_folds` adds, and the record of how all were made."""
+
+    folds: list[Fold]
+    pooled: list[Fold]
+    record: FoldRecord
+
+
 def make_folds(
     folds: Any,
     repeats: int,
@@ -46,27 +56,49 @@ def make_folds(
     task: Task,
     subjects: Array,
     rng: np.random.Generator,
-) -> list[Fold]:
-    """The folds that `evaluate` describes, for the `rows` of `given` that can be evaluated."""
+) -> FoldPlan:
+    """Make the folds that `evaluate` describes, for the `rows` of `given` that can be evaluated."""
     COUNT.check("repeats", repeats)
-    labels = task.strata
+    kind: FoldKind
     if isinstance(folds, Integral):
-        rounds = [_drawn(int(folds), labels, subjects, rng) for _ in range(repeats)]
+        kind = "drawn"
+        rounds = [_drawn(int(folds), task.strata, subjects, rng) for _ in range(repeats)]
     elif repeats > 1:
         raise InputError("Folds that you give cannot be repeated. Give a number of folds instead.")
+    elif isinstance(folds, str) and folds == "batches" and given.batches is not None:
+        kind = "batches"
+        rounds = [_listed(given.batches, given, rows)]
     elif isinstance(folds, Splitter) and not isinstance(folds, str):
+        kind = "splitter"
         back = np.argsort(rows)  # a splitter may count on the order of the rows, as in time
         groups = None if given.groups is None else subjects[back]
-        rounds = [[(back[a], back[b]) for a, b in folds.split(back, labels[back], groups)]]
+        rounds = [[(back[a], back[b]) for a, b in folds.split(back, task.strata[back], groups)]]
     else:
+        kind = "given"
         rounds = [_listed(folds, given, rows)]
-    made = [
+    asked = [
         Fold(r + 1, f + 1, train, test)
         for r, splits in enumerate(rounds)
         for f, (train, test) in enumerate(split for split in splits if len(split[1]))
     ]
-    _check(made, task, subjects)
-    return made
+    _check(asked, task)
+    made, n_purged = _purge(asked, task, subjects)
+    pooled = pool_folds(made, task, rng)
+
+    n_units = len(rows)
+    if given.groups is not None:
+        n_units = number_groups(given.groups.iloc[rows]).max() + 1
+    record = FoldRecord(
+        kind=kind,
+        splitter=type(folds).__name__ if kind == "splitter" else None,
+        n_folds=max(fold.number for fold in made),
+        repeats=repeats,
+        n_held_out=len(np.unique(np.concatenate([fold.test for fold in made]))),
+        n_duplicates=int(n_units - len(np.unique(subjects))),
+        n_purged=n_purged,
+        n_pooled=len(pooled),
+    )
+    return FoldPlan(made, pooled, record)
 
 
 def pool_folds(folds: list[Fold], task: Task, rng: np.random.Generator) -> list[Fold]:
@@ -121,7 +153,7 @@ def _by_name(names: pd.Series) -> list[Split]:
     return [(np.flatnonzero(codes != f), np.flatnonzero(codes == f)) for f in range(max(codes) + 1)]
 
 
-def _check(folds: list[Fold], task: Task, subjects: Array) -> None:
+def _check(folds: list[Fold], task: Task) -> None:
     if not folds:
         raise InputError("The folds hold out no labelled sample. Check their sample names.")
     for fold in folds:
@@ -130,8 +162,27 @@ def _check(folds: list[Fold], task: Task, subjects: Array) -> None:
                 f"Fold {fold.number} leaves {task.too_little} to train on. Each kind of outcome "
                 "must have samples, of different groups, in several folds."
             )
-    if any(np.isin(subjects[fold.test], subjects[fold.train]).any() for fold in folds):
-        warn(
-            "Some fold has one sample, its duplicate or its group among both its training and its "
-            "test rows, which flatters the scores."
+
+
+def _purge(folds: list[Fold], task: Task, subjects: Array) -> tuple[list[Fold], int]:
+    """Drop from each fold's training rows those of a subject that it tests, and count such rows."""
+    purged_folds = []
+    was_purged = np.zeros(len(subjects), bool)
+    for fold in folds:
+        is_tested = np.isin(subjects[fold.train], subjects[fold.test])
+        train = fold.train[~is_tested]
+        if not task.can_learn(train):
+            raise InputError(
+                f"Fold {fold.number} has groups or duplicate rows among both its training and its "
+                f"test rows. Without them it leaves {task.too_little} to train on. Give folds that "
+                "keep each group together, or a number of folds (--folds 5)."
+            )
+        was_purged[fold.train[is_tested]] = True
+        purged_folds.append(replace(fold, train=train))
+    n_purged = int(was_purged.sum())
+    if n_purged:
+        notify(
+            "Left out of training, in each fold that tests their group or a duplicate of them: "
+            f"{counted(n_purged, 'row')}."
         )
+    return purged_folds, n_purged

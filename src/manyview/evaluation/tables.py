@@ -10,7 +10,7 @@ from manyview.data.views import MultiViewData
 from manyview.evaluation import importance
 from manyview.evaluation.folds import Fold
 from manyview.evaluation.statistics import bootstrap, holm, mean_and_error, paired_test
-from manyview.evaluation.tasks.base import MODEL, Task
+from manyview.evaluation.tasks.base import MODEL, Score, Task
 from manyview.evaluation.trial import Study, Trial, ViewSet
 
 HeldOut = Mapping[str, pd.DataFrame]  # by model, a table with a row for each held-out row
@@ -38,28 +38,36 @@ def scores(
     return values, errors
 
 
-def gains(task: Task, held: HeldOut, rng: np.random.Generator) -> pd.DataFrame:
-    own, subjects = held[MODEL][task.primary], held[MODEL]["subject"].to_numpy()
+def gains(score: Score, held: HeldOut, rng: np.random.Generator) -> pd.DataFrame:
+    """Compare the model with each rival, on the same rows."""
+    model = held[MODEL]
+    subjects = model["subject"].to_numpy()
     rows = {
-        name: _compare((own - rival[task.primary]).to_numpy(), subjects, rng)
+        name: _compare((model[score.name] - rival[score.name]).to_numpy(), subjects, rng)
         for name, rival in held.items()
         if name != MODEL
     }
     return pd.DataFrame.from_dict(rows, "index", columns=["gain", "error", "p_value"])
 
 
-def views(study: Study, trials: list[Trial], rng: np.random.Generator) -> pd.DataFrame:
+def views(
+    study: Study, score: Score, trials: list[Trial], rng: np.random.Generator
+) -> pd.DataFrame:
+    """Compare the model on all the views with that on all but one."""
     every = frozenset(study.data.view_names)
     pairs = {view: (every, others) for view, others in study.left_out.items()}
-    names = ["view", f"{study.task.primary}_without", "lost", "error", "p_value"]
-    return _refits(pairs, trials, rng).drop(columns="with").set_axis(names, axis=1)
+    table = _refits(pairs, study.task, score, trials, rng)
+    same_in_every_row = [column for column in table if column.endswith("_with")]
+    return table.drop(columns=same_in_every_row).rename(columns={"gain": "lost"})
 
 
-def added(study: Study, trials: list[Trial], rng: np.random.Generator) -> pd.DataFrame:
-    pairs = {view: (both, frozenset([str(study.reference)])) for view, both in study.added.items()}
-    metric = study.task.primary
-    names = ["view", f"{metric}_with", f"{metric}_without", "gain", "error", "p_value"]
-    return _refits(pairs, trials, rng).set_axis(names, axis=1)
+def added(
+    study: Study, score: Score, trials: list[Trial], rng: np.random.Generator
+) -> pd.DataFrame:
+    """Compare the model on the reference view with that on the reference and other views."""
+    reference = frozenset([str(study.reference)])
+    pairs = {view: (both, reference) for view, both in study.added.items()}
+    return _refits(pairs, study.task, score, trials, rng)
 
 
 def adjust(*comparisons: pd.DataFrame) -> None:
@@ -71,17 +79,29 @@ def adjust(*comparisons: pd.DataFrame) -> None:
 
 
 def _refits(
-    pairs: Mapping[str, tuple[ViewSet, ViewSet]], trials: list[Trial], rng: np.random.Generator
+    pairs: Mapping[str, tuple[ViewSet, ViewSet]],
+    task: Task,
+    score: Score,
+    trials: list[Trial],
+    rng: np.random.Generator,
 ) -> pd.DataFrame:
-    """The model's score with more and with fewer views, and the comparison of the two."""
+    """Return the model's scores with more and with fewer views, and compare the two by `score`."""
+    metrics = list(dict.fromkeys([task.primary.name, score.name]))
+    mean_columns = [f"{metric}_{side}" for metric in metrics for side in ("with", "without")]
+    columns = ["view", *mean_columns, "gain", "error", "p_value"]
+    diagnosed = [trial for trial in trials if trial.refits]
+    if not diagnosed:
+        return pd.DataFrame([], columns=columns)
+
+    subjects = held_out(diagnosed)[MODEL]["subject"].to_numpy()
     rows = []
-    if trials := [trial for trial in trials if trial.refits]:
-        subjects = held_out(trials)[MODEL]["subject"].to_numpy()
-        for name, sets in pairs.items():
-            more, fewer = (np.concatenate([t.refits[each] for t in trials]) for each in sets)
-            means = (mean_and_error(values, subjects)[0] for values in (more, fewer))
-            rows.append((name, *means, *_compare(more - fewer, subjects, rng)))
-    return pd.DataFrame(rows, columns=["view", "with", "without", "gain", "error", "p_value"])
+    for name, (more_views, fewer_views) in pairs.items():
+        more = pd.concat([trial.refits[more_views] for trial in diagnosed], ignore_index=True)
+        fewer = pd.concat([trial.refits[fewer_views] for trial in diagnosed], ignore_index=True)
+        means = [side[metric].mean() for metric in metrics for side in (more, fewer)]
+        differences = (more[score.name] - fewer[score.name]).to_numpy()
+        rows.append((name, *means, *_compare(differences, subjects, rng)))
+    return pd.DataFrame(rows, columns=columns)
 
 
 def _compare(
@@ -90,8 +110,13 @@ def _compare(
     return *mean_and_error(differences, subjects), paired_test(differences, subjects, rng)
 
 
-def predictions(task: Task, folds: list[Fold], trials: list[Trial], rows: Array) -> pd.DataFrame:
-    """In the order of the input, repeat by repeat. `rows` are the study's positions there."""
+def predictions(
+    task: Task, folds: list[Fold], trials: list[Trial], rows: Array, samples: pd.Index
+) -> pd.DataFrame:
+    """Return the held-out predictions in the order of the input, repeat by repeat.
+
+    `samples` are those of the input, and `rows` the study's positions among them.
+    """
     parts = [
         trial.predictions.set_axis(rows[fold.test]).assign(
             **task.label_columns(fold.test), fold=fold.number, repeat=fold.repeat
@@ -101,15 +126,25 @@ def predictions(task: Task, folds: list[Fold], trials: list[Trial], rows: Array)
     widest = max(parts, key=lambda part: part.shape[1]).columns
     table = pd.concat(parts).sort_index(kind="stable").sort_values("repeat", kind="stable")
     order = list(dict.fromkeys([*widest, *table.columns]))
-    return task.complete(table[order]).reset_index(drop=True)
+    return indexed(task.complete(table[order]), samples[table.index.to_numpy()])
+
+
+def indexed(table: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
+    """Return the table on the index of its rows' samples, so that a pandas join is right.
+
+    The index loses a name that a column has too, which pandas would find ambiguous.
+    """
+    names = [None if name in table.columns else name for name in samples.names]
+    return table.set_axis(samples.set_names(names))
 
 
 def by_fold(task: Task, folds: list[Fold], trials: list[Trial]) -> pd.DataFrame:
+    metric = task.primary.name
     rows = [
-        (fold.repeat, fold.number, len(fold.test), trial.held_out[MODEL][task.primary].mean())
+        (fold.repeat, fold.number, len(fold.test), trial.held_out[MODEL][metric].mean())
         for fold, trial in zip(folds, trials, strict=True)
     ]
-    return pd.DataFrame(rows, columns=["repeat", "fold", "n_samples", task.primary])
+    return pd.DataFrame(rows, columns=["repeat", "fold", "n_samples", metric])
 
 
 def stress(study: Study, trials: list[Trial]) -> pd.DataFrame:
@@ -118,7 +153,7 @@ def stress(study: Study, trials: list[Trial]) -> pd.DataFrame:
         (*key, *mean_and_error(each["score"].to_numpy(), study.subjects[each["row"]]))
         for key, each in (pd.concat(parts).groupby(["test", "model"], sort=False) if parts else ())
     ]
-    return pd.DataFrame(rows, columns=["test", "model", study.task.primary, "error"])
+    return pd.DataFrame(rows, columns=["test", "model", study.task.primary.name, "error"])
 
 
 def measured(study: Study, trials: list[Trial]) -> pd.DataFrame:
@@ -127,7 +162,7 @@ def measured(study: Study, trials: list[Trial]) -> pd.DataFrame:
         (*key, *mean_and_error(each["score"].to_numpy(), study.subjects[each["row"]]))
         for key, each in (pd.concat(parts).groupby(["order", "n_views"]) if parts else ())
     ]
-    return pd.DataFrame(rows, columns=["order", "n_views", study.task.primary, "error"])
+    return pd.DataFrame(rows, columns=["order", "n_views", study.task.primary.name, "error"])
 
 
 def errors_by_subject(

@@ -76,6 +76,9 @@ class Study:
     def row_scores(self, model: Any, test: MultiViewData, rows: Array) -> Array:
         return self.task.row_scores(model, _known_views(model, test), rows)
 
+    def refit_scores(self, model: Any, test: MultiViewData, rows: Array) -> pd.DataFrame:
+        return pd.DataFrame(self.task.refit_scores(model, _known_views(model, test), rows))
+
     def held_out(self, model: Any, rows: Array) -> pd.DataFrame:
         columns = self.task.measure(model, _known_views(model, self.data.take(rows)), rows)
         return pd.DataFrame({"row": rows, "subject": self.subjects[rows], **columns})
@@ -86,7 +89,7 @@ class Trial:
     """Attributes:
     held_out: what the task measures on each test row: for `MODEL`, for each rival, and for the
         simple rival on each view `alone`.
-    refits: the model's score on each test row, when fitted on some of the views.
+    refits: the model's scores on each test row, when fitted on some of the views.
     stress: the `score` of test rows, by `row`, `test` and `model`.
     measured: likewise, by the `order` in which views are measured and their number.
     falls: for each view, what `importance.measure` found.
@@ -94,7 +97,7 @@ class Trial:
 
     held_out: dict[str, pd.DataFrame]
     predictions: pd.DataFrame
-    refits: dict[ViewSet, Array] = field(default_factory=dict)
+    refits: dict[ViewSet, pd.DataFrame] = field(default_factory=dict)
     stress: pd.DataFrame | None = None
     measured: pd.DataFrame | None = None
     falls: dict[str, pd.DataFrame] = field(default_factory=dict)
@@ -120,12 +123,12 @@ def run_trial(study: Study, fold: Fold, diagnose: bool, seed: int) -> Trial:
         trial.stress = _stress(study, {n: models[n] for n in (MODEL, task.simple)}, fold, rng)
         if isinstance(models[MODEL], TrustedEstimator) and len(names) <= MAX_ORDERED_VIEWS:
             trial.measured = _measured(study, models[MODEL], fold, rng)
-        trial.refits[every] = trial.held_out[MODEL][task.primary].to_numpy()
+        trial.refits[every] = study.refit_scores(models[MODEL], test, fold.test)
         reference = [frozenset([study.reference])] if study.reference else []
         for views in (*study.left_out.values(), *reference, *study.added.values()):
             if views not in trial.refits:
                 model = study.fit(study.model, fold.train, views)
-                trial.refits[views] = study.row_scores(model, test, fold.test)
+                trial.refits[views] = study.refit_scores(model, test, fold.test)
     return trial
 
 

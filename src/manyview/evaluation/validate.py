@@ -14,15 +14,15 @@ from manyview.evaluation import corruptions, tables
 from manyview.evaluation.associations import relate
 from manyview.evaluation.drift import Drift
 from manyview.evaluation.findings import validation_findings
+from manyview.evaluation.overlap import Overlap, find_overlap
 from manyview.evaluation.promises import check_promises
+from manyview.evaluation.record import BatchRecord, ModelRecord, RunRecord, count_groups, seeds_in
 from manyview.evaluation.result import Evaluation
 from manyview.evaluation.tasks import task_of
 from manyview.evaluation.tasks.base import MODEL
 from manyview.evaluation.trial import alone
-from manyview.inspection.profile import fingerprints
-from manyview.messages import InputError, counted, listing, quietly, warn
+from manyview.messages import InputError, counted, listing, notify, quietly, warn
 from manyview.models.supervised import SupervisedEstimator, usable_rows
-from manyview.models.trusted.base import TrustedEstimator
 
 
 def validate(
@@ -40,6 +40,9 @@ def validate(
     It gives the metrics with their errors, whether each promise held, also within the subgroups of
     each column of the metadata, and what has shifted. The arguments are as for `evaluate`.
 
+    Samples that the model was fitted or calibrated on are known by their values, and are left out
+    with their groups. If there are no others, the scores are labelled as training scores.
+
     Examples:
         >>> from sklearn.datasets import load_iris
         >>> from manyview import TrustedClassifier
@@ -56,7 +59,20 @@ def validate(
         raise InputError("A validation needs labels. Give them as `y`, or with --labels FILE.")
     kind = task_of(model, whole.y)
     whole = replace(whole, y=kind.read(whole.y))
-    data = whole.take(rows := usable_rows(whole.y, whole, "the validation"))
+    rows = usable_rows(whole.y, whole, "the validation")
+    batch_record = BatchRecord.of_model(model, whole)
+
+    overlap = find_overlap(model, whole)
+    is_learnt = _learnt_rows(overlap, whole)
+    learnt = rows[is_learnt[rows]]
+    _tell_of_overlap(whole.samples[learnt], whole.samples[rows[overlap.unchecked[rows]]], len(rows))
+    scores_training_rows = len(learnt) == len(rows)
+    if is_learnt.any() and not scores_training_rows:
+        rows = rows[~is_learnt[rows]]
+        data, whole = whole.take(rows), whole.take(~is_learnt)
+    else:
+        data = whole.take(rows)
+
     task = kind.of_cohort(data.y, model, horizon)
     subjects = given_subjects(data)
     everyone, rng = np.arange(len(data)), np.random.default_rng(0)
@@ -67,19 +83,24 @@ def validate(
         )
 
     predictions = model._prediction_table(data).assign(**task.label_columns(everyone))
+    predictions = tables.indexed(predictions, data.samples)
     with quietly():
         held_out = {MODEL: scored(data)} | {alone(name): scored(x) for name, x in _each_view(data)}
     scores, errors = tables.scores(task, held_out, held_out, rng)
-    gains = tables.gains(task, held_out, rng)
+    score = task.comparison_score(held_out[MODEL])
+    gains = tables.gains(score, held_out, rng)
     tables.adjust(gains)
     about, wrong = tables.errors_by_subject(task, data, held_out[MODEL])
-    drift, seen = Drift.of(model, whole), _training_samples(model, data)
-    if len(seen):
-        warn(
-            f"The data that the model learnt from has the name or the values of "
-            f"{counted(len(seen), 'sample')} here, "
-            f"such as {listing(seen, 3)}. That flatters every score: leave them out."
-        )
+    drift = Drift.of(model, whole)
+    record = RunRecord(
+        n_samples=len(data),
+        n_groups=count_groups(data),
+        model=ModelRecord.of_model(model),
+        seeds=seeds_in(model.get_params()),
+        batches=batch_record,
+        n_in_training=len(learnt),
+        scores_training_rows=scores_training_rows,
+    )
     result = Evaluation(
         scores=scores,
         errors=errors,
@@ -95,17 +116,21 @@ def validate(
             "method": type(model).__name__,
             "task": task.name,
             "parameters": model.get_params(deep=False),
-            "n_samples": len(rows),
-            "n_groups": None if data.groups is None else int(subjects.max()) + 1,
+            "n_samples": record.n_samples,
+            "n_groups": record.n_groups,
             "n_batches": None if data.batches is None else data.batches.nunique(),
-            "n_in_training": len(seen),
+            "n_in_training": record.n_in_training,
+            "scores_training_rows": scores_training_rows,
             "views": {e.name: e.width for e in model.schema_.encodings if not e.source},
+            "compared_by": score.name,
             "folds": 0,
             "repeats": 1,
             **task.settings,
             "seed": model.random_state if isinstance(model.random_state, int) else None,
         },
         _task=task,
+        _record=record,
+        _compared_by=score,
         _held_out=held_out,
         _ranked=held_out,
         _about=about,
@@ -123,13 +148,26 @@ def _each_view(data: MultiViewData) -> Iterator[tuple[str, MultiViewData]]:
         )
 
 
-def _training_samples(model: Any, data: MultiViewData) -> Array:
-    """Row numbers are no names, and a view of few distinct values is no sign."""
-    seen = np.zeros(len(data), bool)
-    if isinstance(model, TrustedEstimator) and not pd.api.types.is_numeric_dtype(data.samples):
-        seen |= data.samples.isin(model.doubts_.samples.tolist())
-        if (calibrated := model.calibration_.samples) is not None:
-            seen |= data.samples.isin(calibrated.tolist())
-    for view, profile in zip(data.views, model.profiles_ or (), strict=False):
-        seen |= view.present & np.isin(fingerprints(view), profile.fingerprints)
-    return data.samples[seen].to_numpy()
+def _learnt_rows(overlap: Overlap, cohort: MultiViewData) -> Array:
+    """Return (n,) the rows that the model learnt from, and the other rows of their groups."""
+    subjects = given_subjects(cohort)
+    return np.isin(subjects, subjects[overlap.fitted | overlap.calibrated])
+
+
+def _tell_of_overlap(learnt: pd.Index, unchecked: pd.Index, n_samples: int) -> None:
+    if len(learnt) == n_samples:
+        warn(
+            f"The model has learnt from all the {counted(n_samples, 'sample')} here. So these are "
+            "training scores, and no validation."
+        )
+    elif len(learnt):
+        notify(
+            f"Left out of the validation: {counted(len(learnt), 'sample')} that the model has "
+            f"learnt from, such as {listing(learnt, 3)}."
+        )
+    if len(unchecked):
+        warn(
+            f"Training samples had the names of {counted(len(unchecked), 'sample')} here, such as "
+            f"{listing(unchecked, 3)}. This model keeps too little of them to compare the values. "
+            "If they are the same samples, leave them out."
+        )

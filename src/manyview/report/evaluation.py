@@ -30,12 +30,16 @@ def evaluation_report(result: Evaluation, path: PathLike) -> None:
         f"{counted(len(settings['views']), 'view')}. Whiskers span 95% intervals, and p-values are "
         "adjusted for the number of comparisons."
     )
-    if settings["folds"]:
+    if result._record.scores_training_rows:
+        kind = "Training scores"
+        about += " Every score comes from samples that the model learnt from, and flatters it."
+    elif settings["folds"]:
+        kind = "Evaluation"
         about += " Every score comes from samples that the model did not train on."
-    title = f"{'Evaluation' if settings['folds'] else 'Validation'} of {settings['method']}"
-    Page(title, about, result.findings, [*_sections(result), methods.of_evaluation(result)]).write(
-        path
-    )
+    else:
+        kind = "Validation"
+    sections = [*_sections(result), methods.of_evaluation(result)]
+    Page(f"{kind} of {settings['method']}", about, result.findings, sections).write(path)
 
 
 def _sections(result: Evaluation) -> Iterator[Section]:
@@ -68,24 +72,29 @@ def _comparison(result: Evaluation) -> Section:
     table = pd.DataFrame({"": scores.rename({MODEL: result.settings["method"]}).index})
     for name, metric in task.metrics.items():
         table[metric.heading] = list(map(metric.show, scores[name], result.errors[name]))
-    table.insert(2, "p against the model", result.gains["p_adjusted"].reindex(scores.index).array)
-    chart = picture(f"The {task.noun} of the model and its rivals", plots.plot_comparison, result)
+    score = result._compared_by
+    beside_score = table.columns.get_loc(task.metrics[score.name].heading) + 1
+    p_values = result.gains["p_adjusted"].reindex(scores.index).array
+    table.insert(beside_score, "p against the model", p_values)
+    chart = picture(f"The {score.noun} of the model and its rivals", plots.plot_comparison, result)
     title, rivals = "Scores", "A view alone is the same model with its other views hidden."
     if result.settings["folds"]:
         title = "Against simple models"
         rivals = f"All on the same folds. A view alone is a {task.simple} on that view."
     return Section(
         title,
-        f"{rivals} In the table, ± is one standard error. {task.guide()}",
+        f"{rivals} In the table, ± is one standard error, and p compares the {score.noun}. "
+        f"{task.guide()}",
         [chart, Table.of(table, {"p against the model": p_value}, numeric=[*table.columns[1:]])],
     )
 
 
 def _added(result: Evaluation) -> Section:
     task, reference = result._task, result.settings["reference"]
-    table = result.added[["view", f"{task.primary}_without", f"{task.primary}_with", "p_adjusted"]]
-    names = ["added", f"{task.noun} without", f"{task.noun} with", "p"]
-    formats = {names[1]: task.show, names[2]: task.show, "p": p_value}
+    score = result._compared_by
+    table = result.added[["view", f"{score.name}_without", f"{score.name}_with", "p_adjusted"]]
+    names = ["added", f"{score.noun} without", f"{score.noun} with", "p"]
+    formats = {names[1]: score.show, names[2]: score.show, "p": p_value}
     return Section(
         f"What the views add to {reference}",
         f"The model was fitted on {reference!r} alone, and again with each other view; a view "
@@ -93,14 +102,14 @@ def _added(result: Evaluation) -> Section:
         "reaches 0, this study does not show that the view adds anything. Each p is adjusted for "
         "all the comparisons of models in this report.",
         [
-            picture(f"The {task.noun} that each view adds", plots.plot_added, result),
+            picture(f"The {score.noun} that each view adds", plots.plot_added, result),
             Table.of(table.set_axis(names, axis=1), formats),
         ],
     )
 
 
 def _views(result: Evaluation) -> Section:
-    description = f"The {result._task.noun} lost without each view"
+    description = f"The {result._compared_by.noun} lost without each view"
     return Section(
         "Views",
         "The model was fitted again without each view. Where a whisker reaches 0, the others make "
@@ -110,20 +119,22 @@ def _views(result: Evaluation) -> Section:
 
 
 def _stress(result: Evaluation) -> Section:
+    noun = result._task.primary.noun
     return Section(
         "Stress tests",
         "In each held-out sample, one view was taken from a sample with another outcome, or got "
         "noise as large as its features' range; or views were hidden at random.",
-        [picture(f"The {result._task.noun} under each stress test", plots.plot_stress, result)],
+        [picture(f"The {noun} under each stress test", plots.plot_stress, result)],
     )
 
 
 def _measured(result: Evaluation) -> Section:
+    noun = result._task.primary.noun
     return Section(
         "How many views to measure",
         "Each held-out sample got its views one at a time: the one that the model expected to tell "
         "the most about that sample, or one at random.",
-        [picture(f"The {result._task.noun} by the number of views", plots.plot_measured, result)],
+        [picture(f"The {noun} by the number of views", plots.plot_measured, result)],
     )
 
 

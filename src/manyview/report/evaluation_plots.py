@@ -18,15 +18,15 @@ LOWEST = -1.0  # R² has no floor, and one failed rival must not squeeze the oth
 
 
 def plot_comparison(result: Evaluation, *, ax: Axes | None = None) -> Axes:
-    """The accuracy, R² or C of the model and of each simple rival, with its 95% interval."""
-    task = result._task
-    scores = result.scores[task.primary].rename({MODEL: result.settings["method"]})
-    margins = _margins(result, scores, result.errors[task.primary])
+    """The score by which the model and each simple rival are compared, with its 95% interval."""
+    score = result._compared_by
+    scores = result.scores[score.name].rename({MODEL: result.settings["method"]})
+    margins = _margins(result, scores, result.errors[score.name])
     axes = charts.bars(
         scores,
-        task.noun,
+        score.noun,
         margins=margins,
-        percent=task.is_share,
+        percent=score.is_share,
         first_only=True,
         limit=1,
         width=5.2,
@@ -49,23 +49,23 @@ def plot_added(result: Evaluation, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_stress(result: Evaluation, *, ax: Axes | None = None) -> Axes:
-    """The score when views are swapped, noisy or missing."""
-    task = result._task
+    """The accuracy, R² or C when views are swapped, noisy or missing."""
+    score = result._task.primary
     stress = _diagnosis(result.stress).replace({"model": {MODEL: result.settings["method"]}})
     scores, errors = (
         stress.pivot_table(column, "test", "model", sort=False, dropna=False)
-        for column in (task.primary, "error")
+        for column in (score.name, "error")
     )
     margins = {name: _margins(result, scores[name], errors[name]) for name in scores}
-    return charts.dots(scores, margins, task.noun, percent=task.is_share, floor=LOWEST, ax=ax)
+    return charts.dots(scores, margins, score.noun, percent=score.is_share, floor=LOWEST, ax=ax)
 
 
 def plot_measured(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     """The score as each sample gets more of its views: as `next_view` says, or at random."""
-    task = result._task
-    scores = _diagnosis(result.measured).pivot_table(task.primary, "n_views", "order")
-    axes = charts.curves(scores, "views measured", task.noun, ax=ax)
-    if task.is_share:
+    score = result._task.primary
+    scores = _diagnosis(result.measured).pivot_table(score.name, "n_views", "order")
+    axes = charts.curves(scores, "views measured", score.noun, ax=ax)
+    if score.is_share:
         as_percent(axes.yaxis)
     return axes
 
@@ -92,9 +92,12 @@ def _margins(result: Evaluation, scores: pd.Series, errors: pd.Series) -> Array:
 
 
 def _gaps(result: Evaluation, table: pd.DataFrame, column: str, what: str, ax: Axes | None) -> Axes:
-    task = result._task
-    gaps = table.set_index("view")[[column, "error"]] * (100 if task.is_share else 1)
-    label = f"{'points of ' * task.is_share}{task.noun} {what}"
+    score = result._compared_by
+    gaps = table.set_index("view")[[column, "error"]]
+    label = f"{score.noun} {what}"
+    if score.is_share:
+        gaps = 100 * gaps
+        label = f"points of {label}"
     return charts.bars(gaps[column], label, margins=Z_95 * gaps["error"], width=5.2, ax=ax)
 
 

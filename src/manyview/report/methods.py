@@ -1,15 +1,17 @@
 """The paragraph that ends each report: what was done in this run, and by whose method."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
+from manyview.evaluation.record import BatchRecord, FoldRecord, ModelRecord, RunRecord, seeds_in
 from manyview.evaluation.result import Evaluation, versions
-from manyview.messages import counted
+from manyview.messages import counted, listing
+from manyview.models.base import MultiViewEstimator
 from manyview.report.page import Section
 
 MODELS = {
-    "Trusted": "cross-fitted stacking of {learners} within and across views (Wolpert, 1992; "
-    "Breiman, 1996), pooled under a mixture over which view, if any, is another sample's",
     "ConsensusClusterer": "clustering of nearest-neighbour graphs of the weighted views, "
     "spectral (Ng et al., 2002) or by the Leiden algorithm (Traag et al., 2019)",
     "GTMCClassifier": "trusted multi-view classification with hierarchical opinion aggregation "
@@ -17,23 +19,18 @@ MODELS = {
     "IMCClusterer": "information-theoretic multi-view clustering (IMC)",
 }
 PROMISES = {
-    "TrustedClassifier": "Prediction sets were conformal, at a coverage of {coverage:g} (Sadinle "
-    "et al., 2019), and predictions were accepted at an error of at most {max_error:g} by "
+    "TrustedClassifier": "Prediction sets were conformal, at a coverage of {coverage:g}{among} "
+    "(Sadinle et al., 2019), and predictions were accepted at an error of at most {max_error:g} by "
     "fixed-sequence testing (Angelopoulos et al., 2021).",
     "TrustedRegressor": "Intervals were conformal, at a coverage of {coverage:g} (Lei et al., "
     "2018).",
     "TrustedSurvival": "Curves came from a probit transformation model (Cheng et al., 1995).",
 }
-METRICS = {
-    "classify": "The AUROC is the mean over each class against the rest (DeLong et al., 1988).",
-    "regress": "R² is relative to the variance of the scored values.",
-    "survive": "Uno's C (Uno et al., 2011) and the Brier score (Graf et al., 1999) are weighted "
-    "for censoring, and calibration is judged at a time of {horizon:g}.",
-}
-BATCHES = (
-    "Batches were corrected in location and scale with empirical Bayes shrinkage, as in ComBat "
-    "(Johnson et al., 2007), without labels; a new batch was aligned from its own samples."
+COMBAT = (
+    "corrected in location and scale with empirical Bayes shrinkage, as in ComBat (Johnson et al., "
+    "2007), without labels"
 )
+BATCHES = f"Batches that were known from training, or large enough, were {COMBAT}."
 SHIFT = (
     "Means were compared with those in training by t tests on winsorised values, at a false "
     "discovery rate of 2% (Benjamini and Hochberg, 1995)."
@@ -43,51 +40,203 @@ SHIFT = (
 def methods_section(
     method: str, parameters: Mapping[str, Any], sentences: Iterable[str]
 ) -> Section:
-    found, seed = versions(), parameters.get("random_state")
-    software = ", ".join(f"{name} {version}" for name, version in found.items())
-    seeded = f"The model's seed was {seed}." if isinstance(seed, int) else "No seed was fixed."
-    return Section(
-        "Methods",
-        " ".join([*_of_model(method, parameters), *sentences, seeded, f"Software: {software}."]),
-    )
+    """Describe a model by its parameters alone, around the report's own `sentences`."""
+    return _section([*_of_method(method, parameters), *sentences], seeds_in(parameters))
+
+
+def of_fitted_model(
+    model: MultiViewEstimator, batches: BatchRecord | None, sentences: Iterable[str]
+) -> Section:
+    """Describe a fitted model and the batches that it met, around the report's own `sentences`."""
+    parameters = model.get_params()
+    described = _of_model(type(model).__name__, parameters, ModelRecord.of_model(model))
+    return _section([*described, *sentences, *_of_batches(batches)], seeds_in(parameters))
 
 
 def of_evaluation(result: Evaluation) -> Section:
-    settings = result.settings
-    samples = counted(settings["n_samples"], "sample")
-    if settings["folds"]:
-        repeats = f", drawn {settings['repeats']} times" * (settings["repeats"] > 1)
-        design = (
-            f"It was cross-validated on {samples} in "
-            f"{counted(settings['folds'], 'fold')}{repeats}, with the seed {settings['seed']}; "
-            "all preprocessing and screening was fitted within the training folds."
+    """Describe a run of `evaluate` or `validate`, from its record."""
+    record, settings = result._record, result.settings
+    sentences = list(_of_model(settings["method"], settings["parameters"], record.model))
+    if record.folds is None:
+        sentences += _of_cohort(record)
+    else:
+        sentences.append(_of_folds(result, record.folds))
+        sentences += _of_separation(record, record.folds)
+    sentences += _of_batches(record.batches)
+    sentences += _of_metrics(result)
+    sentences += _of_statistics(result)
+    return _section(sentences, record.seeds)
+
+
+def _section(sentences: Sequence[str], seeds: Sequence[int | None]) -> Section:
+    software = ", ".join(f"{name} {version}" for name, version in versions().items())
+    return Section("Methods", " ".join([*sentences, *_of_seeds(seeds), f"Software: {software}."]))
+
+
+def _of_seeds(seeds: Sequence[int | None]) -> Iterator[str]:
+    if None in seeds:
+        yield "No seed was recorded for the model."
+    elif len(seeds) == 1:
+        yield f"The model's seed was {seeds[0]}."
+    elif seeds:
+        yield f"The seeds of the model's parts were {', '.join(map(str, seeds))}."
+
+
+def _of_model(method: str, parameters: Mapping[str, Any], record: ModelRecord) -> Iterator[str]:
+    yield from _of_method(method, parameters, has_one_view=record.n_views == 1)
+    if record.n_calibrated:
+        yield f"It was a copy, calibrated anew on {counted(record.n_calibrated, 'sample')}."
+    for kind, name in record.encoders:
+        yield f"Each {kind} was embedded by {name}."
+
+
+def _of_method(
+    method: str, parameters: Mapping[str, Any], has_one_view: bool = False
+) -> Iterator[str]:
+    if method in MODELS:
+        yield f"The model was {method}: {MODELS[method]}."
+    elif method not in PROMISES:
+        yield f"The model was {method}."
+    else:
+        yield f"The model was {method}: {_stacking(parameters['learners'], has_one_view)}."
+        if limits := parameters["max_features"]:
+            yield f"Features were limited to {_limits(limits)}, chosen within the training rows."
+        among = " within each class" if parameters.get("coverage_per_class") else ""
+        yield PROMISES[method].format(among=among, **parameters)
+
+
+def _stacking(learners: str | Sequence[str], has_one_view: bool) -> str:
+    names = [learners] if isinstance(learners, str) else list(learners)
+    which = "its default base learners" if names == ["auto"] else f"the learners {', '.join(names)}"
+    if has_one_view:
+        return f"cross-fitted stacking of {which} (Wolpert, 1992; Breiman, 1996)"
+    return (
+        f"cross-fitted stacking of {which} within and across views (Wolpert, 1992; Breiman, 1996), "
+        "pooled under a mixture over which view, if any, is another sample's"
+    )
+
+
+def _limits(limits: int | Mapping[str, int]) -> str:
+    if isinstance(limits, Mapping):
+        return " and ".join(f"{limit} in {view!r}" for view, limit in limits.items())
+    return f"{limits} in each view"
+
+
+def _of_cohort(record: RunRecord) -> Iterator[str]:
+    yield f"The fitted model was applied to {counted(record.n_samples, 'sample')}, with no new fit."
+    if record.scores_training_rows:
+        yield "It had learnt from all of them, so these are training scores, and no validation."
+    elif record.n_in_training:
+        yield f"Left out, as it had learnt from them: {counted(record.n_in_training, 'sample')}."
+
+
+def _of_folds(result: Evaluation, folds: FoldRecord) -> str:
+    n_samples, seed = result._record.n_samples, result.settings["seed"]
+    samples = counted(n_samples, "sample")
+    if folds.n_folds == 1:
+        held_out = f"{folds.n_held_out:,} of {samples}"
+        design = f"It was tested once, on a held-out set of {held_out}"
+    else:
+        design = f"It was cross-validated on {samples} in {counted(folds.n_folds, 'fold')}"
+
+    if folds.kind == "drawn":
+        design += f", stratified by {_strata(result)} and drawn at random"
+        if folds.repeats > 1:
+            design += f" {folds.repeats} times"
+        design += " with no fixed seed" if seed is None else f" with the seed {seed}"
+    elif folds.kind == "batches":
+        design += ", leaving out one batch at a time"
+    elif folds.kind == "splitter":
+        design += f", as split by {folds.splitter}"
+    else:
+        design += ", as given by the user"
+
+    if folds.n_folds > 1 and folds.n_held_out < n_samples:
+        design += f"; {folds.n_held_out:,} of the samples were held out and scored"
+    return f"{design}."
+
+
+def _strata(result: Evaluation) -> str:
+    task = result._task
+    if task.name == "classify":
+        return "class"
+    if task.name == "regress":
+        return "thirds of the outcome"
+    return "event and censoring" if "censored" in task.strata_names else "early and late events"
+
+
+def _of_separation(record: RunRecord, folds: FoldRecord) -> Iterator[str]:
+    """Say what was kept apart between training and test rows."""
+    if record.n_groups:
+        yield "No group had rows among both the training and the test rows of a fold."
+    if folds.n_duplicates:
+        noun = "group" if record.n_groups else "row"
+        yield (
+            "Exact duplicates were never split between training and test rows, which joined "
+            f"{counted(folds.n_duplicates, noun)} to another."
+        )
+    if folds.n_purged:
+        yield f"For that, {counted(folds.n_purged, 'row')} had to be left out of some training set."
+    but = ", but for the alignment of new batches" if _was_aligned(record) else ""
+    yield f"All preprocessing and screening was fitted on the training rows{but}."
+    if folds.n_pooled:
+        yield (
+            "As many folds held one kind of outcome only, metrics of ranking and any diagnosis "
+            f"came from {counted(folds.n_pooled, 'larger fold')}, pooled from them and fitted anew."
+        )
+
+
+def _was_aligned(record: RunRecord) -> bool:
+    return record.batches is not None and bool(record.batches.aligned)
+
+
+def _of_batches(batches: BatchRecord | None) -> Iterator[str]:
+    if batches is None:
+        return
+    ways = []
+    if batches.known:
+        ways.append(f"{listing(sorted(batches.known))} as learnt in training")
+    if batches.aligned:
+        ways.append(f"{listing(sorted(batches.aligned))}, where new, from the batch's own samples")
+    if ways:
+        yield f"Batches were {COMBAT}: {'; '.join(ways)}."
+    if batches.uncorrected:
+        yield f"Not corrected, where new and too small: {listing(sorted(batches.uncorrected))}."
+    elif not ways:
+        yield "The model was fitted with batches, but these samples had none and were uncorrected."
+
+
+def _of_metrics(result: Evaluation) -> Iterator[str]:
+    task, folds = result._task, result._record.folds
+    if task.name == "regress":
+        yield "R² is relative to the variance of the scored values."
+    elif task.name == "survive":
+        yield (
+            "Uno's C (Uno et al., 2011) and the Brier score (Graf et al., 1999) are weighted for "
+            f"censoring, and calibration is judged at a time of {result.settings['horizon']:g}."
+        )
+    elif np.isnan(result.scores["auroc"]).all():
+        return
+    elif len(task.strata_names) == 2:
+        negative, positive = map(str, task.strata_names)
+        yield (
+            f"The AUROC is the chance that a sample of class {positive!r} gets a higher "
+            f"probability of that class than one of {negative!r} (DeLong et al., 1988)."
         )
     else:
-        design = f"The fitted model was applied to {samples}, with no new fit."
-    sentences = [design, *[BATCHES] * bool(settings["n_batches"])]
-    if settings["n_groups"]:
-        sentences.append(f"The {settings['n_groups']:,} groups were the independent units.")
-    sentences.append(METRICS[settings["task"]].format(**settings))
+        yield "The AUROC is the mean over each class against the rest (DeLong et al., 1988)."
+    if folds is not None and folds.n_folds > 1:
+        yield "Metrics of ranking compare samples only within a fold."
+
+
+def _of_statistics(result: Evaluation) -> Iterator[str]:
+    n_groups = result._record.n_groups
+    if n_groups:
+        yield f"The samples were in {counted(n_groups, 'group')}, which were the independent units."
     if len(result.gains):
-        sentences.append(
-            "Models were compared by paired sign-flip tests, adjusted by Holm's (1979) method."
+        yield (
+            f"Models were compared in {result._compared_by.noun} by paired sign-flip tests, "
+            "adjusted by Holm's (1979) method."
         )
     if len(result.shift) and result.shift["n_tested"].any():
-        sentences.append(SHIFT)
-    return methods_section(settings["method"], settings["parameters"], sentences)
-
-
-def _of_model(method: str, parameters: Mapping[str, Any]) -> Iterable[str]:
-    named = parameters.get("learners", "auto")
-    learners = "its default base learners"
-    if named != "auto":
-        learners = f"the learners {named if isinstance(named, str) else ', '.join(named)}"
-    what = MODELS.get("Trusted" if method in PROMISES else method, "").format(learners=learners)
-    yield f"The model was {method}{': ' * bool(what)}{what}."
-    if limits := parameters.get("max_features") if method in PROMISES else None:
-        yield f"Features were limited to panels of {limits}, chosen within the training rows."
-    for kind in ("text", "picture"):
-        if name := parameters.get(f"{kind}_encoder"):
-            yield f"Each {kind} was embedded by {name}."
-    if method in PROMISES:
-        yield PROMISES[method].format(**parameters)
+        yield SHIFT

@@ -39,6 +39,27 @@ class Metric:
 
 
 @dataclass(frozen=True)
+class Score:
+    """A metric by which models are ranked: the mean of a value for each row, the higher the better.
+
+    Attributes:
+        name: its key among the task's metrics, and its column in tables.
+        noun: how a sentence names it.
+        is_share: whether it is shown in percent.
+    """
+
+    name: str
+    noun: str
+    is_share: bool = False
+
+    def show(self, value: float) -> str:
+        return f"{value:.1%}" if self.is_share else f"{value:.3f}"
+
+    def show_gap(self, gap: float) -> str:
+        return f"{100 * abs(gap):.1f} points" if self.is_share else f"{abs(gap):.3f}"
+
+
+@dataclass(frozen=True)
 class Promise:
     """The mean of `values`, which are NaN where it does not apply, was promised to be `level`.
 
@@ -56,9 +77,9 @@ class Task(ABC):
     """The labels of a study, and how predictions of them are scored.
 
     Attributes:
-        metrics: by name. Models are compared by the first, for which higher is better.
-        noun, support_noun: that metric in a sentence, and what `support` measures.
-        is_share: whether that metric is shown in percent.
+        metrics: by name.
+        primary: the metric of the first finding and of the stress tests.
+        support_noun: what `support` measures.
         verdicts: the words for a row that `is_wrong`, and for another.
         simple, trivial: the names of the rival that sees the views, and of the one that does not.
         too_little: what training rows are left with, if nothing can be learnt from them.
@@ -67,9 +88,8 @@ class Task(ABC):
 
     name: ClassVar[str]
     metrics: ClassVar[Mapping[str, Metric]]
-    noun: ClassVar[str]
+    primary: ClassVar[Score]
     support_noun: ClassVar[str]
-    is_share: ClassVar[bool] = False
     verdicts: ClassVar[tuple[str, str]] = ("worst quarter", "the others")
     simple: ClassVar[str]
     trivial: ClassVar[str]
@@ -112,11 +132,11 @@ class Task(ABC):
 
     @abstractmethod
     def row_scores(self, model: Any, test: MultiViewData, rows: Array) -> Array:
-        """(n,) values whose mean is the first metric. `test` holds the study's `rows`."""
+        """(n,) values whose mean is the primary score. `test` holds the study's `rows`."""
 
     @abstractmethod
     def measure(self, model: Any, test: MultiViewData, rows: Array) -> dict[str, Array]:
-        """The columns from which `metrics` are computed, the first metric's among them."""
+        """The columns from which `metrics` are computed, the primary score's among them."""
 
     @abstractmethod
     def label_columns(self, rows: Array) -> dict[str, Array]: ...
@@ -137,8 +157,8 @@ class Task(ABC):
         """How to read the metrics."""
 
     @abstractmethod
-    def headline(self, scores: pd.DataFrame, likely: str) -> str:
-        """The first finding, after the model's name."""
+    def headline(self, scores: pd.DataFrame, samples: str, likely: str) -> str:
+        """The first finding, after the model's name. `samples` says which were scored."""
 
     @abstractmethod
     def promises(self, scores: pd.Series, predictions: pd.DataFrame) -> Iterator[str]:
@@ -148,9 +168,13 @@ class Task(ABC):
     @abstractmethod
     def settings(self) -> dict[str, float]: ...
 
-    @property
-    def primary(self) -> str:
-        return next(iter(self.metrics))
+    def comparison_score(self, held: pd.DataFrame) -> Score:
+        """Return the score by which the model with these held-out rows is compared with others."""
+        return self.primary
+
+    def refit_scores(self, model: Any, test: MultiViewData, rows: Array) -> dict[str, Array]:
+        """Return (n,) values of the primary score, and of any that `comparison_score` may pick."""
+        return {self.primary.name: self.row_scores(model, test, rows)}
 
     def judged_on(self, rows: Array) -> Self:
         """The task, once it is known which rows are held out."""
@@ -176,14 +200,8 @@ class Task(ABC):
         return predictions.loc[[], ["sample"]]
 
     def interval(self, value: float, error: float, n_subjects: int) -> tuple[float, float]:
-        """The first metric's 95% interval, which stays within what the metric can be."""
+        """A score's 95% interval, which stays within what the score can be."""
         return wilson_interval(value, error, n_subjects)
-
-    def show(self, value: float) -> str:
-        return f"{value:.3f}"
-
-    def show_gap(self, gap: float) -> str:
-        return f"{abs(gap):.3f}"
 
 
 def largest(losses: pd.Series) -> Array:

@@ -14,7 +14,7 @@ from manyview.data.matrices import Array
 from manyview.data.views import Labels, MultiViewData
 from manyview.evaluation.adapter import ClassifierAdapter, has_probabilities, standardised
 from manyview.evaluation.statistics import mean_and_error, wilson_interval
-from manyview.evaluation.tasks.base import MODEL, Metric, Promise, Task
+from manyview.evaluation.tasks.base import MODEL, Metric, Promise, Score, Task
 from manyview.messages import InputError, counted, listing, warn
 from manyview.models.protocols import SetPredictor
 from manyview.outcomes.labels import as_classes, encode_classes, single_labels
@@ -25,6 +25,8 @@ SUREST = 1e-4  # for log odds, probabilities stop this far from 0 and 1
 CONFIDENT = 0.9
 RATES = ("sensitivity", "specificity", "ppv", "npv")
 PERCENT = "{:.1%}"
+ACCURACY = Score("accuracy", "accuracy", is_share=True)
+AUROC = Score("auroc", "AUROC")
 
 
 def likely_sets(probability: Array, coverage: float) -> Array:
@@ -102,8 +104,9 @@ class Classification(Task):
         "set_coverage": Metric("sets that hold the label", PERCENT),
         "set_size": Metric("classes in a set", "{:.2f}"),
     }
-    noun, simple, trivial = "accuracy", "logistic regression", "majority class"
-    support_noun, is_share, verdicts = "log odds of the label", True, ("wrong", "right")
+    primary = ACCURACY
+    simple, trivial = "logistic regression", "majority class"
+    support_noun, verdicts = "log odds of the label", ("wrong", "right")
     too_little = "fewer than two classes"
     adapter = ClassifierAdapter
 
@@ -171,6 +174,24 @@ class Classification(Task):
         predicted = self._widen(model, model.predict_proba(test)).argmax(axis=1)
         return (predicted == self.strata[rows]).astype(float)
 
+    def comparison_score(self, held: pd.DataFrame) -> Score:
+        """Return AUROC for two classes, if the model gives probabilities; else accuracy.
+
+        Accuracy cannot see a change in risk that leaves a sample on its side of the threshold.
+        """
+        if len(self.strata_names) == 2 and held["auroc"].notna().any():
+            return AUROC
+        return ACCURACY
+
+    def refit_scores(self, model: Any, test: MultiViewData, rows: Array) -> dict[str, Array]:
+        if len(self.strata_names) > 2:
+            return super().refit_scores(model, test, rows)
+        labels = self.strata[rows]
+        probability = self._widen(model, model.predict_proba(test))
+        scores = {"accuracy": (probability.argmax(axis=1) == labels).astype(float)}
+        scores["auroc"] = auroc_by_row(probability, labels)
+        return scores
+
     def support(self, model: Any, test: MultiViewData, rows: Array) -> Array:
         """The log odds of the label. They move on every row, where accuracy hangs on a few."""
         probability = self._widen(model, model.predict_proba(test))
@@ -208,9 +229,9 @@ class Classification(Task):
         """The confident errors. A model without probabilities is always sure, and names none."""
         confidence = predictions["confidence"]
         wrong = predictions["prediction"] != predictions["label"]
-        found = predictions[wrong & (confidence >= CONFIDENT) & (confidence.min() < 1)]
-        found = found.sort_values("confidence", ascending=False).drop_duplicates("sample")
-        return found[["sample", "label", "prediction", "confidence"]].reset_index(drop=True)
+        errors = predictions[wrong & (confidence >= CONFIDENT) & (confidence.min() < 1)]
+        errors = errors.sort_values("confidence", ascending=False).drop_duplicates("sample")
+        return errors[["sample", "label", "prediction", "confidence"]]
 
     def chance(self, held_out: pd.DataFrame) -> dict[str, float]:
         return {"auroc": 0.5, "balanced_accuracy": 1 / held_out["label"].nunique()}
@@ -227,13 +248,17 @@ class Classification(Task):
             f"label {100 * self.coverage:g}% of the time, and be small."
         )
 
-    def headline(self, scores: pd.DataFrame, likely: str) -> str:
+    def headline(self, scores: pd.DataFrame, samples: str, likely: str) -> str:
         accuracy = scores["accuracy"]
         trivial = accuracy.get(self.trivial, np.bincount(self.strata).max() / len(self.strata))
-        return (
-            f"is right on {accuracy[MODEL]:.1%} of held-out samples ({likely}); always naming the "
+        headline = (
+            f"is right on {accuracy[MODEL]:.1%} of {samples} ({likely}); always naming the "
             f"commonest class gets {trivial:.1%}."
         )
+        auroc = scores.loc[MODEL, "auroc"]
+        if len(self.strata_names) == 2 and not np.isnan(auroc):
+            headline += f" Its AUROC is {AUROC.show(auroc)}."
+        return headline
 
     def promises(self, scores: pd.Series, predictions: pd.DataFrame) -> Iterator[str]:
         if "decision" not in predictions:
@@ -249,12 +274,6 @@ class Classification(Task):
         share = len(accepted) / len(predictions)
         rest = ", and refers the rest" * (share < 1)
         yield f"It accepts {share:.1%} of the samples, of which {wrong:.1%} are wrong{rest}."
-
-    def show(self, value: float) -> str:
-        return PERCENT.format(value)
-
-    def show_gap(self, gap: float) -> str:
-        return f"{100 * abs(gap):.1f} points"
 
     def _widen(self, model: Any, values: Array) -> Array:
         """Give a column of zeros to each class that the fold's training rows lack."""

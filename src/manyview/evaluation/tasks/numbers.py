@@ -14,7 +14,7 @@ from manyview.data.matrices import Array
 from manyview.data.views import Labels, MultiViewData
 from manyview.evaluation.adapter import RegressorAdapter, standardised
 from manyview.evaluation.statistics import Z_95
-from manyview.evaluation.tasks.base import MODEL, Metric, Promise, Task, largest
+from manyview.evaluation.tasks.base import MODEL, Metric, Promise, Score, Task, largest
 from manyview.models.protocols import IntervalPredictor
 from manyview.outcomes.concordance import concordance_by_row
 from manyview.outcomes.labels import as_numbers, single_labels
@@ -39,8 +39,9 @@ class Regression(Task):
         "interval_coverage": Metric("intervals that hold the value", "{:.1%}"),
         "interval_width": Metric("width of an interval", "{:.3g}"),
     }
-    noun, simple, trivial = "R²", "ridge regression", "mean"
-    support_noun, too_little = noun, "only one value"
+    primary = Score("r2", "R²")
+    simple, trivial = "ridge regression", "mean"
+    support_noun, too_little = primary.noun, "only one value"
     adapter = RegressorAdapter
 
     values: Array
@@ -119,11 +120,11 @@ class Regression(Task):
             "time, and be narrow."
         )
 
-    def headline(self, scores: pd.DataFrame, likely: str) -> str:
+    def headline(self, scores: pd.DataFrame, samples: str, likely: str) -> str:
         off = scores["mean_absolute_error"]
         trivial = off.get(self.trivial, np.abs(self.values - self.values.mean()).mean())
         return (
-            f"has an R² of {scores.loc[MODEL, 'r2']:.3f} on held-out samples ({likely}). It is off "
+            f"has an R² of {scores.loc[MODEL, 'r2']:.3f} on {samples} ({likely}). It is off "
             f"by {off[MODEL]:.3g} on average; always naming the mean is off by "
             f"{trivial:.3g}."
         )

@@ -13,7 +13,7 @@ from manyview.data.matrices import Array
 from manyview.data.views import Labels, MultiViewData
 from manyview.evaluation.adapter import SurvivalAdapter
 from manyview.evaluation.cox import KaplanMeier, RidgeCox
-from manyview.evaluation.tasks.base import MODEL, Metric, Promise, Task, largest
+from manyview.evaluation.tasks.base import MODEL, Metric, Promise, Score, Task, largest
 from manyview.messages import InputError, counted
 from manyview.outcomes.concordance import concordance_by_row
 from manyview.outcomes.labels import survival_labels
@@ -77,8 +77,9 @@ class SurvivalAnalysis(Task):
         "integrated_brier": Metric("integrated Brier score"),
         "calibration_error": Metric("calibration error", "{:.1%}", calibration_error),
     }
-    noun, simple, trivial = "Harrell's C", "Cox model", "Kaplan-Meier curve"
-    support_noun, too_little = noun, "no event"
+    primary = Score("harrell_c", "Harrell's C")
+    simple, trivial = "Cox model", "Kaplan-Meier curve"
+    support_noun, too_little = primary.noun, "no event"
     adapter = SurvivalAdapter
 
     time: Array
@@ -223,9 +224,9 @@ class SurvivalAnalysis(Task):
             f"{self.times[-1]:.4g}. Lower is better for it, and for the calibration error."
         )
 
-    def headline(self, scores: pd.DataFrame, likely: str) -> str:
+    def headline(self, scores: pd.DataFrame, samples: str, likely: str) -> str:
         return (
-            f"has a Harrell's C of {scores.loc[MODEL, 'harrell_c']:.3f} on held-out samples "
+            f"has a Harrell's C of {scores.loc[MODEL, 'harrell_c']:.3f} on {samples} "
             f"({likely}): of two samples, that is how often it tells which has the event first. "
             "Chance gets 0.5."
         )

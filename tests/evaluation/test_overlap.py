@@ -1,0 +1,101 @@
+"""`validate` knows training rows by their values, and does not score them."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import manyview as mv
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*too few", "error:.*(learnt from|the names of)")
+
+
+def cohort(kind, n_rows, seed):
+    """Return a table of patients P1, P2, ... sorted by their label, and the labels."""
+    rng = np.random.default_rng(seed)
+    labels = np.sort(rng.integers(2, size=n_rows))
+    values = rng.normal(size=(n_rows, 4 if kind == "narrow" else 12)) + labels[:, None]
+    if kind == "yes or no":
+        values = (values[:, :4] > 0.5) * 1.0
+    if kind == "graded":  # training rows are distinct, and yet some new ones equal one of them
+        values = (2.2 * values[:, :8]).round()
+    half = values.shape[1] // 2
+    columns = [f"{'ab'[j >= half]}:{j}" for j in range(values.shape[1])]
+    names = [f"P{i + 1}" for i in range(n_rows)]
+    return pd.DataFrame(values, names, columns), pd.Series(labels, names)
+
+
+@pytest.fixture(scope="module")
+def models():
+    model = mv.TrustedClassifier(learners="linear", random_state=0)
+    kinds = ("wide", "narrow", "graded", "yes or no")
+    return {kind: type(model)(**model.get_params()).fit(*cohort(kind, 100, 0)) for kind in kinds}
+
+
+@pytest.mark.parametrize("kind", ["wide", "narrow", "graded", "yes or no"])
+def test_cohorts_that_only_number_their_patients_alike_do_not_overlap(models, kind):
+    for seed in (1, 2, 3):
+        settings = mv.validate(models[kind], *cohort(kind, 100, seed)).settings
+        assert (settings["n_in_training"], settings["n_samples"]) == (0, 100)
+
+
+@pytest.mark.parametrize(("kind", "is_renamed"), [("wide", True), ("narrow", False)])
+def test_training_rows_are_left_out_of_the_scores(models, kind, is_renamed, caplog):
+    table, labels = cohort(kind, 60, 1)
+    table.iloc[:3] = cohort(kind, 100, 0)[0].iloc[:3]
+    if is_renamed:
+        table, labels = table.add_prefix("new", axis=0), labels.add_prefix("new")
+    with caplog.at_level(logging.INFO, "manyview"):
+        result = mv.validate(models[kind], table, labels)
+    pd.testing.assert_frame_equal(
+        result.scores, mv.validate(models[kind], table[3:], labels[3:]).scores
+    )
+    assert result.predictions.index.tolist() == table.index[3:].tolist()
+    assert "Left out of the validation: 3 samples" in caplog.text
+    assert "The scores leave out 3 samples that the model had learnt from." in result.findings
+
+
+def test_so_are_other_rows_of_their_groups(models):
+    table, labels = cohort("wide", 60, 1)
+    table.iloc[0] = cohort("wide", 100, 0)[0].iloc[0]
+    result = mv.validate(models["wide"], table, labels, groups=np.arange(60) // 2)
+    assert result.predictions.index.tolist() == table.index[2:].tolist()
+
+
+def test_training_rows_are_known_after_rounding(models):
+    table, labels = cohort("wide", 60, 1)
+    table.iloc[:20] = cohort("wide", 100, 0)[0].iloc[:20].round(1)
+    scored = mv.validate(models["wide"], table, labels).predictions.index
+    assert not scored.isin(table.index[:20]).any()
+    assert len(scored) >= 38
+
+
+@pytest.mark.parametrize("kind", ["wide", "narrow", "graded", "yes or no"])
+def test_scores_of_the_training_data_are_called_so(models, kind):
+    with pytest.warns(mv.ManyviewWarning, match="training scores"):
+        result = mv.validate(models[kind], *cohort(kind, 100, 0))
+    assert result.settings["scores_training_rows"]
+    assert "This is no validation" in result.findings[0]
+    assert "of training samples" in result.findings[1]
+
+
+@pytest.mark.slow
+def test_the_command_calibrates_on_no_training_row(run):
+    def write(table):
+        for view in "ab":
+            table.filter(regex=f"^{view}").to_csv(f"{view}.csv")
+        labels.to_csv("labels.csv")
+
+    table, labels = cohort("wide", 100, 0)
+    table = table.rename_axis("sample").rename(columns=lambda name: name.replace(":", ""))
+    labels = labels.rename_axis("sample").rename("label")
+    write(table)
+    data = ["a.csv", "b.csv", "--labels", "labels.csv"]
+    run("fit", *data, "--set", "learners=linear", "-o", "m.mv")
+    command = ["validate", "m.mv", *data, "--calibrated", "local.mv", "-o", "out"]
+    assert "cannot calibrate" in run(*command, status=2).err
+    table.iloc[20:] = cohort("wide", 100, 1)[0].iloc[20:]
+    write(table)
+    run(*command)
+    assert len(mv.load_model("local.mv").calibration_.y) == 80
