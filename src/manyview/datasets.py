@@ -57,7 +57,7 @@ def load(name: str) -> MultiViewData:
         data = load("handwritten")
         return replace(data, views=data.views[:5])
     if name != "rosmap":
-        return read_views(_fetch(f"benchmarks/{name}.mat"))
+        return read_views(_fetch(f"benchmarks/{name}.mat"), check_leaks=False)
 
     def whole(stem: str) -> "np.ndarray":
         parts = [_fetch(f"rosmap/{stem}_{part}.csv") for part in ("tr", "te")]

@@ -145,9 +145,10 @@ def test_the_default_clusterer_chooses_the_number_and_writes_markers_and_an_embe
 
 def test_inspect_shows_sizes_overlap_classes_and_a_copy_of_the_label(run):
     VIEWS["rna"].assign(code=pd.factorize(LABELS)[0])[10:].to_csv("rna.csv")
-    printed = run("inspect", *FILES, "--labels", "labels.csv", "--drop", "clinic").out
-    for line in ("90 samples", "80  rna + protein", "10  protein", "30  class0", "--drop rna:code"):
-        assert line in printed
+    printed = run("inspect", *FILES, "--labels", "labels.csv", "--drop", "clinic")
+    for line in ("90 samples", "80  rna + protein", "10  protein", "30  class0"):
+        assert line in printed.out
+    assert "--keep rna:code" in printed.err
 
 
 def test_inspect_counts_the_samples_that_each_column_of_metadata_reaches(run):

@@ -56,25 +56,33 @@ def test_evaluate_says_what_the_views_add_to_the_clinical_one(run, arguments, me
 
 
 @pytest.mark.parametrize(
-    ("values", "task", "hint"),
-    [
-        ((40 * OUTCOMES["regress"]).round(), "classify", "--task regress"),
-        (OUTCOMES["regress"].round() + 250.1, "regress", "--task classify"),
-    ],
+    "values",
+    [(40 * OUTCOMES["regress"]).round(), OUTCOMES["regress"].round() + 250.1],
     ids=["whole percent", "diagnosis codes"],
 )
-def test_labels_that_could_be_either_show_the_other_task(run, values, task, hint):
+def test_labels_that_are_likely_numbers_show_how_to_take_them_as_classes(run, values):
     values.to_csv("values.csv")
-    found = json.loads(run("inspect", *NUMBERS, "--json").out)
-    assert found["task"] == task
-    assert any(hint in problem for problem in found["problems"])
-    assert json.loads(run("inspect", *NUMBERS, *hint.split(), "--json").out)["task"] != task
+    printed = run("inspect", *NUMBERS, "--json")
+    assert json.loads(printed.out)["task"] == "regress"
+    assert "--task classify" in printed.out + printed.err
+    printed = run("inspect", *NUMBERS, "--task", "classify", "--json")
+    assert json.loads(printed.out)["task"] == "classify"
 
 
-def test_a_column_named_for_censoring_is_questioned(run):
-    OUTCOMES["survive"].astype(int).rename(columns={"event": "CNSR"}).to_csv("adtte.csv")
-    said = run("inspect", "rna.csv", "adtte.csv", "--survival", "time,CNSR").out
-    assert "named for censoring" in said
+def test_whole_numbers_that_could_be_classes_or_a_measurement_are_not_guessed(run):
+    pd.Series([7 * (i % 15) for i in range(90)], LABELS.index).to_csv("values.csv")
+    said = run("fit", *NUMBERS, "-o", "m.mv", status=2).err
+    assert "--task regress or --task classify" in said
+
+
+def test_the_user_says_which_value_is_the_event(run):
+    events = OUTCOMES["survive"]
+    events.assign(event=events["event"] + 1).to_csv("lung.csv")
+    arguments = ["inspect", "rna.csv", "lung.csv", "--json", "--survival"]
+    assert "TIME,event=VALUE" in run(*arguments, "time,event", status=2).err
+    printed = json.loads(run(*arguments, "time,event=2").out)
+    assert printed["outcome"]["events"] == events["event"].sum()
+    assert [view["name"] for view in printed["views"]] == ["rna"]
 
 
 def test_an_answer_from_no_view_is_announced(run):

@@ -115,14 +115,10 @@ def test_a_wide_table_gives_labels_and_groups_by_column():
     assert data.groups[:4].tolist() == [0, 0, 1, 1]
 
 
-def test_a_feature_with_the_labels_name_is_left_out_and_a_copy_is_pointed_at():
-    files = save(a=RNA.assign(label=LABELS, code=pd.factorize(LABELS)[0]))
-    with pytest.warns(mv.ManyviewWarning) as caught:
-        data = mv.read_views(*files, labels=save(y=LABELS)[0])
-    assert data.views[0].features == (*RNA, "code")
-    assert "Left out the feature 'label'" in str(caught[0].message)
-    assert "--drop a:code" in str(caught[1].message)
-    assert len(caught) == 2
+def test_a_feature_with_the_labels_name_is_left_out():
+    files = save(a=RNA.assign(label=LABELS))
+    with pytest.warns(mv.ManyviewWarning, match="Left out the feature 'label'"):
+        assert_holds(mv.read_views(*files, labels=save(y=LABELS)[0]), {"a": RNA})
 
 
 @pytest.mark.filterwarnings("error")
@@ -253,3 +249,14 @@ class TestWordsAreMatchedWhateverStandsBesideThem:
     def test_a_table_with_words_may_come_as_an_array(self):
         other = mv.GTMCClassifier(views=[7], epochs=3).fit(self.TABLE.to_numpy(), LABELS.to_numpy())
         assert other.schema_.encodings[0].categories == {6: ("01", "NA", "X3")}
+
+
+@pytest.mark.parametrize("fault", ["haemolysed", "inf", '"1,234"'])
+def test_a_fault_in_a_column_that_the_model_does_not_read_stops_nothing(fault):
+    whole = (100 * RNA).round().astype(int)
+    model = mv.TrustedClassifier(learners="linear").fit({"rna": whole}, LABELS)
+    (path,) = save(rna=whole.assign(extra=["?", *range(len(RNA) - 1)]))
+    Path(path).write_text(Path(path).read_text().replace("?", fault))
+    right = model.predict_proba({"rna": whole})
+    assert_allclose(model.predict_proba(mv.read_views(path, model=model)), right)
+    assert_allclose(model.predict_proba({"rna": pd.read_csv(path, index_col=0)}), right)

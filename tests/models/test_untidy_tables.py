@@ -51,7 +51,7 @@ class TestLearning:
     def test_a_code_for_a_gap_is_named_and_does_no_harm(self, rng):
         X = rng.normal(size=(600, 5))
         labels, X[0, 0] = X[:, 0] > 0, -999
-        with pytest.warns(mv.ManyviewWarning, match="--missing -999"):
+        with pytest.warns(mv.ManyviewWarning, match="--missing view1:1=-999"):
             assert accuracy([X], labels, 300) > 0.96
 
     def test_a_signal_across_two_views_survives_a_patchy_third(self, rng):
@@ -127,7 +127,7 @@ class TestPromises:
         (lambda x: x, None),
         (lambda x: np.exp(2 * x), None),
         (lambda x: np.sign(x), None),
-        (lambda x: np.r_[-1, 60 + 10 * x[1:]], "--missing -1"),
+        (lambda x: np.r_[-1, 60 + 10 * x[1:]], "--missing record:odd=-1"),
         (lambda x: np.r_[[9999] * 30, x[30:]], "9999 in 30 cells"),
         (lambda x: np.r_[1700, 1.7 + x[1:] / 10], "wild cell"),
     ],

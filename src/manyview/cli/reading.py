@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from manyview.cli.options import pairs
-from manyview.messages import InputError, quietly
+from manyview.messages import InputError
 
 if TYPE_CHECKING:
     from manyview.data.views import MultiViewData
@@ -35,12 +35,15 @@ Task = Annotated[
     str,
     typer.Option(
         metavar="auto|classify|regress",
-        help="What the labels are. auto takes fractions for numbers.",
+        help="What the labels are. auto goes by their values.",
     ),
 ]
 Survival = Annotated[
     str | None,
-    typer.Option(metavar="TIME,EVENT", help="The two columns of a time to an event."),
+    typer.Option(
+        metavar="TIME,EVENT",
+        help="The two columns of a time to an event. EVENT=VALUE says which value is the event.",
+    ),
 ]
 Metadata = Annotated[
     Path | None,
@@ -107,8 +110,7 @@ class Reading:
 
         columns = survival_columns(survival) if survival else None
         views = self(data, task=task, survival=columns, **arguments)
-        with quietly():  # the reader has said what there is to say
-            return views, "classify" if views.y is None else choose_task(views.y, task)
+        return views, "classify" if views.y is None else choose_task(views.y, task)
 
     def column(
         self, path: Path, column: str | None, views: "MultiViewData", name: str, option: str
@@ -131,7 +133,7 @@ class Reading:
         import pandas as pd
 
         from manyview.io.annotated import write_annotated
-        from manyview.io.read import split_source
+        from manyview.io.files import split_source
         from manyview.io.tables import write_parts
 
         if not is_annotated(path):
@@ -198,8 +200,8 @@ def check_tables(*paths: Path | None, may_be_annotated: bool = False) -> None:
 
 def check_outputs(outputs: list[Path | None], data: list[str], *others: Path | str | None) -> None:
     """Fail before any long work if an output cannot be written, or would replace an input."""
+    from manyview.io.files import split_source
     from manyview.io.output import check_output
-    from manyview.io.read import split_source
 
     inputs = [split_source(source)[1] for source in data] + [Path(path) for path in others if path]
     wanted = [path for path in outputs if path]

@@ -1,34 +1,99 @@
 """Reading times and events as people write them."""
 
 import re
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
+from manyview.data.spelling import header_words
 from manyview.data.views import as_word
 from manyview.messages import InputError, counted, listing, notify, warn
 
-HAPPENED = {"1", "true", "t", "yes", "y", "event", "dead", "deceased", "died", "death"}
-HAPPENED |= {"relapse", "relapsed", "recurred", "recurrence", "progression", "progressed"}
-CENSORED = {"0", "false", "f", "no", "n", "none", "censored", "alive", "living", "diseasefree"}
-YES_OR_NO = {"1", "true", "t", "yes", "y", "0", "false", "f", "no", "n"}
-CENSORING = re.compile(r"(?i)cnsr|cens(?!us)")
+# Values that say by themselves what happened.
+EVENT_WORDS = {"event", "dead", "deceased", "died", "death", "relapse", "relapsed", "recurred"}
+EVENT_WORDS |= {"recurrence", "progression", "progressed", "uncensored"}
+CENSORED_WORDS = {"none", "censored", "alive", "living", "survived", "diseasefree"}
+# Values that answer the question that the column's header asks.
+YES = {"1", "true", "t", "yes", "y"}
+NO = {"0", "false", "f", "no", "n"}
+
+# These match a header's words, in lower case and parted by spaces.
+ASKS_IF_CENSORED = re.compile(
+    r"(?:(?:is|was|has|still|right|patient|os|pfs|dfs|rfs) )?"
+    r"(?:censored|alive|living|survived|survivor|(?:event|disease|relapse|progression|recurrence)"
+    r" ?free)(?: (?:at|flag|yn|y n|ind|indicator)\b.*)?"
+)
+MAY_ASK_EITHER = re.compile(
+    r".*(?:(?<!un)cens(?!us|e)|\balive\b|\bliving\b|\bsurviv(?:ed|or|ing)\b|\b(?:not|no|non) \w).*"
+    r"|.*\b(?:survival|free)"
+)
+LEGEND = re.compile(r"(\d+)\s*[=:]\s*([^\W\d_]+)|([^\W\d_]+)\s*=\s*(\d+)")
+ANSWERS = re.compile(r"(?i)\((?:yes|no|y|n|[\W\d])+\)")  # such as `(1=yes, 2=no)`
+FOLLOW_UP = re.compile(r"follow ?up|\bfu\b|\blast (?:contact|seen|visit|alive|known)|\bcensor")
+TIME_OF_DEATH = re.compile(r"\b(?:death|died|event)\b")
+UNIT = re.compile(r"\b(?:hour|day|week|month|year|date)(?=s?\b)")
+
+MOSTLY = 0.9
 
 
-def read_events(time: pd.Series, event: pd.Series) -> pd.DataFrame:
-    """Checked columns `time` and `event`, both NaN for a sample that lacks either."""
-    if time.dtype.kind in "Mmb":
+def events_in(table: pd.DataFrame | None, time: str, event: str) -> pd.DataFrame:
+    """Read survival labels from two columns of a table about the samples.
+
+    `event` is a column's name, or `NAME=VALUE` to say which value marks the event.
+    """
+    if table is None:
+        raise InputError("--survival takes its columns from --metadata FILE. Give that file.")
+    event, event_value = split_event(event, table.columns)
+    if lacking := [name for name in (time, event) if name not in table]:
         raise InputError(
-            f"The time, {time.name!r}, holds {time.dtype} values. Give a number, such as days "
-            "since diagnosis. The time comes first in TIME,EVENT."
+            f"--survival: the metadata has no column {listing(lacking)}. It has "
+            f"{listing(table.columns, 12)}."
         )
-    times = pd.to_numeric(time, errors="coerce").astype(float)
-    if len(odd := time[~times.between(0, float("inf"), "left")].dropna()):
-        raise InputError(
-            f"The time, {time.name!r}, is {as_word(odd.iloc[0])!r} for sample "
-            f"{str(odd.index[0])!r}, but times must be numbers, 0 or more, and never negative. "
-            "Correct or empty that cell. The time comes first in TIME,EVENT."
-        )
-    table = pd.DataFrame({"time": times, "event": _happened(event)})
+    other_times = {name: table[name] for name in other_time_columns(time, event, table.columns)}
+    return read_events(table[time], table[event], event_value, other_times)
+
+
+def split_event(event: str, headers: Iterable[object]) -> tuple[str, str | None]:
+    """Split `NAME=VALUE`. A header may hold an equals sign itself."""
+    if "=" not in event or event in headers:
+        return event, None
+    name, _, value = event.rpartition("=")
+    return name.strip(), value.strip()
+
+
+def other_time_columns(time: str, event: str, headers: Iterable[object]) -> list[str]:
+    """Return the headers under which a registry keeps the rest of the times, in the same unit.
+
+    TCGA, for one, has `days_to_death` for the dead and `days_to_last_followup` for the living.
+    """
+    unit = UNIT.findall(header_words(time))
+    others = [name for name in headers if isinstance(name, str) and name not in (time, event)]
+    return [
+        name
+        for name in others
+        if UNIT.findall(header_words(name)) == unit and (_is_follow_up(name) or _is_death(name))
+    ]
+
+
+def read_events(
+    time: pd.Series,
+    event: pd.Series,
+    event_value: str | None = None,
+    other_times: Mapping[str, pd.Series] | None = None,
+) -> pd.DataFrame:
+    """Return checked columns `time` and `event`, both NaN for a sample that lacks either.
+
+    Args:
+        time: the time to the event, or to the end of follow-up.
+        event: whether the event happened. Its name shows which way round it is written.
+        event_value: the value that marks the event, whatever the name says.
+        other_times: the columns that `other_time_columns` names, for the same samples.
+    """
+    times = _checked_times(time)
+    happened = _happened(event) if event_value is None else _has_value(event, event_value)
+    times = _completed(times, happened, other_times or {})
+    _refuse_one_sided_gaps(times, happened)
+    table = pd.DataFrame({"time": times, "event": happened})
     for name, other in (("time", "event"), ("event", "time")):
         if len(lacking := table.index[table[name].isna() & table[other].notna()]):
             warn(
@@ -46,25 +111,130 @@ def require_events(table: pd.DataFrame) -> None:
         )
 
 
-def _happened(event: pd.Series) -> pd.Series:
-    """1.0, 0.0 or NaN. In cBioPortal's `1:DECEASED`, the number decides."""
-    words = event.astype(object).map(as_word, na_action="ignore")
-    keys = {word: word.lower().partition(":")[0].strip() for word in words.dropna().unique()}
-    if odd := [word for word, key in keys.items() if key not in HAPPENED | CENSORED]:
+def _checked_times(time: pd.Series) -> pd.Series:
+    if time.dtype.kind in "Mmb":
         raise InputError(
-            f"The event, {event.name!r}, holds {odd[0]!r}, among {listing(sorted(keys))}. Which "
-            "value means that the event happened? Write 1 or TRUE for it, and 0 or FALSE for a "
-            "censored time. --missing marks a word that stands for neither."
+            f"The time, {time.name!r}, holds {time.dtype} values. Give a number, such as days "
+            "since diagnosis. The time comes first in TIME,EVENT."
         )
-    happened = [word for word, key in keys.items() if key in HAPPENED]
-    if CENSORING.search(str(event.name)) and set(keys.values()) <= YES_OR_NO:
-        warn(
-            f"{event.name!r} is named for censoring, but its {listing(happened) or 1} is taken "
-            "as the event. If that marks a censored time, as in CDISC's CNSR, the model will be "
-            "wrong: give a column in which 1 marks the event."
+    times = pd.to_numeric(time, errors="coerce").astype(float)
+    if len(odd := time[~times.between(0, float("inf"), "left")].dropna()):
+        raise InputError(
+            f"The time, {time.name!r}, is {as_word(odd.iloc[0])!r} for sample "
+            f"{str(odd.index[0])!r}, but times must be numbers, 0 or more, and never negative. "
+            "Correct or empty that cell. The time comes first in TIME,EVENT."
         )
-    elif len(happened) > 1 and len({keys[word] for word in happened}) > 1:
+    return times
+
+
+def _is_follow_up(header: object) -> bool:
+    return bool(FOLLOW_UP.search(header_words(header)))
+
+
+def _is_death(header: object) -> bool:
+    return bool(TIME_OF_DEATH.search(header_words(header))) and not _is_follow_up(header)
+
+
+def _completed(
+    times: pd.Series, happened: pd.Series, other_times: Mapping[str, pd.Series]
+) -> pd.Series:
+    """Take the times that a column does not hold from the columns that do."""
+    is_event, is_censored = happened == 1, happened == 0
+    others = pd.DataFrame(other_times, times.index).apply(pd.to_numeric, errors="coerce")
+    others = others.astype(float).where(lambda values: values >= 0)
+
+    follow_ups = [name for name in others if _is_follow_up(name) and others[name].count()]
+    if follow_ups and times[is_censored].isna().mean() > 0.5:
+        notify(f"Censored samples that lack {times.name!r} take it from {listing(follow_ups)}.")
+        return times.mask(is_censored & times.isna(), others[follow_ups].max(axis=1))
+
+    for name in filter(_is_death, others) if _is_follow_up(times.name) else ():
+        is_filled = others[name].notna()
+        if is_filled[is_event].mean() >= MOSTLY and (~is_filled[is_censored]).mean() >= MOSTLY:
+            notify(f"Samples with the event take their time from {name!r}, not {times.name!r}.")
+            return times.mask(is_event & is_filled, others[name])
+    return times
+
+
+def _refuse_one_sided_gaps(times: pd.Series, happened: pd.Series) -> None:
+    """Stop where leaving out the samples without a time would distort every survival curve."""
+    for status, who in ((0, "censored samples"), (1, "samples with the event")):
+        lacks_time = times[happened == status].isna()
+        others_lack_time = times[happened == 1 - status].isna()
+        if lacks_time.sum() > 2 and lacks_time.mean() > 0.5 and others_lack_time.mean() < 0.25:
+            raise InputError(
+                f"The time, {times.name!r}, is missing for {lacks_time.sum():,} of the "
+                f"{len(lacks_time):,} {who}, and leaving them out would bias every result. Give "
+                "one column that holds the time of the event, or else of the last follow-up."
+            )
+
+
+def _words(event: pd.Series) -> pd.Series:
+    return event.astype(object).map(as_word, na_action="ignore")
+
+
+def _has_value(event: pd.Series, value: str) -> pd.Series:
+    """Return 1.0 where the event has this value, 0.0 where it has another, and NaN for a gap."""
+    words = _words(event)
+    spellings = [value.casefold()]
+    if event.dtype.kind == "b" or set(words.dropna()) <= {"True", "False"}:
+        spellings.append({"1": "true", "0": "false"}.get(value, ""))
+    is_event = words.map(str.casefold, na_action="ignore").isin(spellings)
+    if not is_event.any():
+        raise InputError(
+            f"The event, {event.name!r}, is never {value!r}. It holds "
+            f"{listing(sorted(words.dropna().unique()))}. Name the one that marks the event."
+        )
+    return is_event.astype(float).where(words.notna())
+
+
+def _happened(event: pd.Series) -> pd.Series:
+    """Return 1.0 for the event, 0.0 for a censored time, and NaN for a gap."""
+    words = _words(event)
+    values = sorted(words.dropna().unique())
+    meanings = {value: _meaning(value, event.name, values) for value in values}
+    happened = [value for value in values if meanings[value]]
+    kinds_of_event = {value.lower() for value in happened} & EVENT_WORDS
+    if len(kinds_of_event) > 1:
         warn(f"{listing(happened)} in {event.name!r} all count as the one event.")
-    elif happened and event.dtype.kind != "b" and (event.name, happened) != ("event", ["1"]):
+    elif happened and (event.name != "event" or happened not in (["1"], ["True"])):
         notify(f"{listing(happened)} in {event.name!r} is taken as the event; others are censored.")
     return words.isin(happened).astype(float).where(words.notna())
+
+
+def _meaning(value: str, header: object, values: list[str]) -> bool:
+    """Decide whether one of a column's values marks the event, by the value and the header."""
+    code, _, gloss = (part.strip() for part in value.lower().partition(":"))  # as in `1:DECEASED`
+    legend = {
+        number or later_number: word or earlier_word
+        for number, word, earlier_word, later_number in LEGEND.findall(str(header).lower())
+    }
+    for word in (gloss, code, legend.get(code)):
+        if word in EVENT_WORDS | CENSORED_WORDS:
+            return word in EVENT_WORDS
+    other_meanings = [word for word in legend.values() if word in EVENT_WORDS | CENSORED_WORDS]
+    if len(other_meanings) == len(legend) == 1 and len(values) <= 2:
+        return other_meanings[0] in CENSORED_WORDS
+
+    question = header_words(ANSWERS.sub("", str(header)))
+    if legend.get(code) in YES | NO:
+        code = legend[code]
+    if "cnsr" in question.split() and code.isdecimal():  # CDISC numbers the reasons for censoring
+        return code == "0"
+    if code not in YES | NO:
+        raise InputError(
+            f"The event, {header!r}, holds {value!r}, among {listing(values)}. Say which value "
+            f"means that the event happened: --survival TIME,{header}=VALUE. All others are then "
+            "censored. --missing marks a word that stands for neither."
+        )
+    if gloss:
+        return code in YES
+    if "cnsr" in question.split() or ASKS_IF_CENSORED.fullmatch(question):
+        return code in NO
+    if MAY_ASK_EITHER.fullmatch(question):
+        raise InputError(
+            f"Under the header {header!r}, {listing(values)} could be written either way round: "
+            "programs differ on which marks the event, and which a censored time. Say which is the "
+            f"event: {' or '.join(f'--survival TIME,{header}={x}' for x in values[::-1][:2])}"
+        )
+    return code in YES

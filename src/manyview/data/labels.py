@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from manyview.data.classes import clean_labels, without_printed_gaps
+from manyview.data.events import events_in, split_event
 from manyview.data.join import has_names, refuse_repeats
 from manyview.data.matrices import Array
 from manyview.data.spelling import naming_advice
@@ -62,13 +64,20 @@ def annotated(
         about = _align_columns(dict(metadata.items()), data.samples, by_name, "metadata")
         data = replace(data, metadata=about)
     if isinstance(y, tuple) and len(y) == 2 and _names_columns(data, y):
-        y = pd.DataFrame({"time": _column(data, y[0], "y"), "event": _column(data, y[1], "y")})
+        event_column, _ = split_event(y[1], () if data.metadata is None else data.metadata)
+        for name in (y[0], event_column):
+            _require_column(data, name, "y")
+        y = events_in(data.metadata, *y)
+    elif isinstance(y, str):
+        y = clean_labels(_column(data, y, "y"))
     given = {"y": y, "groups": groups, "batches": batches}
     given = {name: _column(data, values, name) for name, values in given.items()}
     found = {}
     if (events := _time_and_event(y)) is not None:
         found["y"], given["y"] = _align_columns(events, data.samples, by_name, "y"), None
     found |= {k: align(v, data.samples, by_name, k) for k, v in given.items() if v is not None}
+    if isinstance(found.get("y"), pd.Series):
+        found["y"] = without_printed_gaps(found["y"])
     return replace(data, **found)
 
 
@@ -90,15 +99,17 @@ def _names_columns(data: MultiViewData, names: tuple[Any, ...]) -> bool:
 
 
 def _column(data: MultiViewData, given: Any, what: str) -> Any:
-    if not isinstance(given, str):
-        return given
-    if data.metadata is None or given not in data.metadata:
+    return _require_column(data, given, what) if isinstance(given, str) else given
+
+
+def _require_column(data: MultiViewData, name: str, what: str) -> pd.Series:
+    if data.metadata is None or name not in data.metadata:
         known = "none" if data.metadata is None else listing(data.metadata, 12)
         raise InputError(
-            f"`{what}` names the column {given!r}, but the columns about the samples are {known}. "
+            f"`{what}` names the column {name!r}, but the columns about the samples are {known}. "
             "Name one of them, or give a value for each sample."
         )
-    return data.metadata[given]
+    return data.metadata[name]
 
 
 def _align_columns(

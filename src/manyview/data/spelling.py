@@ -1,10 +1,16 @@
-"""Sample names that differ only in how a program or a registry spells them."""
+"""Names that differ only in how a program or a registry spells them."""
 
 import re
 from collections.abc import Collection, Iterator
 
 SEPARATORS = "-_. "
 LOOKED_AT = 5000  # names of each list, in looking for a pattern
+
+
+def header_words(header: object) -> str:
+    """Return a header's words in lower case: `OS.time` and `osTime` both give `os time`."""
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(header))
+    return " ".join(re.findall(r"[^\W_]+", parted.casefold()))
 
 
 def r_name(name: str) -> str:

@@ -1,7 +1,8 @@
 """The one validator: it makes a checked `View` of an array, a sparse matrix or a DataFrame."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -81,6 +82,29 @@ def distinct(names: Iterable[str]) -> tuple[str, ...]:
             names[j] = f"{name}.{repeats[name]}"
         repeats[name] += 1
     return tuple(names)
+
+
+def blank_unused(frame: pd.DataFrame, needed: Collection[str]) -> pd.DataFrame:
+    """Empty the columns that could hold a fault, and are not among a model's `needed` features.
+
+    A table that has none of those features is left alone, as it may be matched by position.
+    """
+    names = column_names(frame) or ()
+    unused = [
+        j
+        for j, name in enumerate(names)
+        if name not in needed and name.partition(":")[2] not in needed
+    ]
+    if len(unused) in (0, len(names)):
+        return frame
+    dtypes = frame.dtypes.tolist()
+    floats = [j for j in unused if dtypes[j].kind == "f"]
+    is_infinite = np.isinf(frame.iloc[:, floats].to_numpy(float, na_value=np.nan)).any(axis=0)
+    others = [j for j in unused if dtypes[j].kind not in "biuf"]
+    frame = frame.copy(deep=False)
+    for j in (*others, *compress(floats, is_infinite)):
+        frame.isetitem(j, np.full(len(frame), np.nan))
+    return frame
 
 
 def has_values(values: Matrix) -> Array:

@@ -1,5 +1,6 @@
 """Cells that are no measurements: codes for a gap, and slips of the hand or of the instrument."""
 
+import shlex
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +15,7 @@ from manyview.preprocessing.summary import Summary
 NINES = 10.0 ** np.arange(1, 10) - 1
 GAP_CODES = np.concatenate([NINES[1:], -NINES, [-1, -888, 888, -777, 777, -8888, 8888]])
 FEWEST_VALUES = 5  # with fewer other values, -1 is one more level of a scale
+FEWEST_REPEATS = 3  # one or two large values may be 99 or 999 by chance
 STANDS_APART = 3.0  # times as far from the median as the fence, and as any other cell
 WILD_SHARE, FEW_WILD = 0.02, 3  # with more rows than both, the view just has heavy tails
 MAX_COLUMNS, MAX_CELLS = 200, 2**22  # are looked at closely, which bounds the time and the memory
@@ -49,6 +51,8 @@ def _is_code(column: Array) -> Array:
         return np.zeros(len(column), bool)
     gap = np.maximum(others[0] - column, column - others[-1])
     is_only_negative = (column < 0) & (others[0] >= 0) & (len(others) >= FEWEST_VALUES)
+    if np.sum(is_listed & (column > 0)) < FEWEST_REPEATS:
+        is_listed &= column < 0
     return is_listed & ((gap > 2 * np.ptp(others)) | (is_only_negative & (gap > 1)))
 
 
@@ -63,10 +67,14 @@ def _is_log_normal_tail(values: Array) -> Array:
 def _of_codes(view: View, names: Array, values: Array, coded: Array) -> Iterator[str]:
     for code in np.unique(values[coded]):
         cells = coded & (values == code)
+        features = names[cells.any(axis=0)]
+        # In another column the same number may be a measurement, so each column has its option.
+        options = [shlex.quote(f"{view.name}:{name}={code:.0f}") for name in features[:3]]
+        rest = ", and the like for the others" if len(features) > len(options) else ""
         yield (
             f"View {view.name!r} holds {code:.0f} in {counted(cells.sum(), 'cell')} of "
-            f"{listing(names[cells.any(axis=0)], 3)}, apart from the other values. If it marks a "
-            f"gap, pass --missing {code:.0f} (in Python, make it NaN)."
+            f"{listing(features, 3)}, apart from the other values. If it marks a gap, pass "
+            f"--missing {' --missing '.join(options)}{rest} (in Python, make it NaN)."
         )
 
 
@@ -82,6 +90,6 @@ def _of_wild(
         also = f" The other outliers are {listing(samples[others], 10)}." * bool(len(others))
         yield (
             f"View {view.name!r} has {counted(wild.sum(), 'wild cell')}, far beyond the rest: "
-            f"{str(names[j])!r} is {values[i, j]:g} in sample {str(samples[i])!r}.{also} Correct "
-            f"such cells, or make them gaps: --missing {values[i, j]:.15g}"
+            f"{str(names[j])!r} is {values[i, j]:g} in sample {str(samples[i])!r}.{also} Check "
+            "them against their source."
         )

@@ -109,6 +109,3 @@ def _sample_problems(data: MultiViewData, classes: pd.Series) -> Iterator[str]:
         return
     if len(small := classes.index[classes < SMALL_CLASS]):
         yield f"Fewer than {SMALL_CLASS} samples have the class {listing(small)}."
-    spellings = classes.index.str.casefold().str.strip()
-    if len(alike := classes.index[spellings.duplicated(keep=False)]):
-        yield f"The classes {listing(alike)} differ only in case or spaces, and count as different."

@@ -5,12 +5,10 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from manyview.data.classes import GAP_WORDS
 from manyview.messages import InputError
 
-MISSING = frozenset(
-    {"", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "null", "NULL", "<NA>", "#N/A", "#NV"}
-    | {"[Not Available]", "[Not Applicable]", "[Not Evaluated]", "[Unknown]", "'--"}
-)
+MISSING = GAP_WORDS
 GAPS_AMONG_NUMBERS = (
     ".",
     "--",

@@ -12,10 +12,11 @@ from manyview.data.dates import date_order
 from manyview.data.kinds import UNCLEAR_DATE
 from manyview.data.matrices import Array, Matrix, count_gaps, map_rows, row_chunks, stack_rows
 from manyview.data.split import LEFT_OUT
-from manyview.data.validate import column_names, distinct, make_view
-from manyview.data.views import View
+from manyview.data.validate import blank_unused, column_names, distinct, make_view
+from manyview.data.views import View, as_word
 from manyview.io.cells import GAPS_AMONG_NUMBERS
 from manyview.io.contents import Table
+from manyview.io.identifiers import has_key_header, is_identifier
 from manyview.io.layout import ID_HEADER
 from manyview.io.settings import Settings
 from manyview.messages import InputError, listing, notify, progress, warn
@@ -28,7 +29,8 @@ WITH_UNIT = re.compile(
 )
 
 
-def table_view(table: Table, settings: Settings, label: str | None) -> View:
+def table_view(table: Table, settings: Settings, label: str | None) -> View | None:
+    """Return a table's features, or None if `--view` has left it none."""
     names = column_names(pd.DataFrame(columns=table.headers))
     known = names or tuple(str(j + 1) for j in range(len(table.headers)))
     kept, kinds = _kept(table.name, known, settings, label), _given_kinds(table, known, settings)
@@ -36,6 +38,8 @@ def table_view(table: Table, settings: Settings, label: str | None) -> View:
     wanted = {*kinds, *_listed("keep", table.name, known, spared)}
     if settings.of("id_column", table.name) == "none":
         wanted |= set(filter(ID_HEADER.fullmatch, known[:1]))
+    wanted |= {name for name in settings.model_features.intersection(known) if has_key_header(name)}
+    table = replace(table, frame=blank_unused(table.frame, settings.needed_features))
     if table.deferred:
         table = table.only(kept)
         view = _with_deferred(table, _frame_view(table, table.frame, kinds, wanted), settings)
@@ -46,6 +50,8 @@ def table_view(table: Table, settings: Settings, label: str | None) -> View:
             kinds,
             wanted,
         )
+    if view is None and table.origin == table.name and table.name not in settings.views:
+        return None
     if view is None:
         raise InputError(f"{table.where} has no features. --drop {table.name} leaves it out.")
     if names:
@@ -68,7 +74,10 @@ def _frame_view(
             limits = _detection_limits(column, table.decimal)
             frame.isetitem(j, column if limits is None else column.mask(limits.notna(), limits / 2))
             halved += [name] * (limits is not None)
-        if name not in wanted and ID_HEADER.fullmatch(name):
+        is_names = ID_HEADER.fullmatch(name) or (
+            has_key_header(name) and is_identifier(name, frame.iloc[:, j])
+        )
+        if is_names and name not in wanted:
             kept[j] = False
             notify(
                 f"Left out the column {name!r} of view {table.name!r}, which looks like names. "
@@ -161,11 +170,31 @@ def array_view(view: View, settings: Settings, label: str | None) -> View:
     return numbered.select(np.flatnonzero(kept))
 
 
-def _with_gaps(view: View, codes: list[float]) -> View:
+def with_column_gaps(view: View, settings: Settings) -> View:
+    """Return the view with gaps for the codes that `missing` gives for single columns."""
+    for feature, code in settings.column_gaps(view.name):
+        _listed("missing", view.name, view.feature_names, [feature])
+        column = view.feature_names.index(feature)
+        if column in view.categories:  # whose values are the places of its words
+            words = view.categories[column]
+            code = words.index(as_word(code)) if as_word(code) in words else np.nan
+        view = _with_gaps(view, [code], column)
+    return view
+
+
+def _with_gaps(view: View, codes: list[float], column: int | None = None) -> View:
+    """Return the view with gaps for these codes, in one column or in all."""
+
     def blanked(values: Matrix, _: slice) -> Matrix:
         values = values.copy()
-        cells = values if isinstance(values, np.ndarray) else values.data
-        cells[np.isin(cells, codes)] = np.nan
+        if isinstance(values, np.ndarray):
+            cells, columns = values, np.arange(view.width)
+        else:
+            cells, columns = values.data, values.indices
+        is_code = np.isin(cells, codes)
+        if column is not None:
+            is_code &= columns == column
+        cells[is_code] = np.nan
         return values
 
     values = map_rows(view.values, blanked)

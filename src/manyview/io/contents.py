@@ -1,6 +1,6 @@
 """What a file holds, once its format has been read."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -42,6 +42,7 @@ class Table:
         folder: that to which its paths of pictures are relative.
         origin: the wide table that it was split from.
         deferred: its further columns, if it is too large to be held.
+        words: for each column, the values that are words in it, though elsewhere they mark a gap.
     """
 
     name: str
@@ -55,6 +56,7 @@ class Table:
     folder: Path = Path()
     origin: str | None = None
     deferred: Deferred | None = None
+    words: Mapping[Hashable, Collection[str]] = field(default_factory=dict)
 
     @property
     def headers(self) -> pd.Index:

@@ -1,52 +1,101 @@
-"""Noticing a copy of the label among the features."""
+"""Keeping the answer out of the features that are read."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from manyview.data.matrices import Array, row_chunks
-from manyview.data.sampling import subsample
-from manyview.data.views import MultiViewData
-from manyview.messages import warn
+from manyview.data.spelling import header_words
+from manyview.data.views import MultiViewData, View
+from manyview.messages import InputError, notify
+from manyview.outcomes.leaks import Leak, find_leaks
 
-MAX_ROWS = 1000
-SPARE_ROWS = 12  # beyond one for each class: with fewer, a feature can match by chance
-AS_GOOD_AS_EQUAL = 0.999  # the rank correlation of a copy in other units, after rounding
+# The headers of clinical endpoints, as `header_words` gives them.
+_SHORT = "pfs|dfs|dss|rfs|dmfs|drfs|lrfs|bcss|pfi|dfi"
+_SHORT_OR_GENE = "os|efs|mfs|css|ttp|ttr|ttf|ttt"  # which alone may be a gene, or a computer's OS
+_EVENT = "death|dead|died|deceased|recur|recurred|recurrence|relapse|relapsed|progression"
+_LATER = f"{_EVENT}|metastasis|event|new tumor event.*|last (?:follow ?up|contact|known alive)"
+_MEASURE = (
+    "time|days?|weeks?|months?|mos?|years?|yrs?|status|event|ind|flag|cnsr|cens(?:or(?:ed)?)?"
+)
+_SURVIVAL = r"(?:overall |(?:\w+ ){1,2}(?:free|specific) )?surv(?:ival)?|(?:\w+ ){1,2}free"
+ENDPOINT = re.compile(
+    rf"(?:(?:{_MEASURE}) )?(?:{_SHORT}|{_EVENT}|alive|survived)(?: ?(?:{_MEASURE}))*"
+    rf"|(?:{_SHORT_OR_GENE}|{_SURVIVAL}|follow ?up|fu|vital)(?: ?(?:in )?(?:{_MEASURE}))+"
+    rf"|(?:{_MEASURE}) (?:{_SHORT_OR_GENE})|(?:overall |(?:\w+ ){{1,2}}(?:free|specific) )?survival"
+    rf"|(?:{_MEASURE}|date|cause|age) (?:to|of|at|until) (?:{_LATER})|death (?:from|cause|date).*"
+    r"|(?:death|last contact|last follow ?up) days to"
+)
 
 
-def warn_of_label_copies(data: MultiViewData) -> None:
-    if data.y is None:
+def without_leaks(
+    data: MultiViewData, label: str | None, are_numbers: bool, keep: Collection[str]
+) -> MultiViewData:
+    """Leave out the features that are the outcome in another form, or a second endpoint.
+
+    Args:
+        data: the views with their labels.
+        label: the header of the labels, if they are not survival times.
+        are_numbers: whether the labels are measurements.
+        keep: the `VIEW:FEATURE` or whole `VIEW` that the user vouches for.
+
+    Raises:
+        InputError: if a feature gives the answer, and could be either a leak or a perfect marker.
+    """
+    leaks = {
+        (leak.view, leak.feature): leak
+        for leak in (*find_leaks(data, are_numbers, in_assays=False), *_endpoints(data, label))
+        if leak.view not in keep and f"{leak.view}:{leak.feature}" not in keep
+    }
+    if undecided := [leak for leak in leaks.values() if leak.kind == "separation"]:
+        raise InputError(_question(undecided))
+    for leak in leaks.values():
+        notify(
+            f"Left out the feature {leak.feature!r} of view {leak.view!r}, which {leak.evidence}. "
+            f"--keep {leak.view}:{leak.feature} keeps it."
+        )
+    views = [rest for view in data.views for rest in _without(view, leaks.keys())]
+    if not views:
+        raise InputError(
+            "Every feature gives the answer away, so nothing is left to learn from. Give other "
+            "features, or keep these with --keep."
+        )
+    return replace(data, views=tuple(views))
+
+
+def _endpoints(data: MultiViewData, label: str | None) -> Iterator[Leak]:
+    """Where the outcome is a clinical endpoint, yield the others, which are outcomes too."""
+    is_survival = data.y is not None and data.y.ndim == 2
+    if not (is_survival or _is_endpoint(label) or header_words(label) in _SHORT_OR_GENE.split("|")):
         return
-    is_survival = isinstance(data.y, pd.DataFrame)
-    for what, labels in data.y.items() if is_survival else [("label", data.y)]:
-        for view in data.views:
-            rows = np.flatnonzero(labels.notna().to_numpy() & view.present)
-            some = view.take(rows := subsample(rows, MAX_ROWS))
-            used = np.flatnonzero((some.values != 0).sum(axis=0))
-            for part in (used[run] for run in row_chunks(len(used), len(rows))):
-                for j in part[_are_copies(some.select(part).dense(), labels.iloc[rows])]:
-                    feature = view.feature_names[j]
-                    warn(
-                        f"The feature {feature!r} of view {view.name!r} has the {what}'s values. "
-                        f"If it is a copy, leave it out with --drop {view.name}:{feature}"
-                    )
+    for view in data.views:
+        endpoints = [name for name in view.features or () if _is_endpoint(name)]
+        stems = {header_words(name).split()[0] for name in endpoints}
+        stems &= set(_SHORT_OR_GENE.split("|"))  # such as OS beside OS.time
+        for name in view.features or ():
+            if name in endpoints or name.casefold() in stems:
+                yield Leak(view.name, name, "copy", "is another endpoint, and not known in advance")
 
 
-def _are_copies(values: Array, labels: pd.Series) -> Array:
-    """A copy has one value in each class, and another in every other; or a number's own order."""
-    classes, distinct = pd.factorize(labels)
-    by_class = pd.DataFrame(values).groupby(classes)
-    low, high = by_class.min(), by_class.max()
-    steady = ((low == high) | low.isna()).all() & (low.count() > 1)
-    steady &= by_class.count().sum() >= low.count() + SPARE_ROWS
-    found = np.array([is_steady and low[j].dropna().is_unique for j, is_steady in steady.items()])
-    if labels.dtype.kind in "iuf" and len(distinct) > SPARE_ROWS:
-        found |= np.abs(_rank_correlation(values, labels.to_numpy(float))) > AS_GOOD_AS_EQUAL
-    return found
+def _is_endpoint(header: str | None) -> bool:
+    return bool(ENDPOINT.fullmatch(header_words(header)))
 
 
-def _rank_correlation(values: Array, labels: Array) -> Array:
-    """Spearman's, over the rows that have each feature; 0 where those are few."""
-    paired = np.where(np.isnan(values), np.nan, labels[:, None])
-    x, y = (ranks - ranks.mean() for ranks in (pd.DataFrame(v).rank() for v in (values, paired)))
-    correlation = (x * y).sum() / ((x**2).sum() * (y**2).sum()) ** 0.5
-    return correlation.where(x.count() > SPARE_ROWS, 0).fillna(0).to_numpy()
+def _question(leaks: list[Leak]) -> str:
+    first, names = leaks[0], [f"{leak.view}:{leak.feature}" for leak in leaks[:6]]
+    others = f" So do {len(leaks) - 1} more." if len(leaks) > 1 else ""
+    return (
+        f"The feature {first.feature!r} of view {first.view!r} {first.evidence}.{others} If the "
+        "outcome was made from it, or it was recorded later, every score would be too good: pass "
+        f"{' '.join(f'--drop {name}' for name in names)}. If it is an honest marker that new "
+        f"samples will have, pass {' '.join(f'--keep {name}' for name in names)}"
+    )
+
+
+def _without(view: View, leaks: Collection[tuple[str, str]]) -> list[View]:
+    """Return the view without its leaks, or nothing if it has no other feature."""
+    rest = [j for j, name in enumerate(view.feature_names) if (view.name, name) not in leaks]
+    if len(rest) == view.width:
+        return [view]
+    return [view.columns(np.array(rest))] if rest else []

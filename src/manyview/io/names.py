@@ -11,6 +11,7 @@ from manyview.data.spelling import part_of
 from manyview.data.views import as_word
 from manyview.io.cells import MISSING, is_number, tidy
 from manyview.io.contents import Table
+from manyview.io.identifiers import could_be_keys, has_key_header
 from manyview.io.layout import FEATURE_HEADER, ID_HEADER, names_rows
 from manyview.io.settings import Settings
 from manyview.messages import InputError, listing, warn
@@ -18,6 +19,8 @@ from manyview.messages import InputError, listing, warn
 # What pandas, R and readr write above the row numbers that they leave in a file.
 LEFTOVER_HEADER = re.compile(r"|Unnamed: \d+(?:\.\d+)?|index|level_0|\.\.\.1")
 NAME = re.compile(r"\S*[^\W\d_]\S*")  # one word with a letter: no date, and no sentence
+MOST_SHARED_HEADERS = 5  # tables that share more hold the same features, or have samples in columns
+FEWEST_SHARED_KEYS = 4
 
 
 def is_named(axis: pd.Index) -> bool:
@@ -60,6 +63,15 @@ def name_rows(tables: Sequence[Table], known: Sequence[pd.Index], settings: Sett
     }
     for table in (t for t in unnamed if fixed[t] is None and t.frame.columns[0] in has_kind):
         choices[table] = [j for j in choices[table] if j]
+    undecided = [t for t in unnamed if fixed[t] is None and is_named(t.frame.columns)]
+    for table in undecided:
+        keys = [*_key_columns(table, settings), *_shared_keys(table, undecided, settings)]
+        choices[table] = list(dict.fromkeys([*choices[table], *keys]))
+    for table in (table for table in undecided if not choices[table]):
+        others = elsewhere(table, choices)
+        choices[table] = [
+            j for j in _word_keys(table, settings) if shares(_words(table, j), others)
+        ]
     beside = {t: _beside_numbers(t) for t in unnamed if fixed[t] is None and _is_leftover(t, 0)}
     for table in filter(beside.get, beside):
         others = elsewhere(table, {t: beside.get(t, []) + choices[t][:1] for t in unnamed})
@@ -71,6 +83,9 @@ def name_rows(tables: Sequence[Table], known: Sequence[pd.Index], settings: Sett
         others = elsewhere(table, {t: columns[:1] for t, columns in choices.items()})
         if others.isdisjoint(names(_words(table, choices[table][0])) | names(table.headers)):
             shared = [j for j in choices[table] if shares(_words(table, j), others)]
+            if not shared:
+                others = elsewhere(table, choices)
+                shared = [j for j in choices[table] if shares(_words(table, j), others)]
             if shared[:1] == [0] and _is_leftover(table, 0):
                 warn(
                     f"{table.where} is joined on the numbers in its first column, since no other "
@@ -78,7 +93,7 @@ def name_rows(tables: Sequence[Table], known: Sequence[pd.Index], settings: Sett
                 )
             choices[table] = shared or choices[table]
     for table in unnamed:
-        _set_names(table, next(iter(choices[table]), None), MISSING | set(settings.missing))
+        _set_names(table, next(iter(choices[table]), None), settings)
 
 
 def _words(table: Table, j: int) -> pd.Index:
@@ -131,6 +146,48 @@ def _candidates(table: Table, shared_header: bool) -> list[int]:
     return [0] if is_key and first.str.isdigit().all() else []
 
 
+def _names_every_row(table: Table, j: int, settings: Settings) -> bool:
+    """Return whether a column has a whole number or a word of its own for each row."""
+    frame = table.frame
+    if frame.shape[1] == 1 or frame.columns[j] in settings.outcomes:
+        return False
+    words = _words(table, j)
+    is_gap = words.isin(MISSING)
+    if not words[~is_gap].is_unique or frame[is_gap].drop(columns=frame.columns[j]).count().any():
+        return False
+    return could_be_keys(frame.iloc[:, j][~is_gap])
+
+
+def _key_columns(table: Table, settings: Settings) -> list[int]:
+    """Return the columns, such as `pid` or `MRN`, whose header and values show identifiers."""
+    keys = [j for j, header in enumerate(table.frame.columns) if has_key_header(header)]
+    return [j for j in keys if _names_every_row(table, j, settings)]
+
+
+def _shared_keys(table: Table, tables: Sequence[Table], settings: Settings) -> list[int]:
+    """Return the columns that name every row here, and under the same header in another table."""
+
+    def keys(holder: Table, header: object) -> set[str]:
+        j = list(holder.frame.columns).index(header)
+        return set(_filled(holder, j)) if _names_every_row(holder, j, settings) else set()
+
+    shared = []
+    for other in (other for other in tables if other is not table):
+        headers = table.frame.columns.intersection(other.frame.columns)
+        for header in headers if len(headers) <= MOST_SHARED_HEADERS else ():
+            ours, theirs = keys(table, header), keys(other, header)
+            if len(ours & theirs) > max(min(len(ours), len(theirs)) / 2, FEWEST_SHARED_KEYS):
+                shared.append(list(table.frame.columns).index(header))
+    return shared
+
+
+def _word_keys(table: Table, settings: Settings) -> list[int]:
+    """Return the columns that have a word of their own for each row, under any header."""
+    texts = [j for j, dtype in enumerate(table.frame.dtypes) if dtype.kind == "O"]
+    words = [j for j in texts if all(map(NAME.fullmatch, map(str, table.frame.iloc[:5, j])))]
+    return [j for j in words if _names_every_row(table, j, settings)]
+
+
 def _is_first_a_feature(table: Table, first: pd.Index) -> bool:
     """Sentences name no rows. Nor do the paths of pictures, if the files are there."""
     if first.empty:
@@ -172,18 +229,23 @@ def _beside_numbers(table: Table) -> list[int]:
     return found
 
 
-def _set_names(table: Table, j: int | None, missing: frozenset[str]) -> None:
+def _set_names(table: Table, j: int | None, settings: Settings) -> None:
     """Also drops leftover row numbers, and reads the columns that turned out to be values."""
     frame, has_header = table.frame, is_named(table.frame.columns)
     leftover = [k for k in range(j or 0) if _is_leftover(table, k) or frame.columns[k] == ""]
-    rest = np.setdiff1d(np.arange(frame.shape[1]), [*leftover, -1 if j is None else j])
+    features = {entry.rpartition(":")[2] for entry in (*settings.keep, *settings.kinds)}
+    is_feature_too = j is None or frame.columns[j] in features | settings.model_features
+    rest = np.setdiff1d(np.arange(frame.shape[1]), [*leftover, -1 if is_feature_too else j])
     names = None if j is None else _words(table, j)
     table.frame = frame.iloc[:, rest].copy(deep=False)
     if not has_header:
         table.frame.columns = pd.RangeIndex(len(rest))
-    for k, header in enumerate(table.frame.columns):
-        was_kept_as_typed = rest[k] == 0 or ID_HEADER.fullmatch(str(header))
+    for k, header in enumerate(frame.columns[rest]):
+        was_kept_as_typed = (
+            rest[k] == 0 or ID_HEADER.fullmatch(str(header)) or has_key_header(header)
+        )
         if was_kept_as_typed and pd.api.types.infer_dtype(table.frame.iloc[:, k]) == "string":
+            missing = MISSING.union(settings.missing).difference(table.words.get(header, ()))
             table.frame.isetitem(k, tidy(table.frame.iloc[:, k], table.decimal, missing))
     if names is None:
         table.notes.append("no sample names")

@@ -15,6 +15,7 @@ from pyarrow import compute
 
 from manyview.data.matrices import Array, is_large, row_chunks
 from manyview.io.contents import Deferred, Table
+from manyview.io.identifiers import has_key_header
 from manyview.io.layout import ID_HEADER, INDEX_HEADER
 from manyview.io.limits import check_cells, check_room, parsing
 from manyview.io.settings import Settings
@@ -134,7 +135,7 @@ class ParquetData:
             field
             for field, names in self._names.items()
             if names[0] in headers and not (field.casefold() in held or ID_HEADER.fullmatch(field))
-            if field not in (id_column, *first)
+            if field not in (id_column, *first) and not has_key_header(field)
         }
 
     def _read(self, fields: list[str] | None) -> tuple[pa.Table, pd.Index | None]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 import pandas as pd
 
@@ -12,10 +12,14 @@ from manyview.data.scverse import Slot
 from manyview.messages import InputError, listing
 from manyview.preprocessing.transforms import TRANSFORMS
 
+if TYPE_CHECKING:
+    from manyview.preprocessing.schema import Schema  # slow to import
+
 T = TypeVar("T")
 PerView: TypeAlias = T | Mapping[str, T] | None
 
 EVERY_VIEW = "*"
+COLUMN_GAP = re.compile(r"([^:=]+):(.+)=([-+]?\d*\.?\d+)")
 PER_VIEW: tuple[str, ...] = (
     "samples_in",
     "id_column",
@@ -43,6 +47,9 @@ class Settings:
         words: for those of them that hold categories, the categories, which are read as typed.
         views: those that patterns split off a wide table.
         slots: the matrix of an AnnData that the model learnt from, by view.
+        model_features: the names of all the features that the model was fitted on.
+        needed_features: those of them that it reads.
+        model_classes: its classes, as words.
     """
 
     samples_in: PerView[str] = None
@@ -66,6 +73,9 @@ class Settings:
     words: Mapping[str, Collection[str]] = field(default_factory=dict)
     views: Collection[str] = ()
     slots: Mapping[str, Slot] = field(default_factory=dict)
+    model_features: frozenset[str] = frozenset()
+    needed_features: frozenset[str] = frozenset()
+    model_classes: Collection[str] = ()
 
     def __post_init__(self) -> None:
         for option in ("missing", "drop", "keep", "categorical"):
@@ -88,6 +98,33 @@ class Settings:
         except re.error as error:
             raise InputError(f"--id-pattern is not a regular expression: {error}.") from error
 
+    def for_model(self, schema: "Schema", classes: Collection[str]) -> Self:
+        """Return these settings with what a fitted model expects of its input."""
+        named = [(e, e.features) for e in schema.encodings if e.features]
+        return replace(
+            self,
+            learnt={
+                names[j]: e.kinds.get(j, "category")
+                for e, names in named
+                for j in (*e.categories, *e.kinds)
+            },
+            words={names[j]: words for e, names in named for j, words in e.categories.items()},
+            slots=schema.slots,
+            model_features=frozenset(name for _, names in named for name in names),
+            needed_features=schema.needed_features,
+            model_classes=classes,
+        )
+
+    @property
+    def kept_classes(self) -> set[str]:
+        """The labels that are classes as they stand, since the user or the model says so."""
+        return {*self.features("keep", "labels"), *self.model_classes}.difference(self.missing)
+
+    def column_gaps(self, view: str) -> list[tuple[str, float]]:
+        """Return the features of one view for which `missing` has a code, each with that code."""
+        matches = filter(None, map(COLUMN_GAP.fullmatch, self.missing))
+        return [(match[2], float(match[3])) for match in matches if match[1] == view]
+
     @property
     def gap_codes(self) -> list[float]:
         """Those of `missing` that are numbers, which match however a file writes them."""
@@ -105,8 +142,10 @@ class Settings:
 
     def check_views(self, views: Collection[str]) -> None:
         """Refuse an option for a view that is not there, which would else do nothing."""
-        for option in PER_VIEW:
-            if unknown := set(self._by_view(option)) - {*views, *SIDE_TABLES, EVERY_VIEW}:
+        named = {option: set(self._by_view(option)) for option in PER_VIEW}
+        named["missing"] = {match[1] for match in map(COLUMN_GAP.fullmatch, self.missing) if match}
+        for option, names in named.items():
+            if unknown := names - {*views, *SIDE_TABLES, EVERY_VIEW}:
                 raise InputError(
                     f"{flag(option)} names the view {listing(sorted(unknown))}, but the views are "
                     f"{listing(views, 12)}."

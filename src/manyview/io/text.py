@@ -2,7 +2,9 @@
 
 import csv
 import io
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -11,12 +13,14 @@ import pyarrow as pa
 from bs4 import UnicodeDammit
 from pyarrow import csv as arrow_csv
 
+from manyview.data.classes import is_na_a_word
 from manyview.io.cells import MISSING, decimal_mark, tidy
 from manyview.io.contents import Table
+from manyview.io.identifiers import has_key_header
 from manyview.io.layout import ID_HEADER, Layout, split_rows
 from manyview.io.limits import parsing, read_bytes
 from manyview.io.settings import LABEL_TABLES, Settings
-from manyview.messages import InputError, counted
+from manyview.messages import InputError, counted, notify
 
 HEAD_LINES, HEAD_CHARACTERS = 300, 2**18  # the layout is judged from this, and 20 lines or more
 NARROW = 3  # columns of a table that holds just labels or groups: row numbers, names and those
@@ -41,12 +45,13 @@ def parse_text(
     as_typed: Collection[str],
 ) -> Table:
     """Parse UTF-8. Possible names, labels, a model's categories and `as_typed` stay text."""
-    values = (cell for row in layout.body for cell in row[len(row) > 1 :])
-    decimal = decimal or decimal_mark(values, layout.separator, where, name)
     header = [*(layout.header or []), *[""] * layout.width][: layout.width]
+    decimal = decimal or decimal_mark(_used_cells(layout, settings), layout.separator, where, name)
     wanted = {settings.of("id_column", name), *as_typed}
     names = {0} | {
-        j for j, cell in enumerate(header) if ID_HEADER.fullmatch(cell) or cell in wanted
+        j
+        for j, cell in enumerate(header)
+        if cell in wanted or ID_HEADER.fullmatch(cell) or has_key_header(cell)
     }
     is_labels = name.lower() in (*LABEL_TABLES, "groups", "batches") and layout.width <= NARROW
     labels = {j for j, cell in enumerate(header) if is_labels or cell in settings.outcomes}
@@ -60,9 +65,17 @@ def parse_text(
     body = memoryview(content)[sum(len(line.encode()) for line in head(content)[: layout.start]) :]
     if layout.separator == " ":
         body = _with_single_spaces(body)
-    frame = _parse_body(body, layout, names | labels | known.keys(), decimal, missing, where)
-    for j in frame.columns[frame.dtypes == "object"].difference(list(names)):
-        frame[j] = tidy(frame[j], decimal, missing.difference(known.get(j, ())))
+    parse = partial(_parse_body, body, layout, names | labels | known.keys(), decimal, where=where)
+    frame = parse(missing)
+    words = {j: known.get(j, set()) for j in frame.columns[frame.dtypes == "object"]}
+    for j in labels:
+        words[j] |= settings.kept_classes
+    if "NA" not in settings.missing:
+        for j, column in _with_na_as_a_word(frame[list(words)], body, layout, parse).items():
+            notify(f"{where}: 'NA' is a code in column {header[j] or j + 1!r}, and not a gap.")
+            frame[j], words[j] = column, words[j] | {"NA"}
+    for j in words.keys() - names:
+        frame[j] = tidy(frame[j], decimal, missing - words[j])
     for j in labels - names if settings.gap_codes else ():
         frame[j] = frame[j].mask(pd.to_numeric(frame[j], errors="coerce").isin(settings.gap_codes))
     blank = [j for j in frame if not header[j] and (frame[j].isna() | (frame[j] == "")).all()]
@@ -71,7 +84,43 @@ def parse_text(
 
     notes = ["decimal commas"] * (decimal == ",") + ["no header"] * (layout.header is None)
     notes += [f"{counted(layout.skipped, 'title line')} skipped"] * bool(layout.skipped)
-    return Table(name, where, frame.set_axis(columns, axis=1), decimal, notes)
+    spared = {label: words.get(j, set()) for label, j in zip(columns, frame, strict=True)}
+    return Table(name, where, frame.set_axis(columns, axis=1), decimal, notes, words=spared)
+
+
+def _used_cells(layout: Layout, settings: Settings) -> Iterator[str]:
+    """Yield the first rows' values; with a model, just those of the columns that it reads."""
+    header, used = layout.header or [], {*settings.needed_features, *settings.outcomes}
+    is_for_model = not settings.needed_features.isdisjoint(header)
+    unused = {j for j, name in enumerate(header) if is_for_model and name not in used}
+    for row in layout.body:
+        first = 1 if len(row) > 1 else 0  # the first of several may be a name
+        yield from (cell for j, cell in enumerate(row) if j >= first and j not in unused)
+
+
+def _with_na_as_a_word(
+    texts: pd.DataFrame, body: memoryview, layout: Layout, parse: Callable[..., pd.DataFrame]
+) -> dict[int, pd.Series]:
+    """Return the columns in which `NA` is a word, by position.
+
+    R shows it by quoting the word, and leaving a gap's NA bare. Else the other words must show it.
+    """
+    with_na = [j for j in texts if (texts[j] == "NA").any()]
+    if not with_na:
+        return {}
+    separator = re.escape(layout.separator).encode()
+    has_bare_na = re.search(rb"(?m)(?:^|%b)NA(?:%b|\r?$)" % (separator, separator), body)
+    if has_bare_na and re.search(rb'"NA"', body):
+        quoted = parse(frozenset({"NA"}), bare_text_may_be_gap=True)
+        return {j: quoted[j] for j in with_na if (quoted[j] == "NA").any()}
+    columns = {}
+    for j in with_na:
+        cells = set(texts[j].dropna())
+        if is_na_a_word(cells, has_other_gaps=len(cells & MISSING) > 1):
+            others_are_quoted = re.search(b'"%b"' % min(cells - MISSING).encode(), body)
+            if not (has_bare_na and others_are_quoted):
+                columns[j] = texts[j]
+    return columns
 
 
 def _with_single_spaces(body: memoryview) -> memoryview:
@@ -99,6 +148,7 @@ def _parse_body(
     decimal: str,
     missing: frozenset[str],
     where: str,
+    bare_text_may_be_gap: bool = False,
 ) -> pd.DataFrame:
     """Columns 0, 1, 2, ... of numbers or text. Unlike pandas, Arrow refuses a short row."""
     ragged = []
@@ -129,6 +179,8 @@ def _parse_body(
             arrow_csv.ConvertOptions(
                 column_types={str(j): pa.string() for j in as_typed},
                 null_values=sorted(missing),
+                strings_can_be_null=bare_text_may_be_gap,
+                quoted_strings_can_be_null=not bare_text_may_be_gap,
                 true_values=[],
                 false_values=[],
                 decimal_point=decimal,

@@ -5,10 +5,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from manyview.data.classes import spelling_keys
 from manyview.data.events import read_events
 from manyview.data.matrices import Array
 from manyview.data.views import Labels, as_word
-from manyview.messages import InputError, counted, warn
+from manyview.messages import InputError, counted, notify, warn
 
 Task = Literal["classify", "regress", "survive"]
 
@@ -45,9 +46,12 @@ def encode_classes(labels: pd.Series) -> tuple[Array, Array]:
 
 
 def as_classes(labels: pd.Series, classes: Array) -> pd.Series:
-    """Labels as a model's classes are written, if they differ only as 1 does from "1"."""
+    """Write labels as a model's classes are, if they differ only in type or in spelling."""
     known = {as_word(name): name for name in classes.tolist()}
-    return labels.astype(object).map(lambda label: known.get(as_word(label), label))
+    keys = spelling_keys({*known, *map(as_word, labels.dropna().unique())})
+    by_key = {keys[word]: name for word, name in known.items()}
+    spellings = {word: by_key[key] for word, key in keys.items() if key in by_key} | known
+    return labels.astype(object).map(lambda label: spellings.get(as_word(label), label))
 
 
 def _is_plain(labels: pd.Series) -> bool:
@@ -94,21 +98,18 @@ def survival_labels(labels: Labels) -> pd.DataFrame:
 
 def for_task(labels: Labels, task: str) -> Labels:
     """The labels as that task needs them: as numbers, or with fractions as the names of classes."""
-    chosen = choose_task(labels, task)
+    chosen = likeliest_task(labels, task)
     if chosen == "survive" or (known := labels.dropna()).empty:
         return labels
-    if chosen == "regress":
+    if chosen == "regress" and (task == "regress" or labels.dtype.kind not in "iu"):
         return pd.Series(as_numbers(known), known.index, name=labels.name).reindex(labels.index)
     if _is_plain(known) and (known.to_numpy(float) % 1).any():
         return labels.astype(object).map(as_word, na_action="ignore")
     return labels
 
 
-def choose_task(labels: Labels, task: str = "auto") -> Task:
-    """What the labels are: as `task` says; or else numbers if some are fractions.
-
-    Where the other reading is likely too, a warning shows how to ask for it.
-    """
+def likeliest_task(labels: Labels, task: str = "auto") -> Task:
+    """Return what the labels are: as `task` says, or else as their values suggest."""
     if task not in ("auto", "classify", "regress"):
         raise InputError(f"--task must be auto, classify or regress, not {task!r}.")
     if isinstance(labels, pd.DataFrame):
@@ -121,19 +122,40 @@ def choose_task(labels: Labels, task: str = "auto") -> Task:
     if known.empty or not _is_plain(known):
         return "classify"
     values, counts = np.unique(known.to_numpy(float), return_counts=True)
-    if (values != values.round()).any():
-        if len(values) <= MAX_CODES and len(values) <= len(known) / 4:
+    if (values % 1).any():
+        return "regress"
+    # Numbered classes fill a run of numbers, each with several samples. A measurement leaves holes
+    # in its range, or thins out at its ends.
+    is_full_run = values[0] in (0, 1) and np.ptp(values) == len(values) - 1
+    is_even = counts.min() > 2 and counts.min() >= np.median(counts) / 3
+    return "classify" if len(values) <= MAX_CLASSES or (is_full_run and is_even) else "regress"
+
+
+def choose_task(labels: Labels, task: str = "auto") -> Task:
+    """Return the likeliest task, and say so if the labels are whole numbers.
+
+    Raises:
+        InputError: if whole numbers could as well be the codes of classes as a measurement.
+    """
+    chosen = likeliest_task(labels, task)
+    if task != "auto" or chosen != "regress":
+        return chosen
+    known = labels.dropna().to_numpy(float)
+    values = np.unique(known)
+    if (values % 1).any():
+        if len(values) <= min(MAX_CODES, len(known) / 4):
             warn(
                 f"The labels are fractions, so they are taken as numbers, but they have only "
                 f"{len(values)} distinct values. If they are codes, pass --task classify."
             )
-        return "regress"
-    # Numbered classes fill a run of numbers, each with several samples. A measurement leaves holes
-    # in its range, or thins out at its ends.
-    is_full_run = np.ptp(values) == len(values) - 1 and counts.min() >= np.median(counts) / 3
-    if len(values) > MAX_CLASSES and not (is_full_run and values[0] in (0, 1) and counts.min() > 2):
-        warn(
-            f"The labels are whole numbers, so they are taken as {len(values):,} classes, but they "
-            "look like a measurement. If they are one, pass --task regress."
+        return chosen
+    seldom_repeat = len(values) > len(known) / 5
+    fill_a_scale = values[0] not in (0, 1) and len(values) > np.ptp(values) / 2
+    if len(values) <= MAX_CODES or not (seldom_repeat or fill_a_scale):
+        raise InputError(
+            f"The labels are {len(values):,} distinct whole numbers, from {values[0]:.0f} to "
+            f"{values[-1]:.0f}, which could be a measurement or the codes of classes. Say which: "
+            "--task regress or --task classify."
         )
-    return "classify"
+    notify("The labels are taken as a measurement. If they are codes, pass --task classify.")
+    return chosen

@@ -244,7 +244,8 @@ class Encoding:
             table[:-1] = np.where(places < 0, np.nan, places == np.arange(len(known)))
         elif words:
             table[:-1, 0] = numbers = _numbers(words)
-            if np.isnan(numbers).any():
+            is_needed = self.needed is None or view.feature_names[column] in self.needed
+            if is_needed and np.isnan(numbers).any():
                 raise InputError(
                     f"View {view.name!r}, column {view.feature_names[column]!r} holds "
                     f"{words[np.isnan(numbers).argmax()]!r}, but held numbers in training. Correct "

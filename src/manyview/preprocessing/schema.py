@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from manyview.data import convert
 from manyview.data.scverse import Slot
-from manyview.data.validate import column_names
+from manyview.data.validate import blank_unused, column_names
 from manyview.data.views import MultiViewData, View
 from manyview.messages import InputError, listing, notify
 from manyview.parts import part
@@ -51,6 +52,11 @@ class Schema:
         return {e.name: Slot(e.slot, e.features) for e in self.encodings if e.slot}
 
     @property
+    def needed_features(self) -> frozenset[str]:
+        """The names of the features that the model reads."""
+        return frozenset(name for e in self.encodings for name in e.needed or e.features or ())
+
+    @property
     def inner_order(self) -> list[Encoding]:
         """The views as models hold them: in an order that does not depend on the one given."""
         return sorted(self.encodings, key=lambda e: (e.width, len(e.name), e.name))
@@ -74,6 +80,7 @@ class Schema:
 
     def match(self, X: Any, model_name: str) -> tuple[MultiViewData, dict[str, View]]:
         """The input, and its views as they are, by the names of the training views."""
+        X = self._without_unused(X)
         if convert.is_one_table(X):
             data, named = self._cut(X, model_name)
         else:
@@ -85,6 +92,14 @@ class Schema:
                 raise InputError(f"The data has none of the model's views, {listing(absent)}.")
             notify(f"No data was given for view {listing(absent)}; the other views decide.")
         return data, found
+
+    def _without_unused(self, X: Any) -> Any:
+        """Return the input without the faults of the columns that the model does not read."""
+        if isinstance(X, pd.DataFrame):
+            return blank_unused(X, self.needed_features)
+        if isinstance(X, dict) and not sparse.issparse(X):
+            return {name: self._without_unused(block) for name, block in X.items()}
+        return [self._without_unused(block) for block in X] if convert.is_view_list(X) else X
 
     def _cut(self, X: Any, model_name: str) -> tuple[MultiViewData, bool]:
         """Divide one table into views. Also says whether their names can be believed."""

@@ -1,0 +1,49 @@
+"""Taking times and events from the tables that hold them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import pandas as pd
+
+from manyview.data.events import other_time_columns, read_events, split_event
+from manyview.io.annotations import find_holder, pick_column
+from manyview.io.contents import Table
+
+
+@dataclass(frozen=True)
+class SurvivalColumns:
+    """The columns that a time to an event is read from, each in the order of its own table.
+
+    Attributes:
+        event_value: the value that marks the event, if the user has named it.
+        other_times: the columns that may hold the times that `time` lacks.
+    """
+
+    time: pd.Series
+    event: pd.Series
+    event_value: str | None
+    other_times: dict[str, pd.Series]
+
+    @classmethod
+    def find(cls, tables: Sequence[Table], time: str, event: str) -> Self:
+        event, event_value = split_event(event, [x for t in tables for x in t.frame.columns])
+        time_table, event_table = (find_holder(tables, x, "--survival") for x in (time, event))
+        return cls(
+            pick_column(time_table, time, "--survival", "regress"),
+            pick_column(event_table, event, "--survival", "regress"),
+            event_value,
+            {
+                name: pick_column(time_table, name, "--survival", "regress")
+                for name in other_time_columns(time, event, time_table.frame.columns)
+            },
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return [str(self.time.name), str(self.event.name)]
+
+    def labels(self, line_up: Callable[[pd.Series], pd.Series]) -> pd.DataFrame:
+        """Return the times and events of the samples. `line_up` puts a column in their order."""
+        other_times = {name: line_up(column) for name, column in self.other_times.items()}
+        return read_events(line_up(self.time), line_up(self.event), self.event_value, other_times)
