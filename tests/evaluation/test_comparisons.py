@@ -12,6 +12,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.svm import LinearSVC
 
 import manyview as mv
+from manyview.evaluation.statistics import join_pseudo_values, mean_and_error
+from manyview.evaluation.tasks.classes import auroc_by_row, auroc_leverage
+from manyview.outcomes.concordance import concordance_by_row, concordance_leverage
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*There are too few training samples")
 
@@ -56,6 +59,28 @@ def test_repeated_rows_of_a_group_are_no_more_evidence_of_a_gain_in_auroc():
     ).added.iloc[0]
     assert repeated["error"] == pytest.approx(once["error"], rel=0.02)
     assert repeated["p_value"] == pytest.approx(once["p_value"], abs=0.03)
+
+
+@pytest.mark.parametrize("metric", ["auroc", "harrell_c"])
+def test_equally_good_models_seldom_differ_with_two_cases_in_a_fold(metric):
+    rng, subjects = np.random.default_rng(0), np.arange(100)
+    is_case = np.arange(20) < 2
+    time = np.minimum(np.arange(20.0), 2)
+    leverage = auroc_leverage(is_case) if metric == "auroc" else concordance_leverage(time, is_case)
+
+    def fold_scores():
+        risk = is_case + rng.normal(size=20)
+        if metric == "auroc":
+            return auroc_by_row(np.column_stack([-risk, risk]), is_case.astype(int))
+        return concordance_by_row(risk, time, is_case)
+
+    z_scores = []
+    for _ in range(200):
+        by_fold = [fold_scores() - fold_scores() for _ in range(5)]
+        gain, error = mean_and_error(join_pseudo_values(by_fold, np.tile(leverage, 5)), subjects)
+        assert gain == pytest.approx(np.mean(by_fold))
+        z_scores.append(gain / error)
+    assert np.mean(np.abs(z_scores) > 1.96) <= 0.08
 
 
 def test_a_model_without_probabilities_is_compared_by_accuracy():

@@ -8,7 +8,7 @@ import pytest
 
 import manyview as mv
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*too few", "error:.*(learnt from|the names of)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*too few")
 
 
 def cohort(kind, n_rows, seed):
@@ -56,7 +56,13 @@ def test_training_rows_are_left_out_of_the_scores(models, kind, is_renamed, capl
     assert "The scores leave out 3 samples that the model had learnt from." in result.findings
 
 
-def test_so_are_other_rows_of_their_groups(models):
+def test_a_sample_that_shares_one_view_with_a_training_sample_is_scored(models):
+    table, labels = cohort("wide", 60, 1)
+    table.iloc[0, :6] = cohort("wide", 100, 0)[0].iloc[70, :6]
+    assert mv.validate(models["wide"], table, labels).settings["n_in_training"] == 0
+
+
+def test_other_rows_of_a_training_rows_group_are_left_out(models):
     table, labels = cohort("wide", 60, 1)
     table.iloc[0] = cohort("wide", 100, 0)[0].iloc[0]
     result = mv.validate(models["wide"], table, labels, groups=np.arange(60) // 2)

@@ -136,7 +136,8 @@ def evaluate(
     trials = [done[position] for position in range(len(made) + len(pooled))]
 
     own = trials[: len(made)]
-    held_out, ranked = tables.held_out(own), tables.held_out(trials[len(made) :] or own)
+    held_out = tables.held_out(task, own)
+    ranked = tables.held_out(task, trials[len(made) :] or own)
     scores, errors = tables.scores(task, held_out, ranked, rng)
     score = task.comparison_score(ranked[MODEL])
     gains = tables.gains(score, ranked if task.metrics[score.name].is_pairwise else held_out, rng)

@@ -71,27 +71,23 @@ def find_overlap(model: SupervisedEstimator, data: MultiViewData) -> Overlap:
 def _by_fingerprints(views: Sequence[View], known_prints: Sequence[Array]) -> Array:
     """Return (n,) the rows whose values are a training row's, whatever their names.
 
-    One view is proof if its values are too rare to recur. Else all of a row's views must match,
-    and more rows must do so than coincidence explains.
+    A view's matches count if more rows match than coincidence explains. A lone match counts if its
+    values are too rare to recur, and none of the row's other views differs: two samples can share
+    one view, as two listings share a description.
     """
     n_rows = len(views[0].present)
-    matches, contradicts, is_rare, is_proved = np.zeros((4, n_rows), bool)
+    is_among_many, is_rare, differs = np.zeros((3, n_rows), bool)
     for view, known in zip(views, known_prints, strict=True):
         if not len(known):
             continue
         is_match = view.present & np.isin(fingerprints(view), known)
-        matches |= is_match
-        contradicts |= view.present & ~is_match
+        differs |= view.present & ~is_match
+        if _are_many(is_match[view.present], len(known)):
+            is_among_many |= is_match
         rows = np.flatnonzero(is_match)
         log_coincidences = _log_frequency(view, rows) + np.log(len(known) * n_rows)
-        rare_rows = rows[log_coincidences < np.log(FALSE_ALARM)]
-        is_rare[rare_rows] = True
-        if view.form != "words" and not view.source:  # people do write the same text twice
-            is_proved[rare_rows] = True
-    agrees = matches & ~contradicts
-    if agrees.any() and _are_many(agrees, max(map(len, known_prints))):
-        return is_proved | agrees
-    return is_proved | (agrees & is_rare)
+        is_rare[rows[log_coincidences < np.log(FALSE_ALARM)]] = True
+    return is_among_many | (is_rare & ~differs)
 
 
 def _log_frequency(view: View, rows: Array) -> Array:

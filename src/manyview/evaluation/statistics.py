@@ -1,6 +1,6 @@
 """How far a score could be off, and whether two scores differ. Only subjects are independent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,21 @@ def mean_and_error(values: Array, subjects: Array) -> tuple[float, float]:
     mean, n_subjects = float(values.mean()), len(np.unique(subjects))
     squares = np.square(np.bincount(subjects, values - mean)).sum()
     return mean, float((squares * n_subjects / max(n_subjects - 1, 1)) ** 0.5 / len(values))
+
+
+def join_pseudo_values(by_fold: Sequence[Array], leverage: Array) -> Array:
+    """Join the folds' pseudo-values of a metric that compares rows, centred on its overall value.
+
+    A row's pseudo-value is A + k (w - A), for its fold's value A, its own share of wins w, and its
+    `leverage` k. Centred on A, the only case in a fold would show no variance at all, and tests
+    with few cases would be far too bold. So A is replaced by the mean over all folds, which stays
+    as it was.
+    """
+    values = np.concatenate(by_fold)
+    if np.isnan(values).all():
+        return values
+    fold_values = np.concatenate([np.full(len(fold), fold.mean()) for fold in by_fold])
+    return values + (leverage - 1) * (fold_values - np.nanmean(values))
 
 
 def bootstrap(

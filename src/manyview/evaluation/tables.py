@@ -9,18 +9,34 @@ from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
 from manyview.evaluation import importance
 from manyview.evaluation.folds import Fold
-from manyview.evaluation.statistics import bootstrap, holm, mean_and_error, paired_test
+from manyview.evaluation.statistics import (
+    bootstrap,
+    holm,
+    join_pseudo_values,
+    mean_and_error,
+    paired_test,
+)
 from manyview.evaluation.tasks.base import MODEL, Score, Task
 from manyview.evaluation.trial import Study, Trial, ViewSet
 
 HeldOut = Mapping[str, pd.DataFrame]  # by model, a table with a row for each held-out row
 
 
-def held_out(trials: list[Trial]) -> HeldOut:
-    return {
-        name: pd.concat([trial.held_out[name] for trial in trials], ignore_index=True)
-        for name in trials[0].held_out
-    }
+def held_out(task: Task, trials: list[Trial]) -> HeldOut:
+    tables = {}
+    for model in trials[0].held_out:
+        by_fold = [trial.held_out[model] for trial in trials]
+        leverage = np.concatenate([fold["leverage"] for fold in by_fold])
+        tables[model] = _join_folds(task, by_fold, leverage)
+    return tables
+
+
+def _join_folds(task: Task, by_fold: list[pd.DataFrame], leverage: Array) -> pd.DataFrame:
+    table = pd.concat(by_fold, ignore_index=True)
+    for name, metric in task.metrics.items():
+        if metric.is_pairwise and name in table:
+            table[name] = join_pseudo_values([fold[name].to_numpy() for fold in by_fold], leverage)
+    return table
 
 
 def scores(
@@ -93,11 +109,13 @@ def _refits(
     if not diagnosed:
         return pd.DataFrame([], columns=columns)
 
-    subjects = held_out(diagnosed)[MODEL]["subject"].to_numpy()
+    held = pd.concat([trial.held_out[MODEL] for trial in diagnosed])
+    subjects = held["subject"].to_numpy()
+    leverage = held["leverage"].to_numpy()
     rows = []
     for name, (more_views, fewer_views) in pairs.items():
-        more = pd.concat([trial.refits[more_views] for trial in diagnosed], ignore_index=True)
-        fewer = pd.concat([trial.refits[fewer_views] for trial in diagnosed], ignore_index=True)
+        more = _join_folds(task, [trial.refits[more_views] for trial in diagnosed], leverage)
+        fewer = _join_folds(task, [trial.refits[fewer_views] for trial in diagnosed], leverage)
         means = [side[metric].mean() for metric in metrics for side in (more, fewer)]
         differences = (more[score.name] - fewer[score.name]).to_numpy()
         rows.append((name, *means, *_compare(differences, subjects, rng)))

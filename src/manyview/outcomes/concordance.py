@@ -44,6 +44,15 @@ def concordance_by_row(
     return overall + 2 * (excess - excess.mean()) / (pairs.mean() or 1)
 
 
+def concordance_leverage(time: Array, event: Array) -> Array:
+    """Return (n,) how many pairs of known order each row is in, scaled to a mean of 2."""
+    order = _time_order(time, event)
+    later_rows = len(time) - stats.rankdata(order, "max")
+    earlier_events = np.searchsorted(np.sort(order[event]), order)
+    pairs = event * later_rows + earlier_events
+    return 2 * pairs / (pairs.mean() or 1)
+
+
 def _time_order(time: Array, event: Array) -> Array:
     """Ranks of the times, in which censoring comes just after an event at the same time."""
     return 2 * stats.rankdata(time, "dense").astype(np.int64) + ~event

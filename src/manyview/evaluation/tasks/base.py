@@ -136,7 +136,10 @@ class Task(ABC):
 
     @abstractmethod
     def measure(self, model: Any, test: MultiViewData, rows: Array) -> dict[str, Array]:
-        """The columns from which `metrics` are computed, the primary score's among them."""
+        """The columns from which `metrics` are computed, the primary score's among them.
+
+        `leverage` is for pairwise metrics, as `statistics.join_pseudo_values` takes it.
+        """
 
     @abstractmethod
     def label_columns(self, rows: Array) -> dict[str, Array]: ...

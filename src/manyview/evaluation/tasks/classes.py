@@ -66,6 +66,15 @@ def auroc_by_row(probability: Array, labels: Array) -> Array:
     return np.sum(found, axis=0) / len(present) if found else np.full(len(labels), np.nan)
 
 
+def auroc_leverage(labels: Array) -> Array:
+    """Return (n,) the weight of each row's own ranking in `auroc_by_row`. Their mean is 2."""
+    weights = []
+    for label in np.unique(labels):
+        inside = labels == label
+        weights.append(1 / np.where(inside, inside.mean(), 1 - inside.mean()))
+    return np.mean(weights, axis=0)
+
+
 def calibration_bins(held: pd.DataFrame) -> pd.DataFrame:
     """The mean confidence, the accuracy and the size of each tenth of the range of confidence."""
     bins = held[["confidence", "accuracy"]].groupby(_bin(held["confidence"].to_numpy()))
@@ -215,7 +224,13 @@ class Classification(Task):
         if isinstance(model, ClassifierAdapter) and not has_probabilities(model.estimator_):
             graded = dict.fromkeys(graded, np.full(len(rows), np.nan))
         right = (predicted == labels).astype(float)
-        return {"label": labels, "prediction": predicted, "accuracy": right, **graded}
+        return {
+            "label": labels,
+            "prediction": predicted,
+            "accuracy": right,
+            "leverage": auroc_leverage(labels),
+            **graded,
+        }
 
     def label_columns(self, rows: Array) -> dict[str, Array]:
         return {"label": self.strata_names[self.strata[rows]]}

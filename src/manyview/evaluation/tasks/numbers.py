@@ -16,7 +16,7 @@ from manyview.evaluation.adapter import RegressorAdapter, standardised
 from manyview.evaluation.statistics import Z_95
 from manyview.evaluation.tasks.base import MODEL, Metric, Promise, Score, Task, largest
 from manyview.models.protocols import IntervalPredictor
-from manyview.outcomes.concordance import concordance_by_row
+from manyview.outcomes.concordance import concordance_by_row, concordance_leverage
 from manyview.outcomes.labels import as_numbers, single_labels
 
 PENALTIES = np.logspace(-1, 6, 15)
@@ -88,12 +88,14 @@ class Regression(Task):
         if isinstance(model, IntervalPredictor):
             lower, upper = model.predict_interval(test).T
         inside = (lower <= values) & (values <= upper)
+        is_exact = np.ones(len(rows), bool)
         return {
             "label": values,
             "prediction": predicted,
             "r2": self._explained(predicted, rows),
             "mean_absolute_error": np.abs(predicted - values),
-            "concordance": concordance_by_row(-predicted, values, np.ones(len(rows), bool)),
+            "leverage": concordance_leverage(values, is_exact),
+            "concordance": concordance_by_row(-predicted, values, is_exact),
             "interval_coverage": np.where(np.isnan(lower), np.nan, inside),
             "interval_width": upper - lower,
         }

@@ -15,7 +15,7 @@ from manyview.evaluation.adapter import SurvivalAdapter
 from manyview.evaluation.cox import KaplanMeier, RidgeCox
 from manyview.evaluation.tasks.base import MODEL, Metric, Promise, Score, Task, largest
 from manyview.messages import InputError, counted
-from manyview.outcomes.concordance import concordance_by_row
+from manyview.outcomes.concordance import concordance_by_row, concordance_leverage
 from manyview.outcomes.labels import survival_labels
 from manyview.outcomes.survival import kaplan_meier, survival_strata, survival_strata_names
 
@@ -193,6 +193,7 @@ class SurvivalAnalysis(Task):
             "horizon": np.full(len(rows), self.horizon),
             "survival": curves[:, -1],
             "risk_rank": (stats.rankdata(risk) - 0.5) / len(rows),
+            "leverage": concordance_leverage(time, event),
             "harrell_c": concordance_by_row(risk, time, event),
             "uno_c": concordance_by_row(risk, time, event, pair_weights),
             "integrated_brier": self.brier_by_row(curves[:, :-1], rows),
