@@ -1,19 +1,25 @@
 """Results are written in the format that their name says, and whole or not at all."""
 
+import io
+import json
 import os
 import stat
 import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from unittest.mock import Mock
 
+import numpy as np
 import pandas as pd
 import pytest
+import torch
 from samples import blobs
 
 import manyview as mv
+from manyview.io.limits import parsing
 from manyview.io.output import together, write_text
-from manyview.io.tables import write_table
+from manyview.io.tables import to_csv, write_parts, write_table
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -34,6 +40,117 @@ VIEWS, LABELS = blobs(30)
 def test_a_files_contents_match_its_ending(name, read):
     write_table(TABLE, name)
     pd.testing.assert_frame_equal(read(name), TABLE)
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("t.csv", partial(pd.read_csv, float_precision="round_trip")),
+        ("t.tsv", partial(pd.read_csv, sep="\t", float_precision="round_trip")),
+        ("t.xlsx", pd.read_excel),
+        ("t.parquet", pd.read_parquet),
+        ("t.json", lambda name: pd.DataFrame(json.loads(Path(name).read_text()))),
+    ],
+)
+def test_numbers_read_back_the_same(name, read):
+    wide = [5_400_001.7, 0.1 + 0.2, 1.2345678901234567e-30, np.inf, -np.inf, np.nan, 3.0]
+    narrow = [0.1, 5_400_001.5, 1e-30, 0.7, 2.5, np.nan, 3.0]
+    table = pd.DataFrame({"wide": wide, "narrow": np.float32(narrow), "whole": 2**60 + 1})
+    write_parts([table[:0], table[:3], table[3:]], name)
+    written = read(name)
+    np.testing.assert_array_equal(written["wide"].astype(float), wide)
+    expected = table["narrow"] if name == "t.parquet" else narrow
+    np.testing.assert_array_equal(written["narrow"], expected)
+    assert written["whole"].astype(int).tolist() == [2**60 + 1] * 7
+
+
+def test_csv_has_the_fewest_digits_and_no_index():
+    columns = {
+        "narrow": pd.array([0.1, None], "Float32"),
+        "mixed": pd.array([np.float32(0.1), "a"], object),
+        "wide": [3.0, 5_400_001.7],
+    }
+    text = to_csv(pd.DataFrame(columns, ["x", "y"]))
+    assert text == "narrow,mixed,wide\n0.1,0.1,3\n,a,5400001.7\n"
+
+
+def test_large_predictions_keep_their_small_differences(run):
+    table = VIEWS["rna"].assign(
+        price=5_400_001.7 + 0.03 * (VIEWS["rna"]["r0"] - VIEWS["rna"]["r1"])
+    )
+    table.to_csv("t.csv")
+    run("fit", "t.csv", "--label-column", "price", "--set", "learners=linear", "-o", "m.mv")
+    printed = pd.read_csv(io.StringIO(run("predict", "m.mv", "t.csv").out), index_col="sample")
+    # float32 has steps of 0.5 at this size
+    assert (printed["prediction"] - table["price"]).abs().max() < 0.02
+
+
+class TestAModelReplacesOnlyAModel:
+    @pytest.fixture
+    def model(self):
+        return mv.ConsensusClusterer(3, random_state=0).fit(VIEWS)
+
+    @pytest.mark.parametrize("content", [b"id,manyview_format\n", b"x", b"\2" + 7 * b"\0" + b"{}"])
+    def test_another_file_stays_whatever_its_ending(self, model, content):
+        Path("m.mv").write_bytes(content)
+        with pytest.raises(mv.InputError, match="not a manyview model"):
+            model.save("m.mv")
+        assert Path("m.mv").read_bytes() == content
+
+    def test_an_empty_file_a_model_and_a_model_cut_short_are_replaced(self, model):
+        path = Path("m.csv")
+        path.touch()
+        model.save(path)
+        model.save(path)
+        path.write_bytes(path.read_bytes()[:-50])
+        model.save(path)
+        assert mv.load_model(path).n_clusters_ == 3
+
+    @pytest.mark.parametrize(("command", "output"), [("fit", "model.mv"), ("cluster", ".")])
+    def test_a_command_stops_before_it_reads(self, run, command, output):
+        Path("model.mv").write_text("id,age\n")
+        assert "not a manyview model" in run(command, "absent.csv", "-o", output, status=2).err
+
+    def test_results_do_not_replace_a_model(self, model, run):
+        model.save("other.mv")
+        with pytest.raises(mv.InputError, match="is a manyview model"):
+            write_table(TABLE, "other.mv")
+        said = run("predict", "absent.mv", "absent.csv", "--report", "other.mv", status=2)
+        assert "is a manyview model" in said.err
+
+
+def test_results_replace_neither_the_batches_nor_a_table_in_an_input_folder(run):
+    write_table(TABLE, "batches.csv")
+    write_table(TABLE, "parts/0.parquet")
+    for output in ("batches.csv", "parts/0.parquet"):
+        said = run("predict", "m.mv", "parts", "--batches", "batches.csv", "-o", output, status=2)
+        assert "one of the inputs" in said.err
+
+
+@pytest.mark.parametrize("allocate", [np.empty, partial(torch.empty, dtype=torch.float64)])
+def test_a_lack_of_memory_is_a_message_that_names_the_size(run, monkeypatch, allocate):
+    VIEWS["rna"].to_csv("rna.csv")
+    monkeypatch.setattr(mv.ConsensusClusterer, "fit", lambda *_: allocate(2**57))
+    said = run("cluster", "rna.csv", "-o", "out", status=2)
+    assert "not enough memory: a request for 1.0 EiB failed. Free some" in said.err
+    reading = pytest.raises(mv.InputError, match=r"not enough memory to read big: .* 1\.0 EiB")
+    with reading, parsing(Path("big"), "a table"):
+        allocate(2**57)
+
+
+@pytest.mark.parametrize(
+    ("error", "expected"),
+    [
+        (MemoryError(), "not enough memory. Free some"),
+        (
+            torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 GiB. GPU 0 has"),
+            "on the GPU: a request for 20.0 GiB failed",
+        ),
+    ],
+)
+def test_other_lacks_of_memory_are_messages_too(run, monkeypatch, error, expected):
+    monkeypatch.setattr("manyview.io.read.read_views", Mock(side_effect=error))
+    assert expected in run("cluster", "rna.csv", "-o", "out", status=2).err
 
 
 def test_a_name_like_a_formula_is_text_in_a_workbook():

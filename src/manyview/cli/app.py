@@ -62,6 +62,17 @@ class _Once(logging.Filter):
         return is_new
 
 
+def _message_for_user(error: Exception) -> str | None:
+    """Word an error that the user can cure. Any other is a bug, and keeps its traceback."""
+    from manyview.io.limits import is_out_of_memory, out_of_memory_message
+
+    if isinstance(error, InputError | TrainingError):
+        return str(error)
+    if is_out_of_memory(error):
+        return out_of_memory_message(error)
+    return str(error) if isinstance(error, OSError) else None
+
+
 def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it lacks most letters
@@ -77,8 +88,11 @@ def main(arguments: list[str] | None = None) -> None:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: logger.warning(f"Warning: {message}")
             app(arguments, prog_name="manyview")
-    except (InputError, TrainingError, OSError) as error:
-        logger.error(f"Error: {error}")
+    except Exception as error:
+        message = _message_for_user(error)
+        if message is None:
+            raise
+        logger.error(f"Error: {message}")
         sys.exit(2)
     finally:
         logger.removeHandler(handler)

@@ -49,8 +49,12 @@ def fit(
     settings: options.Settings = None,
 ) -> None:
     """Train a model of classes, numbers or survival, and save it."""
+    from manyview.io.output import check_model_output, check_result_outputs
+
     panel = panel or (output.with_suffix(".panel.csv") if max_features and output.name else None)
-    reading.check_outputs([output, audit, panel], data, labels, groups)
+    reading.check_outputs([output, audit, panel], data, labels, groups, read.batches)
+    check_model_output(output)
+    check_result_outputs(audit, panel)
     reading.check_tables(audit, panel)
     views, task = read.labelled(
         data, task, survival, labels=labels, label_column=label_column, groups=groups

@@ -48,11 +48,12 @@ def predict(
     """Apply a MODEL that `fit` or `cluster` saved to new samples."""
     from manyview.evaluation.drift import Drift
     from manyview.evaluation.partitions import explanation_tables, n_unbelieved, prediction_tables
-    from manyview.io.output import together
+    from manyview.io.output import check_result_outputs, together
     from manyview.io.tables import write_csv, write_parts
     from manyview.models.trusted.base import TrustedEstimator
 
-    reading.check_outputs([output, report, explain], data, model_file)
+    reading.check_outputs([output, report, explain], data, model_file, read.batches)
+    check_result_outputs(output, report, explain)
     reading.check_tables(output, may_be_annotated=True)
     reading.check_tables(explain)
     model = options.load_model(

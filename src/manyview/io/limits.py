@@ -1,7 +1,9 @@
-"""The sizes past which a file is refused, and the one way that a damaged file is reported."""
+"""The sizes past which a file is refused, and how damage or a lack of memory is reported."""
 
+import errno
 import gzip
 import math
+import re
 import shutil
 import tempfile
 import zipfile
@@ -16,6 +18,12 @@ MAX_CELLS = 10**9  # stored numbers in one file: 8 GB in memory
 MAX_BYTES = 4 * 2**30  # of text, or of an archive's members, once unpacked
 MAX_RATIO = 500  # of unpacked to packed size, which even tables of zeros stay below
 ALWAYS_FINE = 2**27
+
+# PyTorch and pandas' parser raise general errors, which only their words mark as a lack of memory.
+OUT_OF_MEMORY = re.compile(r"out of memory|DefaultCPUAllocator|std::bad_alloc")
+# How NumPy, PyTorch and Arrow name the size that they asked for. Without a unit, it is in bytes.
+ASKED_SIZE = re.compile(r"(?:allocate|alloc of size) (\d+\.?\d*) ?([KMGTPE]iB)?")
+SIZE_UNITS = ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 
 
 def check_cells(path: Path, shapes: Iterable[Iterable[int]]) -> None:
@@ -78,6 +86,39 @@ def read_bytes(path: Path) -> bytes:
     return b"".join(pieces)
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    """Whether an error, from any library, says that memory ran out."""
+    if isinstance(error, OSError):
+        return error.errno == errno.ENOMEM
+    return isinstance(error, MemoryError) or bool(OUT_OF_MEMORY.search(str(error)))
+
+
+def out_of_memory_message(error: Exception) -> str:
+    """Say which memory ran out, how much was asked for, and what the user can do."""
+    if "CUDA" in str(error):
+        return (
+            f"There is not enough memory on the GPU{_request_clause(error)}. Free some, or run on "
+            "the CPU by setting the environment variable CUDA_VISIBLE_DEVICES to -1."
+        )
+    return (
+        f"There is not enough memory{_request_clause(error)}. Free some, use fewer samples or "
+        "features (see --drop), or run on a machine with more memory."
+    )
+
+
+def _request_clause(error: Exception) -> str:
+    """The end of a sentence that names the size asked for; empty if the error does not say."""
+    asked = ASKED_SIZE.search(str(error))
+    if asked is None:
+        return ""
+    size = float(asked[1])
+    unit = SIZE_UNITS.index(asked[2] or "bytes")
+    while size >= 1024 and unit + 1 < len(SIZE_UNITS):
+        size /= 1024
+        unit += 1
+    return f": a request for {size:,.1f} {SIZE_UNITS[unit]} failed"
+
+
 @contextmanager
 def parsing(path: Path, kind: str) -> Iterator[None]:
     """Parsers of damaged files raise errors of every type. Each becomes one clear message."""
@@ -85,12 +126,12 @@ def parsing(path: Path, kind: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except MemoryError as error:
-        raise InputError(
-            f"There is not enough memory to read {path}. Free some, save the data as a sparse "
-            "matrix, or keep fewer features."
-        ) from error
     except Exception as error:
+        if is_out_of_memory(error):
+            raise InputError(
+                f"There is not enough memory to read {path}{_request_clause(error)}. Free some, "
+                "save the data as a sparse matrix, or keep fewer features."
+            ) from error
         raise InputError(
             f"Cannot read {path} as {kind}: it is damaged, or is of another format "
             f"({type(error).__name__}: {str(error)[:200]}). Save or copy it again."

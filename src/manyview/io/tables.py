@@ -1,14 +1,20 @@
-"""Writing a table of results in the format that its file's ending names."""
+"""Writing a table of results in the format that its file's ending names.
+
+Every format holds each number exactly, with the fewest digits that read back as that number.
+"""
 
 import gzip
+import json
+import math
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import pandas as pd
 
 from manyview.io.output import PathLike, whole_file
@@ -16,6 +22,7 @@ from manyview.messages import InputError
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 SHEET_ROWS, SHEET_COLUMNS = 2**20 - 1, 2**14  # Excel's limits, less the header
+LARGEST_SHEET_INTEGER = 10**15 - 1  # Excel rounds one with more digits
 # Endings that promise a format which is not written. Any other gets CSV.
 OTHER_FORMATS = {".xls", ".xlsm", ".ods", ".rds", ".rdata", ".mat", ".npy", ".npz", ".pkl", ".zip"}
 OTHER_FORMATS |= {".h5", ".h5ad", ".h5mu", ".loom", ".feather", ".html", ".pdf", ".bz2", ".xz"}
@@ -54,11 +61,42 @@ def to_csv(table: pd.DataFrame, separator: str = ",", header: bool = True) -> st
     """CSV text in which a name such as `=SUM(A1)` stays text when a spreadsheet opens it."""
     safe = table.rename(columns=_as_text)
     for j, dtype in enumerate(safe.dtypes):
-        if dtype.kind not in "biuf":
-            safe.isetitem(j, safe.iloc[:, j].astype(object).map(_as_text))
-    return safe.to_csv(
-        sep=separator, index=False, header=header, float_format="%.6g", lineterminator="\n"
-    )
+        column = safe.iloc[:, j]
+        if dtype.kind == "f":
+            safe.isetitem(j, [_shortest_text(number) for number in _cells(column)])
+        elif dtype.kind not in "biu":
+            safe.isetitem(j, column.astype(object).map(_as_text))
+    return safe.to_csv(sep=separator, index=False, header=header, lineterminator="\n")
+
+
+def _shortest_text(number: object) -> str:
+    """The fewest digits that read back as this number, or no text for a missing value."""
+    return "" if number is None else repr(number).removesuffix(".0")
+
+
+def _cells(column: pd.Series) -> list[object]:
+    """A column as plain Python values, with None for a missing value.
+
+    A float32 becomes the float with the same shortest digits: 0.1, and not 0.10000000149.
+    """
+    if column.dtype.kind == "f" and column.dtype.itemsize < 8:
+        narrow = column.to_numpy(f"f{column.dtype.itemsize}", na_value=np.nan)
+        column = pd.Series(narrow.astype(str).astype(float))
+    cells: list[object] = column.astype(object).where(column.notna(), None).tolist()
+    if column.dtype == object:
+        return [_plain(cell) for cell in cells]
+    return cells
+
+
+def _plain(cell: object) -> object:
+    """A NumPy scalar as the Python value with the same digits."""
+    if isinstance(cell, np.floating):
+        return float(str(cell))
+    return cell.item() if isinstance(cell, np.integer | np.bool_) else cell
+
+
+def _rows(table: pd.DataFrame) -> Iterator[tuple[object, ...]]:
+    return zip(*(_cells(column) for _, column in table.items()), strict=True)
 
 
 def _as_text(cell: object) -> object:
@@ -91,15 +129,25 @@ def _write_workbook(parts: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
     book = Workbook(write_only=True)
     sheet = book.create_sheet("results")
 
+    def text_cell(text: str) -> object:
+        written = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", text))
+        written.data_type = "s"  # openpyxl takes a leading = for a formula
+        return written
+
+    def number_cell(number: float) -> object:
+        written = WriteOnlyCell(sheet, _shortest_text(number))
+        written.data_type = "n"  # given a float, openpyxl keeps 16 digits, and some need 17
+        return written
+
     def cell(value: object) -> object:
-        if not isinstance(value, str):
-            return None if pd.isna(value) else value
-        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value))
-        text.data_type = "s"  # openpyxl takes a leading = for a formula
-        return text
+        if isinstance(value, float):
+            return number_cell(value) if math.isfinite(value) else text_cell(str(value))
+        if isinstance(value, int) and abs(value) > LARGEST_SHEET_INTEGER:
+            return text_cell(str(value))
+        return text_cell(value) if isinstance(value, str) else value
 
     sheet.append(list(map(cell, table.columns)))
-    for row in table.itertuples(index=False):
+    for row in _rows(table):
         sheet.append(list(map(cell, row)))
     book.save(file)
 
@@ -119,10 +167,24 @@ def _write_parquet(parts: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
 
 
 def _write_records(parts: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
-    for number, table in enumerate(parts):
-        records = table.to_json(orient="records", indent=2, force_ascii=False)[1:-1].rstrip()
-        file.write(f"{',' if number else '['}{records}".encode())
+    """Write a JSON list with an object for each row. pandas' own writer rounds the numbers."""
+    file.write(b"[")
+    separator = ""
+    for table in parts:
+        names = [str(name) for name in table.columns]
+        records = [dict(zip(names, map(_json_value, row), strict=True)) for row in _rows(table)]
+        if records:
+            listed = json.dumps(records, indent=2, ensure_ascii=False, default=str)
+            file.write((separator + listed.removeprefix("[").removesuffix("\n]")).encode())
+            separator = ","
     file.write(b"\n]")
+
+
+def _json_value(cell: object) -> object:
+    """JSON has no infinite number, so one becomes text that Python, R and JavaScript convert."""
+    if isinstance(cell, float) and math.isinf(cell):
+        return "Infinity" if cell > 0 else "-Infinity"
+    return cell
 
 
 WRITERS: dict[str, Writer] = {

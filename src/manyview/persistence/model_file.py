@@ -17,7 +17,7 @@ import torch
 
 from manyview import __version__
 from manyview.data.matrices import Array
-from manyview.io.output import PathLike, whole_file
+from manyview.io.output import MODEL_KEY, PathLike, whole_file
 from manyview.messages import InputError
 from manyview.parts import PARTS
 from manyview.persistence import format1
@@ -44,12 +44,12 @@ def write_model(path: PathLike, estimator: str, state: Mapping[str, Any]) -> Non
     arrays: dict[str, Array] = {}
     model = json.dumps({"estimator": estimator, "state": _encode(state, arrays)})
     metadata = {
-        "manyview_format": str(FORMAT),
+        MODEL_KEY: str(FORMAT),
         "manyview_version": __version__,
         "model": model,
         "sha256": _checksum(model, arrays),
     }
-    with whole_file(path) as draft:
+    with whole_file(path, is_model=True) as draft:
         draft.write_bytes(safetensors.numpy.save(arrays, metadata))
 
 
@@ -59,7 +59,7 @@ def read_model(path: PathLike) -> ModelFile:
     try:
         with safetensors.safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
-            version = int(metadata["manyview_format"])
+            version = int(metadata[MODEL_KEY])
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError(
