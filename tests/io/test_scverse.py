@@ -101,7 +101,7 @@ def test_results_line_up_with_obs_and_other_input_keeps_its_row_numbers(mdata):
     assert mdata.obs["manyview_cluster"].tolist() == list(map(str, model.labels_))
     assert_array_equal(mdata.obsm["X_manyview"], model.transform(mdata))
     assert model.assign(mdata)["sample"].tolist() == mdata.obs_names.tolist()
-    assert model.assign({"rna": RNA}).index.tolist() == list(range(60))
+    assert model.assign({"rna": RNA}).index.equals(RNA.index)
 
 
 @pytest.mark.slow

@@ -41,8 +41,6 @@ class Annotated(Protocol):
 
 def is_scverse(X: Any) -> bool:
     """Whether `X` is a MuData, an AnnData, or a dict or list that holds an AnnData."""
-    if isinstance(X, MultiViewData):
-        return X._stage == "scverse"
     parts = X.values() if isinstance(X, Mapping) else X if isinstance(X, list | tuple) else [X]
     return not sparse.issparse(X) and any(isinstance(part, Annotated) for part in parts)
 

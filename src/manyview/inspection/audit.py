@@ -97,7 +97,7 @@ class Audit:
         self, rows: Array, outcomes: Mapping[str, Array], views: list[str], order: list[int]
     ) -> pd.DataFrame:
         """Some of the rows, given their `outcomes`. `order` finds `views` among this audit's."""
-        doubts = self.doubts[rows][:, [0, *(1 + v for v in order)]].astype(float)
+        doubts = self.doubts[rows][:, [0, *(1 + v for v in order)]]
         doubt, names = self.doubt[rows], np.array(["label", *views], dtype=object)
         flagged = doubt > FLAGGED
         named = flagged & (doubts.max(axis=1) > STANDS_OUT * doubt)
@@ -107,7 +107,7 @@ class Audit:
             "flagged": flagged,
             "doubt": doubt,
             "suspect": np.where(named, names[doubts.argmax(axis=1)], ""),
-            "mismatch": self.mismatch[rows].astype(float),
+            "mismatch": self.mismatch[rows],
         }
         each = pd.DataFrame(doubts, columns=[f"doubt:{name}" for name in names])
         return pd.concat([pd.DataFrame(columns), each], axis=1)

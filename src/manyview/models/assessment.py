@@ -10,7 +10,6 @@ import pandas as pd
 from torch import Tensor
 
 from manyview.data.matrices import Array
-from manyview.data.scverse import is_scverse
 from manyview.data.views import MultiViewData
 from manyview.opinions.conflict import conflict_matrix
 from manyview.opinions.opinion import Opinion
@@ -20,6 +19,15 @@ SUSPECT_BELOW = 0.5  # a suspect view is more likely wrong than right,
 SUSPECT_MARGIN = 0.3  # and this much less reliable than every other
 
 
+def indexed_by_sample(table: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
+    """Return the table on the samples' own index, so that pandas joins it to the right rows.
+
+    An index that has a column's name loses that name, which pandas would find ambiguous.
+    """
+    names = [None if name in table.columns else name for name in samples.names]
+    return table.set_axis(samples.set_names(names))
+
+
 class ViewAssessment(ABC):
     """What every assessment says of a sample's views, whatever the outcome."""
 
@@ -27,11 +35,11 @@ class ViewAssessment(ABC):
     views: Array
     view_present: Array
     view_reliability: Array
-    _index: Array | None = None
+    _index: pd.Index
     _embeddings: Sequence[tuple[int, int]] = ()
 
     def __repr__(self) -> str:
-        return f"Assessment\n{self.to_frame().iloc[:, :6]}"
+        return f"Assessment\n{self.to_frame().iloc[:, 1:6]}"
 
     @property
     def suspect_view(self) -> Array:
@@ -46,12 +54,10 @@ class ViewAssessment(ABC):
 
     @abstractmethod
     def to_frame(self) -> pd.DataFrame:
-        """One row a sample: the table that `manyview predict` writes."""
+        """Return the table that `manyview predict` writes, indexed as the samples are."""
 
     def _of(self, X: Any, schema: Schema) -> Self:
-        """Index `to_frame` as an AnnData's `obs` is, and note which views embed another's text."""
-        if is_scverse(X):
-            object.__setattr__(self, "_index", self.samples)
+        """Note which views embed another's text."""
         names = schema.view_names
         if pairs := [
             (v, names.index(e.source)) for v, e in enumerate(schema.encodings) if e.source
@@ -68,10 +74,11 @@ class ViewAssessment(ABC):
         }
 
     @staticmethod
-    def _join(chunks: Sequence[Mapping[str, Array]], order: Sequence[int]) -> dict[str, Array]:
+    def _join(chunks: Sequence[Mapping[str, Any]], order: Sequence[int]) -> dict[str, Any]:
         """Join the fields for runs of rows, and put their views in the order given at fitting."""
         joined = {**chunks[0], "views": chunks[0]["views"][order]}
-        for name in joined.keys() - {"views", "classes", "base_rate"}:
+        joined["_index"] = chunks[0]["_index"].append([chunk["_index"] for chunk in chunks[1:]])
+        for name in joined.keys() - {"views", "classes", "base_rate", "_index"}:
             values = np.concatenate([chunk[name] for chunk in chunks])
             values = values[:, order] if name.startswith("view_") else values
             joined[name] = values[:, :, order] if name == "view_conflict" else values
@@ -109,6 +116,7 @@ class Assessment(ViewAssessment):
     view_uncertainty: Array
     view_reliability: Array
     view_conflict: Array
+    _index: pd.Index
 
     @property
     def probability(self) -> Array:
@@ -126,7 +134,7 @@ class Assessment(ViewAssessment):
         return self.probability.max(axis=1)
 
     def to_frame(self) -> pd.DataFrame:
-        """One row a sample: the table that `manyview predict` writes."""
+        """Return the table that `manyview predict` writes, indexed as the samples are."""
         columns: dict[str, Any] = {"sample": self.samples}
         for name in ("prediction", "confidence", "uncertainty", "conflict", "suspect_view"):
             columns[name] = getattr(self, name)
@@ -134,7 +142,8 @@ class Assessment(ViewAssessment):
         columns |= zip((f"probability:{k}" for k in self.classes), self.probability.T, strict=True)
         says = self.classes.astype(object)[self.view_probability.argmax(axis=2)]
         says[self.view_uncertainty > 1 - 1e-6] = None
-        return pd.DataFrame(columns | self._view_columns("prediction", says), self._index)
+        columns |= self._view_columns("prediction", says)
+        return indexed_by_sample(pd.DataFrame(columns), self._index)
 
     def _guarantees(self) -> dict[str, Any]:
         """Further columns, from a classifier that promises a coverage or an error."""
@@ -167,6 +176,7 @@ class Assessment(ViewAssessment):
             views=np.array(rows.view_names, dtype=object),
             classes=classes,
             view_present=rows.present,
+            _index=rows.samples,
             **{name: tensor.cpu().numpy() for name, tensor in tensors.items()},
         )
 

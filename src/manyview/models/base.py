@@ -29,7 +29,12 @@ from manyview.messages import InputError, notify, quietly, warn
 from manyview.methods import estimator_class
 from manyview.models.rules import PARAMETERS, Rule
 from manyview.persistence.model_file import write_model
-from manyview.preprocessing.batches import BatchCorrection, batch_names, correct
+from manyview.preprocessing.batches import (
+    BatchCorrection,
+    batch_names,
+    correct,
+    refuse_lone_batches,
+)
 from manyview.preprocessing.encoders.pretrained import PretrainedModels
 from manyview.preprocessing.schema import Schema
 
@@ -53,7 +58,10 @@ class MultiViewEstimator(BaseEstimator, ABC):
     random_state: int | np.random.RandomState | None = None
 
     def save(self, path: PathLike) -> None:
-        """Write the fitted model to one file, which `manyview.load_model` opens."""
+        """Write the fitted model to one file, which `manyview.load_model` opens.
+
+        It replaces an earlier model at that path, and no other kind of file.
+        """
         check_is_fitted(self)
         if estimator_class(type(self).__name__) is not type(self):
             raise InputError(
@@ -152,6 +160,8 @@ class MultiViewEstimator(BaseEstimator, ABC):
         rows = rows[name_order(given.data.samples[rows])]
         whole = np.array_equal(rows, np.arange(len(given.data)))
         data = given.data if whole else given.data.take(rows)
+        if data.batches is not None:
+            refuse_lone_batches(data.batches)
         for message in odd_cells(data):
             warn(message)
         for kind in OWN_VIEW:
@@ -198,7 +208,7 @@ class MultiViewEstimator(BaseEstimator, ABC):
         check_is_fitted(self)
         data, found = self.schema_.match(X, type(self).__name__)
         views = tuple(replace(view, name=name) for name, view in found.items())
-        return replace(data, views=views, _stage="scverse" if scverse.is_scverse(X) else "given")
+        return replace(data, views=views, _stage="given")
 
     def _in_batches(self, X: Any, batches: Any) -> Any:
         return X if batches is None else self._annotated(X, batches=batches)

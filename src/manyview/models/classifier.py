@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
 from manyview.data.matrices import Array
+from manyview.models.assessment import indexed_by_sample
 from manyview.models.protocols import Assessor
 from manyview.models.supervised import SupervisedEstimator
 from manyview.outcomes.labels import encode_classes
@@ -45,8 +46,9 @@ class MultiViewClassifier(ClassifierMixin, SupervisedEstimator):
         if isinstance(self, Assessor):
             return self.assess(X).to_frame()
         probability = self.predict_proba(X)
+        samples = self._conform_quietly(X).samples
         columns = {
-            "sample": self._conform_quietly(X).samples.to_numpy(),
+            "sample": samples.to_numpy(),
             "prediction": self.classes_[probability.argmax(axis=1)],
             "confidence": probability.max(axis=1),
             "uncertainty": np.nan,
@@ -54,4 +56,5 @@ class MultiViewClassifier(ClassifierMixin, SupervisedEstimator):
             "suspect_view": "",
         }
         names = [f"probability:{k}" for k in self.classes_]
-        return pd.DataFrame(columns | dict(zip(names, probability.T, strict=True)))
+        columns |= zip(names, probability.T, strict=True)
+        return indexed_by_sample(pd.DataFrame(columns), samples)

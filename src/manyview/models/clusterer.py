@@ -12,12 +12,12 @@ from sklearn.utils._set_output import _get_output_config
 from manyview.data import convert
 from manyview.data.labels import annotated
 from manyview.data.matrices import Array
-from manyview.data.scverse import is_scverse
 from manyview.data.views import MultiViewData, View
 from manyview.inspection.axes import describe_axes
 from manyview.inspection.gaps import warn_if_clusters_follow_gaps
 from manyview.inspection.markers import find_markers
 from manyview.messages import InputError, counted, warn
+from manyview.models.assessment import indexed_by_sample
 from manyview.models.base import MultiViewEstimator
 from manyview.models.rules import COUNT
 from manyview.preprocessing.encoders.text import TextEncoder
@@ -100,7 +100,7 @@ class MultiViewClusterer(
     def assign(self, X: Any, *, batches: Any = None) -> pd.DataFrame:
         """One row a sample, with its cluster and confidence: the table that the commands write.
 
-        For an AnnData or a MuData, it is indexed as `obs` is.
+        It is indexed as the samples are: by a DataFrame's index, or as an AnnData's `obs` is.
         """
         X = self._in_batches(X, batches)
         data = self._conform(X)
@@ -109,7 +109,7 @@ class MultiViewClusterer(
         columns = {"sample": data.samples, "cluster": labels, "confidence": membership.max(axis=1)}
         columns |= {f"probability:{k}": p for k, p in enumerate(membership.T)}
         columns |= levels
-        return pd.DataFrame(columns, data.samples.rename(None) if is_scverse(X) else None)
+        return indexed_by_sample(pd.DataFrame(columns), data.samples)
 
     def markers(self, X: Any, top: int = 10, *, batches: Any = None) -> pd.DataFrame:
         """For each cluster and view, the `top` features that most set the cluster apart in `X`.

@@ -1,6 +1,6 @@
 """Correcting the location and the scale of each batch."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -112,6 +112,9 @@ def correct(corrections: Sequence[BatchCorrection] | None, data: MultiViewData) 
     if corrections is None:
         raise InputError("This model is too old to hold what --batches needs. Fit it again.")
     names = batch_names(data.batches)
+    if len(data) >= MIN_BATCH:  # a few samples may well come from as many batches
+        known = {name for correction in corrections for name in correction.known}
+        refuse_lone_batches(data.batches, known)
     views, small = zip(
         *(f(v, names) for f, v in zip(corrections, data.views, strict=True)), strict=True
     )
@@ -121,6 +124,22 @@ def correct(corrections: Sequence[BatchCorrection] | None, data: MultiViewData) 
             f"{corrections[0].min_rows} of its samples at once."
         )
     return replace(data, views=views)
+
+
+def refuse_lone_batches(batches: pd.Series, known: Collection[str] = ()) -> None:
+    """Fail if most samples are alone in their batch, as when barcodes are given for batches.
+
+    One sample cannot show a batch's effect. The `known` batches had theirs measured in training.
+    """
+    names = pd.Series(batch_names(batches))
+    lone_names = names[~names.duplicated(keep=False) & ~names.isin(known)]
+    if len(lone_names) > len(names) / 2:
+        raise InputError(
+            f"{len(lone_names):,} of {counted(len(names), 'sample')} are alone in their batch "
+            f"({listing(lone_names, 3)}), so these look like sample names or barcodes, and no "
+            "batch effect can be estimated from them. Give --batches (in Python, `batches`) a "
+            "column that many samples share, such as the run, plate or site, or leave it out."
+        )
 
 
 def batch_names(batches: pd.Series) -> Array:

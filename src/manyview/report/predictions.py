@@ -131,8 +131,8 @@ def _of_groups(model: Any, table: pd.DataFrame) -> tuple[list[str], list[Section
 def _of_scalars(table: pd.DataFrame) -> tuple[list[str], list[Section]]:
     """The findings and sections for numbers or risks."""
     answer = "risk" if "risk" in table else "prediction"
-    low, median, high = table[answer].quantile([0, 0.5, 1])
-    findings = [f"The {answer}s run from {low:.3g} to {high:.3g}, with a median of {median:.3g}."]
+    low, median, high = _range_in_words(table[answer])
+    findings = [f"The {answer}s run from {low} to {high}, with a median of {median}."]
     doubted = _is_doubted(table)
     findings.append(
         f"Look at {doubted.sum():,} of the {counted(len(table), 'sample')}, whose views are not "
@@ -162,6 +162,17 @@ def _of_scalars(table: pd.DataFrame) -> tuple[list[str], list[Section]]:
     ]
 
 
+def _range_in_words(numbers: pd.Series) -> list[str]:
+    """Write the least, the median and the greatest with enough digits to tell them apart."""
+    quantiles = numbers.quantile([0, 0.5, 1]).to_numpy()
+    spread = np.ptp(quantiles)
+    size = np.abs(quantiles).max()
+    digits = 3
+    if spread > 0:
+        digits += int(max(np.log10(size / spread), 0))
+    return [f"{number:,.{digits}g}" for number in quantiles]
+
+
 def _heading(column: str) -> str:
     kind, _, name = column.partition(":")
     words = {"survival": f"survival at {name}", "reliability": f"reliability of {name}"}
@@ -169,16 +180,19 @@ def _heading(column: str) -> str:
 
 
 def _answers(model: Any, X: Any, times: Sequence[float]) -> pd.DataFrame:
-    """The columns to show, the least confident rows first."""
+    """Return the columns to show, indexed by position, the least confident rows first."""
     if isinstance(model, TrustedSurvival):
-        return model.assess(X, times=times).to_frame().drop(columns="conflict")
+        table = model.assess(X, times=times).to_frame()
+        return table.drop(columns="conflict").reset_index(drop=True)
     if is_regressor(model):
-        return model.assess(X).to_frame().drop(columns="conflict")
+        return model.assess(X).to_frame().drop(columns="conflict").reset_index(drop=True)
     if isinstance(model, Assessor):
         result = model.assess(X)
-        table = pd.concat([result.to_frame().filter(SHOWN), _opinions(result)], axis=1)
+        shown = result.to_frame().filter(SHOWN).reset_index(drop=True)
+        table = pd.concat([shown, _opinions(result)], axis=1)
     else:
-        table = model._prediction_table(X).filter(SHOWN).dropna(axis=1, how="all")
+        shown = model._prediction_table(X).filter(SHOWN).reset_index(drop=True)
+        table = shown.dropna(axis=1, how="all")
     table = table.replace({"prediction_set": r"\|"}, " or ", regex=True)
     if "prediction_set" in table:
         table = table.rename(columns={"prediction_set": f"{100 * model.coverage:g}% set"})

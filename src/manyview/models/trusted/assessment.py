@@ -8,7 +8,7 @@ import pandas as pd
 
 from manyview.data.matrices import Array
 from manyview.data.views import as_word
-from manyview.models.assessment import Assessment, ViewAssessment
+from manyview.models.assessment import Assessment, ViewAssessment, indexed_by_sample
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,11 +56,13 @@ class ScalarAssessment(ViewAssessment):
     view_present: Array
     view_prediction: Array
     view_reliability: Array
+    _index: pd.Index
 
     def _frame(self, name: str, details: dict[str, Array]) -> pd.DataFrame:
         columns = {"sample": self.samples, name: self.prediction, **details}
         columns |= {"conflict": self.conflict, "suspect_view": self.suspect_view}
-        return pd.DataFrame(columns | self._view_columns(name, self.view_prediction), self._index)
+        columns |= self._view_columns(name, self.view_prediction)
+        return indexed_by_sample(pd.DataFrame(columns), self._index)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -20,6 +20,7 @@ from manyview.inspection.attribution import contributions
 from manyview.inspection.audit import Audit
 from manyview.inspection.information import expected_information
 from manyview.messages import InputError, counted, listing, notify, quietly, warn
+from manyview.models.assessment import indexed_by_sample
 from manyview.models.rules import COUNT, Rule, dict_of, one_of, some_of
 from manyview.models.supervised import SupervisedEstimator, usable_rows
 from manyview.models.trusted.explanation import explanation
@@ -56,13 +57,17 @@ class TrustedEstimator(SupervisedEstimator):
 
     @property
     def audit_(self) -> pd.DataFrame:
-        """The training rows, the most doubtful first. `flagged` marks those to check."""
+        """The training rows, the most doubtful first. `flagged` marks those to check.
+
+        The table is indexed as the training samples were.
+        """
         check_is_fitted(self)
         return self._audit_table(self.doubts_.ranking)
 
     def _audit_table(self, rows: Array) -> pd.DataFrame:
         outcomes = self._audit_columns(self.doubts_, rows)
-        return self.doubts_.to_frame(rows, outcomes, self.views_, self.schema_.given_order)
+        table = self.doubts_.to_frame(rows, outcomes, self.views_, self.schema_.given_order)
+        return indexed_by_sample(table, pd.Index(table["sample"].tolist()))
 
     @property
     def panel_(self) -> pd.DataFrame:
@@ -107,7 +112,8 @@ class TrustedEstimator(SupervisedEstimator):
 
         A contribution is in log odds of the predicted class against the runner-up, in the units of
         a number, or in those of a risk. A sample's add up to its answer less an average sample's,
-        and their sum within a view is that view's. They are integrated gradients.
+        and their sum within a view is that view's. They are integrated gradients. Each row of the
+        table has its sample's index.
 
         Args:
             top: how many features to list for each sample; by default all that the model reads.
@@ -132,7 +138,7 @@ class TrustedEstimator(SupervisedEstimator):
             )
             own = {name: view.take(rows) for name, view in given_views.items()}
             tables.append(explanation(self.schema_, own, chunk.samples, kept, each, top))
-        return pd.concat(tables, ignore_index=True)
+        return pd.concat(tables)
 
     def next_view(self, X: Any, *, batches: Any = None) -> pd.DataFrame:
         """Samples by views: what measuring a view is expected to tell of the outcome, in nats.
@@ -154,7 +160,7 @@ class TrustedEstimator(SupervisedEstimator):
                         data.same_source[v],
                     )
         own = [encoding.name for encoding in self.schema_.encodings if not encoding.source]
-        return pd.DataFrame(gains, data.samples, data.view_names)[own]
+        return indexed_by_sample(pd.DataFrame(gains, columns=data.view_names)[own], data.samples)
 
     @abstractmethod
     def _encode_later(self, labels: Any) -> Tensor:
@@ -288,7 +294,7 @@ class TrustedEstimator(SupervisedEstimator):
         views: ViewScores,
         presence: Tensor,
         found: Hypotheses,
-    ) -> dict[str, Array]:
+    ) -> dict[str, Any]:
         """The fields of a `ScalarAssessment`."""
         own = self._answer(presence[..., None] * views.scores[:, : presence.shape[1]])
         return {
@@ -299,6 +305,7 @@ class TrustedEstimator(SupervisedEstimator):
             "view_present": chunk.present,
             "view_prediction": np.where(chunk.present, own, np.nan),
             "view_reliability": (presence * (1 - found.swapped)).numpy(),
+            "_index": chunk.samples,
         }
 
     def _limits(self, data: MultiViewData) -> list[int | None]:

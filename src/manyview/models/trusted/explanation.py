@@ -8,6 +8,7 @@ from scipy import sparse
 
 from manyview.data.matrices import Array, as_dense
 from manyview.data.views import View
+from manyview.models.assessment import indexed_by_sample
 from manyview.preprocessing.encoding import Encoding
 from manyview.preprocessing.schema import Schema
 
@@ -35,7 +36,8 @@ def explanation(
     table = pd.concat(parts).assign(size=lambda t: -t["contribution"].abs())
     table = table.sort_values(["row", "size"], kind="stable", ignore_index=True)
     table = table if top is None else table.groupby("row").head(top)
-    return table.assign(sample=samples[table["row"]].to_numpy())[COLUMNS].reset_index(drop=True)
+    index = samples[table["row"]]
+    return indexed_by_sample(table.assign(sample=index.to_numpy())[COLUMNS], index)
 
 
 def _rows(
@@ -45,6 +47,8 @@ def _rows(
     best = np.argsort(-np.abs(totals[present]), axis=1, kind="stable")[:, :top]
     rows, places = present.repeat(best.shape[1]), best.ravel()
     cells = as_dense(view.values[:, columns])[rows, places]
+    if cells.dtype == np.float32:  # so that 0.1 does not become 0.10000000149 beside other views
+        cells = cells.astype(str).astype(float)
     values = pd.Series(np.where(columns[places] < 0, np.nan, cells))
     for j, words in view.categories.items():
         is_word = columns[places] == j

@@ -132,7 +132,7 @@ class TrustedRegressor(RegressorMixin, TrustedEstimator):
         units = torch.tensor((outcome.decode(mean) - outcome.decode(0 * mean)) / mean)
         return lambda scores: units * outcome.moments(scores)[0]
 
-    def _estimate(self, X: Any) -> Iterator[tuple[dict[str, Array], Array, Array, Array]]:
+    def _estimate(self, X: Any) -> Iterator[tuple[dict[str, Any], Array, Array, Array]]:
         """For runs of rows: their assessment, the mean and deviation of z, and the usable views."""
         for chunk, views, presence in self._score_views(X):
             found = self.meta_learner_.fusion(views, presence)
