@@ -14,7 +14,8 @@ from manyview.methods import CLUSTERERS
 if TYPE_CHECKING:
     from manyview.data.views import MultiViewData
 
-FILES = ("clusters.csv", "markers.csv", "embedding.csv", "axes.csv", "model.mv", "report.html")
+MODEL_FILE = "model.mv"
+FILES = ("clusters.csv", "markers.csv", "embedding.csv", "axes.csv", MODEL_FILE, "report.html")
 
 
 @reading.reads_data
@@ -41,6 +42,13 @@ def cluster(
     ] = None,
     label_column: reading.LabelColumn = None,
     metadata: reading.Metadata = None,
+    groups: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN|FILE|none",
+            help="Each row's subject, for the tests; by default a column such as `patient`.",
+        ),
+    ] = None,
     survival: Annotated[
         str | None,
         typer.Option(metavar="TIME,EVENT", help="Two columns of the metadata, to compare by."),
@@ -62,12 +70,18 @@ def cluster(
     settings: options.Settings = None,
 ) -> None:
     """Find clusters, the features that mark them, and a model for `predict`."""
+    from manyview.data.subjects import with_independent_rows
     from manyview.evaluation.associations import check_columns
     from manyview.evaluation.partitions import prediction_tables
+    from manyview.io.output import check_model_output, check_result_outputs
 
     annotated = output if reading.is_annotated(output) else None
     folder = output.with_name(f"{output.stem}-results") if annotated else output
-    reading.check_outputs([annotated, *(folder / name for name in FILES)], data, labels, metadata)
+    model_file = folder / MODEL_FILE
+    results = [annotated, *(folder / name for name in FILES if name != MODEL_FILE)]
+    reading.check_outputs([model_file, *results], data, labels, metadata, groups, read.batches)
+    check_model_output(model_file)
+    check_result_outputs(*results)
     reading.check_tables(annotated, may_be_annotated=True)
     model = options.make_estimator(
         CLUSTERERS,
@@ -79,7 +93,15 @@ def cluster(
         random_state=seed,
     )
     labels = labels or (metadata if label_column else None)
-    views = read(data, metadata=metadata, label_column=None if labels else label_column)
+    are_independent = groups is not None and groups.lower() == "none"
+    views = read(
+        data,
+        metadata=metadata,
+        label_column=None if labels else label_column,
+        groups=None if are_independent else groups,
+    )
+    if are_independent:
+        views = with_independent_rows(views)
     if labels:  # read apart from the views, so that they change nothing in the fit
         views = replace(
             views, y=read.column(labels, label_column, views, "labels", "--label-column")
@@ -108,7 +130,7 @@ def cluster(
             f"{folder}/{f', and {annotated}' if annotated else ''}."
         )
 
-    training.train(model, views, write, folder / "model.mv.checkpoint", resume, checkpoint_every)
+    training.train(model, views, write, Path(f"{model_file}.checkpoint"), resume, checkpoint_every)
 
 
 def _write_tables(model: Any, views: "MultiViewData", output: Path) -> None:
@@ -116,7 +138,7 @@ def _write_tables(model: Any, views: "MultiViewData", output: Path) -> None:
     from manyview.io.tables import write_parts, write_table
     from manyview.report.page import MAX_SAMPLES
 
-    model.save(output / "model.mv")
+    model.save(output / MODEL_FILE)
     write_parts(prediction_tables(model, views), output / "clusters.csv")
     write_parts(embedding_tables(model, views), output / "embedding.csv")
     write_table(model.axes(some := views._subsample(MAX_SAMPLES)), output / "axes.csv")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -75,26 +76,47 @@ def _number_copies(data: MultiViewData) -> Array:
     return pd.factorize(np.concatenate(hashes), use_na_sentinel=False)[0]
 
 
+def subject_column(tables: Iterable[pd.DataFrame]) -> pd.Series | None:
+    """Return the first column that is named as one of subjects is, and repeats its values."""
+    for table in tables:
+        is_named = [bool(SUBJECT.fullmatch(str(name))) for name in table.columns]
+        for _, column in table.loc[:, is_named].items():
+            if FEWEST_SUBJECTS <= column.nunique() < column.count():
+                return column
+    return None
+
+
+def evident_subjects(data: MultiViewData, tables: Iterable[pd.DataFrame] = ()) -> pd.Series | None:
+    """Return a column of the metadata, the tables or the views that seems to hold subjects."""
+    candidates = [*tables] if data.metadata is None else [data.metadata, *tables]
+    for view in data.views:
+        for j, name in enumerate(view.features or ()):
+            if SUBJECT.fullmatch(name):
+                values = view.select(np.array([j])).dense()
+                candidates.append(pd.DataFrame(values, data.samples, [name]))
+    return subject_column(candidates)
+
+
+def with_independent_rows(data: MultiViewData) -> MultiViewData:
+    """Make each row a subject of its own, whatever the columns suggest."""
+    return replace(data, groups=pd.Series(np.arange(len(data)), data.samples))
+
+
 def warn_of_subjects(data: MultiViewData, tables: Iterable[pd.DataFrame] = ()) -> None:
     """Name a feature, or a column of the metadata or the tables, that seems to hold subjects."""
-    columns = {
-        name: pd.Series(view.select(np.array([j])).dense()[:, 0])
-        for view in data.views
-        for j, name in enumerate(view.features or ())
-        if SUBJECT.fullmatch(name)
-    }
-    for table in (*tables, *([] if data.metadata is None else [data.metadata])):
-        named = [bool(SUBJECT.fullmatch(str(name))) for name in table.columns]
-        columns |= table.loc[:, named].items()
-    for name, column in columns.items():
-        if FEWEST_SUBJECTS <= (n_subjects := column.nunique()) < column.count():
-            warn(
-                f"The column {name!r} repeats its values: {column.count():,} rows have "
-                f"{n_subjects:,} between them. If they are subjects, give `fit` and `evaluate` "
-                f"--groups {name} (in Python, `groups`); else a subject's rows fall on both sides "
-                "of a split, which flatters every score and promise."
-            )
-            return
+    if (column := evident_subjects(data, tables)) is not None:
+        warn(
+            f"The column {column.name!r} repeats its values: {column.count():,} rows have "
+            f"{column.nunique():,} between them. If they are subjects, give `fit` and `evaluate` "
+            f"--groups {column.name} (in Python, `groups`); else a subject's rows fall on both "
+            "sides of a split, which flatters every score and promise."
+        )
+
+
+def first_rows(subjects: Array, usable: Array) -> Array:
+    """Return the position of each subject's first row among those that are `usable`, in order."""
+    rows = np.flatnonzero(usable)
+    return rows[np.sort(np.unique(subjects[rows], return_index=True)[1])]
 
 
 def sample_rows(strata: Array, count: int, first: int, rng: np.random.Generator) -> Array:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,13 +10,17 @@ from scipy import stats
 
 from manyview.data.events import read_events
 from manyview.data.matrices import Array
+from manyview.data.subjects import first_rows, number_groups
 from manyview.data.views import as_word
 from manyview.evaluation.statistics import SIGNIFICANT, holm
-from manyview.evaluation.survival import log_rank
+from manyview.evaluation.survival import SurvivalByGroup
+from manyview.inspection.dependence import category_scores, has_repeats, rank_scores, robust_test
 from manyview.messages import InputError, listing, quietly
 
 MAX_NUMBERED_LEVELS = 5  # a column with no more distinct numbers is taken as categories
 DRAWS = 9999
+FEW_SUBJECTS = 20  # in a cluster: with fewer, χ² overstates the evidence of a log-rank test
+MAX_PERMUTED = 500  # subjects, which bounds the time and memory of a permutation test
 COLUMNS = ["column", "kind", "n_samples", "strength", "p_value", "p_adjusted", "related"]
 
 ENDPOINTS = {
@@ -67,34 +72,78 @@ def censored_times(metadata: pd.DataFrame) -> dict[str, str | None]:
     return found
 
 
-def relate(metadata: pd.DataFrame, outcome: Array) -> pd.DataFrame:
-    """One row a column of the metadata, the most strongly related to the outcome first.
+def relate(metadata: pd.DataFrame, outcome: Array, groups: pd.Series | None = None) -> pd.DataFrame:
+    """Test each column of the metadata against the outcome, and list the most related first.
 
     Categories get a χ² test and Cramér's V, and numbers a Kruskal-Wallis test and its η. Both
     strengths run from 0 to 1 and are corrected for chance. A time to an event gets a log-rank
     test, or none if its event is not known. p-values are adjusted by Holm's method.
+
+    Args:
+        groups: each row's subject. Where one has several rows, the first two tests get a
+            Rao-Scott correction, and the log-rank test takes each subject's first row.
     """
-    rows, times = [], censored_times(metadata)
+    subjects = np.arange(len(metadata)) if groups is None else number_groups(groups)
+    times = censored_times(metadata)
+    rows = []
     for time, event in times.items():
         if event and (events := _events(metadata, time, event)) is not None:
-            known = events["time"].notna().to_numpy()
-            at, happened = events[known].to_numpy(float).T
-            if not np.isnan(p_value := log_rank(at, happened > 0, outcome[known])):
-                rows.append((time, "survival", known.sum(), np.nan, p_value))
+            survival = survival_by_subject(events, outcome, subjects)
+            if not np.isnan(survival.p_value):
+                n_samples = survival.table["n_samples"].sum()
+                rows.append((time, "survival", n_samples, np.nan, survival.p_value))
     for name, column in metadata.drop(columns=list(times)).items():
         known = column.notna().to_numpy()
-        values, groups = column[known], outcome[known]
+        values = column[known]
         categorical = is_categorical(values)
-        if values.nunique() < 2 or len(np.unique(groups)) < 2:
+        if values.nunique() < 2 or len(np.unique(outcome[known])) < 2:
             continue
         if categorical and values.nunique() > max(len(values) / 2, 2):
             continue  # names, or free text
-        found = _crossed(values, groups) if categorical else _ranked(values, groups)
-        rows.append((name, "categories" if categorical else "numbers", len(values), *found))
+        test = _crossed if categorical else _ranked
+        strength, p_value = test(values, outcome[known], subjects[known])
+        kind = "categories" if categorical else "numbers"
+        rows.append((name, kind, len(values), strength, p_value))
     table = pd.DataFrame(rows, columns=COLUMNS[:5])
     table["p_adjusted"] = holm(table["p_value"].to_numpy(float))
     table["related"] = table["p_adjusted"] < SIGNIFICANT
     return table.sort_values(["related", "strength"], ascending=False, ignore_index=True)
+
+
+def survival_by_subject(events: pd.DataFrame, clusters: Array, subjects: Array) -> SurvivalByGroup:
+    """Compare the clusters' survival, with each subject counted once, by its first row.
+
+    A later row would not do, nor the commonest cluster: only those who survive have more visits.
+    Where that leaves a cluster with few subjects, the p-values come from permutations.
+    """
+    usable = events.notna().all(axis=1).to_numpy() & (clusters >= 0)
+    rows = first_rows(subjects, usable)
+    survival = SurvivalByGroup.compare(events.iloc[rows], clusters[rows])
+    if not has_repeats(subjects) or np.isnan(survival.p_value) or len(rows) > MAX_PERMUTED:
+        return survival
+    if survival.table["n_samples"].min() >= FEW_SUBJECTS:
+        return survival
+    p_value, against_rest = _permuted_log_rank(events.iloc[rows], clusters[rows])
+    adjusted = against_rest if len(against_rest) < 3 else holm(against_rest)
+    return replace(survival, p_value=p_value, table=survival.table.assign(p_adjusted=adjusted))
+
+
+def _permuted_log_rank(events: pd.DataFrame, clusters: Array) -> tuple[float, Array]:
+    """Return permutation p-values of the log-rank test: of all clusters, and of each by itself.
+
+    A row's score is its event less the cumulative hazard at its time (Peto and Peto, 1972).
+    """
+    time = events["time"].to_numpy(float)
+    event = events["event"].to_numpy(float)
+    outlasts = time[:, None] >= time
+    scores = event - outlasts @ (event / outlasts.sum(axis=0))
+    members = clusters[:, None] == np.unique(clusters)
+    drawn = np.random.default_rng(0).permuted(np.tile(scores, (DRAWS, 1)), axis=1)
+    # (1 + DRAWS, clusters), with the observed statistics in the first row
+    statistics = np.square(np.vstack([scores, drawn]) @ members) / members.sum(axis=0)
+    overall = statistics.sum(axis=1)
+    p_value = np.mean(overall >= overall[0] - 1e-9)
+    return float(p_value), np.mean(statistics >= statistics[0] - 1e-9, axis=0)
 
 
 def _events(metadata: pd.DataFrame, time: str, event: str) -> pd.DataFrame | None:
@@ -105,23 +154,46 @@ def _events(metadata: pd.DataFrame, time: str, event: str) -> pd.DataFrame | Non
         return None
 
 
-def _crossed(values: pd.Series, groups: Array) -> tuple[float, float]:
-    table = pd.crosstab(values.map(as_word).to_numpy(), groups).to_numpy()
+def _crossed(values: pd.Series, outcome: Array, subjects: Array) -> tuple[float, float]:
+    """Return Cramér's V of the categories against the outcome, and the p-value of a χ² test."""
+    words = values.map(as_word).to_numpy()
+    table = pd.crosstab(words, outcome).to_numpy()
     test = stats.chi2_contingency(table, correction=False)
+    most = table.sum() * (min(table.shape) - 1)
+    if has_repeats(subjects) and not _names_subjects(values, subjects):
+        robust = robust_test(category_scores(outcome), category_scores(words), subjects)
+        return _strength(test.statistic, test.dof * robust.design_effect, most), robust.p_value
     p_value, expected = test.pvalue, test.expected_freq
     if expected.min() < 5 and table.size <= 400:  # where χ² is not to be trusted, draw tables
         drawn = stats.random_table.rvs(table.sum(1), table.sum(0), size=DRAWS, random_state=0)
         statistics = (np.square(drawn - expected) / expected).sum(axis=(1, 2))
         as_large = np.sum(statistics >= test.statistic - 1e-9)
         p_value = (as_large + 1) / (DRAWS + 1) if as_large else min(p_value, 1 / (DRAWS + 1))
-    most = table.sum() * (min(table.shape) - 1)
     return _strength(test.statistic, test.dof, most), float(p_value)
 
 
-def _ranked(values: pd.Series, groups: Array) -> tuple[float, float]:
-    parts = [values.to_numpy(float)[groups == group] for group in np.unique(groups)]
+def _names_subjects(values: pd.Series, subjects: Array) -> bool:
+    """Whether no two subjects share a name, as in the column of subjects or of their specimens.
+
+    For such a column the question is whether a subject's rows are alike, so the rows count.
+    """
+    if values.dtype.kind in "iuf":
+        return False
+    n_subjects = pd.Series(subjects).groupby(pd.factorize(values)[0]).nunique()
+    return bool((n_subjects == 1).all())
+
+
+def _ranked(values: pd.Series, outcome: Array, subjects: Array) -> tuple[float, float]:
+    """Return η of the numbers against the outcome, and the p-value of a Kruskal-Wallis test."""
+    numbers = values.to_numpy(float)
+    parts = [numbers[outcome == level] for level in np.unique(outcome)]
     test = stats.kruskal(*parts)
-    return _strength(test.statistic, len(parts) - 1, len(values) - 1), float(test.pvalue)
+    degrees = len(parts) - 1
+    most = len(numbers) - 1
+    if has_repeats(subjects):
+        robust = robust_test(category_scores(outcome), rank_scores(numbers), subjects)
+        return _strength(test.statistic, degrees * robust.design_effect, most), robust.p_value
+    return _strength(test.statistic, degrees, most), float(test.pvalue)
 
 
 def _strength(statistic: float, by_chance: float, most: float) -> float:

@@ -10,11 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 from sklearn.manifold import TSNE
 
+from manyview.data.labels import align
 from manyview.data.matrices import Array
+from manyview.data.subjects import number_groups, subject_column
 from manyview.data.views import as_word
-from manyview.evaluation.associations import is_categorical
-from manyview.evaluation.survival import SurvivalByGroup, events_in
-from manyview.messages import InputError
+from manyview.evaluation.associations import check_columns, is_categorical, survival_by_subject
+from manyview.evaluation.survival import events_in
+from manyview.messages import InputError, notify
 from manyview.report import charts
 from manyview.report.canvas import canvas, legend, look, short, shows
 from manyview.report.survival_chart import survival_curves
@@ -108,11 +110,39 @@ def plot_relation(column: pd.Series, groups: Any, *, ax: Axes | None = None) -> 
 
 
 def plot_survival(
-    metadata: pd.DataFrame, time: str, event: str, clusters: Any, *, ax: Axes | None = None
+    metadata: pd.DataFrame,
+    time: str,
+    event: str,
+    clusters: Any,
+    *,
+    groups: Any = None,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Kaplan-Meier curves of two columns, by the `clusters` of the same rows."""
-    survival = SurvivalByGroup.compare(events_in(metadata, time, event), np.asarray(clusters))
+    """Kaplan-Meier curves of two columns, by the `clusters` of the same rows.
+
+    Args:
+        groups: each row's subject, or the name of that column. A subject counts once, by its first
+            row. By default a column such as `patient` is used; `False` makes the rows independent.
+    """
+    events = events_in(metadata, time, event)
+    survival = survival_by_subject(events, np.asarray(clusters), _subjects(metadata, groups))
     return survival_curves(survival, time, "cluster", ax=ax)
+
+
+def _subjects(metadata: pd.DataFrame, groups: Any) -> Array:
+    """Number each row's subject, by the `groups` of `plot_survival`."""
+    if isinstance(groups, str):
+        check_columns(metadata, [groups], "groups")
+        groups = metadata[groups]
+    elif groups is None and (column := subject_column([metadata])) is not None:
+        groups = column
+        notify(
+            f"Took the column {column.name!r} for the subjects, so each counts once. If the rows "
+            "are independent, give groups=False."
+        )
+    if groups is None or groups is False:
+        return np.arange(len(metadata))
+    return number_groups(align(groups, metadata.index, False, "groups"))
 
 
 def _name(values: Any, default: str = "cluster") -> str:

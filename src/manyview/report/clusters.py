@@ -1,21 +1,34 @@
 """The report of `manyview cluster`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from manyview.data.matrices import Array
+from manyview.data.subjects import (
+    evident_subjects,
+    first_rows,
+    given_subjects,
+    with_independent_rows,
+)
 from manyview.data.views import MultiViewData, as_word
 from manyview.evaluation.adjusted import adjusted_hazards
 from manyview.evaluation.agreement import agreement
-from manyview.evaluation.associations import check_columns, is_categorical, relate
+from manyview.evaluation.associations import (
+    check_columns,
+    is_categorical,
+    relate,
+    survival_by_subject,
+)
 from manyview.evaluation.statistics import SIGNIFICANT, p_equals, p_value
-from manyview.evaluation.survival import SurvivalByGroup, events_in
+from manyview.evaluation.survival import events_in
+from manyview.inspection.dependence import has_repeats
 from manyview.inspection.gaps import warn_if_clusters_follow_gaps
 from manyview.io.output import PathLike
-from manyview.messages import InputError, counted, listing, quietly
+from manyview.messages import InputError, counted, listing, notify, quietly
 from manyview.models.consensus import ConsensusClusterer
 from manyview.report import cluster_plots as plots
 from manyview.report import methods
@@ -26,11 +39,17 @@ from manyview.report.level_plots import N_AXES, axes_chart, plot_levels
 from manyview.report.marker_plots import plot_markers, plot_sample_markers
 from manyview.report.metadata import metadata_section
 from manyview.report.page import MAX_SAMPLES, Page, Section, Table, subsample_notice
+from manyview.report.survival_chart import survival_curves
 
 Part = tuple[Section, list[str]]  # with its findings
 
 MAX_LISTED = 20
 STABILITY = "Stability is the Jaccard index over subsamples of 80% (Hennig, 2007)."
+BY_SUBJECT = (
+    "Tests of categories and ranks allowed for a subject's repeated samples by a second-order "
+    "correction (Rao and Scott, 1984), and tests of survival took each subject's first sample."
+)
+FIRST_SAMPLES = " Each subject counts once, in the cluster of its first sample."
 TIE = 0.98  # of the best score, which varies by about so much between seeds
 STABLE, DISSOLVED = 0.75, 0.6  # the bounds of Hennig (2007)
 
@@ -45,6 +64,7 @@ def cluster_report(
     survival: tuple[str, str] | None = None,
     adjust: Sequence[str] = (),
     colour_by: Sequence[str] = (),
+    groups: Any = None,
     batches: Any = None,
 ) -> list[str]:
     """Write a fitted clusterer's view of `X` as one HTML file, and return its findings.
@@ -56,9 +76,20 @@ def cluster_report(
         adjust: columns of the metadata, for a Cox model of the clusters beside them.
         colour_by: columns of the metadata by which to colour the map; by default the labels and
             the two columns that go most with the clusters.
+        groups: each row's subject, or the name of that column of the metadata. The tests then
+            count subjects, and not their repeated rows. It defaults to what `X` carries, or else to
+            a column such as `patient` that repeats its values. `False` makes the rows independent.
     """
     with quietly() as warnings:
-        given = model._annotated(X, y=labels, metadata=metadata, batches=batches)
+        given_groups = None if groups is False else groups
+        given = model._annotated(
+            X, y=labels, metadata=metadata, groups=given_groups, batches=batches
+        )
+        if groups is False:
+            given = with_independent_rows(given)
+        detected = evident_subjects(given) if given.groups is None else None
+        if detected is not None:
+            given = replace(given, groups=detected)
         n_samples = len(given)
         given, X = (each._subsample(MAX_SAMPLES) for each in (given, model._conform(given)))
         data = X
@@ -87,6 +118,11 @@ def cluster_report(
     sections, found = zip(*parts, strict=True)
     findings = [*subsample_notice(n_samples), *(finding for each in found for finding in each)]
     findings += _circularities(model, data)
+    if detected is not None:
+        notify(
+            f"Took the column {detected.name!r} for the subjects, so the tests count subjects and "
+            "not rows. If the rows are independent, give --groups none (in Python, groups=False)."
+        )
     about = (
         f"{type(model).__name__} on {counted(n_samples, 'sample')} with the views "
         f"{listing(model.views_, 12)}; seed {model.random_state}."
@@ -101,6 +137,8 @@ def cluster_report(
     said += [f"A Cox (1972) model was adjusted for {', '.join(adjust)}."] * bool(
         adjust and survival
     )
+    if has_repeats(given_subjects(data)):
+        said.append(BY_SUBJECT)
     sections += (methods.methods_section(type(model).__name__, model.get_params(), said),)
     Page("Clusters", about, findings, sections, list(dict.fromkeys(warnings))).write(path)
     return findings
@@ -120,7 +158,7 @@ def _map(embedding: Array, clusters: Array, colours: list[pd.Series]) -> Part:
 def _colours(data: MultiViewData, clusters: Array, wanted: Sequence[str]) -> list[pd.Series]:
     about = _other_columns(data, None)
     if not (names := [wanted] if isinstance(wanted, str) else list(wanted)):
-        relations = relate(about, clusters)
+        relations = relate(about, clusters, data.groups)
         names = relations["column"][relations["related"] & (relations["kind"] != "survival")][:2]
     else:
         check_columns(about := data.metadata, names, "--colour-by")
@@ -241,7 +279,7 @@ def _markers(model: Any, data: MultiViewData, survival: tuple[str, str] | None) 
     except InputError:  # there are none
         return
     about = _other_columns(data, survival)
-    related = relate(about, model.predict(data))
+    related = relate(about, model.predict(data), data.groups)
     tracks = about[related["column"][related["kind"] != "survival"]]
     if isinstance(data.y, pd.Series):
         tracks.insert(0, str(data.y.name or "label"), data.y.array, allow_duplicates=True)
@@ -260,7 +298,17 @@ def _other_columns(data: MultiViewData, survival: tuple[str, str] | None) -> pd.
     about = pd.DataFrame(index=data.samples) if data.metadata is None else data.metadata
     if data.batches is not None and data.batches.name not in about:
         about = about.assign(batch=data.batches.astype(str).array)
+    for name in _numbered_subject_columns(about, data.groups):
+        about = about.astype({name: "category"})
     return about.drop(columns=own, errors="ignore")
+
+
+def _numbered_subject_columns(about: pd.DataFrame, groups: pd.Series | None) -> list[str]:
+    """Name the columns that hold the subjects as numbers, which are names and no quantity."""
+    if groups is None:
+        return []
+    numbers = about.select_dtypes("number")
+    return [name for name, column in numbers.items() if column.tolist() == groups.tolist()]
 
 
 def _labels(data: MultiViewData, clusters: Array) -> Iterator[Part]:
@@ -297,7 +345,7 @@ def _metadata(
     data: MultiViewData, clusters: Array, survival: tuple[str, str] | None, adjust: Sequence[str]
 ) -> Iterator[Part]:
     if (others := _other_columns(data, survival)).shape[1]:
-        relations = relate(others, clusters)
+        relations = relate(others, clusters, data.groups)
         found = "The clusters are not clearly related to any column of the metadata."
         if len(related := relations["column"][relations["related"]]):
             found = (
@@ -306,18 +354,39 @@ def _metadata(
             )
         if len(relations):
             outcome = pd.Series(clusters, name="cluster")
-            yield metadata_section(relations, others, outcome, "the clusters"), [found]
+            note = _subjects_note(data)
+            yield metadata_section(relations, others, outcome, "the clusters", note), [found]
     if survival:
-        yield _survival(data.metadata, *survival, clusters)
-    if survival and adjust and data.metadata is not None:
-        check_columns(
-            data.metadata, columns := [adjust] if isinstance(adjust, str) else adjust, "--adjust"
-        )
-        yield _adjusted(events_in(data.metadata, *survival), clusters, data.metadata[list(columns)])
+        yield _survival(data, *survival, clusters)
+    if survival and adjust:
+        columns = [adjust] if isinstance(adjust, str) else list(adjust)
+        yield _adjusted(data, survival, clusters, columns)
 
 
-def _adjusted(events: pd.DataFrame, clusters: Array, covariates: pd.DataFrame) -> Part:
-    table, p, n_samples = adjusted_hazards(events, clusters, covariates)
+def _subjects_note(data: MultiViewData) -> str:
+    """Say how the tests of the metadata count subjects, if any has several samples."""
+    subjects = given_subjects(data)
+    if data.groups is None or not has_repeats(subjects):
+        return ""
+    source = f" ({data.groups.name!r})" if data.groups.name else ""
+    return (
+        f" The {counted(len(data), 'sample')} come from {counted(subjects.max() + 1, 'subject')}"
+        f"{source}, and the tests count subjects. Only a column that names the subjects is tested "
+        "by sample: it is related if a subject's samples tend to share a cluster."
+    )
+
+
+def _adjusted(
+    data: MultiViewData, survival: tuple[str, str], clusters: Array, columns: list[str]
+) -> Part:
+    check_columns(data.metadata, columns, "--adjust")
+    assert data.metadata is not None
+    events = events_in(data.metadata, *survival)
+    covariates = data.metadata[columns]
+    subjects = given_subjects(data)
+    is_complete = events.notna().all(axis=1) & covariates.notna().all(axis=1)
+    rows = first_rows(subjects, is_complete.to_numpy())
+    table, p, n_samples = adjusted_hazards(events.iloc[rows], clusters[rows], covariates.iloc[rows])
     beside = f"Adjusted for {listing(covariates, 12)}"
     verdict = f"{beside}, too few events or clusters are left to compare."
     if not np.isnan(p):
@@ -329,26 +398,28 @@ def _adjusted(events: pd.DataFrame, clusters: Array, covariates: pd.DataFrame) -
         f"A Cox model of the {counted(n_samples, 'sample')} that have every column. A number's "
         f"ratio is for one unit. It assumes proportional hazards. {verdict}"
     )
+    if has_repeats(subjects):
+        text += FIRST_SAMPLES
     listed = Table.of(table.set_axis(names, axis=1), {**formats, "p": p_value}, 50)
     return Section("Survival, adjusted", text, [listed]), [verdict]
 
 
-def _survival(metadata: pd.DataFrame, time: str, event: str, clusters: Array) -> Part:
-    found = SurvivalByGroup.compare(events_in(metadata, time, event), clusters)
+def _survival(data: MultiViewData, time: str, event: str, clusters: Array) -> Part:
+    events = events_in(data.metadata, time, event)
+    subjects = given_subjects(data)
+    found = survival_by_subject(events, clusters, subjects)
     verdict = f"Too few clusters or events are known to compare {time!r}."
     if not np.isnan(found.p_value):
         differ = "differ" if found.p_value < SIGNIFICANT else "do not clearly differ"
         verdict = f"The clusters {differ} in {time!r} (log-rank {p_equals(found.p_value)})."
     names = ["cluster", "samples", "events", "median time", "adjusted p against the rest"]
     table = Table.of(found.table.set_axis(names, axis=1), {names[3]: "{:.3g}", names[4]: p_value})
-    section = Section(
-        "Survival",
+    text = (
         f"Kaplan-Meier curves of {time!r}, with {event!r} as the event; a tick is a censored "
         f"sample. {verdict} The test holds only if these columns were not among the features, and "
-        "if you did not pick the number of clusters by it.",
-        [
-            picture("Kaplan-Meier curves", plots.plot_survival, metadata, time, event, clusters),
-            table,
-        ],
+        "if you did not pick the number of clusters by it."
     )
-    return section, [verdict]
+    if has_repeats(subjects):
+        text += FIRST_SAMPLES
+    curves = picture("Kaplan-Meier curves", survival_curves, found, time, "cluster")
+    return Section("Survival", text, [curves, table]), [verdict]

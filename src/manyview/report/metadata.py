@@ -12,9 +12,12 @@ MAX_PLOTTED = 6
 
 
 def metadata_section(
-    relations: pd.DataFrame, metadata: pd.DataFrame, outcome: pd.Series, what: str
+    relations: pd.DataFrame, metadata: pd.DataFrame, outcome: pd.Series, what: str, note: str = ""
 ) -> Section:
-    """`what` speaks of the outcome in a sentence."""
+    """Show the `relations` of the metadata to the outcome.
+
+    `what` speaks of the outcome in a sentence, and `note` ends the section's text.
+    """
     table = pd.DataFrame(
         {
             "column": relations["column"],
@@ -34,7 +37,7 @@ def metadata_section(
         "Metadata",
         f"How strongly each column goes with {what}, from 0 to 1. A technical column that is "
         "related, such as a batch or a site, is a warning sign. Categories get a χ² test and "
-        "numbers a Kruskal-Wallis test, adjusted for the number of columns." + times,
+        "numbers a Kruskal-Wallis test, adjusted for the number of columns." + times + note,
         [
             Table.of(table, {"strength": "{:.2f}", "adjusted p": p_value}),
             *(
