@@ -1,6 +1,7 @@
 import io
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -74,7 +75,7 @@ def test_cluster_writes_clusters_and_a_model_that_predict_takes(run):
     ],
 )
 def test_a_mistake_exits_with_2_and_overwrites_nothing(run, arguments, message):
-    Path("old").write_text("precious")
+    shutil.copy(Path(__file__).parents[1] / "release/format2/edl.mv", "old")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in run(*arguments, status=2).err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before

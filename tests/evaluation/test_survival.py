@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import manyview as mv
+from manyview.data.events import events_in
 from manyview.evaluation.adjusted import adjusted_hazards
 from manyview.evaluation.associations import relate
 from manyview.evaluation.cox import cox_weights
-from manyview.evaluation.survival import SurvivalByGroup, events_in, log_rank
+from manyview.evaluation.survival import SurvivalByGroup, log_rank
 from manyview.evaluation.tasks.survival import SurvivalAnalysis
 from manyview.outcomes.concordance import concordance
 

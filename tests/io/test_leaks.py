@@ -120,3 +120,13 @@ def test_real_tables_lose_no_column_and_get_no_advice_to_lose_cells(real_data):
         unchecked = mv.read_views(table, **outcome, check_leaks=False)
         assert repr(data) == repr(unchecked), path.name
         assert not [advice for advice in odd_cells(data) if "--missing" in advice], path.name
+
+
+def test_an_estimator_takes_the_columns_that_it_is_given_and_evaluate_names_the_leak():
+    model = mv.TrustedClassifier(learners="linear")
+    options = {"folds": 2, "diagnose": False}
+    leaky = mv.evaluate(model, {"record": RECORD.assign(score=SCORE)}, SCORE > 20, **options)
+    assert leaky.scores.loc["model", "accuracy"] > 0.9
+    assert "'record:score' alone gives the answer" in leaky.findings[1]
+    clean = mv.evaluate(model, {"record": RECORD}, SCORE > 20, **options)
+    assert not any("gives the answer" in finding for finding in clean.findings)

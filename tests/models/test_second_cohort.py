@@ -83,10 +83,10 @@ class TestValidate:
         verdicts = found[found["promise"] == "sets hold the label"].set_index("subgroup")["verdict"]
         assert (verdicts["site0"], verdicts["site1"]) == ("held", "broken")
 
-    def test_it_warns_of_training_samples_under_any_name(self, model):
+    def test_it_leaves_out_training_samples_under_any_name(self, model):
         X, y, _ = pooled(cohort(40, 1), (rows(TRAINING[0], slice(3)), TRAINING[1][:3]))
-        with pytest.warns(mv.ManyviewWarning, match="3 samples"):
-            mv.validate(model, {name: view.to_numpy() for name, view in X.items()}, y.to_numpy())
+        arrays = {name: view.to_numpy() for name, view in X.items()}
+        assert mv.validate(model, arrays, y.to_numpy()).settings["n_in_training"] == 3
 
     def test_a_cohort_may_lack_a_class_or_a_view_or_have_a_new_class(self, model):
         X, y = cohort(40, 1, shares=[1, 0, 0])

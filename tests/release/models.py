@@ -24,7 +24,7 @@ def answers(model, folder):
         if hasattr(model, method):
             tables[method] = getattr(model, method)(data)
     if hasattr(model, "assess"):
-        tables["assess"] = model.assess(data).to_frame()
+        tables["assess"] = model.assess(data).to_frame().reset_index(drop=True)
     if hasattr(model, "predict_survival"):
         tables["predict_survival"] = model.predict_survival(data, [20, 60])
     for name in (
@@ -37,6 +37,8 @@ def answers(model, folder):
     ):
         if hasattr(model, name):
             tables[name] = getattr(model, name)[:3]
+    if "audit_" in tables:
+        tables["audit_"] = tables["audit_"].reset_index(drop=True)
     return {
         name: json.loads(pd.DataFrame(t).to_json(orient="columns")) for name, t in tables.items()
     }

@@ -99,6 +99,7 @@ def cluster(
         metadata=metadata,
         label_column=None if labels else label_column,
         groups=None if are_independent else groups,
+        check_leaks=False,
     )
     if are_independent:
         views = with_independent_rows(views)
@@ -149,8 +150,8 @@ def _survival_columns(
     text: str | None, adjusted: list[str], views: "MultiViewData"
 ) -> tuple[str, str] | None:
     """Checked now, before any long work."""
+    from manyview.data.events import events_in
     from manyview.evaluation.associations import check_columns
-    from manyview.evaluation.survival import events_in
 
     if not text:
         if adjusted:

@@ -61,7 +61,11 @@ def evaluate(
     settings: options.Settings = None,
 ) -> None:
     """Cross-validate a model beside simple rivals, and write a report."""
-    reading.check_outputs([output / name for name in FILES], data, labels, groups, metadata, folds)
+    from manyview.io.output import check_result_outputs
+
+    results = [output / name for name in FILES]
+    reading.check_outputs(results, data, labels, groups, metadata, folds, read.batches)
+    check_result_outputs(*results)
     sides = {"labels": labels, "label_column": label_column, "groups": groups, "metadata": metadata}
     views, task = read.labelled(data, task, survival, **sides)
     model = options.make_predictor(

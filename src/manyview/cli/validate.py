@@ -39,11 +39,15 @@ def validate(
     """Score a saved MODEL on another cohort, with no new fit, and write a report."""
     from sklearn.base import is_classifier, is_regressor
 
-    from manyview.io.output import together
+    from manyview.io.output import check_model_output, check_result_outputs, together
     from manyview.models.trusted.base import TrustedEstimator
 
-    outputs = [calibrated, *(output / name for name in FILES)]
-    reading.check_outputs(outputs, data, model_file, labels, groups, metadata)
+    results = [output / name for name in FILES]
+    inputs = model_file, labels, groups, metadata, read.batches
+    reading.check_outputs([calibrated, *results], data, *inputs)
+    check_result_outputs(*results)
+    if calibrated:
+        check_model_output(calibrated)
     model = options.load_model(
         model_file,
         max_error=max_error,

@@ -173,8 +173,7 @@ class MultiViewData:
         groups: each sample's subject, likewise. `fit` keeps a subject's rows together.
         metadata: other columns about the samples, for reports; never used for fitting.
         batches: each sample's batch. A model corrects the location and the scale of each.
-        _stage: `scverse` if results are to be indexed as `obs` is; `conformed` once a model has
-            encoded and corrected the views, which it then does not do again.
+        _stage: `conformed` once a model has encoded and corrected the views.
     """
 
     views: tuple[View, ...]
@@ -183,7 +182,7 @@ class MultiViewData:
     groups: pd.Series | None = None
     metadata: pd.DataFrame | None = None
     batches: pd.Series | None = None
-    _stage: Literal["given", "scverse", "conformed"] = "given"
+    _stage: Literal["given", "conformed"] = "given"
 
     def __len__(self) -> int:
         return len(self.samples)

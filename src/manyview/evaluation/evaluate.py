@@ -17,7 +17,7 @@ from manyview.data.subjects import find_subjects, name_order, number_groups, war
 from manyview.data.views import MultiViewData, View
 from manyview.evaluation import tables
 from manyview.evaluation.associations import relate
-from manyview.evaluation.findings import findings
+from manyview.evaluation.findings import findings, leak_findings
 from manyview.evaluation.folds import make_folds
 from manyview.evaluation.parallel import run_tasks
 from manyview.evaluation.record import (
@@ -37,6 +37,7 @@ from manyview.messages import InputError, counted, listing, notify, warn
 from manyview.models.rules import SEED
 from manyview.models.supervised import SupervisedEstimator, usable_rows
 from manyview.models.trusted.base import TrustedEstimator
+from manyview.outcomes.leaks import find_leaks
 from manyview.preprocessing.encoders import cache
 from manyview.preprocessing.encoders.pretrained import PretrainedEncoder, PretrainedModels
 from manyview.preprocessing.encoding import Encoding
@@ -197,7 +198,9 @@ def evaluate(
         _about=about,
         _wrong=wrong,
     )
-    return replace(result, findings=findings(result))
+    headline, *others = findings(result)
+    leaks = find_leaks(data, are_numbers=task.name == "regress", in_assays=True)
+    return replace(result, findings=[headline, *leak_findings(leaks), *others])
 
 
 def _seeded(model: Any, seed: int | None) -> Any:

@@ -1,6 +1,7 @@
 """An evaluation's answers, in plain sentences. A difference counts from an adjusted p of 0.05."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import pandas as pd
 
@@ -10,7 +11,9 @@ from manyview.evaluation.statistics import SIGNIFICANT, p_equals
 from manyview.evaluation.tasks.base import MODEL
 from manyview.evaluation.trial import alone
 from manyview.messages import counted, listing
+from manyview.outcomes.leaks import Leak
 
+MAX_LEAKS = 8  # are named
 BEYOND_CHANCE = 3.0  # folds share training rows, so chance strays further than the error says
 
 
@@ -98,6 +101,22 @@ def findings(result: Evaluation) -> list[str]:
         *_of_doubts(result.doubts),
         *_of_metadata(result),
     ]
+
+
+def leak_findings(leaks: Iterable[Leak]) -> Iterator[str]:
+    """Name the columns that give the answer by themselves."""
+    first = list(islice(leaks, MAX_LEAKS + 1))
+    if not first:
+        return
+    names = [f"{leak.view}:{leak.feature}" for leak in first]
+    finding = f"{names[0]!r} alone gives the answer: it {first[0].evidence}."
+    if len(first) > 1:
+        more = ", among others" if len(first) > MAX_LEAKS else ""
+        finding += f" So does {listing(names[1:MAX_LEAKS], MAX_LEAKS)}{more}."
+    yield (
+        f"{finding} Unless that is an honest marker which new samples will have, these scores are "
+        "too good: leave it out."
+    )
 
 
 def _of_simple_model(result: Evaluation) -> str:

@@ -6,23 +6,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from manyview.data.events import read_events
 from manyview.data.matrices import Array
 from manyview.evaluation.statistics import holm
-from manyview.messages import InputError, listing
 from manyview.outcomes.survival import kaplan_meier
-
-
-def events_in(metadata: pd.DataFrame | None, time: str, event: str) -> pd.DataFrame:
-    """Two columns of the metadata, as `read_events` gives them."""
-    if metadata is None:
-        raise InputError("--survival takes its columns from --metadata FILE. Give that file.")
-    if lacking := [name for name in (time, event) if name not in metadata]:
-        raise InputError(
-            f"--survival: the metadata has no column {listing(lacking)}. It has "
-            f"{listing(metadata.columns, 12)}."
-        )
-    return read_events(metadata[time], metadata[event])
 
 
 @dataclass(frozen=True)

@@ -65,9 +65,11 @@ def _read(source: str, label_column: str | None) -> MultiViewData:
         about = {_stem(file): file for file in files if _stem(file) in ("labels", "groups")}
         views = [file for file in files if file.is_file() and file not in about.values()]
         labels, groups = about.get("labels"), about.get("groups")
-        data = read_views(*views, labels=labels, groups=groups, label_column=label_column)
+        data = read_views(
+            *views, labels=labels, groups=groups, label_column=label_column, check_leaks=False
+        )
     elif path.exists():
-        data = read_views(path, label_column=label_column)
+        data = read_views(path, label_column=label_column, check_leaks=False)
     else:
         raise InputError(
             f"--datasets takes all, {listing(datasets.NAMES, 20)}, or a file or folder, but there "

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from manyview.data.events import events_in, split_event
 from manyview.data.matrices import Array
 from manyview.data.subjects import (
     evident_subjects,
@@ -23,8 +24,8 @@ from manyview.evaluation.associations import (
     relate,
     survival_by_subject,
 )
+from manyview.evaluation.record import BatchRecord
 from manyview.evaluation.statistics import SIGNIFICANT, p_equals, p_value
-from manyview.evaluation.survival import events_in
 from manyview.inspection.dependence import has_repeats
 from manyview.inspection.gaps import warn_if_clusters_follow_gaps
 from manyview.io.output import PathLike
@@ -91,7 +92,9 @@ def cluster_report(
         if detected is not None:
             given = replace(given, groups=detected)
         n_samples = len(given)
-        given, X = (each._subsample(MAX_SAMPLES) for each in (given, model._conform(given)))
+        conformed = model._conform(given)
+        batch_record = BatchRecord.of_model(model, conformed)
+        given, X = given._subsample(MAX_SAMPLES), conformed._subsample(MAX_SAMPLES)
         data = X
         table = model.assign(X)
         words, pictures = model._examples(given, table["cluster"].to_numpy())
@@ -132,14 +135,13 @@ def cluster_report(
         "der Maaten and Hinton, 2008), and markers are ranked by Cohen's d."
     ]
     said += [STABILITY] * isinstance(model, ConsensusClusterer)
-    said += [methods.BATCHES] * (data.batches is not None)
     said += ["Survival was compared by Kaplan-Meier curves and the log-rank test."] * bool(survival)
     said += [f"A Cox (1972) model was adjusted for {', '.join(adjust)}."] * bool(
         adjust and survival
     )
     if has_repeats(given_subjects(data)):
         said.append(BY_SUBJECT)
-    sections += (methods.methods_section(type(model).__name__, model.get_params(), said),)
+    sections += (methods.of_fitted_model(model, batch_record, said),)
     Page("Clusters", about, findings, sections, list(dict.fromkeys(warnings))).write(path)
     return findings
 
@@ -296,6 +298,8 @@ def _other_columns(data: MultiViewData, survival: tuple[str, str] | None) -> pd.
     """The metadata, but for the columns that have sections of their own."""
     own = [*(survival or ()), *([data.y.name] if isinstance(data.y, pd.Series) else [])]
     about = pd.DataFrame(index=data.samples) if data.metadata is None else data.metadata
+    if survival:
+        own.append(split_event(survival[1], about.columns)[0])
     if data.batches is not None and data.batches.name not in about:
         about = about.assign(batch=data.batches.astype(str).array)
     for name in _numbered_subject_columns(about, data.groups):

@@ -30,18 +30,10 @@ COMBAT = (
     "corrected in location and scale with empirical Bayes shrinkage, as in ComBat (Johnson et al., "
     "2007), without labels"
 )
-BATCHES = f"Batches that were known from training, or large enough, were {COMBAT}."
 SHIFT = (
     "Means were compared with those in training by t tests on winsorised values, at a false "
     "discovery rate of 2% (Benjamini and Hochberg, 1995)."
 )
-
-
-def methods_section(
-    method: str, parameters: Mapping[str, Any], sentences: Iterable[str]
-) -> Section:
-    """Describe a model by its parameters alone, around the report's own `sentences`."""
-    return _section([*_of_method(method, parameters), *sentences], seeds_in(parameters))
 
 
 def of_fitted_model(

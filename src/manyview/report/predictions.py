@@ -10,6 +10,7 @@ from sklearn.base import is_regressor
 
 from manyview.data.views import MultiViewData, as_word
 from manyview.evaluation.drift import Drift
+from manyview.evaluation.record import BatchRecord
 from manyview.inspection.confounding import OTHER_MIX
 from manyview.io.output import PathLike
 from manyview.messages import counted, listing, quietly
@@ -41,7 +42,9 @@ def prediction_report(
     with quietly() as warnings:
         X = model._matched(model._in_batches(X, batches))
         n_samples = len(X)
-        X, data = (each._subsample(MAX_SAMPLES) for each in (X, model._conform(X)))
+        conformed = model._conform(X)
+        batch_record = BatchRecord.of_model(model, conformed)
+        X, data = X._subsample(MAX_SAMPLES), conformed._subsample(MAX_SAMPLES)
         table, drift = _answers(model, data, times), Drift.of(model, data)
         is_trusted = isinstance(model, TrustedEstimator)
         why = _why(model, X, data, table) if is_trusted else []
@@ -50,9 +53,9 @@ def prediction_report(
         findings.append(f"No sample has the view {listing(absent)}; the other views decide.")
     sections[-2:-2] = [*why, shift_section(drift.views, drift.features)]
     said = [f"It was applied to {counted(n_samples, 'sample')}."]
-    said += [methods.BATCHES] * (data.batches is not None) + [EXPLAINED] * bool(why)
+    said += [EXPLAINED] * bool(why)
     said += [methods.SHIFT] * bool(drift.views["n_tested"].any())
-    sections.append(methods.methods_section(type(model).__name__, model.get_params(), said))
+    sections.append(methods.of_fitted_model(model, batch_record, said))
     about = f"{counted(n_samples, 'sample')}, by a {type(model).__name__}."
     is_mixed = any(OTHER_MIX in message for message in warnings)  # which a correction hides
     warnings = [*drift.warnings, *dict.fromkeys(warnings)]
