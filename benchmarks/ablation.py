@@ -8,7 +8,7 @@ import torch
 import manyview as mv
 from benchmarks.measure import SEEDS, Tables, percent
 from benchmarks.splits import SETS, split
-from manyview.stacking.learners import LEARNERS
+from manyview.engine.learners import LEARNERS
 
 NEVER = torch.tensor(-50.0)  # the log of a weight that switches a term off
 

@@ -15,15 +15,15 @@ from sklearn.neighbors import KNeighborsClassifier
 import manyview as mv
 from benchmarks.measure import SEEDS, Row, Tables, means
 from benchmarks.splits import split
+from manyview.analysis import corruptions
+from manyview.analysis.agreement import agreement
 from manyview.data.views import MultiViewData
-from manyview.evaluation import corruptions
-from manyview.evaluation.agreement import agreement
+from manyview.encoding.recipes import balanced
 from manyview.experiments.gtmc import plan as gtmc
 from manyview.experiments.imc import plan as imc
 from manyview.experiments.imc.protocol import draw_masks
 from manyview.experiments.sets import draw_folds
 from manyview.experiments.specs import MethodSpec
-from manyview.preprocessing.recipes import balanced
 
 Z_SCORES = {"scaling": "standard"}
 FAST = Z_SCORES | {"learning_rate": 0.009}

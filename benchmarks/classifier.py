@@ -6,11 +6,11 @@ from sklearn.metrics import roc_auc_score
 import manyview as mv
 from benchmarks.measure import SEEDS, Row, Tables, by_set, percent
 from benchmarks.splits import SETS, split, with_noise_view
+from manyview.analysis import corruptions
+from manyview.analysis.adapter import ClassifierAdapter
+from manyview.analysis.tasks.classes import logistic_regression
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
-from manyview.evaluation import corruptions
-from manyview.evaluation.adapter import ClassifierAdapter
-from manyview.evaluation.tasks.classes import logistic_regression
 
 Figures = dict[str, float]
 

@@ -7,10 +7,10 @@ from sklearn.preprocessing import scale
 import manyview as mv
 from benchmarks.measure import SEEDS, Row, Tables, by_set, percent
 from benchmarks.splits import with_noise_view
+from manyview.analysis import corruptions
+from manyview.analysis.agreement import agreement
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
-from manyview.evaluation import corruptions
-from manyview.evaluation.agreement import agreement
 
 SETS = ("digits", "bdgp", "cub", "scene15", "landuse", "leaves", "bbcsport", "3sources")
 

@@ -11,8 +11,8 @@ import pandas as pd
 
 import manyview as mv
 from benchmarks.measure import Tables
-from manyview.evaluation import corruptions
-from manyview.evaluation.drift import Drift
+from manyview.analysis import corruptions
+from manyview.analysis.drift import Drift
 
 N_SPLITS, N_DRAWS, N_HIDDEN = 30, 20, 5
 

@@ -12,7 +12,7 @@ import pandas as pd
 import manyview as mv
 from benchmarks.measure import Row, Tables, apart, peak_gb, timed
 from benchmarks.synthetic import N_CLASSES, draw
-from manyview.evaluation.agreement import agreement
+from manyview.analysis.agreement import agreement
 
 NAMES = ("TrustedClassifier", "TrustedRegressor", "TrustedSurvival")
 NAMES += ("GTMCClassifier", "ConsensusClusterer", "IMCClusterer")

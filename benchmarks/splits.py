@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 import manyview as mv
+from manyview.analysis import corruptions
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData, View
-from manyview.evaluation import corruptions
 from manyview.experiments.gtmc.protocol import CONFLICTIVE_SIGMA, draw_masks
 
 SETS = ("handwritten", "cub", "scene15", "pie", "landuse", "leaves", "rosmap")

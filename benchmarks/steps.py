@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 
 from benchmarks.measure import Row, Tables, apart, peak_gb, timed
-from manyview.models.gtmc.network import GTMCNetwork
-from manyview.models.imc.network import IMCNetwork, Objective
+from manyview.layers.gtmc import GTMCNetwork
+from manyview.layers.imc import IMCNetwork, Objective
 from manyview.nn.batches import Batch
 from manyview.nn.loop import Network, Schedule, TrainState, make_optimiser, step
 

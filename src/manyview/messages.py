@@ -1,14 +1,17 @@
 """How the library speaks to its user: errors, warnings and one-line notices."""
 
 import logging
-import re
+import os
+import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from operator import length_hint
+from pathlib import Path
 from typing import TypeVar
 
 from rich.console import Console
@@ -18,13 +21,65 @@ T = TypeVar("T")
 
 NOTICE_SECONDS = 30
 
-_showing = threading.Lock()  # is held while some progress shows
-logger = logging.getLogger("manyview")
-_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
+@dataclass(frozen=True)
+class Option:
+    """A parameter that a message names. Python shows it as a keyword, and a command as a flag.
+
+    Attributes:
+        name: the Python keyword.
+        value: what to pass, as Python takes it; None to name the parameter alone.
+    """
+
+    name: str
+    value: object = None
+
+
+def as_keyword(option: Option) -> str:
+    """Word an option for a Python user."""
+    return f"`{option.name}`" if option.value is None else f"`{option.name}={option.value!r}`"
+
+
+_wording: ContextVar[Callable[[Option], str]] = ContextVar("wording", default=as_keyword)
+
+
+@contextmanager
+def options_worded_by(wording: Callable[[Option], str]) -> Iterator[None]:
+    """Let a front end word the options of every message that is shown within this block."""
+    token = _wording.set(wording)
+    try:
+        yield
+    finally:
+        _wording.reset(token)
+
+
+@dataclass(frozen=True)
+class Message:
+    """Text with options in it, which are worded only when it is shown.
+
+    Attributes:
+        topic: what it is about. Code goes by this, and never by the text.
+    """
+
+    parts: tuple["Part", ...]
+    topic: str | None = None
+
+    def __str__(self) -> str:
+        word = _wording.get()
+        return "".join(word(part) if isinstance(part, Option) else str(part) for part in self.parts)
+
+
+Part = str | Option | Message
 
 
 class InputError(ValueError):
     """The data, a file or a setting cannot be used. The message names the cause and the cure."""
+
+    def __init__(self, *parts: Part) -> None:
+        super().__init__(*parts)
+
+    def __str__(self) -> str:
+        return str(Message(self.args))
 
 
 class TrainingError(ArithmeticError):
@@ -35,23 +90,58 @@ class ManyviewWarning(UserWarning):
     """The work went on, but its result may not be what the user meant."""
 
 
-def notify(message: str) -> None:
+logger = logging.getLogger("manyview")
+_showing = threading.Lock()  # is held while some progress shows
+_collected: ContextVar[list[Message] | None] = ContextVar("collected", default=None)
+
+
+def notify(*parts: Part) -> None:
     """Tell the user of a choice that was made for them."""
     if _collected.get() is None:
-        logger.info(message)
+        logger.info(str(Message(parts)))
 
 
-def warn(message: str) -> None:
-    if (collected := _collected.get()) is None:
-        warnings.warn(message, ManyviewWarning, stacklevel=2)
+def warn(*parts: Part, topic: str | None = None) -> None:
+    """Warn the user, at their own line of code.
+
+    Args:
+        topic: marks warnings that say the same thing, though their counts may differ.
+    """
+    repeat_warning(Message(parts, topic))
+
+
+def repeat_warning(message: Message) -> None:
+    """Give a warning that was collected earlier, or in another process."""
+    collected = _collected.get()
+    if collected is None:
+        warnings.warn(str(message), ManyviewWarning, stacklevel=_levels_to_user())
     else:
         collected.append(message)
 
 
+def warn_once(message: Message, told: set[str]) -> None:
+    """Repeat a warning, unless one on its topic was `told` already, as by an earlier fold."""
+    topic = message.topic or str(message)
+    if topic not in told:
+        told.add(topic)
+        repeat_warning(message)
+
+
+def _levels_to_user() -> int:
+    """Return the `stacklevel` of the call by which the user's code entered this package."""
+    package = f"{Path(__file__).parent}{os.sep}"
+    frame, level, outermost = sys._getframe(1), 1, 1
+    while frame.f_back is not None:
+        if frame.f_code.co_filename.startswith(package):
+            outermost = level
+        frame, level = frame.f_back, level + 1
+    return outermost + 1
+
+
 @contextmanager
-def quietly() -> Iterator[list[str]]:
+def quietly() -> Iterator[list[Message]]:
     """Drop notices and progress bars, and yield the list in which warnings gather instead."""
-    collected: list[str] = []
+    collected: list[Message] = []
     token = _collected.set(collected)
     try:
         yield collected
@@ -83,13 +173,6 @@ def progress(
             yield item
     finally:
         _showing.release()
-
-
-def warn_once(message: str, told: set[str]) -> None:
-    """Unless one was `told` that differs only from its first number on, as between folds."""
-    if (kind := re.sub(r"\b\d.*", "", message)) not in told:
-        told.add(kind)
-        warn(message)
 
 
 def listing(names: Iterable[object], limit: int = 6) -> str:

@@ -14,10 +14,10 @@ from samples import as_table, blobs
 from scipy import sparse
 
 import manyview as mv
+from manyview.analysis import partitions
 from manyview.data import matrices
 from manyview.data.matrices import is_on_disk
 from manyview.data.sampling import subsample
-from manyview.evaluation import partitions
 from manyview.messages import quietly
 from manyview.report import page, predictions
 

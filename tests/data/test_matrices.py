@@ -7,7 +7,7 @@ from scipy import sparse
 
 from manyview.data import matrices
 from manyview.data.matrices import as_dense, is_on_disk, map_rows, stack_rows, take_rows
-from manyview.preprocessing.summary import Summary
+from manyview.encoding.summary import Summary
 
 FORMS = st.sampled_from([np.asarray, sparse.csr_array])
 

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.io import savemat
 
 import manyview as mv
-from manyview.inspection.overview import overview
+from manyview.analysis.overview import overview
 
 pytestmark = pytest.mark.usefixtures("folder")
 

@@ -13,7 +13,7 @@ from scipy import sparse
 
 import manyview as mv
 from manyview.data.validate import make_view
-from manyview.preprocessing.transforms import apply_transform
+from manyview.encoding.transforms import apply_transform
 
 pytestmark = pytest.mark.usefixtures("folder")
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import manyview as mv
-from manyview.inspection.cells import odd_cells
+from manyview.encoding.odd_cells import odd_cells
 
 N = 120
 RNG = np.random.default_rng(0)

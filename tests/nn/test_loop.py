@@ -9,9 +9,9 @@ from scipy import sparse
 import manyview as mv
 from manyview.data.validate import make_view
 from manyview.data.views import View
+from manyview.device import choose_device
 from manyview.messages import quietly
 from manyview.nn.batches import ViewDataset
-from manyview.nn.device import choose_device
 from manyview.nn.loop import Network, Schedule, train
 
 

@@ -3,7 +3,7 @@
 import torch
 from torch.nn import functional as F
 
-from manyview.models.gtmc.attention import PrintedAttention
+from manyview.layers.attention import PrintedAttention
 from reference.opinions import conflict, dirichlet_loss
 
 

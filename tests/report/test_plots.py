@@ -7,7 +7,7 @@ from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
 
 import manyview as mv
-from manyview.evaluation.cox import RidgeCox
+from manyview.analysis.cox import RidgeCox
 from manyview.report import charts
 
 FORMULA = r"$\frac{$"  # which Matplotlib cannot draw, if it takes it for one

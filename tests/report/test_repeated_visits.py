@@ -9,10 +9,10 @@ import pytest
 from scipy import stats
 
 import manyview as mv
+from manyview.analysis.associations import relate, survival_by_subject
 from manyview.data.convert import read_input
-from manyview.evaluation.associations import relate, survival_by_subject
-from manyview.inspection.dependence import category_scores, rank_scores, robust_test
-from manyview.inspection.gaps import warn_if_clusters_follow_gaps
+from manyview.fitting.dependence import category_scores, rank_scores, robust_test
+from manyview.fitting.gaps import warn_if_clusters_follow_gaps
 from manyview.messages import quietly
 
 
@@ -38,7 +38,7 @@ def p_values(metadata, clusters, groups):
 
 
 def test_false_alarms_stay_near_the_level_with_repeated_visits(monkeypatch):
-    monkeypatch.setattr("manyview.evaluation.associations.DRAWS", 199)
+    monkeypatch.setattr("manyview.analysis.associations.DRAWS", 199)
     rng = np.random.default_rng(0)
     studies = [visits(30, 5, rng) for _ in range(150)]
     alarms = pd.DataFrame([p_values(m, clusters, m["patient"]) < 0.05 for m, clusters in studies])

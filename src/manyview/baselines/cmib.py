@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Generator, Tensor
 
-from manyview.models.neural.clusterer import EmbeddingNetwork, NeuralClusterer
+from manyview.estimators.neural.clusterer import NeuralClusterer
+from manyview.layers.embedding import EmbeddingNetwork
 from manyview.nn.batches import Batch
 from manyview.nn.gaussian import Gaussian
 from manyview.nn.layers import decoders, encoders, squared_errors

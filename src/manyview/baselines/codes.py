@@ -10,7 +10,7 @@ from torch import Generator, Tensor, nn
 
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
-from manyview.models.neural.classifier import NeuralClassifier
+from manyview.estimators.neural.classifier import NeuralClassifier
 from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.layers import uniform
 from manyview.nn.loop import Network, TrainState

@@ -8,7 +8,8 @@ from torch import Generator, Tensor, nn
 from torch.nn import functional as F
 
 from manyview.baselines.pairs import mean_over_pairs, view_pairs
-from manyview.models.neural.clusterer import EmbeddingNetwork, NeuralClusterer
+from manyview.estimators.neural.clusterer import NeuralClusterer
+from manyview.layers.embedding import EmbeddingNetwork
 from manyview.nn.batches import Batch
 from manyview.nn.layers import StackedLinear, decoders, encoders, squared_errors
 from manyview.nn.loop import TrainState

@@ -9,7 +9,7 @@ from torch import Generator, Tensor, nn
 from torch.nn import functional as F
 
 from manyview.baselines.codes import CodeClassifier, CodeNetwork
-from manyview.models.rules import WEIGHT, Rule
+from manyview.estimators.rules import WEIGHT, Rule
 from manyview.nn.batches import Batch
 from manyview.nn.layers import ToViews
 from manyview.nn.loop import TrainState

@@ -8,7 +8,8 @@ import torch
 from torch import Generator, Tensor
 from torch.nn import functional as F
 
-from manyview.models.neural.clusterer import EmbeddingNetwork, NeuralClusterer
+from manyview.estimators.neural.clusterer import NeuralClusterer
+from manyview.layers.embedding import EmbeddingNetwork
 from manyview.nn.assignment import sharpen, student_t
 from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.layers import decoders, encoders

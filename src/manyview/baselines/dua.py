@@ -9,7 +9,7 @@ from torch import Generator, Tensor
 from torch.nn import functional as F
 
 from manyview.baselines.codes import CodeClassifier, CodeNetwork
-from manyview.models.rules import Rule, one_of
+from manyview.estimators.rules import Rule, one_of
 from manyview.nn.batches import Batch
 from manyview.nn.layers import decoders, squared_errors
 from manyview.nn.loop import Schedule, TrainState

@@ -7,7 +7,8 @@ import torch
 from torch import Generator, Tensor, nn
 
 from manyview.baselines.pairs import mean_over_pairs, view_pairs
-from manyview.models.neural.clusterer import EmbeddingNetwork, NeuralClusterer
+from manyview.estimators.neural.clusterer import NeuralClusterer
+from manyview.layers.embedding import EmbeddingNetwork
 from manyview.nn.batches import Batch
 from manyview.nn.gaussian import Gaussian, jensen_shannon
 from manyview.nn.layers import encoders

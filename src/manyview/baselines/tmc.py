@@ -9,7 +9,8 @@ from torch import Generator, Tensor
 from torch.nn import functional as F
 
 from manyview.baselines.heads import linear_heads
-from manyview.models.neural.evidential import Evidence, EvidentialClassifier, EvidentialNetwork
+from manyview.estimators.neural.evidential import EvidentialClassifier
+from manyview.layers.evidential import Evidence, EvidentialNetwork
 from manyview.nn.batches import Batch
 from manyview.nn.loop import TrainState
 from manyview.opinions.fusion import dempster

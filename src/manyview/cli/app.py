@@ -12,7 +12,8 @@ import typer
 
 from manyview import __version__
 from manyview.cli import cluster, demo, evaluate, fit, inspect, predict, reproduce, validate
-from manyview.messages import InputError, TrainingError, logger
+from manyview.cli.flags import as_flag
+from manyview.messages import InputError, TrainingError, logger, options_worded_by
 
 app = typer.Typer(
     add_completion=False,
@@ -85,11 +86,12 @@ def main(arguments: list[str] | None = None) -> None:
     # A job scheduler's request to stop clears the drafts away, as Ctrl-C does.
     stop = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), options_worded_by(as_flag):
             warnings.showwarning = lambda message, *_: logger.warning(f"Warning: {message}")
             app(arguments, prog_name="manyview")
     except Exception as error:
-        message = _message_for_user(error)
+        with options_worded_by(as_flag):
+            message = _message_for_user(error)
         if message is None:
             raise
         logger.error(f"Error: {message}")

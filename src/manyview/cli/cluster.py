@@ -70,9 +70,9 @@ def cluster(
     settings: options.Settings = None,
 ) -> None:
     """Find clusters, the features that mark them, and a model for `predict`."""
+    from manyview.analysis.associations import check_columns
+    from manyview.analysis.partitions import prediction_tables
     from manyview.data.subjects import with_independent_rows
-    from manyview.evaluation.associations import check_columns
-    from manyview.evaluation.partitions import prediction_tables
     from manyview.io.output import check_model_output, check_result_outputs
 
     annotated = output if reading.is_annotated(output) else None
@@ -135,14 +135,14 @@ def cluster(
 
 
 def _write_tables(model: Any, views: "MultiViewData", output: Path) -> None:
-    from manyview.evaluation.partitions import embedding_tables, prediction_tables
+    from manyview.analysis.partitions import embedding_tables, prediction_tables
     from manyview.io.tables import write_parts, write_table
     from manyview.report.page import MAX_SAMPLES
 
     model.save(output / MODEL_FILE)
     write_parts(prediction_tables(model, views), output / "clusters.csv")
     write_parts(embedding_tables(model, views), output / "embedding.csv")
-    write_table(model.axes(some := views._subsample(MAX_SAMPLES)), output / "axes.csv")
+    write_table(model.axes(some := views.subsample(MAX_SAMPLES)), output / "axes.csv")
     write_table(model.markers(some), output / "markers.csv")
 
 
@@ -150,8 +150,8 @@ def _survival_columns(
     text: str | None, adjusted: list[str], views: "MultiViewData"
 ) -> tuple[str, str] | None:
     """Checked now, before any long work."""
+    from manyview.analysis.associations import check_columns
     from manyview.data.events import events_in
-    from manyview.evaluation.associations import check_columns
 
     if not text:
         if adjusted:

@@ -11,8 +11,8 @@ from manyview.messages import notify
 from manyview.methods import CLASSIFIERS
 
 if TYPE_CHECKING:
+    from manyview.analysis.result import Evaluation
     from manyview.data.views import MultiViewData
-    from manyview.evaluation.result import Evaluation
 
 FILES = ("metrics.json", "predictions.csv", "report.html")
 

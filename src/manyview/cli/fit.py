@@ -82,9 +82,9 @@ def fit(
 def _write_results(
     model: Any, task: str, output: Path, audit: Path | None, panel: Path | None
 ) -> None:
-    from manyview.evaluation.partitions import partitions
+    from manyview.analysis.partitions import partitions
+    from manyview.estimators.trusted.base import TrustedEstimator
     from manyview.io.tables import write_parts, write_table
-    from manyview.models.trusted.base import TrustedEstimator
 
     model.save(output)
     learnt = {"regress": "a number", "survive": "the time to the event"}.get(task) or (

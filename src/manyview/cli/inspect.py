@@ -26,7 +26,7 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print it as JSON.")] = False,
 ) -> None:
     """Show what was read, and what looks wrong."""
-    from manyview.inspection.overview import overview
+    from manyview.analysis.overview import overview
 
     sides = {"labels": labels, "label_column": label_column, "groups": groups, "metadata": metadata}
     with warnings.catch_warnings(record=True) as caught:

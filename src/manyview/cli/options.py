@@ -98,7 +98,7 @@ def configure(model: Any, **given: Any) -> None:
 
 
 def _set_parameters(model: Any, parameters: dict[str, Any]) -> Any:
-    from manyview.models.base import MultiViewEstimator
+    from manyview.estimators.base import MultiViewEstimator
 
     if unknown := parameters.keys() - model.get_params().keys():
         raise InputError(

@@ -46,11 +46,11 @@ def predict(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Apply a MODEL that `fit` or `cluster` saved to new samples."""
-    from manyview.evaluation.drift import Drift
-    from manyview.evaluation.partitions import explanation_tables, n_unbelieved, prediction_tables
+    from manyview.analysis.drift import Drift
+    from manyview.analysis.partitions import explanation_tables, n_unbelieved, prediction_tables
+    from manyview.estimators.trusted.base import TrustedEstimator
     from manyview.io.output import check_result_outputs, together
     from manyview.io.tables import write_csv, write_parts
-    from manyview.models.trusted.base import TrustedEstimator
 
     reading.check_outputs([output, report, explain], data, model_file, read.batches)
     check_result_outputs(output, report, explain)

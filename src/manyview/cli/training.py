@@ -20,9 +20,9 @@ def train(
     model: Any, views: Any, write: Callable[[], None], checkpoint: Path, resume: bool, every: float
 ) -> None:
     """Fit, and let the first process `write` the results. The checkpoint lasts until it has."""
+    from manyview.estimators.checkpoints import checkpoints
+    from manyview.estimators.neural.base import NeuralEstimator
     from manyview.io.output import together
-    from manyview.models.checkpoints import checkpoints
-    from manyview.models.neural.base import NeuralEstimator
     from manyview.nn.distributed import launched_group
 
     name = type(model).__name__

@@ -39,8 +39,8 @@ def validate(
     """Score a saved MODEL on another cohort, with no new fit, and write a report."""
     from sklearn.base import is_classifier, is_regressor
 
+    from manyview.estimators.trusted.base import TrustedEstimator
     from manyview.io.output import check_model_output, check_result_outputs, together
-    from manyview.models.trusted.base import TrustedEstimator
 
     results = [output / name for name in FILES]
     inputs = model_file, labels, groups, metadata, read.batches
@@ -74,7 +74,7 @@ def validate(
 
 def _without_training_rows(model: Any, views: "MultiViewData") -> "MultiViewData":
     """Return the samples that the model was not fitted on, which alone can calibrate."""
-    from manyview.evaluation.overlap import find_overlap
+    from manyview.analysis.overlap import find_overlap
 
     cohort = model._conform_quietly(views)
     is_fitted = find_overlap(model, cohort).fitted

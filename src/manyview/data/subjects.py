@@ -71,7 +71,7 @@ def _number_copies(data: MultiViewData) -> Array:
     probes = [rng.normal(size=view.width) for view in data.views]
     hashes = [
         sum((np.nan_to_num(v.dense()) * p).sum(1) for v, p in zip(chunk.views, probes, strict=True))
-        for chunk in data._chunks_shown("Looking for copies")
+        for chunk in data.chunks("Looking for copies")
     ]
     return pd.factorize(np.concatenate(hashes), use_na_sentinel=False)[0]
 

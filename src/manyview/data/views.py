@@ -230,16 +230,16 @@ class MultiViewData:
             raise InputError("This data has no labels. Pass `labels` to read_views.")
         return self.take(is_labelled(self.y))
 
-    def _subsample(self, count: int) -> Self:
-        """All the samples, or `count` of them."""
+    def subsample(self, count: int) -> Self:
+        """Return all the samples, or `count` of them, the same at every call."""
         return self if len(self) <= count else self.take(subsample(len(self), count))
 
-    def chunks(self) -> Iterator[Self]:
-        """The samples in order, a few at a time, so that working memory stays bounded."""
-        return self._chunks_shown(None)
+    def chunks(self, work: str | None = None) -> Iterator[Self]:
+        """Yield the samples in order, a few at a time, so that working memory stays bounded.
 
-    def _chunks_shown(self, work: str | None) -> Iterator[Self]:
-        """The same, with the progress of the `work` that is done on them."""
+        Args:
+            work: what is being done with them, if its progress is to be shown.
+        """
         runs = list(row_chunks(len(self), sum(view.width for view in self.views)))
         if len(runs) == 1:
             return iter([self])

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 
 from manyview.data.views import MultiViewData, View
-from manyview.preprocessing.chain import Chain
-from manyview.preprocessing.encoders.pretrained import PretrainedModels
-from manyview.preprocessing.encoding import Encoding
-from manyview.preprocessing.familiarity import Familiarity
-from manyview.preprocessing.recipes import scaled
+from manyview.encoding.chain import Chain
+from manyview.encoding.encoders.pretrained import PretrainedModels
+from manyview.encoding.familiarity import Familiarity
+from manyview.encoding.recipes import scaled
+from manyview.encoding.view_encoding import Encoding
 
 NONE = PretrainedModels()
 

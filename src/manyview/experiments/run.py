@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from manyview.analysis.result import versions
 from manyview.data.views import MultiViewData
-from manyview.evaluation.result import versions
+from manyview.estimators.rules import COUNT, SEED
 from manyview.experiments import claims, gtmc, imc, search
 from manyview.experiments.artifacts import SMOKE, Artifacts
 from manyview.experiments.paper import Comparison, Paper, Results
@@ -19,7 +20,6 @@ from manyview.experiments.trials import Trial, run_trials, score_table
 from manyview.io.output import check_output, together, whole_file, write_json
 from manyview.io.tables import write_table
 from manyview.messages import InputError, TrainingError, counted, listing
-from manyview.models.rules import COUNT, SEED
 from manyview.report.page import Page, Section
 
 PAPERS = {"gtmc": gtmc.PAPER, "imc": imc.PAPER}

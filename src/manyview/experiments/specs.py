@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from manyview.data.views import MultiViewData
+from manyview.estimators.base import MultiViewEstimator
 from manyview.messages import InputError, listing
 from manyview.methods import CLASSIFIERS, CLUSTERERS, find_method
-from manyview.models.base import MultiViewEstimator
 
 METHODS = CLASSIFIERS | CLUSTERERS
 

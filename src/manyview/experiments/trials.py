@@ -12,9 +12,9 @@ import joblib
 import pandas as pd
 
 import manyview
+from manyview.analysis.parallel import run_tasks
+from manyview.analysis.result import versions
 from manyview.data.views import MultiViewData
-from manyview.evaluation.parallel import run_tasks
-from manyview.evaluation.result import versions
 from manyview.experiments.specs import MethodSpec
 from manyview.io.output import write_json
 from manyview.messages import TrainingError, counted, notify

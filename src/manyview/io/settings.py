@@ -9,11 +9,11 @@ import pandas as pd
 
 from manyview.data.kinds import KINDS
 from manyview.data.scverse import Slot
+from manyview.encoding.transforms import TRANSFORMS
 from manyview.messages import InputError, listing
-from manyview.preprocessing.transforms import TRANSFORMS
 
 if TYPE_CHECKING:
-    from manyview.preprocessing.schema import Schema  # slow to import
+    from manyview.encoding.schema import Schema  # slow to import
 
 T = TypeVar("T")
 PerView: TypeAlias = T | Mapping[str, T] | None

@@ -1,17 +1,16 @@
 """All that training needs to go on, between two epochs, as if it had never stopped."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeAlias
 
 import torch
 from torch import Generator, Tensor, nn
 
-from manyview.parts import part
-
 History: TypeAlias = dict[str, list[float]]
 
 
-@part("snapshot")
+@dataclass(frozen=True, eq=False)
 class Snapshot:
     """Attributes:
     tensors: the network's parameters and buffers, also those that a model file leaves out.

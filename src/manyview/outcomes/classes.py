@@ -1,5 +1,6 @@
 """Classes as an outcome."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import torch
@@ -7,7 +8,6 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from manyview.data.matrices import Array
-from manyview.parts import part
 
 GAINS = (8.0, 2.0)  # bring both readings of an estimate near the scale of log odds
 KNEE = 0.05  # least squares cannot tell smaller probabilities apart, so below it the log is linear
@@ -15,7 +15,7 @@ TAIL = 4.0  # log odds beyond this are compressed, so that no one learner can ve
 LEAST_LOG_P = -10.0  # smoothing stops pulling here, or it would outweigh the labels
 
 
-@part("classes")
+@dataclass(frozen=True, eq=False)
 class Classes:
     """`y` numbers the classes from 0. A score is log p / a plus a constant, for the base rate a."""
 

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor
 
-from manyview.nn.bounds import non_negative
+from manyview.arrays import non_negative
 
 MAX_LOG_PRECISION = 12.0  # a deviation of 0.25% of the outcome's, which float32 can still pool
 MIN_PRECISION = 0.25  # a negative weight in fusion must not leave an improper density

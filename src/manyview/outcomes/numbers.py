@@ -1,5 +1,6 @@
 """Numbers as an outcome."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,6 @@ from torch import Tensor
 
 from manyview.data.matrices import Array
 from manyview.outcomes.gaussian import Gaussian
-from manyview.parts import part
 
 MAX_SKEWNESS, MAX_KURTOSIS = 1.0, 3.0  # within these, least squares on the values does well
 N_KNOTS = 17  # follow a long tail, and smooth over the chance in the order statistics
@@ -19,7 +19,7 @@ MAX_Z = 4.0  # a normal outcome stays within this, so anything beyond is an outl
 TERCILE = 0.43
 
 
-@part("numbers")
+@dataclass(frozen=True, eq=False)
 class Numbers(Gaussian):
     """`y` is z = g(value), for an increasing g that is linear between knots and beyond them.
 

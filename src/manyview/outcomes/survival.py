@@ -1,5 +1,6 @@
 """The time to an event, with right censoring, as an outcome."""
 
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,7 +10,6 @@ from torch import Tensor
 
 from manyview.data.matrices import Array
 from manyview.outcomes.gaussian import Gaussian
-from manyview.parts import part
 
 FAR = 30.0  # stands for an infinite z, whose gradient would not be a number
 LITTLE_CENSORING = 0.1  # below this share, the censored rows are too few to contrast with events
@@ -39,7 +39,7 @@ def survival_strata_names(event: Array) -> Array:
     return np.array(names, dtype=object)
 
 
-@part("survival")
+@dataclass(frozen=True, eq=False)
 class Survival(Gaussian):
     """A probit transformation model: S(t | x) = Φ((μ - g(t)) / σ) (Cheng, Wei and Ying, 1995).
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from manyview.data.matrices import Array
-from manyview.parts import PARTS
+from manyview.persistence.parts import PARTS
 
 LIMIT = 1e12
 BUFFERS: dict[str, dict[str, Any]] = {
@@ -52,7 +52,7 @@ def migrate(estimator: str, state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _new(tag: str, *values: Any, **fields: Any) -> Any:
-    return PARTS[tag](*values, **fields)
+    return PARTS[tag].cls(*values, **fields)
 
 
 def _limit(width: int) -> Any:

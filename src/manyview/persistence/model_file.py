@@ -19,8 +19,8 @@ from manyview import __version__
 from manyview.data.matrices import Array
 from manyview.io.output import MODEL_KEY, PathLike, whole_file
 from manyview.messages import InputError
-from manyview.parts import PARTS
 from manyview.persistence import format1
+from manyview.persistence.parts import PARTS
 
 FORMAT = 2
 
@@ -37,7 +37,7 @@ class ModelFile:
     def state(self) -> dict[str, Any]:
         if self.version == 1:
             return format1.migrate(self.estimator, _decode(self.tree, self.arrays, format1.Part))
-        return _decode(self.tree, self.arrays, lambda tag, **fields: PARTS[tag](**fields))
+        return _decode(self.tree, self.arrays, lambda tag, **fields: PARTS[tag].cls(**fields))
 
 
 def write_model(path: PathLike, estimator: str, state: Mapping[str, Any]) -> None:
@@ -110,7 +110,7 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
             return {"tuple": _encode(list(value), arrays)}
         case Mapping():
             return {"dict": [_encode([key, item], arrays) for key, item in value.items()]}
-        case _ if tags := [tag for tag, cls in PARTS.items() if cls is type(value)]:
+        case _ if tags := [tag for tag, part in PARTS.items() if part.cls is type(value)]:
             fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
             return {"part": _encode([tags[0], fields], arrays)}
         case _:  # a range, or an Index of column names, in a parameter

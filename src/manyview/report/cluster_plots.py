@@ -10,12 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 from sklearn.manifold import TSNE
 
+from manyview.analysis.associations import check_columns, is_categorical, survival_by_subject
 from manyview.data.events import events_in
 from manyview.data.labels import align
 from manyview.data.matrices import Array
 from manyview.data.subjects import number_groups, subject_column
 from manyview.data.views import as_word
-from manyview.evaluation.associations import check_columns, is_categorical, survival_by_subject
 from manyview.messages import InputError, notify
 from manyview.report import charts
 from manyview.report.canvas import canvas, legend, look, short, shows

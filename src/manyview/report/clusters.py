@@ -7,6 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from manyview.analysis.adjusted import adjusted_hazards
+from manyview.analysis.agreement import agreement
+from manyview.analysis.associations import (
+    check_columns,
+    is_categorical,
+    relate,
+    survival_by_subject,
+)
+from manyview.analysis.record import BatchRecord
+from manyview.analysis.statistics import SIGNIFICANT, p_equals, p_value
 from manyview.data.events import events_in, split_event
 from manyview.data.matrices import Array
 from manyview.data.subjects import (
@@ -16,21 +26,11 @@ from manyview.data.subjects import (
     with_independent_rows,
 )
 from manyview.data.views import MultiViewData, as_word
-from manyview.evaluation.adjusted import adjusted_hazards
-from manyview.evaluation.agreement import agreement
-from manyview.evaluation.associations import (
-    check_columns,
-    is_categorical,
-    relate,
-    survival_by_subject,
-)
-from manyview.evaluation.record import BatchRecord
-from manyview.evaluation.statistics import SIGNIFICANT, p_equals, p_value
-from manyview.inspection.dependence import has_repeats
-from manyview.inspection.gaps import warn_if_clusters_follow_gaps
+from manyview.estimators.consensus import ConsensusClusterer
+from manyview.fitting.dependence import has_repeats
+from manyview.fitting.gaps import warn_if_clusters_follow_gaps
 from manyview.io.output import PathLike
 from manyview.messages import InputError, counted, listing, notify, quietly
-from manyview.models.consensus import ConsensusClusterer
 from manyview.report import cluster_plots as plots
 from manyview.report import methods
 from manyview.report.canvas import picture
@@ -94,7 +94,7 @@ def cluster_report(
         n_samples = len(given)
         conformed = model._conform(given)
         batch_record = BatchRecord.of_model(model, conformed)
-        given, X = given._subsample(MAX_SAMPLES), conformed._subsample(MAX_SAMPLES)
+        given, X = given.subsample(MAX_SAMPLES), conformed.subsample(MAX_SAMPLES)
         data = X
         table = model.assign(X)
         words, pictures = model._examples(given, table["cluster"].to_numpy())
@@ -142,7 +142,7 @@ def cluster_report(
     if has_repeats(given_subjects(data)):
         said.append(BY_SUBJECT)
     sections += (methods.of_fitted_model(model, batch_record, said),)
-    Page("Clusters", about, findings, sections, list(dict.fromkeys(warnings))).write(path)
+    Page("Clusters", about, findings, sections, list(dict.fromkeys(map(str, warnings)))).write(path)
     return findings
 
 

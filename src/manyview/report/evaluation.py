@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from manyview.evaluation.findings import beats_chance
-from manyview.evaluation.result import Evaluation
-from manyview.evaluation.statistics import p_value
-from manyview.evaluation.tasks.base import MODEL
+from manyview.analysis.findings import beats_chance
+from manyview.analysis.result import Evaluation
+from manyview.analysis.statistics import p_value
+from manyview.analysis.tasks.base import MODEL
 from manyview.io.output import PathLike
 from manyview.messages import counted
 from manyview.report import evaluation_plots as plots

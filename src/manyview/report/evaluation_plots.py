@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from manyview.analysis.result import Evaluation
+from manyview.analysis.statistics import Z_95
+from manyview.analysis.tasks.base import MODEL
 from manyview.data.matrices import Array
 from manyview.data.views import as_word
-from manyview.evaluation.result import Evaluation
-from manyview.evaluation.statistics import Z_95
-from manyview.evaluation.tasks.base import MODEL
 from manyview.messages import InputError, listing
 from manyview.report import charts
 from manyview.report.canvas import as_percent

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from manyview.data.matrices import Array
-from manyview.graphs.cuts import overlap
+from manyview.fitting.graphs.cuts import overlap
 from manyview.messages import InputError
 from manyview.report import charts
 from manyview.report.canvas import COLOURS, GREY, canvas, shows

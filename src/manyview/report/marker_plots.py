@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.patches import Patch
 
+from manyview.analysis.associations import is_categorical
 from manyview.data.matrices import Array
 from manyview.data.views import as_word
-from manyview.evaluation.associations import is_categorical
 from manyview.messages import InputError
 from manyview.report import charts
 from manyview.report.canvas import COLOURS, GREY, canvas, short, shows, with_names

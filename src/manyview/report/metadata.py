@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from manyview.evaluation.associations import censored_times
-from manyview.evaluation.statistics import p_value
+from manyview.analysis.associations import censored_times
+from manyview.analysis.statistics import p_value
 from manyview.report.canvas import picture
 from manyview.report.cluster_plots import plot_relation
 from manyview.report.page import Section, Table

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from manyview.evaluation.record import BatchRecord, FoldRecord, ModelRecord, RunRecord, seeds_in
-from manyview.evaluation.result import Evaluation, versions
+from manyview.analysis.record import BatchRecord, FoldRecord, ModelRecord, RunRecord, seeds_in
+from manyview.analysis.result import Evaluation, versions
+from manyview.estimators.base import MultiViewEstimator
 from manyview.messages import counted, listing
-from manyview.models.base import MultiViewEstimator
 from manyview.report.page import Section
 
 MODELS = {

@@ -5,11 +5,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from sklearn.metrics import auc, roc_curve
 
-from manyview.evaluation.result import Evaluation
-from manyview.evaluation.survival import SurvivalByGroup
-from manyview.evaluation.tasks.base import MODEL
-from manyview.evaluation.tasks.classes import calibration_bins
-from manyview.evaluation.tasks.survival import calibration_groups
+from manyview.analysis.result import Evaluation
+from manyview.analysis.survival import SurvivalByGroup
+from manyview.analysis.tasks.base import MODEL
+from manyview.analysis.tasks.classes import calibration_bins
+from manyview.analysis.tasks.survival import calibration_groups
 from manyview.messages import InputError
 from manyview.report import charts
 from manyview.report.canvas import (

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
-from manyview.evaluation.result import Evaluation
-from manyview.evaluation.tasks.base import MODEL
-from manyview.evaluation.tasks.classes import RATES
+from manyview.analysis.result import Evaluation
+from manyview.analysis.tasks.base import MODEL
+from manyview.analysis.tasks.classes import RATES
 from manyview.report import outcome_plots as plots
 from manyview.report.canvas import picture
 from manyview.report.charts import MAX_WRITTEN

@@ -12,8 +12,8 @@ import pandas as pd
 
 from manyview import __version__
 from manyview.data.views import as_word
+from manyview.encoding.encoders.pictures import open_picture
 from manyview.io.output import PathLike, together, write_text
-from manyview.preprocessing.encoders.pictures import open_picture
 from manyview.report.figures import Picture, write_figures
 
 THUMBNAIL = 110  # pixels

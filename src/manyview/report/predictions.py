@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_regressor
 
+from manyview.analysis.drift import Drift
+from manyview.analysis.record import BatchRecord
 from manyview.data.views import MultiViewData, as_word
-from manyview.evaluation.drift import Drift
-from manyview.evaluation.record import BatchRecord
-from manyview.inspection.confounding import OTHER_MIX
+from manyview.encoding.confounding import OTHER_MIX
+from manyview.engine.assessment import SUSPECT_BELOW, Assessment
+from manyview.estimators.protocols import Assessor
+from manyview.estimators.trusted import TrustedSurvival
+from manyview.estimators.trusted.base import TrustedEstimator
 from manyview.io.output import PathLike
 from manyview.messages import counted, listing, quietly
-from manyview.models.assessment import SUSPECT_BELOW, Assessment
-from manyview.models.protocols import Assessor
-from manyview.models.trusted import TrustedSurvival
-from manyview.models.trusted.base import TrustedEstimator
 from manyview.report import charts, methods
 from manyview.report.canvas import picture, short
 from manyview.report.cluster_plots import plot_sizes
@@ -44,7 +44,7 @@ def prediction_report(
         n_samples = len(X)
         conformed = model._conform(X)
         batch_record = BatchRecord.of_model(model, conformed)
-        X, data = X._subsample(MAX_SAMPLES), conformed._subsample(MAX_SAMPLES)
+        X, data = X.subsample(MAX_SAMPLES), conformed.subsample(MAX_SAMPLES)
         table, drift = _answers(model, data, times), Drift.of(model, data)
         is_trusted = isinstance(model, TrustedEstimator)
         why = _why(model, X, data, table) if is_trusted else []
@@ -57,8 +57,8 @@ def prediction_report(
     said += [methods.SHIFT] * bool(drift.views["n_tested"].any())
     sections.append(methods.of_fitted_model(model, batch_record, said))
     about = f"{counted(n_samples, 'sample')}, by a {type(model).__name__}."
-    is_mixed = any(OTHER_MIX in message for message in warnings)  # which a correction hides
-    warnings = [*drift.warnings, *dict.fromkeys(warnings)]
+    is_mixed = any(OTHER_MIX in str(message) for message in warnings)  # which a correction hides
+    warnings = [*drift.warnings, *dict.fromkeys(map(str, warnings))]
     findings = [*subsample_notice(n_samples), *findings, *drift.all_clear * (not is_mixed)]
     Page("Predictions", about, findings, sections, warnings).write(path)
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from manyview.analysis.statistics import p_equals
+from manyview.analysis.survival import SurvivalByGroup
 from manyview.data.sampling import subsample
-from manyview.evaluation.statistics import p_equals
-from manyview.evaluation.survival import SurvivalByGroup
 from manyview.report.canvas import DASHES, as_percent, canvas, legend, look, short, shows
 
 MAX_DETAILED = 6  # more groups get no bands and no numbers at risk

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 
+from manyview.analysis import corruptions
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
-from manyview.evaluation import corruptions
 from manyview.experiments.level import Level
 from manyview.experiments.search import Grid, coordinate_search
 from manyview.experiments.sets import draw_folds

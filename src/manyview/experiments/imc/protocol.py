@@ -3,18 +3,18 @@
 import numpy as np
 import torch
 
+from manyview.analysis import corruptions
+from manyview.analysis.agreement import agreement
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
-from manyview.evaluation import corruptions
-from manyview.evaluation.agreement import agreement
+from manyview.encoding.recipes import balanced
 from manyview.experiments.level import Level
 from manyview.experiments.search import Grid, coordinate_search
 from manyview.experiments.specs import MethodSpec
 from manyview.experiments.trials import TrialResult
-from manyview.graphs.cuts import modularity
-from manyview.graphs.knn import neighbour_graph
+from manyview.fitting.graphs.cuts import modularity
+from manyview.fitting.graphs.knn import neighbour_graph
 from manyview.outcomes.labels import encode_classes
-from manyview.preprocessing.recipes import balanced
 
 NOISE_SHARES = (0.1, 0.3, 0.5)
 MISSING_SHARES = (0.2, 0.4, 0.6)

@@ -1,0 +1,165 @@
+"""Any scikit-learn estimator, with the input that ours take."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn import config_context
+from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
+
+from manyview.data.matrices import Array, Matrix
+from manyview.data.views import MultiViewData, View
+from manyview.encoding.steps import Impute, scale_rows
+from manyview.encoding.summary import Summary
+from manyview.estimators.classifier import MultiViewClassifier
+from manyview.estimators.protocols import CurvePredictor
+from manyview.estimators.supervised import SupervisedEstimator
+from manyview.outcomes.labels import as_numbers, survival_labels
+
+
+class Adapter(SupervisedEstimator):
+    """Hands an estimator one table of numbers, with columns `view:feature` in the order given.
+
+    Text columns are spread into indicators. Gaps are filled with training means, unless the
+    estimator takes NaN. The table is sparse if a view is, and the estimator takes that.
+    """
+
+    _meets_new_data = False
+
+    def __init__(self, estimator: Any, picture_encoder: str | None = None) -> None:
+        self.estimator = estimator
+        self.picture_encoder = picture_encoder
+
+    def _apply(self, method: Callable[[Any], Array], X: Any) -> Array:
+        with self._configured():
+            return np.concatenate([method(self._table(c)) for c in self._conform(X).chunks()])
+
+    def _target(self, labels: Array) -> Array:
+        return labels
+
+    def _fit(self, data: MultiViewData, labels: Array, groups: Array | None) -> None:
+        steps = _steps(self.estimator)
+        self.fill_ = (
+            None if _takes_gaps(steps) else [Summary.of(v.measured()).mean for v in data.views]
+        )
+        self.sparse_ = (
+            any(sparse.issparse(view.values) for view in data.views)
+            and self.fill_ is not None
+            and all(get_tags(step).input_tags.sparse for step in steps)
+        )
+        self.estimator_, table = clone(self.estimator), self._table(data)
+        with self._configured():
+            _fit_with_groups(self.estimator_, table, self._target(labels), groups)
+
+    def _configured(self) -> Any:
+        """A sparse table cannot become a frame, whatever the user has asked of transformers."""
+        return config_context(transform_output="default" if self.sparse_ else None)
+
+    def _table(self, data: MultiViewData) -> Any:
+        views = data.views
+        if self.fill_ is not None:
+            views = tuple(map(_filled, views, self.fill_))
+        views = tuple(views[v] for v in self.schema_.given_order)
+        if self.sparse_:
+            return sparse.csr_matrix(sparse.hstack([sparse.csr_array(v.values) for v in views]))
+        names = [f"{view.name}:{feature}" for view in views for feature in view.feature_names]
+        return pd.DataFrame(np.hstack([view.dense() for view in views]), columns=names, copy=False)
+
+
+class ClassifierAdapter(Adapter, MultiViewClassifier):
+    def predict_proba(self, X: Any, *, batches: Any = None) -> Array:
+        """Zeros and a one, from a classifier that has no probabilities."""
+        X = self._in_batches(X, batches)
+        if has_probabilities(self.estimator_):
+            return self._apply(self.estimator_.predict_proba, X)
+        return (self._apply(self.estimator_.predict, X)[:, None] == self.classes_).astype(float)
+
+    def _target(self, labels: Array) -> Array:
+        return self.classes_[labels]
+
+
+class RegressorAdapter(Adapter):
+    answer = "prediction"
+
+    def predict(self, X: Any) -> Array:
+        return self._apply(self.estimator_.predict, X).astype(float).ravel()
+
+    def _encode(self, labels: pd.Series) -> Array:
+        return as_numbers(labels)
+
+    def _prediction_table(self, X: Any) -> pd.DataFrame:
+        samples = self._conform_quietly(X).samples.to_numpy()
+        return pd.DataFrame({"sample": samples, self.answer: self.predict(X)})
+
+
+class SurvivalAdapter(RegressorAdapter):
+    """For an estimator that takes `y` as scikit-survival's do, and predicts a risk."""
+
+    answer = "risk"
+
+    def predict_survival(self, X: Any, times: Sequence[float]) -> Array:
+        """NaN, from an estimator that has no such method."""
+        if not isinstance(self.estimator_, CurvePredictor):
+            return np.full((len(self._conform_quietly(X)), len(times)), np.nan)
+        return self._apply(partial(self.estimator_.predict_survival, times=np.array(times)), X)
+
+    def _labels(self, data: MultiViewData) -> pd.DataFrame:
+        return survival_labels(self._given_labels(data))
+
+    def _encode(self, labels: pd.DataFrame) -> Array:
+        return np.asarray(labels[["event", "time"]].astype({"event": bool}).to_records(index=False))
+
+
+def has_probabilities(estimator: Any) -> bool:
+    """scikit-learn hides `predict_proba` by a parameter, which only `hasattr` can see."""
+    return hasattr(estimator, "predict_proba")
+
+
+def standardised(estimator: Any, data: MultiViewData) -> Pipeline:
+    is_sparse = any(sparse.issparse(view.values) or view.kind == "text" for view in data.views)
+    return make_pipeline(StandardScaler(with_mean=not is_sparse), estimator)
+
+
+def _filled(view: View, mean: Array) -> View:
+    """A missing sparse view becomes zeros, so that it stays sparse."""
+    values: Matrix
+    if isinstance(view.values, np.ndarray):
+        values = Impute(mean)(view.dense())
+    else:
+        values = scale_rows(Impute(mean)(view.values), view.present)
+    return replace(view, values=values, present=np.ones_like(view.present))
+
+
+def _steps(estimator: Any) -> list[Any]:
+    if {"estimator", "cv", "refit"} <= estimator.get_params(deep=False).keys():  # any search
+        return _steps(estimator.estimator)
+    if isinstance(estimator, Pipeline):
+        return [step for _, step in estimator.steps if not isinstance(step, str | None)]
+    return [estimator]
+
+
+def _takes_gaps(steps: list[Any]) -> bool:
+    imputes = any(type(step).__module__.startswith("sklearn.impute") for step in steps)
+    return imputes or all(get_tags(step).input_tags.allow_nan for step in steps)
+
+
+def _fit_with_groups(estimator: Any, table: Any, y: Array, groups: Array | None) -> None:
+    """Route the groups to each splitter and each `fit` within the estimator that can use them."""
+    if groups is not None:
+        with config_context(enable_metadata_routing=True):
+            for part in (estimator, *estimator.get_params().values()):
+                if isinstance(part, BaseEstimator) and has_fit_parameter(part, "groups"):
+                    part.set_fit_request(groups=True)
+            if get_routing_for_object(estimator).consumes("fit", ["groups"]):
+                estimator.fit(table, y, groups=groups)
+                return
+    estimator.fit(table, y)

@@ -1,0 +1,195 @@
+"""An evaluation's answers, in plain sentences. A difference counts from an adjusted p of 0.05."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import pandas as pd
+
+from manyview.analysis.drift import Drift
+from manyview.analysis.result import Evaluation
+from manyview.analysis.statistics import SIGNIFICANT, p_equals
+from manyview.analysis.tasks.base import MODEL
+from manyview.analysis.trial import alone
+from manyview.messages import counted, listing
+from manyview.outcomes.leaks import Leak
+
+MAX_LEAKS = 8  # are named
+BEYOND_CHANCE = 3.0  # folds share training rows, so chance strays further than the error says
+
+
+def beats_chance(result: Evaluation) -> bool:
+    value, error = result.scores.loc[MODEL], result.errors.loc[MODEL]
+    chance = result._task.chance(result._held_out[MODEL])
+    return any(value[name] - level > BEYOND_CHANCE * error[name] for name, level in chance.items())
+
+
+def validation_findings(result: Evaluation, drift: Drift) -> list[str]:
+    record = result._record
+    if record.scores_training_rows:
+        return [
+            "This is no validation: the model was fitted or calibrated on all of these samples. "
+            "These are training scores, which flatter it. Validate it on other samples.",
+            _headline(result),
+        ]
+    found = [_headline(result)]
+    if not beats_chance(result):
+        found.append(f"That is not clearly better than chance, by {_against_chance(result)}.")
+    if record.n_in_training:
+        found.append(
+            f"The scores leave out {counted(record.n_in_training, 'sample')} that the model had "
+            "learnt from."
+        )
+    for row in result.promises.itertuples():
+        figures = f"{row.observed:.1%}, for a promised {row.promised:.1%}"
+        if not row.column:
+            verdict = {
+                "held": "held",
+                "short": "fell short, as far as chance allows",
+                "broken": "was broken",
+            }
+            found.append(f"The promise of {row.promise!r} {verdict[row.verdict]}: {figures}.")
+        elif row.verdict == "broken":
+            found.append(f"Where {row.column} is {row.subgroup}, {row.promise!r} is {figures}.")
+    if (result.promises["verdict"][result.promises["column"] == ""] == "broken").any():
+        found.append(
+            "Calibrating on these samples (--calibrated MODEL) should restore the promises."
+        )
+    if "decision" in result.predictions:
+        n_accepted = (result.predictions["decision"] == "accept").sum()
+        found.append(
+            f"It accepts {n_accepted:,} of the {counted(len(result.predictions), 'sample')}."
+        )
+    if len(unlike := drift.views["view"][drift.views["unlike"]]):
+        shifted = f": {counted(len(drift.features), 'feature')} shifted" * bool(len(drift.features))
+        found.append(f"The cohort is unlike the training data in {listing(unlike)}{shifted}.")
+    return [*found, *_of_metadata(result)]
+
+
+def _headline(result: Evaluation) -> str:
+    task, score = result._task, result._task.primary
+    value = result.scores.loc[MODEL, score.name]
+    error = result.errors.loc[MODEL, score.name]
+    low, high = task.interval(value, error, len(result._wrong))
+    likely = f"likely range {score.show(low)} to {score.show(high)}"
+    headline = task.headline(result.scores, result._record.scored_samples, likely)
+    return f"{result.settings['method']} {headline}"
+
+
+def _against_chance(result: Evaluation) -> str:
+    """Name the metrics that `beats_chance` tests."""
+    task = result._task
+    tested = result.scores.loc[MODEL, list(task.chance(result._held_out[MODEL]))].dropna()
+    return " or ".join(task.metrics[name].heading for name in tested.index) or task.primary.noun
+
+
+def findings(result: Evaluation) -> list[str]:
+    task, first = result._task, _headline(result)
+    if not beats_chance(result):
+        return [
+            first,
+            f"That is no better than chance, by {_against_chance(result)}: on this many samples, "
+            "the model shows no sign of predicting the labels. Do not use it, and do not read its "
+            "features as findings.",
+            *_of_metadata(result),
+        ]
+    return [
+        first,
+        _of_simple_model(result),
+        *(_of_reference(result) if len(result.added) else _of_best_view(result)),
+        *_of_views(result),
+        *task.promises(result.scores.loc[MODEL], result.predictions),
+        *_of_doubts(result.doubts),
+        *_of_metadata(result),
+    ]
+
+
+def leak_findings(leaks: Iterable[Leak]) -> Iterator[str]:
+    """Name the columns that give the answer by themselves."""
+    first = list(islice(leaks, MAX_LEAKS + 1))
+    if not first:
+        return
+    names = [f"{leak.view}:{leak.feature}" for leak in first]
+    finding = f"{names[0]!r} alone gives the answer: it {first[0].evidence}."
+    if len(first) > 1:
+        more = ", among others" if len(first) > MAX_LEAKS else ""
+        finding += f" So does {listing(names[1:MAX_LEAKS], MAX_LEAKS)}{more}."
+    yield (
+        f"{finding} Unless that is an honest marker which new samples will have, these scores are "
+        "too good: leave it out."
+    )
+
+
+def _of_simple_model(result: Evaluation) -> str:
+    name, score = result._task.simple, result._compared_by
+    gain, p = result.gains.loc[name, ["gain", "p_adjusted"]]
+    value = score.show(result.scores.loc[name, score.name])
+    simple = f"simple {name} on all views ({score.noun} {value})"
+    by = score.show_gap(gain)
+    if p >= SIGNIFICANT:
+        return f"A {simple} is as good, as far as this many samples can tell ({p_equals(p)})."
+    if gain > 0:
+        return f"It is better than a {simple}, by {by} ({p_equals(p)})."
+    return f"A {simple} is better, by {by} ({p_equals(p)}). Prefer it if {score.noun} is all."
+
+
+def _of_best_view(result: Evaluation) -> Iterator[str]:
+    score = result._compared_by
+    values = result.scores[score.name]
+    if names := [name for name in result.settings["views"] if alone(name) in values]:
+        best = max(names, key=lambda name: values[alone(name)])
+        gain, p = result.gains.loc[alone(best), ["gain", "p_adjusted"]]
+        clear = "falls clearly short" if gain > 0 else "does better"
+        verdict = clear if p < SIGNIFICANT else "is not clearly different"
+        value = score.show(values[alone(best)])
+        yield f"The best single view, {best!r}, {verdict} by itself ({score.noun} {value})."
+
+
+def _of_reference(result: Evaluation) -> Iterator[str]:
+    score = result._compared_by
+    singly, together = result.added[:-1], result.added.iloc[-1]
+    before = score.show(together[f"{score.name}_without"])
+    after = score.show(together[f"{score.name}_with"])
+    verdict = "add nothing clear"
+    if together["p_adjusted"] < SIGNIFICANT:
+        verdict = f"{'add' if together['gain'] > 0 else 'cost'} {score.show_gap(together['gain'])}"
+    finding = (
+        f"To {result.settings['reference']!r} alone, the other views {verdict}: {score.noun} goes "
+        f"from {before} to {after} ({p_equals(together['p_adjusted'])})."
+    )
+    useful = singly["view"][(singly["p_adjusted"] < SIGNIFICANT) & (singly["gain"] > 0)]
+    if len(useful):
+        verb = "helps" if len(useful) == 1 else "help"
+        finding += f" Added singly, {listing(useful)} clearly {verb}."
+    yield finding
+
+
+def _of_views(result: Evaluation) -> Iterator[str]:
+    if result.views.empty:
+        return
+    score = result._compared_by
+    ranked = result.views.sort_values("lost", ascending=False)
+    needed = ranked[(ranked["p_adjusted"] < SIGNIFICANT) & (ranked["lost"] > 0)]
+    spare = ranked["view"][~ranked["view"].isin(needed["view"])]
+    if needed.empty:
+        yield f"No one view is shown to be needed: leaving out any one costs no clear {score.noun}."
+        return
+    costs = ", ".join(f"{row.view!r} {score.show_gap(row.lost)}" for row in needed[:4].itertuples())
+    which = "any one of " if len(spare) > 1 else ""
+    rest = f" No clear loss comes from leaving out {which}{listing(spare)}." if len(spare) else ""
+    yield f"Leaving out a view costs {score.noun}: {costs}.{rest}"
+
+
+def _of_doubts(doubts: pd.DataFrame) -> Iterator[str]:
+    if len(doubts):
+        yield (
+            f"Check {counted(len(doubts), 'sample')} whose label or data may belong to another: "
+            f"{listing(doubts['sample'], 3)}."
+        )
+
+
+def _of_metadata(result: Evaluation) -> Iterator[str]:
+    metadata = result.metadata
+    if len(related := metadata["column"][metadata["related"]]):
+        yield f"The errors are related to {listing(related)} in the metadata."
+    elif len(result._about.columns):
+        yield "The errors are not clearly related to any column of the metadata."

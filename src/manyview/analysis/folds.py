@@ -1,0 +1,188 @@
+"""Which rows train and which are held out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import reduce
+from numbers import Integral
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+import pandas as pd
+
+from manyview.analysis.record import FoldKind, FoldRecord
+from manyview.analysis.tasks.base import Task
+from manyview.data.labels import align
+from manyview.data.matrices import Array
+from manyview.data.subjects import number_groups, stratified_folds
+from manyview.data.views import MultiViewData
+from manyview.estimators.rules import COUNT
+from manyview.messages import InputError, counted, notify
+
+Split = tuple[Array, Array]
+
+MAX_UNPAIRED = 0.2  # the share of the test rows that may lie in folds with one kind of outcome
+N_POOLED = 5
+
+
+@runtime_checkable
+class Splitter(Protocol):
+    def split(self, X: Any, y: Any, groups: Any) -> Iterable[Split]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Positions among the rows that are evaluated. `repeat` and `number` count from 1."""
+
+    repeat: int
+    number: int
+    train: Array
+    test: Array
+
+
+@dataclass(frozen=True)
+class FoldPlan:
+    """The folds, the larger ones that `pool_folds` adds, and the record of how all were made."""
+
+    folds: list[Fold]
+    pooled: list[Fold]
+    record: FoldRecord
+
+
+def make_folds(
+    folds: Any,
+    repeats: int,
+    given: MultiViewData,
+    rows: Array,
+    task: Task,
+    subjects: Array,
+    rng: np.random.Generator,
+) -> FoldPlan:
+    """Make the folds that `evaluate` describes, for the `rows` of `given` that can be evaluated."""
+    COUNT.check("repeats", repeats)
+    kind: FoldKind
+    if isinstance(folds, Integral):
+        kind = "drawn"
+        rounds = [_drawn(int(folds), task.strata, subjects, rng) for _ in range(repeats)]
+    elif repeats > 1:
+        raise InputError("Folds that you give cannot be repeated. Give a number of folds instead.")
+    elif isinstance(folds, str) and folds == "batches" and given.batches is not None:
+        kind = "batches"
+        rounds = [_listed(given.batches, given, rows)]
+    elif isinstance(folds, Splitter) and not isinstance(folds, str):
+        kind = "splitter"
+        back = np.argsort(rows)  # a splitter may count on the order of the rows, as in time
+        groups = None if given.groups is None else subjects[back]
+        rounds = [[(back[a], back[b]) for a, b in folds.split(back, task.strata[back], groups)]]
+    else:
+        kind = "given"
+        rounds = [_listed(folds, given, rows)]
+    asked = [
+        Fold(r + 1, f + 1, train, test)
+        for r, splits in enumerate(rounds)
+        for f, (train, test) in enumerate(split for split in splits if len(split[1]))
+    ]
+    _check(asked, task)
+    made, n_purged = _purge(asked, task, subjects)
+    pooled = pool_folds(made, task, rng)
+
+    n_units = len(rows)
+    if given.groups is not None:
+        n_units = number_groups(given.groups.iloc[rows]).max() + 1
+    record = FoldRecord(
+        kind=kind,
+        splitter=type(folds).__name__ if kind == "splitter" else None,
+        n_folds=max(fold.number for fold in made),
+        repeats=repeats,
+        n_held_out=len(np.unique(np.concatenate([fold.test for fold in made]))),
+        n_duplicates=int(n_units - len(np.unique(subjects))),
+        n_purged=n_purged,
+        n_pooled=len(pooled),
+    )
+    return FoldPlan(made, pooled, record)
+
+
+def pool_folds(folds: list[Fold], task: Task, rng: np.random.Generator) -> list[Fold]:
+    """A few larger folds, if these leave too many rows with none to be compared with; else none.
+
+    AUROC and C compare rows only within a fold: a model that trained without a row leans away from
+    that row's outcome, so pairs across folds are biased (Parker et al., 2007). A pooled fold holds
+    out several folds together, and trains on the rows that all of them trained on.
+    """
+    unpaired = sum(len(f.test) for f in folds if len(np.unique(task.strata[f.test])) < 2)
+    if unpaired <= MAX_UNPAIRED * sum(len(fold.test) for fold in folds):
+        return []
+    first = [fold for fold in folds if fold.repeat == 1]
+    kinds = np.array([np.bincount(task.strata[fold.test]).argmax() for fold in first])
+    n_pooled = int(np.clip(np.sort(np.bincount(kinds))[-2:].min(), 2, N_POOLED))
+    places, pooled = stratified_folds(kinds, np.arange(len(first)), n_pooled, rng), []
+    for place in np.unique(places):
+        parts = [first[f] for f in np.flatnonzero(places == place)]
+        train = reduce(np.intersect1d, (part.train for part in parts))
+        test = np.unique(np.concatenate([part.test for part in parts]))
+        pooled += [Fold(1, int(place) + 1, train, test)] * task.can_learn(train)
+    return pooled
+
+
+def _drawn(n_folds: int, labels: Array, subjects: Array, rng: np.random.Generator) -> list[Split]:
+    if n_folds < 2 or not subjects.any():
+        raise InputError(
+            f"Cannot make {counted(n_folds, 'fold')} of {counted(subjects.max() + 1, 'group')}. "
+            "Cross-validation needs at least two of each."
+        )
+    return _by_name(pd.Series(stratified_folds(labels, subjects, n_folds, rng)))
+
+
+def _listed(folds: Any, given: MultiViewData, rows: Array) -> list[Split]:
+    if isinstance(folds, str) or not isinstance(folds, Iterable):
+        raise InputError(
+            "`folds` must be a number, a splitter, a fold's name for each sample, or pairs of "
+            f"training and test rows, not {folds!r}."
+        )
+    items = folds if isinstance(folds, pd.Series) else list(folds)
+    if isinstance(items, list) and items and isinstance(items[0], tuple | list):
+        place = pd.Index(rows).get_indexer(np.arange(len(given)))
+        pairs = [(place[train], place[test]) for train, test in items]
+        return [(train[train >= 0], test[test >= 0]) for train, test in pairs]
+    return _by_name(align(items, given.samples, True, "`folds`").iloc[rows])
+
+
+def _by_name(names: pd.Series) -> list[Split]:
+    """A row without a fold, or in one named `train`, is never held out."""
+    trains = names.astype(str).str.lower().isin(["train", "training"])
+    codes = pd.factorize(names.mask(trains), sort=True)[0]
+    return [(np.flatnonzero(codes != f), np.flatnonzero(codes == f)) for f in range(max(codes) + 1)]
+
+
+def _check(folds: list[Fold], task: Task) -> None:
+    if not folds:
+        raise InputError("The folds hold out no labelled sample. Check their sample names.")
+    for fold in folds:
+        if not task.can_learn(fold.train):
+            raise InputError(
+                f"Fold {fold.number} leaves {task.too_little} to train on. Each kind of outcome "
+                "must have samples, of different groups, in several folds."
+            )
+
+
+def _purge(folds: list[Fold], task: Task, subjects: Array) -> tuple[list[Fold], int]:
+    """Drop from each fold's training rows those of a subject that it tests, and count such rows."""
+    purged_folds = []
+    was_purged = np.zeros(len(subjects), bool)
+    for fold in folds:
+        is_tested = np.isin(subjects[fold.train], subjects[fold.test])
+        train = fold.train[~is_tested]
+        if not task.can_learn(train):
+            raise InputError(
+                f"Fold {fold.number} has groups or duplicate rows among both its training and its "
+                f"test rows. Without them it leaves {task.too_little} to train on. Give folds that "
+                "keep each group together, or a number of folds (--folds 5)."
+            )
+        was_purged[fold.train[is_tested]] = True
+        purged_folds.append(replace(fold, train=train))
+    n_purged = int(was_purged.sum())
+    if n_purged:
+        notify(
+            "Left out of training, in each fold that tests their group or a duplicate of them: "
+            f"{counted(n_purged, 'row')}."
+        )
+    return purged_folds, n_purged

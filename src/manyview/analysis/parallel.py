@@ -1,0 +1,102 @@
+"""Running independent tasks here, in other processes, or on a Dask cluster."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import joblib
+
+from manyview.estimators.rules import COUNT
+from manyview.messages import InputError, progress, quietly, warn, warn_once
+from manyview.nn.threads import thread_limit
+
+S = TypeVar("S")
+T = TypeVar("T")
+U = TypeVar("U")
+
+CONNECT_SECONDS = 10
+AHEAD = 2  # items for each thread of the cluster, so that none waits for its next
+
+
+def run_tasks(
+    tasks: Sequence[Callable[[], T]], jobs: int, scheduler: str | None, verbose: bool
+) -> Iterator[tuple[int, T]]:
+    """Each task's position and result, as it ends. A warning is given once, however many raise it.
+
+    A task runs on one thread. So workers never fight over cores, and a result is the same
+    wherever it was computed.
+    """
+    COUNT.check("jobs", jobs)
+    if scheduler:
+        finished = _on_cluster(tasks, scheduler)
+    else:
+        parallel = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)
+        finished = parallel(joblib.delayed(_run)(*each) for each in enumerate(tasks))
+    told: set[str] = set()
+    for position, result, warnings in progress(finished, "Fitting", verbose, len(tasks)):
+        for message in warnings:
+            warn_once(message, told)
+        yield position, result
+
+
+def _run(position: int, task: Callable[[], T]) -> tuple[int, T, list[str]]:
+    with thread_limit(1), quietly() as warnings:
+        return position, task(), warnings
+
+
+def map_in_order(
+    function: Callable[[S, U], T], shared: S, items: Iterable[U], scheduler: str | None
+) -> Iterator[T]:
+    """`function(shared, item)` for each item, here or on a cluster, which holds a few at once."""
+    if not scheduler:
+        yield from (function(shared, item) for item in items)
+        return
+    with _client(scheduler) as client:
+        # As the result of a task, it reaches each worker once, and outlives any that dies.
+        everywhere = client.submit(partial(_unchanged, shared), pure=False)
+        waiting: deque[Any] = deque()
+        for item in items:
+            task = partial(_on_one_thread, function, item)
+            waiting.append(client.submit(task, everywhere, pure=False))
+            while len(waiting) > AHEAD * max(sum(client.nthreads().values()), 1):
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
+
+
+def _unchanged(value: T) -> T:
+    return value
+
+
+def _on_one_thread(function: Callable[[S, U], T], item: U, shared: S) -> T:
+    with thread_limit(1):
+        return function(shared, item)
+
+
+def _on_cluster(tasks: Sequence[Callable[[], Any]], scheduler: str) -> Iterator[Any]:
+    with _client(scheduler) as client:
+        from distributed import as_completed
+
+        # A task carries its own data: what is scattered ahead is lost with the worker that has it.
+        futures = [client.submit(_run, *each, pure=False) for each in enumerate(tasks)]
+        for future in as_completed(futures, loop=client.loop):
+            yield future.result()
+
+
+def _client(scheduler: str) -> Any:
+    try:
+        import distributed
+    except ImportError as error:
+        raise InputError(
+            "--scheduler needs the package distributed. Install it, or manyview's extra `dask`."
+        ) from error
+    try:
+        client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {scheduler}. Start one with `dask scheduler`, and give "
+            "the address that it prints."
+        ) from error
+    if not client.nthreads():
+        warn(f"Waiting for workers. Start some with `dask worker {scheduler} --nthreads 1`.")
+    return client

@@ -1,0 +1,131 @@
+"""What `evaluate` or `validate` found."""
+
+import math
+import platform
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from manyview import __version__
+from manyview.analysis.record import RunRecord
+from manyview.analysis.tasks.base import Score, Task
+from manyview.data.matrices import Array
+
+LIBRARIES = ("numpy", "pandas", "scikit-learn", "scipy", "torch")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Evaluation:
+    """Every figure comes from held-out rows, and every `error` is a standard error.
+
+    Models are compared by the score that `settings["compared_by"]` names: the AUROC for two
+    classes, the accuracy for more or without probabilities, R², or Harrell's C. `gain` and `lost`
+    are in its units. Each comparison has the `p_value` of a paired test, and `p_adjusted` for the
+    number of comparisons.
+
+    Attributes:
+        findings: the answers, in a few plain sentences.
+        scores: each metric, for `model` and for each simple rival.
+        errors: the standard error of each of `scores`.
+        gains: how much higher the model scores than each rival, on the same rows.
+        predictions: `predict`'s columns for each held-out row, with its label, fold and repeat.
+            Like `doubts`, it has the samples' own index.
+        views: the score of the model fitted without each view, and what is `lost` by that.
+        added: the score of the model on the reference view, with and without each other view.
+        stress: the accuracy, R² or C when views are swapped, noisy or missing.
+        features: how far the score falls when a feature is shuffled; for classes, the log odds
+            of the true one.
+        measured: the accuracy, R² or C as more views are measured, by `next_view` or at random.
+        classes: each class's sensitivity, specificity and predictive values, with 95% intervals.
+        promises: from `validate`: whether each held, in all and within subgroups of the metadata.
+        shift, shifted_features: from `validate`: the views and features that differ from training.
+        words, pictures: for views of text and of pictures, those that stand for each outcome.
+            These alone describe all the rows, and are not held out.
+        doubts: the rows to check: those that the audit flags, or else the confident errors.
+        metadata: how each column about the samples is related to the errors.
+        settings: the method, its parameters, the folds and the seed.
+    """
+
+    scores: pd.DataFrame
+    errors: pd.DataFrame
+    gains: pd.DataFrame
+    predictions: pd.DataFrame
+    doubts: pd.DataFrame
+    metadata: pd.DataFrame
+    settings: dict[str, Any]
+    findings: list[str] = field(default_factory=list)
+    views: pd.DataFrame = field(default_factory=pd.DataFrame)
+    added: pd.DataFrame = field(default_factory=pd.DataFrame)
+    stress: pd.DataFrame = field(default_factory=pd.DataFrame)
+    features: pd.DataFrame = field(default_factory=pd.DataFrame)
+    measured: pd.DataFrame = field(default_factory=pd.DataFrame)
+    words: pd.DataFrame = field(default_factory=pd.DataFrame)
+    pictures: pd.DataFrame = field(default_factory=pd.DataFrame)
+    classes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    promises: pd.DataFrame = field(default_factory=pd.DataFrame)
+    shift: pd.DataFrame = field(default_factory=pd.DataFrame)
+    shifted_features: pd.DataFrame = field(default_factory=pd.DataFrame)
+    _task: Task
+    _record: RunRecord
+    _compared_by: Score
+    _held_out: Mapping[str, pd.DataFrame]
+    _ranked: Mapping[str, pd.DataFrame]  # from the pooled folds, if the given ones were too small
+    _folds: pd.DataFrame = field(default_factory=pd.DataFrame)
+    _about: pd.DataFrame  # the metadata, and `_wrong`, of one row for each subject
+    _wrong: Array
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.findings, "", self.scores.round(3).to_string()])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for JSON: what `metrics.json` holds."""
+        values, errors = _by_index(self.scores), _by_index(self.errors)
+        metrics = {
+            model: {name: {"value": row[name], "error": errors[model][name]} for name in row}
+            for model, row in values.items()
+        }
+        tables = ["views", "added", "stress", "features", "measured", "words", "metadata"]
+        tables += ["classes", "promises", "shift", "shifted_features"]
+        return {
+            "findings": self.findings,
+            "metrics": metrics.pop("model"),
+            "baselines": metrics,
+            "gains": _by_index(self.gains),
+            "folds": _records(self._folds),
+            **{name: _records(getattr(self, name)) for name in tables},
+            "doubted_samples": _records(self.doubts),
+            "seed": self.settings["seed"],
+            "settings": self.settings,
+            "versions": versions(),
+        }
+
+
+def versions() -> dict[str, str]:
+    own = {"manyview": __version__, "python": platform.python_version()}
+    return own | {name: metadata.version(name) for name in LIBRARIES}
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    rows = table.to_dict("records")
+    return [{column: _plain(value) for column, value in row.items()} for row in rows]
+
+
+def _by_index(table: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    return dict(zip(table.index, _records(table), strict=True))
+
+
+def _plain(value: Any) -> Any:
+    """Return a cell as JSON can hold it: a number with all its digits, and None for no number."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, tuple | list):
+        return [_plain(part) for part in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, str | int):
+        return value
+    return None if pd.isna(value) else str(value)

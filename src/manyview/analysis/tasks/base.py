@@ -1,0 +1,211 @@
+"""The base of the three tasks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from manyview.analysis.adapter import Adapter
+from manyview.analysis.statistics import wilson_interval
+from manyview.data.matrices import Array
+from manyview.data.views import Labels, MultiViewData
+
+MODEL = "model"
+LARGE_ERRORS = 0.25  # the share of the rows that count as wrong, where no answer is exactly right
+
+
+@dataclass(frozen=True)
+class Metric:
+    """How a metric is computed and shown.
+
+    Attributes:
+        summary: its value on a table of held-out rows. By default, that is the mean of the column
+            with the metric's name.
+        is_pairwise: whether it compares rows, which must then have come from the same fit.
+    """
+
+    heading: str
+    style: str = "{:.3f}"
+    summary: Callable[[pd.DataFrame], float] | None = None
+    is_pairwise: bool = False
+
+    def show(self, value: float, error: float) -> str:
+        if not np.isfinite(value):
+            return "" if np.isnan(value) else "no bounds"
+        return f"{self.style.format(value)} ± {self.style.format(error).removesuffix('%')}"
+
+
+@dataclass(frozen=True)
+class Score:
+    """A metric by which models are ranked: the mean of a value for each row, the higher the better.
+
+    Attributes:
+        name: its key among the task's metrics, and its column in tables.
+        noun: how a sentence names it.
+        is_share: whether it is shown in percent.
+    """
+
+    name: str
+    noun: str
+    is_share: bool = False
+
+    def show(self, value: float) -> str:
+        return f"{value:.1%}" if self.is_share else f"{value:.3f}"
+
+    def show_gap(self, gap: float) -> str:
+        return f"{100 * abs(gap):.1f} points" if self.is_share else f"{abs(gap):.3f}"
+
+
+@dataclass(frozen=True)
+class Promise:
+    """The mean of `values`, which are NaN where it does not apply, was promised to be `level`.
+
+    It is broken if that mean is clearly `less`, `greater`, or off on either side (`two-sided`).
+    """
+
+    name: str
+    level: float
+    values: Array
+    side: str
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    """The labels of a study, and how predictions of them are scored.
+
+    Attributes:
+        metrics: by name.
+        primary: the metric of the first finding and of the stress tests.
+        support_noun: what `support` measures.
+        verdicts: the words for a row that `is_wrong`, and for another.
+        simple, trivial: the names of the rival that sees the views, and of the one that does not.
+        too_little: what training rows are left with, if nothing can be learnt from them.
+        strata: (n,) groups of like outcomes, numbered from 0, which every fold should share.
+    """
+
+    name: ClassVar[str]
+    metrics: ClassVar[Mapping[str, Metric]]
+    primary: ClassVar[Score]
+    support_noun: ClassVar[str]
+    verdicts: ClassVar[tuple[str, str]] = ("worst quarter", "the others")
+    simple: ClassVar[str]
+    trivial: ClassVar[str]
+    too_little: ClassVar[str]
+    adapter: ClassVar[type[Adapter]]
+
+    strata: Array
+    strata_names: Array
+
+    @staticmethod
+    @abstractmethod
+    def read(labels: Labels) -> Labels:
+        """The labels, checked to be of this task's kind."""
+
+    @classmethod
+    @abstractmethod
+    def of(cls, labels: Labels, coverage: float, horizon: float | None) -> Self: ...
+
+    @classmethod
+    def of_cohort(cls, labels: Labels, model: Any, horizon: float | None) -> Self:
+        """For labels on which a fitted model is to be scored."""
+        return cls.of(labels, model.get_params().get("coverage", 0.9), horizon)
+
+    def subgroups(self, held: pd.DataFrame) -> dict[str, Array]:
+        """Groups within which to check the promises, beside those of the metadata."""
+        return {}
+
+    @abstractmethod
+    def promised(
+        self, model: Any, held: pd.DataFrame, predictions: pd.DataFrame
+    ) -> Iterator[Promise]:
+        """What the model promised of these rows."""
+
+    @abstractmethod
+    def rivals(self, data: MultiViewData) -> tuple[Any, Any]:
+        """The simple and the trivial rival, as estimators for `adapter`."""
+
+    @abstractmethod
+    def can_learn(self, rows: Array) -> bool: ...
+
+    @abstractmethod
+    def row_scores(self, model: Any, test: MultiViewData, rows: Array) -> Array:
+        """(n,) values whose mean is the primary score. `test` holds the study's `rows`."""
+
+    @abstractmethod
+    def measure(self, model: Any, test: MultiViewData, rows: Array) -> dict[str, Array]:
+        """The columns from which `metrics` are computed, the primary score's among them.
+
+        `leverage` is for pairwise metrics, as `statistics.join_pseudo_values` takes it.
+        """
+
+    @abstractmethod
+    def label_columns(self, rows: Array) -> dict[str, Array]: ...
+
+    @abstractmethod
+    def chance(self, held_out: pd.DataFrame) -> dict[str, float]:
+        """What some metrics come to for a model that knows nothing."""
+
+    @abstractmethod
+    def is_wrong(self, held_out: pd.DataFrame) -> Array: ...
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The labels, in a few words."""
+
+    @abstractmethod
+    def guide(self) -> str:
+        """How to read the metrics."""
+
+    @abstractmethod
+    def headline(self, scores: pd.DataFrame, samples: str, likely: str) -> str:
+        """The first finding, after the model's name. `samples` says which were scored."""
+
+    @abstractmethod
+    def promises(self, scores: pd.Series, predictions: pd.DataFrame) -> Iterator[str]:
+        """Findings on how well the model knew its own errors."""
+
+    @property
+    @abstractmethod
+    def settings(self) -> dict[str, float]: ...
+
+    def comparison_score(self, held: pd.DataFrame) -> Score:
+        """Return the score by which the model with these held-out rows is compared with others."""
+        return self.primary
+
+    def refit_scores(self, model: Any, test: MultiViewData, rows: Array) -> dict[str, Array]:
+        """Return (n,) values of the primary score, and of any that `comparison_score` may pick."""
+        return {self.primary.name: self.row_scores(model, test, rows)}
+
+    def judged_on(self, rows: Array) -> Self:
+        """The task, once it is known which rows are held out."""
+        return self
+
+    def trained_on(self, training_sets: Sequence[Array]) -> Self:
+        """Return the task, once it is known on which rows each fold trains."""
+        return self
+
+    def support(self, model: Any, test: MultiViewData, rows: Array) -> Array:
+        """(n,) how well each row is predicted, for measuring the importance of features."""
+        return self.row_scores(model, test, rows)
+
+    def complete(self, predictions: pd.DataFrame) -> pd.DataFrame:
+        """The folds' predictions, with what some folds' models could not give."""
+        return predictions
+
+    def by_class(self, held: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame()
+
+    def doubts(self, predictions: pd.DataFrame) -> pd.DataFrame:
+        """The rows to check, for a model without an audit."""
+        return predictions.loc[[], ["sample"]]
+
+    def interval(self, value: float, error: float, n_subjects: int) -> tuple[float, float]:
+        """A score's 95% interval, which stays within what the score can be."""
+        return wilson_interval(value, error, n_subjects)
+
+
+def largest(losses: pd.Series) -> Array:
+    return np.asarray(losses > losses.quantile(1 - LARGE_ERRORS))

@@ -1,0 +1,297 @@
+"""Scoring predictions of classes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
+
+from manyview.analysis.adapter import ClassifierAdapter, has_probabilities, standardised
+from manyview.analysis.statistics import mean_and_error, wilson_interval
+from manyview.analysis.tasks.base import MODEL, Metric, Promise, Score, Task
+from manyview.data.matrices import Array
+from manyview.data.views import Labels, MultiViewData
+from manyview.estimators.protocols import SetPredictor
+from manyview.messages import InputError, counted, listing, warn
+from manyview.outcomes.labels import as_classes, encode_classes, single_labels
+
+N_BINS = 10
+SMALLEST_PROBABILITY = 1e-6  # so that a class that a fold lacked costs much, but not everything
+SUREST = 1e-4  # for log odds, probabilities stop this far from 0 and 1
+CONFIDENT = 0.9
+RATES = ("sensitivity", "specificity", "ppv", "npv")
+PERCENT = "{:.1%}"
+ACCURACY = Score("accuracy", "accuracy", is_share=True)
+AUROC = Score("auroc", "AUROC")
+
+
+def likely_sets(probability: Array, coverage: float) -> Array:
+    """The fewest classes whose probabilities add up to `coverage`. They promise nothing."""
+    order = np.argsort(-probability, axis=1, kind="stable")
+    ranked = np.take_along_axis(probability, order, axis=1)
+    enters = ranked.cumsum(axis=1) - ranked < coverage - 1e-9
+    return np.take_along_axis(enters, order.argsort(axis=1), axis=1)
+
+
+def balanced_accuracy(held: pd.DataFrame) -> float:
+    sizes, hits = np.bincount(held["label"]), np.bincount(held["label"], held["accuracy"])
+    return float(np.mean(hits[sizes > 0] / sizes[sizes > 0]))
+
+
+def macro_f1(held: pd.DataFrame) -> float:
+    both = np.bincount(np.concatenate([held["label"], held["prediction"]]))
+    hits = np.bincount(held["label"], held["accuracy"], len(both))
+    return float(np.mean(2 * hits[both > 0] / both[both > 0]))
+
+
+def auroc_by_row(probability: Array, labels: Array) -> Array:
+    """(n,) pseudo-values of the AUROC of each class against the rest, averaged over the classes.
+
+    Their mean is the AUROC, and their spread gives its error (DeLong et al., 1988). They are NaN
+    for rows of one class.
+    """
+    found = []
+    for k in (present := np.unique(labels)) if len(np.unique(labels)) > 1 else ():
+        scores, inside = probability[:, k].round(12), labels == k
+        others_below = stats.rankdata(scores)
+        for side in (inside, ~inside):
+            others_below[side] -= stats.rankdata(scores[side])
+        wins = np.where(inside, others_below / np.sum(~inside), 1 - others_below / np.sum(inside))
+        area, share = wins[inside].mean(), np.where(inside, inside.mean(), 1 - inside.mean())
+        found.append(area + (wins - area) / share)
+    return np.sum(found, axis=0) / len(present) if found else np.full(len(labels), np.nan)
+
+
+def auroc_leverage(labels: Array) -> Array:
+    """Return (n,) the weight of each row's own ranking in `auroc_by_row`. Their mean is 2."""
+    weights = []
+    for label in np.unique(labels):
+        inside = labels == label
+        weights.append(1 / np.where(inside, inside.mean(), 1 - inside.mean()))
+    return np.mean(weights, axis=0)
+
+
+def calibration_bins(held: pd.DataFrame) -> pd.DataFrame:
+    """The mean confidence, the accuracy and the size of each tenth of the range of confidence."""
+    bins = held[["confidence", "accuracy"]].groupby(_bin(held["confidence"].to_numpy()))
+    return bins.mean().assign(size=bins.size())
+
+
+def calibration_error(held: pd.DataFrame) -> float:
+    confidence = held["confidence"].to_numpy()
+    if np.isnan(confidence).any():
+        return np.nan
+    gaps = np.bincount(_bin(confidence), confidence - held["accuracy"].to_numpy())
+    return float(np.abs(gaps).sum() / len(confidence))
+
+
+def _bin(confidence: Array) -> Array:
+    return np.minimum(N_BINS * confidence, N_BINS - 1).astype(int)
+
+
+def logistic_regression(data: MultiViewData) -> Any:
+    """Standardised features, and scikit-learn's default penalty."""
+    return standardised(LogisticRegression(max_iter=1000), data)
+
+
+@dataclass(frozen=True)
+class Classification(Task):
+    """The strata are the classes."""
+
+    name = "classify"
+    metrics: ClassVar[dict[str, Metric]] = {
+        "accuracy": Metric("accuracy", PERCENT),
+        "balanced_accuracy": Metric("balanced accuracy", PERCENT, balanced_accuracy),
+        "macro_f1": Metric("macro F1", PERCENT, macro_f1),
+        "auroc": Metric("AUROC", is_pairwise=True),
+        "log_loss": Metric("log loss", "{:.2f}"),
+        "calibration_error": Metric("calibration error", PERCENT, calibration_error),
+        "set_coverage": Metric("sets that hold the label", PERCENT),
+        "set_size": Metric("classes in a set", "{:.2f}"),
+    }
+    primary = ACCURACY
+    simple, trivial = "logistic regression", "majority class"
+    support_noun, verdicts = "log odds of the label", ("wrong", "right")
+    too_little = "fewer than two classes"
+    adapter = ClassifierAdapter
+
+    coverage: float
+
+    @staticmethod
+    def read(labels: Labels) -> Labels:
+        return single_labels(labels)
+
+    @classmethod
+    def of(cls, labels: Labels, coverage: float, horizon: float | None) -> Self:
+        classes, codes = encode_classes(labels)
+        return cls(codes, classes, coverage)
+
+    @classmethod
+    def of_cohort(cls, labels: Labels, model: Any, horizon: float | None) -> Self:
+        """The cohort may lack some of the model's classes, or have others, which it gets wrong."""
+        labels = as_classes(labels, model.classes_)
+        unknown = labels[~labels.isin(model.classes_.tolist())]
+        problem = (
+            f"The model does not know the class {listing(unknown.unique())}; it has "
+            f"{listing(model.classes_)}."
+        )
+        if len(unknown) == len(labels):
+            raise InputError(f"{problem} Name the classes as in training.")
+        if len(unknown):
+            warn(f"{problem} Those samples count as wrong.")
+        classes, codes = encode_classes(pd.Series([*labels, *model.classes_.tolist()]))
+        return cls(codes[: len(labels)], classes, model.get_params().get("coverage", 0.9))
+
+    def promised(
+        self, model: Any, held: pd.DataFrame, predictions: pd.DataFrame
+    ) -> Iterator[Promise]:
+        if isinstance(model, SetPredictor):
+            yield Promise(
+                "sets hold the label", self.coverage, held["set_coverage"].to_numpy(), "less"
+            )
+        if "decision" in predictions:
+            wrong = np.where(predictions["decision"] == "accept", 1 - held["accuracy"], np.nan)
+            yield Promise("error among the accepted", model.max_error, wrong, "greater")
+
+    def by_class(self, held: pd.DataFrame) -> pd.DataFrame:
+        rows, subjects = [], held["subject"].to_numpy()
+        for k, name in enumerate(self.strata_names):
+            has, says = (held[column].to_numpy() == k for column in ("label", "prediction"))
+            row = {"class": name, "n_samples": len(np.unique(held["row"][has]))}
+            for rate, among in zip(RATES, (has, ~has, says, ~says), strict=True):
+                value, error = mean_and_error((has == says)[among] * 1.0, subjects[among])
+                low, high = wilson_interval(value, error, len(np.unique(subjects[among])))
+                row |= {rate: value, f"{rate}_low": low, f"{rate}_high": high}
+            rows.append(row)
+        return pd.DataFrame(rows)
+
+    @property
+    def settings(self) -> dict[str, float]:
+        return {"coverage": self.coverage}
+
+    def rivals(self, data: MultiViewData) -> tuple[Any, Any]:
+        return logistic_regression(data), DummyClassifier()
+
+    def can_learn(self, rows: Array) -> bool:
+        return len(np.unique(self.strata[rows])) > 1
+
+    def row_scores(self, model: Any, test: MultiViewData, rows: Array) -> Array:
+        predicted = self._widen(model, model.predict_proba(test)).argmax(axis=1)
+        return (predicted == self.strata[rows]).astype(float)
+
+    def comparison_score(self, held: pd.DataFrame) -> Score:
+        """Return AUROC for two classes, if the model gives probabilities; else accuracy.
+
+        Accuracy cannot see a change in risk that leaves a sample on its side of the threshold.
+        """
+        if len(self.strata_names) == 2 and held["auroc"].notna().any():
+            return AUROC
+        return ACCURACY
+
+    def refit_scores(self, model: Any, test: MultiViewData, rows: Array) -> dict[str, Array]:
+        if len(self.strata_names) > 2:
+            return super().refit_scores(model, test, rows)
+        labels = self.strata[rows]
+        probability = self._widen(model, model.predict_proba(test))
+        scores = {"accuracy": (probability.argmax(axis=1) == labels).astype(float)}
+        scores["auroc"] = auroc_by_row(probability, labels)
+        return scores
+
+    def support(self, model: Any, test: MultiViewData, rows: Array) -> Array:
+        """The log odds of the label. They move on every row, where accuracy hangs on a few."""
+        probability = self._widen(model, model.predict_proba(test))
+        at_label = probability[np.arange(len(rows)), self.strata[rows]]
+        return special.logit(at_label.clip(SUREST, 1 - SUREST))
+
+    def measure(self, model: Any, test: MultiViewData, rows: Array) -> dict[str, Array]:
+        labels, probability = self.strata[rows], self._widen(model, model.predict_proba(test))
+        predicted, at_label = probability.argmax(axis=1), (np.arange(len(rows)), labels)
+        if isinstance(model, SetPredictor):
+            sets = self._widen(model, model.predict_set(test))
+        else:
+            sets = likely_sets(probability, self.coverage)
+        graded = {
+            "confidence": probability.max(axis=1),
+            "auroc": auroc_by_row(probability, labels),
+            "log_loss": -np.log(probability[at_label].clip(SMALLEST_PROBABILITY)),
+            "set_coverage": sets[at_label].astype(float),
+            "set_size": sets.sum(axis=1),
+        }
+        if isinstance(model, ClassifierAdapter) and not has_probabilities(model.estimator_):
+            graded = dict.fromkeys(graded, np.full(len(rows), np.nan))
+        right = (predicted == labels).astype(float)
+        return {
+            "label": labels,
+            "prediction": predicted,
+            "accuracy": right,
+            "leverage": auroc_leverage(labels),
+            **graded,
+        }
+
+    def label_columns(self, rows: Array) -> dict[str, Array]:
+        return {"label": self.strata_names[self.strata[rows]]}
+
+    def complete(self, predictions: pd.DataFrame) -> pd.DataFrame:
+        names = [f"probability:{k}" for k in self.strata_names]
+        columns = list(dict.fromkeys([*predictions.columns, *names]))
+        return predictions.reindex(columns=columns).fillna(dict.fromkeys(names, 0.0))
+
+    def doubts(self, predictions: pd.DataFrame) -> pd.DataFrame:
+        """The confident errors. A model without probabilities is always sure, and names none."""
+        confidence = predictions["confidence"]
+        wrong = predictions["prediction"] != predictions["label"]
+        errors = predictions[wrong & (confidence >= CONFIDENT) & (confidence.min() < 1)]
+        errors = errors.sort_values("confidence", ascending=False).drop_duplicates("sample")
+        return errors[["sample", "label", "prediction", "confidence"]]
+
+    def chance(self, held_out: pd.DataFrame) -> dict[str, float]:
+        return {"auroc": 0.5, "balanced_accuracy": 1 / held_out["label"].nunique()}
+
+    def is_wrong(self, held_out: pd.DataFrame) -> Array:
+        return held_out["accuracy"].to_numpy() == 0
+
+    def describe(self) -> str:
+        return counted(len(self.strata_names), "class")
+
+    def guide(self) -> str:
+        return (
+            "Lower is better for log loss and calibration error. A prediction set should hold the "
+            f"label {100 * self.coverage:g}% of the time, and be small."
+        )
+
+    def headline(self, scores: pd.DataFrame, samples: str, likely: str) -> str:
+        accuracy = scores["accuracy"]
+        trivial = accuracy.get(self.trivial, np.bincount(self.strata).max() / len(self.strata))
+        headline = (
+            f"is right on {accuracy[MODEL]:.1%} of {samples} ({likely}); always naming the "
+            f"commonest class gets {trivial:.1%}."
+        )
+        auroc = scores.loc[MODEL, "auroc"]
+        if len(self.strata_names) == 2 and not np.isnan(auroc):
+            headline += f" Its AUROC is {AUROC.show(auroc)}."
+        return headline
+
+    def promises(self, scores: pd.Series, predictions: pd.DataFrame) -> Iterator[str]:
+        if "decision" not in predictions:
+            return
+        accepted = predictions[predictions["decision"] == "accept"]
+        if accepted.empty:
+            yield (
+                "It refers every sample: the data is too small or too hard for the error that "
+                "--max-error asks."
+            )
+            return
+        wrong = (accepted["prediction"] != accepted["label"]).mean()
+        share = len(accepted) / len(predictions)
+        rest = ", and refers the rest" * (share < 1)
+        yield f"It accepts {share:.1%} of the samples, of which {wrong:.1%} are wrong{rest}."
+
+    def _widen(self, model: Any, values: Array) -> Array:
+        """Give a column of zeros to each class that the fold's training rows lack."""
+        wide = np.zeros((len(values), len(self.strata_names)), values.dtype)
+        wide[:, np.searchsorted(self.strata_names, model.classes_)] = values
+        return wide

@@ -1,0 +1,144 @@
+"""Scoring predictions of numbers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import RidgeCV
+
+from manyview.analysis.adapter import RegressorAdapter, standardised
+from manyview.analysis.statistics import Z_95
+from manyview.analysis.tasks.base import MODEL, Metric, Promise, Score, Task, largest
+from manyview.data.matrices import Array
+from manyview.data.views import Labels, MultiViewData
+from manyview.estimators.protocols import IntervalPredictor
+from manyview.outcomes.concordance import concordance_by_row, concordance_leverage
+from manyview.outcomes.labels import as_numbers, single_labels
+
+PENALTIES = np.logspace(-1, 6, 15)
+
+
+def r2(held: pd.DataFrame) -> float:
+    labels, errors = held["label"].to_numpy(), held["mean_absolute_error"].to_numpy()
+    return float(1 - np.mean(errors**2) / labels.var()) if np.ptp(labels) else np.nan
+
+
+@dataclass(frozen=True)
+class Regression(Task):
+    """The strata are the thirds of the values. `variance` is that of the held-out ones."""
+
+    name = "regress"
+    metrics: ClassVar[dict[str, Metric]] = {
+        "r2": Metric("R²", summary=r2),
+        "mean_absolute_error": Metric("mean absolute error", "{:.3g}"),
+        "concordance": Metric("pairs in the right order", "{:.1%}", is_pairwise=True),
+        "interval_coverage": Metric("intervals that hold the value", "{:.1%}"),
+        "interval_width": Metric("width of an interval", "{:.3g}"),
+    }
+    primary = Score("r2", "R²")
+    simple, trivial = "ridge regression", "mean"
+    support_noun, too_little = primary.noun, "only one value"
+    adapter = RegressorAdapter
+
+    values: Array
+    variance: float
+    coverage: float
+
+    @staticmethod
+    def read(labels: Labels) -> Labels:
+        return single_labels(labels)
+
+    @classmethod
+    def of(cls, labels: Labels, coverage: float, horizon: float | None) -> Self:
+        values = as_numbers(labels)
+        thirds = (3 * (stats.rankdata(values) - 0.5) / len(values)).astype(int)
+        names = np.array(["low", "middle", "high"], dtype=object)
+        return cls(thirds, names, values, values.var(), coverage)
+
+    def judged_on(self, rows: Array) -> Self:
+        return replace(self, variance=self.values[rows].var() or self.variance)
+
+    @property
+    def settings(self) -> dict[str, float]:
+        return {"coverage": self.coverage}
+
+    def promised(
+        self, model: Any, held: pd.DataFrame, predictions: pd.DataFrame
+    ) -> Iterator[Promise]:
+        yield Promise(
+            "intervals hold the value", self.coverage, held["interval_coverage"].to_numpy(), "less"
+        )
+
+    def rivals(self, data: MultiViewData) -> tuple[Any, Any]:
+        return standardised(RidgeCV(PENALTIES), data), DummyRegressor()
+
+    def can_learn(self, rows: Array) -> bool:
+        return len(np.unique(self.values[rows])) > 1
+
+    def row_scores(self, model: Any, test: MultiViewData, rows: Array) -> Array:
+        return self._explained(model.predict(test), rows)
+
+    def measure(self, model: Any, test: MultiViewData, rows: Array) -> dict[str, Array]:
+        values, predicted = self.values[rows], model.predict(test)
+        lower, upper = np.full((2, len(rows)), np.nan)
+        if isinstance(model, IntervalPredictor):
+            lower, upper = model.predict_interval(test).T
+        inside = (lower <= values) & (values <= upper)
+        is_exact = np.ones(len(rows), bool)
+        return {
+            "label": values,
+            "prediction": predicted,
+            "r2": self._explained(predicted, rows),
+            "mean_absolute_error": np.abs(predicted - values),
+            "leverage": concordance_leverage(values, is_exact),
+            "concordance": concordance_by_row(-predicted, values, is_exact),
+            "interval_coverage": np.where(np.isnan(lower), np.nan, inside),
+            "interval_width": upper - lower,
+        }
+
+    def label_columns(self, rows: Array) -> dict[str, Array]:
+        return {"label": self.values[rows]}
+
+    def chance(self, held_out: pd.DataFrame) -> dict[str, float]:
+        return {"r2": 0.0, "concordance": 0.5}
+
+    def is_wrong(self, held_out: pd.DataFrame) -> Array:
+        return largest(held_out["mean_absolute_error"])
+
+    def interval(self, value: float, error: float, n_subjects: int) -> tuple[float, float]:
+        return value - Z_95 * error, min(value + Z_95 * error, 1)
+
+    def describe(self) -> str:
+        return f"values from {self.values.min():.4g} to {self.values.max():.4g}"
+
+    def guide(self) -> str:
+        return (
+            "R² is the share of the variance that is explained: 1 is perfect, and below 0 is worse "
+            f"than the mean. An interval should hold the value {100 * self.coverage:g}% of the "
+            "time, and be narrow."
+        )
+
+    def headline(self, scores: pd.DataFrame, samples: str, likely: str) -> str:
+        off = scores["mean_absolute_error"]
+        trivial = off.get(self.trivial, np.abs(self.values - self.values.mean()).mean())
+        return (
+            f"has an R² of {scores.loc[MODEL, 'r2']:.3f} on {samples} ({likely}). It is off "
+            f"by {off[MODEL]:.3g} on average; always naming the mean is off by "
+            f"{trivial:.3g}."
+        )
+
+    def promises(self, scores: pd.Series, predictions: pd.DataFrame) -> Iterator[str]:
+        if np.isinf(width := scores["interval_width"]):
+            yield f"There are too few subjects for {100 * self.coverage:g}% intervals with bounds."
+        elif not np.isnan(width):
+            yield (
+                f"Its {100 * self.coverage:g}% intervals hold {scores['interval_coverage']:.1%} of "
+                f"the true values, and are {width:.3g} wide on average."
+            )
+
+    def _explained(self, predicted: Array, rows: Array) -> Array:
+        return 1 - (predicted - self.values[rows]) ** 2 / self.variance

@@ -1,0 +1,42 @@
+"""The chain of fitted steps through which every estimator sees a view."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from manyview.data.matrices import Array, Matrix, as_dense
+from manyview.data.views import View
+
+Step: TypeAlias = Callable[[Matrix], Matrix]
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """Takes a view's encoded features to finite, dense numbers. `recipes` fits such chains.
+
+    Attributes:
+        absent: the result for a row that lacks the view.
+    """
+
+    steps: tuple[Step, ...]
+    absent: Array
+
+    @property
+    def width(self) -> int:
+        return len(self.absent)
+
+    def __call__(self, view: View) -> Array:
+        """(n, width) in float64."""
+        if view.present.all():
+            return np.array(as_dense(apply_steps(self.steps, view.values)), float, order="C")
+        result = np.tile(self.absent, (len(view.present), 1))
+        result[view.present] = as_dense(apply_steps(self.steps, view.measured()))
+        return result
+
+
+def apply_steps(steps: Iterable[Step], values: Matrix) -> Matrix:
+    for step in steps:
+        values = step(values)
+    return values

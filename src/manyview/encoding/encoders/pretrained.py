@@ -1,0 +1,124 @@
+"""The encoder that embeds texts or pictures with a pretrained network."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from manyview.data.matrices import Array
+from manyview.encoding.encoders import cache
+from manyview.encoding.encoders.pictures import open_picture
+from manyview.messages import InputError, progress
+
+if TYPE_CHECKING:
+    from manyview.encoding.encoders.networks import Network
+
+BATCH = 16
+PICTURE_SIZE = 512  # pixels on the shorter side, which is more than the usual networks read
+
+
+@dataclass(frozen=True)
+class PretrainedModels:
+    """An estimator's parameters: the hub name or folder of each network, and where they run."""
+
+    text: str | None = None
+    picture: str | None = None
+    device: str = "auto"
+
+    def of(self, kind: str) -> str | None:
+        name = self.text if kind == "text" else self.picture
+        return str(Path(name).resolve()) if name and Path(name).is_dir() else name and str(name)
+
+
+@dataclass(frozen=True, eq=False)
+class PretrainedEncoder:
+    """Says which network it is, and holds no copy of it.
+
+    Attributes:
+        kind, name, revision, checksum: as `load_network` has them.
+        given: the estimator's parameter at fitting. If that has changed, it says where to look.
+    """
+
+    kind: str
+    name: str
+    revision: str | None
+    checksum: str
+    width: int
+    given: str
+
+    @classmethod
+    def fit(cls, kind: str, models: PretrainedModels) -> Self:
+        import torch
+        from PIL import Image
+
+        network = _load(kind, name := str(models.of(kind)), None)
+        probe = network(
+            ["a" if kind == "text" else Image.new("RGB", (32, 32))], torch.device("cpu")
+        )
+        given = str(vars(models)[kind])
+        return cls(kind, name, network.revision, network.checksum, probe.shape[1], given)
+
+    def names(self, column: str) -> list[str]:
+        return [f"{column} (dimension {k + 1})" for k in range(self.width)]
+
+    def __call__(self, words: Sequence[str], models: PretrainedModels) -> Array:
+        keys = list(map(self.key, words))
+        known, blank = self.embeddings(words, models, keys), np.full(self.width, np.nan, np.float32)
+        return np.array([known.get(key, blank) for key in keys]).reshape(-1, self.width)
+
+    def key(self, word: str) -> bytes:
+        """A file goes by its content, so that it is known in any folder, and not once changed."""
+        try:
+            content = word.encode() if self.kind == "text" else _digest(Path(word))
+        except OSError:
+            content = b""
+        return hashlib.sha256(self.checksum.encode() + content).digest()
+
+    def embeddings(
+        self, words: Sequence[str], models: PretrainedModels, keys: Sequence[bytes] = ()
+    ) -> dict[bytes, Array]:
+        """By key, for the words that can be read. Only those that the cache lacks are computed."""
+        from manyview.device import choose_device
+
+        by_key = dict(zip(keys or map(self.key, words), words, strict=True))
+        known = cache.recall(by_key)
+        new = sorted(by_key.keys() - known.keys(), key=lambda key: (len(by_key[key]), key))
+        batches = [new[start : start + BATCH] for start in range(0, len(new), BATCH)]
+        for batch in progress(batches, f"Embedding each {self.kind}", len(batches) > 1):
+            items = {key: item for key in batch if (item := self._open(by_key[key])) is not None}
+            if items:
+                vectors = self._network(models)(list(items.values()), choose_device(models.device))
+                cache.store(found := dict(zip(items, vectors.numpy(), strict=True)))
+                known |= found
+        return known
+
+    def _open(self, word: str) -> Any:
+        return word if self.kind == "text" else open_picture(word, PICTURE_SIZE)
+
+    def _network(self, models: PretrainedModels) -> "Network":
+        is_moved = str(vars(models)[self.kind] or self.given) != self.given
+        name = str(models.of(self.kind)) if is_moved else self.name
+        network = _load(self.kind, name, None if is_moved else self.revision)
+        if network.checksum != self.checksum:
+            at = f" at revision {self.revision}" if self.revision else ""
+            raise InputError(
+                f"The weights of {name!r} are not those that the model was fitted with, which were "
+                f"{self.name!r}{at}. Name a copy of those with --{self.kind}-encoder, or fit again."
+            )
+        return network
+
+
+def _load(kind: str, name: str, revision: str | None) -> "Network":
+    from manyview.encoding.encoders.networks import load_network  # which imports PyTorch
+
+    return load_network(kind, name, revision)
+
+
+def _digest(path: Path) -> bytes:
+    if not path.is_file():
+        raise FileNotFoundError(path)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

@@ -1,0 +1,68 @@
+"""The encoder of free text, which needs no download."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from manyview.data.matrices import Array
+from manyview.data.sampling import subsample
+from manyview.encoding.constants import MAX_TEXTS, SHORT_TEXT, USUAL_QUANTILE
+from manyview.encoding.encoders.tfidf import Tfidf, tokenise
+
+
+@dataclass(frozen=True, eq=False)
+class TextEncoder:
+    """TF-IDF, and a unigram language model that tells how unlike the training texts another is.
+
+    A word's surprisal is -log((count + ½) / total). A text's excess is the mean surprisal of its m
+    words less the usual one, times √(m / (m + short)), since a few words prove little.
+
+    Attributes:
+        words, counts: how many training texts have each word.
+        centre, usual: the mean surprisal and the 99th percentile of the excess, each training text
+            being left out of the counts.
+    """
+
+    tfidf: Tfidf
+    words: Array
+    counts: Array
+    short: float
+    centre: float
+    usual: float
+
+    @classmethod
+    def fit(cls, texts: Sequence[str]) -> Self:
+        texts = [texts[i] for i in subsample(len(texts), MAX_TEXTS)]
+        counts = Counter(word for text in texts for word in dict.fromkeys(tokenise(text)))
+        surprisal, lengths = _surprisal(texts, {word: n - 1 for word, n in counts.items()})
+        centre = float(lengths @ surprisal / max(lengths.sum(), 1))
+        usual = np.quantile(_excess(surprisal - centre, lengths, SHORT_TEXT), USUAL_QUANTILE)
+        words, numbers = np.array(list(counts), dtype=object), np.array(list(counts.values()))
+        return cls(Tfidf.fit(texts), words, numbers, SHORT_TEXT, centre, max(float(usual), 0.1))
+
+    def names(self, column: str) -> list[str]:
+        return self.tfidf.names
+
+    def __call__(self, texts: Sequence[str], _: object) -> sparse.csr_array:
+        return self.tfidf(texts)
+
+    def remoteness(self, texts: Sequence[str]) -> Array:
+        """As `Familiarity` has it: above 1 for one training text in a hundred."""
+        counts = dict(zip(self.words, self.counts.tolist(), strict=True))
+        surprisal, lengths = _surprisal(texts, counts)
+        return _excess(surprisal - self.centre, lengths, self.short).clip(0) / self.usual
+
+
+def _surprisal(texts: Sequence[str], counts: dict[str, int]) -> tuple[Array, Array]:
+    """The mean over each text's distinct words, up to a constant; and their number."""
+    found = [[counts.get(word, 0) for word in dict.fromkeys(tokenise(text))] for text in texts]
+    lengths = np.array(list(map(len, found)))
+    return np.array([-np.log(np.add(each, 0.5)).sum() for each in found]) / lengths.clip(1), lengths
+
+
+def _excess(surprisal: Array, lengths: Array, short: float) -> Array:
+    return surprisal * np.sqrt(lengths / (lengths + short))

@@ -1,0 +1,129 @@
+"""What a model keeps of each training view, to tell later how other samples differ from it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from manyview.data.matrices import Array, blocks
+from manyview.data.sampling import subsample
+from manyview.data.views import View
+from manyview.encoding.steps import Impute
+from manyview.encoding.summary import Summary
+
+MAX_ROWS, MAX_COLUMNS = 2000, 2000  # show any shift that is large enough to matter
+TAIL = 0.05  # values stop at this quantile on either side, so that a t test holds for any shape
+FEWEST_VALUES = 10
+MAX_STRATA = 10  # the largest, among which a change of the mix is looked for
+MAX_FINGERPRINTS = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The winsorised moments of a view's features, in the training rows.
+
+    Attributes:
+        columns: the d features, which are the most varied ones of a wide view.
+        low, high: their 5th and 95th percentiles, at which values stop.
+        sizes: how many independent values each has.
+        shares, effects: (K,) and (K, d): each stratum's share, and its mean in deviations.
+        spreads: (K,) the variance of the rows along each stratum's effect.
+        fingerprints: of the rows, if the view tells them apart.
+    """
+
+    columns: Array
+    low: Array
+    high: Array
+    mean: Array
+    std: Array
+    sizes: Array
+    shares: Array
+    effects: Array
+    spreads: Array
+    fingerprints: Array
+
+    @classmethod
+    def fit(cls, view: View, strata: Array | None, rows_per_subject: float) -> Self:
+        rows = _spread_rows(view)
+        some = view.take(rows)
+        columns = np.sort(np.argsort(-Summary.of(some.values).std, kind="stable")[:MAX_COLUMNS])
+        values = some.select(columns).dense()
+        ranked, counts = np.sort(values, axis=0), np.isfinite(values).sum(axis=0)
+        places = np.outer([TAIL, 1 - TAIL], (counts - 1).clip(0)).round().astype(int)
+        low, high = np.nan_to_num(np.take_along_axis(ranked, places, axis=0))
+        summary = Summary.of(values := values.clip(low, high))
+        z = np.nan_to_num((values - summary.mean) * summary.reciprocal(summary.std))
+        groups = np.zeros(len(rows), int) if strata is None else strata[rows]
+        sizes = np.bincount(groups)
+        largest = [
+            k for k in np.argsort(-sizes, kind="stable")[:MAX_STRATA] if 0 < sizes[k] < len(z)
+        ]
+        members = np.array([groups == k for k in largest]).reshape(-1, len(z))
+        effects = members @ z / members.sum(axis=1, keepdims=True)
+        prints = np.unique(fingerprints(view.take(np.flatnonzero(view.present)[:MAX_FINGERPRINTS])))
+        is_telling = view.width > 2 and len(prints) > 0.99 * min(
+            view.present.sum(), MAX_FINGERPRINTS
+        )
+        return cls(
+            *(columns, low, high, summary.mean, summary.std * summary.varies),
+            counts / rows_per_subject,
+            *(members.mean(axis=1), effects.astype(np.float32), (z @ effects.T).var(axis=0)),
+            prints if is_telling else prints[:0],
+        )
+
+    def shifts(self, view: View, rows_per_subject: float) -> pd.DataFrame:
+        """For each feature that both sides have, its mean's `shift` in deviations, and its p."""
+        z = self._z(view.take(_spread_rows(view)), winsorise=True)
+        sizes = np.isfinite(z).sum(axis=0) / rows_per_subject
+        used = (self.std > 0) & (np.minimum(sizes, self.sizes) >= FEWEST_VALUES)
+        z, n, m = z[:, used], sizes[used], self.sizes[used]
+        shift = np.nanmean(z, axis=0)
+        pooled = (n * np.nanvar(z, axis=0) + m) / (n + m - 2)
+        t = shift / np.sqrt(pooled * (1 / n + 1 / m))
+        names = np.array(view.feature_names, dtype=object)[self.columns[used]]
+        return pd.DataFrame(
+            {"feature": names, "shift": shift, "p_value": 2 * stats.t.sf(abs(t), n + m - 2)}
+        )
+
+    def has_other_mix(self, before: View, after: View) -> bool:
+        """Whether a new batch, given before and after correction, seems to have other outcomes.
+
+        Either their offsets follow a stratum's effect across the features, which those of a batch
+        have no reason to; or the rows vary far less along that effect than training rows do.
+        """
+        rows = _spread_rows(before)
+        offsets = pd.DataFrame(self._z(before.take(rows), winsorise=False)).mean().to_numpy()
+        used, n_rows = (self.std > 0) & np.isfinite(offsets), len(rows)
+        aligned = np.nan_to_num(self._z(after.take(rows), winsorise=True))
+        for share, effect, spread in zip(self.shares, self.effects, self.spreads, strict=True):
+            between = share / (1 - share) * float(effect @ effect) ** 2
+            if not between > spread / 2 or used.mean() < 0.5:
+                continue  # the view hardly tells this stratum
+            ratio = (aligned @ effect).var() / spread
+            if ratio < 0.4 and stats.f.cdf(ratio, n_rows - 1, self.sizes.max() - 1) < 1e-4:
+                return True
+            if used.sum() >= FEWEST_VALUES and np.ptp(effect[used]):
+                fit = stats.linregress(effect[used], offsets[used])
+                error = np.hypot(fit.stderr * (1 - share), np.sqrt(share * (1 - share) / n_rows))
+                if abs(change := fit.slope * (1 - share)) > 0.15 and abs(change) > 4 * error:
+                    return True
+        return False
+
+    def _z(self, view: View, winsorise: bool) -> Array:
+        values = view.select(self.columns).dense()
+        values = values.clip(self.low, self.high) if winsorise else values.clip(-1e100, 1e100)
+        return np.divide(values - self.mean, self.std, out=0 * values, where=self.std > 0)
+
+
+def fingerprints(view: View) -> Array:
+    """(n,) a number that equal rows share: a random projection that is the same at every call."""
+    probe = np.random.default_rng(0).normal(size=view.width)
+    fill = Impute(np.zeros(view.width))
+    mantissa, exponent = np.frexp(np.hstack([fill(x) @ probe for x in blocks(view.values)]))
+    return np.ldexp(mantissa.round(10), exponent)
+
+
+def _spread_rows(view: View) -> Array:
+    return subsample(np.flatnonzero(view.present), MAX_ROWS)

@@ -1,0 +1,119 @@
+"""The ways to fit a preprocessing chain to the training rows of a view."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from manyview.data.matrices import Array, row_chunks
+from manyview.data.views import View
+from manyview.encoding.chain import Chain, Step, apply_steps
+from manyview.encoding.constants import (
+    DAMPED_COMPONENTS,
+    FEWEST_FOR_NOISE,
+    LIFT,
+    LIMIT,
+    MAX_COMPONENTS,
+    MAX_FIT_ROWS,
+    NOISE_MARGIN,
+    NOISE_SHARE,
+    SKEWED,
+    SPREAD_FLOOR,
+)
+from manyview.encoding.fences import fenced
+from manyview.encoding.pca import principal_axes
+from manyview.encoding.steps import Clip, Impute, Project, Root, Scale, Sphere, UnitRows
+from manyview.encoding.summary import Summary, is_counts, is_mostly_zero
+
+Scaling: TypeAlias = Literal["standard", "minmax", "none"]
+
+
+def scaled(
+    view: View, scaling: Scaling, *, clip: bool = False, centre: bool = False, robust: bool = False
+) -> Chain:
+    """Fill gaps with the training mean, and scale each feature as the papers do.
+
+    Args:
+        clip: whether values stop one whole range outside the training range.
+        centre: whether the training mean goes to 0, whatever the scaling.
+        robust: whether wild cells count as lying at the fences, in the mean and the range.
+    """
+    summary = fenced(view)[1] if robust else Summary.of(view.measured())
+    origin, spread = {
+        "standard": (summary.mean, summary.std),
+        "minmax": (summary.low, summary.span),
+        "none": (np.zeros(view.width), np.ones(view.width)),
+    }[scaling]
+    steps = (
+        Impute(summary.mean),
+        *([_near_range(summary)] if clip else []),
+        Scale(summary.mean if centre else origin, summary.reciprocal(spread)),
+        _within_limit(view.width),
+    )
+    return Chain(steps, apply_steps(steps, summary.mean[None])[0])
+
+
+def normalising_steps(view: View) -> list[Step]:
+    """Steps that fill gaps, clip wild values, and put the features on one scale.
+
+    Counts are rooted, and their rows put at unit length (the Hellinger transform). In any other
+    view, skewed features are rooted, and each is divided by its deviation. Nothing is centred,
+    so a view that is mostly zero stays so.
+    """
+    (clip, summary), zeros = fenced(view), np.zeros(view.width)
+    steps: list[Step] = [Impute(summary.mean), clip]
+    if is_counts(view, summary):
+        return [*steps, Root(np.ones(view.width, bool)), UnitRows()]
+    origin = zeros if is_mostly_zero(view) else summary.low
+    rooted = _is_skewed(view, clip, summary) & (summary.low >= origin)
+    steps += [Scale(origin, summary.reciprocal(summary.span)), Root(rooted)]
+    shaped = Summary.of(apply_steps(steps, view.measured()))
+    return [*steps, Scale(zeros, shaped.reciprocal(shaped.std + SPREAD_FLOOR * shaped.std.mean()))]
+
+
+def normalised(view: View) -> Chain:
+    """`normalising_steps`, then centred, with rows at a mean square length of 1."""
+    steps = normalising_steps(view)
+    shaped = Summary.of(apply_steps(steps, view.measured()))
+    factor = shaped.varies / max(float(np.linalg.norm(shaped.std)), 1e-6)
+    return Chain((*steps, Scale(shaped.mean, factor)), np.zeros(view.width))
+
+
+def balanced(view: View, rng: np.random.Generator, *, unit: Literal["row", "cell"]) -> Chain:
+    """`normalising_steps`, then at most 64 principal components, on a sphere.
+
+    Every view then has the same weight, whatever its width and units. A component of variance λ
+    is weighted by (λ + c)^(-1/4), which damps the strongest; those at the level of the noise are
+    damped too. The sphere gives each `row` a length of 1, or each `cell` a mean square of 1.
+    """
+    view = view.take(np.sort(rng.permutation(np.flatnonzero(view.present))[:MAX_FIT_ROWS]))
+    steps = normalising_steps(view)
+    mean, axes, variance = principal_axes(apply_steps(steps, view.values), MAX_COMPONENTS, rng)
+    variance, rank = variance + 1e-12, len(variance)
+    floor = max(variance[:DAMPED_COMPONENTS][-1], NOISE_MARGIN * variance[-1])
+    weights = (variance + floor) ** -0.5
+    if rank > FEWEST_FOR_NOISE:
+        weights *= 1 - NOISE_SHARE * variance[-1] / variance
+    lift = float(LIFT * np.square(variance / variance.sum()).sum())
+    steps += [
+        Project(mean, axes * np.sqrt(weights / (weights @ variance))),
+        Sphere(lift, 1.0 if unit == "row" else (rank + 1) ** 0.5),
+    ]
+    return Chain(tuple(steps), np.zeros(rank + 1))
+
+
+def _near_range(summary: Summary) -> Clip:
+    """One wild cell in a wide view leaves it familiar, and must not sway a model by itself."""
+    return Clip(summary.low - summary.span, summary.high + summary.span)
+
+
+def _within_limit(width: int) -> Clip:
+    return Clip(np.full(width, -LIMIT), np.full(width, LIMIT))
+
+
+def _is_skewed(view: View, clip: Clip, summary: Summary) -> Array:
+    inverse, n_rows = summary.reciprocal(summary.std), view.present.sum()
+    chunks = (clip(view.dense(rows)) for rows in row_chunks(len(view.present), view.width))
+    cubes = sum(
+        np.nansum(z * z * z, axis=0) for z in ((x - summary.mean) * inverse for x in chunks)
+    )
+    return cubes / n_rows > SKEWED + 2 * (6 / n_rows) ** 0.5  # two standard errors

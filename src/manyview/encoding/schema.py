@@ -1,0 +1,123 @@
+"""What a model remembers of its training input, and how later input is matched to it."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from manyview.data import convert
+from manyview.data.scverse import Slot
+from manyview.data.validate import blank_unused, column_names
+from manyview.data.views import MultiViewData, View
+from manyview.encoding.encoders.pretrained import PretrainedModels
+from manyview.encoding.matching import match_views
+from manyview.encoding.view_encoding import Encoding
+from manyview.messages import InputError, listing, notify
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The views and features that a model was fitted on.
+
+    Attributes:
+        encodings: one for each view, in the order given at fitting.
+        layout: where each view's columns lie when the input is one table.
+        columns: that table's column names, if it had any.
+    """
+
+    encodings: tuple[Encoding, ...]
+    layout: convert.Layout
+    columns: tuple[str, ...] | None
+    n_columns: int
+
+    @classmethod
+    def fit(cls, data: MultiViewData, given: convert.Input, models: PretrainedModels) -> Self:
+        """Learn from those rows of the input that are used for training."""
+        for view in data.views:
+            if not view.present.any():
+                raise InputError(f"No training sample has view {view.name!r}. Leave it out.")
+        encodings = tuple(each for view in data.views for each in Encoding.fit(view, models))
+        return cls(encodings, given.layout, given.columns, given.n_columns)
+
+    @property
+    def view_names(self) -> list[str]:
+        return [encoding.name for encoding in self.encodings]
+
+    @property
+    def slots(self) -> dict[str, Slot]:
+        """For each view that came from an AnnData, which of its matrices it was."""
+        return {e.name: Slot(e.slot, e.features) for e in self.encodings if e.slot}
+
+    @property
+    def needed_features(self) -> frozenset[str]:
+        """The names of the features that the model reads."""
+        return frozenset(name for e in self.encodings for name in e.needed or e.features or ())
+
+    @property
+    def inner_order(self) -> list[Encoding]:
+        """The views as models hold them: in an order that does not depend on the one given."""
+        return sorted(self.encodings, key=lambda e: (e.width, len(e.name), e.name))
+
+    @property
+    def given_order(self) -> list[int]:
+        """Where each view, in the order given at fitting, lies in the inner order."""
+        inner = [encoding.name for encoding in self.inner_order]
+        return [inner.index(name) for name in self.view_names]
+
+    def conform(self, X: Any, model_name: str, models: PretrainedModels) -> MultiViewData:
+        """Any accepted input as the training views, encoded, in the inner order."""
+        data, found = self.match(X, model_name)
+        views = [
+            e.apply(view, models)
+            if (view := found.get(e.source or e.name))
+            else e.absent(len(data))
+            for e in self.inner_order
+        ]
+        return replace(data, views=tuple(views))
+
+    def match(self, X: Any, model_name: str) -> tuple[MultiViewData, dict[str, View]]:
+        """The input, and its views as they are, by the names of the training views."""
+        X = self._without_unused(X)
+        if convert.is_one_table(X):
+            data, named = self._cut(X, model_name)
+        else:
+            data, named = convert.from_blocks(X, self.slots), not convert.is_view_list(X)
+        own = [encoding for encoding in self.encodings if not encoding.source]
+        found = match_views(own, data.views, named)
+        if absent := [encoding.name for encoding in own if encoding.name not in found]:
+            if not found:
+                raise InputError(f"The data has none of the model's views, {listing(absent)}.")
+            notify(f"No data was given for view {listing(absent)}; the other views decide.")
+        return data, found
+
+    def _without_unused(self, X: Any) -> Any:
+        """Return the input without the faults of the columns that the model does not read."""
+        if isinstance(X, pd.DataFrame):
+            return blank_unused(X, self.needed_features)
+        if isinstance(X, dict) and not sparse.issparse(X):
+            return {name: self._without_unused(block) for name, block in X.items()}
+        return [self._without_unused(block) for block in X] if convert.is_view_list(X) else X
+
+    def _cut(self, X: Any, model_name: str) -> tuple[MultiViewData, bool]:
+        """Divide one table into views. Also says whether their names can be believed."""
+        if isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 2:
+            # That is what a DataFrame with text columns becomes inside other libraries.
+            X = pd.DataFrame(X, columns=self.columns if X.shape[1] == self.n_columns else None)
+        table = convert.as_table(X)
+        names = column_names(table)
+        if names and self.columns and not set(names).isdisjoint(self.columns):
+            places = pd.Index(names).get_indexer(self.columns)
+            layout = {view: places[at][places[at] >= 0] for view, at in self.layout.items()}
+            return convert.from_table(table, {v: at for v, at in layout.items() if len(at)}), True
+        if prefixed := convert.prefix_layout(names):
+            return convert.from_table(table, prefixed), True
+        if names and self.columns:
+            return convert.from_blocks({"X": table}), False
+        if table.shape[1] != self.n_columns:
+            raise InputError(
+                f"X has {table.shape[1]} features, but {model_name} is expecting {self.n_columns} "
+                "features as input. Fill a missing view's columns with NaN, or pass a dict."
+            )
+        return convert.from_table(table, self.layout), True

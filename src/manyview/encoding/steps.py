@@ -1,0 +1,125 @@
+"""The steps of a preprocessing chain. Each keeps sparse rows sparse, if it maps zero to zero."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from manyview.data.matrices import Array, Matrix
+
+Columns = Array | slice
+
+
+class Elementwise(ABC):
+    """A step in which a cell's result depends on its value and its column alone."""
+
+    def __call__(self, values: Matrix) -> Matrix:
+        if isinstance(values, np.ndarray):
+            return self._map(values, slice(None))
+        if self._map(np.zeros(values.shape[1]), slice(None)).any():
+            return self._map(values.toarray(), slice(None))
+        cells = self._map(values.data, values.indices)
+        return sparse.csr_array((cells, values.indices, values.indptr), values.shape)
+
+    @abstractmethod
+    def _map(self, cells: Array, columns: Columns) -> Array: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Impute(Elementwise):
+    """Puts `fill` in the gaps."""
+
+    fill: Array
+
+    def _map(self, cells: Array, columns: Columns) -> Array:
+        if (is_gap := np.isnan(cells)).any():
+            return np.where(is_gap, self.fill[columns], cells)
+        return cells.astype(np.result_type(cells, self.fill), copy=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Clip(Elementwise):
+    """Keeps each feature from `low` to `high`."""
+
+    low: Array
+    high: Array
+
+    def _map(self, cells: Array, columns: Columns) -> Array:
+        return cells.clip(self.low[columns], self.high[columns])
+
+
+@dataclass(frozen=True, eq=False)
+class Scale(Elementwise):
+    """(x - origin) · factor."""
+
+    origin: Array
+    factor: Array
+
+    def _map(self, cells: Array, columns: Columns) -> Array:
+        with np.errstate(over="ignore"):  # where a value could overflow, a `Clip` follows
+            centred = cells - self.origin[columns]
+            return np.multiply(centred, self.factor[columns], out=centred)
+
+
+@dataclass(frozen=True, eq=False)
+class Root(Elementwise):
+    """√max(x, 0) in the `marked` columns."""
+
+    marked: Array
+
+    def _map(self, cells: Array, columns: Columns) -> Array:
+        if not self.marked.any():
+            return cells
+        roots = np.maximum(cells, 0.0)
+        np.sqrt(roots, out=roots)
+        return roots if self.marked.all() else np.where(self.marked[columns], roots, cells)
+
+
+@dataclass(frozen=True, eq=False)
+class UnitRows:
+    """x / ‖x‖."""
+
+    def __call__(self, values: Matrix) -> Matrix:
+        return unit_rows(values)
+
+
+@dataclass(frozen=True, eq=False)
+class Project:
+    """(x - mean) · axes, without making sparse rows dense on the way."""
+
+    mean: Array
+    axes: Array
+
+    def __call__(self, values: Matrix) -> Array:
+        return values @ self.axes - self.mean @ self.axes
+
+
+@dataclass(frozen=True, eq=False)
+class Sphere:
+    """radius · (x, lift) / ‖(x, lift)‖.
+
+    In many dimensions a row's direction says more than its length. In few, the length is needed
+    too, and the further coordinate keeps it.
+    """
+
+    lift: float
+    radius: float
+
+    def __call__(self, values: Matrix) -> Array:
+        lifted = np.pad(values, ((0, 0), (0, 1)), constant_values=self.lift)
+        return self.radius * unit_rows(lifted)
+
+    def invert(self, points: Array) -> Array:
+        return self.lift * points[:, :-1] / points[:, -1:].clip(1e-6)
+
+
+def unit_rows(values: Matrix) -> Matrix:
+    """Rows at length 1. A row of zeros stays so."""
+    length = np.sqrt((values * values).sum(axis=1))
+    return scale_rows(values, np.divide(1, length, out=0 * length, where=length > 1e-12))
+
+
+def scale_rows(values: Matrix, factor: Array) -> Matrix:
+    product = values * factor[:, None]
+    return product if isinstance(product, np.ndarray) else sparse.csr_array(product)

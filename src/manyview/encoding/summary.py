@@ -1,0 +1,102 @@
+"""Statistics of each feature over the training rows."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Self
+
+import numpy as np
+from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
+
+from manyview.data.matrices import Array, Matrix, blocks, count_gaps
+from manyview.data.sampling import subsample
+from manyview.data.views import View
+from manyview.encoding.constants import MAX_NEGATIVE, MIN_COUNT_WIDTH, SAMPLED_ROWS, WIDE
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Each feature's statistics over the rows that have it; zeros if none does."""
+
+    mean: Array
+    std: Array
+    low: Array
+    high: Array
+
+    @classmethod
+    def of(cls, values: Matrix) -> Self:
+        if not values.shape[0]:
+            return cls(*np.zeros((4, values.shape[1])))
+        found = reduce(Moments.merge, map(Moments.of, blocks(values)))
+        each = found.mean, np.sqrt(found.variance), found.low, found.high
+        return cls(*(np.nan_to_num(x).astype(float) for x in each))
+
+    @property
+    def varies(self) -> Array:
+        """Whether each feature differs between rows by more than rounding."""
+        return self.high - self.low > 1e-12 * np.abs(self.mean)
+
+    @property
+    def is_two_valued(self) -> Array:
+        """Only such a feature has the largest variance that its range and its mean allow."""
+        return np.isclose(self.std**2, (self.high - self.mean) * (self.mean - self.low), atol=0)
+
+    @property
+    def span(self) -> Array:
+        return (self.high - self.low) * self.varies
+
+    def reciprocal(self, spread: Array) -> Array:
+        """1 / spread; or 0 for a constant feature, of which training could learn nothing."""
+        return np.divide(1, spread, out=np.zeros_like(spread), where=self.varies & (spread > 0))
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Of each feature in some rows. One that none of them has gets a mean and a variance of 0."""
+
+    count: Array
+    mean: Array
+    variance: Array
+    low: Array
+    high: Array
+
+    @classmethod
+    def of(cls, values: Matrix) -> Self:
+        if not isinstance(values, np.ndarray):
+            *moments, count = mean_variance_axis(values.astype(float), 0, return_sum_weights=True)
+            mean, variance = np.nan_to_num(moments)
+            return cls(count, mean, variance, *min_max_axis(values, 0, ignore_nan=True))
+        count = len(values) - np.isnan(values).sum(axis=0)
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        if (count == len(values)).all():  # four times as fast
+            return cls(count, values.mean(0, float), values.var(0, float), low, high)
+        mean = np.nansum(values, 0, float) / count.clip(1)
+        return cls(count, mean, np.nansum((values - mean) ** 2, 0) / count.clip(1), low, high)
+
+    def merge(self, other: "Moments") -> "Moments":
+        """Those of both sets of rows together (Chan et al., 1979)."""
+        count, gap = self.count + other.count, other.mean - self.mean
+        share = other.count / count.clip(1)
+        within = self.variance + share * (other.variance - self.variance)
+        low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
+        variance = within + share * (1 - share) * gap**2
+        return Moments(count, self.mean + share * gap, variance, low, high)
+
+
+def is_mostly_zero(view: View) -> bool:
+    sample = view.take(subsample(np.flatnonzero(view.present), SAMPLED_ROWS)).values
+    n_gaps, n_cells = count_gaps(sample).sum(), sample.shape[0] * view.width
+    return bool(n_cells - (sample != 0).sum() > (n_cells - n_gaps) / 2)
+
+
+def is_counts(view: View, summary: Summary) -> bool:
+    """Whether a view looks like word or read counts: never negative, and mostly zero.
+
+    A narrow table is not, nor is one of up to 500 columns that are mostly indicators.
+    """
+    if view.width < MIN_COUNT_WIDTH or not is_mostly_zero(view):
+        return False
+    stored = view.measured()
+    if summary.low.min() < 0 and (stored < 0).sum() > max(MAX_NEGATIVE * (stored > 0).sum(), 1):
+        return False
+    is_indicator = summary.is_two_valued & (summary.high == 1)
+    return bool(view.width > WIDE or is_indicator.sum() <= summary.varies.sum() / 2)

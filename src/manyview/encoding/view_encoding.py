@@ -1,0 +1,288 @@
+"""One view's features as a model knows them, and how a new view is brought to that form."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from manyview.data.kinds import DATES
+from manyview.data.matrices import Array, Matrix, as_dense, map_rows
+from manyview.data.validate import has_values
+from manyview.data.views import View
+from manyview.encoding.constants import MAX_CATEGORIES
+from manyview.encoding.encoders import ColumnEncoder
+from manyview.encoding.encoders.dates import DateEncoder
+from manyview.encoding.encoders.pretrained import PretrainedEncoder, PretrainedModels
+from manyview.encoding.encoders.strings import StringEncoder
+from manyview.encoding.encoders.text import TextEncoder
+from manyview.encoding.transforms import apply_transform
+from manyview.messages import InputError, counted, listing, warn
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """Matches features by name, and turns each column of words into numbers.
+
+    Attributes:
+        name: the view's name.
+        width: how many features it has, before columns of words are spread out.
+        features: their names, if they had any.
+        categories: for each column of categories, by position, those met in the training rows.
+            Each becomes one 0/1 column.
+        transform, numbered_among, slot, origin, kinds: as in the training `View`.
+        needed: the features that the model reads, if it screened the others out.
+        encoders: for each column of words of another kind, by position.
+        source: for a text's embedding, the view of the same text's words.
+    """
+
+    name: str
+    width: int
+    features: tuple[str, ...] | None
+    categories: dict[int, tuple[str, ...]]
+    transform: str | None
+    numbered_among: int | None
+    needed: tuple[str, ...] | None = None
+    slot: str | None = None
+    origin: str | None = None
+    kinds: Mapping[int, str] = field(default_factory=dict)
+    encoders: Mapping[int, ColumnEncoder] = field(default_factory=dict)
+    source: str | None = None
+
+    @classmethod
+    def fit(cls, view: View, models: PretrainedModels) -> list[Self]:
+        """One encoding; or two for text, where a pretrained network gives a second view of it."""
+        if view.transform and view.categories:
+            raise InputError(
+                f"View {view.name!r} cannot be transformed by {view.transform}: its feature "
+                f"{view.feature_names[min(view.categories)]!r} holds text. Drop that feature."
+            )
+        categories, encoders = {}, {}
+        for j in view.categories:
+            codes, words = view.words(j)
+            counts = np.bincount(codes[codes >= 0], minlength=len(words))
+            if j in view.kinds and len(words):
+                encoders[j] = _fit_encoder(view.kinds[j], words, counts, models)
+            else:
+                commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES])
+                categories[j] = tuple(words[k] for k in commonest) or view.categories[j][:1]
+        features = view.feature_names if encoders else view.features
+        own = cls(
+            *(view.name, view.width, features, categories, view.transform, view.numbered_among),
+            slot=view.slot,
+            origin=view.origin,
+            kinds={j: view.kinds[j] for j in encoders},
+            encoders=encoders,
+        )
+        if view.kind != "text" or not models.text:
+            return [own]
+        embedder = {0: PretrainedEncoder.fit("text", models)}
+        return [
+            own,
+            replace(own, name=f"{own.name} (embedding)", source=own.name, encoders=embedder),
+        ]
+
+    @property
+    def kind(self) -> str | None:
+        """As for a `View`."""
+        return View.kind_of(self.width, self.kinds)
+
+    @property
+    def encoded_features(self) -> tuple[str, ...] | None:
+        if not (self.features and (self.categories or self.encoders)):
+            return self.features
+        return tuple(name for j in range(self.width) for name in self._names(j))
+
+    @property
+    def sources(self) -> Array:
+        """For each encoded column, the position of the feature that it comes from."""
+        spread = np.ones(self.width, int)
+        for j in (*self.categories, *self.encoders):
+            spread[j] = len(self._names(j))
+        return np.repeat(np.arange(self.width), spread)
+
+    @property
+    def is_measured(self) -> Array:
+        """For each encoded column, whether it is a number of the data's own, or an embedding's."""
+        if self.kind:
+            return np.full(len(self.sources), self.kind == "picture" or bool(self.source))
+        return ~np.isin(self.sources, [*self.categories, *self.encoders])
+
+    def needing(self, columns: Array) -> Self:
+        """The same, for a model that reads only these encoded columns."""
+        if not self.features or self.transform in ("logcpm", "clr"):  # these read the whole row
+            return self
+        return replace(
+            self, needed=tuple(self.features[j] for j in np.unique(self.sources[columns]))
+        )
+
+    def share_found(self, view: View) -> float:
+        """The share of the features that a view has. Without names, its width decides."""
+        if self.features and view.features:
+            needed = self.needed or self.features
+            return len(set(needed).intersection(view.features)) / len(needed)
+        return float(view.width in (self.width, self.numbered_among))
+
+    def absent(self, n_samples: int) -> View:
+        """This view, for samples that all lack it."""
+        values = sparse.csr_array((n_samples, len(self.sources)))
+        return self._view(values, np.zeros(n_samples, bool))
+
+    def apply(self, view: View, models: PretrainedModels) -> View:
+        """The same samples with the training features, in their order, as plain numbers."""
+        if view.slot and self.slot and view.slot != self.slot:
+            warn(f"View {view.name!r} is {view.slot}, but the model learnt from {self.slot}.")
+        columns = self._checked_columns(view)
+        if self.kind:
+            return self._apply_to_own(view, int(columns[0]), models)
+        has_words = self.categories or self.encoders or view.categories
+        if not has_words and view.width == self.width and (columns == np.arange(self.width)).all():
+            return apply_transform(self._view(view.values, view.present), self.transform)
+
+        readers = [self._reader(view, *each, models) for each in enumerate(columns) if has_words]
+
+        def encoded(values: Matrix, rows: slice) -> Matrix:
+            if readers:
+                values = np.hstack([read(rows) for read in readers])
+            else:
+                values = _take_columns(values, columns, 0 if view.unlisted_is_zero else np.nan)
+            return apply_transform(
+                View(self.name, values, view.present[rows], names), self.transform
+            ).values
+
+        names = self.encoded_features
+        values = map_rows(view.values, encoded)
+        return self._view(values, view.present & has_values(values))
+
+    def _view(self, values: Matrix, present: Array) -> View:
+        form = self.kind and ("embedding" if self.source or self.kind == "picture" else "words")
+        return View(
+            self.name, values, present, self.encoded_features, form=form, source=self.source
+        )
+
+    def _names(self, j: int) -> list[str]:
+        feature = self.features[j] if self.features else str(j + 1)
+        if j in self.encoders:
+            return list(self.encoders[j].names(feature))
+        return [f"{feature}={word}" for word in self.categories.get(j, ())] or [feature]
+
+    def _apply_to_own(self, view: View, column: int, models: PretrainedModels) -> View:
+        """For the one column of a view of text or pictures."""
+        (codes, words), encoder = view.words(column), self.encoders[0]
+        if not words:
+            return self.absent(len(codes))
+        values = self._encode_words(0, codes, words, models)[codes]
+        if isinstance(values, np.ndarray):
+            values[codes < 0] = np.nan
+        encoded = self._view(values, (codes >= 0) & has_values(values))
+        if isinstance(encoder, TextEncoder):
+            return replace(encoded, remoteness=encoder.remoteness(words)[codes])
+        return encoded
+
+    def _encode_words(
+        self, feature: int, codes: Array, words: list[str], models: PretrainedModels
+    ) -> Matrix:
+        """A row for each distinct word."""
+        table = self.encoders[feature](words, models)
+        noun = "date" if self.kinds[feature] in DATES else "picture"
+        if len(unread := np.flatnonzero(~has_values(table))):
+            warn(
+                f"View {self.name!r} has {counted(np.isin(codes, unread).sum(), 'cell')} that "
+                f"cannot be read as a {noun}, such as "
+                f"{words[unread[0]]!r}. They count as missing."
+            )
+        return table
+
+    def find_columns(self, view: View) -> Array:
+        """Where each training feature lies in the view, or -1."""
+        if view.features is None and view.width == self.numbered_among:
+            return pd.Index(view.feature_names).get_indexer(self.features)
+        if (self.kind and view.width == 1) or not (self.features and view.features):
+            if view.width != self.width:
+                raise InputError(
+                    f"View {view.name!r} has {view.width} features, but the model was fitted on "
+                    f"{self.width}. Without names, the features must be the same and in order."
+                )
+            return np.arange(self.width)
+        return pd.Index(view.features).get_indexer(self.features)
+
+    def _checked_columns(self, view: View) -> Array:
+        if ((columns := self.find_columns(view)) >= 0).all() or view.unlisted_is_zero:
+            return columns
+        needed, given = self.needed or self.features or (), set(view.feature_names)
+        if lacking := [feature for feature in needed if feature not in given]:
+            problem = (
+                f"View {view.name!r} lacks {len(lacking):,} of the {len(needed):,} features that "
+                f"the model reads: {listing(lacking)}."
+            )
+            if len(lacking) > len(needed) / 2:
+                raise InputError(f"{problem} Check that it is the right data, or leave it out.")
+            warn(f"{problem} They count as missing.")
+        return columns
+
+    def _reader(
+        self, view: View, feature: int, column: int, models: PretrainedModels
+    ) -> Callable[[slice], Array]:
+        """Gives some rows' (n, 1) numbers, or (n, d) for words, for one training feature."""
+        has_words = feature in self.categories or feature in self.encoders
+        if column >= 0 and not has_words and column not in view.categories:
+            return lambda rows: np.where(
+                view.present[rows, None], as_dense(view.values[rows, column : column + 1]), np.nan
+            )
+        codes, words = view.words(column) if column >= 0 else (np.full(len(view.present), -1), [])
+        table = np.full((len(words) + 1, len(self._names(feature))), np.nan)  # the last for a gap
+        encoder = self.encoders.get(feature)
+        if isinstance(encoder, StringEncoder):
+            words = _as_spelt(words, encoder.common)
+        if words and encoder:
+            table[:-1] = as_dense(self._encode_words(feature, codes, words, models))
+        elif known := self.categories.get(feature):
+            places = pd.Index(known).get_indexer(_as_spelt(words, known))[:, None]
+            table[:-1] = np.where(places < 0, np.nan, places == np.arange(len(known)))
+        elif words:
+            table[:-1, 0] = numbers = _numbers(words)
+            is_needed = self.needed is None or view.feature_names[column] in self.needed
+            if is_needed and np.isnan(numbers).any():
+                raise InputError(
+                    f"View {view.name!r}, column {view.feature_names[column]!r} holds "
+                    f"{words[np.isnan(numbers).argmax()]!r}, but held numbers in training. Correct "
+                    "that cell, or mark it as a gap with --missing."
+                )
+        return lambda rows: table[codes[rows]]
+
+
+def _numbers(words: Iterable[str]) -> Array:
+    return pd.to_numeric(pd.Series(list(words), dtype=object), errors="coerce").to_numpy(float)
+
+
+def _as_spelt(words: list[str], known: Collection[str]) -> list[str]:
+    """As in training, where they differ only as `1` does from `01`, and that is one to one.
+
+    Whether a code keeps its spelling depends on the words that the column holds beside it.
+    """
+    if (spelt := set(known)).issuperset(words):
+        return words
+    by_value = pd.Series(list(known), _numbers(known), dtype=object)
+    spellings = by_value[by_value.index.notna() & ~by_value.index.duplicated(False)].to_dict()
+    each = zip(words, _numbers(words), strict=True)
+    return [word if word in spelt else spellings.get(value, word) for word, value in each]
+
+
+def _fit_encoder(
+    kind: str, words: list[str], counts: Array, models: PretrainedModels
+) -> ColumnEncoder:
+    if kind in DATES:
+        return DateEncoder.fit(words, kind)
+    if kind == "picture":
+        return PretrainedEncoder.fit(kind, models)
+    return TextEncoder.fit(words) if kind == "text" else StringEncoder.fit(words, counts)
+
+
+def _take_columns(values: Matrix, columns: Array, fill: float) -> Matrix:
+    """Columns by position, with `fill` where the position is -1."""
+    if isinstance(values, np.ndarray):
+        return np.where(columns < 0, fill, values[:, columns])
+    gaps = sparse.csr_array(np.full((values.shape[0], 1), fill, float))
+    return sparse.hstack([values, gaps], format="csr")[:, columns]

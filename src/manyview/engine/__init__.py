@@ -1,0 +1,1 @@
+"""What prediction needs: fitted learners, fusion, calibration, placing and explaining."""

@@ -1,0 +1,1 @@
+"""Placing samples among clusters, and describing the clusters."""

@@ -1,0 +1,189 @@
+"""The held-out rows on which promises are calibrated, for the views that a new row has."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import torch
+from scipy import stats
+from torch import Tensor
+
+from manyview.data.matrices import Array
+from manyview.data.sampling import subsample
+from manyview.engine.conformal.thresholds import Population
+from manyview.engine.stacker import ViewScores
+
+MAX_ROWS = 10_000  # place a coverage to a third of a point
+ENOUGH_ROWS = 60, 300  # the fewest that certify an error of 5%; and a coverage to under 2 points
+MOST_VIEWS = 0.75  # rows with this share of a pattern's views are still much like it
+RISK = 0.05  # that a threshold is certified although its error is too high
+SIGNIFICANT = 0.01  # gaps count as informative from here; a false alarm only costs sharpness
+OPTIMISM = 0.5  # held-out rows' worth of coverage lost, as the meta-learner was fitted on them
+MAX_PATTERNS = 64  # all that six views can give. Beyond, calibrating each would take too long,
+COMMON_SHARE, COMMON_ROWS = 0.05, 500  # so only one with such a share or number of the rows is
+SET_MARGIN = 0.5  # standard errors: one fit's sets fall 3 points short a third as often
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Some new rows that can use the same views, and held-out rows given only those views.
+
+    Attributes:
+        rows: (n,) which of the new rows.
+        views: (V,) those that they can use; for a pool of rare patterns, those of its first.
+        held_out: (m,) positions in the calibration set, whose `scores` and `y` follow.
+        is_natural: (m,) whether the held-out row came with exactly these views.
+    """
+
+    rows: Array
+    views: Array
+    held_out: Array
+    scores: ViewScores
+    presence: Tensor
+    y: Tensor
+    is_natural: Array
+
+
+@dataclass(frozen=True, eq=False)
+class CalibrationSet:
+    """Out-of-fold scores and outcomes. The fields with a default number are this module's.
+
+    Attributes:
+        descriptors: a few features of each view, for `next_view`.
+        presence: (m, V) how far each view is familiar, for rows that `calibrate` was given. Those
+            of training are so throughout.
+        samples: the names of those rows.
+    """
+
+    scores: ViewScores
+    y: Tensor
+    strata: Array
+    subjects: Array
+    enough: tuple[int, int] = ENOUGH_ROWS
+    most_views: float = MOST_VIEWS
+    risk: float = RISK
+    significant: float = SIGNIFICANT
+    optimism: float = OPTIMISM
+    set_margin: float = SET_MARGIN
+    max_patterns: int = MAX_PATTERNS
+    common_share: float = COMMON_SHARE
+    common_rows: int = COMMON_ROWS
+    descriptors: list[Array] | None = None
+    presence: Tensor | None = None
+    samples: Array | None = None
+
+    @property
+    def noun(self) -> str:
+        """What counts as independent. A few copies of rows do not make them subjects."""
+        unit = "subjects" if self.subjects.max() < 0.9 * len(self.subjects) - 1 else "samples"
+        return f"training {unit}" if self.presence is None else f"{unit} to calibrate on"
+
+    @classmethod
+    def fit(cls, scores: ViewScores, y: Tensor, strata: Array, subjects: Array) -> Self:
+        """From the `calibration_rows`."""
+        return cls(scores, y, strata, np.unique(subjects, return_inverse=True)[1])
+
+    def patterns(self, usable: Array) -> Iterator[Pattern]:
+        """One for each distinct row of (n, V) `usable`, or for each of their `_pools`.
+
+        Held-out rows that have all of a pattern's views speak for it. Where they are few, so do
+        those that lack one of them, then two, and so on.
+        """
+        present = self.scores.present.numpy()
+        patterns, which, sizes = np.unique(usable, axis=0, return_inverse=True, return_counts=True)
+        for pool in self._pools(patterns, sizes):
+            views, shares = patterns[pool[0]], sizes[pool] / sizes[pool].sum()
+            given = patterns[np.random.default_rng(0).choice(pool, len(present), p=shares)]
+            shared, least = present & given, int(views.sum())
+            counts = shared.sum(axis=1)
+            while least > 0 and np.sum(counts >= least) < self._wanted(least - 1, views.sum()):
+                least -= 1
+            rows = np.flatnonzero(counts >= least)
+            presence, is_natural = (
+                torch.tensor(shared[rows]).float(),
+                (present == given)[rows].all(1),
+            )
+            if self.presence is not None:
+                presence = self.presence[rows] * torch.tensor(shared[rows] | ~present[rows])
+            yield Pattern(
+                np.isin(which.ravel(), pool),
+                views,
+                rows,
+                self.scores[rows],
+                presence,
+                self.y[rows],
+                is_natural,
+            )
+
+    def _pools(self, patterns: Array, sizes: Array) -> list[Array]:
+        """The positions of patterns that are calibrated together, which is mostly each by itself.
+
+        Among very many, the rare ones are pooled by their number of views. Held-out rows then take
+        the pool's patterns in the new rows' proportions, so a promise holds over the pool. A view
+        alone is never pooled, nor is any pattern where gaps follow the outcome.
+        """
+        counts = patterns.sum(axis=1)
+        is_rare = (sizes < min(self.common_share * sizes.sum(), self.common_rows)) & (counts > 1)
+        is_rare &= len(patterns) > self.max_patterns and not self.informative_gaps.any()
+        pools = np.where(is_rare, -counts, np.arange(len(patterns)))
+        return [np.flatnonzero(pools == pool) for pool in np.unique(pools)]
+
+    def populations(self, pattern: Pattern, losses: Array) -> list[Population]:
+        """Those that new rows of this pattern may come from. A promise must hold in each.
+
+        The first is all samples, given only these views. If the gaps follow the outcome, samples
+        that come with these views have other shares of its strata: that is the second. If such
+        samples are harder in some other way, by their `losses`, they themselves are the third.
+        """
+        strata, plain = (
+            self.strata[pattern.held_out],
+            Population.of(self.subjects[pattern.held_out]),
+        )
+        sizes = np.bincount(self.strata, Population.of(self.subjects).weights)
+        found = [plain]
+        if (informative := self.informative_gaps).any():
+            own = np.bincount(strata, plain.weights, len(sizes)).clip(1e-9)
+            agrees = (self.scores.present.numpy() == pattern.views)[:, informative]
+            rates = [np.bincount(self.strata, column, len(sizes)) + 0.5 for column in agrees.T]
+            likelihood = np.prod(rates / (np.bincount(self.strata) + 1), axis=0)
+            found = [plain.weighted((share / own)[strata]) for share in (sizes, sizes * likelihood)]
+        natural = pattern.is_natural
+        if self.enough[0] <= natural.sum() < len(natural):
+            test = stats.mannwhitneyu(losses[natural], losses[~natural], alternative="greater")
+            found += [plain.weighted(natural)] * bool(test.pvalue < self.significant)
+        return found
+
+    def level(self, coverage: float, population: Population, margin: float = 0) -> float:
+        """The coverage to ask of held-out rows. It asks for no more rows than `coverage` does.
+
+        One fit's coverage varies about its mean, as a share of the held-out rows does (Vovk, 2012).
+        `margin` adds so many of those standard errors.
+        """
+        size = population.size
+        error = math.sqrt(coverage * (1 - coverage) / (size + 1))
+        raised = coverage + max(self.optimism / (size + 1), margin * error)
+        return max(coverage, min(raised, size / (size + 1)))
+
+    @cached_property
+    def informative_gaps(self) -> Array:
+        """(V,) whether having each view is related to the outcome, by a χ² test."""
+        present, first = self.scores.present.numpy(), np.unique(self.subjects, return_index=True)[1]
+        found = np.zeros(present.shape[1], bool)
+        for v in np.flatnonzero(~present.all(axis=0)):
+            table = stats.contingency.crosstab(self.strata[first], present[first, v]).count
+            found[v] = stats.chi2_contingency(table).pvalue < self.significant
+        return found
+
+    def _wanted(self, n_shared: int, n_views: int) -> int:
+        """Below how many rows those with only `n_shared` of the pattern's views are taken too."""
+        if not n_shared:
+            return 1
+        return self.enough[1] if n_shared >= self.most_views * n_views else self.enough[0]
+
+
+def calibration_rows(n_rows: int) -> Array:
+    """All the training rows, or 10,000 of them."""
+    return subsample(n_rows, MAX_ROWS)

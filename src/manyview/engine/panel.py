@@ -1,0 +1,45 @@
+"""The features that a screened view kept."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from manyview.data.matrices import Array
+from manyview.data.views import View
+from manyview.encoding.screening import stratum_effects
+
+COLUMNS = ["view", "feature", "higher_in", "lower_in", "effect", "share_of_folds"]
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Attributes:
+    effects: (K, d) how many deviations each stratum's mean lies above the overall mean.
+    share_of_folds: (d,) how often the folds, each screening for itself, kept the feature too.
+    """
+
+    view: str
+    features: Array
+    effects: Array
+    share_of_folds: Array
+
+    @classmethod
+    def fit(
+        cls, view: View, strata: Array, n_strata: int, columns: Array, by_fold: Sequence[Array]
+    ) -> Self:
+        effects = stratum_effects(view.select(columns), strata, n_strata)
+        share = np.mean([np.isin(columns, chosen) for chosen in by_fold], axis=0)
+        return cls(view.name, np.array(view.feature_names, dtype=object)[columns], effects, share)
+
+
+def panel_table(panels: Sequence[Panel], strata: Array) -> pd.DataFrame:
+    """One row a feature, the strongest of each view first."""
+    rows = [
+        (p.view, p.features[j], *strata[[e.argmax(), e.argmin()]], np.ptp(e), p.share_of_folds[j])
+        for p in panels
+        for j, e in sorted(enumerate(p.effects.T), key=lambda item: -np.ptp(item[1]))
+    ]
+    return pd.DataFrame(rows, columns=COLUMNS)

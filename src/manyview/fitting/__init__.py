@@ -1,0 +1,1 @@
+"""What only training needs: cross-fitting, choosing learners, the audit, and graphs."""

@@ -1,1 +1,0 @@
-"""What is wrong with the data, and what sets its samples apart."""

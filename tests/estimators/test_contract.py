@@ -1,0 +1,365 @@
+"""What every estimator promises. A new one is found here by being public."""
+
+import inspect
+import pickle
+import random
+import sys
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import WIDTHS, as_table, blobs, cluster_accuracy, outcomes
+from scipy import sparse
+from sklearn import config_context
+from sklearn.base import BaseEstimator, clone, is_classifier, is_clusterer
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import manyview as mv
+from manyview import methods
+from manyview.data.views import View
+from manyview.estimators.checkpoints import Checkpoint
+from manyview.estimators.neural.base import NeuralEstimator
+from manyview.estimators.supervised import SupervisedEstimator
+from manyview.estimators.trusted.base import TrustedEstimator
+from manyview.messages import quietly
+
+PUBLIC = [getattr(mv, name) for name in mv.__all__]
+PUBLIC += [getattr(mv.baselines, name) for name in mv.baselines.__all__]
+ESTIMATORS = [cls for cls in PUBLIC if inspect.isclass(cls) and issubclass(cls, BaseEstimator)]
+QUICK = {"epochs": 40, "n_clusters": 3, "random_state": 0}
+CHECKS_OF_ACCURACY = {"check_classifiers_classes", "check_classifiers_train", "check_clustering"}
+ROUNDING_GUARDS = {"EPSILON", "MAX_LOG_EVIDENCE"}
+
+VIEWS, LABELS = blobs()
+TABLE, OUTCOMES = as_table(VIEWS), outcomes(LABELS)
+
+
+def case(cls):
+    """The papers' rivals share their bases with the others, so the quick tier leaves them out."""
+    is_rival = cls.__name__ in mv.baselines.__all__
+    return pytest.param(cls, id=cls.__name__, marks=[pytest.mark.slow] * is_rival)
+
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*cannot use missing views")
+each_estimator, each_predictor, each_clusterer = (
+    pytest.mark.parametrize("cls", [case(cls) for cls in ESTIMATORS if holds(cls())])
+    for holds in (bool, lambda model: isinstance(model, SupervisedEstimator), is_clusterer)
+)
+
+
+def labels(cls):
+    if issubclass(cls, mv.TrustedSurvival):
+        return OUTCOMES["survive"]
+    return OUTCOMES["regress" if issubclass(cls, mv.TrustedRegressor) else "classify"]
+
+
+def answer(model, X):
+    """(n, ...) the finest that a model says."""
+    if isinstance(model, mv.TrustedSurvival):
+        return np.column_stack([model.predict(X), model.predict_survival(X, [20, 60])])
+    if isinstance(model, mv.TrustedRegressor):
+        return np.column_stack([model.predict(X), model.predict_interval(X)])
+    return model.predict_proba(X)
+
+
+def recovered(model, X):
+    """How much of the three classes shows in the predictions, whose thirds stand for them."""
+    found = model.predict(X)
+    return cluster_accuracy(LABELS, pd.qcut(found, 3).codes if found.dtype.kind == "f" else found)
+
+
+def quick(cls, **parameters):
+    return cls(**{k: v for k, v in QUICK.items() if k in cls().get_params()} | parameters)
+
+
+@cache
+def fitted(cls):
+    return quick(cls).fit(VIEWS, labels(cls))
+
+
+def unfair_checks(estimator):
+    reason = "takes whatever has predict_proba for a classifier of the labels that it passes"
+    checks = ["check_estimator_sparse_array", "check_estimator_sparse_matrix"]
+    return dict.fromkeys(checks if is_clusterer(estimator) else [], reason)
+
+
+def assert_same(first, second):
+    assert_allclose(first, second, rtol=0, atol=1e-9)
+
+
+def test_every_estimator_is_a_method_of_the_command_line():
+    assert set(ESTIMATORS) == set(map(methods.estimator_class, methods.ESTIMATORS))
+
+
+@pytest.mark.filterwarnings("ignore::manyview.ManyviewWarning")
+@pytest.mark.slow
+@parametrize_with_checks(
+    [quick(cls) for cls in ESTIMATORS if cls is not mv.TrustedSurvival],  # they pass it no events
+    expected_failed_checks=unfair_checks,
+)
+def test_scikit_learn_checks(estimator, check):
+    if "epochs" in estimator.get_params() and check.func.__name__ not in CHECKS_OF_ACCURACY:
+        estimator = clone(estimator).set_params(epochs=6)
+    check(estimator)
+
+
+@each_estimator
+def test_it_finds_plain_structure(cls):
+    assert recovered(fitted(cls), VIEWS) > 0.95
+
+
+@each_estimator
+def test_it_works_in_a_pipeline_under_grid_search(cls):
+    pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), quick(cls))
+    grid = {f"{pipeline.steps[-1][0]}__random_state": [0, 1]}
+    folds = KFold(2, shuffle=True, random_state=0)
+    scoring = "adjusted_rand_score" if labels(cls) is LABELS else None
+    search = GridSearchCV(pipeline, grid, scoring=scoring, cv=folds, error_score="raise")
+    search.fit(TABLE, labels(cls))
+    assert search.best_score_ > (0.75 if cls is mv.TrustedSurvival else 0.85)  # C stops near 5/6
+    assert search.best_estimator_[-1].views_ == list(WIDTHS)
+
+
+@each_estimator
+def test_the_same_seed_gives_the_same_model_and_no_global_seed_moves(cls):
+    def global_state():
+        legacy = np.random.get_state()  # noqa: NPY002
+        return pickle.dumps((legacy, random.getstate(), torch.get_rng_state().tolist()))
+
+    before = global_state()
+    again = quick(cls).fit(VIEWS, labels(cls))
+    assert global_state() == before
+    assert_array_equal(answer(again, VIEWS), answer(fitted(cls), VIEWS))
+
+
+@each_estimator
+def test_one_row_gets_the_answer_that_it_gets_in_a_batch(cls):
+    table = TABLE.copy()
+    table.iloc[1, :6] = table.iloc[2, 3] = np.nan
+    alone = [answer(fitted(cls), table.iloc[[i]])[0] for i in range(4)]
+    assert_same(alone, answer(fitted(cls), table)[:4])
+
+
+@each_estimator
+def test_the_order_of_named_views_and_rows_is_immaterial_in_fitting(cls):
+    mixed = {name: VIEWS[name].sample(frac=1, random_state=len(name)) for name in reversed(VIEWS)}
+    model = quick(cls).fit(mixed, labels(cls))
+    assert model.views_ == list(mixed)
+    assert_same(answer(model, VIEWS), answer(fitted(cls), VIEWS))
+
+
+@each_estimator
+@pytest.mark.parametrize(
+    "X",
+    [
+        dict(reversed(VIEWS.items())),
+        TABLE.iloc[:, ::-1],
+        TABLE.to_numpy(),
+        sparse.csr_array(TABLE.to_numpy()),
+        [frame.to_numpy() for frame in VIEWS.values()],
+        list(VIEWS.values())[::-1],
+    ],
+    ids=["views reversed", "columns reversed", "array", "sparse", "arrays", "frames reversed"],
+)
+def test_every_form_of_input_gets_the_same_answer(cls, X):
+    assert_same(answer(fitted(cls), X), answer(fitted(cls), VIEWS))
+
+
+@each_estimator
+def test_a_missing_views_filler_values_are_immaterial(cls):
+    present = np.arange(len(LABELS)) % 4 > 0
+
+    def given(filler):
+        rna = View("rna", np.where(present[:, None], VIEWS["rna"], filler), present)
+        protein = View("protein", VIEWS["protein"].to_numpy(), np.ones_like(present))
+        data = mv.MultiViewData((rna, protein), LABELS.index, labels(cls))
+        return answer(quick(cls).fit(data), data)
+
+    expected = given(np.nan)
+    assert_same(given(0.0), expected)
+    assert_same(given(1e9), expected)
+
+
+@each_estimator
+def test_a_view_that_is_left_out_is_a_view_of_nan(cls):
+    rest = {name: frame for name, frame in VIEWS.items() if name != "rna"}
+    blank = rest | {"rna": VIEWS["rna"] * np.nan}
+    assert_same(answer(fitted(cls), rest), answer(fitted(cls), blank))
+    assert recovered(fitted(cls), rest) > 0.9
+
+
+@each_estimator
+@pytest.mark.parametrize("factor", [1e8, -1e30, 1e300])
+def test_huge_values_give_finite_answers(cls, factor):
+    found = answer(fitted(cls), VIEWS | {"rna": VIEWS["rna"] * factor})
+    assert np.isfinite(found).all()
+    if labels(cls) is LABELS:
+        assert_same(found.sum(axis=1), 1)
+
+
+@each_estimator
+def test_a_saved_model_predicts_the_same(cls, tmp_path):
+    model = fitted(cls)
+    model.save(tmp_path / "model.mv")
+    loaded = mv.load_model(tmp_path / "model.mv")
+    assert type(loaded) is cls
+    assert vars(loaded).keys() == vars(model).keys()
+    assert clone(loaded).get_params() == model.get_params()
+    assert_array_equal(loaded.predict(TABLE), model.predict(TABLE))
+    assert_same(answer(loaded, TABLE), answer(model, TABLE))
+
+
+@each_estimator
+def test_a_saved_model_owes_nothing_to_the_constants_of_fitting(cls, tmp_path, monkeypatch):
+    fitted(cls).save(tmp_path / "model.mv")
+    odd = VIEWS | {"rna": 1.7 * VIEWS["rna"], "protein": VIEWS["protein"][::2]}
+    expected = answer(fitted(cls), odd)
+    for module in [m for name, m in sys.modules.items() if name.startswith("manyview.")]:
+        for name, value in vars(module).items():
+            if name.isupper() and isinstance(value, float) and name not in ROUNDING_GUARDS:
+                monkeypatch.setattr(module, name, 0.8 * value)
+    assert_same(answer(mv.load_model(tmp_path / "model.mv"), odd), expected)
+
+
+@each_estimator
+@pytest.mark.parametrize("error", [MemoryError, KeyboardInterrupt])
+def test_a_fit_that_fails_midway_leaves_no_model(cls, error, monkeypatch):
+    def fail(*_):
+        raise error
+
+    model = pickle.loads(pickle.dumps(fitted(cls)))
+    monkeypatch.setattr(cls, "_fit", fail)
+    with pytest.raises(error):
+        model.fit(VIEWS, labels(cls))
+    with pytest.raises(NotFittedError):
+        model.predict(VIEWS)
+
+
+@each_estimator
+def test_a_subclass_fits_in_any_gradient_mode_but_is_not_saved(cls, tmp_path):
+    fields = {"__annotations__": {"extra": int}, "extra": 1}
+    subclass = dataclass(eq=False, repr=False, kw_only=True)(type(cls.__name__, (cls,), fields))
+    with torch.inference_mode(), torch.no_grad():
+        model = quick(subclass, extra=2).fit(VIEWS, labels(cls))
+        assert_same(answer(model, VIEWS), answer(fitted(cls), VIEWS))
+    with pytest.raises(mv.InputError, match="only manyview's own"):
+        model.save(tmp_path / "model.mv")
+    assert not any(tmp_path.iterdir())
+
+
+@each_predictor
+@pytest.mark.parametrize("X", [VIEWS, TABLE], ids=["views", "table"])
+def test_score_pairs_labels_by_name_as_fit_does(cls, X):
+    shuffled = labels(cls)[1:].reindex(LABELS.index).sample(frac=1, random_state=0)
+    expected = fitted(cls).score(TABLE[1:].to_numpy(), labels(cls)[1:].reset_index(drop=True))
+    assert fitted(cls).score(X, shuffled) == pytest.approx(expected)
+    assert expected > 0.8
+
+
+@each_predictor
+def test_a_search_routes_groups_to_fit(cls, monkeypatch):
+    seen = []
+    monkeypatch.setattr(cls, "_fit", lambda self, data, y, groups: seen.append(len(set(groups))))
+    search = GridSearchCV(cls(), {"random_state": [0]}, scoring=lambda *_: 0, cv=GroupKFold(2))
+    with config_context(enable_metadata_routing=True):
+        search.fit(TABLE, labels(cls), groups=np.arange(90) // 3)
+    assert seen == [15, 15, 30]
+
+
+@each_clusterer
+def test_a_frame_from_transform_keeps_the_samples_names(cls):
+    with config_context(transform_output="pandas"):
+        frame = fitted(cls).transform(VIEWS)
+    assert frame.index.equals(LABELS.index)
+    assert frame.columns.tolist() == fitted(cls).get_feature_names_out().tolist()
+    assert_same(frame, fitted(cls).transform(VIEWS))
+
+
+@each_clusterer
+def test_a_bare_sparse_table_is_one_view(cls):
+    with pytest.warns(mv.ManyviewWarning, match="taken as one view"):
+        found = quick(cls).fit_predict(sparse.csr_array(TABLE.to_numpy()))
+    assert cluster_accuracy(LABELS, found) > 0.9
+
+
+@pytest.mark.parametrize(
+    "names",
+    [pd.MultiIndex.from_product([range(45), ["a", "b"]]), pd.date_range("2020", periods=90)],
+    ids=["two levels", "dates"],
+)
+@pytest.mark.parametrize("cls", [c for c in ESTIMATORS if issubclass(c, TrustedEstimator)])
+def test_the_audit_survives_saving_however_rows_are_named(cls, names, tmp_path):
+    model = quick(cls).fit(TABLE.set_axis(names), labels(cls).set_axis(names))
+    model.save(tmp_path / "model.mv")
+    pd.testing.assert_frame_equal(mv.load_model(tmp_path / "model.mv").audit_, model.audit_)
+
+
+@each_estimator
+def test_a_bad_parameter_is_named(cls):
+    for name in cls().get_params():
+        with pytest.raises(mv.InputError, match=f"`{name}` must be"):
+            quick(cls, **{name: 7 if name.endswith("_encoder") else "nonsense"}).fit(
+                VIEWS, labels(cls)
+            )
+
+
+@each_estimator
+def test_constant_and_narrow_views_and_text_columns_work(cls):
+    record = LABELS.map({"class0": "I", "class1": "II", "class2": "III"}).to_frame("stage")
+    views = VIEWS | {"flat": VIEWS["rna"] * 0 + 7, "one": VIEWS["rna"][["r0"]], "record": record}
+    assert recovered(quick(cls).fit(views, labels(cls)), views) > 0.9
+
+
+@pytest.mark.parametrize("cls", [case(cls) for cls in ESTIMATORS if labels(cls) is LABELS])
+def test_a_row_without_any_view_gets_no_opinion(cls):
+    model, row = fitted(cls), TABLE.iloc[:1] * np.nan
+    assert_same(answer(model, row), 1 / 3)
+    if hasattr(model, "assess"):
+        assert_same(model.assess(row).uncertainty, 1)
+    if not is_classifier(model):
+        assert model.predict(row) == [-1]
+
+
+@each_estimator
+def test_a_method_that_cannot_use_missing_views_says_so(cls):
+    model = fitted(cls)
+    with quietly() as warnings:
+        model.predict(VIEWS | {"rna": VIEWS["rna"][5:]})
+    said = any("cannot use missing views" in warning for warning in warnings)
+    assert said == (cls.__name__ in {"EDLClassifier", "DECClusterer", "VaDEClusterer"})
+
+
+@pytest.mark.parametrize("cls", [case(c) for c in ESTIMATORS if issubclass(c, NeuralEstimator)])
+def test_training_resumes_from_a_checkpoint_to_the_same_model(cls, tmp_path, monkeypatch):
+    epochs = iter(range(1, 41))
+
+    def offer(checkpoint, take):
+        if next(epochs) == 36:  # late, when each method has begun its last phase
+            keep(checkpoint, take)
+            raise KeyboardInterrupt
+
+    keep = Checkpoint.offer
+    monkeypatch.setattr(Checkpoint, "offer", offer)
+    with pytest.raises(KeyboardInterrupt), mv.checkpoints(tmp_path / "kept", every=0):
+        quick(cls).fit(VIEWS, labels(cls))
+    with mv.checkpoints(tmp_path / "kept", resume=True):
+        model = quick(cls).fit(VIEWS, labels(cls))
+    assert next(epochs, None) is None
+    assert_array_equal(answer(model, VIEWS), answer(fitted(cls), VIEWS))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@each_estimator
+def test_a_model_fitted_on_cuda_predicts_alike_on_the_cpu(cls, tmp_path):
+    model = quick(cls, device="cuda").fit(VIEWS, labels(cls))
+    model.save(tmp_path / "model.mv")
+    on_cpu = mv.load_model(tmp_path / "model.mv").set_params(device="cpu")
+    assert_allclose(answer(on_cpu, VIEWS), answer(model, VIEWS), atol=1e-5)
