@@ -147,7 +147,7 @@ def test_unreadable_dates_are_counted_once(shrink):
     shrink()
     with quietly() as warnings:
         model.predict(mv.read_views("rna.parquet", model=model))
-    assert [message[:26] for message in warnings] == ["View 'rna' has 20 cells th"]
+    assert [str(message)[:26] for message in warnings] == ["View 'rna' has 20 cells th"]
 
 
 def test_options_name_the_columns_of_a_large_table_as_of_a_small_one(shrink):

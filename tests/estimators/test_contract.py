@@ -333,7 +333,7 @@ def test_a_method_that_cannot_use_missing_views_says_so(cls):
     model = fitted(cls)
     with quietly() as warnings:
         model.predict(VIEWS | {"rna": VIEWS["rna"][5:]})
-    said = any("cannot use missing views" in warning for warning in warnings)
+    said = any("cannot use missing views" in str(warning) for warning in warnings)
     assert said == (cls.__name__ in {"EDLClassifier", "DECClusterer", "VaDEClusterer"})
 
 

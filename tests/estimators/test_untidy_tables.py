@@ -138,7 +138,7 @@ def test_only_codes_and_wild_cells_are_named(rng, change, said):
     with quietly() as warnings:
         mv.baselines.EDLClassifier(epochs=1).fit({"record": table}, np.arange(200) % 2)
     assert len(warnings) == bool(said)
-    assert all(said in warning and "'odd'" in warning for warning in warnings)
+    assert all(said in text and "'odd'" in text for text in map(str, warnings))
 
 
 class TestFamiliarity:

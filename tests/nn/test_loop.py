@@ -147,4 +147,4 @@ def test_a_model_that_ends_diverged_gets_a_warning(losses, roll_back, is_told):
     schedule = Schedule(6, 0, 2, 1.0, roll_back=roll_back)
     with quietly() as warnings:
         train(Leaper(losses), feed_of(np.eye(2)), schedule, 0, False)
-    assert any("diverged" in warning for warning in warnings) == is_told
+    assert any("diverged" in str(warning) for warning in warnings) == is_told
