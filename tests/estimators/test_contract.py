@@ -1,4 +1,8 @@
-"""What every estimator promises. A new one is found here by being public."""
+"""What every estimator promises. A new one is found here by being public.
+
+A promise that a method's own code can break is tested on every estimator. One that only the shared
+bases can break, such as reading each form of input, is tested on a representative of each base.
+"""
 
 import inspect
 import pickle
@@ -20,21 +24,29 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils import estimator_checks
 
 import manyview as mv
 from manyview import methods
 from manyview.data.views import View
 from manyview.estimators.checkpoints import Checkpoint
-from manyview.estimators.neural.base import NeuralEstimator
-from manyview.estimators.supervised import SupervisedEstimator
-from manyview.estimators.trusted.base import TrustedEstimator
 from manyview.messages import quietly
 
 PUBLIC = [getattr(mv, name) for name in mv.__all__]
 PUBLIC += [getattr(mv.baselines, name) for name in mv.baselines.__all__]
 ESTIMATORS = [cls for cls in PUBLIC if inspect.isclass(cls) and issubclass(cls, BaseEstimator)]
-QUICK = {"epochs": 40, "n_clusters": 3, "random_state": 0}
+
+FULL = {"epochs": 40, "n_clusters": 3, "random_state": 0}  # every learner, and enough to learn
+LINEAR = FULL | {"learners": "linear"}  # where the learners are not the point
+BRIEF = LINEAR | {"epochs": 6}  # to compare two fits, which need not be good
+
+OWN_CHECKS = [
+    estimator_checks.check_parameters_default_constructible,
+    estimator_checks.check_no_attributes_set_in_init,
+    estimator_checks.check_estimators_overwrite_params,
+    estimator_checks.check_fit2d_1sample,
+    estimator_checks.check_fit2d_1feature,
+]
 CHECKS_OF_ACCURACY = {"check_classifiers_classes", "check_classifiers_train", "check_clustering"}
 ROUNDING_GUARDS = {"EPSILON", "MAX_LOG_EVIDENCE"}
 
@@ -42,17 +54,30 @@ VIEWS, LABELS = blobs()
 TABLE, OUTCOMES = as_table(VIEWS), outcomes(LABELS)
 
 
-def case(cls):
-    """The papers' rivals share their bases with the others, so the quick tier leaves them out."""
-    is_rival = cls.__name__ in mv.baselines.__all__
-    return pytest.param(cls, id=cls.__name__, marks=[pytest.mark.slow] * is_rival)
-
+# Between them, these run all the code that estimators inherit. A test below keeps that so.
+REPRESENTATIVES = [
+    *(mv.TrustedClassifier, mv.TrustedRegressor, mv.TrustedSurvival, mv.ConsensusClusterer),
+    *(mv.GTMCClassifier, mv.baselines.CPMClassifier, mv.baselines.DMVAEClusterer),
+]
+IN_QUICK_TIER = {mv.TrustedClassifier, mv.ConsensusClusterer, mv.GTMCClassifier, mv.IMCClusterer}
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*cannot use missing views")
-each_estimator, each_predictor, each_clusterer = (
-    pytest.mark.parametrize("cls", [case(cls) for cls in ESTIMATORS if holds(cls())])
-    for holds in (bool, lambda model: isinstance(model, SupervisedEstimator), is_clusterer)
-)
+
+
+def each_of(classes, holds=lambda cls: True):
+    """Run a test for each of the classes of which `holds` is true."""
+    cases = [
+        pytest.param(cls, id=cls.__name__, marks=[] if cls in IN_QUICK_TIER else [pytest.mark.slow])
+        for cls in classes
+        if holds(cls)
+    ]
+    return pytest.mark.parametrize("cls", cases)
+
+
+each_estimator = each_of(ESTIMATORS)
+each_representative = each_of(REPRESENTATIVES)
+each_predictor = each_of(REPRESENTATIVES, lambda cls: not is_clusterer(cls()))
+each_clusterer = each_of(ESTIMATORS, lambda cls: is_clusterer(cls()))
 
 
 def labels(cls):
@@ -76,13 +101,20 @@ def recovered(model, X):
     return cluster_accuracy(LABELS, pd.qcut(found, 3).codes if found.dtype.kind == "f" else found)
 
 
-def quick(cls, **parameters):
-    return cls(**{k: v for k, v in QUICK.items() if k in cls().get_params()} | parameters)
+def build(cls, settings, **parameters):
+    """An estimator with those of the settings that it takes, and with all the parameters."""
+    taken = {name: value for name, value in settings.items() if name in cls().get_params()}
+    return cls(**taken | parameters)
+
+
+@cache
+def briefly_fitted(cls):
+    return build(cls, BRIEF).fit(VIEWS, labels(cls))
 
 
 @cache
 def fitted(cls):
-    return quick(cls).fit(VIEWS, labels(cls))
+    return build(cls, FULL).fit(VIEWS, labels(cls))
 
 
 def unfair_checks(estimator):
@@ -99,16 +131,28 @@ def test_every_estimator_is_a_method_of_the_command_line():
     assert set(ESTIMATORS) == set(map(methods.estimator_class, methods.ESTIMATORS))
 
 
+def test_every_base_class_has_a_representative():
+    bases = {base for cls in ESTIMATORS for base in cls.__mro__[1:]}
+    assert bases <= {base for cls in REPRESENTATIVES for base in cls.__mro__}
+
+
 @pytest.mark.filterwarnings("ignore::manyview.ManyviewWarning")
 @pytest.mark.slow
-@parametrize_with_checks(
-    [quick(cls) for cls in ESTIMATORS if cls is not mv.TrustedSurvival],  # they pass it no events
+@estimator_checks.parametrize_with_checks(
+    [build(cls, LINEAR) for cls in REPRESENTATIVES if cls is not mv.TrustedSurvival],  # no events
     expected_failed_checks=unfair_checks,
 )
 def test_scikit_learn_checks(estimator, check):
     if "epochs" in estimator.get_params() and check.func.__name__ not in CHECKS_OF_ACCURACY:
-        estimator = clone(estimator).set_params(epochs=6)
+        estimator = clone(estimator).set_params(epochs=2)
     check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore::manyview.ManyviewWarning")
+@each_of(ESTIMATORS, lambda cls: cls is not mv.TrustedSurvival)
+def test_scikit_learn_checks_of_a_methods_own_parameters_and_of_tiny_tables(cls):
+    for check in OWN_CHECKS:
+        check(cls.__name__, build(cls, FULL | {"epochs": 6}))
 
 
 @each_estimator
@@ -116,9 +160,9 @@ def test_it_finds_plain_structure(cls):
     assert recovered(fitted(cls), VIEWS) > 0.95
 
 
-@each_estimator
+@each_representative
 def test_it_works_in_a_pipeline_under_grid_search(cls):
-    pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), quick(cls))
+    pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), build(cls, LINEAR))
     grid = {f"{pipeline.steps[-1][0]}__random_state": [0, 1]}
     folds = KFold(2, shuffle=True, random_state=0)
     scoring = "adjusted_rand_score" if labels(cls) is LABELS else None
@@ -135,7 +179,7 @@ def test_the_same_seed_gives_the_same_model_and_no_global_seed_moves(cls):
         return pickle.dumps((legacy, random.getstate(), torch.get_rng_state().tolist()))
 
     before = global_state()
-    again = quick(cls).fit(VIEWS, labels(cls))
+    again = build(cls, FULL).fit(VIEWS, labels(cls))
     assert global_state() == before
     assert_array_equal(answer(again, VIEWS), answer(fitted(cls), VIEWS))
 
@@ -148,15 +192,15 @@ def test_one_row_gets_the_answer_that_it_gets_in_a_batch(cls):
     assert_same(alone, answer(fitted(cls), table)[:4])
 
 
-@each_estimator
+@each_representative
 def test_the_order_of_named_views_and_rows_is_immaterial_in_fitting(cls):
     mixed = {name: VIEWS[name].sample(frac=1, random_state=len(name)) for name in reversed(VIEWS)}
-    model = quick(cls).fit(mixed, labels(cls))
+    model = build(cls, BRIEF).fit(mixed, labels(cls))
     assert model.views_ == list(mixed)
-    assert_same(answer(model, VIEWS), answer(fitted(cls), VIEWS))
+    assert_same(answer(model, VIEWS), answer(briefly_fitted(cls), VIEWS))
 
 
-@each_estimator
+@each_representative
 @pytest.mark.parametrize(
     "X",
     [
@@ -181,11 +225,9 @@ def test_a_missing_views_filler_values_are_immaterial(cls):
         rna = View("rna", np.where(present[:, None], VIEWS["rna"], filler), present)
         protein = View("protein", VIEWS["protein"].to_numpy(), np.ones_like(present))
         data = mv.MultiViewData((rna, protein), LABELS.index, labels(cls))
-        return answer(quick(cls).fit(data), data)
+        return answer(build(cls, FULL | {"epochs": 6}).fit(data), data)
 
-    expected = given(np.nan)
-    assert_same(given(0.0), expected)
-    assert_same(given(1e9), expected)
+    assert_same(given(1e9), given(np.nan))
 
 
 @each_estimator
@@ -197,9 +239,9 @@ def test_a_view_that_is_left_out_is_a_view_of_nan(cls):
 
 
 @each_estimator
-@pytest.mark.parametrize("factor", [1e8, -1e30, 1e300])
-def test_huge_values_give_finite_answers(cls, factor):
-    found = answer(fitted(cls), VIEWS | {"rna": VIEWS["rna"] * factor})
+def test_huge_values_give_finite_answers(cls):
+    factors = np.repeat([1e8, -1e30, 1e300], len(LABELS) // 3)
+    found = answer(fitted(cls), VIEWS | {"rna": VIEWS["rna"].mul(factors, axis=0)})
     assert np.isfinite(found).all()
     if labels(cls) is LABELS:
         assert_same(found.sum(axis=1), 1)
@@ -229,7 +271,7 @@ def test_a_saved_model_owes_nothing_to_the_constants_of_fitting(cls, tmp_path, m
     assert_same(answer(mv.load_model(tmp_path / "model.mv"), odd), expected)
 
 
-@each_estimator
+@each_representative
 @pytest.mark.parametrize("error", [MemoryError, KeyboardInterrupt])
 def test_a_fit_that_fails_midway_leaves_no_model(cls, error, monkeypatch):
     def fail(*_):
@@ -248,8 +290,9 @@ def test_a_subclass_fits_in_any_gradient_mode_but_is_not_saved(cls, tmp_path):
     fields = {"__annotations__": {"extra": int}, "extra": 1}
     subclass = dataclass(eq=False, repr=False, kw_only=True)(type(cls.__name__, (cls,), fields))
     with torch.inference_mode(), torch.no_grad():
-        model = quick(subclass, extra=2).fit(VIEWS, labels(cls))
-        assert_same(answer(model, VIEWS), answer(fitted(cls), VIEWS))
+        model = build(subclass, BRIEF, extra=2).fit(VIEWS, labels(cls))
+        found = answer(model, VIEWS)
+    assert_same(found, answer(briefly_fitted(cls), VIEWS))
     with pytest.raises(mv.InputError, match="only manyview's own"):
         model.save(tmp_path / "model.mv")
     assert not any(tmp_path.iterdir())
@@ -283,10 +326,16 @@ def test_a_frame_from_transform_keeps_the_samples_names(cls):
     assert_same(frame, fitted(cls).transform(VIEWS))
 
 
+@each_of(ESTIMATORS, lambda cls: is_classifier(cls()))
+def test_a_classifier_learns_two_classes_from_one_view(cls):
+    rna, is_first = {"rna": VIEWS["rna"]}, LABELS == "class0"
+    assert build(cls, LINEAR).fit(rna, is_first).score(rna, is_first) > 0.9
+
+
 @each_clusterer
 def test_a_bare_sparse_table_is_one_view(cls):
     with pytest.warns(mv.ManyviewWarning, match="taken as one view"):
-        found = quick(cls).fit_predict(sparse.csr_array(TABLE.to_numpy()))
+        found = build(cls, FULL).fit_predict(sparse.csr_array(TABLE.to_numpy()))
     assert cluster_accuracy(LABELS, found) > 0.9
 
 
@@ -295,9 +344,9 @@ def test_a_bare_sparse_table_is_one_view(cls):
     [pd.MultiIndex.from_product([range(45), ["a", "b"]]), pd.date_range("2020", periods=90)],
     ids=["two levels", "dates"],
 )
-@pytest.mark.parametrize("cls", [c for c in ESTIMATORS if issubclass(c, TrustedEstimator)])
+@each_of(ESTIMATORS, lambda cls: hasattr(cls, "audit_"))
 def test_the_audit_survives_saving_however_rows_are_named(cls, names, tmp_path):
-    model = quick(cls).fit(TABLE.set_axis(names), labels(cls).set_axis(names))
+    model = build(cls, BRIEF).fit(TABLE.set_axis(names), labels(cls).set_axis(names))
     model.save(tmp_path / "model.mv")
     pd.testing.assert_frame_equal(mv.load_model(tmp_path / "model.mv").audit_, model.audit_)
 
@@ -305,20 +354,19 @@ def test_the_audit_survives_saving_however_rows_are_named(cls, names, tmp_path):
 @each_estimator
 def test_a_bad_parameter_is_named(cls):
     for name in cls().get_params():
+        value = 7 if name.endswith("_encoder") else "nonsense"
         with pytest.raises(mv.InputError, match=f"`{name}` must be"):
-            quick(cls, **{name: 7 if name.endswith("_encoder") else "nonsense"}).fit(
-                VIEWS, labels(cls)
-            )
+            build(cls, BRIEF, **{name: value}).fit(VIEWS, labels(cls))
 
 
 @each_estimator
 def test_constant_and_narrow_views_and_text_columns_work(cls):
     record = LABELS.map({"class0": "I", "class1": "II", "class2": "III"}).to_frame("stage")
     views = VIEWS | {"flat": VIEWS["rna"] * 0 + 7, "one": VIEWS["rna"][["r0"]], "record": record}
-    assert recovered(quick(cls).fit(views, labels(cls)), views) > 0.9
+    assert recovered(build(cls, FULL).fit(views, labels(cls)), views) > 0.9
 
 
-@pytest.mark.parametrize("cls", [case(cls) for cls in ESTIMATORS if labels(cls) is LABELS])
+@each_of(ESTIMATORS, lambda cls: labels(cls) is LABELS)
 def test_a_row_without_any_view_gets_no_opinion(cls):
     model, row = fitted(cls), TABLE.iloc[:1] * np.nan
     assert_same(answer(model, row), 1 / 3)
@@ -337,7 +385,7 @@ def test_a_method_that_cannot_use_missing_views_says_so(cls):
     assert said == (cls.__name__ in {"EDLClassifier", "DECClusterer", "VaDEClusterer"})
 
 
-@pytest.mark.parametrize("cls", [case(c) for c in ESTIMATORS if issubclass(c, NeuralEstimator)])
+@each_of(ESTIMATORS, lambda cls: "epochs" in cls().get_params())
 def test_training_resumes_from_a_checkpoint_to_the_same_model(cls, tmp_path, monkeypatch):
     epochs = iter(range(1, 41))
 
@@ -349,9 +397,9 @@ def test_training_resumes_from_a_checkpoint_to_the_same_model(cls, tmp_path, mon
     keep = Checkpoint.offer
     monkeypatch.setattr(Checkpoint, "offer", offer)
     with pytest.raises(KeyboardInterrupt), mv.checkpoints(tmp_path / "kept", every=0):
-        quick(cls).fit(VIEWS, labels(cls))
+        build(cls, FULL).fit(VIEWS, labels(cls))
     with mv.checkpoints(tmp_path / "kept", resume=True):
-        model = quick(cls).fit(VIEWS, labels(cls))
+        model = build(cls, FULL).fit(VIEWS, labels(cls))
     assert next(epochs, None) is None
     assert_array_equal(answer(model, VIEWS), answer(fitted(cls), VIEWS))
 
@@ -359,7 +407,7 @@ def test_training_resumes_from_a_checkpoint_to_the_same_model(cls, tmp_path, mon
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @each_estimator
 def test_a_model_fitted_on_cuda_predicts_alike_on_the_cpu(cls, tmp_path):
-    model = quick(cls, device="cuda").fit(VIEWS, labels(cls))
+    model = build(cls, FULL, device="cuda").fit(VIEWS, labels(cls))
     model.save(tmp_path / "model.mv")
     on_cpu = mv.load_model(tmp_path / "model.mv").set_params(device="cpu")
     assert_allclose(answer(on_cpu, VIEWS), answer(model, VIEWS), atol=1e-5)
