@@ -8,8 +8,8 @@ from sklearn.metrics import r2_score
 from torch.testing import assert_close
 
 import manyview as mv
+from manyview.layers.embedding import sharpen, student_t
 from manyview.layers.imc import IMCNetwork, Objective
-from manyview.nn.assignment import sharpen, student_t
 from manyview.nn.batches import Batch
 from manyview.nn.loop import TrainState
 

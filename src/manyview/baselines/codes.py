@@ -34,11 +34,11 @@ class CodeNetwork(Network):
 
     @abstractmethod
     def misfit(self, codes: Tensor, batch: Batch, progress: float) -> Tensor:
-        """(n,) how badly each code explains its row's views, at that share of the fitting."""
+        """Return (n,) how badly each code explains its row's views, at that share of the steps."""
 
     @abstractmethod
     def classify(self, codes: Tensor) -> Tensor:
-        """(n, K) probabilities."""
+        """Return the (n, K) probability of each class."""
 
     def begin_epoch(self, dataset: ViewDataset, state: TrainState) -> None:
         assert dataset.labels is not None
@@ -47,8 +47,10 @@ class CodeNetwork(Network):
     @torch.enable_grad()
     def infer(self, batch: Batch) -> Tensor:
         """Fit the codes of new rows, with the decoders frozen. No row affects another."""
-        codes = nn.Parameter(self.codes.mean(0).repeat(batch.presence.shape[1], 1))
-        steps, rate = int(self.search[0]), float(self.search[1])
+        n_rows = batch.presence.shape[1]
+        codes = nn.Parameter(self.codes.mean(0).repeat(n_rows, 1))
+        steps = int(self.search[0])
+        rate = float(self.search[1])
         optimiser = torch.optim.Adam([codes], eps=1e-3)
         for step in range(steps):
             optimiser.param_groups[0]["lr"] = rate * (1 - step / steps)
@@ -60,7 +62,10 @@ class CodeNetwork(Network):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class CodeClassifier(NeuralClassifier[CodeNetwork]):
-    """Every step moves every code, so batches are large and the number of epochs is fixed."""
+    """The base of classifiers that fit a code to each sample.
+
+    Every step must move every code, so batches are large and the number of epochs is fixed.
+    """
 
     epochs: int | Literal["auto"] = 300
     batch_size: int = 10_000
@@ -68,7 +73,7 @@ class CodeClassifier(NeuralClassifier[CodeNetwork]):
 
     @torch.inference_mode(False)
     def predict_proba(self, X: Any, *, batches: Any = None) -> Array:
-        """(n, K) shares that rank the classes. They are not calibrated."""
+        """Return (n, K) shares that rank `classes_` for each sample. They are not calibrated."""
         X = self._in_batches(X, batches)
         chunks = []
         for network, batch, _ in self._run(self._conform(X)):

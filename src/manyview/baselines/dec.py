@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-import torch
 from torch import Generator, Tensor
 from torch.nn import functional as F
 
 from manyview.estimators.neural.clusterer import NeuralClusterer
-from manyview.layers.embedding import EmbeddingNetwork
-from manyview.nn.assignment import sharpen, student_t
+from manyview.layers.embedding import EmbeddingNetwork, sharpen, student_t
 from manyview.nn.batches import Batch, ViewDataset
-from manyview.nn.layers import decoders, encoders
+from manyview.nn.layers import decoders, dropout_mask, encoders
 from manyview.nn.loop import TrainState
 
-CORRUPTION = 0.2
+CORRUPTION = 0.2  # the share of the autoencoder's inputs that are set to zero
 
 
 class DECNetwork(EmbeddingNetwork):
+    """An autoencoder of the joined views, whose encoder is then trained on its own assignments."""
+
     def __init__(
         self,
         width: int,
@@ -31,7 +31,7 @@ class DECNetwork(EmbeddingNetwork):
         self.pretraining = pretraining
         self.encoder = encoders([width], sizes, generator)
         self.decoder = decoders(sizes[::-1], [width], generator)
-        self.target: Tensor | None
+        self.target: Tensor | None  # p for every training row, once pretraining is over
         self.register_buffer("target", None, persistent=False)
 
     def embed(self, batch: Batch) -> Tensor:
@@ -48,30 +48,56 @@ class DECNetwork(EmbeddingNetwork):
         self.target = None
 
     def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
-        error = divergence = self.centres.new_zeros(())
+        zero = self.centres.new_zeros(())
         if self.target is None:
             x = batch.joined().views[0]
-            kept = torch.rand(x.shape, generator=state.generator, device=x.device) >= CORRUPTION
-            error = F.mse_loss(self.decoder(self.encoder([x * kept / (1 - CORRUPTION)]))[0], x)
-        else:
-            target = self.target[batch.rows]
-            divergence = F.kl_div(self.log_membership(batch), target, reduction="batchmean")
-        return {"reconstruction": error, "clustering": divergence}
+            corrupted = x * dropout_mask(x, CORRUPTION, state.generator) / (1 - CORRUPTION)
+            rebuilt = self.decoder(self.encoder([corrupted]))[0]
+            return {"reconstruction": F.mse_loss(rebuilt, x), "clustering": zero}
+        target = self.target[batch.rows]
+        divergence = F.kl_div(self.log_membership(batch), target, reduction="batchmean")
+        return {"reconstruction": zero, "clustering": divergence}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class DECClusterer(NeuralClusterer[DECNetwork]):
-    """A denoising autoencoder, then k-means, then KL(p ‖ q) alone, with the decoder dropped.
+    """Deep embedded clustering (DEC): cluster in an embedding trained on its own assignments.
 
-    DEC is a method for one view, so it takes the views side by side. It cannot use missing views:
-    it warns, and fills them in. The autoencoder is trained whole, not a layer at a time. The
-    printed sizes are `hidden=(500, 500, 2000)`.
+    A denoising autoencoder is trained first, and k-means places centres in its embedding. The
+    decoder is then dropped, and training minimises KL(p ‖ q), where q assigns samples to the
+    centres by Student's t, and p is q sharpened.
+
+    Paper: Xie, Girshick and Farhadi (2016), "Unsupervised deep embedding for clustering analysis".
+
+    Departures from the paper: DEC is a method for one view, so the views are joined. It cannot use
+    missing views: it warns, and training means stand in for them. The autoencoder is trained whole,
+    not a layer at a time. The printed sizes are `hidden=(500, 500, 2000)`.
+
+    Args:
+        n_clusters: how many clusters to find; `auto` lets `ConsensusClusterer` choose.
+        views: how the columns of one table divide into views: a list of widths, or a dict from
+            each view's name to its width or its columns. Not needed for a dict of tables, or for
+            columns named `view:feature`.
+        hidden: the encoder's layer sizes; the decoder mirrors them.
+        latent_dim: the size of the embedding.
+        pretraining: the share of the epochs that train the autoencoder.
+        scaling: `balanced` gives each view equal weight in at most 64 principal components;
+            `standard`, `minmax` and `none` keep the features.
+        epochs: passes over the data; `auto` takes about 25 √rows steps.
+        batch_size: the most rows in one step.
+        learning_rate: the step size of Adam.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        random_state: the seed, for a fit that can be repeated.
+        verbose: whether to show a progress bar on a terminal.
 
     Examples:
         >>> from sklearn.datasets import make_blobs
-        >>> X, _ = make_blobs(90, n_features=8, random_state=0)
-        >>> sorted(set(DECClusterer(3, views=[4, 4], random_state=0).fit_predict(X).tolist()))
-        [0, 1, 2]
+        >>> from sklearn.metrics import adjusted_rand_score
+        >>> from manyview.baselines import DECClusterer
+        >>> X, truth = make_blobs(90, n_features=8, random_state=0)
+        >>> model = DECClusterer(3, views=[4, 4], epochs=30, random_state=0)
+        >>> adjusted_rand_score(truth, model.fit_predict(X)) > 0.9
+        True
     """
 
     allows_missing_views: ClassVar[bool] = False

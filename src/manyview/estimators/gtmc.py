@@ -15,25 +15,33 @@ MAX_ROWS_AN_EPOCH = 250_000  # which keeps any fit to minutes
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class GTMCClassifier(EvidentialClassifier):
-    """Trusted multi-view classification with hierarchical opinion aggregation (GTMC-HOA).
+    """GTMC-HOA: classify from several views, and say how uncertain and how conflicting they are.
 
-    Each view is split into what it has in common with the others and what is specific to it.
-    The two opinions are fused within the view; the views then attend to each other's evidence
-    and are fused in turn. Training minimises L_H1 + L_H2 + δ L_com + η L_spe, Eq. 17 of
-    "Generalized Trusted Multi-view Classification Framework with Hierarchical Opinion
-    Aggregation".
+    Each view is split into what it has in common with the others and what is specific to it. The
+    two opinions are fused within the view; the views then attend to each other's evidence and are
+    fused in turn. Training minimises Eq. 17 of the paper,
 
-    Departures from the paper: views may be missing; an unfamiliar view is discounted; features
-    are z-scored; weight decay is stronger; training that ends in a spike of the loss goes back to
-    its best epoch; and the attention and the averaging of losses follow the authors' program.
-    Their own setting is `scaling="minmax", discount_unfamiliar=False, weight_decay=1e-5,
-    epochs=500`.
+        L_H1 + L_H2 + δ L_com + η L_spe,
+
+    where L_H1 and L_H2 are the classification and conflict losses within and between views, L_com
+    makes the common features alike across views and telling of the class, and L_spe keeps the
+    specific features apart from them.
+
+    Paper: Shi et al. (2024), "Generalized trusted multi-view classification framework with
+    hierarchical opinion aggregation", arXiv:2411.03713.
+
+    Departures from the paper: views may be missing; an unfamiliar view is discounted; features are
+    z-scored; weight decay is stronger; training that ends in a spike of the loss goes back to its
+    best epoch; and the attention and the averaging of losses follow the authors' program. Their own
+    setting is `scaling="minmax", discount_unfamiliar=False, weight_decay=1e-5, epochs=500`.
 
     Args:
-        views: how the columns of one table divide into views.
+        views: how the columns of one table divide into views: a list of widths, or a dict from
+            each view's name to its width or its columns. Not needed for a dict of tables, or for
+            columns named `view:feature`.
         latent_dim: l, the size of the common and specific features.
-        intra_view: False is the ablation v1, which takes each view's evidence from its specific
-            features alone and drops L_H1.
+        intra_view: whether to fuse each view's two opinions. False is the ablation v1, which takes
+            each view's evidence from its specific features alone and drops L_H1.
         attention: `released`, as in the authors' program; `printed`, as in Eq. 7 to 10; or None,
             the ablation v2.
         gamma: γ, the weight of conflict.
@@ -43,14 +51,19 @@ class GTMCClassifier(EvidentialClassifier):
         discount_unfamiliar: whether a view unlike any training row counts as missing. The model
             then stores up to 1,000 training rows.
         epochs: passes over the data; `auto` takes about 50 √rows steps, and at most about 25,000.
-        device: `auto`, `cpu` or `cuda`.
+        batch_size: the most rows in one step.
+        learning_rate: the step size of Adam.
+        weight_decay: the L2 penalty on the weights.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        random_state: the seed, for a fit that can be repeated.
         verbose: whether to show a progress bar on a terminal.
 
     Examples:
         >>> from sklearn.datasets import load_iris
+        >>> from manyview import GTMCClassifier
         >>> X, y = load_iris(return_X_y=True)
-        >>> model = GTMCClassifier(views={"sepal": 2, "petal": 2}, random_state=0).fit(X, y)
-        >>> result = model.assess([[5.0, 3.5, 1.4, 0.2], [900.0, 900.0, 1.4, 0.2]])
+        >>> model = GTMCClassifier(views={"sepal": 2, "petal": 2}, epochs=60, random_state=0)
+        >>> result = model.fit(X, y).assess([[5.0, 3.5, 1.4, 0.2], [900.0, 900.0, 1.4, 0.2]])
         >>> result.prediction.tolist(), result.suspect_view.tolist()
         ([0, 0], ['', 'sepal'])
     """

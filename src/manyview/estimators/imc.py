@@ -25,7 +25,7 @@ MAX_ROWS_AN_EPOCH = 10_000
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class IMCClusterer(NeuralClusterer[IMCNetwork]):
-    """Information-based multi-view clustering (IMC).
+    """Information-based multi-view clustering (IMC): cluster in one embedding of all the views.
 
     Each view is encoded to a Gaussian code, the codes are fused into one embedding z, and every
     view is decoded from z. Training minimises
@@ -34,6 +34,8 @@ class IMCClusterer(NeuralClusterer[IMCNetwork]):
 
     which is minus Eq. 14 of the paper. q assigns z to learnt centres by Student's t, and p is q
     sharpened. A sample's cluster is its most probable one under q.
+
+    Paper: Huang, Yang and Cai (2023), "Generalized information-theoretic multi-view clustering".
 
     Departures from the paper: views are balanced, the networks are small, the clustering term
     waits for a pretraining phase, and views are hidden at random in training. Views may be
@@ -44,7 +46,9 @@ class IMCClusterer(NeuralClusterer[IMCNetwork]):
 
     Args:
         n_clusters: how many clusters to find; `auto` lets `ConsensusClusterer` choose.
-        views: how the columns of one table divide into views.
+        views: how the columns of one table divide into views: a list of widths, or a dict from
+            each view's name to its width or its columns. Not needed for a dict of tables, or for
+            columns named `view:feature`.
         hidden: the encoders' layer sizes; the decoders mirror them.
         latent_dim: the size of each view's code, and of the embedding.
         reconstruction: the weight of each view's mean squared error.
@@ -59,17 +63,21 @@ class IMCClusterer(NeuralClusterer[IMCNetwork]):
         scaling: `balanced` gives each view equal weight in at most 64 principal components;
             `standard`, `minmax` and `none` keep the features.
         epochs: passes over the data; `auto` takes about 25 √rows steps, and at most about 2,500.
+        batch_size: the most rows in one step.
+        learning_rate: the step size of Adam.
         learning_rate_decay: multiplies the learning rate after every ten epochs.
-        device: `auto`, `cpu` or `cuda`.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        random_state: the seed, for a fit that can be repeated.
         verbose: whether to show a progress bar on a terminal.
 
     Examples:
-        >>> import numpy as np
         >>> from sklearn.datasets import make_blobs
-        >>> X, _ = make_blobs(90, n_features=8, random_state=0)
-        >>> model = IMCClusterer(3, views=[4, 4], random_state=0).fit(X)
-        >>> np.bincount(model.labels_).tolist()
-        [30, 30, 30]
+        >>> from sklearn.metrics import adjusted_rand_score
+        >>> from manyview import IMCClusterer
+        >>> X, truth = make_blobs(90, n_features=8, random_state=0)
+        >>> model = IMCClusterer(3, views=[4, 4], epochs=60, random_state=0)
+        >>> adjusted_rand_score(truth, model.fit_predict(X)) > 0.9
+        True
     """
 
     _rules: ClassVar[dict[str, Rule]] = {

@@ -9,10 +9,10 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn import functional as F
 
-from manyview.nn.layers import uniform
+from manyview.nn.layers import dropout_mask, uniform
 
-EPSILON = 1e-6
-DROPOUT = 0.1
+EPSILON = 1e-6  # so that affinities of zero give equal weights
+DROPOUT = 0.1  # as in the authors' program
 
 
 def attention_weights(affinity: Tensor, presence: Tensor) -> Tensor:
@@ -22,12 +22,12 @@ def attention_weights(affinity: Tensor, presence: Tensor) -> Tensor:
 
 
 def mix(weights: Tensor, values: Tensor) -> Tensor:
-    """(V, V, n) weights applied to (V, n, K) values."""
+    """Apply (V, V, n) weights to (V, n, K) values."""
     return (weights[..., None] * values).sum(1)
 
 
 class PrintedAttention(nn.Module):
-    """Eq. 7 to 10: V × V maps mix the views, and a ReLU scores them.
+    """Attention as printed in Eq. 7 to 10: V × V maps mix the views, and a ReLU scores them.
 
     The maps start as the identity. The paper does not keep the result from going below zero,
     as evidence must not, so it is clipped there.
@@ -35,20 +35,27 @@ class PrintedAttention(nn.Module):
 
     def __init__(self, n_views: int) -> None:
         super().__init__()
-        self.query, self.key, self.value = (nn.Parameter(torch.eye(n_views)) for _ in range(3))
+        self.query = nn.Parameter(torch.eye(n_views))
+        self.key = nn.Parameter(torch.eye(n_views))
+        self.value = nn.Parameter(torch.eye(n_views))
 
     def forward(
         self, features: Tensor, evidence: Tensor, presence: Tensor, generator: Generator | None
     ) -> Tensor:
-        features, evidence = presence[..., None] * features, presence[..., None] * evidence
-        queries, keys = (torch.tensordot(w, features, 1) for w in (self.query, self.key))
+        features = presence[..., None] * features
+        evidence = presence[..., None] * evidence
+        queries = torch.tensordot(self.query, features, 1)
+        keys = torch.tensordot(self.key, features, 1)
         scores = _Scores.apply(queries, keys) / features.shape[-1] ** 0.5
         weights = attention_weights(scores.relu(), presence)
         return mix(weights, torch.tensordot(self.value, evidence, 1)).relu()
 
 
 class ReleasedAttention(nn.Module):
-    """The authors' program: maps of features and of classes, softplus, dropout and a residual."""
+    """Attention as in the authors' program.
+
+    It maps features and classes, not views, and has softplus, dropout and a residual connection.
+    """
 
     def __init__(self, latent_dim: int, n_classes: int, generator: Generator) -> None:
         super().__init__()
@@ -59,13 +66,13 @@ class ReleasedAttention(nn.Module):
     def forward(
         self, features: Tensor, evidence: Tensor, presence: Tensor, generator: Generator | None
     ) -> Tensor:
-        """Dropout draws from `generator`, and is off without one."""
+        """Return the attended evidence. Dropout draws from `generator`, and is off without one."""
         queries = torch.linalg.multi_dot([features.flatten(0, 1), self.query, self.key.T])
         scores = _Scores.apply(queries.view_as(features), features) / features.shape[-1] ** 0.5
         weights = attention_weights(F.softplus(scores), presence)
         if generator is not None:
-            kept = torch.rand(weights.shape, generator=generator, device=weights.device) >= DROPOUT
-            weights = weights * (kept / (1 - DROPOUT))
+            mask = dropout_mask(weights, DROPOUT, generator)
+            weights = weights * (mask / (1 - DROPOUT))
         return F.softplus(evidence + mix(weights, evidence @ self.value))
 
 
@@ -77,7 +84,8 @@ class _Scores(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, queries: Tensor, keys: Tensor) -> Tensor:
-        queries, keys = queries.transpose(0, 1), keys.transpose(0, 1)
+        queries = queries.transpose(0, 1)
+        keys = keys.transpose(0, 1)
         ctx.save_for_backward(queries, keys)
         return (queries @ keys.mT).permute(1, 2, 0).contiguous()
 

@@ -15,7 +15,7 @@ from manyview.nn.batches import Batch
 from manyview.nn.layers import FromViews, Linear, StackedLinear
 from manyview.nn.loop import TrainState
 from manyview.opinions.conflict import conflict_loss
-from manyview.opinions.fusion import presence_mean
+from manyview.opinions.fusion import presence_mean, with_fused_presence
 from manyview.opinions.losses import annealed_kl_weight, dirichlet_loss
 
 Attention: TypeAlias = Literal["released", "printed"] | None
@@ -36,6 +36,8 @@ class Pass:
 
 
 class GTMCNetwork(EvidentialNetwork):
+    """The network of GTMC-HOA. `GTMCClassifier` describes the arguments."""
+
     def __init__(
         self,
         widths: Sequence[int],
@@ -51,7 +53,10 @@ class GTMCNetwork(EvidentialNetwork):
     ) -> None:
         super().__init__()
         n_views = len(widths)
-        self.intra_view, self.gamma, self.delta, self.eta = intra_view, gamma, delta, eta
+        self.intra_view = intra_view
+        self.gamma = gamma
+        self.delta = delta
+        self.eta = eta
         self.map_views = FromViews(widths, latent_dim, generator)  # φ
         self.extract_specific = FromViews(widths, latent_dim, generator)  # H_sie
         self.extract_common = Linear(latent_dim, latent_dim, generator)  # H_cse
@@ -75,9 +80,9 @@ class GTMCNetwork(EvidentialNetwork):
         common_evidence = F.softplus(self.common_heads(common))
         common_evidence = common_evidence.unflatten(1, (len(mapped), -1)).transpose(0, 1)
         specific_evidence = F.softplus(self.specific_heads(specific))
-        local = (
-            specific_evidence.lerp(common_evidence, 0.5) if self.intra_view else specific_evidence
-        )
+        local = specific_evidence
+        if self.intra_view:
+            local = specific_evidence.lerp(common_evidence, 0.5)
         attended = local
         if self.attention is not None:
             attended = self.attention(common + specific, local, batch.presence, generator)
@@ -91,7 +96,7 @@ class GTMCNetwork(EvidentialNetwork):
         return Evidence(result.local, result.overall)
 
     def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
-        """Eq. 17. A mean over views runs over the views that each row has."""
+        """Return the terms of Eq. 17. A mean over views runs over the views that each row has."""
         assert batch.labels is not None
         result = self(batch, state.generator if self.training else None)
         share = batch.presence / batch.presence.sum()  # (V, n) weights of such a mean
@@ -104,58 +109,64 @@ class GTMCNetwork(EvidentialNetwork):
     def _opinion_losses(
         self, result: Pass, batch: Batch, share: Tensor, kl_weight: float
     ) -> dict[str, Tensor]:
-        """L_H1 and L_H2 (Eq. 14 to 16), each as a classification term and a conflict term."""
+        """Return L_H1 and L_H2 (Eq. 14 to 16), each as a term for classes and one for conflict."""
         assert batch.labels is not None
-        presence, n_views, counts = batch.presence, len(share), batch.presence.sum(0)
+        n_views, n_rows = share.shape
+        # All the opinions are scored in one call, which is faster than a call for each kind.
         compared = torch.cat([result.attended, result.common_evidence, result.specific_evidence])
         stack = torch.cat([result.overall[None], compared, result.local])
         losses = dirichlet_loss(stack, batch.labels, kl_weight)
         conflicts = conflict_loss(compared, self.pairs)
 
-        inter = F.pad(presence, (0, 0, 1, 0), value=1.0)  # the overall opinion is always there
-        intra = share * self.intra_view
-        both_present = self.pairs[:-n_views, :n_views].abs() @ presence == 2
-        weights = {
-            "inter_view": inter / inter.sum(),
-            "intra_view": (intra / 3).repeat(3, 1),
-            "inter_conflict": both_present
-            * (2 * self.gamma / len(counts))
-            / (counts - 1).clamp_min(1),
-            "intra_conflict": self.gamma * intra,
+        inter_presence = with_fused_presence(batch.presence)
+        intra_share = share if self.intra_view else torch.zeros_like(share)
+        both_present = self.pairs[:-n_views, :n_views].abs() @ batch.presence == 2
+        n_other_views = (batch.presence.sum(0) - 1).clamp_min(1)
+        weights = {  # in the order of the rows of `losses`, and then of `conflicts`
+            "inter_view": inter_presence / inter_presence.sum(),
+            "intra_view": (intra_share / 3).repeat(3, 1),
+            "inter_conflict": both_present * (2 * self.gamma / n_rows) / n_other_views,
+            "intra_conflict": self.gamma * intra_share,
         }
         sums = torch.linalg.vecdot(torch.cat([losses, conflicts]), torch.cat([*weights.values()]))
         terms = sums.split([len(rows) for rows in weights.values()])
         return {name: term.sum() for name, term in zip(weights, terms, strict=True)}
 
     def _common_losses(self, mapped: Tensor, labels: Tensor, share: Tensor) -> dict[str, Tensor]:
-        """L_adv and L_cml (Eq. 1 and 2): which view each c^i came from, and which class it has."""
+        """Return L_adv and L_cml (Eq. 1 and 2), on telling the view and the class of each c^i."""
+        n_views = len(share)
+        n_classes = len(self.common_classifier.bias)
         # Both heads are linear like H_cse, so they fold into it and no c^i need be formed.
-        heads, cse = (self.discriminator, self.common_classifier), self.extract_common
-        weight = torch.cat([head.weight for head in heads])
-        bias = torch.addmv(torch.cat([head.bias for head in heads]), weight, cse.bias)
-        logits = torch.addmm(bias[:, None], weight @ cse.weight, mapped.flatten(0, 1).T)
-        views, classes = logits.unflatten(1, share.shape).split(
-            [len(share), len(bias) - len(share)]
-        )
+        heads = self.discriminator, self.common_classifier
+        head_weight = torch.cat([head.weight for head in heads])
+        head_bias = torch.cat([head.bias for head in heads])
+        bias = torch.addmv(head_bias, head_weight, self.extract_common.bias)
+        weight = head_weight @ self.extract_common.weight
+        logits = torch.addmm(bias[:, None], weight, mapped.flatten(0, 1).T)
+        logits = logits.unflatten(1, share.shape)  # (V + K, V, n)
+        view_logits, class_logits = logits.split([n_views, n_classes])
 
-        log_right = views.log_softmax(0).diagonal().T
-        at_label = classes.gather(0, labels.expand(1, *share.shape))[0]
-        entropy = (share * (F.softplus(classes).sum(0) - at_label)).sum() / len(classes)
+        log_right = view_logits.log_softmax(0).diagonal().T  # (V, n) log p of the true view
+        at_label = class_logits.gather(0, labels.expand(1, *share.shape))[0]
+        cross_entropy = (share * (F.softplus(class_logits).sum(0) - at_label)).sum() / n_classes
         return {
             "adversarial": self.delta * (share * log_right).sum().exp(),
-            "common": self.delta * entropy,
+            "common": self.delta * cross_entropy,
         }
 
 
 def _conflict_pairs(n_views: int) -> Tensor:
-    """Among attended, common and specific opinions: every two views, then each view's two parts."""
+    """Return the pairs whose conflict is penalised, among the 3 V compared opinions.
+
+    They are the attended opinions of every two views, then each view's common and specific ones.
+    """
     attended, common, specific = torch.eye(3 * n_views).split(n_views)
     first, second = torch.triu_indices(n_views, n_views, 1)
     return torch.cat([attended[first] - attended[second], common - specific])
 
 
 def overlap(specific: Tensor, common: Tensor, share: Tensor) -> Tensor:
-    """Eq. 4: the mean of (s_j^i · c_k)² over views and all pairs of rows.
+    """Return Eq. 4: the mean of (s_j^i · c_k)² over views and all pairs of rows.
 
     It equals ⟨S CᵀC, S⟩. `multi_dot` takes the cheaper way to that product: through a matrix of
     l by l, or of rows by rows when l is large.

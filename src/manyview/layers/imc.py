@@ -7,14 +7,13 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn import functional as F
 
-from manyview.layers.embedding import EmbeddingNetwork
-from manyview.nn.assignment import sharpen, student_t
+from manyview.layers.embedding import EmbeddingNetwork, sharpen, student_t
 from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.gaussian import Gaussian, jensen_shannon
-from manyview.nn.layers import Linear, decoders, encoders, squared_errors
+from manyview.nn.layers import Linear, decoders, dropout_mask, encoders, squared_errors
 from manyview.nn.loop import TrainState
 
-CRITIC_SIZE = 128
+CRITIC_SIZE = 128  # hidden units of the network that estimates the information shift
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,8 @@ class Objective:
 
 
 class IMCNetwork(EmbeddingNetwork):
+    """The network of IMC. `IMCClusterer` describes the arguments."""
+
     def __init__(
         self,
         widths: Sequence[int],
@@ -53,31 +54,33 @@ class IMCNetwork(EmbeddingNetwork):
         self.guide: Tensor | None = None  # memberships from elsewhere, to make that target from
 
     def embed(self, batch: Batch) -> Tensor:
-        """(n, l) the mean of z, from the means of the views' codes."""
+        """Return the (n, l) mean of z, from the means of the views' codes."""
         codes = Gaussian.from_output(self.encoders(batch.views)).mean
         return Gaussian.from_output(self.fusion(_side_by_side(codes, batch.presence))).mean
 
     def begin_epoch(self, dataset: ViewDataset, state: TrainState) -> None:
         if not self.objective.gamma or state.progress <= self.objective.pretraining:
             return
-        if self.guide is not None:
+        if self.guide is None:
+            embedding = self.embed_all(dataset)
             if self.target is None:
-                self.target = sharpen(self.guide)
-                self.centres.copy_(F.normalize(self.target, p=1, dim=0).T @ self.embed_all(dataset))
-            return
-        embedding = self.embed_all(dataset)
-        if self.target is None:
-            self.place_centres(embedding, state.generator)
-        self.target = sharpen(student_t(embedding, self.centres).exp())
+                self.place_centres(embedding, state.generator)
+            self.target = sharpen(student_t(embedding, self.centres).exp())
+        elif self.target is None:  # the guide's target is set once, and never refreshed
+            self.target = sharpen(self.guide)
+            member_weights = F.normalize(self.target, p=1, dim=0)
+            self.centres.copy_(member_weights.T @ self.embed_all(dataset))
 
     def end_training(self, dataset: ViewDataset, generator: Generator) -> None:
         if self.target is None:  # γ = 0: k-means on the finished embedding
             super().end_training(dataset, generator)
-        self.target = self.guide = None
+        self.target = None
+        self.guide = None
 
     def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
-        """Minus Eq. 14, with one sample. A missing view is neither encoded nor reconstructed."""
-        weights, generator = self.objective, state.generator
+        """Return minus Eq. 14, from one draw. A missing view is neither encoded nor decoded."""
+        weights = self.objective
+        generator = state.generator
         posteriors = Gaussian.from_output(self.encoders(batch.views))
         shown = drop_views(batch.presence, weights.view_dropout, generator)
         codes = _side_by_side(posteriors.sample(generator), shown)
@@ -103,13 +106,11 @@ def drop_views(presence: Tensor, share: float, generator: Generator) -> Tensor:
     """Hide each view with probability `share`, but never all the views of a row."""
     if not share:
         return presence
-    kept = presence * (
-        torch.rand(presence.shape, generator=generator, device=presence.device) >= share
-    )
-    return torch.where(kept.any(0), kept, presence)
+    remaining = presence * dropout_mask(presence, share, generator)
+    return torch.where(remaining.any(0), remaining, presence)
 
 
 def _side_by_side(codes: Tensor, presence: Tensor) -> Tensor:
-    """(V, n, l) codes as (n, V l). Those that a row has are scaled up to stand in for the rest."""
+    """Join (V, n, l) codes into (n, V l), scaling up those present to stand in for the rest."""
     weights = presence * len(presence) / presence.sum(0).clamp_min(1)
     return (weights[..., None] * codes).transpose(0, 1).flatten(1)

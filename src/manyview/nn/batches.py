@@ -33,12 +33,12 @@ class Batch:
     labels: Tensor | None = None
 
     def joined(self) -> "Batch":
-        """The views side by side, as one."""
+        """Return the batch with its views side by side, as one view."""
         views = [torch.cat(list(self.views), dim=1)]
         return Batch(views, self.presence.amax(0, keepdim=True), self.rows, self.labels)
 
     def hot_deck(self) -> list[Tensor]:
-        """The views, with each missing one copied from the last row that has it, cyclically.
+        """Return the views, with each missing one copied from the last row that has it, cyclically.
 
         A loss that looks across rows, as batch normalisation does, then meets no filler value.
         """
@@ -49,7 +49,10 @@ class Batch:
 
 
 class ViewDataset:
-    """The training rows, held on the device. A view on disk or a wide sparse one is not."""
+    """The training rows, from which batches are taken.
+
+    A view is held on the device. One that is on disk, or wide and sparse, is read for each batch.
+    """
 
     def __init__(
         self,
@@ -59,10 +62,12 @@ class ViewDataset:
         labels: Array | None = None,
     ) -> None:
         self.device = device
-        self.widths = [p(v.take(slice(1))).shape[1] for v, p in zip(views, prepare, strict=True)]
-        self._readers = [
-            self._reader(*each) for each in zip(views, prepare, self.widths, strict=True)
-        ]
+        self.widths: list[int] = []
+        self._readers: list[Callable[[Tensor], Tensor]] = []
+        for view, prepare_view in zip(views, prepare, strict=True):
+            width = prepare_view(view.take(slice(1))).shape[1]
+            self.widths.append(width)
+            self._readers.append(self._reader(view, prepare_view, width))
         self._presence = self._tensor(np.stack([view.present for view in views]))
         self.labels = None if labels is None else torch.tensor(labels, device=device).long()
 
@@ -75,17 +80,21 @@ class ViewDataset:
         return Batch(views, self._presence.index_select(1, rows), rows, labels)
 
     def in_order(self) -> Iterator[Batch]:
+        """Return all the rows in their own order, in batches that fit in memory."""
         rows = torch.arange(len(self), device=self.device)
         return (self[rows[chunk]] for chunk in row_chunks(len(self), sum(self.widths)))
 
     def fingerprint(self) -> str:
+        """Return a hash of the rows, by which a checkpoint recognises its data."""
         digest = hashlib.sha256()
         for batch in self.in_order():
             for tensor in (*batch.views, batch.presence, batch.labels):
-                digest.update(b"" if tensor is None else tensor.cpu().numpy().tobytes())
+                if tensor is not None:
+                    digest.update(tensor.cpu().numpy().tobytes())
         return digest.hexdigest()
 
     def _reader(self, view: View, prepare: Prepare, width: int) -> Callable[[Tensor], Tensor]:
+        """Return a function from positions to those rows of the view, prepared."""
         is_wide = not isinstance(view.values, np.ndarray) and width > MAX_DENSE_WIDTH
         if is_wide or is_on_disk(view.values):
             return lambda rows: self._tensor(prepare(view.take(rows.cpu().numpy())))

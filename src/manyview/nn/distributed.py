@@ -4,11 +4,14 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import torch
 from torch import Generator, Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
+
+if TYPE_CHECKING:
+    from manyview.nn.loop import Network
 
 T = TypeVar("T")
 
@@ -22,30 +25,31 @@ class ProcessGroup:
 
     @classmethod
     def current(cls) -> Self:
-        """The default process group, if one was started; else this process alone."""
+        """Return the default process group, if one was started; else this process alone."""
         if distributed.is_available() and distributed.is_initialized():
             return cls(distributed.get_rank(), distributed.get_world_size())
         return cls()
 
-    def synchronise(self, network: nn.Module) -> Callable[..., dict[str, Tensor]]:
-        """The network's loss, with gradients that are averaged over the group."""
-        loss = _Loss(network)
+    def synchronise(self, network: "Network") -> Callable[..., dict[str, Tensor]]:
+        """Return the network's `loss`, with gradients that are averaged over the group."""
+        loss = _LossAsForward(network)
         if self.size == 1:
             return loss.forward
         return DistributedDataParallel(loss, find_unused_parameters=True)
 
     def portion(self, rows: Tensor) -> Tensor:
-        """This process's rows of a batch. One that is too small to split is run by all."""
+        """Return this process's rows of a batch. One that is too small to split is run by all."""
         return rows if len(rows) < 2 * self.size else rows[self.rank :: self.size]
 
-    def own_generator(self, shared: Generator) -> Generator:
-        """A source of noise for this process, which leaves `shared` in step with the others'."""
+    def local_generator(self, shared: Generator) -> Generator:
+        """Return a generator for this process alone, and keep `shared` in step with the others."""
         if self.size == 1:
             return shared
         seed = torch.randint(2**62, (), generator=shared, device=shared.device)
         return Generator(shared.device).manual_seed(int(seed) + self.rank)
 
     def mean(self, values: Tensor) -> Tensor:
+        """Average the values over the processes."""
         if self.size > 1:
             distributed.all_reduce(values)
         return values / self.size
@@ -57,7 +61,7 @@ class ProcessGroup:
                 distributed.broadcast(tensor, 0)
 
     def ask_first(self, question: Callable[[], T]) -> T:
-        """What the first process gets from `question`, which the others do not call."""
+        """Call `question` in the first process alone, and return its answer in all of them."""
         answer: list[Any] = [question() if self.rank == 0 else None]
         if self.size > 1:
             distributed.broadcast_object_list(answer)
@@ -81,10 +85,10 @@ def launched_group() -> Iterator[ProcessGroup]:
         distributed.destroy_process_group()
 
 
-class _Loss(nn.Module):
-    """DistributedDataParallel watches `forward` alone."""
+class _LossAsForward(nn.Module):
+    """Runs a network's `loss` as `forward`, the one method that DistributedDataParallel watches."""
 
-    def __init__(self, network: Any) -> None:
+    def __init__(self, network: "Network") -> None:
         super().__init__()
         self.network = network
 

@@ -20,6 +20,7 @@ class Gaussian:
 
     @classmethod
     def from_output(cls, output: Tensor) -> Self:
+        """Read the first half of a layer's output as means, and the rest as log variances."""
         mean, log_variance = output.chunk(2, dim=-1)
         return cls(mean, log_variance + LOG_VARIANCE_START)
 
@@ -27,16 +28,17 @@ class Gaussian:
         return type(self)(self.mean[index], self.log_variance[index])
 
     def sample(self, generator: Generator) -> Tensor:
-        """μ + σ ε, through which gradients pass."""
+        """Draw μ + σ ε, through which gradients pass."""
         noise = torch.empty_like(self.mean, memory_format=torch.contiguous_format)
-        return self.mean.addcmul((self.log_variance / 2).exp(), noise.normal_(generator=generator))
+        noise.normal_(generator=generator)
+        return self.mean.addcmul((self.log_variance / 2).exp(), noise)
 
     def rate(self) -> Tensor:
-        """KL(self ‖ N(0, I))."""
+        """Return KL(self ‖ N(0, I))."""
         return (self.mean.square() + self.log_variance.expm1() - self.log_variance).sum(-1) / 2
 
     def divergence(self, other: Self) -> Tensor:
-        """KL(self ‖ other), which is the rate in the units of `other`."""
+        """Return KL(self ‖ other), which is the rate in the units of `other`."""
         shift = (self.mean - other.mean) * (-other.log_variance / 2).exp()
         return Gaussian(shift, self.log_variance - other.log_variance).rate()
 
@@ -44,12 +46,12 @@ class Gaussian:
 def jensen_shannon(
     critic: Callable[[Tensor, Tensor], Tensor], first: Tensor, second: Tensor
 ) -> Tensor:
-    """(..., n) terms of I_JS = E_paired[-softplus(-T)] - E_shuffled[softplus(T)], for a critic T.
+    """Estimate the mutual information of two (..., n, l) codes (Hjelm et al., 2019).
 
-    It estimates mutual information (Hjelm et al., 2019). The (..., n, l) rows are in random order,
-    so a shift by one shuffles them.
+    Returns:
+        (..., n) terms of I_JS = E_paired[-softplus(-T)] - E_shuffled[softplus(T)], for a critic T.
     """
-    paired, shuffled = critic(
-        torch.stack([first, first.roll(1, -2)]), second.expand(2, *second.shape)
-    )
+    # The rows are in random order, so a shift by one shuffles them.
+    firsts = torch.stack([first, first.roll(1, -2)])
+    paired, shuffled = critic(firsts, second.expand(2, *second.shape))
     return -(F.softplus(-paired) + F.softplus(shuffled))

@@ -8,13 +8,13 @@ from torch import Generator, Tensor, nn
 
 
 def uniform(*shape: int, fan_in: int, generator: Generator) -> nn.Parameter:
-    """Weights drawn as `torch.nn.Linear` draws them."""
+    """Draw weights as `torch.nn.Linear` draws them."""
     bound = fan_in**-0.5
     return nn.Parameter(torch.empty(shape).uniform_(-bound, bound, generator=generator))
 
 
 class Linear(nn.Module):
-    """(..., d_in) to (..., d_out)."""
+    """A linear layer: (..., d_in) to (..., d_out)."""
 
     def __init__(self, d_in: int, d_out: int, generator: Generator) -> None:
         super().__init__()
@@ -56,27 +56,30 @@ class ToViews(nn.Module):
         self.layers = nn.ModuleList(Linear(d_in, width, generator) for width in widths)
 
     def forward(self, stacked: Tensor) -> list[Tensor]:
-        each = zip(self.layers, stacked.expand(len(self.layers), -1, -1), strict=True)
-        return [layer(x) for layer, x in each]
+        inputs = stacked.expand(len(self.layers), -1, -1)
+        return [layer(x) for layer, x in zip(self.layers, inputs, strict=True)]
 
 
 class StackedBatchNorm(nn.BatchNorm1d):
     """Batch normalisation of (V, n, d), for each view by itself. It is made with V × d features."""
 
     def forward(self, x: Tensor) -> Tensor:
-        rows, learn = x.transpose(0, 1).flatten(1), self.training and x.shape[1] > 1
-        statistics = self.running_mean, self.running_var
-        normal = nn.functional.batch_norm(rows, *statistics, self.weight, self.bias, learn)
-        return normal.unflatten(1, (len(x), -1)).transpose(0, 1)
+        rows = x.transpose(0, 1).flatten(1)  # (n, V d)
+        learns = self.training and len(rows) > 1  # a single row has no variance
+        normalised = nn.functional.batch_norm(
+            rows, self.running_mean, self.running_var, self.weight, self.bias, learns
+        )
+        return normalised.unflatten(1, (len(x), -1)).transpose(0, 1)
 
 
 def encoders(
     widths: Sequence[int], sizes: Sequence[int], generator: Generator, batch_norm: bool = False
 ) -> nn.Sequential:
-    """A ReLU network for each view: V tensors (n, width) to (V, n, sizes[-1])."""
+    """Make a ReLU network for each view: V tensors (n, width) to (V, n, sizes[-1])."""
     layers: list[nn.Module] = [FromViews(widths, sizes[0], generator)]
     for d_in, d_out in pairwise(sizes):
-        layers += [StackedBatchNorm(len(widths) * d_in)] if batch_norm else []
+        if batch_norm:
+            layers.append(StackedBatchNorm(len(widths) * d_in))
         layers += [nn.ReLU(), StackedLinear(len(widths), d_in, d_out, generator)]
     return nn.Sequential(*layers)
 
@@ -84,15 +87,25 @@ def encoders(
 def decoders(
     sizes: Sequence[int], widths: Sequence[int], generator: Generator, batch_norm: bool = False
 ) -> nn.Sequential:
-    """A ReLU network for each view: (n, sizes[0]) or (V, n, sizes[0]) to V tensors (n, width)."""
+    """Make a ReLU network for each view: ([V,] n, sizes[0]) to V tensors (n, width)."""
     layers: list[nn.Module] = []
     for d_in, d_out in pairwise(sizes):
-        layers += [StackedLinear(len(widths), d_in, d_out, generator)]
-        layers += [StackedBatchNorm(len(widths) * d_out), nn.ReLU()] if batch_norm else [nn.ReLU()]
+        layers.append(StackedLinear(len(widths), d_in, d_out, generator))
+        if batch_norm:
+            layers.append(StackedBatchNorm(len(widths) * d_out))
+        layers.append(nn.ReLU())
     return nn.Sequential(*layers, ToViews(sizes[-1], widths, generator))
 
 
 def squared_errors(decoded: Sequence[Tensor], views: Sequence[Tensor]) -> Tensor:
-    """(V, n) the mean squared error of each view in each row."""
-    each = zip(decoded, views, strict=True)
-    return torch.stack([nn.functional.mse_loss(*pair, reduction="none").mean(1) for pair in each])
+    """Return the (V, n) mean squared error of each view in each row."""
+    errors = [
+        nn.functional.mse_loss(rebuilt, view, reduction="none").mean(1)
+        for rebuilt, view in zip(decoded, views, strict=True)
+    ]
+    return torch.stack(errors)
+
+
+def dropout_mask(like: Tensor, rate: float, generator: Generator) -> Tensor:
+    """Draw a mask of the shape of `like`, in which a cell is False with probability `rate`."""
+    return torch.rand(like.shape, generator=generator, device=like.device) >= rate

@@ -4,7 +4,6 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Literal
 
 import torch
@@ -13,11 +12,12 @@ from torch import Generator, Tensor, nn
 from manyview.messages import TrainingError, progress, warn
 from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.distributed import ProcessGroup
+from manyview.nn.rollback import Rollback
 from manyview.nn.snapshot import Checkpointer, History, Snapshot
-from manyview.nn.spikes import Rollback
 
 ALONE = ProcessGroup()
-DEAD_WEIGHT, STEPS_A_SWEEP = 1e-20, 100
+DEAD_WEIGHT = 1e-20  # a weight below this is set to zero
+STEPS_A_SWEEP = 100  # between two searches for such weights
 DIVERGED = 100  # times the first epoch's loss: far beyond what a term that starts late adds
 
 
@@ -36,11 +36,11 @@ class TrainState:
 
 
 class Network(nn.Module, ABC):
-    """What the loop trains."""
+    """A module with a loss, which `train` minimises."""
 
     @abstractmethod
     def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
-        """Named terms, already weighted. Their sum is minimised."""
+        """Return the named terms of the loss, already weighted. Their sum is minimised."""
 
     def begin_epoch(self, dataset: ViewDataset, state: TrainState) -> None:
         """Refresh whatever depends on all the rows. Keep it in buffers, which checkpoints hold."""
@@ -78,12 +78,19 @@ class Schedule:
     roll_back: bool = False
 
     def rate(self, epochs_done: float, n_epochs: int) -> float:
+        """Return the learning rate after so many epochs, which may be a fraction."""
         rate = self.learning_rate * self.decay ** (epochs_done // 10)
-        rate *= self.drop[1] if epochs_done >= self.drop[0] * n_epochs else 1
-        return rate * (1 - epochs_done / n_epochs) if self.anneal else rate
+        drop_share, drop_factor = self.drop
+        if epochs_done >= drop_share * n_epochs:
+            rate *= drop_factor
+        if self.anneal:
+            rate *= 1 - epochs_done / n_epochs
+        return rate
 
     def rows_an_epoch(self, n_rows: int) -> int:
-        return min(n_rows, self.max_rows) if self.max_rows and self.epochs == "auto" else n_rows
+        if self.max_rows and self.epochs == "auto":
+            return min(n_rows, self.max_rows)
+        return n_rows
 
     def n_batches(self, n_rows: int) -> int:
         return math.ceil(n_rows / self.batch_size)
@@ -103,40 +110,57 @@ def train(
     group: ProcessGroup = ALONE,
     checkpointer: Checkpointer | None = None,
 ) -> History:
-    """Train in place. Returns each loss term's mean in each epoch, and `total`."""
+    """Train a network in place, and return each epoch's mean of each loss term and of `total`."""
     network.to(dataset.device).train()
     generator = Generator(dataset.device).manual_seed(seed)
-    optimiser, loss = make_optimiser(network, schedule), group.synchronise(network)
+    optimiser = make_optimiser(network, schedule)
+    loss = group.synchronise(network)
     n_rows = schedule.rows_an_epoch(len(dataset))
-    n_epochs, n_batches = schedule.n_epochs(n_rows), schedule.n_batches(n_rows)
+    n_epochs = schedule.n_epochs(n_rows)
+    n_batches = schedule.n_batches(n_rows)
     history: History = {}
     rollback = Rollback(n_epochs // 2 if schedule.roll_back else n_epochs)
-    if checkpointer and (snapshot := group.ask_first(checkpointer.last)):
+
+    def run_epoch(state: TrainState) -> dict[str, float]:
+        """Take one step for each batch, and return the mean of each term."""
+        order = torch.randperm(len(dataset), generator=generator, device=dataset.device)[:n_rows]
+        state = replace(state, generator=group.local_generator(generator))
+        sums = None
+        # Batches of equal size, so that the last is never a single row.
+        for b, rows in enumerate(order.tensor_split(n_batches)):
+            optimiser.param_groups[0]["lr"] = schedule.rate(state.epoch + b / n_batches, n_epochs)
+            names, terms = step(loss, optimiser, dataset[group.portion(rows)], state)
+            sums = terms if sums is None else sums.add_(terms)
+            steps_done = state.epoch * n_batches + b + 1
+            if steps_done % STEPS_A_SWEEP == 0:
+                _zero_dead_weights(optimiser)
+        assert sums is not None
+        means = group.mean(sums) / n_batches
+        return dict(zip(names, means.tolist(), strict=True))
+
+    def take_snapshot() -> Snapshot:
+        return Snapshot.take(network, optimiser, generator, history, rollback.best_weights)
+
+    snapshot = group.ask_first(checkpointer.last) if checkpointer else None
+    if snapshot:
         snapshot.restore(network, optimiser, generator)
-        history, rollback.kept = snapshot.history, snapshot.best or {}
-    epochs = range(len(history.get("total", ())), n_epochs)
-    for epoch in progress(epochs, "Training", verbose and group.rank == 0):
+        history = snapshot.history
+        rollback.best_weights = snapshot.best or {}
+
+    epochs_left = range(len(history.get("total", ())), n_epochs)
+    for epoch in progress(epochs_left, "Training", verbose and group.rank == 0):
         state = TrainState((epoch + 1) / n_epochs, generator, epoch)
         with torch.no_grad():
             network.begin_epoch(dataset, state)
         group.follow_first(network)
         rollback.begin_epoch(network, epoch)
-        # Batches of equal size, so that the last is never a single row.
-        order = torch.randperm(len(dataset), generator=generator, device=dataset.device)[:n_rows]
-        state, sums = replace(state, generator=group.own_generator(generator)), None
-        for b, rows in enumerate(order.tensor_split(n_batches)):
-            optimiser.param_groups[0]["lr"] = schedule.rate(epoch + b / n_batches, n_epochs)
-            names, terms = step(loss, optimiser, dataset[group.portion(rows)], state)
-            sums = terms if sums is None else sums.add_(terms)
-            if (epoch * n_batches + b + 1) % STEPS_A_SWEEP == 0:
-                _zero_dead_weights(optimiser)
-        assert sums is not None
-        _record(history, names, (group.mean(sums) / n_batches).tolist())
+        _record(history, run_epoch(state))
         rollback.end_epoch(history["total"])
         if checkpointer and group.rank == 0:
-            take = partial(Snapshot.take, network, optimiser, generator, history, rollback.kept)
-            checkpointer.offer(take)
-    _warn_if_diverged(history["total"][0], rollback.end_training(network, history["total"]))
+            checkpointer.offer(take_snapshot)
+
+    last_loss = rollback.end_training(network, history["total"])
+    _warn_if_diverged(history["total"][0], last_loss)
     with torch.no_grad():
         network.eval().end_training(dataset, generator)
     group.follow_first(network)
@@ -144,7 +168,8 @@ def train(
 
 
 def make_optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
-    return (torch.optim.AdamW if schedule.anneal else torch.optim.Adam)(
+    adam = torch.optim.AdamW if schedule.anneal else torch.optim.Adam
+    return adam(
         network.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
     )
 
@@ -155,7 +180,10 @@ def step(
     batch: Batch,
     state: TrainState,
 ) -> tuple[list[str], Tensor]:
-    """One update. The terms stay on the device, so that the host need not wait for them."""
+    """Update the weights once, and return the names and the values of the loss terms.
+
+    The values stay on the device, so that the host need not wait for them.
+    """
     optimiser.zero_grad()
     terms = loss(batch, state)
     values = torch.stack(list(terms.values()))
@@ -177,8 +205,10 @@ def _zero_dead_weights(optimiser: torch.optim.Optimizer) -> None:
         state["exp_avg"].mul_(is_alive)
 
 
-def _record(history: History, names: list[str], values: list[float]) -> None:
-    for name, value in zip([*names, "total"], [*values, sum(values)], strict=True):
+def _record(history: History, terms: dict[str, float]) -> None:
+    """Add an epoch's terms and their total to the history. Stop if one is not finite."""
+    with_total = terms | {"total": sum(terms.values())}
+    for name, value in with_total.items():
         history.setdefault(name, []).append(value)
         if not math.isfinite(value):
             raise TrainingError(
@@ -191,5 +221,6 @@ def _warn_if_diverged(first_loss: float, last_loss: float) -> None:
     if last_loss > DIVERGED * max(abs(first_loss), 1):
         warn(
             f"Training diverged: the loss rose from {first_loss:.3g} to {last_loss:.3g}. Do "
-            "not use this model, and fit again with a lower `learning_rate`."
+            "not use this model, and fit again with a lower `learning_rate`.",
+            topic="diverged",
         )

@@ -2,21 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, TypeAlias
+from typing import Protocol, Self, TypeAlias
 
 import torch
 from torch import Generator, Tensor, nn
+from torch.optim import Optimizer
 
 History: TypeAlias = dict[str, list[float]]
 
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """Attributes:
-    tensors: the network's parameters and buffers, also those that a model file leaves out.
-    moments: the optimiser's state for each parameter.
-    history: the losses so far, which also say how many epochs are done.
-    best: the weights that a `Rollback` has kept.
+    """The state of training between two epochs.
+
+    Attributes:
+        tensors: the network's parameters and buffers, also those that a model file leaves out.
+        moments: the optimiser's state for each parameter.
+        history: the losses so far, which also say how many epochs are done.
+        best: the weights that a `Rollback` has kept.
     """
 
     tensors: dict[str, Tensor]
@@ -29,7 +32,7 @@ class Snapshot:
     def take(
         cls,
         network: nn.Module,
-        optimiser: Any,
+        optimiser: Optimizer,
         generator: Generator,
         history: History,
         best: dict[str, Tensor],
@@ -39,7 +42,7 @@ class Snapshot:
         return cls(_on_cpu(tensors), moments, generator.get_state(), history, _on_cpu(best))
 
     @torch.no_grad()
-    def restore(self, network: nn.Module, optimiser: Any, generator: Generator) -> None:
+    def restore(self, network: nn.Module, optimiser: Optimizer, generator: Generator) -> None:
         parameters = dict(network.named_parameters())
         for name, tensor in self.tensors.items():
             if name in parameters:
@@ -55,10 +58,10 @@ class Checkpointer(Protocol):
     """Where snapshots go."""
 
     def last(self) -> Snapshot | None:
-        """The snapshot from which to go on, if any."""
+        """Return the snapshot from which to go on, if any."""
 
     def offer(self, take: Callable[[], Snapshot]) -> None:
-        """An epoch has ended. Keep a snapshot, if it is time for one."""
+        """Keep a snapshot of the epoch that has just ended, if it is time for one."""
 
 
 def _on_cpu(tensors: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -27,9 +27,10 @@ def thread_limit(count: int) -> Iterator[None]:
 
 
 def in_threads(tasks: Sequence[Callable[[], T]]) -> list[T]:
-    """The tasks' results. Side by side they keep the cores busier than each could alone."""
+    """Run the tasks side by side, which keeps the cores busier, and return their results."""
     threads = torch.get_num_threads()
-    if (workers := min(threads, len(tasks), MAX_WORKERS)) < 2:
+    workers = min(threads, len(tasks), MAX_WORKERS)
+    if workers < 2:
         return [task() for task in tasks]
     with thread_limit(threads // workers), ThreadPoolExecutor(workers) as pool:
         contexts = [copy_context() for _ in tasks]

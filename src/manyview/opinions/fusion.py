@@ -2,12 +2,13 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-MAX_LOG_EVIDENCE = 40.0
+MAX_LOG_EVIDENCE = 40.0  # far below the 88 at which float32 overflows
 
 
 def presence_mean(values: Tensor, presence: Tensor) -> Tensor:
-    """The mean of (V, n, d) values over the views, weighted by their (V, n) presence.
+    """Average (V, n, d) values over the views, weighted by their (V, n) presence.
 
     Where the presences sum to less than one, the mean fades towards zero with them.
     On evidence, this is the "conflictive aggregation" of Xu et al. (2024).
@@ -16,8 +17,13 @@ def presence_mean(values: Tensor, presence: Tensor) -> Tensor:
     return (weights[..., None] * values).sum(0)
 
 
+def with_fused_presence(presence: Tensor) -> Tensor:
+    """Return (1 + V, n): a row of ones for the fusion of the views, then their own presence."""
+    return F.pad(presence, (0, 0, 1, 0), value=1.0)
+
+
 def dempster(evidence: Tensor, presence: Tensor) -> Tensor:
-    """Dempster's rule on (V, n, K) evidence: e_k = K (Π_v (1 + e_k^v / K) - 1)."""
+    """Fuse (V, n, K) evidence by Dempster's rule: e_k = K (Π_v (1 + e_k^v / K) - 1)."""
     n_classes = evidence.shape[-1]
     log_product = torch.log1p(presence[..., None] * evidence / n_classes).sum(0)
     # Many sure views would overflow. Only the ratios matter by then, so they are what is kept.

@@ -8,19 +8,22 @@ a short polynomial in 1 / α gives to better than 1e-6.
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy import special
 from torch import Tensor
 
-DEGREE = 5
+Floats: TypeAlias = NDArray[np.float64]
+
+DEGREE = 5  # of the interpolating polynomials
 HALF_LOG_2PI_E = math.log(2 * math.pi * math.e) / 2
 
 
 def dirichlet_loss(evidence: Tensor, labels: Tensor, kl_weight: float) -> Tensor:
-    """E[-log p_y] + λ KL(Dir(α̃) ‖ Dir(1)) for each opinion, where α = evidence + 1.
+    """Return E[-log p_y] + λ KL(Dir(α̃) ‖ Dir(1)) for each opinion, where α = evidence + 1.
 
     α̃ is α with the true class set to 1, so that only misleading evidence is penalised.
 
@@ -36,12 +39,14 @@ def dirichlet_loss(evidence: Tensor, labels: Tensor, kl_weight: float) -> Tensor
 
 
 def annealed_kl_weight(progress: float) -> float:
-    """λ, which rises to 1 over the first tenth of training: epoch / 50 of the usual 500."""
+    """Return λ, which rises to 1 over the first tenth of training: epoch / 50 of the usual 500."""
     return min(1.0, 10 * progress)
 
 
 class _DirichletLoss(torch.autograd.Function):
-    """With S̃ = Σ α̃ and H(a) the entropy of Gamma(a, 1):
+    """The Dirichlet loss and its gradient in closed form.
+
+    With S̃ = Σ α̃ and H(a) the entropy of Gamma(a, 1):
 
     KL = H(S̃) - Σ H(α̃_k) + (K - 1) ψ(S̃) - log Γ(K), and
     ∂KL/∂α_k = (α_k - 1) ψ'(α_k) - (S̃ - K) ψ'(S̃) for every class but the true one.
@@ -55,11 +60,11 @@ class _DirichletLoss(torch.autograd.Function):
         alpha_true = alpha.gather(-1, true)
         misleading_sum = alpha.scatter_(-1, true, 1.0).sum(-1, keepdim=True)
         totals = torch.stack([misleading_sum + alpha_true - 1, alpha_true, misleading_sum])
-        inverse, inverse_totals = alpha.reciprocal_(), totals.reciprocal()
+        inverse = alpha.reciprocal_()
+        inverse_totals = totals.reciprocal()
 
-        psi_strength, psi_true, psi_misleading = _horner(_DIGAMMA, inverse_totals).add_(
-            totals.log()
-        )
+        digammas = _horner(_DIGAMMA, inverse_totals).add_(totals.log())
+        psi_strength, psi_true, psi_misleading = digammas
         kl = _gamma_entropy(inverse_totals[2]) - _gamma_entropy(inverse).sum(-1, keepdim=True)
         kl.add_(psi_misleading, alpha=n_classes - 1).sub_(math.lgamma(n_classes))
         ctx.save_for_backward(inverse, inverse_totals, misleading_sum, true)
@@ -69,20 +74,21 @@ class _DirichletLoss(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
         inverse, inverse_totals, misleading_sum, true = ctx.saved_tensors
-        upstream, excess = upstream[..., None], misleading_sum - inverse.shape[-1]
+        upstream = upstream[..., None]
+        excess = misleading_sum - inverse.shape[-1]
         at_strength, at_true, at_misleading = _horner(_TRIGAMMA, inverse_totals).mul_(upstream)
         shared = at_strength.addcmul(excess, at_misleading, value=-ctx.kl_weight)
         gradient = _horner(_KL_SLOPE, inverse).mul_(ctx.kl_weight * upstream).add_(shared)
         return gradient.scatter_(-1, true, at_strength - at_true), None, None
 
 
-def _interpolate(function: Callable[[Any], Any]) -> tuple[float, ...]:
-    """Coefficients, highest power first, of a polynomial in 1 / α that follows `function(α)`."""
+def _interpolate(function: Callable[[Floats], Floats]) -> tuple[float, ...]:
+    """Fit a polynomial in 1 / α to `function(α)`. Its coefficients come highest power first."""
     fitted = np.polynomial.Chebyshev.interpolate(lambda r: function(1 / r), DEGREE, [0, 1])
     return tuple(fitted.convert(kind=np.polynomial.Polynomial).coef[::-1].tolist())
 
 
-def _entropy_remainder(a: Any) -> Any:
+def _entropy_remainder(a: Floats) -> Floats:
     return a + special.gammaln(a) + (1 - a) * special.digamma(a) - np.log(a) / 2 - HALF_LOG_2PI_E
 
 
@@ -98,6 +104,7 @@ def _constants(values: tuple[float, ...], dtype: torch.dtype, device: torch.devi
 
 
 def _horner(coefficients: tuple[float, ...], x: Tensor) -> Tensor:
+    """Evaluate a polynomial at `x` by Horner's rule."""
     constants = _constants(coefficients, x.dtype, x.device)
     total = torch.add(constants[1], x, alpha=coefficients[0])
     for constant in constants[2:]:
@@ -106,5 +113,5 @@ def _horner(coefficients: tuple[float, ...], x: Tensor) -> Tensor:
 
 
 def _gamma_entropy(inverse: Tensor) -> Tensor:
-    """α + log Γ(α) + (1 - α) ψ(α) = ½ log(2πeα) - 1/(3α) - ..., from 1 / α."""
+    """Return α + log Γ(α) + (1 - α) ψ(α) = ½ log(2πeα) - 1/(3α) - ..., from 1 / α."""
     return _horner(_ENTROPY, inverse).sub_(inverse.log(), alpha=0.5)
