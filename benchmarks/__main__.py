@@ -1,16 +1,33 @@
 """python -m benchmarks NAME..., from the root of a clone. All work runs on one thread."""
 
+import argparse
 import os
-import sys
+from collections.abc import Sequence
 from importlib import import_module
 
-os.environ.update(
-    dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
-)
+OF_SPEED = ("startup", "steps", "reading", "cells", "rows", "speed", "disk")
+OF_QUALITY = ("classifier", "ablation", "outcomes", "review", "clusterer", "attention", "causes")
+NAMES = OF_SPEED + OF_QUALITY
 
-for name in sys.argv[1:]:
-    for title, rows in import_module(f"benchmarks.{name}").tables():
-        print(f"\n## {title}\n")
-        for number, row in enumerate(rows):
-            lines = [row, ["---"] * len(row)] * (number == 0) + [row.values()]
-            print(*(f"| {' | '.join(map(str, line))} |" for line in lines), sep="\n", flush=True)
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Print each named benchmark's tables as Markdown, row by row."""
+    from benchmarks.size import Size  # which loads NumPy, and so must follow the limit on threads
+
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="+", choices=NAMES, metavar="NAME", help=", ".join(NAMES))
+    parser.add_argument("--tiny", action="store_true", help="only show that the scripts run")
+    options = parser.parse_args(arguments)
+    for name in options.names:
+        for title, rows in import_module(f"benchmarks.{name}").tables(Size(options.tiny)):
+            print(f"\n## {title}\n")
+            for number, row in enumerate(rows):
+                header = [row, ["---"] * len(row)] if number == 0 else []
+                for cells in [*header, row.values()]:
+                    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+if __name__ == "__main__":
+    for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ[variable] = "1"
+    main()

@@ -6,27 +6,28 @@ import numpy as np
 import torch
 
 import manyview as mv
-from benchmarks.measure import SEEDS, Tables, percent
+from benchmarks.measure import Tables, percent
+from benchmarks.size import Size
 from benchmarks.splits import SETS, split
 from manyview.engine.learners import LEARNERS
 
 NEVER = torch.tensor(-50.0)  # the log of a weight that switches a term off
 
 
-def tables() -> Tables:
-    trials = [trial(name, seed) for name in SETS for seed in SEEDS[:1]]
+def tables(size: Size) -> Tables:
+    trials = [trial(name, 0, size) for name in size.cases(SETS)]
     rows = [{"without": part} | percent(each[part] for each in trials) for part in trials[0]]
     yield "Ablation", rows
 
 
-def trial(name: str, seed: int) -> dict[str, dict[str, float]]:
+def trial(name: str, seed: int, size: Size) -> dict[str, dict[str, float]]:
     """A learner is left out of a new fit. Any other part is switched off in the fitted model."""
-    train, tests = split(name, seed)
+    train, tests = split(name, seed, size)
 
     def accuracy(model: mv.TrustedClassifier) -> dict[str, float]:
         return {state: model.score(rows) for state, rows in tests.items()}
 
-    model = mv.TrustedClassifier(random_state=seed).fit(train)
+    model = size.model(mv.TrustedClassifier(random_state=seed)).fit(train)
     found, meta, fusion = (
         {"nothing": accuracy(model)},
         model.meta_learner_,
@@ -42,7 +43,7 @@ def trial(name: str, seed: int) -> dict[str, dict[str, float]]:
     model.meta_learner_ = meta
     model.familiarity_ = [replace(each, usual=np.inf) for each in model.familiarity_]
     found["familiarity"] = accuracy(model)
-    for learner in ("no learner", *LEARNERS):
+    for learner in size.cases(("no learner", *LEARNERS)):
         rest = [other for other in LEARNERS if other != learner]
         refitted = mv.TrustedClassifier(learners=rest, random_state=seed).fit(train)
         found[f"{learner}, and all the others on every view"] = accuracy(refitted)

@@ -3,19 +3,22 @@
 from itertools import product
 
 import manyview as mv
-from benchmarks.measure import SEEDS, Tables, percent
+from benchmarks.measure import Tables, percent
+from benchmarks.size import Size
 from benchmarks.splits import split
 
 SETS = ("cub", "scene15", "pie")
 
 
-def tables() -> Tables:
-    yield "Attention", ({"set": n} | percent(trial(n, s) for s in SEEDS) for n in SETS)
+def tables(size: Size) -> Tables:
+    trials = {name: [trial(name, seed, size) for seed in size.seeds] for name in size.cases(SETS)}
+    yield "Attention", [{"set": name} | percent(figures) for name, figures in trials.items()]
 
 
-def trial(name: str, seed: int) -> dict[str, float]:
-    (train, tests), found = split(name, seed), {}
+def trial(name: str, seed: int, size: Size) -> dict[str, float]:
+    (train, tests), found = split(name, seed, size), {}
     for scaling, form in product(("standard", "minmax"), ("released", "printed")):
-        model = mv.GTMCClassifier(scaling=scaling, attention=form, random_state=seed).fit(train)
+        model = mv.GTMCClassifier(scaling=scaling, attention=form, random_state=seed)
+        size.model(model).fit(train)
         found[f"{scaling}, {form}"] = model.score(tests["clean"], tests["clean"].y)
     return found

@@ -12,8 +12,8 @@ from sklearn.cluster import KMeans
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier
 
-import manyview as mv
-from benchmarks.measure import SEEDS, Row, Tables, means
+from benchmarks.measure import Row, Tables, means
+from benchmarks.size import Size
 from benchmarks.splits import split
 from manyview.analysis import corruptions
 from manyview.analysis.agreement import agreement
@@ -42,41 +42,41 @@ CLUSTERERS = [("imc", {}), ("imc", {"reconstruction": 150}), ("mib", {})]
 NOISE, PIXELS, WINDOW = 0.5, 240, 6  # the digits' pixel view counts the ink in windows of 2 × 3
 
 
-def tables() -> Tables:
-    yield "Classifiers", classifiers()
-    yield "Clusterers on digits with 50% noise", noisy_digits()
+def tables(size: Size) -> Tables:
+    yield "Classifiers", classifiers(size)
+    yield "Clusterers on digits with 50% noise", noisy_digits(size)
 
 
-def classifiers() -> Iterator[Row]:
+def classifiers(size: Size) -> Iterator[Row]:
     for method, name, change in CHANGES:
         spec = gtmc.SPECS[method].where_taken(**change)
-        found = means(classifier(spec, name, seed) for seed in SEEDS)
+        found = means(classifier(spec, name, seed, size) for seed in size.seeds)
         yield {"method": spec.title, "set": name, "change": change or ""} | found
-    found = means(neighbours("scene15", seed) for seed in SEEDS)
+    found = means(neighbours("scene15", seed, size) for seed in size.seeds)
     yield {"method": "three neighbours", "set": "scene15", "change": "balanced views"} | found
 
 
-def parts(name: str, seed: int) -> tuple[MultiViewData, MultiViewData]:
-    train = split(name, seed)[0]
+def parts(name: str, seed: int, size: Size) -> tuple[MultiViewData, MultiViewData]:
+    train = split(name, seed, size)[0]
     held = draw_folds(train, 5, np.random.default_rng(seed)) == 0
     return train.take(~held), train.take(held)
 
 
-def classifier(spec: MethodSpec, name: str, seed: int) -> dict[str, float]:
-    train, held = parts(name, seed)
-    model, dead, leap = spec.build(train, seed).fit(train), np.nan, np.nan
+def classifier(spec: MethodSpec, name: str, seed: int, size: Size) -> dict[str, float]:
+    train, held = parts(name, seed, size)
+    model, dead, leap = size.model(spec.build(train, seed)).fit(train), np.nan, np.nan
     if spec.method == "gtmc":
         network, batch, _ = next(model._run(model._conform(train)))
         dead = 100 * float((network(batch).specific.amax(1) == 0).double().mean())
-        losses = np.array(model.history_["total"][WARM_UP:])
+        losses = np.array(model.history_["total"][0 if size.is_tiny else WARM_UP :])
         leap = (losses / np.minimum.accumulate(losses)).max()
     accuracies = (100 * model.score(rows, rows.y) for rows in (train, held))
     return dict(zip(FIGURES, [*accuracies, dead, leap], strict=True))
 
 
-def neighbours(name: str, seed: int) -> dict[str, float]:
+def neighbours(name: str, seed: int, size: Size) -> dict[str, float]:
     """DUA-Nets' own vote, on principal components in place of its codes."""
-    train, held = parts(name, seed)
+    train, held = parts(name, seed, size)
     chains = [balanced(view, np.random.default_rng(seed), unit="row") for view in train.views]
     x, new = (
         np.hstack([f(v) for f, v in zip(chains, d.views, strict=True)]) for d in (train, held)
@@ -85,13 +85,13 @@ def neighbours(name: str, seed: int) -> dict[str, float]:
     return dict.fromkeys(FIGURES, np.nan) | {"held out": 100 * model.score(new, held.y)}
 
 
-def noisy_digits() -> Iterator[Row]:
-    data = mv.datasets.load("digits")
+def noisy_digits(size: Size) -> Iterator[Row]:
+    data = size.load("digits")
     for corrupt in (in_features, in_pixels):
-        noisy = {seed: corrupt(data, seed) for seed in SEEDS}
+        noisy = {seed: corrupt(data, seed) for seed in size.seeds}
         for method, change in CLUSTERERS:
             spec = imc.SPECS[method].where_taken(**change)
-            found = means(clusterer(spec, each, seed) for seed, each in noisy.items())
+            found = means(clusterer(spec, each, seed, size) for seed, each in noisy.items())
             yield {
                 "noise in": corrupt.__doc__,
                 "method": spec.title,
@@ -119,8 +119,8 @@ def in_pixels(data: MultiViewData, seed: int) -> MultiViewData:
     return replace(data, views=tuple(views))
 
 
-def clusterer(spec: MethodSpec, data: MultiViewData, seed: int) -> dict[str, float]:
-    model = spec.build(data, seed).fit(data)
+def clusterer(spec: MethodSpec, data: MultiViewData, seed: int, size: Size) -> dict[str, float]:
+    model = size.model(spec.build(data, seed)).fit(data)
     nats = model.history_["regularisation"][-1] if spec.method == "imc" else np.nan
     rng = np.random.default_rng(seed)
     rows = np.hstack([balanced(view, rng, unit="row")(view) for view in data.views])

@@ -10,17 +10,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from benchmarks.measure import Row, Tables, apart, peak_gb, timed
+from benchmarks.measure import Row, Tables, peak_gb, timed
+from benchmarks.size import Size
 from manyview.cli.app import app
 
 N_CELLS, N_GENES, N_PROTEINS, N_TYPES, BLOCK = 20_000, 20_000, 30, 8, 500
 
 
-def tables() -> Tables:
+def tables(size: Size) -> Tables:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "cells.h5mu")
-        share = apart(write, path)
-        rows = (apart(run, command, path) for command in ("fit", "cluster"))
+        share = size.apart(write, path, size.count(N_CELLS), size.count(N_GENES))
+        rows = (size.apart(run, command, path) for command in ("fit", "cluster"))
         yield f"A sparse file, with {share:.0%} of its counts above zero", rows
 
 
@@ -37,15 +38,15 @@ def run(command: str, path: Path) -> Row:
     }
 
 
-def write(path: Path) -> float:
+def write(path: Path, n_cells: int, n_genes: int) -> float:
     import anndata
     import mudata
 
     rng = np.random.default_rng(0)
-    types = rng.integers(N_TYPES, size=N_CELLS)
-    marked = rng.random((N_TYPES, N_GENES)) < 0.02
-    rates = rng.lognormal(-3.8, 1.5, N_GENES) * (1 + 3 * marked)
-    blocks = (rng.poisson(rates[block]) for block in np.split(types, N_CELLS // BLOCK))
+    types = rng.integers(N_TYPES, size=n_cells)
+    marked = rng.random((N_TYPES, n_genes)) < 0.02
+    rates = rng.lognormal(-3.8, 1.5, n_genes) * (1 + 3 * marked)
+    blocks = (rng.poisson(rates[block]) for block in np.split(types, range(BLOCK, n_cells, BLOCK)))
     rna = sparse.vstack([sparse.csr_matrix(block, dtype=np.float32) for block in blocks])
     protein = rng.normal(rng.normal(0, 0.5, (N_TYPES, N_PROTEINS))[types])
     parts = {"rna": anndata.AnnData(rna), "protein": anndata.AnnData(protein)}
@@ -55,4 +56,4 @@ def write(path: Path) -> float:
         cells = mudata.MuData(parts)
         cells.obs["type"] = pd.Categorical([f"type {k}" for k in types])
         cells.write(path)
-    return rna.nnz / N_CELLS / N_GENES
+    return rna.nnz / n_cells / n_genes

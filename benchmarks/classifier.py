@@ -4,7 +4,8 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import manyview as mv
-from benchmarks.measure import SEEDS, Row, Tables, by_set, percent
+from benchmarks.measure import Row, Tables, by_set, percent
+from benchmarks.size import Size
 from benchmarks.splits import SETS, split, with_noise_view
 from manyview.analysis import corruptions
 from manyview.analysis.adapter import ClassifierAdapter
@@ -15,8 +16,8 @@ from manyview.data.views import MultiViewData
 Figures = dict[str, float]
 
 
-def tables() -> Tables:
-    trials = {name: [trial(name, seed) for seed in SEEDS] for name in SETS}
+def tables(size: Size) -> Tables:
+    trials = {name: [trial(name, seed, size) for seed in size.seeds] for name in size.cases(SETS)}
     ours, promises, simple = (
         {name: [each[part] for each in found] for name, found in trials.items()}
         for part in range(3)
@@ -26,14 +27,14 @@ def tables() -> Tables:
     yield "Coverage of 90%, and an error of at most 5%", by_set(promises)
     yield (
         "The audit, with one view swapped in 5% of the rows",
-        map(audit, ("handwritten", "pie", "leaves")),
+        (audit(name, size) for name in size.cases(("handwritten", "pie", "leaves"))),
     )
 
 
-def trial(name: str, seed: int) -> tuple[Figures, Figures, Figures]:
-    train, tests = split(name, seed)
-    model, test = mv.TrustedClassifier(random_state=seed).fit(train), tests["clean"]
-    padded = mv.TrustedClassifier(random_state=seed).fit(with_noise_view(train, 0))
+def trial(name: str, seed: int, size: Size) -> tuple[Figures, Figures, Figures]:
+    train, tests = split(name, seed, size)
+    model, test = size.model(mv.TrustedClassifier(random_state=seed)).fit(train), tests["clean"]
+    padded = size.model(mv.TrustedClassifier(random_state=seed)).fit(with_noise_view(train, 0))
     ours = scores(model, tests) | {
         "with a view of noise": padded.score(with_noise_view(test, 1), test.y)
     }
@@ -63,13 +64,14 @@ def kept(model: mv.TrustedClassifier, tests: list[MultiViewData], case: str) -> 
     }
 
 
-def audit(name: str) -> Row:
-    data, rng = mv.datasets.load(name), np.random.default_rng(0)
+def audit(name: str, size: Size) -> Row:
+    data, rng = size.load(name), np.random.default_rng(0)
     is_hit: Array = rng.random(len(data)) < 0.05
     hit = corruptions.random_views(data.present, is_hit, rng)
     donors = corruptions.choose_donors(data.present, data.y.to_numpy(), hit, rng)
     swapped = corruptions.swap(data, donors)
-    found = mv.TrustedClassifier(random_state=0).fit(swapped).audit_.sort_values("sample")
+    model = size.model(mv.TrustedClassifier(random_state=0)).fit(swapped)
+    found = model.audit_.sort_values("sample")
     flagged = found["flagged"].to_numpy()
     figures = {
         "AUROC": roc_auc_score(is_hit, found["doubt"]),

@@ -5,7 +5,8 @@ from sklearn.cluster import KMeans
 from sklearn.preprocessing import scale
 
 import manyview as mv
-from benchmarks.measure import SEEDS, Row, Tables, by_set, percent
+from benchmarks.measure import Row, Tables, by_set, percent
+from benchmarks.size import Size
 from benchmarks.splits import with_noise_view
 from manyview.analysis import corruptions
 from manyview.analysis.agreement import agreement
@@ -15,15 +16,18 @@ from manyview.data.views import MultiViewData
 SETS = ("digits", "bdgp", "cub", "scene15", "landuse", "leaves", "bbcsport", "3sources")
 
 
-def tables() -> Tables:
-    yield "Given the number", by_set({name: [trial(name, s) for s in SEEDS] for name in SETS})
-    yield "Choosing the number", map(count, (*SETS, "hdigit"))
-    yield "ACC in harder cases", ({"set": n} | percent(hard(n, s) for s in SEEDS) for n in SETS[:2])
-    yield "ACC of IMC", ({"set": n} | percent(imc(n, s) for s in SEEDS) for n in SETS[:2])
+def tables(size: Size) -> Tables:
+    sets = size.cases(SETS)
+    trials = {name: [trial(name, seed, size) for seed in size.seeds] for name in sets}
+    yield "Given the number", by_set(trials)
+    yield "Choosing the number", (count(name, size) for name in size.cases((*SETS, "hdigit")))
+    for title, measure in {"ACC in harder cases": hard, "ACC of IMC": imc}.items():
+        trials = {name: [measure(name, seed, size) for seed in size.seeds] for name in sets[:2]}
+        yield title, [{"set": name} | percent(figures) for name, figures in trials.items()]
 
 
-def trial(name: str, seed: int) -> dict[str, float]:
-    data = mv.datasets.load(name)
+def trial(name: str, seed: int, size: Size) -> dict[str, float]:
+    data = size.load(name)
     model, labels = fitted(data, seed), data.y.to_numpy()
     commonest = data.y.groupby(model.labels_).transform(lambda each: each.mode()[0]).to_numpy()
     doubtful, sure = np.array_split((commonest == labels)[model.confidence_.argsort()], 2)
@@ -35,8 +39,8 @@ def trial(name: str, seed: int) -> dict[str, float]:
     }
 
 
-def count(name: str) -> Row:
-    data = mv.datasets.load(name)
+def count(name: str, size: Size) -> Row:
+    data = size.load(name)
     model = mv.ConsensusClusterer(random_state=0).fit(data)
     scores = [
         100 * agreement(data.y.to_numpy(), x)["ari"] for x in (model.labels_, *model.levels_.T)
@@ -51,8 +55,8 @@ def count(name: str) -> Row:
     }
 
 
-def hard(name: str, seed: int) -> dict[str, float]:
-    data, rng = mv.datasets.load(name), np.random.default_rng(seed)
+def hard(name: str, seed: int, size: Size) -> dict[str, float]:
+    data, rng = size.load(name), np.random.default_rng(seed)
     gappy = corruptions.hide(data, corruptions.random_gaps(data.present, 0.3, rng))
     seen = rng.random(len(data)) < 0.8
     most = fitted(data.take(seen), seed)
@@ -64,14 +68,15 @@ def hard(name: str, seed: int) -> dict[str, float]:
     }
 
 
-def imc(name: str, seed: int) -> dict[str, float]:
-    data = mv.datasets.load(name)
+def imc(name: str, seed: int, size: Size) -> dict[str, float]:
+    data = size.load(name)
     models = {
         'target="consensus"': mv.IMCClusterer(data.y.nunique(), target="consensus"),
         'n_clusters="auto"': mv.IMCClusterer(),
     }
     return {
-        k: acc(data, m.set_params(random_state=seed).fit_predict(data)) for k, m in models.items()
+        setting: acc(data, size.model(model).set_params(random_state=seed).fit_predict(data))
+        for setting, model in models.items()
     }
 
 

@@ -4,7 +4,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, chdir, suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,34 +15,38 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from benchmarks.measure import Row, Tables, timed
+from benchmarks.size import Size
 from benchmarks.synthetic import runs
+from manyview.cli.app import app
 
 N_ROWS, WIDTH, VIEWS = 5_000_000, 50, "abc"
 
 
-def tables() -> Tables:
-    yield "Larger than memory", (row for write in (arrays, table) for row in measure(write))
+def tables(size: Size) -> Tables:
+    yield "Larger than memory", (row for write in (arrays, table) for row in measure(write, size))
 
 
-def measure(write) -> list[Row]:
+def measure(write, size: Size) -> list[Row]:
+    n_rows = size.count(N_ROWS)
     with tempfile.TemporaryDirectory() as name:
-        files, labels = write(folder := Path(name))
-        fit = run(folder, "fit", *files, *labels, "-o", "model.mv")
-        predict = run(folder, "predict", "model.mv", *files, "-o", "answers.parquet")
+        folder = Path(name)
+        files, labels = write(folder, n_rows)
+        fit = run(folder, size, "fit", *files, *labels, "-o", "model.mv")
+        predict = run(folder, size, "predict", "model.mv", *files, "-o", "answers.parquet")
         answers = pd.read_parquet(folder / "answers.parquet", columns=["prediction"])["prediction"]
-    truth = np.concatenate([labels for _, labels in runs(N_ROWS, 1, WIDTH)])
+    truth = np.concatenate([labels for _, labels in runs(n_rows, 1, WIDTH)])
     found = fit | {"right": ""}, predict | {"right": f"{100 * np.mean(answers == truth):.1f}"}
     return [{"input": write.__doc__} | each for each in found]
 
 
-def arrays(folder: Path) -> tuple[list[str], list[str]]:
+def arrays(folder: Path, n_rows: int) -> tuple[list[str], list[str]]:
     """three .npy files"""
-    header, labels = {"descr": "<f4", "fortran_order": False, "shape": (N_ROWS, WIDTH)}, []
+    header, labels = {"descr": "<f4", "fortran_order": False, "shape": (n_rows, WIDTH)}, []
     with ExitStack() as stack:
         files = [stack.enter_context((folder / f"{view}.npy").open("wb")) for view in VIEWS]
         for file in files:
             np.lib.format.write_array_header_1_0(file, header)
-        for views, own in runs(N_ROWS, 1, WIDTH):
+        for views, own in runs(n_rows, 1, WIDTH):
             labels.append(own)
             for file, values in zip(files, views, strict=True):
                 values.tofile(file)
@@ -49,33 +54,44 @@ def arrays(folder: Path) -> tuple[list[str], list[str]]:
     return [f"{view}.npy" for view in VIEWS], ["--labels", "labels.npy"]
 
 
-def table(folder: Path) -> tuple[list[str], list[str]]:
+def table(folder: Path, n_rows: int) -> tuple[list[str], list[str]]:
     """one Parquet file"""
     names = [f"{view}{j}" for view in VIEWS for j in range(WIDTH)]
     schema = pa.schema([*((name, pa.float32()) for name in names), ("label", pa.int64())])
     with parquet.ParquetWriter(folder / "all.parquet", schema, use_dictionary=False) as writer:
-        for views, labels in runs(N_ROWS, 1, WIDTH):
+        for views, labels in runs(n_rows, 1, WIDTH):
             writer.write_table(pa.table([*np.hstack(views).T.copy(), labels], schema=schema))
     return ["all.parquet", *(f"--view={view}={view}*" for view in VIEWS)], ["--label-column=label"]
 
 
-def run(folder: Path, *arguments: str) -> Row:
-    """Its own memory leaves out the pages of mapped files, which the system can drop at will."""
+def run(folder: Path, size: Size, *arguments: str) -> Row:
+    """Time a command. A tiny run stays in this process, as the imports would take longer."""
     peaks = [0]
 
-    def watch() -> None:
-        child = psutil.Popen([sys.executable, "-m", "manyview", *arguments], cwd=folder)
-        while child.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                memory = child.memory_info()
-                peaks.append(memory.rss - getattr(memory, "shared", 0))
-            time.sleep(0.02)
-        if child.returncode:
-            raise subprocess.CalledProcessError(child.returncode, arguments)
+    def command() -> None:
+        if size.is_tiny:
+            with chdir(folder):
+                app(list(arguments), standalone_mode=False)
+        else:
+            peaks.append(peak_bytes_of(arguments, folder))
 
-    seconds = timed(watch)
+    seconds = timed(command)
     return {
         "command": arguments[0],
         "seconds": f"{seconds:.0f}",
         "own GB": f"{max(peaks) / 1e9:.2f}",
     }
+
+
+def peak_bytes_of(arguments: Sequence[str], folder: Path) -> int:
+    """Run a command, and return its most memory without mapped files, which can be dropped."""
+    peak = 0
+    child = psutil.Popen([sys.executable, "-m", "manyview", *arguments], cwd=folder)
+    while child.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            memory = child.memory_info()
+            peak = max(peak, memory.rss - getattr(memory, "shared", 0))
+        time.sleep(0.02)
+    if child.returncode:
+        raise subprocess.CalledProcessError(child.returncode, arguments)
+    return peak

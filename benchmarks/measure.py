@@ -13,8 +13,6 @@ import pandas as pd
 Row = Mapping[str, object]
 Tables = Iterator[tuple[str, Iterable[Row]]]  # each with its title
 
-SEEDS = range(3)
-
 
 def timed(function: Callable[..., Any], *arguments: Any) -> float:
     """Seconds of processor time, which other programs on the machine disturb the least."""

@@ -11,23 +11,33 @@ import pandas as pd
 
 import manyview as mv
 from benchmarks.measure import Row, Tables
+from benchmarks.size import Size
 
 NUMBERS = ("labour", "gdsc", "wheat")
 SURVIVAL = ("glioma", "hancock", "breast", "leukaemia")
 
 
-def tables() -> Tables:
-    yield "Numbers", map(trial, NUMBERS)
-    yield "Survival", map(trial, SURVIVAL)
+def tables(size: Size) -> Tables:
+    yield "Numbers", (trial(name, size) for name in size.cases(NUMBERS))
+    yield "Survival", (trial(name, size) for name in size.cases(SURVIVAL))
 
 
-def trial(name: str) -> Row:
+def trial(name: str, size: Size) -> Row:
     files = sorted(Path(os.environ["MANYVIEW_DATA"], "studies", name).glob("*.csv"))
     views = {file.stem: pd.read_csv(file, index_col=0) for file in files}
     outcome = views.pop("outcome")
+    if size.is_tiny:
+        outcome = outcome[: size.count(len(outcome))]
+        first = next(iter(views))
+        views = {first: views[first].reindex(outcome.index)}
     model, y = mv.TrustedSurvival(), outcome
     if "y" in outcome:
         model, y = mv.TrustedRegressor(), outcome["y"]
-    scores = mv.evaluate(model, views, y, groups=outcome.get("subject"), diagnose=False).scores
+    options = {
+        "groups": outcome.get("subject"),
+        "folds": 2 if size.is_tiny else 5,
+        "diagnose": False,
+    }
+    scores = mv.evaluate(size.model(model), views, y, **options).scores
     figures = {**scores.iloc[0], f"{scores.columns[0]} of {scores.index[1]}": scores.iloc[1, 0]}
     return {"study": name, "rows": len(y)} | {k: f"{value:.3f}" for k, value in figures.items()}

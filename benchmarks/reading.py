@@ -6,29 +6,32 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.measure import Row, Tables, apart, peak_gb, timed
+from benchmarks.measure import Row, Tables, peak_gb, timed
+from benchmarks.size import Size
 from manyview import read_views
 
 ROWS_PER_MB, WIDTH = 106, 1000
+MEGABYTES = (50, 100, 200)
 
 
-def tables() -> Tables:
-    yield "Reading a CSV file", map(measure, (50, 100, 200))
+def tables(size: Size) -> Tables:
+    yield "Reading a CSV file", (measure(megabytes, size) for megabytes in size.cases(MEGABYTES))
 
 
-def measure(megabytes: int) -> Row:
+def measure(megabytes: int, size: Size) -> Row:
     values = np.random.default_rng(0).normal(size=(ROWS_PER_MB, WIDTH))
     header, *lines = pd.DataFrame(values).add_prefix("f").to_csv(float_format="%.6f").splitlines()
     with tempfile.TemporaryDirectory() as folder:
         with (path := Path(folder, "view.csv")).open("w") as file:
             print(header, file=file)
-            file.writelines(f"s{copy}-{line}\n" for copy in range(megabytes) for line in lines)
+            copies = size.repeats(megabytes)
+            file.writelines(f"s{copy}-{line}\n" for copy in copies for line in lines)
         (ours, gb), (theirs, _) = (
-            apart(read, reader, path) for reader in (read_views, pd.read_csv)
+            size.apart(read, reader, path) for reader in (read_views, pd.read_csv)
         )
-        size = path.stat().st_size
+        n_bytes = path.stat().st_size
     return {
-        "MB": round(size / 1e6),
+        "MB": round(n_bytes / 1e6),
         "seconds": f"{ours:.1f}",
         "ratio to pandas": f"{ours / theirs:.1f}",
         "peak GB": f"{gb:.1f}",

@@ -11,25 +11,27 @@ import pandas as pd
 
 import manyview as mv
 from benchmarks.measure import Tables
+from benchmarks.size import Size
 from manyview.analysis import corruptions
 from manyview.analysis.drift import Drift
 
 N_SPLITS, N_DRAWS, N_HIDDEN = 30, 20, 5
 
 
-def tables() -> Tables:
-    warnings.simplefilter("ignore")
+def tables(size: Size) -> Tables:
     folder = Path(os.environ["MANYVIEW_DATA"])
-    yield "A second cohort: ibd", [rounded(second_cohort(folder / "studies"))]
-    yield "breast-tcga", [rounded(breast(folder / "breast-tcga"))]
-    yield "With a second view", (rounded(next_view(name)) for name in ("handwritten", "scene15"))
+    with warnings.catch_warnings(action="ignore"):
+        yield "A second cohort: ibd", [rounded(second_cohort(folder / "studies", size))]
+        yield "breast-tcga", [rounded(breast(folder / "breast-tcga", size))]
+        sets = size.cases(("handwritten", "scene15"))
+        yield "With a second view", [rounded(next_view(name, size)) for name in sets]
 
 
 def rounded(row):
     return {name: f"{x:.1f}" if isinstance(x, float) else x for name, x in row.items()}
 
 
-def second_cohort(folder):
+def second_cohort(folder, size):
     first, second = (
         mv.read_views(
             *(folder / name / f"{v}.csv" for v in ("species", "metabolites")),
@@ -37,8 +39,8 @@ def second_cohort(folder):
         )
         for name in ("ibd", "ibd-validation")
     )
-    model, covered = mv.TrustedClassifier(random_state=0).fit(first), []
-    for seed in range(N_SPLITS):
+    model, covered = size.model(mv.TrustedClassifier(random_state=0)).fit(first), []
+    for seed in size.repeats(N_SPLITS):
         own, rest = map(
             second.take, np.array_split(np.random.default_rng(seed).permutation(len(second)), 2)
         )
@@ -52,7 +54,7 @@ def second_cohort(folder):
     }
 
 
-def breast(folder):
+def breast(folder, size):
     train, test = (
         mv.read_views(
             *(f"{v}={folder}/{part}_{v}.csv" for v in ("mrna", "mirna")),
@@ -60,13 +62,16 @@ def breast(folder):
         )
         for part in ("train", "test")
     )
-    model, rng = mv.TrustedClassifier(random_state=0).fit(train), np.random.default_rng(0)
+    model, rng = (
+        size.model(mv.TrustedClassifier(random_state=0)).fit(train),
+        np.random.default_rng(0),
+    )
     deviations = [view.values.std(axis=0) for view in train.views]
 
-    def shifted(data, size):
+    def shifted(data, offset):
         each = zip(data.views, deviations, strict=True)
         views = (
-            replace(v, values=v.values + size * d * rng.choice([-1, 1], v.width)) for v, d in each
+            replace(v, values=v.values + offset * d * rng.choice([-1, 1], v.width)) for v, d in each
         )
         return replace(data, views=tuple(views))
 
@@ -77,12 +82,12 @@ def breast(folder):
     found["and corrected"] = 100 * np.mean(
         model.predict(moved, batches=["new"] * len(test)) == test.y
     )
-    for name, size in {"flagged of 20, off by 0.5": 0.5, "flagged of 20, unshifted": 0}.items():
+    for name, offset in {"flagged of 20, off by 0.5": 0.5, "flagged of 20, unshifted": 0}.items():
         found[name] = 0
-        for _ in range(N_DRAWS):
+        for _ in size.repeats(N_DRAWS):
             own, rest = map(train.take, np.split(rng.permutation(len(train)), [90]))
             panel = mv.TrustedClassifier(learners="linear", max_features=10).fit(own)
-            found[name] += int(Drift.of(panel, shifted(rest, size)).views["unlike"].any())
+            found[name] += int(Drift.of(panel, shifted(rest, offset)).views["unlike"].any())
     start = time.perf_counter()
     top = model.explain(test).query("contribution > 0").groupby("sample").head(N_HIDDEN)
     found["seconds to explain"] = time.perf_counter() - start
@@ -94,11 +99,11 @@ def breast(folder):
     return found
 
 
-def next_view(name):
+def next_view(name, size):
     """Each test row has one view at random, and gets one more."""
-    data, rng = mv.datasets.load(name), np.random.default_rng(0)
+    data, rng = size.load(name), np.random.default_rng(0)
     test, train = map(data.take, np.split(rng.permutation(len(data)), [len(data) // 5]))
-    model = mv.TrustedClassifier(random_state=0).fit(train)
+    model = size.model(mv.TrustedClassifier(random_state=0)).fit(train)
     first = corruptions.random_views(test.present, 1, rng)
     gains = model.next_view(corruptions.hide(test, ~first)).fillna(-1).to_numpy()
     added = {

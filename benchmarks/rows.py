@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 import manyview as mv
-from benchmarks.measure import Row, Tables, apart, peak_gb, timed
+from benchmarks.measure import Row, Tables, peak_gb, timed
+from benchmarks.size import Size
 from benchmarks.synthetic import N_CLASSES, draw
 from manyview.analysis.agreement import agreement
 
@@ -19,20 +20,20 @@ NAMES += ("GTMCClassifier", "ConsensusClusterer", "IMCClusterer")
 SIZES = (10_000, 100_000, 1_000_000)
 
 
-def tables() -> Tables:
+def tables(size: Size) -> Tables:
     with tempfile.TemporaryDirectory() as folder:
         paths = {name: Path(folder, name) for name in NAMES}
-        yield "Fitting", (row for name in NAMES for row in growth(name, paths[name]))
-        yield "Predicting", (apart(predict, path) for path in paths.values())
+        yield "Fitting", (row for name in NAMES for row in growth(name, paths[name], size))
+        yield "Predicting", (size.apart(predict, path, size) for path in paths.values())
 
 
-def growth(name: str, path: Path) -> Iterator[Row]:
+def growth(name: str, path: Path, size: Size) -> Iterator[Row]:
     before = None
-    for size in SIZES:
-        seconds, gb, accuracy = apart(fit, name, size, path)
+    for n_rows in map(size.count, size.cases(SIZES)):
+        seconds, gb, accuracy = size.apart(fit, name, n_rows, path, size)
         yield {
             "estimator": name,
-            "rows": f"{size:,}",
+            "rows": f"{n_rows:,}",
             "seconds": f"{seconds:.0f}",
             "ratio to a tenth of the rows": f"{seconds / before:.1f}" if before else "",
             "peak GB": f"{gb:.1f}",
@@ -41,14 +42,14 @@ def growth(name: str, path: Path) -> Iterator[Row]:
         before = seconds
 
 
-def fit(name: str, size: int, path: Path) -> tuple[float, float, float]:
-    model = getattr(mv, name)(random_state=0)
+def fit(name: str, n_rows: int, path: Path, size: Size) -> tuple[float, float, float]:
+    model = size.model(getattr(mv, name)(random_state=0))
     if "n_clusters" in model.get_params():
         model.set_params(n_clusters=N_CLASSES)
-    views, labels = draw(size, seed=1)
+    views, labels = draw(n_rows, seed=1)
     seconds = timed(model.fit, views, outcome(name, labels))
     model.save(path)
-    views, labels = draw(20_000, seed=2)
+    views, labels = draw(size.count(20_000), seed=2)
     if name in NAMES[1:3]:
         return seconds, peak_gb(), model.score(views, outcome(name, labels))
     return seconds, peak_gb(), agreement(labels, model.predict(views))["acc"]
@@ -64,15 +65,16 @@ def outcome(name: str, labels: np.ndarray) -> Any:
     return number if name == "TrustedRegressor" else labels
 
 
-def predict(path: Path) -> Row:
+def predict(path: Path, size: Size) -> Row:
     """With the model of the most rows. Working memory is the peak beyond the model and the data."""
-    model, (views, _) = mv.load_model(path), draw(100_000, seed=3)
+    model, (views, _) = mv.load_model(path), draw(size.count(100_000), seed=3)
     row, before = {"estimator": path.name}, peak_gb()
-    for size in (10_000, 100_000):
-        seconds = timed(model.predict, [view[:size] for view in views])
-        row[f"working GB, {size:,} rows"] = f"{peak_gb() - before:.2f}"
-    delay = statistics.median(timed(model.predict, [v[[i]] for v in views]) for i in range(30))
+    for n_rows in map(size.count, (10_000, 100_000)):
+        seconds = timed(model.predict, [view[:n_rows] for view in views])
+        row[f"working GB, {n_rows:,} rows"] = f"{peak_gb() - before:.2f}"
+    single_rows = ([view[[i]] for view in views] for i in size.repeats(30))
+    delay = statistics.median(timed(model.predict, single) for single in single_rows)
     return row | {
-        "rows a second": f"{round(size / seconds, -2):,.0f}",
+        "rows a second": f"{round(n_rows / seconds, -2):,.0f}",
         "one row, ms": f"{1e3 * delay:.0f}",
     }

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-import manyview as mv
+from benchmarks.size import Size
 from manyview.analysis import corruptions
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData, View
@@ -13,9 +13,9 @@ from manyview.experiments.gtmc.protocol import CONFLICTIVE_SIGMA, draw_masks
 SETS = ("handwritten", "cub", "scene15", "pie", "landuse", "leaves", "rosmap")
 
 
-def split(name: str, seed: int) -> tuple[MultiViewData, dict[str, MultiViewData]]:
+def split(name: str, seed: int, size: Size) -> tuple[MultiViewData, dict[str, MultiViewData]]:
     """The training rows, and the test rows in four states."""
-    data, rng = mv.datasets.load(name), np.random.default_rng(seed)
+    data, rng = size.load(name), np.random.default_rng(seed)
     masks = draw_masks(data, seed)
     train, test = data.take(~masks["test"]), data.take(masks["test"])
     swapped = corruptions.swap(test, masks["conflictive_donors"])

@@ -5,13 +5,15 @@ import subprocess
 import sys
 
 from benchmarks.measure import Tables, timed
+from benchmarks.size import Size
 
 COMMANDS = (["-m", "manyview", "--help"], ["-c", "import torch"])
 
 
-def tables() -> Tables:
+def tables(size: Size) -> Tables:
     rounds = [
-        [timed(subprocess.check_output, [sys.executable, *c]) for c in COMMANDS] for _ in range(7)
+        [timed(subprocess.check_output, [sys.executable, *c]) for c in COMMANDS]
+        for _ in size.repeats(7)
     ]
     ours, torch = map(statistics.median, zip(*rounds, strict=True))
     row = {

@@ -7,12 +7,14 @@ machine slows both alike.
 import statistics
 import sys
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from benchmarks.measure import Row, Tables, apart, peak_gb, timed
+from benchmarks.measure import Row, Tables, peak_gb, timed
+from benchmarks.size import Size
 from manyview.layers.gtmc import GTMCNetwork
 from manyview.layers.imc import IMCNetwork, Objective
 from manyview.nn.batches import Batch
@@ -34,12 +36,12 @@ PRODUCTS = {
 Contest = tuple[Network, Batch, Callable[[], dict[str, Tensor]]]  # with the plain loss
 
 
-def tables() -> Tables:
-    rows = (apart(measure, method, name) for method in ("GTMC-HOA", "IMC") for name in SHAPES)
-    yield "A training step", rows
+def tables(size: Size) -> Tables:
+    cases = product(("GTMC-HOA", "IMC"), size.cases(list(SHAPES)))
+    yield "A training step", (size.apart(measure, method, name, size) for method, name in cases)
 
 
-def measure(method: str, name: str) -> Row:
+def measure(method: str, name: str, size: Size) -> Row:
     generator = torch.Generator().manual_seed(0)
     make = gtmc_contest if method == "GTMC-HOA" else imc_contest
     (fast, batch, _), (slow, _, plain_loss) = (make(*SHAPES[name], generator) for _ in range(2))
@@ -47,13 +49,13 @@ def measure(method: str, name: str) -> Row:
     adam = torch.optim.Adam(slow.parameters(), 3e-3, weight_decay=1e-5)
 
     def plain_steps() -> None:
-        for _ in range(STEPS):
+        for _ in size.repeats(STEPS):
             adam.zero_grad()
             sum(plain_loss().values()).backward()
             adam.step()
 
     def tuned_steps() -> None:
-        for _ in range(STEPS):
+        for _ in size.repeats(STEPS):
             step(fast.loss, fused, batch, TrainState(1.0, generator))
 
     def in_products() -> float:
@@ -61,7 +63,7 @@ def measure(method: str, name: str) -> Row:
             tuned_steps()
         return sum(e.self_cpu_time_total for e in profile.events() if e.key in PRODUCTS) / 1e6
 
-    rounds = [(timed(plain_steps), timed(tuned_steps), in_products()) for _ in range(ROUNDS)]
+    rounds = [(timed(plain_steps), timed(tuned_steps), in_products()) for _ in size.repeats(ROUNDS)]
     plain, tuned, products = map(statistics.median, zip(*rounds, strict=True))
     return {
         "method": method,

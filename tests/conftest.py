@@ -1,3 +1,4 @@
+import io
 import os
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +13,7 @@ from manyview.cli.app import main
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+BLANK_SVG = '<svg xmlns="http://www.w3.org/2000/svg"/>'
 
 # Whole commands, reports and processes. `make test-quick` leaves them out.
 END_TO_END = ("tests/cli", "tests/experiments", "tests/report")
@@ -57,6 +59,19 @@ def run(capsys, folder):
         return printed
 
     return run
+
+
+@pytest.fixture
+def blank_figures(monkeypatch):
+    """Plots are made, but saved as blank files: rendering them takes most of a report's time."""
+
+    def save_blank(figure, target, **options):
+        if isinstance(target, io.IOBase):
+            target.write(BLANK_SVG if isinstance(target, io.TextIOBase) else BLANK_SVG.encode())
+        else:
+            Path(target).write_text(BLANK_SVG)
+
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", save_blank)
 
 
 @pytest.fixture
