@@ -1,11 +1,15 @@
 """`manyview demo`: each job, on example data."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import manyview
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from sklearn.base import BaseEstimator
 
 
 def demo(
@@ -18,21 +22,23 @@ def demo(
     from manyview.io.output import check_output
 
     jobs = ("classification", "regression", "survival", "clustering")
-    reports = [output / f"{job}.html" for job in jobs]
-    for path in reports:
+    reports = {job: output / f"{job}.html" for job in jobs}
+    for path in reports.values():
         check_output(path)
     examples.write_examples(output)
-    _classify_tumours(reports[0])
+    _classify_tumours(reports["classification"])
     print("\nPredicting the progression of diabetes from two views: clinical, blood.")
-    _evaluate(manyview.TrustedRegressor(), *examples.diabetes(), reports[1])
+    _evaluate(manyview.TrustedRegressor(), *examples.diabetes(), reports["regression"])
     print("\nPredicting the time to relapse of simulated patients from two views: clinical, rna.")
-    _evaluate(manyview.TrustedSurvival(), *examples.relapses(), reports[2])
-    _cluster_digits(reports[3])
-    print("\nOpen the reports:", *reports, sep="\n  ")
+    _evaluate(manyview.TrustedSurvival(), *examples.relapses(), reports["survival"])
+    _cluster_digits(reports["clustering"])
+    print("\nOpen the reports:", *reports.values(), sep="\n  ")
     print(f"The examples' files are in {output}/ too, to try the other commands on.")
 
 
-def _evaluate(model: Any, table: Any, labels: Any, report: Path) -> None:
+def _evaluate(
+    model: "BaseEstimator", table: "pd.DataFrame", labels: "pd.Series | pd.DataFrame", report: Path
+) -> None:
     from manyview.report import evaluation_report
 
     result = manyview.evaluate(model, table, labels, folds=3, verbose=True)
@@ -47,7 +53,8 @@ def _classify_tumours(report: Path) -> None:
     from manyview.cli.examples import MEASURES, tumours
 
     table, diagnosis = tumours()
-    X, y = table.to_numpy(), diagnosis.to_numpy(str)
+    X = table.to_numpy()
+    y = diagnosis.to_numpy(str)
     X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
     print(f"Classifying breast tumours from three views: {', '.join(MEASURES)}.")
     model = manyview.TrustedClassifier(
@@ -55,10 +62,13 @@ def _classify_tumours(report: Path) -> None:
     )
     model.fit(X_train, y_train)
 
-    rng, worst = np.random.default_rng(0), slice(20, 30)
+    rng = np.random.default_rng(0)
+    worst = slice(20, 30)  # the columns of the third view
     noise = rng.normal(0, 10 * X_train.std(axis=0), X_test.shape)
-    swapped, garbled = X_test.copy(), X_test.copy()
-    swapped[:, worst] = X_test[[rng.choice(np.flatnonzero(y_test != k)) for k in y_test], worst]
+    donors = [rng.choice(np.flatnonzero(y_test != label)) for label in y_test]
+    swapped = X_test.copy()
+    swapped[:, worst] = X_test[donors, worst]
+    garbled = X_test.copy()
     garbled[:, worst] = noise[:, worst]
     cases = {
         "as measured": X_test,

@@ -6,42 +6,47 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_breast_cancer, load_diabetes
 
+from manyview.data.matrices import Array
 from manyview.io.tables import write_table
 
 MEASURES = ("mean", "error", "worst")
-N_PATIENTS, N_GENES, N_ORDERS = 320, 40, 200
-VERDICTS = (  # on the fit and on the fabric: sour ones, and glad ones
-    (["too tight", "far too long", "baggy"], ["true to size", "just right", "well cut"]),
-    (["thin", "scratchy", "cheap"], ["soft", "sturdy", "lovely"]),
-)
+N_PATIENTS = 320
+N_GENES = 40
+N_ORDERS = 200
+FIT_WORDS = ["too tight", "far too long", "baggy"], ["true to size", "just right", "well cut"]
+FABRIC_WORDS = ["thin", "scratchy", "cheap"], ["soft", "sturdy", "lovely"]
 
 Example = tuple[pd.DataFrame, pd.Series | pd.DataFrame]  # columns `view:feature`, and the labels
 
 
 def tumours() -> Example:
-    """Wisconsin's diagnostic breast cancer data (Wolberg, Street and Mangasarian, 1995)."""
-    found = load_breast_cancer()
-    features = [name.removeprefix("mean ") for name in found.feature_names[:10]]
+    """Load Wisconsin's diagnostic breast cancer data (Wolberg, Street and Mangasarian, 1995)."""
+    cancer = load_breast_cancer()
+    features = [name.removeprefix("mean ") for name in cancer.feature_names[:10]]
     columns = [f"{view}:{name}" for view in MEASURES for name in features]
-    samples = _names("T", len(found.data))
-    diagnosis = pd.Series(found.target_names[found.target], samples, name="diagnosis")
-    return pd.DataFrame(found.data, samples, columns), diagnosis
+    samples = _names("T", len(cancer.data))
+    diagnosis = pd.Series(cancer.target_names[cancer.target], samples, name="diagnosis")
+    return pd.DataFrame(cancer.data, samples, columns), diagnosis
 
 
 def diabetes() -> Example:
-    """The progression of diabetes over a year (Efron, Hastie, Johnstone and Tibshirani, 2004)."""
+    """Load the progression of diabetes over a year (Efron et al., 2004)."""
     table, progression = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
-    table.columns = [f"{'clinical' if j < 4 else 'blood'}:{c}" for j, c in enumerate(table)]
+    clinical = [f"clinical:{name}" for name in table.columns[:4]]
+    blood = [f"blood:{name}" for name in table.columns[4:]]
+    table.columns = clinical + blood
     samples = _names("D", len(table))
     return table.set_axis(samples), progression.set_axis(samples).rename("progression")
 
 
 def relapses() -> Example:
-    """Simulated patients, whose hazard rises with age, stage and a pathway of ten genes."""
-    rng, samples = np.random.default_rng(0), _names("P", N_PATIENTS)
+    """Simulate patients, whose hazard rises with age, stage and a pathway of ten genes."""
+    rng = np.random.default_rng(0)
+    samples = _names("P", N_PATIENTS)
     age, pathway = rng.normal(size=(2, N_PATIENTS))
     stage = rng.integers(3, size=N_PATIENTS)
-    genes = rng.normal(size=(N_PATIENTS, N_GENES)) + pathway[:, None] * (np.arange(N_GENES) < 10)
+    genes = rng.normal(size=(N_PATIENTS, N_GENES))
+    genes[:, :10] += pathway[:, None]
     columns = {
         "clinical:age": (62 + 9 * age).round(),
         "clinical:stage": np.take(["I", "II", "III"], stage),
@@ -54,14 +59,18 @@ def relapses() -> Example:
 
 
 def reviews() -> pd.DataFrame:
-    """Simulated orders in one wide table: numbers, a date, a review, and the label."""
-    rng, samples = np.random.default_rng(0), _names("R", N_ORDERS)
+    """Simulate orders in one wide table: numbers, a date, a review, and the label."""
+    rng = np.random.default_rng(0)
+    samples = _names("R", N_ORDERS)
     returned = rng.random(N_ORDERS) < 0.3
-    is_sour = returned ^ (rng.random((2, N_ORDERS)) < 0.15)
-    fit, feel = (
-        np.where(sour, *(rng.choice(words, N_ORDERS) for words in choices))
-        for sour, choices in zip(is_sour, VERDICTS, strict=True)
-    )
+    misleads = rng.random((2, N_ORDERS)) < 0.15
+    dislikes_fit, dislikes_fabric = returned ^ misleads
+
+    def verdicts(dislikes: Array, complaints: list[str], praise: list[str]) -> Array:
+        return np.where(dislikes, rng.choice(complaints, N_ORDERS), rng.choice(praise, N_ORDERS))
+
+    fit = verdicts(dislikes_fit, *FIT_WORDS)
+    feel = verdicts(dislikes_fabric, *FABRIC_WORDS)
     garments = rng.choice(["dress", "coat", "shirt", "skirt", "jumper"], N_ORDERS)
     columns = {
         "order_price": np.exp(rng.normal(3.6 + 0.3 * returned, 0.4)).round(2),
@@ -74,7 +83,7 @@ def reviews() -> pd.DataFrame:
 
 
 def write_examples(folder: Path) -> None:
-    """A file for each view and for the labels. A quarter of the samples go to `new`."""
+    """Write a file for each view and for the labels. A quarter of the samples go to `new`."""
     _write(*tumours(), folder, "diagnosis", lacking=MEASURES[-1])
     _write(*diabetes(), folder / "diabetes", "outcome")
     _write(*relapses(), folder / "relapse", "outcome")
@@ -88,6 +97,7 @@ def _write(
     name: str,
     lacking: str = "",
 ) -> None:
+    """Write one example, with its labels in the file `name`. New samples lack a `lacking` view."""
     is_new = np.arange(len(table)) % 4 == 0
     write_table(labels[is_new].reset_index(), folder / "new" / f"{name}.csv")
     write_table(labels[~is_new].reset_index(), folder / f"{name}.csv")

@@ -8,7 +8,7 @@ from manyview.cli import options
 from manyview.messages import notify
 
 
-def _list(text: str) -> Any:
+def _list_option(text: str) -> Any:
     return typer.Option(metavar="A,B,...", help=text)
 
 
@@ -18,11 +18,15 @@ def reproduce(
     trials: Annotated[
         int | None, typer.Option(metavar="N", help="At first the papers' 10, or 2 with --quick.")
     ] = None,
-    methods: Annotated[list[str] | None, _list("all, short names, or your MODULE:CLASS.")] = None,
-    datasets: Annotated[list[str] | None, _list("all, benchmarks, or your file or folder.")] = None,
+    methods: Annotated[
+        list[str] | None, _list_option("all, short names, or your MODULE:CLASS.")
+    ] = None,
+    datasets: Annotated[
+        list[str] | None, _list_option("all, benchmarks, or your file or folder.")
+    ] = None,
     parts: Annotated[
         list[str] | None,
-        _list("all, table, level; for gtmc, dimension; for imc, noise, missing, weights."),
+        _list_option("all, table, level; for gtmc, dimension; for imc, noise, missing, weights."),
     ] = None,
     label_column: Annotated[
         str | None, typer.Option(metavar="NAME", help="The column of classes in your own data.")
@@ -42,9 +46,11 @@ def reproduce(
     """Run a paper's experiments, with your method or data too. Run it again to resume."""
     from manyview.experiments import run
 
+    if trials is None:
+        trials = 2 if quick else 10
     request = run.Request(
         paper=paper,
-        trials=(2 if quick else 10) if trials is None else trials,
+        trials=trials,
         methods=_names(methods),
         datasets=_names(datasets),
         parts=_names(parts),
@@ -59,4 +65,5 @@ def reproduce(
 
 
 def _names(texts: list[str] | None) -> list[str]:
+    """Split the values of a repeated option at their commas. No value means all."""
     return [name.strip() for text in texts or ["all"] for name in text.split(",")]

@@ -20,23 +20,26 @@ KEYS = ["dataset", "method", "test", "amount", "metric"]
 
 @cache
 def printed() -> pd.DataFrame:
-    """The two papers' own figures, by `KEYS`."""
+    """Return the two papers' own figures, by `KEYS`."""
     return pd.read_csv(Path(__file__).with_name("printed.csv"))
 
 
 def select(scores: pd.DataFrame, **wanted: object) -> pd.DataFrame:
-    """The rows in which each named column has the value, or one of the list, that is wanted."""
+    """Return the rows in which each named column has the wanted value, or one of a list."""
     for name, values in wanted.items():
         scores = scores[scores[name].isin(values if isinstance(values, list) else [values])]
     return scores
 
 
 def means(scores: pd.DataFrame, rows: str, columns: str) -> pd.DataFrame:
+    """Tabulate the mean score, times 100, by two of the columns."""
     return 100 * scores.pivot_table("value", rows, columns, sort=False)
 
 
 @dataclass(frozen=True)
 class Artifacts:
+    """Writes a run's tables and figures into its folder, and marks those of a smoke run."""
+
     folder: Path
     is_smoke: bool
 
@@ -50,7 +53,7 @@ class Artifacts:
     def table(self, name: str, cells: pd.DataFrame, numbers: pd.DataFrame | None = None) -> Table:
         """Write `cells` as Markdown and LaTeX, and the `numbers` behind them as CSV."""
         self.csv(f"tables/{name}.csv", cells if numbers is None else numbers)
-        note = [SMOKE, ""] * self.is_smoke
+        note = [SMOKE, ""] if self.is_smoke else []
         write_text("\n".join([*note, *_markdown(cells), ""]), self.folder / f"tables/{name}.md")
         style = cells.style.hide().format(escape="latex").format_index(escape="latex", axis=1)
         latex = style.to_latex(hrules=True).replace("±", r"$\pm$")
@@ -58,24 +61,29 @@ class Artifacts:
         return Table.of(cells.replace(" ± ", "\u00a0±\u00a0", regex=True), limit=len(cells))
 
     def scores(self, name: str, scores: pd.DataFrame, heading: str, beside: bool = False) -> Table:
-        """A row for each method, and a column for each `heading`, a format string of `KEYS`.
+        """Write a table of mean scores, with a row for each method.
 
-        The printed figures stand `beside` ours in brackets, if that is asked for.
+        Args:
+            heading: a format string of `KEYS`, which names the column of each score.
+            beside: whether the paper's printed figures stand beside ours, in brackets.
         """
         values = (100 * scores["value"]).groupby([scores[key] for key in KEYS], sort=False)
         numbers = values.agg(["mean", "std", "count"]).reset_index()
         if beside:
             numbers = numbers.merge(printed(), "left", KEYS)
         rows = numbers.to_dict("records")
-        cells = numbers.assign(
+        long = numbers.assign(
             heading=[heading.format(**row) for row in rows], cell=[_cell(row) for row in rows]
-        ).pivot_table("cell", "method", "heading", "first", fill_value="", sort=False)
+        )
+        cells = long.pivot_table("cell", "method", "heading", "first", fill_value="", sort=False)
         return self.table(name, cells.rename_axis(columns=None).reset_index(), numbers)
 
 
 def _cell(row: dict[str, float]) -> str:
-    shapes = {"mean": "{:.1f}", "std": " ± {:.1f}", "printed_mean": " ({:.1f})"}
-    return "".join(shape.format(row[k]) for k, shape in shapes.items() if pd.notna(row.get(k)))
+    """Format a cell as `mean ± deviation (printed)`, without the parts that are unknown."""
+    formats = {"mean": "{:.1f}", "std": " ± {:.1f}", "printed_mean": " ({:.1f})"}
+    known = [key for key in formats if pd.notna(row.get(key))]
+    return "".join(formats[key].format(row[key]) for key in known)
 
 
 def _markdown(cells: pd.DataFrame) -> list[str]:

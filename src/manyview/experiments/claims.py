@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,13 +12,19 @@ from manyview.experiments.artifacts import Artifacts
 from manyview.report.page import Section
 
 LEVEL = 0.95
-HELD, FAILED, OPEN = "held", "did not hold", "inconclusive"
+HELD = "held"
+FAILED = "did not hold"
+OPEN = "inconclusive"
 COLUMNS = ["claim", "case", "against", "difference", "low", "high", "verdict"]
 
 
 @dataclass(frozen=True)
 class Claim:
-    """That `leader` is above each of `others` in `scores`, which have a column for each."""
+    """A claim that `leader` scores above each of `others`.
+
+    Attributes:
+        scores: a row for each trial, and a column for the leader and for each of the others.
+    """
 
     text: str
     case: str
@@ -26,13 +33,23 @@ class Claim:
     others: Sequence[object]
 
 
+class Lead(NamedTuple):
+    """How far a claim's leader is above one of the others, with its confidence interval."""
+
+    against: object
+    difference: float
+    low: float
+    high: float
+
+
 def paired_interval(differences: pd.Series, overlap: float = 0.0) -> tuple[float, float, float]:
-    """The mean and its t interval, which is unbounded for one trial.
+    """Return the mean and its t interval, which is unbounded for one trial.
 
     Random splits of one set share rows, so their scores vary less than those of new data would.
     `overlap`, the test rows over the training rows, corrects that (Nadeau and Bengio, 2003).
     """
-    n, mean = len(differences), float(differences.mean())
+    n = len(differences)
+    mean = float(differences.mean())
     if n < 2:
         return mean, -np.inf, np.inf
     margin = stats.t.ppf((1 + LEVEL) / 2, n - 1) * differences.std() * (1 / n + overlap) ** 0.5
@@ -40,34 +57,52 @@ def paired_interval(differences: pd.Series, overlap: float = 0.0) -> tuple[float
 
 
 def weigh(claims: Iterable[Claim], overlap: float = 0.0) -> pd.DataFrame:
-    """A row for each claim that the scores bear on, with the comparison that decides it.
+    """Judge each claim that the scores bear on: a row each, with the comparison that decides.
 
     A claim holds if every interval lies above 0, and fails if one lies below.
     """
     rows = []
     for claim in claims:
-        scores = claim.scores
-        found = [
-            (other, *paired_interval((scores[claim.leader] - scores[other]).dropna(), overlap))
-            for other in claim.others
-            if other in scores and claim.leader in scores
-        ]
-        if found:
-            failed, unsure = [f for f in found if f[3] < 0], [f for f in found if f[2] <= 0]
-            deciding = min(failed or unsure or found, key=lambda each: each[1])
-            verdict = FAILED if failed else OPEN if unsure else HELD
-            rows.append((claim.text, claim.case, *deciding, verdict))
+        if leads := _leads(claim, overlap):
+            verdict, deciding = _verdict(leads)
+            smallest = min(deciding, key=lambda lead: lead.difference)
+            rows.append((claim.text, claim.case, *smallest, verdict))
     texts = [row[0] for row in rows]
-    return pd.DataFrame(sorted(rows, key=lambda row: texts.index(row[0])), columns=COLUMNS)
+    rows.sort(key=lambda row: texts.index(row[0]))  # the cases of one claim stand together
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _leads(claim: Claim, overlap: float) -> list[Lead]:
+    """Compare the leader with each of the others that was run."""
+    scores = claim.scores
+    if claim.leader not in scores:
+        return []
+    leads = []
+    for other in claim.others:
+        if other in scores:
+            differences = (scores[claim.leader] - scores[other]).dropna()
+            leads.append(Lead(other, *paired_interval(differences, overlap)))
+    return leads
+
+
+def _verdict(leads: Sequence[Lead]) -> tuple[str, Sequence[Lead]]:
+    """Return the verdict, and the leads that decide it."""
+    if losses := [lead for lead in leads if lead.high < 0]:
+        return FAILED, losses
+    if ties := [lead for lead in leads if lead.low <= 0]:
+        return OPEN, ties
+    return HELD, leads
 
 
 def findings(judged: pd.DataFrame) -> list[str]:
+    """Say for each claim in how many cases it held."""
+
     def tally(verdicts: pd.Series) -> str:
         counts = verdicts.value_counts()
         return ", ".join(f"{v} in {counts[v]}" for v in (HELD, FAILED, OPEN) if v in counts)
 
     by_claim = judged.groupby("claim", sort=False)["verdict"]
-    return [f"“{claim}”: {tally(each)} of {len(each)}." for claim, each in by_claim]
+    return [f"“{claim}”: {tally(verdicts)} of {len(verdicts)}." for claim, verdicts in by_claim]
 
 
 def sections(judged: pd.DataFrame, artifacts: Artifacts) -> Iterator[Section]:
@@ -75,8 +110,7 @@ def sections(judged: pd.DataFrame, artifacts: Artifacts) -> Iterator[Section]:
         return
     cells = judged.drop(columns=["low", "high"])
     cells["difference"] = [
-        f"{row.difference:+.1f}" + f" ({row.low:+.1f} to {row.high:+.1f})" * bool(row.low > -np.inf)
-        for row in judged.itertuples()
+        _with_interval(row.difference, row.low, row.high) for row in judged.itertuples()
     ]
     yield Section(
         "The paper's claims",
@@ -85,3 +119,9 @@ def sections(judged: pd.DataFrame, artifacts: Artifacts) -> Iterator[Section]:
         "one. The comparison that decides is shown. More trials settle more claims.",
         [artifacts.table("claims", cells, judged)],
     )
+
+
+def _with_interval(difference: float, low: float, high: float) -> str:
+    if low > -np.inf:
+        return f"{difference:+.1f} ({low:+.1f} to {high:+.1f})"
+    return f"{difference:+.1f}"

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData, View
 from manyview.encoding.chain import Chain
 from manyview.encoding.encoders.pretrained import PretrainedModels
@@ -12,12 +13,13 @@ from manyview.encoding.familiarity import Familiarity
 from manyview.encoding.recipes import scaled
 from manyview.encoding.view_encoding import Encoding
 
-NONE = PretrainedModels()
+NO_PRETRAINED = PretrainedModels()
+LEAST_FAMILIARITY = 0.5  # a view below this is hidden
 
 
 @dataclass(frozen=True)
-class Level:
-    """Z-scores each feature, and hides a view whose familiarity is below a half.
+class Leveller:
+    """Z-scores each feature, and hides a view that is unlike any training row.
 
     A row keeps its most familiar view, as a method needs something to answer from. For a method
     that cannot use missing views, the training mean stands in for a hidden one.
@@ -31,24 +33,39 @@ class Level:
     @classmethod
     def fit(cls, training: MultiViewData, leaves_gaps: bool, seed: int) -> Self:
         rng = np.random.default_rng(seed)
-        encodings = [Encoding.fit(view, NONE)[0] for view in training.views]
-        views = [e.apply(view, NONE) for e, view in zip(encodings, training.views, strict=True)]
+        encodings = [Encoding.fit(view, NO_PRETRAINED)[0] for view in training.views]
+        views = _encoded(encodings, training)
         chains = [scaled(view, "standard") for view in views]
-        return cls(encodings, chains, [Familiarity.fit(view, rng) for view in views], leaves_gaps)
+        familiarities = [Familiarity.fit(view, rng) for view in views]
+        return cls(encodings, chains, familiarities, leaves_gaps)
 
     def encode(self, data: MultiViewData) -> list[View]:
-        return [e.apply(view, NONE) for e, view in zip(self.encodings, data.views, strict=True)]
+        """Return the views as numbers, not yet scaled."""
+        return _encoded(self.encodings, data)
 
     def __call__(self, data: MultiViewData, discount: bool) -> MultiViewData:
+        """Return the data as z-scores. With `discount`, unfamiliar views are hidden too."""
         views = self.encode(data)
-        kept = np.stack([view.present for view in views])
+        present = np.stack([view.present for view in views])
         if discount:
-            each = list(zip(self.familiarities, views, strict=True))
-            remoteness = np.where(kept, [familiar.remoteness(v) for familiar, v in each], np.inf)
-            nearest = np.arange(len(views))[:, None] == remoteness.argmin(axis=0)
-            kept &= nearest | (np.stack([familiar(view) for familiar, view in each]) >= 0.5)
-        levelled = (
-            replace(view, values=chain(view) * has[:, None], present=has | (not self.leaves_gaps))
-            for view, chain, has in zip(views, self.chains, kept, strict=True)
-        )
+            present &= self._is_believed(views, present)
+        levelled = []
+        for view, chain, is_shown in zip(views, self.chains, present, strict=True):
+            values = chain(view) * is_shown[:, None]  # 0 is the training mean
+            counts_as_present = is_shown if self.leaves_gaps else np.ones_like(is_shown)
+            levelled.append(replace(view, values=values, present=counts_as_present))
         return replace(data, views=tuple(levelled))
+
+    def _is_believed(self, views: list[View], present: Array) -> Array:
+        """Return (V, n) whether a view is familiar, or else the least remote of its row."""
+        pairs = list(zip(self.familiarities, views, strict=True))
+        remoteness = np.stack([familiarity.remoteness(view) for familiarity, view in pairs])
+        least_remote = np.where(present, remoteness, np.inf).argmin(axis=0)
+        familiarities = np.stack([familiarity(view) for familiarity, view in pairs])
+        is_least_remote = np.arange(len(views))[:, None] == least_remote
+        return is_least_remote | (familiarities >= LEAST_FAMILIARITY)
+
+
+def _encoded(encodings: list[Encoding], data: MultiViewData) -> list[View]:
+    pairs = zip(encodings, data.views, strict=True)
+    return [encoding.apply(view, NO_PRETRAINED) for encoding, view in pairs]

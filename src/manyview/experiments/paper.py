@@ -32,6 +32,8 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Results:
+    """All that a run produced, from which the tables and figures are made."""
+
     sets: Mapping[str, MultiViewData]
     trials: Sequence[tuple[Trial, TrialResult]]
     scores: pd.DataFrame
@@ -40,13 +42,15 @@ class Results:
 
 @dataclass(frozen=True)
 class Paper:
-    """Attributes:
-    sets, parts: the names of its data sets and of its experiments.
-    needs: the methods that a user's class must have.
-    plan: the trials of every part, for one seed.
-    masks: the split, if there is one, and the corruptions that a seed draws for a set.
-    claims: a table of its claims, as `claims.weigh` judges them from the scores.
-    sections: the tables and figures.
+    """The experiments of one paper.
+
+    Attributes:
+        sets, parts: the names of its data sets and of its experiments.
+        needs: the methods that a user's class must have.
+        plan: the trials of every part, for one seed.
+        masks: the split, if there is one, and the corruptions that a seed draws for a set.
+        claims: a table of its claims, as `claims.weigh` judges them from the scores.
+        sections: the tables and figures.
     """
 
     title: str

@@ -1,7 +1,7 @@
 """From a request to a folder of tables, figures and a report."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -45,6 +45,10 @@ class Request:
     quick: bool
     seed: int
 
+    @property
+    def seeds(self) -> range:
+        return range(self.seed, self.seed + self.trials)
+
 
 def reproduce(request: Request, output: Path, jobs: int, scheduler: str | None) -> list[str]:
     """Run whatever `output` does not hold yet, write everything, and return the findings."""
@@ -52,22 +56,14 @@ def reproduce(request: Request, output: Path, jobs: int, scheduler: str | None) 
     check_output(output / "report.html")
     specs = choose_specs(request.methods, paper.specs, paper.needs)
     sets, absent = find_sets(request.datasets, paper.sets, request.label_column, request.quick)
-    seeds = range(request.seed, request.seed + request.trials)
     comparison = Comparison(specs, sets, request.tune, request.quick, request.seed)
-    trials = [
-        _shortened(trial) if request.quick else trial
-        for seed in seeds
-        for trial in paper.plan(comparison, seed)
-        if trial.part in request.parts or "all" in request.parts
-    ]
-    if not trials:
-        raise InputError("None of these --methods has a place in these --parts. Choose others.")
+    trials = _plan(request, paper, comparison)
+
     run = partial(run_trials, sets=sets, folder=output / "trials", jobs=jobs, scheduler=scheduler)
     chosen, searches = _known_settings(request, paper, trials)
     searched = run(searches, noun="search") if searches else []
-    chosen |= {
-        search.identify(t): r.arrays["chosen"] for t, r in zip(searches, searched, strict=True)
-    }
+    for trial, result in zip(searches, searched, strict=True):
+        chosen[search.identify(trial)] = result.arrays["chosen"]
     trials = [search.settle(trial, chosen) for trial in trials]
     trial_results = run(trials)
     if all(result.diverged for result in trial_results):
@@ -80,34 +76,58 @@ def reproduce(request: Request, output: Path, jobs: int, scheduler: str | None) 
         return _write(request, paper, results, absent, output)
 
 
+def _plan(request: Request, paper: Paper, comparison: Comparison) -> list[Trial]:
+    """Return the trials of the parts that were asked for."""
+    trials = [
+        _shortened(trial) if request.quick else trial
+        for seed in request.seeds
+        for trial in paper.plan(comparison, seed)
+        if trial.part in request.parts or "all" in request.parts
+    ]
+    if not trials:
+        raise InputError("None of these --methods has a place in these --parts. Choose others.")
+    return trials
+
+
 def _known_settings(
     request: Request, paper: Paper, trials: Sequence[Trial]
 ) -> tuple[search.Chosen, list[Trial]]:
-    """The shipped settings that the trials can use, and the searches that must be run."""
+    """Return the shipped settings that the trials can use, and the searches that must be run."""
     wanted = {search.identify(trial.search): trial.search for trial in trials if trial.search}
     if request.search:
         return {}, [*wanted.values()]
-    benchmarks, shipped = are_benchmarks(request.datasets, paper.sets), search.shipped()
-    known = {key: shipped[key] for key in wanted if key in shipped and key[0] in benchmarks}
-    return known, [each for key, each in wanted.items() if not (key in known or request.quick)]
+    benchmarks = are_benchmarks(request.datasets, paper.sets)
+    shipped = search.shipped()
+    known = {
+        key: shipped[key]
+        for key, trial in wanted.items()
+        if key in shipped and trial.dataset in benchmarks
+    }
+    if request.quick:
+        return known, []
+    return known, [trial for key, trial in wanted.items() if key not in known]
 
 
 def _write(
     request: Request, paper: Paper, results: Results, absent: Mapping[str, str], output: Path
 ) -> list[str]:
-    sets, artifacts = results.sets, Artifacts(output, request.quick)
+    """Write the files and the report, and return the lines to print."""
+    artifacts = Artifacts(output, request.quick)
     artifacts.csv("scores.csv", results.scores)
     artifacts.csv("settings.csv", results.settings)
-    write_json(vars(request) | {"not_run": absent, "versions": versions()}, output / "run.json")
-    _export_draws(paper, sets, range(request.seed, request.seed + request.trials), output)
+    write_json(asdict(request) | {"not_run": absent, "versions": versions()}, output / "run.json")
+    _export_draws(paper, results.sets, request.seeds, output)
+
     judged = paper.claims(results.scores)
-    findings = claims.findings(judged) + [f"Not run: {listing(absent)}."] * bool(absent)
+    findings = claims.findings(judged)
     sections = [*paper.sections(results, artifacts), *claims.sections(judged, artifacts)]
     if absent:
-        sections.append(Section("Not run", " ".join(f"{k}: {why}" for k, why in absent.items())))
-    about = f"{counted(request.trials, 'trial')} on {listing(sets)}."
-    diverged = [_diverged(trial) for trial, result in results.trials if result.diverged]
-    warnings = [SMOKE] * request.quick + diverged
+        findings.append(f"Not run: {listing(absent)}.")
+        reasons = " ".join(f"{name}: {reason}" for name, reason in absent.items())
+        sections.append(Section("Not run", reasons))
+    warnings = [SMOKE] if request.quick else []
+    warnings += [_diverged(trial) for trial, result in results.trials if result.diverged]
+    about = f"{counted(request.trials, 'trial')} on {listing(results.sets)}."
     page = Page(f"{paper.title}, reproduced", about, [*findings, BIAS], sections, warnings)
     page.write(output / "report.html", figures=False)
     return [*warnings, *findings, BIAS]
@@ -120,6 +140,7 @@ def _diverged(trial: Trial) -> str:
 
 
 def _check(request: Request) -> Paper:
+    """Refuse a request that cannot be run, and return its paper."""
     if request.paper not in PAPERS:
         raise InputError(f"The papers are {listing(PAPERS)}, not {request.paper!r}.")
     paper = PAPERS[request.paper]
@@ -134,15 +155,17 @@ def _check(request: Request) -> Paper:
 
 
 def _shortened(trial: Trial) -> Trial:
+    """Cut the epochs of a trial and its search for a smoke run. A user's method is left alone."""
     if trial.spec.method not in METHODS:
         return trial
     spec = trial.spec.where_taken(epochs=SMOKE_EPOCHS)
-    return replace(trial, spec=spec, search=trial.search and _shortened(trial.search))
+    return replace(trial, spec=spec, search=_shortened(trial.search) if trial.search else None)
 
 
 def _export_draws(
     paper: Paper, sets: Mapping[str, MultiViewData], seeds: range, output: Path
 ) -> None:
+    """Write each seed's split and corruptions, so that another program can use the same."""
     for name, data in sets.items():
         table = pd.DataFrame({"sample": data.samples, "label": np.asarray(data.y)})
         for seed in seeds:

@@ -17,12 +17,12 @@ Grid = Mapping[str, Sequence[Any]]
 Key = tuple[str, str, int, float]
 Chosen = dict[Key, dict[str, Any]]
 
-FACTORS = (1 / 3, 3)
+FACTORS = (1 / 3, 3)  # times a parameter's default
 KEYS = ["dataset", "method", "seed", "noise"]
 
 
 def multiples(spec: MethodSpec, name: str, factors: Sequence[float] = FACTORS) -> Grid:
-    """Other values of one parameter, to two figures; none if the method does not take it."""
+    """Return other values of a parameter, to two figures; none if the method does not take it."""
     if name not in spec.settings:
         return {}
     return {name: [float(f"{factor * spec.settings[name]:.2g}") for factor in factors]}
@@ -33,17 +33,18 @@ def coordinate_search(
 ) -> TrialResult:
     """Try each parameter's other values in turn, and keep a change that raises the score."""
     chosen = {name: spec.settings[name] for name in grid}
-    result, best = TrialResult(arrays={"chosen": chosen}), -float("inf")
+    result = TrialResult(arrays={"chosen": chosen})
+    best_score = -float("inf")
     changes = [{name: v} for name, values in grid.items() for v in values if v != chosen[name]]
     for change in [{}, *changes]:
         candidate = chosen | change
         try:
-            found = score(spec.where_taken(**candidate))
+            candidate_score = score(spec.where_taken(**candidate))
         except TrainingError:
             continue
-        result.scores.append((describe(candidate), 0.0, metric, found))
-        if found > best:
-            best = found
+        result.scores.append((describe(candidate), 0.0, metric, candidate_score))
+        if candidate_score > best_score:
+            best_score = candidate_score
             chosen.update(change)
     return result
 
@@ -53,13 +54,13 @@ def describe(settings: Mapping[str, Any]) -> str:
 
 
 def identify(search: Trial) -> Key:
-    """A search's values of `KEYS`."""
+    """Return a search's values of `KEYS`."""
     return search.dataset, search.spec.title, search.seed, search.conditions.get("share", 0.0)
 
 
 @cache
 def shipped() -> Chosen:
-    """What the searches chose on the benchmark sets, as `settings_table` gave it."""
+    """Return what the searches chose on the benchmark sets, as `settings_table` gave it."""
     table = pd.read_csv(Path(__file__).with_name("settings.csv"), index_col=KEYS)
     return table["settings"].map(json.loads).to_dict()
 
@@ -70,7 +71,8 @@ def settings_table(chosen: Chosen) -> pd.DataFrame:
 
 
 def settle(trial: Trial, chosen: Chosen) -> Trial:
-    """The trial, with what its search chose."""
+    """Return the trial with the settings that its search chose."""
     if trial.search is None:
         return trial
-    return replace(trial, spec=trial.spec.where_taken(**chosen.get(identify(trial.search), {})))
+    settings = chosen.get(identify(trial.search), {})
+    return replace(trial, spec=trial.spec.where_taken(**settings))

@@ -17,9 +17,11 @@ METHODS = CLASSIFIERS | CLUSTERERS
 
 @dataclass(frozen=True)
 class MethodSpec:
-    """Attributes:
-    title: its name in tables.
-    method: a short name of `--method`, or the user's `module:Class`.
+    """A method and its settings.
+
+    Attributes:
+        title: its name in tables.
+        method: a short name of `--method`, or the user's `module:Class`.
     """
 
     title: str
@@ -41,35 +43,37 @@ class MethodSpec:
         return defaults | dict(self.parameters)
 
     def where_taken(self, **parameters: Any) -> Self:
-        """The same, with those of the parameters that its constructor takes."""
+        """Return a copy with these parameters set, ignoring any that the method does not take."""
         taken = inspect.signature(self.cls).parameters
         given = {name: value for name, value in parameters.items() if name in taken}
         return replace(self, parameters={**self.parameters, **given})
 
     def build(self, data: MultiViewData, seed: int) -> Any:
+        """Make the estimator, and tell it of the views, classes and seed if it asks for them."""
         assert data.y is not None
-        widths, n_classes = [view.width for view in data.views], data.y.nunique()
-        told = self.where_taken(views=widths, n_clusters=n_classes, random_state=seed)
-        return self.cls(**told.parameters)
+        widths = [view.width for view in data.views]
+        spec = self.where_taken(views=widths, n_clusters=data.y.nunique(), random_state=seed)
+        return self.cls(**spec.parameters)
 
     def shown(self, data: MultiViewData) -> Any:
-        """The views without their labels: as they are for our methods, and one table for others."""
+        """Return the views without labels: as they are for our methods, else as one table."""
         unlabelled = replace(data, y=None, metadata=None)
         return unlabelled if issubclass(self.cls, MultiViewEstimator) else unlabelled.X
 
     def identity(self) -> list[Any]:
-        """All that decides its results: every parameter, and the text of a user's module."""
+        """Return all that decides its results: the parameters, and the text of a user's module."""
         if self.method in METHODS:
             return [self.method, self.settings]
         modules = {self.method.partition(":")[0], *(base.__module__ for base in self.cls.__mro__)}
-        files = filter(None, (getattr(sys.modules[m], "__file__", None) for m in sorted(modules)))
-        return [self.method, dict(self.parameters), [Path(file).read_bytes() for file in files]]
+        files = [getattr(sys.modules[module], "__file__", None) for module in sorted(modules)]
+        texts = [Path(file).read_bytes() for file in files if file]
+        return [self.method, dict(self.parameters), texts]
 
 
 def choose_specs(
     names: Sequence[str], known: Mapping[str, MethodSpec], needs: Sequence[str]
 ) -> dict[str, MethodSpec]:
-    """The methods of `--methods`, by name. A user's class must have the methods in `needs`."""
+    """Return the methods of `--methods`, by name. A user's class must have all in `needs`."""
     chosen: dict[str, MethodSpec] = {}
     for name in names:
         if name == "all":
@@ -87,11 +91,12 @@ def choose_specs(
 
 def _users_method(name: str, needs: Sequence[str]) -> MethodSpec:
     spec = MethodSpec(name, name)
-    if not (inspect.isclass(spec.cls) and all(hasattr(spec.cls, each) for each in needs)):
-        raise InputError(f"{name} must be a class with {' and '.join(f'`{n}`' for n in needs)}.")
-    told = spec.where_taken(views=None, n_clusters=None, random_state=None).parameters
+    if not (inspect.isclass(spec.cls) and all(hasattr(spec.cls, need) for need in needs)):
+        needed = " and ".join(f"`{need}`" for need in needs)
+        raise InputError(f"{name} must be a class with {needed}.")
+    parameters = spec.where_taken(views=None, n_clusters=None, random_state=None).parameters
     try:
-        inspect.signature(spec.cls).bind(**told)
+        inspect.signature(spec.cls).bind(**parameters)
     except TypeError as error:
         raise InputError(f"Cannot make a {name}: {error}. Give that argument a default.") from error
     return spec

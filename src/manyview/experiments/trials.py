@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -19,26 +19,27 @@ from manyview.experiments.specs import MethodSpec
 from manyview.io.output import write_json
 from manyview.messages import TrainingError, counted, notify
 
-# Code that computes results, as against code that presents them.
-COMPUTING = (
-    *("baselines", "models", "conformal", "stacking", "graphs", "preprocessing", "outcomes"),
-    *("nn", "opinions", "data"),
-    *(
-        "evaluation/agreement",
-        "evaluation/corruptions",
-        "experiments/level",
-        "experiments/search",
-        "experiments/specs",
-    ),
+# Editing these cannot change the result of a trial. Any other edit makes stored trials stale.
+NOT_COMPUTING = (
+    "cli/",
+    "report/",
+    "experiments/artifacts.py",
+    "experiments/claims.py",
+    "experiments/gtmc/plan.py",
+    "experiments/gtmc/report.py",
+    "experiments/imc/plan.py",
+    "experiments/imc/report.py",
 )
 
 
 @dataclass
 class TrialResult:
-    """Attributes:
-    scores: rows of a test's name, the amount of its corruption, a metric and its value.
-    arrays: nested lists of numbers, for figures.
-    diverged: whether training failed, so that there is nothing else.
+    """What one trial measured.
+
+    Attributes:
+        scores: rows of a test's name, the amount of its corruption, a metric and its value.
+        arrays: nested lists of numbers, for figures.
+        diverged: whether training failed, so that there is nothing else.
     """
 
     scores: list[tuple[str, float, str, float]] = field(default_factory=list)
@@ -75,51 +76,61 @@ def run_trials(
     scheduler: str | None,
     noun: str = "fit",
 ) -> list[TrialResult]:
-    """Each trial's result. Those that `folder` holds are not run again."""
-    prints = {name: _fingerprint(data) for name, data in sets.items()}
-    paths = [folder / f"{_key(trial, prints[trial.dataset])}.json" for trial in trials]
+    """Return each trial's result. Those that `folder` holds are not run again."""
+    fingerprints = {name: _fingerprint(data) for name, data in sets.items()}
+    paths = [folder / f"{_key(trial, fingerprints[trial.dataset])}.json" for trial in trials]
     to_run = {path: trial for path, trial in zip(paths, trials, strict=True) if not path.exists()}
     stored = len(set(paths)) - len(to_run)
     notify(f"{counted(len(to_run), noun)} to run; {stored:,} found in {folder}/.")
     tasks = [partial(_attempt, trial, sets[trial.dataset]) for trial in to_run.values()]
     for position, result in run_tasks(tasks, jobs, scheduler, verbose=True):
-        write_json(vars(result), list(to_run)[position])
+        write_json(asdict(result), list(to_run)[position])
     return [TrialResult(**json.loads(path.read_bytes())) for path in paths]
 
 
 def score_table(trials: Sequence[Trial], results: Sequence[TrialResult]) -> pd.DataFrame:
-    """One row for each score of each trial."""
-    return pd.DataFrame(
-        {"part": t.part, "dataset": t.dataset, "method": t.spec.title, "seed": t.seed}
-        | dict(zip(("test", "amount", "metric", "value"), score, strict=True))
-        | {name: t.spec.parameters[name] for name in t.swept}
-        for t, result in zip(trials, results, strict=True)
-        for score in result.scores
-    )
+    """Return a table with one row for each score of each trial."""
+    rows = []
+    for trial, result in zip(trials, results, strict=True):
+        about = {
+            "part": trial.part,
+            "dataset": trial.dataset,
+            "method": trial.spec.title,
+            "seed": trial.seed,
+        }
+        swept = {name: trial.spec.parameters[name] for name in trial.swept}
+        for test, amount, metric, value in result.scores:
+            score = {"test": test, "amount": amount, "metric": metric, "value": value}
+            rows.append(about | score | swept)
+    return pd.DataFrame(rows)
 
 
 def _attempt(trial: Trial, data: MultiViewData) -> TrialResult:
-    """A fit that diverges is a result of the comparison, and must not end it."""
+    """Run a trial. A fit that diverges is a result of the comparison, and must not end it."""
     try:
         return trial.protocol(data, trial.spec, trial.seed, **trial.conditions)
     except TrainingError:
         return TrialResult(diverged=True)
 
 
-def _key(trial: Trial, data: str) -> str:
+def _key(trial: Trial, fingerprint: str) -> str:
     settings = trial.spec.identity(), trial.seed, dict(trial.conditions)
-    return joblib.hash([settings, data, _code(trial.protocol)], "sha1")
+    return joblib.hash([settings, fingerprint, _code_hash(trial.protocol)], "sha1")
 
 
 def _fingerprint(data: MultiViewData) -> str:
-    columns = [None if each is None else each.tolist() for each in (data.y, data.groups)]
+    columns = [None if column is None else column.tolist() for column in (data.y, data.groups)]
     return joblib.hash([[vars(view) for view in data.views], columns], "sha1")
 
 
 @cache
-def _code(protocol: Callable[..., TrialResult]) -> str:
-    """The libraries' versions and our own source, which those who work in a clone may edit."""
+def _code_hash(protocol: Callable[..., TrialResult]) -> str:
+    """Hash the libraries' versions and our own source, which those who work in a clone may edit."""
     root = Path(manyview.__file__).parent
-    files = [f for f in root.rglob("*.py") if f.relative_to(root).as_posix().startswith(COMPUTING)]
+    files = [
+        file
+        for file in root.rglob("*.py")
+        if not file.relative_to(root).as_posix().startswith(NOT_COMPUTING)
+    ]
     texts = [file.read_bytes() for file in [*sorted(files), Path(inspect.getfile(protocol))]]
     return joblib.hash([versions(), texts], "sha1")

@@ -32,39 +32,49 @@ LARGE_DIMENSION = 512  # from here on a fit takes from minutes to an hour, so th
 
 
 def trials(comparison: Comparison, seed: int) -> Iterator[Trial]:
+    """Yield one seed's trials: each method on each set, and then the sweep of the dimension."""
     for dataset in comparison.sets:
         for name, spec in comparison.specs.items():
-            own = spec.where_taken(structure=10.0) if (name, dataset) == ("cpm", "cub") else spec
-            conditions = {"level": False, "tune": comparison.tune and spec.method == "gtmc"}
-            search = _search(dataset, own, seed)
-            yield Trial("table", dataset, own, seed, run_protocol, conditions, search=search)
+            yield _table_trial(dataset, name, spec, seed, comparison.tune)
             if name not in ABLATIONS:
-                parameters = {"discount_unfamiliar": False} if name == "gtmc" else {}
-                plain = replace(spec, parameters=parameters)
-                yield Trial(
-                    "level", dataset, plain, seed, run_protocol, {"level": True, "tune": False}
-                )
+                yield _level_trial(dataset, name, spec, seed)
     if "gtmc" in comparison.specs:
-        dataset = "scene15" if "scene15" in comparison.sets else next(iter(comparison.sets))
-        search = _search(dataset, SPECS["gtmc"], seed)
-        for size in DIMENSIONS:
-            if size < LARGE_DIMENSION or (seed == comparison.first_seed and not comparison.quick):
-                sized = SPECS["gtmc"].where_taken(latent_dim=size)
-                conditions = {"level": False, "tune": False}
-                yield Trial(
-                    "dimension",
-                    dataset,
-                    sized,
-                    seed,
-                    run_protocol,
-                    conditions,
-                    ["latent_dim"],
-                    search,
-                )
+        yield from _dimension_trials(comparison, seed)
+
+
+def _table_trial(dataset: str, name: str, spec: MethodSpec, seed: int, tune: bool) -> Trial:
+    """Return the trial of a method with its authors' settings."""
+    if name == "cpm" and dataset == "cub":
+        spec = spec.where_taken(structure=10.0)
+    conditions = {"level": False, "tune": tune and spec.method == "gtmc"}
+    search = _search(dataset, spec, seed)
+    return Trial("table", dataset, spec, seed, run_protocol, conditions, search=search)
+
+
+def _level_trial(dataset: str, name: str, spec: MethodSpec, seed: int) -> Trial:
+    """Return the trial of a method with its defaults, on data that is levelled for all alike."""
+    parameters = {"discount_unfamiliar": False} if name == "gtmc" else {}
+    spec = replace(spec, parameters=parameters)
+    return Trial("level", dataset, spec, seed, run_protocol, {"level": True, "tune": False})
+
+
+def _dimension_trials(comparison: Comparison, seed: int) -> Iterator[Trial]:
+    dataset = "scene15" if "scene15" in comparison.sets else next(iter(comparison.sets))
+    search = _search(dataset, SPECS["gtmc"], seed)
+    conditions = {"level": False, "tune": False}
+    swept = ["latent_dim"]
+    runs_large = seed == comparison.first_seed and not comparison.quick
+    for size in DIMENSIONS:
+        if size < LARGE_DIMENSION or runs_large:
+            spec = SPECS["gtmc"].where_taken(latent_dim=size)
+            yield Trial("dimension", dataset, spec, seed, run_protocol, conditions, swept, search)
 
 
 def _search(dataset: str, spec: MethodSpec, seed: int) -> Trial | None:
-    """An ablation takes the settings of the whole method, so that the two differ in one thing."""
+    """Return the search for a method's settings, if it has one.
+
+    An ablation takes the settings of the whole method, so that the two differ in one thing.
+    """
     if spec.method not in SPECS or spec.method == "trusted":
         return None
     spec = SPECS["gtmc"] if spec.method == "gtmc" else spec

@@ -1,7 +1,6 @@
 """One trial of the GTMC-HOA paper: a split, a fit, and the test sets. A seed draws them all."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
@@ -9,7 +8,8 @@ from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from manyview.analysis import corruptions
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
-from manyview.experiments.level import Level
+from manyview.estimators.protocols import Assessor
+from manyview.experiments.level import Leveller
 from manyview.experiments.search import Grid, coordinate_search
 from manyview.experiments.sets import draw_folds
 from manyview.experiments.specs import MethodSpec
@@ -18,7 +18,9 @@ from manyview.messages import quietly
 from manyview.outcomes.labels import encode_classes
 
 N_FOLDS = 5  # one of which is the test set
-SWAPPED_SHARE, NOISY_SHARE, CONFLICTIVE_SIGMA = 0.4, 0.1, 0.5
+SWAPPED_SHARE = 0.4  # of the conflictive test rows, which get a view from another class
+NOISY_SHARE = 0.1  # of the conflictive test rows, which get noise in every view
+CONFLICTIVE_SIGMA = 0.5  # of that noise. Every σ here is in ranges of the training rows.
 SWEEP_SIGMAS = tuple(10.0**power for power in range(9))
 DENSITY_SIGMAS = (0.0, 0.1, 1.0, 5.0, 10.0)
 MISSING_SHARES = (0.1, 0.3, 0.5, 0.7)
@@ -27,24 +29,26 @@ GRID = {"learning_rate": [1e-4, 3e-4, 1e-3, 3e-3], "eta": [0.1, 0.01, 0.001]}
 
 
 def draw_masks(data: MultiViewData, seed: int) -> dict[str, Array]:
-    """`test` marks the test rows. The others have a row for each of those, and a column a view.
+    """Draw a trial's split and corruptions.
 
-    `donors` give the position, among the test rows, from which each view is taken.
+    `test` marks the test rows. The other arrays have a row for each of those, and a column for each
+    view. `donors` give the position, among the test rows, from which each view is taken.
     """
     rng = np.random.default_rng(seed)
     test = draw_folds(data, N_FOLDS, rng) == 0
-    present, labels = data.present[test], encode_classes(data.y)[1][test]
+    present = data.present[test]
+    labels = encode_classes(data.y)[1][test]
 
     def some_rows(share: float) -> Array:
         return rng.permutation(len(labels)) < round(share * len(labels))
 
     swapped = corruptions.random_views(present, some_rows(SWAPPED_SHARE), rng)
-    first = present & (np.arange(len(data.views)) == 0)
+    first_view = present & (np.arange(len(data.views)) == 0)
     return {
         "test": test,
         "conflictive_donors": corruptions.choose_donors(present, labels, swapped, rng),
         "conflictive_noise": present & some_rows(NOISY_SHARE)[:, None],
-        "first_view_donors": corruptions.choose_donors(present, labels, first, rng),
+        "first_view_donors": corruptions.choose_donors(present, labels, first_view, rng),
         "sweep_noise": corruptions.random_views(present, max(len(data.views) // 2, 1), rng),
         "density_noise": present & some_rows(0.5)[:, None],
         **{f"missing_{s}": corruptions.random_gaps(present, s, rng) for s in MISSING_SHARES},
@@ -52,17 +56,21 @@ def draw_masks(data: MultiViewData, seed: int) -> dict[str, Array]:
 
 
 def run_search(data: MultiViewData, spec: MethodSpec, seed: int, grid: Grid) -> TrialResult:
-    """Choose by accuracy on folds of a trial's training rows: as few as hold 200 rows."""
+    """Choose settings by accuracy on folds of a trial's training rows: as few as hold 200 rows."""
     train = data.take(~draw_masks(data, seed)["test"])
     folds = draw_folds(train, N_FOLDS, np.random.default_rng(seed))
-    used = np.flatnonzero(np.r_[0, np.bincount(folds).cumsum()[:-1]] < MIN_VALIDATION_ROWS)
+    rows_before_fold = np.r_[0, np.bincount(folds).cumsum()[:-1]]
+    used_folds = np.flatnonzero(rows_before_fold < MIN_VALIDATION_ROWS)
     y = encode_classes(train.y)[1]
 
     def accuracy(candidate: MethodSpec) -> float:
         right = []
-        for held in (folds == fold for fold in used):
-            model = candidate.build(train, seed).fit(candidate.shown(train.take(~held)), y[~held])
-            right.append(model.predict(candidate.shown(train.take(held))) == y[held])
+        for fold in used_folds:
+            held_out = folds == fold
+            model = candidate.build(train, seed)
+            model = model.fit(candidate.shown(train.take(~held_out)), y[~held_out])
+            predicted = model.predict(candidate.shown(train.take(held_out)))
+            right.append(predicted == y[held_out])
         return float(np.concatenate(right).mean())
 
     return coordinate_search(spec, grid, "accuracy", accuracy)
@@ -71,27 +79,33 @@ def run_search(data: MultiViewData, spec: MethodSpec, seed: int, grid: Grid) -> 
 def run_protocol(
     data: MultiViewData, spec: MethodSpec, seed: int, level: bool, tune: bool
 ) -> TrialResult:
-    masks, result = draw_masks(data, seed), TrialResult()
-    train, test = data.take(~masks["test"]), data.take(masks["test"])
-    leveller = Level.fit(train, spec.allows_missing_views, seed) if level else None
+    """Fit a method to a seed's training rows, and score it on each form of the test rows."""
+    result = TrialResult()
+    masks = draw_masks(data, seed)
+    train = data.take(~masks["test"])
+    test = data.take(masks["test"])
+    leveller = Leveller.fit(train, spec.allows_missing_views, seed) if level else None
 
-    def shown(rows: MultiViewData) -> Any:
-        return spec.shown(leveller(rows, discount=rows is not train) if leveller else rows)
+    def levelled(rows: MultiViewData, discount: bool) -> MultiViewData:
+        return leveller(rows, discount) if leveller else rows
 
     classes, labels = encode_classes(data.y)
-    y_train, y_test = (classes[labels[rows]] for rows in (~masks["test"], masks["test"]))
-    model = spec.build(leveller(train, discount=False) if leveller else train, seed)
+    y_train = classes[labels[~masks["test"]]]
+    y_test = classes[labels[masks["test"]]]
+    levelled_train = levelled(train, discount=False)
+    model = spec.build(levelled_train, seed)
     if tune:
         folds = PredefinedSplit(draw_folds(train, N_FOLDS, np.random.default_rng(seed)))
         search = GridSearchCV(model, GRID, cv=folds, refit=False, error_score="raise")
         best = search.fit(train.X, y_train).best_params_
         model.set_params(**best)
         result.scores += [("tuning", 0.0, name, value) for name, value in best.items()]
-    model.fit(shown(train), y_train)
+    model.fit(spec.shown(levelled_train), y_train)
 
     for name, amount, rows in _test_sets(train, test, masks, seed):
         if name != "missing" or spec.allows_missing_views:
-            right = np.asarray(model.predict(shown(rows))) == y_test
+            predicted = model.predict(spec.shown(levelled(rows, discount=True)))
+            right = np.asarray(predicted) == y_test
             result.scores.append((name, amount, "accuracy", float(right.mean())))
     if spec.method in ("gtmc", "trusted") and not level:
         with quietly():  # the rows are corrupted on purpose, so a warning of them is no news
@@ -102,13 +116,11 @@ def run_protocol(
 def _test_sets(
     train: MultiViewData, test: MultiViewData, masks: dict[str, Array], seed: int
 ) -> Iterator[tuple[str, float, MultiViewData]]:
+    """Yield each test's name, the amount of its corruption, and its rows."""
     yield "normal", 0.0, test
     swapped = corruptions.swap(test, masks["conflictive_donors"])
-    yield (
-        "conflictive",
-        0.0,
-        _noisy(swapped, masks["conflictive_noise"], CONFLICTIVE_SIGMA, train, seed),
-    )
+    conflictive = _noisy(swapped, masks["conflictive_noise"], CONFLICTIVE_SIGMA, train, seed)
+    yield "conflictive", 0.0, conflictive
     for sigma in SWEEP_SIGMAS:
         yield "noise", sigma, _noisy(test, masks["sweep_noise"], sigma, train, seed)
     for share in MISSING_SHARES:
@@ -116,22 +128,21 @@ def _test_sets(
 
 
 def _record_opinions(
-    model: Any,
+    model: Assessor,
     train: MultiViewData,
     test: MultiViewData,
     masks: dict[str, Array],
     seed: int,
     result: TrialResult,
 ) -> None:
-    """The conflict between views (Fig. 8), and the uncertainty of noisy rows (Figs. 10 to 12)."""
+    """Record the conflict between views (Fig. 8), and uncertainty under noise (Figs. 10 to 12)."""
     swapped = corruptions.swap(test, masks["first_view_donors"])
     matrices = (model.assess(rows).view_conflict.mean(axis=0) for rows in (test, swapped))
     result.arrays["conflict"] = [matrix.round(4).tolist() for matrix in matrices]
     hit = masks["density_noise"]
     for sigma in DENSITY_SIGMAS:
-        opinions = model.assess(
-            _noisy(test, hit, sigma, train, seed).take(np.flatnonzero(hit.any(axis=1)))
-        )
+        noisy = _noisy(test, hit, sigma, train, seed)
+        opinions = model.assess(noisy.take(np.flatnonzero(hit.any(axis=1))))
         kinds = {
             "local": opinions.view_uncertainty[opinions.view_present],
             "overall": opinions.uncertainty,

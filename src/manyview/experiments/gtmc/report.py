@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,8 @@ from manyview.report.canvas import picture
 from manyview.report.figures import Picture
 from manyview.report.page import Section
 
-GTMC, ABLATIONS = "GTMC-HOA", ["GTMC-HOA-v1", "GTMC-HOA-v2"]
+GTMC = "GTMC-HOA"
+ABLATIONS = ["GTMC-HOA-v1", "GTMC-HOA-v2"]
 RIVALS = ["CPM-Nets", "DUA-Nets", "EDL", "TMC", "ECML"]
 TESTS = ["normal", "conflictive"]
 
@@ -25,24 +27,26 @@ def claims(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def _claims(scores: pd.DataFrame) -> Iterator[Claim]:
-    for (dataset, test), rows in select(scores, test=TESTS).groupby(
-        ["dataset", "test"], sort=False
-    ):
-        case, table = f"{dataset}, {test}", means(rows, "seed", "method")
+    accuracies = select(scores, test=TESTS)
+    for (dataset, test), rows in accuracies.groupby(["dataset", "test"], sort=False):
+        case = f"{dataset}, {test}"
+        table = means(rows, "seed", "method")
         paper = select(printed(), dataset=dataset, test=test).set_index("method")["printed_mean"]
         if GTMC not in paper or paper.idxmax() == GTMC:  # in two cases the paper has ECML first
             yield Claim("GTMC-HOA is the most accurate", case, table, GTMC, RIVALS)
-        yield Claim("Intra-view aggregation helps", case, table, GTMC, ABLATIONS[:1])
-        yield Claim("Attention helps", case, table, GTMC, ABLATIONS[1:])
+        yield Claim("Intra-view aggregation helps", case, table, GTMC, ["GTMC-HOA-v1"])
+        yield Claim("Attention helps", case, table, GTMC, ["GTMC-HOA-v2"])
     for dataset, rows in scores.groupby("dataset", sort=False):
         table = means(select(rows, test="noise"), "seed", "method")
-        yield Claim("It bears noise better than TMC and ECML", dataset, table, GTMC, RIVALS[3:])
+        yield Claim(
+            "It bears noise better than TMC and ECML", dataset, table, GTMC, ["TMC", "ECML"]
+        )
         uncertainty = select(rows, method=GTMC, test="uncertainty")
-        for kind, found in uncertainty.groupby("metric"):
-            table = means(found, "seed", "amount").set_axis(
-                ["no noise", *protocol.DENSITY_SIGMAS[1:]], axis=1
-            )
-            case, loudest = f"{dataset}, {kind}", protocol.DENSITY_SIGMAS[-1]
+        amounts = ["no noise", *protocol.DENSITY_SIGMAS[1:]]
+        loudest = amounts[-1]
+        for kind, of_kind in uncertainty.groupby("metric"):
+            case = f"{dataset}, {kind}"
+            table = means(of_kind, "seed", "amount").set_axis(amounts, axis=1)
             yield Claim("Uncertainty rises with noise", case, table, loudest, ["no noise"])
         table = means(uncertainty, "seed", "metric")
         yield Claim("Local uncertainty is above overall", dataset, table, "local", ["overall"])
@@ -50,7 +54,8 @@ def _claims(scores: pd.DataFrame) -> Iterator[Claim]:
 
 def sections(results: Results, artifacts: Artifacts) -> Iterator[Section]:
     scores = results.scores
-    if len(own := select(scores, part="table", test=TESTS)):
+    accuracies = select(scores, part="table", test=TESTS)
+    if len(accuracies):
         yield Section(
             "Accuracy (Table II)",
             f"{CELLS}, with the printed figure in brackets. Each method has its authors' settings, "
@@ -59,24 +64,25 @@ def sections(results: Results, artifacts: Artifacts) -> Iterator[Section]:
             f"{protocol.SWAPPED_SHARE:.0%} of the rows have one view from another class, and "
             f"{protocol.NOISY_SHARE:.0%} have noise of σ = {protocol.CONFLICTIVE_SIGMA} "
             "training ranges.",
-            [artifacts.scores("accuracy", own, "{dataset} {test}", beside=True)],
+            [artifacts.scores("accuracy", accuracies, "{dataset} {test}", beside=True)],
         )
-    if len(level := select(scores, part="level", test=TESTS)):
+    level = select(scores, part="level", test=TESTS)
+    if len(level):
         yield Section(
             "On a level field",
             "Every method has manyview's default settings and gets the same z-scores, and a view "
             "unlike any training row is hidden from it. Splits and corruptions are as above.",
             [artifacts.scores("level", level, "{dataset} {test}")],
         )
-    if len(tuned := select(scores, test="tuning")):
-        chosen = tuned.pivot_table("value", ["dataset", "method", "seed"], "metric").map(
-            "{:g}".format
-        )
+    tuned = select(scores, test="tuning")
+    if len(tuned):
+        values = tuned.pivot_table("value", ["dataset", "method", "seed"], "metric")
+        chosen = values.map("{:g}".format)
         text = f"Chosen by {protocol.N_FOLDS}-fold cross-validation on each trial's training rows."
         yield Section("Tuning", text, [artifacts.table("tuning", chosen.reset_index())])
     yield _sets(results, artifacts)
-    figures = (_dimension, _sweeps, _conflict, _ablations, _densities)
-    yield from (s for figure in figures for s in figure(results, artifacts) if s.blocks)
+    for figures in (_dimension, _sweeps, _conflict, _ablations, _densities):
+        yield from (section for section in figures(results, artifacts) if section.blocks)
 
 
 def _sets(results: Results, artifacts: Artifacts) -> Section:
@@ -91,7 +97,8 @@ def _sets(results: Results, artifacts: Artifacts) -> Section:
 
 def _dimension(results: Results, artifacts: Artifacts) -> Iterator[Section]:
     for dataset, rows in select(results.scores, part="dimension", test=TESTS).groupby("dataset"):
-        table, title = by_dimension(rows), "Accuracy against the dimension l"
+        table = by_dimension(rows)
+        title = "Accuracy against the dimension l"
         axes = "dimension l", "accuracy, %"
         chart = picture(title, charts.curves, table, *axes, title=dataset, log=True)
         text = "l is the size of GTMC-HOA's common and specific features."
@@ -99,7 +106,10 @@ def _dimension(results: Results, artifacts: Artifacts) -> Iterator[Section]:
 
 
 def by_dimension(scores: pd.DataFrame) -> pd.DataFrame:
-    """Each curve keeps to the same splits. Large sizes have only the first trial's."""
+    """Tabulate accuracy against the dimension, so that each curve keeps to the same splits.
+
+    Large dimensions have only the first trial, which then gets curves of its own.
+    """
     n_trials = scores.groupby("latent_dim")["seed"].transform("nunique")
     mean = means(scores[n_trials == n_trials.max()], "latent_dim", "test")
     first = means(select(scores, seed=scores["seed"].min()), "latent_dim", "test")
@@ -129,26 +139,27 @@ def _sweeps(results: Results, artifacts: Artifacts) -> Iterator[Section]:
                 title=dataset,
                 log=axis == "σ",
             )
-            name = f"{test}-{'level-' * (part == 'level')}{dataset}"
+            name = f"{test}-level-{dataset}" if part == "level" else f"{test}-{dataset}"
             pictures.append(artifacts.figure(name, chart))
         yield Section(title, text, pictures)
 
 
 def _conflict(results: Results, artifacts: Artifacts) -> Iterator[Section]:
-    dataset, pictures = next(iter(results.sets)), []
+    dataset = next(iter(results.sets))
+    pictures = []
     views = results.sets[dataset].view_names
-    if found := _arrays(results, dataset, GTMC, "conflict"):
-        matrices = np.array(found).mean(axis=0)
+    if by_trial := _arrays(results, dataset, GTMC, "conflict"):
+        matrices = np.array(by_trial).mean(axis=0)
         for case, matrix in zip(("normal", "first view swapped"), matrices, strict=True):
-            table, title = pd.DataFrame(matrix, views, views), f"{dataset}, {case}"
-            written, limits = table.map("{:.2f}".format), (0, matrices.max() or 1)
+            table = pd.DataFrame(matrix, views, views)
+            title = f"{dataset}, {case}"
             chart = picture(
                 title,
                 charts.heat_map,
                 table,
                 "conflict",
-                written=written,
-                limits=limits,
+                written=table.map("{:.2f}".format),
+                limits=(0, matrices.max() or 1),
                 title=title,
             )
             pictures.append(artifacts.figure(f"conflict-{case.split()[-1]}", chart))
@@ -160,10 +171,8 @@ def _ablations(results: Results, artifacts: Artifacts) -> Iterator[Section]:
     scores = select(results.scores, part="table", test=TESTS, method=[GTMC, *ABLATIONS])
     if scores["method"].nunique() > 1:
         cases = scores.assign(case=scores["dataset"] + ", " + scores["test"])
-        mean, std = (
-            cases.pivot_table("value", "case", "method", how, sort=False, dropna=False)
-            for how in ("mean", "std")
-        )
+        mean = cases.pivot_table("value", "case", "method", "mean", sort=False, dropna=False)
+        std = cases.pivot_table("value", "case", "method", "std", sort=False, dropna=False)
         dots = partial(charts.dots, percent=True, floor=0)
         chart = picture("Accuracy of the ablations", dots, mean, std.fillna(0), "accuracy")
         text = "v1 has no intra-view aggregation, and v2 no attention. Whiskers are one deviation."
@@ -172,14 +181,11 @@ def _ablations(results: Results, artifacts: Artifacts) -> Iterator[Section]:
 
 def _densities(results: Results, artifacts: Artifacts) -> Iterator[Section]:
     for method, where in ((GTMC, " (Figs. 10 to 12)"), ("Trusted", "")):
-        pictures = [
-            artifacts.figure(
-                f"uncertainty-{method.lower()}-{kind}-{dataset}", _density(found, kind, dataset)
-            )
-            for dataset in results.sets
-            for kind in ("local", "overall")
-            if (found := _arrays(results, dataset, method, kind))
-        ]
+        pictures = []
+        for dataset, kind in product(results.sets, ("local", "overall")):
+            if histograms := _arrays(results, dataset, method, kind):
+                name = f"uncertainty-{method.lower()}-{kind}-{dataset}"
+                pictures.append(artifacts.figure(name, _density(histograms, kind, dataset)))
         text = "Half of the test rows get noise in every view. Local uncertainty is a view's own."
         yield Section(f"Uncertainty of {method}{where}", text, pictures)
 
@@ -196,6 +202,7 @@ def _density(histograms: list[object], kind: str, dataset: str) -> Picture:
 
 
 def _arrays(results: Results, dataset: str, method: str, name: str) -> list[object]:
+    """Return the array of that name from each trial of a method in the main table."""
     return [
         result.arrays[name]
         for trial, result in results.trials

@@ -40,32 +40,45 @@ WEIGHTS = (0.01, 0.1, 1.0, 10.0, 100.0)
 
 
 def trials(comparison: Comparison, seed: int) -> Iterator[Trial]:
-    """The tables take every set, and the sweeps the first."""
-    first = next(iter(comparison.sets))
+    """Yield one seed's trials. The tables take every set, and the sweeps the first."""
     for dataset, (name, spec) in product(comparison.sets, comparison.specs.items()):
         yield Trial("table", dataset, spec, seed, run_protocol, search=_search(dataset, name))
         if name not in VARIANTS:
             unscaled = spec.where_taken(scaling="none") if name in SPECS else spec
             yield Trial("level", dataset, unscaled, seed, run_protocol, {"level": True})
+    first_set = next(iter(comparison.sets))
     for name, spec in comparison.specs.items():
-        sweeps = {
-            "noise": NOISE_SHARES * (name not in NOT_IN_TABLE_2),
-            "missing": MISSING_SHARES * (name not in VARIANTS and spec.allows_missing_views),
-        }
-        for test, shares in sweeps.items():
-            for share in shares:
-                search = _search(first, name, share if test == "noise" else 0.0)
-                conditions = {"test": test, "share": share}
-                yield Trial(test, first, spec, seed, run_protocol, conditions, search=search)
+        yield from _corrupted_trials(first_set, name, spec, seed)
     if "imc" in comparison.specs:
-        for beta, gamma in product(WEIGHTS, WEIGHTS):
-            weighted = comparison.specs["imc"].where_taken(beta=beta, gamma=gamma)
-            swept, search = ["beta", "gamma"], _search(first, "imc")
-            yield Trial("weights", first, weighted, seed, run_protocol, {}, swept, search)
+        yield from _weight_trials(first_set, comparison.specs["imc"], seed)
+
+
+def _corrupted_trials(dataset: str, name: str, spec: MethodSpec, seed: int) -> Iterator[Trial]:
+    """Yield a method's trials with ever more noise, and with ever more views missing."""
+    if name not in NOT_IN_TABLE_2:
+        for share in NOISE_SHARES:
+            conditions = {"test": "noise", "share": share}
+            search = _search(dataset, name, noise=share)
+            yield Trial("noise", dataset, spec, seed, run_protocol, conditions, search=search)
+    if name not in VARIANTS and spec.allows_missing_views:
+        for share in MISSING_SHARES:
+            conditions = {"test": "missing", "share": share}
+            search = _search(dataset, name)
+            yield Trial("missing", dataset, spec, seed, run_protocol, conditions, search=search)
+
+
+def _weight_trials(dataset: str, spec: MethodSpec, seed: int) -> Iterator[Trial]:
+    search = _search(dataset, "imc")
+    for beta, gamma in product(WEIGHTS, WEIGHTS):
+        weighted = spec.where_taken(beta=beta, gamma=gamma)
+        yield Trial("weights", dataset, weighted, seed, run_protocol, {}, ["beta", "gamma"], search)
 
 
 def _search(dataset: str, name: str, noise: float = 0.0) -> Trial | None:
-    """One search serves every trial, as it sees no label. An ablation takes IMC's settings."""
+    """Return the search for a method's settings, if it has one.
+
+    One search serves every seed, as it sees no label. An ablation takes IMC's settings.
+    """
     if name not in SPECS or name in ("imc-printed", "consensus"):
         return None
     spec = SPECS[SPECS[name].method]

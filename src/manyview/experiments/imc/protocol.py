@@ -8,7 +8,7 @@ from manyview.analysis.agreement import agreement
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
 from manyview.encoding.recipes import balanced
-from manyview.experiments.level import Level
+from manyview.experiments.level import Leveller
 from manyview.experiments.search import Grid, coordinate_search
 from manyview.experiments.specs import MethodSpec
 from manyview.experiments.trials import TrialResult
@@ -21,28 +21,34 @@ MISSING_SHARES = (0.2, 0.4, 0.6)
 
 
 def draw_masks(data: MultiViewData, seed: int) -> dict[str, Array]:
-    """`missing` has a column a view. `noise` has one a feature: -1 for pepper, and 1 for salt."""
-    rng, width = np.random.default_rng(seed), sum(view.width for view in data.views)
-    return {
-        **{f"missing_{s}": corruptions.random_gaps(data.present, s, rng) for s in MISSING_SHARES},
-        **{
-            f"noise_{s}": corruptions.random_grains((len(data), width), s, rng)
-            for s in NOISE_SHARES
-        },
-    }
+    """Draw a trial's corruptions.
+
+    `missing` has a column for each view. `noise` has one for each feature, with -1 for pepper and
+    1 for salt.
+    """
+    rng = np.random.default_rng(seed)
+    shape = len(data), sum(view.width for view in data.views)
+    masks = {}
+    for share in MISSING_SHARES:
+        masks[f"missing_{share}"] = corruptions.random_gaps(data.present, share, rng)
+    for share in NOISE_SHARES:
+        masks[f"noise_{share}"] = corruptions.random_grains(shape, share, rng)
+    return masks
 
 
 def run_search(
     data: MultiViewData, spec: MethodSpec, seed: int, grid: Grid, share: float
 ) -> TrialResult:
-    """Choose without labels: by the clusters' modularity among neighbours in the balanced views."""
-    data, rng = _corrupted(data, "noise", share, seed), np.random.default_rng(seed)
-    views = Level.fit(data, leaves_gaps=True, seed=seed).encode(data)
+    """Choose settings without labels, by the clusters' modularity in a graph of neighbours."""
+    data = _corrupted(data, "noise", share, seed)
+    rng = np.random.default_rng(seed)
+    views = Leveller.fit(data, leaves_gaps=True, seed=seed).encode(data)
     rows = np.hstack([balanced(view, rng, unit="row")(view) for view in views])
     graph = neighbour_graph(rows, torch.device("cpu"), rng)
 
     def score(candidate: MethodSpec) -> float:
-        return modularity(graph, candidate.build(data, seed).fit_predict(candidate.shown(data)))
+        clusters = candidate.build(data, seed).fit_predict(candidate.shown(data))
+        return modularity(graph, clusters)
 
     return coordinate_search(spec, grid, "modularity", score)
 
@@ -55,9 +61,11 @@ def run_protocol(
     test: str = "normal",
     share: float = 0.0,
 ) -> TrialResult:
+    """Cluster the rows, corrupted as `test` says, and score the clusters against the labels."""
     data = _corrupted(data, test, share, seed)
     if level:  # every row is a training row, so none is unfamiliar
-        data = Level.fit(data, spec.allows_missing_views, seed)(data, discount=False)
+        leveller = Leveller.fit(data, spec.allows_missing_views, seed)
+        data = leveller(data, discount=False)
     clusters = spec.build(data, seed).fit_predict(spec.shown(data))
     scores = agreement(encode_classes(data.y)[1], np.asarray(clusters))
     return TrialResult([(test, share, name.upper(), value) for name, value in scores.items()])

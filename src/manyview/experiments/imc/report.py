@@ -11,7 +11,8 @@ from manyview.report import charts
 from manyview.report.canvas import picture
 from manyview.report.page import Section
 
-IMC, RIVALS = "IMC", ["DMVAE", "MIB", "after CMIB-Nets", "Completer"]
+IMC = "IMC"
+RIVALS = ["DMVAE", "MIB", "after CMIB-Nets", "Completer"]
 
 
 def claims(scores: pd.DataFrame) -> pd.DataFrame:
@@ -20,19 +21,22 @@ def claims(scores: pd.DataFrame) -> pd.DataFrame:
 
 def _claims(scores: pd.DataFrame) -> Iterator[Claim]:
     for dataset, rows in select(scores, part="table", metric="ACC").groupby("dataset", sort=False):
-        case, table = f"{dataset}, ACC", means(rows, "seed", "method")
+        case = f"{dataset}, ACC"
+        table = means(rows, "seed", "method")
         yield Claim("IMC is the most accurate", case, table, IMC, RIVALS)
         yield Claim("The information shift helps", case, table, IMC, ["IMC-v1"])
         yield Claim("The clustering term helps", case, table, IMC, ["IMC-v2"])
     noisy = select(scores, part="noise", metric="NMI")
     for (dataset, share), rows in noisy.groupby(["dataset", "amount"]):
-        case, table = f"{dataset}, NMI at {share:.0%}", means(rows, "seed", "method")
+        case = f"{dataset}, NMI at {share:.0%}"
+        table = means(rows, "seed", "method")
         yield Claim("IMC is the best under noise", case, table, IMC, RIVALS)
 
 
 def sections(results: Results, artifacts: Artifacts) -> Iterator[Section]:
     scores = results.scores
-    if len(rows := select(scores, part="table")):
+    rows = select(scores, part="table")
+    if len(rows):
         yield Section(
             "Clustering (Table 1)",
             f"{CELLS}, with the printed figure in brackets. The paper names no scaling, so its "
@@ -43,21 +47,24 @@ def sections(results: Results, artifacts: Artifacts) -> Iterator[Section]:
             "and Completer take the mean over all pairs of views.",
             [artifacts.scores("clustering", rows, "{dataset} {metric}", beside=True)],
         )
-    if len(rows := select(scores, part="level")):
+    rows = select(scores, part="level")
+    if len(rows):
         yield Section(
             "On a level field",
             "Every method gets the same z-scores. Consensus still balances the views, as that is "
             "part of the method. No view is unfamiliar, since every row is a training row.",
             [artifacts.scores("level", rows, "{dataset} {metric}")],
         )
-    if len(rows := select(scores, part="noise", metric="NMI")):
+    rows = select(scores, part="noise", metric="NMI")
+    if len(rows):
         yield Section(
             "Salt and pepper (Table 2)",
             "NMI. The paper corrupts pixels. Only features are at hand, so that share of the cells "
             "is set to its column's minimum or maximum, and the printed figures are a loose guide.",
             [artifacts.scores("noise", rows, "{dataset} {amount:.0%}", beside=True)],
         )
-    if len(rows := select(scores, part="missing", metric="ACC")):
+    rows = select(scores, part="missing", metric="ACC")
+    if len(rows):
         table = means(rows, "amount", "method")
         chart = picture(
             "ACC as views go", charts.curves, table, "chance that a view is hidden", "ACC, %"
@@ -70,7 +77,8 @@ def sections(results: Results, artifacts: Artifacts) -> Iterator[Section]:
                 artifacts.figure("missing", chart),
             ],
         )
-    if len(rows := select(scores, part="weights")):
+    rows = select(scores, part="weights")
+    if len(rows):
         yield _weights(rows, artifacts)
 
 
@@ -78,7 +86,8 @@ def _weights(scores: pd.DataFrame, artifacts: Artifacts) -> Section:
     pictures = []
     for metric, rows in scores.groupby("metric", sort=False):
         table = means(rows, "beta", "gamma").rename_axis(index="β", columns="γ")
-        written, description = table.map("{:.1f}".format), f"{metric} against β and γ"
+        written = table.map("{:.1f}".format)
+        description = f"{metric} against β and γ"
         chart = picture(
             description, charts.heat_map, table, metric, written=written, limits=(None, None)
         )
