@@ -27,7 +27,9 @@ from manyview.engine.rows import ByRow
 
 @dataclass(frozen=True)
 class Features(ByRow):
-    """n rows. But for `raw`, they are centred, of mean square length 1, and 0 where missing.
+    """Some rows of a view, in each form that a learner may read.
+
+    `plain` and `white` are centred, of mean square length 1, and 0 where the view is missing.
 
     Attributes:
         plain: the kept features, on one scale.
@@ -43,14 +45,19 @@ class Features(ByRow):
 
     @classmethod
     def side_by_side(cls, views: Sequence[Self], shown: Sequence[bool]) -> Self:
-        """The views as one, in which those that are not `shown` are missing."""
+        """Join the views into one, in which those that are not `shown` are missing."""
 
-        def joined(field: str, missing: float) -> Tensor:
-            each = zip((vars(view)[field] for view in views), shown, strict=True)
-            return torch.cat([x if show else torch.full_like(x, missing) for x, show in each], 1)
+        def joined(blocks: list[Tensor], missing: float) -> Tensor:
+            pairs = zip(blocks, shown, strict=True)
+            return torch.cat([x if show else torch.full_like(x, missing) for x, show in pairs], 1)
 
-        plain, white = (joined(field, 0).mul_(len(views) ** -0.5) for field in ("plain", "white"))
-        return cls(plain, white, joined("raw", np.nan), joined("gate", 0))
+        scale = len(views) ** -0.5  # keeps the mean square length at 1
+        return cls(
+            plain=joined([view.plain for view in views], 0).mul_(scale),
+            white=joined([view.white for view in views], 0).mul_(scale),
+            raw=joined([view.raw for view in views], np.nan),
+            gate=joined([view.gate for view in views], 0),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,33 +85,41 @@ class ViewProjection:
     @classmethod
     def fit(cls, view: View, targets: Tensor, limit: int | None, rng: np.random.Generator) -> Self:
         """Learn from rows that all have the view, and that come in random order."""
-        kept = screen(view, targets.numpy(), limit, rng)
-        view, targets = view.take(slice(MAX_AXIS_ROWS)), targets[:MAX_AXIS_ROWS]
-        chain = normalised(view := view.select(kept.columns))
-        plain, targets = torch.from_numpy(chain(view)).float(), targets - targets.mean(0)
-        strong, width = plain[:, kept.strongest], len(kept.strongest)
+        screened = screen(view, targets.numpy(), limit, rng)
+        view = view.take(slice(MAX_AXIS_ROWS)).select(screened.columns)
+        chain = normalised(view)
+        plain = torch.from_numpy(chain(view)).float()
+        targets = targets[:MAX_AXIS_ROWS]
+        targets = targets - targets.mean(0)
+
+        strong = plain[:, screened.strongest]
+        width = len(screened.strongest)
         residual = strong - targets @ (torch.linalg.pinv(targets, rtol=1e-4) @ strong)
         scatter, variance = _axes(residual, N_WHITENED, rng)
         # Whiten less where there are few rows for the width, and the scatter is poorly known.
         floor = residual.square().mean().item() + 1e-6 / view.width
-        floor *= SCATTER_FLOOR[0] + SCATTER_FLOOR[1] * width / len(plain)
-        floor += variance[-1].item() if len(variance) < width else 0
+        base, per_feature = SCATTER_FLOOR
+        floor *= base + per_feature * width / len(plain)
+        if len(variance) < width:
+            floor += variance[-1].item()
         shrink = 1 - (floor / (variance + floor)).sqrt()
-        gain = 1 / max(_whiten(strong, scatter, shrink).square().sum(1).mean().sqrt().item(), 1e-6)
+        length = _whiten(strong, scatter, shrink).square().sum(1).mean().sqrt().item()
+        gain = 1 / max(length, 1e-6)
+
         principal = leading_axes(plain, min(N_PRINCIPAL, view.width), rng)
-        return cls(kept.columns, kept.strongest, chain, scatter, shrink, gain, principal)
+        return cls(screened.columns, screened.strongest, chain, scatter, shrink, gain, principal)
 
     def __call__(self, view: View, like: Tensor) -> Features:
-        """Features with the type and the device of `like`."""
+        """Return the view's features, with the type and the device of `like`."""
         plain = torch.from_numpy(self.chain(view.select(self.columns))).to(like)
         return self._features(plain, torch.from_numpy(self.raw(view)), plain[:, :0])
 
     def gated(self, features: Features, gate: Tensor) -> Features:
-        """With each kept feature moved only so far from its mean as the (n, d) gate is open."""
+        """Shrink each kept feature towards its mean, by an (n, d) gate from 0 to 1."""
         return self._features(gate * features.plain, features.raw, gate[:, self.strongest])
 
     def describe(self, view: View) -> Array:
-        """(n, 24 or fewer) the features of a narrow view, or the components of a wide one."""
+        """Return (n, 24 or fewer) the features of a narrow view, or a wide one's components."""
         plain = self.chain(view.select(self.columns))
         axes = self.principal_axes[:, :N_DESCRIPTORS].numpy()
         return (plain if plain.shape[1] <= N_DESCRIPTORS else plain @ axes).astype(np.float32)
@@ -114,15 +129,16 @@ class ViewProjection:
         return Features(plain, white, raw, gate)
 
     def raw(self, view: View) -> Array:
+        """Return the strongest features as they are, with NaN for a gap."""
         return view.select(self.columns[self.strongest]).dense()
 
     def components(self, features: Features) -> Tensor:
-        """(n, 48 or fewer) principal components, by which views are compared with each other."""
+        """Return (n, 48 or fewer) principal components, by which views are compared."""
         return features.plain @ self.principal_axes.to(features.plain)
 
 
 def leading_axes(rows: Tensor, count: int, rng: np.random.Generator) -> Tensor:
-    """(d, count) axes, padded with zeros, along which the rows have a mean variance of 1."""
+    """Return (d, count) axes, padded with zeros, along which the rows have a mean variance of 1."""
     axes, variance = _axes(rows, count, rng)
     return F.pad(axes / variance.mean().clamp_min(1e-9).sqrt(), (0, count - axes.shape[1]))
 

@@ -42,57 +42,92 @@ class Mismatch:
     def fit(
         cls, components: Array, present: Array, subjects: Array, same_source: Array
     ) -> tuple[Self, Array]:
-        """From (V, n, r) components. Also returns the (n, V) odds of these rows, each held out."""
+        """Learn from the (V, n, r) principal components of the training rows.
+
+        Returns:
+            The fitted model, and the (n, V) log odds of these rows, each one held out.
+        """
         components = components[..., : max(len(present) // ROWS_PER_COMPONENT, 1)]
-        each = zip(components, present.T, strict=True)
-        spread = np.array([x[has].std(axis=0) if has.any() else 0 * x[0] for x, has in each])
-        factor = 1 / (spread + 0.03 * spread.mean(axis=1, keepdims=True) + 1e-9)
-        own = _whitened(components, present, factor)
-        x, predicted = own.reshape(len(own), -1), np.zeros_like(own)
-        gram = x.T @ x + RIDGE * (x.shape[1] - factor.shape[1] + 1) * np.eye(x.shape[1])
-        for rows in (subjects % N_FOLDS == fold for fold in np.unique(subjects % N_FOLDS)):
+        factor = _whitening_factor(components, present)
+        observed = _whitened(components, present, factor)
+        x = observed.reshape(len(observed), -1)
+        n_inputs = x.shape[1] - factor.shape[1]  # the components of all views but one
+        gram = x.T @ x + RIDGE * (n_inputs + 1) * np.eye(x.shape[1])
+
+        predicted = np.zeros_like(observed)
+        folds = subjects % N_FOLDS
+        for fold in np.unique(folds):
+            rows = folds == fold
             weights = _regressions(gram - x[rows].T @ x[rows], same_source)
             predicted[rows] = (x[rows] @ weights).reshape(-1, *factor.shape)
 
-        usual, variance = np.zeros((2, len(factor)))
-        for v, rows in enumerate(map(np.flatnonzero, _checkable(present, same_source).T)):
-            if len(rows):
-                partners = rows, np.roll(rows, len(rows) // 3)
-                matched, unmatched = (_cosine(predicted[rows, v], own[r, v]) for r in partners)
-                usual[v] = max(np.median(matched), 0)
-                variance[v] = (1.5 * np.median(np.abs(matched - usual[v]))) ** 2 + unmatched.var()
-        discount = np.minimum(own.any(axis=0).sum(axis=1) / NORMAL_FROM, 1)
-        fitted = cls(
-            same_source, factor, _regressions(gram, same_source), usual, variance / 2, discount
+        usual, variance = _cosine_distribution(
+            predicted, observed, _checkable(present, same_source)
         )
-        return fitted, fitted._odds(predicted, own, present)
+        n_components = observed.any(axis=0).sum(axis=1)
+        discount = np.minimum(n_components / NORMAL_FROM, 1)
+        fitted = cls(
+            same_source, factor, _regressions(gram, same_source), usual, variance, discount
+        )
+        return fitted, fitted._odds(predicted, observed, present)
 
     def __call__(self, components: Array, present: Array) -> Array:
-        """(n, V) for other rows."""
-        own = _whitened(components[..., : self.factor.shape[1]], present, self.factor)
-        return self._odds(
-            (own.reshape(len(own), -1) @ self.weights).reshape(own.shape), own, present
-        )
+        """Return the (n, V) log odds of rows that the model was not fitted on."""
+        observed = _whitened(components[..., : self.factor.shape[1]], present, self.factor)
+        predicted = observed.reshape(len(observed), -1) @ self.weights
+        return self._odds(predicted.reshape(observed.shape), observed, present)
 
-    def _odds(self, predicted: Array, own: Array, present: Array) -> Array:
-        odds = self.usual * (self.usual / 2 - _cosine(predicted, own)) / (self.variance + 1e-3)
-        return _checkable(present, self.same_source) * np.where(
-            odds > 0, self.discount * odds, odds
-        )
+    def _odds(self, predicted: Array, observed: Array, present: Array) -> Array:
+        cosine = _cosine(predicted, observed)
+        odds = self.usual * (self.usual / 2 - cosine) / (self.variance + 1e-3)
+        discounted = np.where(odds > 0, self.discount * odds, odds)
+        return _checkable(present, self.same_source) * discounted
+
+
+def _whitening_factor(components: Array, present: Array) -> Array:
+    """Return (V, r) one over each component's deviation, held back where that is tiny."""
+    spread = np.zeros_like(components[:, 0])
+    for v, has_view in enumerate(present.T):
+        if has_view.any():
+            spread[v] = components[v][has_view].std(axis=0)
+    return 1 / (spread + 0.03 * spread.mean(axis=1, keepdims=True) + 1e-9)
 
 
 def _whitened(components: Array, present: Array, factor: Array) -> Array:
-    """(n, V, r), and 0 for a missing view."""
+    """Return the (n, V, r) whitened components, which are 0 for a missing view."""
     return np.ascontiguousarray(components.swapaxes(0, 1) * factor * present[..., None], float)
 
 
 def _checkable(present: Array, same_source: Array) -> Array:
+    """Return (n, V) whether a row has the view, and also one from another source."""
     return present & (present @ ~same_source)
 
 
+def _cosine_distribution(
+    predicted: Array, observed: Array, checkable: Array
+) -> tuple[Array, Array]:
+    """Return each view's median cosine, and the pooled variance for matched and unmatched rows."""
+    usual, variance = np.zeros((2, checkable.shape[1]))
+    for v, is_checkable in enumerate(checkable.T):
+        rows = np.flatnonzero(is_checkable)
+        if not len(rows):
+            continue
+        other_rows = np.roll(rows, len(rows) // 3)
+        matched = _cosine(predicted[rows, v], observed[rows, v])
+        unmatched = _cosine(predicted[rows, v], observed[other_rows, v])
+        usual[v] = max(np.median(matched), 0)
+        robust_deviation = 1.5 * np.median(np.abs(matched - usual[v]))  # some rows may be swapped
+        variance[v] = (robust_deviation**2 + unmatched.var()) / 2
+    return usual, variance
+
+
 def _regressions(gram: Array, same_source: Array) -> Array:
-    """With P the inverse of the Gram matrix, block b is predicted by the weights -P_:b P_bb⁻¹."""
-    precision, weights = np.linalg.inv(gram), np.zeros_like(gram)
+    """Return the weights that predict each source's components from those of the others.
+
+    With P the inverse of the Gram matrix, block b is predicted by the weights -P_:b P_bb⁻¹.
+    """
+    precision = np.linalg.inv(gram)
+    weights = np.zeros_like(gram)
     for block in np.unique(same_source, axis=0).repeat(len(gram) // len(same_source), axis=1):
         weights[:, block] = -np.linalg.solve(precision[block][:, block], precision[block]).T
         weights[np.ix_(block, block)] = 0

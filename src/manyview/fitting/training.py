@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -63,77 +64,85 @@ class ProjectedRows:
         config: LearnerConfig,
         rng: np.random.Generator,
     ) -> Self:
-        """Only samples of the `rows` are ever copied out of the data."""
-        outcome, like = config.outcome, torch.zeros((), device=config.device)
+        """Fit the projections on some of the `rows`. Only a sample of them is ever copied."""
+        outcome = config.outcome
+        like = torch.zeros((), device=config.device)
+        # A network learns from the larger sample, and the other learners from the smaller.
         many = rows[sample_rows(outcome.strata(y[rows]), MAX_NETWORK_ROWS, FIRST_OF_STRATUM, rng)]
         chosen = many[sample_rows(outcome.strata(y[many]), MAX_ROWS, FIRST_OF_STRATUM, rng)]
-        views, targets = [_or_blank(v.take(chosen)) for v in data.views], outcome.targets(y[chosen])
+        views = [_or_blank(view.take(chosen)) for view in data.views]
+        targets = outcome.targets(y[chosen])
 
         def project(v: int, rng: np.random.Generator) -> tuple[ViewProjection, Features]:
-            has = views[v].present
-            projection = ViewProjection.fit(views[v].take(has), targets[has], config.limits[v], rng)
-            return projection, projection(views[v], like)
+            view = views[v]
+            measured = view.take(view.present)
+            projection = ViewProjection.fit(measured, targets[view.present], config.limits[v], rng)
+            return projection, projection(view, like)
 
-        tasks = [partial(project, *each) for each in enumerate(rng.spawn(len(views)))]
-        projections, each = zip(*in_threads(tasks), strict=True)
+        tasks = [partial(project, v, child) for v, child in enumerate(rng.spawn(len(views)))]
+        projections, view_features = zip(*in_threads(tasks), strict=True)
 
         def more_rows(v: int) -> Iterator[tuple[Features, Tensor]]:
-            view = data.views[v]
             if len(many) == len(chosen):
-                yield each[v][views[v].present], y[chosen][views[v].present]
+                yield view_features[v][views[v].present], y[chosen][views[v].present]
                 return
-            having = np.sort(many[view.present[many]])
-            for some in (having[chunk] for chunk in row_chunks(len(having), view.width)):
-                yield projections[v](view.take(some), like), y[some]
+            view = data.views[v]
+            with_view = np.sort(many[view.present[many]])
+            for chunk in row_chunks(len(with_view), view.width):
+                yield projections[v](view.take(with_view[chunk]), like), y[with_view[chunk]]
+
+        def training_set(v: int, features: Features, has_source: Tensor) -> TrainingSet:
+            is_joint = v == len(views)
+            source_targets = targets[has_source]
+            return TrainingSet(
+                outcome,
+                features if has_source.all() else features[has_source],
+                (source_targets - source_targets.mean(0)).to(like),
+                partial(more_rows, v),
+                is_joint=is_joint,
+                is_small=config.is_small,
+                effort=1.0 if is_joint else config.effort,
+            )
 
         present = torch.tensor(np.stack([view.present for view in views]))
-        sources = [*each, Features.side_by_side(each, [True] * len(views))]
-        sets = [
-            TrainingSet(
-                outcome,
-                features if has.all() else features[has],
-                (targets[has] - targets[has].mean(0)).to(like),
-                partial(more_rows, v),
-                is_joint=v == len(views),
-                is_small=config.is_small,
-                effort=1.0 if v == len(views) else config.effort,
-            )
-            for v, (features, has) in enumerate(
-                zip(sources, [*present, present.any(0)], strict=True)
-            )
-        ]
-        correlation = ViewCorrelation.fit(principal_components(projections, each), present)
+        sets = [training_set(v, features, present[v]) for v, features in enumerate(view_features)]
+        joint_features = Features.side_by_side(view_features, [True] * len(views))
+        sets.append(training_set(len(views), joint_features, present.any(0)))
+        correlation = ViewCorrelation.fit(principal_components(projections, view_features), present)
         return cls(projections, sets, correlation)
 
     def learn(
         self, names: Names, rng: np.random.Generator, effort: float = 1.0
     ) -> list[dict[str, Sequence[BaseLearner]]]:
-        """The named learners of each source, with no more than that `effort`."""
-        wanted = [(v, name) for v, each in enumerate(names) for name in each]
+        """Fit the named learners of each source, with no more than that `effort`."""
+        wanted = [(v, name) for v, source_names in enumerate(names) for name in source_names]
         sets = [replace(rows, effort=min(rows.effort, effort)) for rows in self.sets]
         tasks = [
-            partial(CANDIDATES[name].fit, sets[v], own)
-            for (v, name), own in zip(wanted, rng.spawn(len(wanted)), strict=True)
+            partial(CANDIDATES[name].fit, sets[v], child)
+            for (v, name), child in zip(wanted, rng.spawn(len(wanted)), strict=True)
         ]
         fitted = dict(zip(wanted, in_threads(tasks), strict=True))
-        return [{name: fitted[v, name] for name in each} for v, each in enumerate(names)]
+        return [
+            {name: fitted[v, name] for name in source_names} for v, source_names in enumerate(names)
+        ]
 
     def ensemble(
         self, learners: Sequence[dict[str, Sequence[BaseLearner]]], subsets: Tensor
     ) -> ViewEnsemble:
-        flat = tuple(tuple(f for each in source.values() for f in each) for source in learners)
+        flat = tuple(tuple(chain.from_iterable(by_name.values())) for by_name in learners)
         return ViewEnsemble(self.sets[0].outcome, self.projections, flat, subsets, self.correlation)
 
 
 def fit_ensemble(
     data: MultiViewData, y: Tensor, rows: Array, config: LearnerConfig, rng: np.random.Generator
 ) -> ViewEnsemble:
+    """Fit the projections and the configured learners to some of the rows."""
     projected = ProjectedRows.fit(data, y, rows, config, rng)
     return projected.ensemble(projected.learn(config.learners, rng), config.subsets)
 
 
 def _or_blank(view: View) -> View:
-    """A view that no row of this fold has becomes a constant one, which says nothing."""
+    """Replace a view that no row of this fold has by a constant one, which says nothing."""
     if view.present.any():
         return view
     return View(view.name, np.zeros(view.values.shape), ~view.present)

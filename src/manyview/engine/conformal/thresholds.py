@@ -1,4 +1,4 @@
-"""Thresholds that keep a promise, from the scores of held-out rows."""
+"""Thresholds that guarantee a coverage or an error rate, from the scores of held-out rows."""
 
 import math
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Population:
 
     @classmethod
     def of(cls, subjects: Array) -> Self:
-        """Each subject counts once, however many rows it has."""
+        """Weight the rows so that each subject counts once, however many rows it has."""
         return cls(1 / np.bincount(subjects)[subjects], subjects)
 
     def weighted(self, factor: Array) -> Self:
@@ -38,12 +38,13 @@ class Population:
 
 
 def conformal_quantile(nonconformity: Array, population: Population, coverage: float) -> float:
-    """The weighted quantile at coverage · (n + 1) / n, or infinity if that is above 1.
+    """Return the weighted quantile at coverage · (n + 1) / n, or infinity if that is above 1.
 
     A new, exchangeable row's value is no larger with a probability of at least `coverage` (Vovk et
     al., 2005). With several rows to a subject, n counts the subjects (Lee et al., 2023).
     """
-    order, size = np.argsort(nonconformity), population.size
+    order = np.argsort(nonconformity)
+    size = population.size
     reached = np.cumsum(population.weights[order]) / max(population.weights.sum(), 1e-300) * size
     rank = np.searchsorted(reached, coverage * (size + 1) - 1e-7)
     return float(np.append(nonconformity[order], np.inf)[rank])
@@ -51,9 +52,10 @@ def conformal_quantile(nonconformity: Array, population: Population, coverage: f
 
 @dataclass(frozen=True)
 class RiskCurve:
-    """For ever lower thresholds of confidence: what is accepted among held-out rows.
+    """The held-out rows that are accepted, and their errors, at ever lower thresholds.
 
     Attributes:
+        thresholds: of confidence, from the highest down.
         sizes: the effective number of accepted rows.
         errors: the share of them that are wrong.
         expected: the share that their confidence foretells, which owes nothing to their labels.
@@ -69,11 +71,13 @@ class RiskCurve:
         levels = np.linspace(0, 1, N_STEPS, endpoint=False)
         thresholds = np.unique(np.quantile(confidence, levels, method="lower"))[::-1]
         accepted = [population.weighted(confidence >= threshold) for threshold in thresholds]
-        figures = [(each.size, each.mean(wrong), each.mean(1 - confidence)) for each in accepted]
-        return cls(thresholds, *np.array(figures).T)
+        sizes = np.array([rows.size for rows in accepted])
+        errors = np.array([rows.mean(wrong) for rows in accepted])
+        expected = np.array([rows.mean(1 - confidence) for rows in accepted])
+        return cls(thresholds, sizes, errors, expected)
 
     def certify(self, max_error: float, risk: float) -> float:
-        """The lowest threshold whose error is shown to be at most `max_error`; or infinity.
+        """Return the lowest threshold whose error is shown to be at most `max_error`; or infinity.
 
         This is fixed-sequence testing, as in Learn then Test (Angelopoulos et al., 2021): exact
         binomial tests, from one threshold downwards, until the first that fails. So the chance of
@@ -86,11 +90,14 @@ class RiskCurve:
         return float(self.thresholds[start + n_passed - 1]) if n_passed else math.inf
 
     def supported_error(self, risk: float) -> float | None:
-        """The least error in whole percent, up to a half, that can be certified."""
-        return next((e / 100 for e in range(1, 51) if self.certify(e / 100, risk) < math.inf), None)
+        """Return the least error that can be certified, in steps of 1% up to a half; or None."""
+        for percent in range(1, 51):
+            if self.certify(percent / 100, risk) < math.inf:
+                return percent / 100
+        return None
 
     def growth_needed(self, max_error: float, risk: float) -> float | None:
-        """How many times as many rows would certify `max_error`, if they fared as these do."""
+        """Return how many times as many rows like these would certify `max_error`; or None."""
         errors = (self.errors + self.expected) / 2
         factors = 1.25 ** np.arange(1, 32)
         passes = (_p_values(factors[:, None] * self.sizes, errors, max_error) <= risk).any(axis=1)
@@ -98,13 +105,15 @@ class RiskCurve:
 
 
 def rows_for_coverage(coverage: float) -> int:
+    """Return the fewest held-out rows with which the conformal quantile is finite."""
     return math.ceil(coverage / (1 - coverage) - 1e-6)
 
 
 def rows_for_error(max_error: float, risk: float) -> int:
+    """Return the fewest held-out rows that can certify `max_error`, if none of them is wrong."""
     return math.ceil(math.log(risk) / math.log(1 - max_error))
 
 
 def _p_values(sizes: Array, errors: Array, max_error: float) -> Array:
-    """P(so few errors) at a rate of `max_error`: the binomial tail, for fractional counts too."""
+    """Return the binomial P(so few errors) at a rate of `max_error`, for fractional counts too."""
     return special.betainc((sizes * (1 - errors)).clip(1e-12), sizes * errors + 1, 1 - max_error)

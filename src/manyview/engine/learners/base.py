@@ -33,9 +33,11 @@ class TrainingSet:
 
 @dataclass(frozen=True)
 class Prediction:
-    """Attributes:
-    predictors: (n, R, T) one or more, as the outcome reads them. The stacker weighs each.
-    nearness: (n,) the similarity of the nearest training row, from a learner that knows it.
+    """What a base learner says of n rows.
+
+    Attributes:
+        predictors: (n, R, T) one or more, as the outcome reads them. The stacker weighs each.
+        nearness: (n,) the similarity of the nearest training row, from a learner that knows it.
     """
 
     predictors: Tensor
@@ -43,7 +45,7 @@ class Prediction:
 
 
 class BaseLearner(Protocol):
-    """A saved `part` that predicts the outcome from features.
+    """A fitted model that predicts the outcome from features.
 
     Attributes:
         joins_views: whether it is also fitted on all the views side by side.
@@ -53,6 +55,6 @@ class BaseLearner(Protocol):
 
     @classmethod
     def fit(cls, rows: TrainingSet, rng: np.random.Generator) -> "Sequence[BaseLearner]":
-        """One fitted learner, or several variants. Every fold must give as many predictors."""
+        """Fit one learner, or several variants. Every fold must give as many predictors."""
 
     def __call__(self, features: Features, outcome: Outcome) -> Prediction: ...

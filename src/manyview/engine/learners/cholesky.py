@@ -6,7 +6,7 @@ from torch import Tensor
 
 
 def solve(gram: Tensor, targets: Tensor, ridges: tuple[float, ...]) -> Tensor:
-    """(R, m, T) the solution of (gram + ridge · I) w = targets for each ridge. `gram` is lost."""
+    """Solve (gram + ridge · I) w = targets for each ridge, giving (R, m, T). `gram` is lost."""
     solutions = [_solve(gram.clone(), targets, ridge) for ridge in ridges[:-1]]
     return torch.stack([*solutions, _solve(gram, targets, ridges[-1])])
 

@@ -47,22 +47,28 @@ class KernelRidge:
 
     @classmethod
     def fit(cls, rows: TrainingSet, rng: np.random.Generator) -> "list[KernelRidge]":
+        forms = list(KERNELS) if rows.is_small or not rows.is_joint else ["white"]
         fitted = []
-        for form in KERNELS if rows.is_small or not rows.is_joint else ["white"]:
-            (width, ridge), x = KERNELS[form], vars(rows.features)[form]
-            ridges = (ridge, NOISY_RIDGE)[: 1 + rows.is_small]
+        for form in forms:
+            x = _in_form(rows.features, form)
+            width, ridge = KERNELS[form]
+            ridges = (ridge, NOISY_RIDGE) if rows.is_small else (ridge,)
             if len(x) <= MAX_EXACT_ROWS:
-                landmarks, weights = x, solve(laplace(x, x, width), rows.targets, ridges)
+                landmarks = x
+                weights = solve(laplace(x, x, width), rows.targets, ridges)
             else:
                 landmarks, weights = _nystrom(x, rows.targets, width, ridges, N_LANDMARKS)
             fitted.append(cls(form, landmarks.cpu(), weights.cpu(), width, ROUNDING))
         return fitted
 
     def __call__(self, features: Features, outcome: Outcome) -> Prediction:
-        x = vars(features)[self.form]
-        landmarks, weights = self.landmarks.to(x), self.weights.to(x).transpose(0, 1).flatten(1)
-        blocks = laplace_blocks(x, landmarks, self.width, self.rounding)
-        estimates, nearness = zip(*((each @ weights, each.amax(1)) for each in blocks), strict=True)
+        x = _in_form(features, self.form)
+        weights = self.weights.to(x).transpose(0, 1).flatten(1)
+        estimates = []
+        nearness = []
+        for similarity in laplace_blocks(x, self.landmarks.to(x), self.width, self.rounding):
+            estimates.append(similarity @ weights)
+            nearness.append(similarity.amax(1))
         by_penalty = torch.cat(estimates).unflatten(1, (len(self.weights), -1))
         return Prediction(outcome.from_estimates(by_penalty), torch.cat(nearness))
 
@@ -72,25 +78,34 @@ class SmallKernel(KernelRidge):
 
     @classmethod
     def fit(cls, rows: TrainingSet, rng: np.random.Generator) -> list[KernelRidge]:
-        (width, ridge), x = KERNELS["white"], rows.features.white
+        x = rows.features.white
+        width, ridge = KERNELS["white"]
         landmarks, weights = _nystrom(x, rows.targets, width, (ridge,), FEW_LANDMARKS)
         return [KernelRidge("white", landmarks.cpu(), weights.cpu(), width, ROUNDING)]
 
 
+def _in_form(features: Features, form: str) -> Tensor:
+    return features.white if form == "white" else features.plain
+
+
 def laplace(a: Tensor, b: Tensor, width: float) -> Tensor:
-    similarity, start = a.new_empty(len(a), len(b)), 0
+    """Return the whole kernel matrix between two sets of rows."""
+    similarity = a.new_empty(len(a), len(b))
+    start = 0
     for block in laplace_blocks(a, b, width, ROUNDING):
-        similarity[start : (start := start + len(block))] = block
+        similarity[start : start + len(block)] = block
+        start += len(block)
     return similarity
 
 
 def laplace_blocks(a: Tensor, b: Tensor, width: float, rounding: float) -> Iterator[Tensor]:
-    """exp(-√(‖a - b‖² + rounding) / width). Its heavy tail makes the width matter little.
+    """Yield exp(-√(‖a - b‖² + rounding) / width). Its heavy tail makes the width matter little.
 
     On a CPU, it comes in runs of rows that stay in the cache, and through NumPy's roots and powers,
     which unlike PyTorch's are as fast on AMD's processors as on Intel's.
     """
-    offset, scale = b.square().sum(1) + rounding, width**-2
+    offset = b.square().sum(1) + rounding
+    scale = width**-2
     for rows in a.split(len(a) if a.is_cuda else max(BLOCK_CELLS // len(b), MIN_BLOCK_ROWS)):
         squares = torch.addmm(offset, rows, b.T, beta=scale, alpha=-2 * scale)
         squares.add_(rows.square().sum(1, True), alpha=scale).clamp_min_(scale * rounding / 2)
@@ -109,7 +124,8 @@ def _nystrom(
     # In the basis where the landmarks' kernel is the identity, float32 is precise enough.
     jitter = min(ridges) * torch.eye(len(landmarks)).to(x)
     root = torch.linalg.cholesky(laplace(landmarks, landmarks, width) + jitter)
-    gram, moment = x.new_zeros(root.shape), x.new_zeros(len(root), targets.shape[1])
+    gram = x.new_zeros(root.shape)
+    moment = x.new_zeros(len(root), targets.shape[1])
     for chunk, wanted in zip(x.split(N_LANDMARKS), targets.split(N_LANDMARKS), strict=True):
         basis = torch.linalg.solve_triangular(root, laplace(chunk, landmarks, width).T, upper=False)
         add_outer(gram, basis)

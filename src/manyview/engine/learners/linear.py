@@ -32,7 +32,8 @@ class Ridge:
 
     @classmethod
     def fit(cls, rows: TrainingSet, rng: np.random.Generator) -> list[BaseLearner]:
-        x, targets = rows.features.plain.double(), rows.targets.double()
+        x = rows.features.plain.double()
+        targets = rows.targets.double()
         if len(x) < x.shape[1]:  # the dual form is the smaller
             weights = x.T @ solve(x @ x.T, targets, LINEAR_RIDGES)
         else:
@@ -47,12 +48,15 @@ class Ridge:
 
 
 def _discriminant(rows: TrainingSet) -> Perceptron:
-    """(x · m - ‖m‖² / 2) / σ² for each class's mean m, where the scatter has been whitened."""
-    x, targets = rows.features.white, rows.targets
+    """Fit (x · m - ‖m‖² / 2) / σ² for each class's mean m, where the scatter has been whitened."""
+    x = rows.features.white
+    targets = rows.targets
     members = F.one_hot(targets.argmax(1), targets.shape[1]).to(x)
     means = members.T @ x / members.sum(0).clamp_min(1)[:, None]
-    residual, squares = x - members @ means, means.square().sum(1)
+    residual = x - members @ means
+    squares = means.square().sum(1)
     along_means = (residual @ means.T).square().mean(0).sum() / squares.sum().clamp_min(1e-12)
     variance = DISCRIMINANT_WIDTH * along_means.maximum(residual.square().mean())
     variance = variance + 1e-4 / x.shape[1]
-    return Perceptron((((means / variance).cpu(), (-squares / 2 / variance).cpu()),))
+    layer = (means / variance).cpu(), (-squares / 2 / variance).cpu()
+    return Perceptron((layer,))

@@ -46,8 +46,9 @@ class Perceptron:
         network = _Network(rows.outcome, y, x.shape[1], rows.targets.shape[1], generator)
         dataset = ViewDataset([inputs], [View.dense], x.device)
         train(network, dataset, SCHEDULE, int(rng.integers(2**63)), verbose=False)
-        first, bias, *last = (each.detach().cpu() for each in network.parameters())
-        return [cls(((first @ axes.cpu().T, bias), (last[0], last[1])))]
+        weight, bias, last_weight, last_bias = (p.detach().cpu() for p in network.parameters())
+        first_layer = weight @ axes.cpu().T, bias  # with the projection on the axes folded in
+        return [cls((first_layer, (last_weight, last_bias)))]
 
     def __call__(self, features: Features, outcome: Outcome) -> Prediction:
         x = features.white
@@ -61,7 +62,8 @@ class _Network(Network):
         self, outcome: Outcome, y: Tensor, width: int, n_targets: int, generator: Generator
     ) -> None:
         super().__init__()
-        self.outcome, self.y = outcome, y
+        self.outcome = outcome
+        self.y = y
         self.hidden = Linear(width, HIDDEN, generator)
         self.output = Linear(HIDDEN, n_targets, generator)
 

@@ -60,13 +60,14 @@ class Trees:
 
     @classmethod
     def fit(cls, rows: TrainingSet, rng: np.random.Generator) -> list[Self]:
-        values, targets = rows.features.raw.numpy(), rows.targets.cpu().numpy()
+        values = rows.features.raw.numpy()
+        targets = rows.targets.cpu().numpy()
         ranks = _ranks(values)
         forest = _forest(ranks, targets, round(rows.effort * N_TREES), MIN_LEAF, rng)
         gain = sum(tree.compute_feature_importances(normalize=False) for tree, *_ in forest)
         best = np.argsort(-gain, kind="stable")[:BOOSTED_FEATURES]
         boosted = _boost(ranks, targets, best, round(rows.effort * N_ROUNDS), rng)
-        return [cls._gather(each, values, ranks) for each in (forest, boosted)]
+        return [cls._gather(grown, values, ranks) for grown in (forest, boosted)]
 
     @classmethod
     def forest(
@@ -76,46 +77,57 @@ class Trees:
         return cls._gather(_forest(ranks, targets, n_trees, min_leaf, rng), values, ranks)
 
     def __call__(self, features: Features, outcome: Outcome) -> Prediction:
-        values, like = features.raw.numpy(), features.plain
+        values = features.raw.numpy()
         if features.gate.shape[1]:
             estimates = self._gated(values, features.gate)
         else:
-            estimates = torch.from_numpy(self.estimate(values)).to(like)
+            estimates = torch.from_numpy(self.estimate(values)).to(features.plain)
         return Prediction(outcome.from_estimates(estimates[:, None]))
 
     def _descend(self, values: Array) -> Iterator[tuple[Array, Array, Array]]:
-        """At each depth: the paths that go on, of rows times trees; their nodes; and the next."""
-        at, n_trees = np.tile(self.roots, len(values)), len(self.roots)
+        """Follow every row down every tree.
+
+        Yields:
+            At each depth: the paths that go on, of rows times trees; their nodes; and the next.
+        """
+        n_trees = len(self.roots)
+        at = np.tile(self.roots, len(values))
         moving = np.arange(len(at))
         while len(moving):
             cells = values[moving // n_trees, self.feature[at]]
             side = np.where(np.isnan(cells), self.gap_side[at], cells > self.threshold[at])
             reached = self.children[at, side]
             yield moving, at, reached
-            moving, at = moving[reached != at], reached[reached != at]
+            goes_on = reached != at
+            moving = moving[goes_on]
+            at = reached[goes_on]
 
     def _gated(self, values: Array, gate: Tensor) -> Tensor:
-        """The roots' means, and each step on a row's paths times the gate of its feature."""
-        means, weights = self.value, self.sizes[self.children][..., None]
-        while not np.array_equal(means, above := self._from_children(means, weights)):
-            means = above
-        found = torch.tensor(means[self.roots].sum(axis=0)).repeat(len(values), 1)
+        """Sum the roots' means, and each step on a row's paths times the gate of its feature."""
+        means = self._node_means()
+        total = torch.tensor(means[self.roots].sum(axis=0)).repeat(len(values), 1)
         for moving, at, reached in self._descend(values):
             rows = torch.from_numpy(moving // len(self.roots))
-            steps = gate[rows, self.feature[at], None] * torch.from_numpy(
-                means[reached] - means[at]
-            )
-            found = found.index_add(0, rows, steps)
-        return found
+            steps = torch.from_numpy(means[reached] - means[at])
+            total = total.index_add(0, rows, gate[rows, self.feature[at], None] * steps)
+        return total
 
-    def _from_children(self, means: Array, weights: Array) -> Array:
+    def _node_means(self) -> Array:
+        """Return the mean value under each node, passed up from the leaves a level at a time."""
+        weights = self.sizes[self.children][..., None]
         is_leaf = self.children[:, :1] == self.children[:, 1:]
-        mixed = (weights * means[self.children]).sum(axis=1) / weights.sum(axis=1)
-        return np.where(is_leaf, self.value, mixed.astype(np.float32))
+        means = self.value
+        while True:
+            mixed = (weights * means[self.children]).sum(axis=1) / weights.sum(axis=1)
+            updated = np.where(is_leaf, self.value, mixed.astype(np.float32))
+            if np.array_equal(means, updated):
+                return means
+            means = updated
 
     def estimate(self, values: Array) -> Array:
-        """(n, T) the sum of the leaves that each row reaches."""
-        nodes, n_trees = np.tile(self.roots, len(values)), len(self.roots)
+        """Return (n, T) the sum of the leaves that each row reaches."""
+        n_trees = len(self.roots)
+        nodes = np.tile(self.roots, len(values))
         for moving, _, reached in self._descend(values):
             nodes[moving] = reached
         starts = np.arange(len(values) + 1) * n_trees
@@ -131,15 +143,18 @@ class Trees:
         sizes = [tree.node_count for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
         children = np.vstack([np.column_stack([t.children_left, t.children_right]) for t in trees])
-        own, is_leaf = np.arange(len(children))[:, None], children[:, :1] < 0
-        children = np.where(is_leaf, own, children + roots.repeat(sizes)[:, None])
+        itself = np.arange(len(children))[:, None]
+        is_leaf = children[:, :1] < 0
+        children = np.where(is_leaf, itself, children + roots.repeat(sizes)[:, None])
         feature = np.concatenate([columns[tree.feature.clip(0)] for tree, columns, _ in grown])
         threshold = np.concatenate([tree.threshold for tree in trees])
         splits = ~is_leaf[:, 0] & np.isfinite(threshold)  # at infinity, a split is on gaps alone
-        sorted_ranks, sorted_values = np.sort(ranks, axis=0), np.sort(values, axis=0)
+        sorted_ranks = np.sort(ranks, axis=0)
+        sorted_values = np.sort(values, axis=0)
         counts = np.isfinite(values).sum(axis=0).clip(1)
         for j in np.unique(feature[splits]):
-            at, known = splits & (feature == j), slice(counts[j])
+            at = splits & (feature == j)
+            known = slice(counts[j])
             threshold[at] = np.interp(
                 threshold[at], sorted_ranks[known, j], sorted_values[known, j]
             )
@@ -178,7 +193,9 @@ def _boost(
         max_leaf_nodes=BOOSTED_LEAVES,
         random_state=np.random.RandomState(rng.integers(2**31)),
     )
-    ranks, residual, grown = np.ascontiguousarray(ranks[:, columns]), targets.copy(), []
+    ranks = np.ascontiguousarray(ranks[:, columns])
+    residual = targets.copy()
+    grown = []
     n_rounds = min(len(ranks) // ROWS_A_ROUND + 1, n_rounds)
     # A fold has fewer rounds than the final fit, and must still predict on the same scale.
     scale = BOOSTING_RATE / (1 - (1 - BOOSTING_RATE) ** n_rounds)
@@ -190,9 +207,9 @@ def _boost(
 
 
 def _grow(
-    model: Any, ranks: Array, targets: Array, rng: np.random.Generator
+    model: DecisionTreeRegressor, ranks: Array, targets: Array, rng: np.random.Generator
 ) -> tuple[Any, Array, Array]:
-    """One tree, its leaves' mean targets, and each row's leaf.
+    """Grow one tree, and return it, its leaves' mean targets, and each row's leaf.
 
     Many targets are split by a random projection of them (Joly et al., 2014), and many rows by a
     sample of them. The leaves' values come from all of both.

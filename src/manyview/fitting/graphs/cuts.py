@@ -11,13 +11,16 @@ from manyview.fitting.graphs.knn import Graph
 from manyview.fitting.graphs.spectrum import spectrum
 
 VOTING_ROUNDS = 3
-TRIED_ROWS, MOST_TRIALS = 3000, 8  # on a small graph one run is much a matter of chance, and cheap
+# On a small graph one run of Leiden is cheap and much a matter of chance, so several are tried.
+TRIED_ROWS = 3000  # over all the runs
+MOST_TRIALS = 8
 
 
 def spectral(graph: Graph, n_clusters: int, rng: np.random.Generator) -> list[Array]:
-    """Two partitions (Ng et al., 2002): one direct, and one merged from a few clusters more.
+    """Cut a graph by spectral clustering (Ng et al., 2002), in two ways.
 
-    The second survives a small tight group that takes the eigenvector of a real cluster.
+    One partition is direct, and one is merged from a few clusters more. The second survives a small
+    tight group that takes the eigenvector of a real cluster.
     """
     more = min(n_clusters + max(2, n_clusters // 4), graph.shape[0])
     vectors = spectrum(graph, more, rng)[1]
@@ -30,16 +33,22 @@ def spectral(graph: Graph, n_clusters: int, rng: np.random.Generator) -> list[Ar
 
 
 def leiden(graph: Graph, resolution: float, rng: np.random.Generator, rounds: int = 1) -> Array:
-    """The communities of the Leiden algorithm (Traag et al., 2019): more at a higher resolution."""
-    arrays = graph.indptr.astype(np.int64), graph.indices.astype(np.int32), graph.data.astype(float)
-    n_rows, seed = graph.shape[0], int(rng.integers(2**31))
+    """Find communities by the Leiden algorithm (Traag et al., 2019): more at higher resolution."""
+    n_rows = graph.shape[0]
+    seed = int(rng.integers(2**31))
     if not graph.nnz:
         return np.arange(n_rows)
-    trials = int(np.clip(TRIED_ROWS // n_rows, 1, MOST_TRIALS))
-    _, found = graspologic_native.leiden_csr(
-        *arrays, n_rows, resolution=resolution, iterations=rounds, seed=seed, trials=trials
+    _, communities = graspologic_native.leiden_csr(
+        graph.indptr.astype(np.int64),
+        graph.indices.astype(np.int32),
+        graph.data.astype(float),
+        n_rows,
+        resolution=resolution,
+        iterations=rounds,
+        seed=seed,
+        trials=int(np.clip(TRIED_ROWS // n_rows, 1, MOST_TRIALS)),
     )
-    return np.unique([found[row] for row in range(n_rows)], return_inverse=True)[1]
+    return np.unique([communities[row] for row in range(n_rows)], return_inverse=True)[1]
 
 
 def merge(graph: Graph, labels: Array, n_clusters: int) -> Array:
@@ -48,11 +57,12 @@ def merge(graph: Graph, labels: Array, n_clusters: int) -> Array:
     while len(shares) > n_clusters:
         gain = shares - np.outer(shares.sum(axis=0), shares.sum(axis=0))
         gain[np.tril_indices_from(gain)] = -np.inf
-        kept, gone = np.unravel_index(gain.argmax(), gain.shape)
-        labels = np.where(labels == gone, kept, labels - (labels > gone))
-        shares[kept] += shares[gone]
-        shares[:, kept] += shares[:, gone]
-        shares = np.delete(np.delete(shares, gone, axis=0), gone, axis=1)
+        target, absorbed = np.unravel_index(gain.argmax(), gain.shape)
+        renumbered = np.where(labels > absorbed, labels - 1, labels)
+        labels = np.where(labels == absorbed, target, renumbered)
+        shares[target] += shares[absorbed]
+        shares[:, target] += shares[:, absorbed]
+        shares = np.delete(np.delete(shares, absorbed, axis=0), absorbed, axis=1)
     return labels
 
 
@@ -67,42 +77,48 @@ def vote(graph: Graph, labels: Array) -> Array:
 
 
 def modularity(graph: Graph, labels: Array) -> float:
-    """The share of edges within clusters, less the share that chance puts there (Newman, 2004)."""
+    """Return the share of edges within clusters, less that expected by chance (Newman, 2004)."""
     shares = between(graph, labels)
     return float(np.trace(shares) - np.square(shares.sum(axis=0)).sum())
 
 
 def support(graph: Graph, labels: Array) -> float:
-    """The KL divergence of those two shares (Traag et al., 2015).
+    """Return the KL divergence of the share of edges within clusters from that expected by chance.
 
-    Their difference hardly minds if two of many clusters are merged.
+    This is the asymptotic surprise of Traag et al. (2015), negative if the share is below chance.
+    Modularity, the difference of the two shares, hardly changes if two of many clusters are merged.
     """
     shares = between(graph, labels)
-    within, chance = min(np.trace(shares), 1.0), np.square(shares.sum(axis=0)).sum()
-    log_loss = special.rel_entr([within, 1 - within], np.clip([chance, 1 - chance], 1e-12, 1)).sum()
-    return float(np.sign(within - chance) * log_loss)
+    within = min(np.trace(shares), 1.0)
+    chance = np.square(shares.sum(axis=0)).sum()
+    expected = np.clip([chance, 1 - chance], 1e-12, 1)
+    divergence = special.rel_entr([within, 1 - within], expected).sum()
+    return float(np.sign(within - chance) * divergence)
 
 
 def members(labels: Array, n_clusters: int = 0) -> sparse.csr_array:
+    """Return (n, k) indicators of each row's cluster, with at least `n_clusters` columns."""
     shape = len(labels), max(labels.max() + 1, n_clusters)
     return sparse.csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)), shape)
 
 
 def between(graph: Graph, labels: Array) -> Array:
-    """(k, k) the share of the edges that join every two clusters."""
+    """Return (k, k) the share of the edges that join every two clusters."""
     indicators = members(labels)
     return (indicators.T @ graph @ indicators).toarray() / (graph.sum() or 1)
 
 
 def overlap(first: Array, second: Array, n_clusters: int = 0) -> Array:
-    """How many rows each cluster of one partition shares with each of another."""
+    """Count the rows that each cluster of one partition shares with each of another."""
     return (members(first, n_clusters).T @ members(second)).toarray()
 
 
 def rand_index(first: Array, second: Array) -> float:
-    """The adjusted Rand index (Hubert and Arabie, 1985), without scikit-learn's slow checks."""
-    both = overlap(first, second)
-    pairs, ours, theirs = (special.comb(x, 2).sum() for x in (both, both.sum(1), both.sum(0)))
-    chance = ours * theirs / max(special.comb(len(first), 2), 1)
-    room = (ours + theirs) / 2 - chance
-    return float((pairs - chance) / room) if room else 1.0
+    """Return the adjusted Rand index (Hubert and Arabie, 1985), without scikit-learn's checks."""
+    counts = overlap(first, second)
+    pairs_in_both = special.comb(counts, 2).sum()
+    pairs_in_first = special.comb(counts.sum(1), 2).sum()
+    pairs_in_second = special.comb(counts.sum(0), 2).sum()
+    chance = pairs_in_first * pairs_in_second / max(special.comb(len(first), 2), 1)
+    most_above_chance = (pairs_in_first + pairs_in_second) / 2 - chance
+    return float((pairs_in_both - chance) / most_above_chance) if most_above_chance else 1.0

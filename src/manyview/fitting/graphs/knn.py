@@ -10,13 +10,13 @@ import torch
 from scipy import sparse
 
 from manyview.data.matrices import Array
-from manyview.engine.clusters.neighbours import others
+from manyview.engine.clusters.neighbours import nearest_others
 
 Graph: TypeAlias = sparse.csr_array
 
 
 def n_neighbours(n_rows: int) -> tuple[int, int]:
-    """How many neighbours are near, and how many are in reach: 12 and 30 from 144 rows on."""
+    """Return how many neighbours are near, and how many in reach: 12 and 30 from 144 rows on."""
     near = int(np.clip(n_rows**0.5, 1, 12))
     return near, int(2.5 * near)
 
@@ -26,14 +26,14 @@ class Graphs:
     """Symmetric graphs with a mean degree of 2, by all views at once and by each view alone.
 
     Attributes:
-        joint, own: link the near neighbours equally.
-        joint_ranked, own_ranked: link all that are in reach, by one over their rank.
+        joint, by_view: link the near neighbours equally.
+        joint_ranked, by_view_ranked: link all that are in reach, by one over their rank.
     """
 
     joint: Graph
-    own: Graph
+    by_view: Graph
     joint_ranked: Graph
-    own_ranked: Graph
+    by_view_ranked: Graph
 
     @classmethod
     def build(
@@ -45,32 +45,46 @@ class Graphs:
         device: torch.device,
         rng: np.random.Generator,
     ) -> Self:
-        """A row that is not (m, V) `complete` in a view has its joint neighbours there too."""
+        """Link each landmark to its neighbours.
+
+        Args:
+            queries: (m, d) the landmarks in all views, as they look for their joint neighbours.
+            landmarks: each view's (m, width) points.
+            complete: (m, V). Where it is false, a row's joint neighbours stand in for the view's.
+            weights: (V,) of the views.
+        """
         near, reach = n_neighbours(len(queries))
-        joint = others(queries, np.hstack(landmarks), reach, device, rng)
-        own = [
-            np.where(complete[:, [v]], others(each, each, reach, device, rng), joint)
-            for v, each in enumerate(landmarks)
-        ]
-        equal, ranked = np.ones(min(near, joint.shape[1])), 1 / np.arange(1, joint.shape[1] + 1)
+        joint = nearest_others(queries, np.hstack(landmarks), reach, device, rng)
+        by_view = []
+        for v, points in enumerate(landmarks):
+            neighbours = nearest_others(points, points, reach, device, rng)
+            by_view.append(np.where(complete[:, [v]], neighbours, joint))
+        equal = np.ones(min(near, joint.shape[1]))
+        ranked = 1 / np.arange(1, joint.shape[1] + 1)
 
-        def mean(by_rank: Array) -> Graph:
-            return sum(w * _link(found, by_rank) for w, found in zip(weights, own, strict=True))
+        def mean_over_views(by_rank: Array) -> Graph:
+            pairs = zip(weights, by_view, strict=True)
+            return sum(weight * _link(neighbours, by_rank) for weight, neighbours in pairs)
 
-        return cls(_link(joint, equal), mean(equal), _link(joint, ranked), mean(ranked))
+        return cls(
+            joint=_link(joint, equal),
+            by_view=mean_over_views(equal),
+            joint_ranked=_link(joint, ranked),
+            by_view_ranked=mean_over_views(ranked),
+        )
 
     @cached_property
     def mixed(self) -> Graph:
         """The best single graph, on which neighbours vote."""
-        return self.joint_ranked + 0.3 * self.own_ranked
+        return self.joint_ranked + 0.3 * self.by_view_ranked
 
     @cached_property
     def combined(self) -> Graph:
-        """Partitions are scored on this, in which the joint graph and the views count equally."""
-        return self.joint + self.own
+        """The graph on which partitions are scored. The joint one and the views count equally."""
+        return self.joint + self.by_view
 
     def candidates(self) -> list[Graph]:
-        """No graph is the best on all data, so each of these is clustered."""
+        """Return the graphs to cluster. There are several, since none is the best on all data."""
         return [
             self.joint_ranked,
             self.mixed,
@@ -80,14 +94,17 @@ class Graphs:
 
 def neighbour_graph(rows: Array, device: torch.device, rng: np.random.Generator) -> Graph:
     """Link each row, equally, to its near neighbours by inner product."""
-    found = others(rows, rows, n_neighbours(len(rows))[0], device, rng)
-    return _link(found, np.ones(found.shape[1]))
+    neighbours = nearest_others(rows, rows, n_neighbours(len(rows))[0], device, rng)
+    return _link(neighbours, np.ones(neighbours.shape[1]))
 
 
-def _link(found: Array, by_rank: Array) -> Graph:
-    n_rows, count = len(found), len(by_rank)
-    edges = np.tile(by_rank / by_rank.sum(), n_rows), found[:, :count].ravel()
-    directed = Graph((*edges, np.arange(n_rows + 1) * count), (n_rows, n_rows))
+def _link(neighbours: Array, by_rank: Array) -> Graph:
+    """Make a symmetric graph from each row's neighbours, nearest first, weighted `by_rank`."""
+    n_rows = len(neighbours)
+    count = len(by_rank)
+    weights = np.tile(by_rank / by_rank.sum(), n_rows)
+    row_starts = np.arange(n_rows + 1) * count
+    directed = Graph((weights, neighbours[:, :count].ravel(), row_starts), (n_rows, n_rows))
     return directed + directed.T
 
 

@@ -19,7 +19,7 @@ WORTH_A_LOOK = 0.7  # of the best score
 
 @dataclass(frozen=True)
 class Level:
-    """Its score is its modularity times its clusters' mean stability."""
+    """A partition that the scan met. Its score is modularity times mean stability."""
 
     labels: Array
     stability: Array
@@ -27,45 +27,55 @@ class Level:
 
 
 def scan(graphs: Graphs, most: int | None, rng: np.random.Generator) -> dict[int, Level]:
-    """The best level for each number of clusters that Leiden gives, at ever higher resolutions."""
-    graph, combined = graphs.mixed, graphs.combined
-    most = min(most or graph.shape[0], graph.shape[0] // ROWS_PER_CLUSTER)
-    found: dict[int, Level] = {}
-    resolution, highest, n_found = LOWEST_RESOLUTION, 0.0, 0
-    while n_found <= most and most > 1 and resolution < graph.shape[0]:
-        communities = cuts.leiden(graph, resolution, rng, 2)
-        n_found = communities.max() + 1
+    """Run Leiden at ever higher resolutions, for at `most` so many clusters.
+
+    Returns:
+        The best level for each number of clusters that it gave, the highest score first.
+    """
+    graph = graphs.mixed
+    n_rows = graph.shape[0]
+    most = min(most or n_rows, n_rows // ROWS_PER_CLUSTER)
+    levels: dict[int, Level] = {}
+    resolution = LOWEST_RESOLUTION
+    best_modularity = 0.0
+    while most > 1 and resolution < n_rows:
+        communities = cuts.leiden(graph, resolution, rng, rounds=2)
         labels = cuts.vote(graph, cuts.merge(graph, communities, most))
-        highest = max(highest, quality := cuts.modularity(combined, labels))
-        if (count := int(labels.max()) + 1) > 1:
-            again = partial(_again, graph, resolution, most, rng)
-            steady = stability(labels, again, rng)
-            if count not in found or quality * steady.mean() > found[count].score:
-                found[count] = Level(labels, steady, quality * steady.mean())
-        if quality < FALLEN * highest and resolution > 1:
+        modularity = cuts.modularity(graphs.combined, labels)
+        best_modularity = max(best_modularity, modularity)
+        count = int(labels.max()) + 1
+        if count > 1:
+            recluster = partial(_recluster, graph, resolution, most, rng)
+            stabilities = stability(labels, recluster, rng)
+            level = Level(labels, stabilities, modularity * stabilities.mean())
+            if count not in levels or level.score > levels[count].score:
+                levels[count] = level
+        is_too_fine = communities.max() + 1 > most
+        has_fallen = modularity < FALLEN * best_modularity and resolution > 1
+        if is_too_fine or has_fallen:
             break
         resolution *= STEP
-    return dict(sorted(found.items(), key=lambda item: -item[1].score))
+    return dict(sorted(levels.items(), key=lambda item: -item[1].score))
 
 
 def choose(levels: dict[int, Level], graphs: Graphs) -> list[Partition]:
-    """Coarse to fine. Each is the best among those with about as many clusters."""
-    best, counts = next(iter(levels.values())).score, list[int]()
+    """Return the levels to show, coarse to fine: each the best of about so many clusters."""
+    best_score = next(iter(levels.values())).score
+    counts: list[int] = []
     for count, level in levels.items():
         is_new = all(max(count, other) >= APART * min(count, other) for other in counts)
-        if is_new and (level.score >= WORTH_A_LOOK * best or not counts):
+        if is_new and (level.score >= WORTH_A_LOOK * best_score or not counts):
             counts.append(count)
     partitions = []
     for count in sorted(counts[:MAX_LEVELS]):
-        finer = [each.labels for k, each in levels.items() if count <= k <= 2 * count]
-        partitions.append(
-            Partition.of(levels[count].labels, levels[count].stability, finer, graphs)
-        )
+        level = levels[count]
+        finer = [other.labels for k, other in levels.items() if count <= k <= 2 * count]
+        partitions.append(Partition.of(level.labels, level.stability, finer, graphs))
     return partitions
 
 
-def _again(
+def _recluster(
     graph: Graph, resolution: float, most: int, rng: np.random.Generator, rows: Array
 ) -> Array:
-    own = graph[rows][:, rows]
-    return cuts.merge(own, cuts.leiden(own, resolution, rng), most)
+    subgraph = graph[rows][:, rows]
+    return cuts.merge(subgraph, cuts.leiden(subgraph, resolution, rng), most)

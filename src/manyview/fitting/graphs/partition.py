@@ -12,17 +12,22 @@ from manyview.fitting.graphs import cuts
 from manyview.fitting.graphs.knn import Graph, Graphs
 
 RESAMPLED_SHARE = 0.8
-RESAMPLED_ROWS, FEWEST_RESAMPLES, MOST_RESAMPLES = 12_000, 2, 6  # many rows vary less
-LOWEST_RESOLUTION, STEP = 2.0**-4, 2.0**0.5
+RESAMPLED_ROWS = 12_000  # over all the resamples, since a result on many rows varies less
+FEWEST_RESAMPLES = 2
+MOST_RESAMPLES = 6
+LOWEST_RESOLUTION = 2.0**-4
+STEP = 2.0**0.5  # the factor from one of Leiden's resolutions to the next
 
 Method: TypeAlias = Callable[[Graph], list[Array]]  # from a graph to some partitions of it
 
 
 @dataclass(frozen=True, eq=False)
 class Partition:
-    """Attributes:
-    membership: (m, k) of each landmark. Clusters are numbered from the largest down.
-    stability: (k,) the mean Jaccard index of each cluster with its best match in resamples.
+    """Clusters of the landmarks.
+
+    Attributes:
+        membership: (m, k) of each landmark. Clusters are numbered from the largest down.
+        stability: (k,) the mean Jaccard index of each cluster with its best match in resamples.
     """
 
     membership: Array
@@ -30,68 +35,88 @@ class Partition:
 
     @classmethod
     def whole(cls, n_rows: int) -> Self:
+        """Put all the rows in one cluster."""
         return cls(np.ones((n_rows, 1)), np.ones(1))
 
     @classmethod
     def of(cls, labels: Array, stability: Array, others: Sequence[Array], graphs: Graphs) -> Self:
-        """Membership is the mean vote of joint neighbours, each view's, and `others` partitions."""
+        """Make a partition from hard labels.
+
+        Membership is the mean of three votes: by the joint neighbours, by each view's neighbours,
+        and by the rows that share a cluster with this one in the `others` partitions.
+        """
         order = np.argsort(-np.bincount(labels), kind="stable")
-        indicators = cuts.members(labels := order.argsort()[labels])
+        labels = order.argsort()[labels]
+        indicators = cuts.members(labels)
+        by_partition = (_shares(cuts.overlap(other, labels))[other] for other in others)
         votes = [
-            (graph @ indicators).toarray() for graph in (graphs.joint_ranked, graphs.own_ranked)
+            (graphs.joint_ranked @ indicators).toarray(),
+            (graphs.by_view_ranked @ indicators).toarray(),
+            sum(by_partition, start=np.zeros(indicators.shape)),
         ]
-        votes.append(sum(_shares(cuts.overlap(each, labels))[each] for each in others))
         membership = np.mean([_shares(vote) for vote in votes], axis=0)
-        membership[np.arange(len(labels)), labels] = 1.05 * membership.max(axis=1)  # its own leads
+        # Whatever the votes say, a row's own cluster must be its most probable.
+        membership[np.arange(len(labels)), labels] = 1.05 * membership.max(axis=1)
         return cls(_shares(membership), stability[order])
 
     @classmethod
     def find(cls, graphs: Graphs, n_clusters: int, rng: np.random.Generator) -> Self:
-        """The candidate with the greatest support · √(its agreement with the others)."""
-        mixed, combined = graphs.mixed, graphs.combined
+        """Choose the candidate with the greatest support · √(its agreement with the others)."""
         if n_clusters == 1:
-            return cls.whole(mixed.shape[0])
-        found = [
-            (graph, method, cuts.vote(mixed, labels))
-            for graph, method, partitions in _candidates(graphs, n_clusters, rng)
-            for labels in partitions
-        ]
-        every = [labels for *_, labels in found]
-        agreement = [np.mean([cuts.rand_index(a, b) for b in every]) for a in every]
-        scores = np.multiply(
-            [cuts.support(combined, labels) for labels in every], np.sqrt(np.clip(agreement, 0, 1))
-        )
-        graph, method, best = found[scores.argmax()]
-
-        def again(rows: Array) -> Array:
-            own, voters, scoring = (g[rows][:, rows] for g in (graph, mixed, combined))
-            return max(
-                (cuts.vote(voters, x) for x in method(own)), key=partial(cuts.support, scoring)
-            )
-
-        return cls.of(best, stability(best, again, rng), every, graphs)
+            return cls.whole(graphs.mixed.shape[0])
+        origins: list[tuple[Graph, Method]] = []
+        candidates: list[Array] = []
+        for graph, method, partitions in _candidates(graphs, n_clusters, rng):
+            for labels in partitions:
+                origins.append((graph, method))
+                candidates.append(cuts.vote(graphs.mixed, labels))
+        support = np.array([cuts.support(graphs.combined, labels) for labels in candidates])
+        agreement = [np.mean([cuts.rand_index(a, b) for b in candidates]) for a in candidates]
+        best = np.argmax(support * np.sqrt(np.clip(agreement, 0, 1)))
+        recluster = partial(_recluster, graphs, *origins[best])
+        stabilities = stability(candidates[best], recluster, rng)
+        return cls.of(candidates[best], stabilities, candidates, graphs)
 
     @property
     def n_clusters(self) -> int:
         return len(self.stability)
 
 
-def stability(labels: Array, again: Callable[[Array], Array], rng: np.random.Generator) -> Array:
-    """(k,) as in Hennig (2007). `again` clusters some of the rows anew."""
-    n_clusters, jaccard = labels.max() + 1, []
-    for _ in range(np.clip(RESAMPLED_ROWS // len(labels), FEWEST_RESAMPLES, MOST_RESAMPLES)):
-        size = max(round(RESAMPLED_SHARE * len(labels)), n_clusters)
+def stability(
+    labels: Array, recluster: Callable[[Array], Array], rng: np.random.Generator
+) -> Array:
+    """Return (k,) each cluster's mean Jaccard index with its best match in resamples.
+
+    This follows Hennig (2007). `recluster` takes the positions of some rows and clusters them anew.
+    """
+    n_clusters = labels.max() + 1
+    n_resamples = np.clip(RESAMPLED_ROWS // len(labels), FEWEST_RESAMPLES, MOST_RESAMPLES)
+    size = max(round(RESAMPLED_SHARE * len(labels)), n_clusters)
+    jaccard = []
+    for _ in range(n_resamples):
         rows = np.sort(rng.permutation(len(labels))[:size])
-        both = cuts.overlap(labels[rows], again(rows), n_clusters)
+        both = cuts.overlap(labels[rows], recluster(rows), n_clusters)
         either = both.sum(axis=0) + both.sum(axis=1, keepdims=True) - both
         jaccard.append((both / either.clip(1)).max(axis=1))
     return np.mean(jaccard, axis=0)
 
 
+def _recluster(graphs: Graphs, graph: Graph, method: Method, rows: Array) -> Array:
+    """Cluster some of the rows as all were clustered: by a method, a vote, and the best support."""
+    voting_graph = graphs.mixed[rows][:, rows]
+    scoring_graph = graphs.combined[rows][:, rows]
+    partitions = [cuts.vote(voting_graph, labels) for labels in method(graph[rows][:, rows])]
+    return max(partitions, key=partial(cuts.support, scoring_graph))
+
+
 def _candidates(
     graphs: Graphs, n_clusters: int, rng: np.random.Generator
 ) -> Iterator[tuple[Graph, Method, list[Array]]]:
-    """Spectral cuts; and Leiden's, merged from the lowest two resolutions that give enough."""
+    """Yield each graph and method, with the partitions that they give.
+
+    The methods are spectral cuts, and Leiden at the lowest two resolutions that give enough
+    communities, which are then merged.
+    """
     for graph in graphs.candidates():
         method = partial(cuts.spectral, n_clusters=n_clusters, rng=rng)
         yield graph, method, method(graph)
@@ -102,15 +127,16 @@ def _candidates(
             and cuts.leiden(graph, resolution, rng).max() + 1 < n_clusters
         ):
             resolution *= STEP
-        for each in (resolution, STEP * resolution):
-            method = partial(_merged_leiden, resolution=each, n_clusters=n_clusters, rng=rng)
-            yield graph, method, [x for x in method(graph) if x.max() + 1 == n_clusters]
+        for tried in (resolution, STEP * resolution):
+            method = partial(_merged_leiden, resolution=tried, n_clusters=n_clusters, rng=rng)
+            partitions = [labels for labels in method(graph) if labels.max() + 1 == n_clusters]
+            yield graph, method, partitions
 
 
 def _merged_leiden(
     graph: Graph, resolution: float, n_clusters: int, rng: np.random.Generator
 ) -> list[Array]:
-    return [cuts.merge(graph, cuts.leiden(graph, resolution, rng, 2), n_clusters)]
+    return [cuts.merge(graph, cuts.leiden(graph, resolution, rng, rounds=2), n_clusters)]
 
 
 def _shares(amounts: Array) -> Array:

@@ -6,12 +6,12 @@ from scipy import linalg
 from manyview.data.matrices import Array
 from manyview.fitting.graphs.knn import Graph
 
-MAX_DENSE_ROWS = 400
-DEGREES = (4, 14, 14, 14, 14)
+MAX_DENSE_ROWS = 400  # up to here, the whole spectrum is computed exactly
+DEGREES = (4, 14, 14, 14, 14)  # of the filter in each round; the first has no cutoff to go by
 
 
 def spectrum(graph: Graph, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """The smallest eigenvalues of the normalised Laplacian, and their (m, count) vectors.
+    """Return the smallest eigenvalues of the normalised Laplacian, and their (m, count) vectors.
 
     Large graphs use subspace iteration with a Chebyshev filter (Zhou and Saad, 2007). Unlike
     Lanczos' method, it finds the repeated eigenvalues of a disconnected graph, in a fixed time.
@@ -23,24 +23,27 @@ def spectrum(graph: Graph, count: int, rng: np.random.Generator) -> tuple[Array,
         values, vectors = linalg.eigh(adjacency.toarray(), driver="evd")
     else:
         adjacency = adjacency.astype(np.float32)
-        values, vectors = np.zeros(1), rng.standard_normal((len(scale), block), np.float32)
+        values = np.zeros(1)
+        vectors = rng.standard_normal((len(scale), block), np.float32)
         for degree in DEGREES:
             filtered = _filter(adjacency, vectors, max(float(values[0]), 0), degree)
             basis = linalg.qr(filtered, mode="economic")[0]
             values, rotation = linalg.eigh(basis.T @ (adjacency @ basis))
             vectors = basis @ rotation
+    # The Laplacian's smallest eigenvalues are one minus the adjacency's largest.
     return (1 - values[::-1][:count]).clip(0), vectors[:, ::-1][:, :count]
 
 
 def _filter(adjacency: Graph, vectors: Array, cutoff: float, degree: int) -> Array:
     """Magnify the eigenvalues above `cutoff`, by a polynomial that is small from -1 up to it."""
-    centre, radius = (cutoff - 1) / 2, (cutoff + 1) / 2
+    centre = (cutoff - 1) / 2
+    radius = (cutoff + 1) / 2
     # Stop short of a gain at which float32 would lose the weaker of the wanted vectors.
     degree = int(np.clip(11 / np.arccosh(max((1 - centre) / radius, 1 + 1e-6)), 2, degree))
-    previous, current = vectors, (adjacency @ vectors - centre * vectors) / radius
+    previous = vectors
+    current = (adjacency @ vectors - centre * vectors) / radius
     for _ in range(degree - 1):
-        previous, current = (
-            current,
-            2 * (adjacency @ current - centre * current) / radius - previous,
-        )
+        following = 2 * (adjacency @ current - centre * current) / radius - previous
+        previous = current
+        current = following
     return current
