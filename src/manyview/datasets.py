@@ -22,7 +22,7 @@ _HOST = "https://raw.githubusercontent.com"
 
 @dataclass(frozen=True)
 class _Source:
-    """`checksum` is the file's SHA-256, or else the 40 digits of its git blob."""
+    """Where a file is published. `checksum` is its SHA-256, or the 40 digits of its git blob."""
 
     repository: str
     commit: str
@@ -46,10 +46,29 @@ NAMES = (
 
 
 def load(name: str) -> MultiViewData:
-    """A benchmark's views and labels.
+    """Load a public benchmark set, with its views and its labels.
 
-    Files come from the folder that `MANYVIEW_DATA` names, if it is set. Otherwise they are
-    downloaded once from a pinned commit, checked against their checksum, and cached.
+    Files come from the folder that the environment variable `MANYVIEW_DATA` names, if it is set.
+    Otherwise they are downloaded once from a pinned commit, checked against their checksum, and
+    cached.
+
+    Args:
+        name: One of `manyview.datasets.NAMES`.
+
+    Returns:
+        The views, with the classes as `y`.
+
+    Raises:
+        InputError: If there is no such set, or its file cannot be fetched. The message then says
+            where to get the file, and where to save it.
+
+    Examples:
+        >>> from manyview import datasets
+        >>> datasets.NAMES[:3]
+        ('handwritten', 'digits', 'cub')
+        >>> data = datasets.load("handwritten")  # doctest: +SKIP
+        >>> len(data), len(data.views)  # doctest: +SKIP
+        (2000, 6)
     """
     if name not in NAMES:
         raise InputError(f"There is no data set {name!r}. There are {listing(NAMES, 20)}.")
@@ -59,7 +78,7 @@ def load(name: str) -> MultiViewData:
     if name != "rosmap":
         return read_views(_fetch(f"benchmarks/{name}.mat"), check_leaks=False)
 
-    def whole(stem: str) -> "np.ndarray":
+    def whole(stem: str) -> np.ndarray:
         parts = [_fetch(f"rosmap/{stem}_{part}.csv") for part in ("tr", "te")]
         return np.concatenate([np.loadtxt(path, delimiter=",") for path in parts])
 
@@ -68,7 +87,9 @@ def load(name: str) -> MultiViewData:
 
 
 def _fetch(file: str) -> Path:
-    source, folder = _sources()[file], os.environ.get("MANYVIEW_DATA")
+    """Return the path of a set's file, and download it if it is not there yet."""
+    source = _sources()[file]
+    folder = os.environ.get("MANYVIEW_DATA")
     url = f"{_HOST}/{source.repository}/{source.commit}/{source.path}"
     path = Path(folder or pooch.os_cache("manyview"), file)
     if folder:

@@ -1,11 +1,11 @@
-"""The short names of `--method`. These are also the only classes that a model file can ask for."""
+"""The methods' short names. These are also the only classes that a model file can ask for."""
 
 import pkgutil
 import sys
 from collections.abc import Mapping
 from typing import Any
 
-from manyview.messages import InputError, listing
+from manyview.messages import InputError, Option, listing
 
 CLASSIFIERS = {
     "trusted": "manyview:TrustedClassifier",
@@ -31,23 +31,25 @@ CLUSTERERS = {
 }
 ESTIMATORS = {
     home.partition(":")[2]: home
-    for each in (*PREDICTORS.values(), CLUSTERERS)
-    for home in each.values()
+    for methods_of_task in (*PREDICTORS.values(), CLUSTERERS)
+    for home in methods_of_task.values()
 }
 
 
 def estimator_class(name: str) -> Any:
-    """The public estimator of that name, or None."""
+    """Return the public estimator of that name, or None."""
     return pkgutil.resolve_name(ESTIMATORS[name]) if name in ESTIMATORS else None
 
 
 def find_method(name: str, methods: Mapping[str, str], importable: bool = False) -> Any:
-    """The class with a short name; or, if allowed, any `importable` module:Class."""
+    """Return the class that has a short name; or, if `importable`, any `module:Class`."""
     if name in methods:
         return pkgutil.resolve_name(methods[name])
     if not (importable and ":" in name):
-        choices = listing(methods, 20) + ", or MODULE:CLASS" * importable
-        raise InputError(f"--method must be one of {choices}, not {name!r}.")
+        choices = listing(methods, 20)
+        if importable:
+            choices += ", or MODULE:CLASS"
+        raise InputError(Option("method"), f" must be one of {choices}, not {name!r}.")
     if "" not in sys.path:
         sys.path.append("")  # the working folder, as under `python -m`
     try:

@@ -74,7 +74,7 @@ def test_duplicate_rows_stay_in_one_fold():
 
 def test_an_unused_column_of_subjects_is_pointed_out():
     about = pd.DataFrame({"subject": np.arange(90) // 3}, LABELS.index)
-    with pytest.warns(mv.ManyviewWarning, match="--groups subject"):
+    with pytest.warns(mv.ManyviewWarning, match="'subject' repeats.*`groups`"):
         scores_of(LogisticRegression(), metadata=about)
 
 

@@ -42,7 +42,7 @@ def test_one_is_the_event_under(header):
     "header", ["cens", "censor", "censorship", "overall_survival", "dead_or_alive", "no_event"]
 )
 def test_a_header_that_is_used_both_ways_stops_until_the_value_is_named(header):
-    with pytest.raises(mv.InputError, match=f"{header}=1 or .*{header}=0"):
+    with pytest.raises(mv.InputError, match=f"{header}=1.* or .*{header}=0"):
         events(header, [0, 1])
     assert events(header, [0, 1], f"{header}=0") == [1, 0]
     assert events(header, [False, True], f"{header}=1") == [0, 1]

@@ -21,7 +21,7 @@ def model():
 @pytest.mark.parametrize("method", [mv.TrustedClassifier, mv.GTMCClassifier, mv.ConsensusClusterer])
 def test_fitting_stops_if_most_samples_are_alone_in_their_batch(method):
     batches = np.where(np.arange(60) < 40, BARCODES, "pool")
-    with pytest.raises(mv.InputError, match=r"40 of 60 samples are alone.*barcodes.*--batches"):
+    with pytest.raises(mv.InputError, match=r"40 of 60 samples are alone.*barcodes.*`batches`"):
         method().fit(TABLE, LABELS, batches=batches)
 
 

@@ -115,7 +115,7 @@ def test_inspect_shows_each_kind_and_an_option_changes_it(run):
 def test_dates_of_unclear_order_are_asked_about():
     dates = [f"{i % 12 + 1}/{i // 12 + 1}/2024" for i in range(60)]
     pd.DataFrame({"x": range(60), "on": dates}).to_csv("v.csv", index=False)
-    with pytest.warns(mv.ManyviewWarning, match="--kind v:on=day-first"):
+    with pytest.warns(mv.ManyviewWarning, match="kinds={'v:on': 'day-first'}"):
         assert mv.read_views("v.csv").views[0].features == ("x",)
     assert mv.read_views("v.csv", kinds={"on": "month-first"}).views[0].kinds == {1: "month-first"}
 
@@ -217,11 +217,11 @@ def draw_shapes(folder, n=24):
 
 def test_pictures_without_an_encoder_get_a_message_that_names_one():
     draw_shapes(".")
-    with pytest.warns(mv.ManyviewWarning, match=f"--picture-encoder {PICTURES}"):
+    with pytest.warns(mv.ManyviewWarning, match=f"picture_encoder='{PICTURES}'"):
         assert mv.GTMCClassifier(epochs=1).fit(mv.read_views("t.csv", label_column="y")).views_ == [
             "t"
         ]
-    with pytest.raises(mv.InputError, match=f"--picture-encoder {PICTURES}"):
+    with pytest.raises(mv.InputError, match=f"picture_encoder='{PICTURES}'"):
         mv.ConsensusClusterer().fit(mv.read_views("scans"))
 
 

@@ -51,7 +51,7 @@ class TestLearning:
     def test_a_code_for_a_gap_is_named_and_does_no_harm(self, rng):
         X = rng.normal(size=(600, 5))
         labels, X[0, 0] = X[:, 0] > 0, -999
-        with pytest.warns(mv.ManyviewWarning, match="--missing view1:1=-999"):
+        with pytest.warns(mv.ManyviewWarning, match="holds -999 .* make it NaN"):
             assert accuracy([X], labels, 300) > 0.96
 
     def test_a_signal_across_two_views_survives_a_patchy_third(self, rng):

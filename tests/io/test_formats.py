@@ -147,9 +147,9 @@ def test_a_format_that_states_its_end_is_refused_when_cut(kind):
 def test_an_option_overrides_the_format():
     assert "__no_feature" in values(read(FILES["htseq"], format="table", samples_in="columns"))
     assert_counts(read(LONG.to_csv(index=False, header=[*"abc"]), format="long"))
-    with pytest.raises(mv.InputError, match="--format must be one of"):
+    with pytest.raises(mv.InputError, match="`format` must be one of"):
         read(FILES["long"], format="wide")
-    with pytest.raises(mv.InputError, match="--obsm is for"):
+    with pytest.raises(mv.InputError, match="`obsm` is for"):
         read(FILES["long"], obsm="X_pca")
 
 
@@ -283,7 +283,7 @@ def test_but_not_where_two_names_would_become_one():
 def test_where_no_name_is_shared_the_error_gives_a_pattern_that_works(longer, names):
     LABELS.set_axis(names).to_csv("y.csv")
     content = by_gene("", samples=[longer.format(name) for name in names])
-    with pytest.raises(mv.InputError, match="--id-pattern '") as caught:
+    with pytest.raises(mv.InputError, match="id_pattern='") as caught:
         read(content, labels="y.csv")
     data = read(content, labels="y.csv", id_pattern=str(caught.value).split("'")[-2])
     assert_counts(data, COUNTS.set_axis(names))
@@ -312,7 +312,7 @@ def test_where_files_share_both_axes_a_header_decides_or_a_warning_asks():
         return mv.read_views("a.txt", "b=a.txt").samples.tolist()
 
     assert both("gene") == SAMPLES
-    with pytest.warns(mv.ManyviewWarning, match="--samples-in"):
+    with pytest.warns(mv.ManyviewWarning, match="samples_in='columns'"):
         assert both("") == GENES
 
 

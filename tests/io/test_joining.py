@@ -65,7 +65,7 @@ def test_samples_that_a_view_or_the_labels_lack_are_kept_and_counted(caplog):
 
 def test_barcodes_of_different_lengths_need_a_pattern_even_if_the_genes_are_the_same():
     files = save(a=RNA.add_suffix("-01A", axis=0), b=RNA + 1)
-    with pytest.raises(mv.InputError, match=r"'s0-01A'.*'s0'.*--id-pattern"):
+    with pytest.raises(mv.InputError, match=r"'s0-01A'.*'s0'.*id_pattern"):
         mv.read_views(*files)
     assert_holds(mv.read_views(*files, id_pattern=r"s\d+"), {"a": RNA, "b": RNA + 1})
 
@@ -109,7 +109,7 @@ def test_labels_without_names_cannot_follow_views_in_different_orders():
 
 def test_a_wide_table_gives_labels_and_groups_by_column():
     wide = save(about=LABELS.to_frame().assign(donor=np.arange(30) // 2))[0]
-    with pytest.raises(mv.InputError, match="--label-column: 'label', 'donor'"):
+    with pytest.raises(mv.InputError, match="`label_column`: 'label', 'donor'"):
         mv.read_views(*save(a=RNA), labels=wide)
     data = mv.read_views("a.csv", labels=wide, label_column="label", groups="donor")
     assert data.groups[:4].tolist() == [0, 0, 1, 1]

@@ -48,7 +48,7 @@ def features(columns, y=None, **options):
 def test_the_outcome_in_another_form_is_left_out_unless_it_is_kept(columns, y, caplog):
     with caplog.at_level("INFO", "manyview"):
         assert features(columns, y) == tuple(RECORD)
-    assert all(f"--keep view1:{name}" in caplog.text for name in columns)
+    assert all(f"keep=['view1:{name}']" in caplog.text for name in columns)
     assert features(columns, y, keep=list(columns)) == (*RECORD, *columns)
 
 
@@ -65,7 +65,7 @@ def test_the_outcome_in_another_form_is_left_out_unless_it_is_kept(columns, y, c
     ids=["three classes", "two", "rounded", "a finer category", "bands", "nearly a copy"],
 )
 def test_a_column_that_the_label_may_be_cut_from_stops_and_names_both_options(column, y):
-    with pytest.raises(mv.InputError, match=r"--drop view1:x\b.*--keep view1:x\b"):
+    with pytest.raises(mv.InputError, match=r"drop=\['view1:x'.*keep=\['view1:x'"):
         features({"x": column}, y)
     assert features({"x": column}, y, keep=["x"]) == (*RECORD, "x")
     assert features({"x": column}, y, drop=["x"]) == tuple(RECORD)
@@ -119,7 +119,7 @@ def test_real_tables_lose_no_column_and_get_no_advice_to_lose_cells(real_data):
         data = mv.read_views(table, **outcome)
         unchecked = mv.read_views(table, **outcome, check_leaks=False)
         assert repr(data) == repr(unchecked), path.name
-        assert not [advice for advice in odd_cells(data) if "--missing" in advice], path.name
+        assert not [advice for advice in odd_cells(data) if "marks a gap" in advice], path.name
 
 
 def test_an_estimator_takes_the_columns_that_it_is_given_and_evaluate_names_the_leak():

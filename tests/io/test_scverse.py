@@ -83,7 +83,7 @@ def test_what_is_not_there_is_named_with_what_is(adata):
     with pytest.raises(mv.InputError, match=r"'kind'.*'type', 'donor'"):
         quick().fit(adata, "kind")
     adata.X = None
-    with pytest.raises(mv.InputError, match=r"no X.*--layer"):
+    with pytest.raises(mv.InputError, match=r"no X.*`layer`"):
         quick().fit(adata, "type")
 
 

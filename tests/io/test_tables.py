@@ -139,13 +139,13 @@ def long_table(cells):
         (long_table([*range(500), "oops"]), "row 's500', column 'b' holds 'oops'"),
         (long_table([0, 1, 0, 1, "inf"]), "row 's4', column 'b' holds infinity"),
         (long_table(f"{i}%" for i in range(30)), "'b' holds numbers with a unit"),
-        ("id;a\ns1;1,234\ns2;2,500\n", "--decimal v=."),
+        ("id;a\ns1;1,234\ns2;2,500\n", "decimal={'v': '.'}"),
         ("id;a\ns1;1,5\ns2;2,5\ns3;3.5\n", "row 's3', column 'a'"),
         (long_table(range(9)) + "s9,4", "but 2 in the row that begins 's9,4'"),
         ("id,a\ns1,1\ns1,2\n", "the sample 's1' more than once"),
         ("id,a\ns1,1\n,2\n", "values but no name"),
-        ("".join(f"{i}|{i / 2}|3\n" for i in range(30)), "--separator"),
-        (long_table(["haemolysed"] * 20 + [1.5, 2.25, 3.1]), "--missing 'haemolysed'"),
+        ("".join(f"{i}|{i / 2}|3\n" for i in range(30)), "`separator`"),
+        (long_table(["haemolysed"] * 20 + [1.5, 2.25, 3.1]), r"missing=\['haemolysed'\]"),
         ("a,b\n", "no rows"),
         ("", "no rows"),
         (bytes(range(256)) * 9, "not text|not a table"),
@@ -182,7 +182,7 @@ def test_an_option_overrides_each_choice(content, options, values):
     [
         ({"transform": {"w": "clr"}}, "names the view 'w'"),
         ({"drop": ["v:z"]}, "the feature 'z'"),
-        ({"transform": "sqrt"}, "--transform must be one of"),
+        ({"transform": "sqrt"}, "`transform` must be one of"),
         ({"id_pattern": "("}, "not a regular expression"),
         ({"id_column": "z"}, "no column 'z'"),
     ],
@@ -194,7 +194,7 @@ def test_an_option_that_could_do_nothing_is_refused(options, message):
 
 def test_identifiers_are_left_out_with_a_warning():
     content = long_table(f"tube-{number}" for number in range(29))
-    with pytest.warns(mv.ManyviewWarning, match="Left out the column 'b'.*--keep v:b"):
+    with pytest.warns(mv.ManyviewWarning, match=r"Left out the column 'b'.*keep=\['v:b'\]"):
         assert read(content).views[0].features == ("a",)
     assert read(content, keep="v:b").views[0].features == ("a", "b")
 

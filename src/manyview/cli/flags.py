@@ -10,12 +10,18 @@ FLAGS = {
     "kinds": "--kind",
     "n_clusters": "--clusters",
     "random_state": "--seed",
+    "read_views": "the command",  # which takes the reader's options itself
     "views": "--view",
 }
+# The parameters that have no flag of their own.
+GIVEN_BY_SET = ("device",)
 
 
 def as_flag(option: Option) -> str:
     """Return an option as it would be typed: `id_column={"rna": "x"}` is `--id-column rna=x`."""
+    if option.name in GIVEN_BY_SET:
+        value = "VALUE" if option.value is None else option.value
+        return as_flag(Option("set", {option.name: value}))
     flag = FLAGS.get(option.name, "--" + option.name.replace("_", "-"))
     match option.value:
         case None | True:

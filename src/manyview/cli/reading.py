@@ -60,6 +60,8 @@ Groups = Annotated[
 
 @dataclass(frozen=True)
 class Reading:
+    """The options of `read_views` as they were typed. Calling it reads the data."""
+
     batches: Annotated[str | None, _option("COLUMN|FILE", "Each sample's batch, to correct.")] = (
         None
     )
@@ -105,7 +107,7 @@ class Reading:
     def labelled(
         self, data: list[str], task: str, survival: str | None, **arguments: Any
     ) -> tuple["MultiViewData", str]:
-        """The data, and which of the tasks in `PREDICTORS` its labels set."""
+        """Return the data, and which of the tasks in `PREDICTORS` its labels set."""
         from manyview.outcomes.labels import choose_task
 
         columns = survival_columns(survival) if survival else None
@@ -115,6 +117,7 @@ class Reading:
     def column(
         self, path: Path, column: str | None, views: "MultiViewData", name: str, option: str
     ) -> Any:
+        """Read one more value for each sample. `option` is how the user can name its column."""
         from manyview.io.read import read_column
 
         return read_column(path, column, views, name, option, **self._given())
@@ -139,10 +142,12 @@ class Reading:
         if not is_annotated(path):
             return write_parts(tables, path)
         inputs = [split_source(source)[1] for source in data]
-        table, embedding = pd.concat(tables, ignore_index=True), model._embedding(conformed)
+        table = pd.concat(tables, ignore_index=True)
+        embedding = model._embedding(conformed)
         return write_annotated(table, embedding, given, inputs, path, self.id_pattern, key)
 
     def _given(self) -> dict[str, Any]:
+        """Return the options that were given, with each `VIEW=VALUE` as an entry of a dict."""
         from manyview.io.settings import EVERY_VIEW, PER_VIEW
 
         given = {
@@ -151,11 +156,9 @@ class Reading:
             if value and name not in ("batches", "view", "kind")
         }
         for name in given.keys() & PER_VIEW:
-            parts = (
-                text.partition("=") if "=" in text else (EVERY_VIEW, "", text)
-                for text in given[name]
+            given[name] = dict(
+                text.split("=", 1) if "=" in text else (EVERY_VIEW, text) for text in given[name]
             )
-            given[name] = {view: value for view, _, value in parts}
         return given
 
 
@@ -174,8 +177,10 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
         read = Reading(**{field.name: arguments.pop(field.name) for field in fields(Reading)})
         command(read=read, **arguments)
 
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "read"]
-    parameters = [*own, *inspect.signature(Reading).parameters.values()]
+    command_parameters = [
+        p for p in inspect.signature(command).parameters.values() if p.name != "read"
+    ]
+    parameters = [*command_parameters, *inspect.signature(Reading).parameters.values()]
     wrapper.__doc__ = f"{command.__doc__}\n\n{DATA_HELP}"
     wrapper.__dict__["__signature__"] = inspect.Signature(parameters)
     wrapper.__annotations__ = {p.name: p.annotation for p in parameters}

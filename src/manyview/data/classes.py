@@ -8,8 +8,8 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from manyview.data.views import as_word
-from manyview.messages import counted, listing, notify
+from manyview.data.views import TO_READER, as_word
+from manyview.messages import Option, counted, listing, notify
 
 PRINTED_GAPS = frozenset({"", "nan", "NaN", "<NA>"})  # what `astype(str)` makes of a gap
 GAP_WORDS = PRINTED_GAPS | {"NA", "N/A", "n/a", "NAN", "null", "NULL", "#N/A", "#NV", "'--"}
@@ -24,7 +24,8 @@ ORDINARY_CODE = re.compile(r"CR|PR|SD|PD|NE|NR|YES|NO|POS|NEG|TRUE|FALSE|[IV]+[A
 GENOTYPE = re.compile(r"(?:([a-z])\1 ?)+")  # AA, Aa and aa differ by their capitals alone
 LETTER_PAIRS = ({"m", "f"}, {"y", "n"}, {"t", "f"})
 
-NEGATIVE_CODES, POSITIVE_CODES = (-9, -99, -999, -9999), (99, 999, 9999)
+NEGATIVE_CODES = (-9, -99, -999, -9999)
+POSITIVE_CODES = (99, 999, 9999)
 FEW_CLASSES = 10
 
 
@@ -51,22 +52,22 @@ def without_printed_gaps(labels: pd.Series) -> pd.Series:
     return _as_gaps(labels, is_gap.to_numpy(bool))
 
 
-def clean_labels(labels: pd.Series, kept: Collection[str] = ()) -> pd.Series:
+def clean_labels(labels: pd.Series, true_classes: Collection[str] = ()) -> pd.Series:
     """Make gaps of the words and codes that mark one, and give each class one spelling.
 
-    The values in `kept` stay as they are.
+    The values in `true_classes` stay as they are.
     """
     kind = pd.api.types.infer_dtype(labels.astype(object))
     if kind in ("integer", "floating", "mixed-integer-float"):
-        codes = [code for code in _gap_codes(labels.dropna()) if str(code) not in kept]
+        codes = [code for code in _gap_codes(labels.dropna()) if str(code) not in true_classes]
         return _as_gaps(labels, labels.isin(codes).to_numpy(bool))
     if kind != "string":
         return labels
     words = set(labels.dropna())
-    gaps = words & GAP_WORDS - set(kept)
+    gaps = words & GAP_WORDS - set(true_classes)
     if is_na_a_word(words, has_other_gaps=True):
         gaps -= {"NA"}
-    return _in_one_spelling(_as_gaps(labels, labels.isin(gaps).to_numpy(bool)), kept)
+    return _in_one_spelling(_as_gaps(labels, labels.isin(gaps).to_numpy(bool)), true_classes)
 
 
 def spelling_keys(words: Collection[str]) -> dict[str, str]:
@@ -88,21 +89,24 @@ def _evenly_spaced(word: str) -> str:
     return re.sub(r"(?<=[^\W\d_]{3})[_-](?=[^\W\d_]{3})", " ", text)
 
 
-def _in_one_spelling(labels: pd.Series, kept: Collection[str]) -> pd.Series:
+def _in_one_spelling(labels: pd.Series, true_classes: Collection[str]) -> pd.Series:
     """Write each class as most of its samples do."""
     counts = labels.astype(object).value_counts()
     commonest_first = sorted(counts.index, key=lambda word: (-counts[word], word))
     spellings = defaultdict(list)
     for word, key in spelling_keys(commonest_first).items():
-        if word not in kept:
+        if word not in true_classes:
             spellings[key].append(word)
     renamed = {word: usual for usual, *others in spellings.values() for word in others}
     if not renamed:
         return labels
     pairs = [f"{word!r} as {usual!r}" for word, usual in renamed.items()]
     notify(
-        f"Labels that differ in spelling alone are one class: {', '.join(pairs[:6])}. "
-        f"--keep labels:{next(iter(renamed))} keeps one apart."
+        f"Labels that differ in spelling alone are one class: {', '.join(pairs[:6])}. To keep one "
+        "apart, pass ",
+        Option("keep", [f"labels:{next(iter(renamed))}"]),
+        TO_READER,
+        ".",
     )
     return labels.astype(object).map(lambda word: renamed.get(word, word))
 

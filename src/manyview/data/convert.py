@@ -65,7 +65,7 @@ def default_name(position: int) -> str:
 
 
 def is_view_list(X: Any) -> bool:
-    """Whether `X` is a list of blocks, as opposed to a list of rows."""
+    """Return whether `X` is a list of blocks, as opposed to a list of rows."""
     return isinstance(X, list | tuple) and (
         any(getattr(block, "ndim", 0) == 2 for block in X) or scverse.is_scverse(X[:1])
     )
@@ -77,6 +77,7 @@ def is_one_table(X: Any) -> bool:
 
 
 def as_table(X: Any) -> Any:
+    """Return one table as a DataFrame, or else as a matrix of floats."""
     if isinstance(X, pd.Series):
         raise InputError(
             "X is a Series. Reshape your data: give X.to_frame() for one column, or "
@@ -97,7 +98,8 @@ def from_blocks(X: Any, slots: Mapping[str, scverse.Slot] | None = None) -> Mult
         return X
     if isinstance(X, list | tuple):
         X = {default_name(v): block for v, block in enumerate(X)}
-    views, samples = [], []
+    views = []
+    samples = []
     for key, block in scverse.modalities(X, default_name(0)).items():
         if isinstance(block, scverse.Annotated):
             for name, slot in scverse.slots_for(str(key), block, slots or {}).items():
@@ -131,7 +133,7 @@ def from_table(table: Any, layout: Layout) -> MultiViewData:
 
 
 def prefix_layout(names: Sequence[str] | None) -> Layout | None:
-    """The views that `view:feature` column names spell out, if all the names are such."""
+    """Return the views that `view:feature` column names spell out, if all the names are such."""
     if not names or not all(":" in name for name in names):
         return None
     prefixes = np.array([name.partition(":")[0] for name in names])
@@ -139,8 +141,9 @@ def prefix_layout(names: Sequence[str] | None) -> Layout | None:
 
 
 def _table_layout(table: Any, views: ViewsParameter) -> Layout:
-    """How a table's columns divide, by an estimator's `views` parameter."""
-    names, width = column_names(table), table.shape[1]
+    """Return how a table's columns divide, by an estimator's `views` parameter."""
+    names = column_names(table)
+    width = table.shape[1]
     if views is None:
         return prefix_layout(names) or _one_view(names, width)
     if not isinstance(views, Mapping):
@@ -151,6 +154,7 @@ def _table_layout(table: Any, views: ViewsParameter) -> Layout:
 
 
 def _one_view(names: Sequence[str] | None, width: int) -> Layout:
+    """Return the layout of a table whose columns are all one view."""
     if names and any(":" in name for name in names):
         plain = listing(name for name in names if ":" not in name)
         raise InputError(
@@ -163,6 +167,7 @@ def _one_view(names: Sequence[str] | None, width: int) -> Layout:
 
 
 def _width_layout(sizes: Mapping[str, Any], width: int) -> Layout:
+    """Return the layout of views that lie side by side, given their widths."""
     widths = list(sizes.values())
     if not all(isinstance(size, Integral) and int(size) > 0 for size in widths):
         raise InputError(f"The widths in `views` must be positive whole numbers, not {widths}.")
@@ -175,6 +180,7 @@ def _width_layout(sizes: Mapping[str, Any], width: int) -> Layout:
 
 
 def _find_columns(view: str, wanted: Any, names: Sequence[str] | None) -> Array:
+    """Return the positions of the columns that `views` names for one view."""
     if names is None or np.isscalar(wanted) or not len(wanted):
         raise InputError(
             "`views` must give a width for every view, or else a list of column names for every "

@@ -24,7 +24,10 @@ def is_date(word: str) -> bool:
 
 
 def date_order(words: Sequence[str]) -> str | None:
-    """`day-first` or `month-first` if the dates show that, `date` if they need neither."""
+    """Return `day-first` or `month-first` as the dates show, or `date` if they need neither.
+
+    The answer is None if they show both orders, or could have either.
+    """
     pairs = [(int(m[1]), int(m[2])) for m in map(NUMERIC.fullmatch, words) if m]
     day_first, month_first = (any(pair[k] > 12 for pair in pairs) for k in (0, 1))
     if day_first == month_first:
@@ -33,16 +36,18 @@ def date_order(words: Sequence[str]) -> str | None:
 
 
 def parse_dates(words: Sequence[str], order: str) -> pd.DatetimeIndex:
-    """NaT for a word that is no date, or whose day and month `order` cannot tell apart."""
+    """Parse dates, with NaT for a word that is none, or whose day `order` cannot tell."""
 
     def plain(word: str) -> str | None:
         if match := CLEAR.fullmatch(word):
             return match["day"] + (match["time"] or "")
-        if not (match := NUMERIC.fullmatch(word)) or order == "date":
+        match = NUMERIC.fullmatch(word)
+        if not match or order == "date":
             return None
         first, second, year = map(int, match.groups()[:3])
         day, month = (first, second) if order == "day-first" else (second, first)
-        year += 0 if year > 99 else 2000 if year < CENTURY_TURN else 1900
+        if year < 100:
+            year += 2000 if year < CENTURY_TURN else 1900
         return f"{year}-{month:02}-{day:02}{match['time'] or ''}" if month <= 12 else None
 
     return pd.to_datetime([plain(word) for word in words], format="mixed", errors="coerce")

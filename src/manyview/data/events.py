@@ -1,13 +1,13 @@
 """Reading times and events as people write them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import pandas as pd
 
 from manyview.data.spelling import header_words
-from manyview.data.views import as_word
-from manyview.messages import InputError, counted, listing, notify, warn
+from manyview.data.views import TO_READER, as_word
+from manyview.messages import InputError, Message, Option, Part, counted, listing, notify, warn
 
 # Values that say by themselves what happened.
 EVENT_WORDS = {"event", "dead", "deceased", "died", "death", "relapse", "relapsed", "recurred"}
@@ -36,21 +36,27 @@ UNIT = re.compile(r"\b(?:hour|day|week|month|year|date)(?=s?\b)")
 MOSTLY = 0.9
 
 
-def events_in(table: pd.DataFrame | None, time: str, event: str) -> pd.DataFrame:
+def events_in(
+    table: pd.DataFrame | None, time: str, event: str, parameter: str = "survival"
+) -> pd.DataFrame:
     """Read survival labels from two columns of a table about the samples.
 
-    `event` is a column's name, or `NAME=VALUE` to say which value marks the event.
+    `event` is a column's name, or `NAME=VALUE` to say which value marks the event. `parameter` is
+    the one in which the user named the columns.
     """
     if table is None:
-        raise InputError("--survival takes its columns from --metadata FILE. Give that file.")
+        raise InputError(
+            Option(parameter), " takes its columns from ", Option("metadata"), ". Give that table."
+        )
     event, event_value = split_event(event, table.columns)
     if lacking := [name for name in (time, event) if name not in table]:
         raise InputError(
-            f"--survival: the metadata has no column {listing(lacking)}. It has "
-            f"{listing(table.columns, 12)}."
+            Option(parameter),
+            f": the metadata has no column {listing(lacking)}. ",
+            f"It has {listing(table.columns, 12)}.",
         )
     other_times = {name: table[name] for name in other_time_columns(time, event, table.columns)}
-    return read_events(table[time], table[event], event_value, other_times)
+    return read_events(table[time], table[event], event_value, other_times, parameter)
 
 
 def split_event(event: str, headers: Iterable[object]) -> tuple[str, str | None]:
@@ -80,6 +86,7 @@ def read_events(
     event: pd.Series,
     event_value: str | None = None,
     other_times: Mapping[str, pd.Series] | None = None,
+    parameter: str | None = None,
 ) -> pd.DataFrame:
     """Return checked columns `time` and `event`, both NaN for a sample that lacks either.
 
@@ -88,17 +95,28 @@ def read_events(
         event: whether the event happened. Its name shows which way round it is written.
         event_value: the value that marks the event, whatever the name says.
         other_times: the columns that `other_time_columns` names, for the same samples.
+        parameter: the one in which the user named the columns, and can name the event's value.
     """
+
+    def say_event(value: str) -> Part:
+        if parameter is None:
+            return f"make the event True where it is {value}"
+        return Message(("pass ", Option(parameter, (str(time.name), f"{event.name}={value}"))))
+
     times = _checked_times(time)
-    happened = _happened(event) if event_value is None else _has_value(event, event_value)
+    happened = (
+        _happened(event, say_event) if event_value is None else _has_value(event, event_value)
+    )
     times = _completed(times, happened, other_times or {})
     _refuse_one_sided_gaps(times, happened)
     table = pd.DataFrame({"time": times, "event": happened})
     for name, other in (("time", "event"), ("event", "time")):
-        if len(lacking := table.index[table[name].isna() & table[other].notna()]):
+        lacking = table.index[table[name].isna() & table[other].notna()]
+        if len(lacking):
             warn(
                 f"The {name} is missing for {counted(len(lacking), 'sample')} whose {other} is "
-                f"known: {listing(lacking, 3)}. Such samples are left out."
+                f"known: {listing(lacking, 3)}. Such samples are left out.",
+                topic=f"survival without its {name}",
             )
     return table.where(table.notna().all(axis=1), axis=0)
 
@@ -115,14 +133,15 @@ def _checked_times(time: pd.Series) -> pd.Series:
     if time.dtype.kind in "Mmb":
         raise InputError(
             f"The time, {time.name!r}, holds {time.dtype} values. Give a number, such as days "
-            "since diagnosis. The time comes first in TIME,EVENT."
+            "since diagnosis. Name the time first, and the event second."
         )
     times = pd.to_numeric(time, errors="coerce").astype(float)
-    if len(odd := time[~times.between(0, float("inf"), "left")].dropna()):
+    odd = time[~times.between(0, float("inf"), "left")].dropna()
+    if len(odd):
         raise InputError(
             f"The time, {time.name!r}, is {as_word(odd.iloc[0])!r} for sample "
             f"{str(odd.index[0])!r}, but times must be numbers, 0 or more, and never negative. "
-            "Correct or empty that cell. The time comes first in TIME,EVENT."
+            "Correct or empty that cell. Name the time first, and the event second."
         )
     return times
 
@@ -139,7 +158,8 @@ def _completed(
     times: pd.Series, happened: pd.Series, other_times: Mapping[str, pd.Series]
 ) -> pd.Series:
     """Take the times that a column does not hold from the columns that do."""
-    is_event, is_censored = happened == 1, happened == 0
+    is_event = happened == 1
+    is_censored = happened == 0
     others = pd.DataFrame(other_times, times.index).apply(pd.to_numeric, errors="coerce")
     others = others.astype(float).where(lambda values: values >= 0)
 
@@ -188,11 +208,11 @@ def _has_value(event: pd.Series, value: str) -> pd.Series:
     return is_event.astype(float).where(words.notna())
 
 
-def _happened(event: pd.Series) -> pd.Series:
+def _happened(event: pd.Series, say_event: Callable[[str], Part]) -> pd.Series:
     """Return 1.0 for the event, 0.0 for a censored time, and NaN for a gap."""
     words = _words(event)
     values = sorted(words.dropna().unique())
-    meanings = {value: _meaning(value, event.name, values) for value in values}
+    meanings = {value: _meaning(value, event.name, values, say_event) for value in values}
     happened = [value for value in values if meanings[value]]
     kinds_of_event = {value.lower() for value in happened} & EVENT_WORDS
     if len(kinds_of_event) > 1:
@@ -202,8 +222,13 @@ def _happened(event: pd.Series) -> pd.Series:
     return words.isin(happened).astype(float).where(words.notna())
 
 
-def _meaning(value: str, header: object, values: list[str]) -> bool:
-    """Decide whether one of a column's values marks the event, by the value and the header."""
+def _meaning(
+    value: str, header: object, values: list[str], say_event: Callable[[str], Part]
+) -> bool:
+    """Decide whether one of a column's values marks the event, by the value and the header.
+
+    `say_event` words how the user can say that a given value does, where that is unclear.
+    """
     code, _, gloss = (part.strip() for part in value.lower().partition(":"))  # as in `1:DECEASED`
     legend = {
         number or later_number: word or earlier_word
@@ -224,8 +249,12 @@ def _meaning(value: str, header: object, values: list[str]) -> bool:
     if code not in YES | NO:
         raise InputError(
             f"The event, {header!r}, holds {value!r}, among {listing(values)}. Say which value "
-            f"means that the event happened: --survival TIME,{header}=VALUE. All others are then "
-            "censored. --missing marks a word that stands for neither."
+            "means that the event happened: ",
+            say_event("VALUE"),
+            ". All others are then censored. If a word stands for neither, pass it as ",
+            Option("missing"),
+            TO_READER,
+            ".",
         )
     if gloss:
         return code in YES
@@ -235,6 +264,8 @@ def _meaning(value: str, header: object, values: list[str]) -> bool:
         raise InputError(
             f"Under the header {header!r}, {listing(values)} could be written either way round: "
             "programs differ on which marks the event, and which a censored time. Say which is the "
-            f"event: {' or '.join(f'--survival TIME,{header}={x}' for x in values[::-1][:2])}"
+            "event: ",
+            say_event(values[-1]),
+            Message((", or ", say_event(values[-2]))) if len(values) > 1 else "",
         )
     return code in YES

@@ -9,12 +9,12 @@ from scipy import sparse
 
 from manyview.data.matrices import Array, Matrix, map_rows, take_rows
 from manyview.data.spelling import naming_advice
-from manyview.data.views import MultiViewData, View
-from manyview.messages import InputError, counted, listing, notify
+from manyview.data.views import TO_READER, MultiViewData, View
+from manyview.messages import InputError, Option, counted, listing, notify
 
 
 def has_names(samples: pd.Index) -> bool:
-    """Whether an index says more than each row's position."""
+    """Return whether an index says more than each row's position."""
     return not samples.equals(pd.RangeIndex(len(samples)))
 
 
@@ -35,7 +35,8 @@ def join_views(views: Sequence[View], samples: Sequence[pd.Index | None]) -> Mul
         union = union.sort_values()
     joined = [spread(v, index.get_indexer(union)) for v, index in zip(views, named, strict=True)]
     for view, index in zip(views, named, strict=True):
-        if lacking := len(union) - len(index):
+        lacking = len(union) - len(index)
+        if lacking:
             notify(f"View {view.name!r} is missing for {lacking:,} of {len(union):,} samples.")
     return MultiViewData(tuple(joined), union)
 
@@ -45,8 +46,12 @@ def refuse_repeats(samples: pd.Index, where: str) -> None:
         raise InputError(
             f"{where} has the sample {listing(samples[samples.duplicated()].unique())} more than "
             "once. Give each row its own name, or remove the copies. (Several rows of one "
-            "subject need names of their own, and --groups; a row for each value needs "
-            "--format long.)"
+            "subject need names of their own, and ",
+            Option("groups"),
+            ". If there is a row for each value, pass ",
+            Option("format", "long"),
+            TO_READER,
+            ".)",
         )
 
 
@@ -70,7 +75,8 @@ def _check_sample_names(views: Sequence[View], samples: list[pd.Index]) -> None:
             raise InputError(
                 f"View {views[v].name!r} has no sample name in common with the other views: it "
                 f"has {index.tolist()[0]!r}, where {views[other].name!r} has "
-                f"{samples[other].tolist()[0]!r}. {naming_advice(index, samples[other])}"
+                f"{samples[other].tolist()[0]!r}. ",
+                naming_advice(index, samples[other]),
             )
 
 
@@ -82,7 +88,10 @@ def _join_by_position(views: Sequence[View], named: list[pd.Index]) -> MultiView
         raise InputError(
             f"Views without sample names are matched by position, but {sizes}. Name the samples "
             "in every view, or give each view a row for every sample. If a view has its samples in "
-            "columns, pass --samples-in VIEW=columns."
+            "columns, pass ",
+            Option("samples_in", {"VIEW": "columns"}),
+            TO_READER,
+            ".",
         )
     if any(not index.equals(named[0]) for index in named):
         raise InputError(
@@ -93,14 +102,14 @@ def _join_by_position(views: Sequence[View], named: list[pd.Index]) -> MultiView
 
 
 def spread(view: View, rows: Array) -> View:
-    """The view's rows in a new order, in which -1 stands for a sample that it lacks."""
-    found = rows >= 0
+    """Return the view's rows in a new order, in which -1 stands for a sample that it lacks."""
+    is_listed = rows >= 0
 
     def blanked(values: Matrix, run: slice) -> Matrix:
         if isinstance(values, np.ndarray):
-            return np.where(found[run, None], values, np.nan)
-        return sparse.diags_array(found[run].astype(values.dtype), format="csr") @ values
+            return np.where(is_listed[run, None], values, np.nan)
+        return sparse.diags_array(is_listed[run].astype(values.dtype), format="csr") @ values
 
     values = take_rows(view.values, rows)
-    values = values if found.all() else map_rows(values, blanked)
-    return replace(view, values=values, present=view.present[rows] & found)
+    values = values if is_listed.all() else map_rows(values, blanked)
+    return replace(view, values=values, present=view.present[rows] & is_listed)

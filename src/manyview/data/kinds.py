@@ -22,20 +22,21 @@ NAMES_HEADER = re.compile(r"(?i)(?:(?:first|last|full|patient|customer|user)[ _.
 
 MOSTLY = 0.9
 MAX_CATEGORIES = 40  # with more, categories are rare, and their spelling helps
-SENTENCE, PHRASE = 6, 3  # words. Phrases are text only if they seldom repeat.
-LOOKED_AT = 1000
+SENTENCE = 6  # words, from which a cell is text
+PHRASE = 3  # words, from which it is text if it seldom repeats
+LOOKED_AT = 1000  # distinct words show a column's kind
 
 
 def infer_kind(name: str, words: Sequence[str], n_values: int) -> str:
-    """From a column's name, its distinct `words`, and how many cells they fill."""
-    some = [words[i] for i in subsample(len(words), LOOKED_AT)]
+    """Infer a column's kind from its name, its distinct `words`, and how many cells they fill."""
+    examples = [words[i] for i in subsample(len(words), LOOKED_AT)]
     repeats = len(words) <= max(min(MAX_CATEGORIES / 2, n_values - 1), n_values / 2, 5)
     is_few = repeats and len(words) <= MAX_CATEGORIES
-    if np.mean([bool(PICTURE.fullmatch(word)) for word in some]) >= MOSTLY:
+    if np.mean([bool(PICTURE.fullmatch(word)) for word in examples]) >= MOSTLY:
         return "picture"
-    if np.mean(list(map(is_date, some))) >= MOSTLY:
+    if np.mean(list(map(is_date, examples))) >= MOSTLY:
         return date_order(words) or ("category" if is_few else UNCLEAR_DATE)
-    length = np.mean(list(map(count_words, some)))
+    length = np.mean(list(map(count_words, examples)))
     if length >= SENTENCE and (not is_few or len(words) == n_values):
         return "text"
     if is_few:

@@ -12,11 +12,11 @@ from manyview.data.join import has_names, refuse_repeats
 from manyview.data.matrices import Array
 from manyview.data.spelling import naming_advice
 from manyview.data.views import MultiViewData
-from manyview.messages import InputError, listing
+from manyview.messages import InputError, Option, listing
 
 
 def align(values: Any, samples: pd.Index, by_name: bool, what: str) -> pd.Series:
-    """One value for each sample, such as its label or its group, with NaN where it has none.
+    """Return one value for each sample, such as its label or its group, with NaN where it has none.
 
     A Series is joined on its index if `by_name`, or if it has the samples' own text names.
     Anything else is taken by position, as in scikit-learn.
@@ -34,7 +34,8 @@ def align(values: Any, samples: pd.Index, by_name: bool, what: str) -> pd.Series
         if by_name and has_names(values.index):
             raise InputError(
                 f"{what} and the views have no sample name in common: {values.index.tolist()[0]!r} "
-                f"against {samples.tolist()[0]!r}. {naming_advice(values.index, samples)}"
+                f"against {samples.tolist()[0]!r}. ",
+                naming_advice(values.index, samples),
             )
     column = values.array if isinstance(values, pd.Series) else _one_column(values, what)
     if len(column) != len(samples):
@@ -54,35 +55,47 @@ def annotated(
     batches: Any = None,
     metadata: pd.DataFrame | None = None,
 ) -> MultiViewData:
-    """The data with those that are given in place of its own, each lined up as by `align`.
+    """Return the data with the given columns in place of its own, each lined up as by `align`.
 
     A string names a column of the metadata, such as an AnnData's `obs`. For survival, `y` may be
     a pair of them: the time and the event.
     """
-    y, metadata = (_by_sample_column(table, data.samples) for table in (y, metadata))
+    y = _by_sample_column(y, data.samples)
+    metadata = _by_sample_column(metadata, data.samples)
     if metadata is not None:
-        about = _align_columns(dict(metadata.items()), data.samples, by_name, "metadata")
-        data = replace(data, metadata=about)
-    if isinstance(y, tuple) and len(y) == 2 and _names_columns(data, y):
-        event_column, _ = split_event(y[1], () if data.metadata is None else data.metadata)
-        for name in (y[0], event_column):
-            _require_column(data, name, "y")
-        y = events_in(data.metadata, *y)
-    elif isinstance(y, str):
-        y = clean_labels(_column(data, y, "y"))
-    given = {"y": y, "groups": groups, "batches": batches}
-    given = {name: _column(data, values, name) for name, values in given.items()}
-    found = {}
-    if (events := _time_and_event(y)) is not None:
-        found["y"], given["y"] = _align_columns(events, data.samples, by_name, "y"), None
-    found |= {k: align(v, data.samples, by_name, k) for k, v in given.items() if v is not None}
-    if isinstance(found.get("y"), pd.Series):
-        found["y"] = without_printed_gaps(found["y"])
-    return replace(data, **found)
+        metadata = _align_columns(dict(metadata.items()), data.samples, by_name, "metadata")
+        data = replace(data, metadata=metadata)
+    y = _named_labels(data, y)
+    groups = _column(data, groups, "groups")
+    batches = _column(data, batches, "batches")
+
+    events = _time_and_event(y)
+    if events is not None:
+        data = replace(data, y=_align_columns(events, data.samples, by_name, "y"))
+    elif y is not None:
+        data = replace(data, y=without_printed_gaps(align(y, data.samples, by_name, "y")))
+    if groups is not None:
+        data = replace(data, groups=align(groups, data.samples, by_name, "groups"))
+    if batches is not None:
+        data = replace(data, batches=align(batches, data.samples, by_name, "batches"))
+    return data
+
+
+def _named_labels(data: MultiViewData, y: Any) -> Any:
+    """Return the labels that `y` names in the metadata, or `y` itself if it holds them."""
+    if isinstance(y, str):
+        return clean_labels(_require_column(data, y, "y"))
+    if not (isinstance(y, tuple) and len(y) == 2 and _names_columns(data, y)):
+        return y
+    time, event = y
+    event_column, _ = split_event(event, () if data.metadata is None else data.metadata)
+    for name in (time, event_column):
+        _require_column(data, name, "y")
+    return events_in(data.metadata, time, event, parameter="y")
 
 
 def _by_sample_column(table: Any, samples: pd.Index) -> Any:
-    """A table without an index, as `read_csv` gives it, may have the samples' names in a column."""
+    """Index a table by its column of sample names, which `read_csv` leaves among the others."""
     if not isinstance(table, pd.DataFrame) or table.shape[1] < 2 or not has_names(samples):
         return table
     are_words = not pd.api.types.is_numeric_dtype(samples)
@@ -95,6 +108,7 @@ def _by_sample_column(table: Any, samples: pd.Index) -> Any:
 
 
 def _names_columns(data: MultiViewData, names: tuple[Any, ...]) -> bool:
+    """Return whether these are the names of columns, and not a label for each sample."""
     return len(data) != len(names) and all(isinstance(name, str) for name in names)
 
 
@@ -106,8 +120,9 @@ def _require_column(data: MultiViewData, name: str, what: str) -> pd.Series:
     if data.metadata is None or name not in data.metadata:
         known = "none" if data.metadata is None else listing(data.metadata, 12)
         raise InputError(
-            f"`{what}` names the column {name!r}, but the columns about the samples are {known}. "
-            "Name one of them, or give a value for each sample."
+            Option(what),
+            f" names the column {name!r}, but the columns about the samples are {known}. "
+            "Name one of them, or give a value for each sample.",
         )
     return data.metadata[name]
 
@@ -119,7 +134,10 @@ def _align_columns(
 
 
 def _time_and_event(y: Any) -> dict[str, Any] | None:
-    """The columns of survival labels. scikit-survival's have any names, with the event first."""
+    """Return the columns of survival labels, or None for other labels.
+
+    scikit-survival's may have any names, with the event first.
+    """
     fields = list(y.dtype.names or ()) if isinstance(y, np.ndarray) else []
     if {"time", "event"} <= set(y.columns if isinstance(y, pd.DataFrame) else fields):
         return {"time": y["time"], "event": y["event"]}

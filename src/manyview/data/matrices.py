@@ -26,13 +26,13 @@ LARGE_CELLS = 2**25  # stored values: 128 MB in float32
 
 
 def row_chunks(n_rows: int, width: int) -> Iterator[slice]:
-    """Runs of rows that are small enough to make dense, however wide the rows are."""
+    """Return runs of rows that are small enough to make dense, however wide the rows are."""
     size = max(min(CHUNK_CELLS // max(width, 1), CHUNK_ROWS), 1)
     return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
 def blocks(values: Matrix) -> Iterator[Matrix]:
-    """The matrix whole if it is small, and else in runs of rows."""
+    """Return the matrix as one block if it is small, and else as runs of rows."""
     if values.size <= CHUNK_CELLS:
         return iter([values])
     return (values[rows] for rows in row_chunks(values.shape[0], values.size // values.shape[0]))
@@ -43,7 +43,7 @@ def as_dense(values: Matrix) -> Array:
 
 
 def count_gaps(values: Matrix) -> Array:
-    """(n,) how many cells of each row are NaN."""
+    """Return (n,) how many cells of each row are NaN."""
     return np.concatenate([_count_gaps(block) for block in blocks(values)])
 
 
@@ -59,7 +59,7 @@ def is_large(n_cells: int) -> bool:
 
 
 def is_on_disk(values: Matrix) -> bool:
-    """Whether a matrix is large, and mapped from a file."""
+    """Return whether a matrix is large, and mapped from a file."""
     base: Any = values if isinstance(values, np.ndarray) else values.data
     while isinstance(base, np.ndarray):
         base = base.base
@@ -85,28 +85,40 @@ def take_rows(values: Matrix, rows: Rows) -> Matrix:
 
 
 def stack_rows(parts: Iterable[Matrix]) -> Matrix:
-    """Runs of rows of one type as one matrix, which is on disk if it is large."""
-    parts, first, n_cells = iter(parts), [], 0
-    while not is_large(n_cells) and (part := next(parts, None)) is not None:
-        first.append(part)
+    """Stack runs of rows of one type into one matrix, which is on disk if it is large."""
+    parts = iter(parts)
+    in_memory = []
+    n_cells = 0
+    for part in parts:
+        in_memory.append(part)
         n_cells += part.size
-    width, dtype, is_dense = first[0].shape[1], first[0].dtype, isinstance(first[0], np.ndarray)
+        if is_large(n_cells):
+            break
+    width = in_memory[0].shape[1]
+    dtype = in_memory[0].dtype
+    is_dense = isinstance(in_memory[0], np.ndarray)
     if not is_large(n_cells):
-        return np.vstack(first) if is_dense else sparse.csr_array(sparse.vstack(first, "csr"))
-    parts = chain((first.pop(0) for _ in range(len(first))), parts)
-    return (
-        _spooled(parts, dtype).reshape(-1, width) if is_dense else _spooled_csr(parts, width, dtype)
-    )
+        return (
+            np.vstack(in_memory) if is_dense else sparse.csr_array(sparse.vstack(in_memory, "csr"))
+        )
+    released = (in_memory.pop(0) for _ in range(len(in_memory)))  # each is freed once written
+    parts = chain(released, parts)
+    if is_dense:
+        return _spooled(parts, dtype).reshape(-1, width)
+    return _spooled_csr(parts, width, dtype)
 
 
 def _spooled_csr(parts: Iterable[sparse.csr_array], width: int, dtype: DTypeLike) -> Matrix:
-    values, columns, sizes = _Spool(dtype), _Spool(np.int32), [np.zeros(1, np.int64)]
+    values = _Spool(dtype)
+    columns = _Spool(np.int32)
+    sizes = [np.zeros(1, np.int64)]
     for part in parts:
         part.sum_duplicates()
         values.add(part.data)
         columns.add(part.indices)
         sizes.append(np.diff(part.indptr))
-    starts, indices = np.concatenate(sizes).cumsum(), columns.mapped()
+    starts = np.concatenate(sizes).cumsum()
+    indices = columns.mapped()
     if starts[-1] > np.iinfo(np.int32).max:  # SciPy wants one type for both, and would copy
         indices = _spooled(np.array_split(indices, len(indices) // CHUNK_CELLS), np.int64)
     stored = values.mapped(), indices, starts.astype(indices.dtype)
@@ -114,8 +126,11 @@ def _spooled_csr(parts: Iterable[sparse.csr_array], width: int, dtype: DTypeLike
 
 
 class _Spool:
+    """A nameless temporary file, to which values are added until it is mapped into memory."""
+
     def __init__(self, dtype: DTypeLike) -> None:
-        self.dtype, self.file = np.dtype(dtype), tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self.dtype = np.dtype(dtype)
+        self.file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
 
     def add(self, values: Array) -> None:
         try:

@@ -6,9 +6,11 @@ from manyview.data.matrices import Array
 
 
 def subsample(rows: Array | int, count: int) -> Array:
-    """At most `count` of the rows, or of so many positions, in order and the same at each call.
+    """Return at most `count` of the rows, in order, and the same ones at every call.
 
-    They are drawn, since a stride would take one class alone from a file of pairs.
+    An integer stands for so many positions.
+
+    They are drawn at random: a stride would take one class alone from a file of pairs.
     """
     rows = np.arange(rows) if isinstance(rows, int) else rows
     if len(rows) <= count:

@@ -12,14 +12,17 @@ from scipy import sparse
 from manyview.data.join import join_views, spread
 from manyview.data.matrices import Array, Matrix, row_chunks, stack_rows
 from manyview.data.validate import as_matrix, make_view
-from manyview.data.views import MultiViewData, View, as_word
-from manyview.messages import InputError, listing, notify, progress, warn
+from manyview.data.views import TO_READER, MultiViewData, View, as_word
+from manyview.messages import InputError, Message, Option, listing, notify, progress, warn
 
 KEY = "manyview"  # begins the names of the results in `obs` and `obsm`
 RESULTS = (  # and these come next
     *("prediction", "cluster", "level", "risk", "median_time", "survival", "lower", "upper"),
     *("confidence", "uncertainty", "conflict", "reliability", "suspect_view", "next_view"),
     *("decision", "reason"),
+)
+CHOOSE_MATRIX = Message(
+    ("To choose a matrix, pass ", Option("layer"), " or ", Option("obsm"), TO_READER, ".")
 )
 
 
@@ -40,13 +43,13 @@ class Annotated(Protocol):
 
 
 def is_scverse(X: Any) -> bool:
-    """Whether `X` is a MuData, an AnnData, or a dict or list that holds an AnnData."""
+    """Return whether `X` is a MuData, an AnnData, or a dict or list that holds an AnnData."""
     parts = X.values() if isinstance(X, Mapping) else X if isinstance(X, list | tuple) else [X]
     return not sparse.issparse(X) and any(isinstance(part, Annotated) for part in parts)
 
 
 def modalities(container: Any, name: str) -> Mapping[str, Any]:
-    """A lone AnnData takes `name`."""
+    """Return the parts of a MuData or a dict by name. A lone AnnData takes `name`."""
     if not isinstance(container, MuData):
         return container if isinstance(container, Mapping) else {name: container}
     if getattr(container, "axis", 0) == 1:
@@ -66,41 +69,50 @@ class Slot:
 
 
 def slots_for(name: str, adata: Any, learnt: Mapping[str, Slot]) -> dict[str, str | None]:
-    """The views to read from an AnnData, and the matrix of each, for a model of such slots."""
+    """Return the views to read from an AnnData, each with its matrix, as a model `learnt` them."""
     if name in learnt:
         return {name: learnt[name].matrix}
-    if len(matrices := {slot.matrix for slot in learnt.values()}) < 2:
+    matrices = {slot.matrix for slot in learnt.values()}
+    if len(matrices) < 2:
         return {name: next(iter(matrices), None)}
 
     def fits(slot: Slot) -> bool:
         names = (adata.raw if slot.matrix == "raw" else adata).var_names
         return slot.matrix.startswith("obsm/") or names.isin(slot.features or ()).any()
 
-    held = _slots(adata)
-    if found := {view: x.matrix for view, x in learnt.items() if x.matrix in held and fits(x)}:
-        return {**found}
+    available = _slots(adata)
+    fitting: dict[str, str | None] = {
+        view: slot.matrix
+        for view, slot in learnt.items()
+        if slot.matrix in available and fits(slot)
+    }
+    if fitting:
+        return fitting
     wanted = listing(f"{view} ({slot.matrix})" for view, slot in learnt.items()).replace("'", "")
     raise InputError(
         f"{name!r} has the features of none of the model's views in the matrix that it learnt "
-        f"from: {wanted}. Check the data, or choose the matrix with --layer or --obsm."
+        f"from: {wanted}. Check the data. ",
+        CHOOSE_MATRIX,
     )
 
 
 def _slots(adata: Any) -> list[str]:
-    slots = ["X"] * (adata.X is not None) + ["raw"] * (adata.raw is not None)
+    """Return the names of an AnnData's matrices."""
+    slots = [name for name in ("X", "raw") if getattr(adata, name) is not None]
     return slots + [f"{part}/{key}" for part in ("layers", "obsm") for key in getattr(adata, part)]
 
 
 def view_of(name: str, adata: Any, slot: str | None) -> View:
-    """One matrix of an AnnData: `X`, `raw`, `layers/KEY` or `obsm/KEY`. Sparse stays sparse."""
+    """Return one matrix of an AnnData as a view: `X`, `raw`, `layers/KEY` or `obsm/KEY`."""
     slots = _slots(adata)
     if slot is None and "X" not in slots and len(slots) == 1:
         slot = slots[0]
         notify(f"View {name!r} has no X, so {slot} is read.")
-    if (slot := slot or "X") not in slots:
+    slot = slot or "X"
+    if slot not in slots:
         raise InputError(
-            f"View {name!r} has no {slot}. It has {listing(slots, 12) or 'no matrix'}: choose with "
-            "--layer or --obsm (in Python, `layer` or `obsm` of read_views)."
+            f"View {name!r} has no {slot}. It has {listing(slots, 12) or 'no matrix'}. ",
+            CHOOSE_MATRIX,
         )
     group, _, key = slot.partition("/")
     owner = adata.raw if group == "raw" else adata
@@ -112,7 +124,7 @@ def view_of(name: str, adata: Any, slot: str | None) -> View:
 
 
 def _from_file(backed: Any) -> Matrix:
-    """By runs of rows, unless the file holds it by columns."""
+    """Read a matrix from its file, by runs of rows unless it is stored by columns."""
     if getattr(backed, "format", None) == "csc" or not backed.shape[0]:
         return backed[:]
     runs = progress(list(row_chunks(*backed.shape)), "Reading")
@@ -120,7 +132,7 @@ def _from_file(backed: Any) -> Matrix:
 
 
 def join(container: Any, views: Sequence[View], samples: Sequence[pd.Index]) -> MultiViewData:
-    """The views in the order of the container's `obs`, whose columns become the metadata."""
+    """Join the views in the order of the container's `obs`, whose columns become the metadata."""
     data = join_views(views, samples)
     if isinstance(container, MuData) and not data.samples.equals(container.obs_names):
         rows = data.samples.get_indexer(container.obs_names)
@@ -129,13 +141,20 @@ def join(container: Any, views: Sequence[View], samples: Sequence[pd.Index]) -> 
 
 
 def _observations(container: Any, samples: pd.Index) -> pd.DataFrame | None:
-    """A modality's column goes by `modality:column`, and by its own name if that is free."""
-    parts = {k: v for k, v in modalities(container, "").items() if isinstance(v, Annotated)}
-    own = {name: _on(adata.obs, samples) for name, adata in parts.items()}
+    """Return the columns of every `obs` as one table, or None if there are none.
+
+    A modality's column goes by `modality:column`, and by its own name if that is free.
+    """
+    by_modality = {
+        name: _on(adata.obs, samples)
+        for name, adata in modalities(container, "").items()
+        if isinstance(adata, Annotated)
+    }
     tables = [_on(container.obs, samples)] if isinstance(container, MuData) else []
-    tables += [obs.add_prefix(f"{name}:") for name, obs in own.items() if tables or len(own) > 1]
-    found = merged([*tables, *own.values()])
-    return found if found.shape[1] else None
+    if tables or len(by_modality) > 1:
+        tables += [obs.add_prefix(f"{name}:") for name, obs in by_modality.items()]
+    metadata = merged([*tables, *by_modality.values()])
+    return metadata if metadata.shape[1] else None
 
 
 def _on(obs: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
@@ -143,24 +162,30 @@ def _on(obs: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
 
 
 def merged(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """Side by side. Where several have a column, each sample takes the first value that it has."""
+    """Put tables side by side. Where several have a column, each sample takes its first value."""
     columns: dict[Any, pd.Series] = {}
     for name, column in pd.concat(tables, axis=1).items():
-        if name in columns and (first := columns[name]).hasnans:
+        if name not in columns:
+            columns[name] = column
+        elif columns[name].hasnans:
+            first = columns[name]
             columns[name] = first.astype(object).where(first.notna(), column.astype(object))
-        columns.setdefault(name, column)
     return pd.DataFrame(columns)
 
 
 def _remove_results(container: Any, key: str) -> None:
-    """One model's confidence must not stand beside another's answer."""
-    own = re.compile(f"{re.escape(key)}_(?:{'|'.join(RESULTS)})(?:_.+)?")
-    columns = [name for name in container.obs if own.fullmatch(str(name))]
+    """Remove earlier results, so that no model's confidence stands beside another's answer."""
+    result_name = re.compile(f"{re.escape(key)}_(?:{'|'.join(RESULTS)})(?:_.+)?")
+    columns = [name for name in container.obs if result_name.fullmatch(str(name))]
     container.obs.drop(columns=columns, inplace=True)
     for name in {f"{key}_probability", f"X_{key}"}.intersection(container.obsm):
         del container.obsm[name]
     if columns:
-        warn(f"Replaced the earlier results under {key!r}. To keep both, give another --key.")
+        warn(
+            f"Replaced the earlier results under {key!r}. To keep both, give another ",
+            Option("key"),
+            ".",
+        )
 
 
 def add_results(

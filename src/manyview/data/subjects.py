@@ -9,8 +9,8 @@ import pandas as pd
 from scipy import sparse
 
 from manyview.data.matrices import Array
-from manyview.data.views import MultiViewData
-from manyview.messages import InputError, warn
+from manyview.data.views import TO_READER, MultiViewData
+from manyview.messages import InputError, Message, Option, warn
 
 FEWEST_DISTINCT_ROWS = 25  # with fewer, or under a tenth of the rows, equal rows are no copies
 SUBJECT = re.compile(
@@ -22,7 +22,10 @@ FEWEST_SUBJECTS = 4  # a column named `patient` with fewer values says who is on
 
 
 def name_order(samples: pd.Index) -> Array:
-    """An order that does not depend on how a file lists its rows, if they have text names."""
+    """Return the rows in the order of their text names, which no file's own order changes.
+
+    Rows that have numbers for names stay as they are.
+    """
     if pd.api.types.is_numeric_dtype(samples):
         return np.arange(len(samples))
     names = np.array([str(name) for name in samples])
@@ -66,13 +69,15 @@ def find_subjects(data: MultiViewData, groups: Array | None) -> Array:
 
 
 def _number_copies(data: MultiViewData) -> Array:
-    """Equal rows get equal numbers, by a random projection that is the same at every call."""
+    """Give equal rows equal numbers, by a random projection that is the same at every call."""
     rng = np.random.default_rng(0)
     probes = [rng.normal(size=view.width) for view in data.views]
-    hashes = [
-        sum((np.nan_to_num(v.dense()) * p).sum(1) for v, p in zip(chunk.views, probes, strict=True))
-        for chunk in data.chunks("Looking for copies")
-    ]
+
+    def project(chunk: MultiViewData) -> Array | int:
+        pairs = zip(chunk.views, probes, strict=True)
+        return sum((np.nan_to_num(view.dense()) * probe).sum(axis=1) for view, probe in pairs)
+
+    hashes = [project(chunk) for chunk in data.chunks("Looking for copies")]
     return pd.factorize(np.concatenate(hashes), use_na_sentinel=False)[0]
 
 
@@ -103,14 +108,22 @@ def with_independent_rows(data: MultiViewData) -> MultiViewData:
 
 
 def warn_of_subjects(data: MultiViewData, tables: Iterable[pd.DataFrame] = ()) -> None:
-    """Name a feature, or a column of the metadata or the tables, that seems to hold subjects."""
-    if (column := evident_subjects(data, tables)) is not None:
-        warn(
-            f"The column {column.name!r} repeats its values: {column.count():,} rows have "
-            f"{column.nunique():,} between them. If they are subjects, give `fit` and `evaluate` "
-            f"--groups {column.name} (in Python, `groups`); else a subject's rows fall on both "
-            "sides of a split, which flatters every score and promise."
-        )
+    """Warn of a feature, or a column of the metadata or the tables, that seems to hold subjects."""
+    column = evident_subjects(data, tables)
+    if column is None:
+        return
+    if any(view.format for view in data.views):  # the reader can find the column by its name
+        advice = Message(("pass ", Option("groups", str(column.name)), TO_READER))
+    else:
+        advice = Message(("give that column as ", Option("groups")))
+    warn(
+        f"The column {column.name!r} repeats its values: {column.count():,} rows have "
+        f"{column.nunique():,} between them. If they are subjects, ",
+        advice,
+        "; else a subject's rows fall on both sides of a split, which flatters every score and "
+        "promise.",
+        topic=f"subjects in {column.name}",
+    )
 
 
 def first_rows(subjects: Array, usable: Array) -> Array:
@@ -120,7 +133,7 @@ def first_rows(subjects: Array, usable: Array) -> Array:
 
 
 def sample_rows(strata: Array, count: int, first: int, rng: np.random.Generator) -> Array:
-    """At most `count` rows in random order, among them the `first` few of every stratum."""
+    """Return at most `count` rows in random order, among them the `first` few of every stratum."""
     order = rng.permutation(len(strata))
     if len(order) <= count:
         return order
@@ -133,7 +146,7 @@ def sample_rows(strata: Array, count: int, first: int, rng: np.random.Generator)
 def stratified_folds(
     labels: Array, subjects: Array, n_folds: int, rng: np.random.Generator
 ) -> Array:
-    """(n,) each row's fold. Subjects take the folds in turn, one class after another.
+    """Return (n,) each row's fold. Subjects take the folds in turn, one class after another.
 
     Unlike scikit-learn's splitters, this does not mind classes with fewer rows than folds.
     """

@@ -11,8 +11,8 @@ from scipy import sparse
 
 from manyview.data.kinds import infer_kind
 from manyview.data.matrices import Array, Matrix, blocks, count_gaps, is_on_disk, map_rows
-from manyview.data.views import View, as_word
-from manyview.messages import InputError
+from manyview.data.views import TO_READER, View, as_word
+from manyview.messages import InputError, Option
 
 # A column of numbers and words is a set of categories, such as the stages 1, 2, 3a and 3b,
 # only if it has few distinct numbers and its words are more than a stray one.
@@ -27,10 +27,13 @@ def make_view(name: str, block: Any, features: Iterable[str] | None = None) -> V
         block = block.to_frame()
     if isinstance(block, pd.DataFrame):
         values, categories = _frame_values(name, block)
-        names, samples = column_names(block), block.index
+        names = column_names(block)
+        samples = block.index
         kinds = _kinds(block, categories)
     else:
-        values, categories, kinds = as_matrix(block), {}, {}
+        values = as_matrix(block)
+        categories = {}
+        kinds = {}
         names = None if features is None else distinct(features)
         samples = pd.RangeIndex(1, values.shape[0] + 1)
     if 0 in values.shape:
@@ -41,7 +44,7 @@ def make_view(name: str, block: Any, features: Iterable[str] | None = None) -> V
 
 
 def as_matrix(block: Any) -> Matrix:
-    """Floats in two dimensions; sparse stays sparse."""
+    """Return a block as floats in two dimensions. A sparse one stays sparse."""
     is_table = type(block) in (np.ndarray, np.memmap) and block.ndim == 2 and block.size
     if is_table and block.dtype in (np.float64, np.float32):
         return block
@@ -63,7 +66,7 @@ def as_matrix(block: Any) -> Matrix:
 
 
 def column_names(table: Any) -> tuple[str, ...] | None:
-    """A table's column names, made distinct; None for an array or for pandas' 0, 1, 2, ..."""
+    """Return a table's column names, made distinct, or None if they are mere positions."""
     if not isinstance(table, pd.DataFrame) or table.columns.equals(pd.RangeIndex(table.shape[1])):
         return None
     return distinct(
@@ -74,7 +77,8 @@ def column_names(table: Any) -> tuple[str, ...] | None:
 def distinct(names: Iterable[str]) -> tuple[str, ...]:
     """Keep repeated names apart, as pandas does: `a`, `a.1`, `a.2`."""
     names = list(names)
-    taken, repeats = set(names), Counter[str]()
+    taken = set(names)
+    repeats = Counter[str]()
     for j, name in enumerate(names):
         if name in repeats:
             while f"{name}.{repeats[name]}" in taken:
@@ -108,11 +112,12 @@ def blank_unused(frame: pd.DataFrame, needed: Collection[str]) -> pd.DataFrame:
 
 
 def has_values(values: Matrix) -> Array:
-    """(n,) whether each row holds anything but NaN."""
+    """Return (n,) whether each row holds anything but NaN."""
     return count_gaps(values) < values.shape[1]
 
 
 def _frame_values(name: str, frame: pd.DataFrame) -> tuple[Matrix, dict[int, tuple[str, ...]]]:
+    """Return a table's values as numbers, and the words of each column of codes."""
     if {getattr(dtype, "fill_value", None) for dtype in frame.dtypes} == {0}:  # pandas' sparse type
         return as_matrix(frame.sparse.to_coo()), {}
     others = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind not in "biuf"]
@@ -129,7 +134,7 @@ def _frame_values(name: str, frame: pd.DataFrame) -> tuple[Matrix, dict[int, tup
 
 
 def _kinds(frame: pd.DataFrame, categories: dict[int, tuple[str, ...]]) -> dict[int, str]:
-    """pandas' type `category` is the user's word that a column holds categories."""
+    """Infer the kind of each column of words, unless it has pandas' type `category`."""
     kinds = {
         j: infer_kind(str(frame.columns[j]), words, frame.iloc[:, j].count())
         for j, words in categories.items()
@@ -139,7 +144,7 @@ def _kinds(frame: pd.DataFrame, categories: dict[int, tuple[str, ...]]) -> dict[
 
 
 def _column_values(view: str, column: pd.Series) -> tuple[Array, tuple[str, ...]]:
-    """A column's numbers, or else its codes and the words that they stand for."""
+    """Return a column's numbers, or else its codes and the words that they stand for."""
     if column.dtype.kind == "M":
         column = column.astype(object).map(str, na_action="ignore")
     if column.dtype.kind in "mc":
@@ -159,9 +164,12 @@ def _column_values(view: str, column: pd.Series) -> tuple[Array, tuple[str, ...]
             row = is_word.argmax()
             raise InputError(
                 f"View {view!r}, row {str(column.index[row])!r}, column {column.name!r} holds "
-                f"{column.iloc[row]!r} among numbers. Correct that cell, or mark it as a gap with "
-                f"--missing {str(column.iloc[row])!r}. If the column holds categories, say so with "
-                "--categorical, or astype('category')."
+                f"{column.iloc[row]!r} among numbers. Correct that cell, or pass ",
+                Option("missing", [str(column.iloc[row])]),
+                TO_READER,
+                " to make it a gap. If the column holds categories, name it in ",
+                Option("categorical"),
+                ", or give it pandas' type `category`.",
             )
     cells = column.astype(object).map(as_word, na_action="ignore")
     codes, words = pd.factorize(cells, sort=True)
@@ -169,9 +177,10 @@ def _column_values(view: str, column: pd.Series) -> tuple[Array, tuple[str, ...]
 
 
 def _are_stray(words: pd.Series, numbers: pd.Series) -> bool:
-    distinct = numbers.nunique()
-    are_many = distinct > MAX_NUMBERED_CATEGORIES
-    are_measured = are_many or (distinct > max(2, len(numbers) / 2) and (numbers % 1).any())
+    """Return whether a column's words are slips among numbers, and not categories."""
+    n_distinct = numbers.nunique()
+    are_many = n_distinct > MAX_NUMBERED_CATEGORIES
+    are_measured = are_many or (n_distinct > max(2, len(numbers) / 2) and (numbers % 1).any())
     if are_measured and words.astype(str).nunique() <= MAX_STRAY_WORDS:
         return True
     is_rare = len(words) <= max(1, STRAY_SHARE * (len(words) + len(numbers)))
@@ -186,5 +195,8 @@ def _refuse_infinity(view: View, samples: pd.Index) -> None:
     raise InputError(
         f"View {view.name!r}, row {str(samples[rows[0]])!r}, column "
         f"{view.feature_names[columns[0]]!r} holds infinity. Correct that cell, or mark it as a "
-        "gap: with NaN, or --missing inf."
+        "gap: make it NaN, or pass ",
+        Option("missing", ["inf"]),
+        TO_READER,
+        ".",
     )

@@ -19,13 +19,16 @@ from manyview.data.matrices import (
     take_rows,
 )
 from manyview.data.sampling import subsample
-from manyview.messages import InputError, counted, progress
+from manyview.messages import InputError, Message, Option, counted, progress
 
 Labels: TypeAlias = pd.Series | pd.DataFrame  # the second for survival: `time` and `event`
 
+# Follows an option of the reader, in a message that the user of an estimator may see too.
+TO_READER = Message((" to ", Option("read_views")))
+
 
 def as_word(value: object) -> str:
-    """A category's name. The number 3.0 and the text `3` are one category."""
+    """Return a value as a category's name. The number 3.0 and the text `3` are one category."""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
@@ -73,7 +76,7 @@ class View:
 
     @property
     def kind(self) -> str | None:
-        """`text` or `picture`, for a view that is one such column."""
+        """`text` or `picture` for a view that is one such column, and else None."""
         return self.kind_of(self.width, self.kinds)
 
     @staticmethod
@@ -90,24 +93,25 @@ class View:
         return self.features or tuple(str(j + 1) for j in range(self.width))
 
     def completeness(self) -> Array:
-        """(n,) the share of each row's cells that hold a value."""
+        """Return (n,) the share of each row's cells that hold a value."""
         return self.present * (1 - count_gaps(self.values) / self.width)
 
     def take(self, rows: Rows) -> Self:
-        far = None if self.remoteness is None else self.remoteness[rows]
+        remoteness = None if self.remoteness is None else self.remoteness[rows]
         values = take_rows(self.values, rows)
-        return replace(self, values=values, present=self.present[rows], remoteness=far)
+        return replace(self, values=values, present=self.present[rows], remoteness=remoteness)
 
     def words(self, column: int) -> tuple[Array, list[str]]:
-        """(n,) each row's place among a column's distinct words, or -1; and those words."""
+        """Return (n,) each row's place among a column's distinct words, or -1, and those words."""
         cells = np.where(self.present, as_dense(self.values[:, [column]])[:, 0], np.nan)
         codes, values = pd.factorize(cells, sort=True)
         known = self.categories.get(column)
         return codes, [known[int(x)] if known else as_word(x) for x in values.tolist()]
 
     def columns(self, chosen: Array) -> Self:
-        """Some of the features, of any kind. A row with none of them lacks the result."""
-        places, values = dict(enumerate(chosen.tolist())), self._only(chosen)
+        """Return a view of some features, of any kind. A row with none of them lacks that view."""
+        places = dict(enumerate(chosen.tolist()))
+        values = self._only(chosen)
         return replace(
             self,
             values=values,
@@ -119,25 +123,24 @@ class View:
         )
 
     def beside(self, other: "View") -> Self:
-        """With the features of another view of the same rows. The result is dense."""
+        """Return a dense view that also has the features of another view of the same rows."""
+        other_categories = {self.width + j: words for j, words in other.categories.items()}
+        other_kinds = {self.width + j: kind for j, kind in other.kinds.items()}
         return replace(
             self,
             values=np.hstack([self.dense(), other.dense()]),
             present=self.present | other.present,
             features=self.feature_names + other.feature_names,
-            categories={
-                **self.categories,
-                **{self.width + j: x for j, x in other.categories.items()},
-            },
-            kinds={**self.kinds, **{self.width + j: x for j, x in other.kinds.items()}},
+            categories={**self.categories, **other_categories},
+            kinds={**self.kinds, **other_kinds},
         )
 
     def measured(self) -> Matrix:
-        """The values of the rows that have the view."""
+        """Return the values of the rows that have the view."""
         return self.values if self.present.all() else take_rows(self.values, self.present)
 
     def select(self, columns: Array) -> Self:
-        """Some of the features of a view that holds only numbers."""
+        """Return a view of some of the features, for a view that holds only numbers."""
         if len(columns) == self.width:
             return self
         features = tuple(self.features[j] for j in columns) if self.features else None
@@ -147,7 +150,7 @@ class View:
         return map_rows(self.values, lambda values, _: values[:, columns])
 
     def dense(self, rows: Rows = slice(None)) -> Array:
-        """A float64 copy of some rows, all NaN where the view is missing."""
+        """Return a float64 copy of some rows, all NaN where the view is missing."""
         values = np.array(as_dense(self.values[rows]), float, order="C")
         values[~self.present[rows]] = np.nan
         return values
@@ -163,17 +166,35 @@ class View:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MultiViewData:
-    """Samples and their views, as `read_views` returns them. Every estimator takes one as `X`.
+    """Samples and their views, as `read_views` returns them.
+
+    Every estimator takes one as `X`, and then finds the labels, groups and batches in it.
+    `len(data)` is the number of samples.
 
     Attributes:
-        views: the views, each with a row for every sample.
-        samples: the samples' names, or their positions where they have none.
-        y: labels on the same index, NaN where unlabelled; or None. For survival, they are
-            the columns `time` and `event`.
-        groups: each sample's subject, likewise. `fit` keeps a subject's rows together.
-        metadata: other columns about the samples, for reports; never used for fitting.
-        batches: each sample's batch. A model corrects the location and the scale of each.
-        _stage: `conformed` once a model has encoded and corrected the views.
+        views: The views, each with a row for every sample.
+        samples: The samples' names, or their positions where they have none.
+        y: The labels, indexed by `samples`, with NaN for an unlabelled sample; or None. For
+            survival, they are a DataFrame with the columns `time` and `event`.
+        groups: Each sample's subject, or None. `fit` keeps a subject's rows together.
+        metadata: Other columns about the samples, or None. They are reported, and never fitted on.
+        batches: Each sample's batch, or None. A model corrects the location and the scale of each.
+
+    Examples:
+        >>> import pandas as pd
+        >>> import manyview as mv
+        >>> clinic = pd.DataFrame({"age": [61, 48, 55], "ill": ["yes", "no", None]}, list("abc"))
+        >>> lab = pd.DataFrame({"crp": [8.1, 0.4]}, list("ab"))
+        >>> data = mv.read_views(clinic, lab, label_column="ill")
+        >>> data.X
+           view1:age  view2:crp
+        a       61.0        8.1
+        b       48.0        0.4
+        c       55.0        NaN
+        >>> data.present.tolist()
+        [[True, True], [True, True], [True, False]]
+        >>> data.labelled()
+        <MultiViewData: 2 samples; view1: 1, view2: 1>
     """
 
     views: tuple[View, ...]
@@ -182,7 +203,7 @@ class MultiViewData:
     groups: pd.Series | None = None
     metadata: pd.DataFrame | None = None
     batches: pd.Series | None = None
-    _stage: Literal["given", "conformed"] = "given"
+    _stage: Literal["given", "conformed"] = "given"  # whether a model has encoded the views
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -193,27 +214,38 @@ class MultiViewData:
 
     @property
     def view_names(self) -> list[str]:
+        """The names of the views, in order."""
         return [view.name for view in self.views]
 
     @property
     def present(self) -> Array:
-        """(n, V) whether each sample has each view."""
+        """A boolean array of samples by views, which says whether each sample has each view."""
         return np.stack([view.present for view in self.views], axis=1)
 
     @property
     def same_source(self) -> Array:
-        """(V, V) whether two views come from one column, as a text's words and its embedding do."""
+        """(V, V) whether two views come from one column, as a text's words and embedding do."""
         sources = np.array([view.source or view.name for view in self.views])
         return sources[:, None] == sources
 
     @property
     def X(self) -> pd.DataFrame:
-        """One dense table with columns `view:feature`. It is built on demand and may be large."""
+        """All the views as one dense table, with columns named `view:feature`.
+
+        It is built at each use, and may be large.
+        """
         frames = [view.to_frame().add_prefix(f"{view.name}:") for view in self.views]
         return pd.concat(frames, axis=1).set_axis(self.samples)
 
     def take(self, rows: Rows) -> Self:
-        """Some of the samples, by position or by a boolean mask."""
+        """Select some of the samples, with their labels, groups, batches and metadata.
+
+        Args:
+            rows: An array of positions, a boolean mask or a slice.
+
+        Returns:
+            The same views for those samples.
+        """
         return replace(
             self,
             views=tuple(view.take(rows) for view in self.views),
@@ -225,9 +257,16 @@ class MultiViewData:
         )
 
     def labelled(self) -> Self:
-        """The samples that have a label."""
+        """Leave out the samples that have no label.
+
+        Returns:
+            The same views for the labelled samples.
+
+        Raises:
+            InputError: If the data was read without labels.
+        """
         if self.y is None:
-            raise InputError("This data has no labels. Pass `labels` to read_views.")
+            raise InputError("This data has no labels. Pass ", Option("labels"), TO_READER, ".")
         return self.take(is_labelled(self.y))
 
     def subsample(self, count: int) -> Self:
@@ -237,8 +276,11 @@ class MultiViewData:
     def chunks(self, work: str | None = None) -> Iterator[Self]:
         """Yield the samples in order, a few at a time, so that working memory stays bounded.
 
-        Args:
-            work: what is being done with them, if its progress is to be shown.
+                Args:
+            work: What is being done with them, if its progress is to be shown.
+
+        Returns:
+            An iterator over consecutive runs of samples, each a `MultiViewData`.
         """
         runs = list(row_chunks(len(self), sum(view.width for view in self.views)))
         if len(runs) == 1:

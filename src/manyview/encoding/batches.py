@@ -19,7 +19,7 @@ from manyview.encoding.constants import (
 )
 from manyview.encoding.fences import fences
 from manyview.encoding.summary import Summary, is_mostly_zero
-from manyview.messages import InputError, counted, listing, warn
+from manyview.messages import InputError, Option, counted, listing, warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class BatchEffect:
 
 @dataclass(frozen=True, eq=False)
 class BatchCorrection:
-    """x ↦ mean + scale · (x - batch mean) / batch scale, for the features of one view.
+    """Corrects one view's features: x ↦ mean + scale · (x - batch mean) / batch scale.
 
     As in ComBat (Johnson et al., 2007), a batch's offset and log scale are shrunk towards those of
     its other features, as far as chance could explain their spread. No label takes part. A view
@@ -55,31 +55,40 @@ class BatchCorrection:
         keeps_zeros = sparse.issparse(view.values) or is_mostly_zero(view)
         names = [] if batches is None else pd.unique(batches[view.present]).tolist()
         parts = [replace(view, present=view.present & (batches == x)) for x in names] or [view]
-        effects, sizes = zip(*(_effect(each, keeps_zeros) for each in parts), strict=True)
+        effects, sizes = zip(*(_effect(part, keeps_zeros) for part in parts), strict=True)
         mean = _pooled([effect.mean for effect in effects], sizes)
         if keeps_zeros:
             scale = _pooled([effect.scale for effect in effects], sizes)
         else:
-            scale = _pooled([e.scale**2 for e in effects], [(n - 1).clip(0) for n in sizes]) ** 0.5
+            degrees_of_freedom = [(size - 1).clip(0) for size in sizes]
+            scale = _pooled([effect.scale**2 for effect in effects], degrees_of_freedom) ** 0.5
         is_corrected = is_measured & (scale > 0) & ~_is_binary(view)
-        plain = cls(BatchEffect(mean, scale), is_corrected, keeps_zeros, MIN_BATCH, {})
-        each = zip(names, effects, sizes, strict=False)
-        return replace(plain, known={name: plain._shrunk(*rest) for name, *rest in each})
+        correction = cls(BatchEffect(mean, scale), is_corrected, keeps_zeros, MIN_BATCH, {})
+        known = {
+            name: correction._shrunk(effect, size)
+            for name, effect, size in zip(names, effects, sizes, strict=False)
+        }
+        return replace(correction, known=known)
 
     def __call__(self, view: View, batches: Array) -> tuple[View, list[str]]:
-        """The corrected view, and the new batches that were too small to be corrected."""
-        names, effects, small = pd.unique(batches).tolist(), [], []
+        """Return the corrected view, and the new batches that were too small to be corrected."""
+        names = pd.unique(batches).tolist()
+        effects = []
+        small = []
         for name in names:
             rows = view.present & (batches == name)
-            if name not in self.known and rows.sum() >= self.min_rows:
-                effects.append(
-                    self._shrunk(*_effect(replace(view, present=rows), self.keeps_zeros))
-                )
+            if name in self.known:
+                effects.append(self.known[name])
+            elif rows.sum() >= self.min_rows:
+                effect, sizes = _effect(replace(view, present=rows), self.keeps_zeros)
+                effects.append(self._shrunk(effect, sizes))
             else:
-                effects.append(self.known.get(name, self.target))
-                small += [name] * bool(name not in self.known and rows.any())
+                effects.append(self.target)
+                if rows.any():
+                    small.append(name)
         ones = np.ones((len(names), view.width))
-        scales, means = np.array([e.scale for e in effects]), np.array([e.mean for e in effects])
+        scales = np.array([e.scale for e in effects])
+        means = np.array([e.mean for e in effects])
         factor = np.divide(self.target.scale, scales, out=ones, where=self.is_corrected)
         offset = (self.target.mean - factor * means) * self.is_corrected
         batch = pd.Index(names).get_indexer(batches)
@@ -87,8 +96,12 @@ class BatchCorrection:
         return replace(view, values=values), small
 
     def _shrunk(self, effect: BatchEffect, sizes: Array) -> BatchEffect:
-        target, used = self.target, self.is_corrected & (sizes > 0)
-        mean, scale, n = target.mean.copy(), target.scale.copy(), sizes[used]
+        """Shrink a batch's effect on each feature towards that on its other features."""
+        target = self.target
+        used = self.is_corrected & (sizes > 0)
+        mean = target.mean.copy()
+        scale = target.scale.copy()
+        n = sizes[used]
         offset = (effect.mean - target.mean)[used] / target.scale[used]
         # One more row of the usual kind keeps the ratio of a constant feature above 0.
         ratio = ((n - 1) * (effect.scale[used] / target.scale[used]) ** 2 + 1) / n
@@ -100,29 +113,40 @@ class BatchCorrection:
 
 
 def correct(corrections: Sequence[BatchCorrection] | None, data: MultiViewData) -> MultiViewData:
-    """All the rows of the input at once, so that a new batch is aligned from all that it has."""
+    """Correct the batches of every view.
+
+    It takes all the rows of the input at once, so that a new batch is aligned from all that it has.
+    """
     if data.batches is None:
-        if corrections and any(each.known for each in corrections):
+        if corrections and any(correction.known for correction in corrections):
             warn(
                 "The model was fitted with batches, and these samples have none, so they are not "
-                "corrected. Give theirs with --batches (in Python, `batches`)."
+                "corrected. Give theirs with ",
+                Option("batches"),
+                ".",
             )
         return data
     if corrections is None:
-        raise InputError("This model is too old to hold what --batches needs. Fit it again.")
+        raise InputError(
+            "This model is too old to hold what ", Option("batches"), " needs. Fit it again."
+        )
     names = batch_names(data.batches)
     if len(data) >= MIN_BATCH:  # a few samples may well come from as many batches
         known = {name for correction in corrections for name in correction.known}
         refuse_lone_batches(data.batches, known)
-    views, small = zip(
-        *(f(v, names) for f, v in zip(corrections, data.views, strict=True)), strict=True
-    )
-    if too_small := sorted(set().union(*small)):
+    views = []
+    too_small: set[str] = set()
+    for correction, view in zip(corrections, data.views, strict=True):
+        corrected, small_batches = correction(view, names)
+        views.append(corrected)
+        too_small.update(small_batches)
+    if too_small:
         warn(
-            f"The new batch {listing(too_small)} is not corrected in every view: that needs "
-            f"{corrections[0].min_rows} of its samples at once."
+            f"The new batch {listing(sorted(too_small))} is not corrected in every view: that "
+            f"needs {corrections[0].min_rows} of its samples at once.",
+            topic="small new batches",
         )
-    return replace(data, views=views)
+    return replace(data, views=tuple(views))
 
 
 def refuse_lone_batches(batches: pd.Series, known: Collection[str] = ()) -> None:
@@ -136,12 +160,14 @@ def refuse_lone_batches(batches: pd.Series, known: Collection[str] = ()) -> None
         raise InputError(
             f"{len(lone_names):,} of {counted(len(names), 'sample')} are alone in their batch "
             f"({listing(lone_names, 3)}), so these look like sample names or barcodes, and no "
-            "batch effect can be estimated from them. Give --batches (in Python, `batches`) a "
-            "column that many samples share, such as the run, plate or site, or leave it out."
+            "batch effect can be estimated from them. Give ",
+            Option("batches"),
+            " a column that many samples share, such as the run, plate or site, or leave it out.",
         )
 
 
 def batch_names(batches: pd.Series) -> Array:
+    """Return (n,) each sample's batch as a word."""
     if batches.hasnans:
         raise InputError(
             f"{counted(batches.isna().sum(), 'sample')} without a batch cannot be corrected: "
@@ -152,13 +178,18 @@ def batch_names(batches: pd.Series) -> Array:
 
 
 def _effect(view: View, keeps_zeros: bool) -> tuple[BatchEffect, Array]:
-    """Also (d,) how many values each feature has. Wild cells count as lying at the fences."""
+    """Return the effect of the rows that have the view, and (d,) each feature's number of values.
+
+    Wild cells count as lying at the fences.
+    """
     view = view.take(subsample(np.flatnonzero(view.present), MAX_BATCH_ROWS))
     if keeps_zeros:
-        summary = Summary.of(values := abs(view.values))
+        values = abs(view.values)
+        summary = Summary.of(values)
         return BatchEffect(0 * summary.mean, summary.mean), np.asarray((values > 0).sum(0))
     values = fences(view)(view.dense())
-    summary, sizes = Summary.of(values), np.isfinite(values).sum(axis=0)
+    summary = Summary.of(values)
+    sizes = np.isfinite(values).sum(axis=0)
     unbiased = np.sqrt(sizes / (sizes - 1).clip(1))
     return BatchEffect(summary.mean, summary.std * summary.varies * unbiased), sizes
 
@@ -168,10 +199,11 @@ def _pooled(values: Sequence[Array], weights: Sequence[Array]) -> Array:
 
 
 def _towards_prior(estimates: Array, noise: Array) -> Array:
-    """The posterior mean, under a normal prior that is fitted to the estimates themselves."""
+    """Return the posterior mean, under a normal prior that is fitted to the estimates."""
     if len(estimates) < FEWEST_FOR_PRIOR:
         return estimates
-    centre, spread = estimates.mean(), max(estimates.var(ddof=1) - noise.mean(), 0)
+    centre = estimates.mean()
+    spread = max(estimates.var(ddof=1) - noise.mean(), 0)
     return centre + (estimates - centre) * spread / (spread + noise)
 
 
@@ -181,7 +213,7 @@ def _is_binary(view: View) -> Array:
 
 
 def _affine(values: Matrix, batch: Array, factor: Array, offset: Array) -> Matrix:
-    """`factor` and `offset` have a row for each batch."""
+    """Return values · factor + offset, where `factor` and `offset` have a row for each batch."""
     if isinstance(values, np.ndarray) or offset.any():
         return as_dense(values) * factor[batch] + offset[batch]
     cells = values.data * factor[batch.repeat(np.diff(values.indptr)), values.indices]

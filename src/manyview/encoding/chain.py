@@ -28,7 +28,7 @@ class Chain:
         return len(self.absent)
 
     def __call__(self, view: View) -> Array:
-        """(n, width) in float64."""
+        """Return the view as (n, width) numbers in float64."""
         if view.present.all():
             return np.array(as_dense(apply_steps(self.steps, view.values)), float, order="C")
         result = np.tile(self.absent, (len(view.present), 1))

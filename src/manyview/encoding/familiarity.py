@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import torch
 
 from manyview.data.matrices import Array, row_chunks
 from manyview.data.views import View
@@ -65,16 +64,24 @@ class Familiarity:
         groups: Array | None = None,
         columns: Array | None = None,
     ) -> Self:
-        """Rows of one of the `groups`, such as one subject's, do not count as neighbours."""
-        columns = np.arange(view.width) if columns is None else columns
-        columns = columns if view.remoteness is None else columns[:1]  # it needs no landmarks
-        whole, view = view, view.select(columns)
-        chain = scaled(view, "minmax", robust=True)
-        n_landmarks = int(np.clip(MAX_LANDMARK_CELLS // view.width, MIN_LANDMARKS, MAX_LANDMARKS))
+        """Choose landmarks among the training rows, and measure the usual distance to them.
+
+        Rows of one of the `groups`, such as one subject's, do not count as neighbours.
+        """
+        if columns is None:
+            columns = np.arange(view.width)
+        if view.remoteness is not None:  # its encoder knows the remoteness, and needs no landmarks
+            columns = columns[:1]
+        selected = view.select(columns)
+        chain = scaled(selected, "minmax", robust=True)
+        n_landmarks = int(
+            np.clip(MAX_LANDMARK_CELLS // selected.width, MIN_LANDMARKS, MAX_LANDMARKS)
+        )
         rows = rng.permutation(np.flatnonzero(view.present))[: 2 * n_landmarks]
-        probes = _compressed(chain(view.take(rows)))
+        probes = _compressed(chain(selected.take(rows)))
         landmarks = probes[:n_landmarks].astype(np.float32)
-        distances = _distances(probes, landmarks)
+
+        distances = np.sqrt(_squared_distances(probes, landmarks))
         if groups is not None:
             distances[groups[rows, None] == groups[rows[:n_landmarks]]] = np.inf
         nearest = np.where(distances > SAME_ROW, distances, np.inf).min(axis=1)
@@ -82,49 +89,57 @@ class Familiarity:
         bulk, tail = np.quantile(nearest if len(nearest) else [0], [0.9, USUAL_QUANTILE])
         usual = float(min(tail, USUAL_LIMIT * bulk))
         offset = float(np.median(nearest)) if view.form == "embedding" and len(nearest) else 0.0
-        usual = max(usual - offset, MIN_USUAL, MIN_SPAN * offset)
-        summary = Summary.of(view.take(rows).values)
+
+        summary = Summary.of(selected.take(rows).values)
         indicators = summary.is_two_valued & summary.varies
         return cls(
-            *(columns, chain, landmarks, usual, GRACE, STEEPNESS, offset),
+            columns=columns,
+            chain=chain,
+            landmarks=landmarks,
+            usual=max(usual - offset, MIN_USUAL, MIN_SPAN * offset),
+            grace=GRACE,
+            steepness=STEEPNESS,
+            offset=offset,
             indicators=indicators if indicators.any() else None,
-            refuses_zeros=bool(len(rows) and _n_nonzero(whole.take(rows)).min() >= FEWEST_NONZERO),
+            refuses_zeros=bool(len(rows) and _n_nonzero(view.take(rows)).min() >= FEWEST_NONZERO),
         )
 
     def __call__(self, view: View) -> Array:
-        """(n,) presence: 0 where the view is missing, and near 0 where it is unfamiliar."""
+        """Return (n,) presence: 0 where the view is missing, and near 0 where it is unfamiliar."""
         excess = np.maximum(self.remoteness(view, self.grace) - self.grace, 0)
         return view.present * np.exp(-self.steepness * excess**2)
 
     def remoteness(self, view: View, enough: float = -np.inf) -> Array:
-        """(n,) r, which is above 1 for one training row in a hundred.
+        """Return (n,) r, which is above 1 for one training row in a hundred.
 
         The search may stop at a landmark that is near `enough`, and a familiar row soon meets one.
         """
         if view.remoteness is not None:
             return view.remoteness
-        near, width = (
-            enough * self.usual + self.offset,
-            view.values.size // max(len(view.present), 1),
-        )
-        chunks = row_chunks(len(view.present), max(width, len(self.columns)))
+        near = enough * self.usual + self.offset
+        stored_per_row = view.values.size // max(len(view.present), 1)
+        chunks = row_chunks(len(view.present), max(stored_per_row, len(self.columns)))
         distances = np.concatenate([self._nearest(view.take(rows), near) for rows in chunks])
         return (distances - self.offset) / self.usual
 
     def _nearest(self, view: View, near: float) -> Array:
+        """Return (n,) the distance to the nearest landmark, or to an early one that is `near`."""
         rows = _compressed(self.chain(view.select(self.columns)))
-        found = self._to_nearest(rows, self.landmarks[:FIRST_LANDMARKS])
-        if (far := view.present & (found > near)).any():
-            found[far] = self._to_nearest(rows[far], self.landmarks)
-        return np.where(_n_nonzero(view), found, np.inf) if self.refuses_zeros else found
+        distances = self._to_nearest(rows, self.landmarks[:FIRST_LANDMARKS])
+        is_far = view.present & (distances > near)
+        if is_far.any():
+            distances[is_far] = self._to_nearest(rows[is_far], self.landmarks)
+        return np.where(_n_nonzero(view), distances, np.inf) if self.refuses_zeros else distances
 
     def _to_nearest(self, rows: Array, landmarks: Array) -> Array:
-        if (flips := self.indicators) is None:
-            return _distances(rows, landmarks).min(axis=1)
-        flipped, other = (_distances(rows[:, j], landmarks[:, j]) ** 2 for j in (flips, ~flips))
+        if self.indicators is None:
+            return np.sqrt(_squared_distances(rows, landmarks).min(axis=1))
+        flags = rows[:, self.indicators]
+        flipped = _squared_distances(flags, landmarks[:, self.indicators])
+        other = _squared_distances(rows[:, ~self.indicators], landmarks[:, ~self.indicators])
         # A value outside an indicator's range is no flip, and counts in full.
-        odd = np.square(rows[:, flips] - rows[:, flips].clip(0, 1)).sum(axis=1, keepdims=True)
-        return np.sqrt((other + np.maximum(flipped - self.free_flips, odd)).min(axis=1))
+        outside = np.square(flags - flags.clip(0, 1)).sum(axis=1, keepdims=True)
+        return np.sqrt((other + np.maximum(flipped - self.free_flips, outside)).min(axis=1))
 
 
 def _n_nonzero(view: View) -> Array:
@@ -132,7 +147,10 @@ def _n_nonzero(view: View) -> Array:
 
 
 def _compressed(values: Array) -> Array:
-    """Heavy-tailed features overshoot their range in honest rows too, so that counts in logs."""
+    """Put the excess of values outside [0, 1] on a log scale, in place.
+
+    Heavy-tailed features overshoot their range in honest rows too.
+    """
     outside = (values < 0) | (values > 1)
     inside = values[outside].clip(0, 1)
     excess = values[outside] - inside
@@ -140,5 +158,10 @@ def _compressed(values: Array) -> Array:
     return values
 
 
-def _distances(rows: Array, landmarks: Array) -> Array:
-    return torch.cdist(torch.from_numpy(rows), torch.tensor(landmarks, dtype=torch.float64)).numpy()
+def _squared_distances(rows: Array, landmarks: Array) -> Array:
+    """Return (n, m) ‖x - y‖² as ‖x‖² + ‖y‖² - 2 x·y, which takes one matrix product."""
+    landmarks = landmarks.astype(float)
+    squares = rows @ (-2 * landmarks).T
+    squares += np.einsum("ij,ij->i", rows, rows)[:, None]
+    squares += np.einsum("ij,ij->i", landmarks, landmarks)
+    return np.maximum(squares, 0, out=squares)  # rounding can leave a copy just below 0

@@ -11,7 +11,9 @@ from manyview.encoding.summary import Summary, is_mostly_zero
 
 
 def fences(view: View) -> Clip:
-    """Three times the range from the 10th to the 90th percentile, beyond those (Tukey, 1977).
+    """Return the limits beyond which a feature's cells are wild.
+
+    They lie three times the range from the 10th to the 90th percentile beyond those (Tukey, 1977).
 
     For a normal feature that is nine deviations from the mean. Where that range is empty, as for
     a rare indicator, the median distance of the other values stands for it. A view that is mostly
@@ -21,7 +23,8 @@ def fences(view: View) -> Clip:
         return Clip(np.full(view.width, -np.inf), np.full(view.width, np.inf))
     values = view.dense(subsample(np.flatnonzero(view.present), MAX_FENCE_ROWS))
     low, high = _quantiles(values, [FENCE_QUANTILE, 1 - FENCE_QUANTILE])
-    reach, flat = high - low, high == low
+    reach = high - low
+    flat = high == low
     others = np.abs(values[:, flat] - low[flat])
     reach[flat] = _quantiles(np.where(others > 0, others, np.nan), [0.5])[0]
     reach = np.nan_to_num(FENCE_REACH * reach, nan=np.inf, posinf=np.inf)
@@ -29,20 +32,22 @@ def fences(view: View) -> Clip:
 
 
 def fenced(view: View) -> tuple[Clip, Summary]:
-    """The statistics of a view within its fences, and a step that keeps values near those.
+    """Return a step that keeps values near a view's bulk, and the statistics within its fences.
 
     Where most cells are zero, a zero is near in every feature, so sparse rows stay sparse.
     """
     clip = fences(view)
     summary = Summary.of(clip(view.measured()))
-    low, high = summary.low - summary.span, summary.high + summary.span
+    low = summary.low - summary.span
+    high = summary.high + summary.span
     if is_mostly_zero(view):
-        low, high = low.clip(max=0), high.clip(min=0)
+        low = low.clip(max=0)
+        high = high.clip(min=0)
     return Clip(np.maximum(clip.low, low), np.minimum(clip.high, high)), summary
 
 
 def _quantiles(values: Array, levels: list[float]) -> Array:
-    """As `numpy.nanquantile` with the method `nearest`, which loops over the columns."""
+    """Return `numpy.nanquantile` by the method `nearest`, without its loop over the columns."""
     last = (~np.isnan(values)).sum(axis=0).clip(1) - 1
     places = np.outer(levels, last).round().astype(int)
     return np.take_along_axis(np.sort(values, axis=0), places, axis=0)

@@ -10,7 +10,7 @@ from manyview.encoding.constants import OVERSAMPLING
 def principal_axes(
     values: Matrix, count: int, rng: np.random.Generator, power_steps: int = 5
 ) -> tuple[Array, Array, Array]:
-    """The rows' (d,) mean, their leading (d, r) axes, and the (r,) variance along each.
+    """Return the rows' (d,) mean, their leading (d, r) axes, and the (r,) variance along each.
 
     This is the randomised method of Halko et al. (2011). The mean is taken out inside each
     product, so sparse rows stay sparse and give the same axes as dense ones, which

@@ -13,7 +13,8 @@ from manyview.data.views import View
 from manyview.encoding.steps import Impute
 from manyview.encoding.summary import Summary
 
-MAX_ROWS, MAX_COLUMNS = 2000, 2000  # show any shift that is large enough to matter
+MAX_ROWS = 2000  # show any shift that is large enough to matter
+MAX_COLUMNS = 2000
 TAIL = 0.05  # values stop at this quantile on either side, so that a t test holds for any shape
 FEWEST_VALUES = 10
 MAX_STRATA = 10  # the largest, among which a change of the mix is looked for
@@ -47,38 +48,41 @@ class Profile:
     @classmethod
     def fit(cls, view: View, strata: Array | None, rows_per_subject: float) -> Self:
         rows = _spread_rows(view)
-        some = view.take(rows)
-        columns = np.sort(np.argsort(-Summary.of(some.values).std, kind="stable")[:MAX_COLUMNS])
-        values = some.select(columns).dense()
-        ranked, counts = np.sort(values, axis=0), np.isfinite(values).sum(axis=0)
+        sampled = view.take(rows)
+        most_varied = np.argsort(-Summary.of(sampled.values).std, kind="stable")[:MAX_COLUMNS]
+        columns = np.sort(most_varied)
+        values = sampled.select(columns).dense()
+
+        counts = np.isfinite(values).sum(axis=0)
         places = np.outer([TAIL, 1 - TAIL], (counts - 1).clip(0)).round().astype(int)
-        low, high = np.nan_to_num(np.take_along_axis(ranked, places, axis=0))
-        summary = Summary.of(values := values.clip(low, high))
+        low, high = np.nan_to_num(np.take_along_axis(np.sort(values, axis=0), places, axis=0))
+        values = values.clip(low, high)
+        summary = Summary.of(values)
         z = np.nan_to_num((values - summary.mean) * summary.reciprocal(summary.std))
-        groups = np.zeros(len(rows), int) if strata is None else strata[rows]
-        sizes = np.bincount(groups)
-        largest = [
-            k for k in np.argsort(-sizes, kind="stable")[:MAX_STRATA] if 0 < sizes[k] < len(z)
-        ]
-        members = np.array([groups == k for k in largest]).reshape(-1, len(z))
+
+        members = _largest_strata(np.zeros(len(rows), int) if strata is None else strata[rows])
         effects = members @ z / members.sum(axis=1, keepdims=True)
-        prints = np.unique(fingerprints(view.take(np.flatnonzero(view.present)[:MAX_FINGERPRINTS])))
-        is_telling = view.width > 2 and len(prints) > 0.99 * min(
-            view.present.sum(), MAX_FINGERPRINTS
-        )
         return cls(
-            *(columns, low, high, summary.mean, summary.std * summary.varies),
-            counts / rows_per_subject,
-            *(members.mean(axis=1), effects.astype(np.float32), (z @ effects.T).var(axis=0)),
-            prints if is_telling else prints[:0],
+            columns=columns,
+            low=low,
+            high=high,
+            mean=summary.mean,
+            std=summary.std * summary.varies,
+            sizes=counts / rows_per_subject,
+            shares=members.mean(axis=1),
+            effects=effects.astype(np.float32),
+            spreads=(z @ effects.T).var(axis=0),
+            fingerprints=_telling_fingerprints(view),
         )
 
     def shifts(self, view: View, rows_per_subject: float) -> pd.DataFrame:
-        """For each feature that both sides have, its mean's `shift` in deviations, and its p."""
+        """Return each shared feature's `shift` of the mean, in deviations, and its `p_value`."""
         z = self._z(view.take(_spread_rows(view)), winsorise=True)
         sizes = np.isfinite(z).sum(axis=0) / rows_per_subject
         used = (self.std > 0) & (np.minimum(sizes, self.sizes) >= FEWEST_VALUES)
-        z, n, m = z[:, used], sizes[used], self.sizes[used]
+        z = z[:, used]
+        n = sizes[used]
+        m = self.sizes[used]
         shift = np.nanmean(z, axis=0)
         pooled = (n * np.nanvar(z, axis=0) + m) / (n + m - 2)
         t = shift / np.sqrt(pooled * (1 / n + 1 / m))
@@ -88,14 +92,15 @@ class Profile:
         )
 
     def has_other_mix(self, before: View, after: View) -> bool:
-        """Whether a new batch, given before and after correction, seems to have other outcomes.
+        """Return whether a new batch, before and after correction, seems to have other outcomes.
 
         Either their offsets follow a stratum's effect across the features, which those of a batch
         have no reason to; or the rows vary far less along that effect than training rows do.
         """
         rows = _spread_rows(before)
         offsets = pd.DataFrame(self._z(before.take(rows), winsorise=False)).mean().to_numpy()
-        used, n_rows = (self.std > 0) & np.isfinite(offsets), len(rows)
+        used = (self.std > 0) & np.isfinite(offsets)
+        n_rows = len(rows)
         aligned = np.nan_to_num(self._z(after.take(rows), winsorise=True))
         for share, effect, spread in zip(self.shares, self.effects, self.spreads, strict=True):
             between = share / (1 - share) * float(effect @ effect) ** 2
@@ -107,7 +112,8 @@ class Profile:
             if used.sum() >= FEWEST_VALUES and np.ptp(effect[used]):
                 fit = stats.linregress(effect[used], offsets[used])
                 error = np.hypot(fit.stderr * (1 - share), np.sqrt(share * (1 - share) / n_rows))
-                if abs(change := fit.slope * (1 - share)) > 0.15 and abs(change) > 4 * error:
+                change = fit.slope * (1 - share)
+                if abs(change) > 0.15 and abs(change) > 4 * error:
                     return True
         return False
 
@@ -118,11 +124,27 @@ class Profile:
 
 
 def fingerprints(view: View) -> Array:
-    """(n,) a number that equal rows share: a random projection that is the same at every call."""
+    """Return (n,) numbers that equal rows share, by a random projection that never changes."""
     probe = np.random.default_rng(0).normal(size=view.width)
     fill = Impute(np.zeros(view.width))
     mantissa, exponent = np.frexp(np.hstack([fill(x) @ probe for x in blocks(view.values)]))
     return np.ldexp(mantissa.round(10), exponent)
+
+
+def _telling_fingerprints(view: View) -> Array:
+    """Return the distinct fingerprints of the rows, or none if they do not tell the rows apart."""
+    rows = np.flatnonzero(view.present)[:MAX_FINGERPRINTS]
+    distinct = np.unique(fingerprints(view.take(rows)))
+    is_telling = view.width > 2 and len(distinct) > 0.99 * len(rows)
+    return distinct if is_telling else distinct[:0]
+
+
+def _largest_strata(strata: Array) -> Array:
+    """Return (K, n) whether each row is in each of the largest strata. A lone stratum is none."""
+    sizes = np.bincount(strata)
+    largest = np.argsort(-sizes, kind="stable")[:MAX_STRATA]
+    members = [strata == k for k in largest if 0 < sizes[k] < len(strata)]
+    return np.array(members).reshape(-1, len(strata))
 
 
 def _spread_rows(view: View) -> Array:

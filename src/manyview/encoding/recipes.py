@@ -53,13 +53,14 @@ def scaled(
 
 
 def normalising_steps(view: View) -> list[Step]:
-    """Steps that fill gaps, clip wild values, and put the features on one scale.
+    """Return steps that fill gaps, clip wild values, and put the features on one scale.
 
     Counts are rooted, and their rows put at unit length (the Hellinger transform). In any other
     view, skewed features are rooted, and each is divided by its deviation. Nothing is centred,
     so a view that is mostly zero stays so.
     """
-    (clip, summary), zeros = fenced(view), np.zeros(view.width)
+    clip, summary = fenced(view)
+    zeros = np.zeros(view.width)
     steps: list[Step] = [Impute(summary.mean), clip]
     if is_counts(view, summary):
         return [*steps, Root(np.ones(view.width, bool)), UnitRows()]
@@ -71,7 +72,7 @@ def normalising_steps(view: View) -> list[Step]:
 
 
 def normalised(view: View) -> Chain:
-    """`normalising_steps`, then centred, with rows at a mean square length of 1."""
+    """Fit `normalising_steps`, and then centre the rows, at a mean square length of 1."""
     steps = normalising_steps(view)
     shaped = Summary.of(apply_steps(steps, view.measured()))
     factor = shaped.varies / max(float(np.linalg.norm(shaped.std)), 1e-6)
@@ -79,7 +80,7 @@ def normalised(view: View) -> Chain:
 
 
 def balanced(view: View, rng: np.random.Generator, *, unit: Literal["row", "cell"]) -> Chain:
-    """`normalising_steps`, then at most 64 principal components, on a sphere.
+    """Fit `normalising_steps`, and then at most 64 principal components, on a sphere.
 
     Every view then has the same weight, whatever its width and units. A component of variance λ
     is weighted by (λ + c)^(-1/4), which damps the strongest; those at the level of the noise are
@@ -88,7 +89,8 @@ def balanced(view: View, rng: np.random.Generator, *, unit: Literal["row", "cell
     view = view.take(np.sort(rng.permutation(np.flatnonzero(view.present))[:MAX_FIT_ROWS]))
     steps = normalising_steps(view)
     mean, axes, variance = principal_axes(apply_steps(steps, view.values), MAX_COMPONENTS, rng)
-    variance, rank = variance + 1e-12, len(variance)
+    variance = variance + 1e-12
+    rank = len(variance)
     floor = max(variance[:DAMPED_COMPONENTS][-1], NOISE_MARGIN * variance[-1])
     weights = (variance + floor) ** -0.5
     if rank > FEWEST_FOR_NOISE:
@@ -102,7 +104,10 @@ def balanced(view: View, rng: np.random.Generator, *, unit: Literal["row", "cell
 
 
 def _near_range(summary: Summary) -> Clip:
-    """One wild cell in a wide view leaves it familiar, and must not sway a model by itself."""
+    """Return a step that stops values one whole range outside the training range.
+
+    One wild cell in a wide view leaves it familiar, and must not sway a model by itself.
+    """
     return Clip(summary.low - summary.span, summary.high + summary.span)
 
 
@@ -111,9 +116,11 @@ def _within_limit(width: int) -> Clip:
 
 
 def _is_skewed(view: View, clip: Clip, summary: Summary) -> Array:
-    inverse, n_rows = summary.reciprocal(summary.std), view.present.sum()
-    chunks = (clip(view.dense(rows)) for rows in row_chunks(len(view.present), view.width))
-    cubes = sum(
-        np.nansum(z * z * z, axis=0) for z in ((x - summary.mean) * inverse for x in chunks)
-    )
+    """Return (d,) whether each feature has a longer right tail than chance explains."""
+    inverse_std = summary.reciprocal(summary.std)
+    n_rows = view.present.sum()
+    cubes = np.zeros(view.width)
+    for rows in row_chunks(len(view.present), view.width):
+        z = (clip(view.dense(rows)) - summary.mean) * inverse_std
+        cubes += np.nansum(z * z * z, axis=0)
     return cubes / n_rows > SKEWED + 2 * (6 / n_rows) ** 0.5  # two standard errors

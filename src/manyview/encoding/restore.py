@@ -28,6 +28,7 @@ class Restorer:
 
     @classmethod
     def of_scaled(cls, view: View, chain: Chain) -> Self:
+        """Return the exact inverse of a chain that only scales."""
         summary = Summary.of(view.measured())
         low, high = apply_steps(chain.steps, np.stack([summary.low, summary.high]))
         weights = summary.span * summary.reciprocal(high - low)
@@ -35,6 +36,7 @@ class Restorer:
 
     @classmethod
     def of_balanced(cls, view: View, chain: Chain, rng: np.random.Generator) -> Self:
+        """Fit the map back from a chain that balances, by least squares."""
         summary = Summary.of(view.measured())
         view = view.take(rng.permutation(np.flatnonzero(view.present))[:MAX_FIT_ROWS])
         design = np.pad(chain(view), ((0, 0), (0, 1)), constant_values=1)
@@ -42,7 +44,7 @@ class Restorer:
         return cls(solution[:-1], solution[-1], summary.low, summary.high)
 
     def complete(self, view: View, scaled: Array) -> View:
-        """The view with all that it lacks filled in from `scaled` estimates."""
+        """Return the view with all that it lacks filled in from `scaled` estimates."""
         restored = scaled @ self.weights if self.weights.ndim == 2 else scaled * self.weights
         values = view.dense()
         values = np.where(

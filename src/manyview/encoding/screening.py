@@ -26,9 +26,11 @@ from manyview.encoding.summary import Summary, is_counts
 
 @dataclass(frozen=True)
 class Screened:
-    """Attributes:
-    columns: the sorted positions of the features to keep.
-    strongest: the positions, among `columns`, of those that stand out by themselves.
+    """The features of a view that screening keeps.
+
+    Attributes:
+        columns: the sorted positions of the features to keep.
+        strongest: the positions, among `columns`, of those that stand out by themselves.
     """
 
     columns: Array
@@ -47,19 +49,14 @@ def screen(view: View, targets: Array, limit: int | None, rng: np.random.Generat
     """
     if view.width <= min(STRONGEST_OF_TEXT if view.form else WIDE, limit or WIDE):
         return Screened(np.arange(view.width), np.arange(view.width))
-    view, targets = view.take(slice(MAX_SCREENED_ROWS)), targets[:MAX_SCREENED_ROWS]
+    view = view.take(slice(MAX_SCREENED_ROWS))
+    targets = targets[:MAX_SCREENED_ROWS]
     basis = linalg.orth(targets - targets.mean(axis=0), rcond=1e-5)
     values, are_counts = _robust_values(view)
     forms = [values]
     if not are_counts and isinstance(values, np.ndarray):
         forms.append(np.abs(values - values.mean(axis=0)))
-    explained = np.array([_explained(form, basis) for form in forms])
-    n_rows, rank = len(basis), max(basis.shape[1], 1)
-    p_values = stats.beta.sf(explained, rank / 2, max(n_rows - rank - 1, 1) / 2)
-    rates = np.array(FALSE_DISCOVERY_RATES[: len(forms)])[:, None]
-    found = stats.false_discovery_control(p_values, axis=1) <= rates
-    by_spread = found[-1] & (explained[-1] > explained[0])
-    order = np.lexsort([-np.where(by_spread, explained[-1], explained[0]), ~found.any(axis=0)])
+    order, by_spread, n_discoveries = _ranking(forms, basis)
 
     if limit and limit < MAX_CANDIDATES / 2:
         best = order[:MAX_CANDIDATES]
@@ -70,7 +67,7 @@ def screen(view: View, targets: Array, limit: int | None, rng: np.random.Generat
     if view.form:
         columns = np.sort(order[:most])
         return Screened(columns, np.flatnonzero(np.isin(columns, order[:STRONGEST_OF_TEXT])))
-    count = most if are_counts or limit else int(np.clip(found.any(0).sum(), FEWEST_FEATURES, most))
+    count = most if are_counts or limit else int(np.clip(n_discoveries, FEWEST_FEATURES, most))
     is_diffuse = count < most and (
         count > DIFFUSE_SHARE * view.width or _is_related(values[:, order[count:]], basis, rng)
     )
@@ -78,33 +75,52 @@ def screen(view: View, targets: Array, limit: int | None, rng: np.random.Generat
     return Screened(columns, np.flatnonzero(np.isin(columns, order[:count])))
 
 
+def _ranking(forms: list[Matrix], basis: Array) -> tuple[Array, Array, int]:
+    """Test each feature in its `forms`: its values, and perhaps its distances from its mean.
+
+    Returns:
+        The features from best to worst; (d,) whether each tells more by its spread than by its
+        mean; and how many are discoveries, which come first in that order.
+    """
+    explained = np.array([_explained(form, basis) for form in forms])
+    rank = max(basis.shape[1], 1)
+    p_values = stats.beta.sf(explained, rank / 2, max(len(basis) - rank - 1, 1) / 2)
+    rates = np.array(FALSE_DISCOVERY_RATES[: len(forms)])[:, None]
+    is_discovery = stats.false_discovery_control(p_values, axis=1) <= rates
+    by_spread = is_discovery[-1] & (explained[-1] > explained[0])
+    strength = np.where(by_spread, explained[-1], explained[0])
+    in_any_form = is_discovery.any(axis=0)
+    return np.lexsort([-strength, ~in_any_form]), by_spread, int(in_any_form.sum())
+
+
 def stratum_effects(view: View, strata: Array, n_strata: int) -> Array:
-    """(n_strata, d) how many deviations each stratum's mean lies above the overall one."""
+    """Return (n_strata, d) how many deviations each stratum's mean lies above the overall one."""
     members = strata[view.present, None] == np.arange(n_strata)
     return _z_sums(_robust_values(view.take(view.present))[0], members / members.sum(0).clip(1))
 
 
 def _robust_values(view: View) -> tuple[Matrix, bool]:
-    """The values without gaps and wild cells, and whether they are counts."""
+    """Return the values without gaps and wild cells, and whether they are counts."""
     clip, summary = fenced(view)
-    values, are_counts = clip(Impute(summary.mean)(view.values)), is_counts(view, summary)
+    values = clip(Impute(summary.mean)(view.values))
+    are_counts = is_counts(view, summary)
     return unit_rows(abs(values) ** 0.5) if are_counts else values, are_counts
 
 
 def _z_sums(values: Matrix, weights: Array) -> Array:
-    """(G, d) sums of each feature's z-scores, by (n, G) weights."""
+    """Return (G, d) sums of each feature's z-scores, by (n, G) weights."""
     overall = Summary.of(values)
     sums = weights.T @ values - np.outer(weights.sum(axis=0), overall.mean)
     return sums * overall.reciprocal(overall.std)
 
 
 def _explained(values: Matrix, basis: Array) -> Array:
-    """(d,) each feature's R² on an orthonormal basis of the centred targets."""
+    """Return (d,) each feature's R² on an orthonormal basis of the centred targets."""
     return (np.square(_z_sums(values, basis)).sum(axis=0) / len(basis)).clip(0, 1)
 
 
 def _is_related(values: Matrix, basis: Array, rng: np.random.Generator) -> bool:
-    """A permutation test of the features' summed R², as in the global test (Goeman, 2004)."""
+    """Test the features' summed R² by permutation, as the global test does (Goeman, 2004)."""
     basis = basis[:, :FEWEST_FEATURES]
     drawn = [basis, *(rng.permutation(basis) for _ in range(N_PERMUTATIONS))]
     totals = np.square(_z_sums(values, np.hstack(drawn))).reshape(len(drawn), -1).sum(axis=1)
@@ -119,12 +135,15 @@ def _forward_selection(values: Array, basis: Array, count: int) -> list[int]:
     """
     summary = Summary.of(values)
     z = (values - summary.mean) * summary.reciprocal(summary.std) / len(values) ** 0.5
-    gram, moment = z.T @ z + PANEL_RIDGE * np.eye(z.shape[1]), z.T @ basis
+    gram = z.T @ z + PANEL_RIDGE * np.eye(z.shape[1])
+    moment = z.T @ basis
     chosen: list[int] = []
     for _ in range(min(count, len(gram))):
         gain = np.square(moment).sum(axis=1) / gram.diagonal().clip(PANEL_RIDGE)
         gain[chosen] = -1
-        chosen.append(j := int(gain.argmax()))
+        j = int(gain.argmax())
+        chosen.append(j)
         share = gram[:, [j]] / gram[j, j]
-        gram, moment = gram - share * gram[j], moment - share * moment[j]
+        moment = moment - share * moment[j]
+        gram = gram - share * gram[j]
     return chosen

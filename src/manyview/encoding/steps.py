@@ -33,7 +33,8 @@ class Impute(Elementwise):
     fill: Array
 
     def _map(self, cells: Array, columns: Columns) -> Array:
-        if (is_gap := np.isnan(cells)).any():
+        is_gap = np.isnan(cells)
+        if is_gap.any():
             return np.where(is_gap, self.fill[columns], cells)
         return cells.astype(np.result_type(cells, self.fill), copy=False)
 
@@ -51,7 +52,7 @@ class Clip(Elementwise):
 
 @dataclass(frozen=True, eq=False)
 class Scale(Elementwise):
-    """(x - origin) · factor."""
+    """Maps x to (x - origin) · factor."""
 
     origin: Array
     factor: Array
@@ -64,7 +65,7 @@ class Scale(Elementwise):
 
 @dataclass(frozen=True, eq=False)
 class Root(Elementwise):
-    """√max(x, 0) in the `marked` columns."""
+    """Maps x to √max(x, 0) in the `marked` columns."""
 
     marked: Array
 
@@ -78,7 +79,7 @@ class Root(Elementwise):
 
 @dataclass(frozen=True, eq=False)
 class UnitRows:
-    """x / ‖x‖."""
+    """Maps each row x to x / ‖x‖."""
 
     def __call__(self, values: Matrix) -> Matrix:
         return unit_rows(values)
@@ -86,7 +87,7 @@ class UnitRows:
 
 @dataclass(frozen=True, eq=False)
 class Project:
-    """(x - mean) · axes, without making sparse rows dense on the way."""
+    """Maps each row x to (x - mean) · axes, without making sparse rows dense on the way."""
 
     mean: Array
     axes: Array
@@ -97,7 +98,7 @@ class Project:
 
 @dataclass(frozen=True, eq=False)
 class Sphere:
-    """radius · (x, lift) / ‖(x, lift)‖.
+    """Maps each row x to radius · (x, lift) / ‖(x, lift)‖.
 
     In many dimensions a row's direction says more than its length. In few, the length is needed
     too, and the further coordinate keeps it.
@@ -115,7 +116,7 @@ class Sphere:
 
 
 def unit_rows(values: Matrix) -> Matrix:
-    """Rows at length 1. A row of zeros stays so."""
+    """Scale the rows to length 1. A row of zeros stays so."""
     length = np.sqrt((values * values).sum(axis=1))
     return scale_rows(values, np.divide(1, length, out=0 * length, where=length > 1e-12))
 

@@ -26,9 +26,9 @@ class Summary:
     def of(cls, values: Matrix) -> Self:
         if not values.shape[0]:
             return cls(*np.zeros((4, values.shape[1])))
-        found = reduce(Moments.merge, map(Moments.of, blocks(values)))
-        each = found.mean, np.sqrt(found.variance), found.low, found.high
-        return cls(*(np.nan_to_num(x).astype(float) for x in each))
+        moments = reduce(Moments.merge, map(Moments.of, blocks(values)))
+        statistics = moments.mean, np.sqrt(moments.variance), moments.low, moments.high
+        return cls(*(np.nan_to_num(x).astype(float) for x in statistics))
 
     @property
     def varies(self) -> Array:
@@ -37,7 +37,10 @@ class Summary:
 
     @property
     def is_two_valued(self) -> Array:
-        """Only such a feature has the largest variance that its range and its mean allow."""
+        """Whether each feature has just two values.
+
+        Only such a feature has the largest variance that its range and its mean allow.
+        """
         return np.isclose(self.std**2, (self.high - self.mean) * (self.mean - self.low), atol=0)
 
     @property
@@ -45,13 +48,13 @@ class Summary:
         return (self.high - self.low) * self.varies
 
     def reciprocal(self, spread: Array) -> Array:
-        """1 / spread; or 0 for a constant feature, of which training could learn nothing."""
+        """Return 1 / spread; or 0 for a constant feature, of which training could learn nothing."""
         return np.divide(1, spread, out=np.zeros_like(spread), where=self.varies & (spread > 0))
 
 
 @dataclass(frozen=True)
 class Moments:
-    """Of each feature in some rows. One that none of them has gets a mean and a variance of 0."""
+    """The moments of each feature in some rows. One that none of them has gets zeros."""
 
     count: Array
     mean: Array
@@ -66,30 +69,35 @@ class Moments:
             mean, variance = np.nan_to_num(moments)
             return cls(count, mean, variance, *min_max_axis(values, 0, ignore_nan=True))
         count = len(values) - np.isnan(values).sum(axis=0)
-        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        low = np.fmin.reduce(values)
+        high = np.fmax.reduce(values)
         if (count == len(values)).all():  # four times as fast
             return cls(count, values.mean(0, float), values.var(0, float), low, high)
         mean = np.nansum(values, 0, float) / count.clip(1)
         return cls(count, mean, np.nansum((values - mean) ** 2, 0) / count.clip(1), low, high)
 
     def merge(self, other: "Moments") -> "Moments":
-        """Those of both sets of rows together (Chan et al., 1979)."""
-        count, gap = self.count + other.count, other.mean - self.mean
+        """Return the moments of both sets of rows together (Chan et al., 1979)."""
+        count = self.count + other.count
+        gap = other.mean - self.mean
         share = other.count / count.clip(1)
         within = self.variance + share * (other.variance - self.variance)
-        low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
+        low = np.fmin(self.low, other.low)
+        high = np.fmax(self.high, other.high)
         variance = within + share * (1 - share) * gap**2
         return Moments(count, self.mean + share * gap, variance, low, high)
 
 
 def is_mostly_zero(view: View) -> bool:
+    """Return whether more than half of a view's measured cells are zero."""
     sample = view.take(subsample(np.flatnonzero(view.present), SAMPLED_ROWS)).values
-    n_gaps, n_cells = count_gaps(sample).sum(), sample.shape[0] * view.width
+    n_gaps = count_gaps(sample).sum()
+    n_cells = sample.shape[0] * view.width
     return bool(n_cells - (sample != 0).sum() > (n_cells - n_gaps) / 2)
 
 
 def is_counts(view: View, summary: Summary) -> bool:
-    """Whether a view looks like word or read counts: never negative, and mostly zero.
+    """Return whether a view looks like word or read counts: never negative, and mostly zero.
 
     A narrow table is not, nor is one of up to 500 columns that are mostly indicators.
     """

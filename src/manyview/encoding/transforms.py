@@ -19,7 +19,7 @@ def _log1p(counts: Matrix) -> Matrix:
 
 
 def _logcpm(counts: Matrix) -> Matrix:
-    """log(1 + counts per million of the row's total)."""
+    """Return log(1 + counts per million of the row's total)."""
     if isinstance(counts, np.ndarray):
         return np.log1p(1e6 * counts / np.nansum(counts, axis=1, keepdims=True).clip(1e-12))
     measured = sparse.csr_array(
@@ -29,7 +29,7 @@ def _logcpm(counts: Matrix) -> Matrix:
 
 
 def _clr(counts: Matrix) -> Matrix:
-    """log(1 + counts), less its mean in the row. The result has no zeros, so it is dense."""
+    """Return log(1 + counts), less its mean in the row. The result has no zeros, so it is dense."""
     logs = np.log1p(as_dense(counts))
     measured = np.isfinite(logs).sum(axis=1, keepdims=True).clip(1)
     return logs - np.nansum(logs, axis=1, keepdims=True) / measured
@@ -43,6 +43,7 @@ TRANSFORMS: dict[str, Callable[[Matrix], Matrix]] = {
 
 
 def apply_transform(view: View, name: str | None) -> View:
+    """Return the view with its counts normalised by the named transform, if there is one."""
     if name is None:
         return view
     if name == "clr" and sparse.issparse(view.values) and math.prod(view.values.shape) > MAX_DENSE:
@@ -53,7 +54,8 @@ def apply_transform(view: View, name: str | None) -> View:
 
     def transformed(counts: Matrix, run: slice) -> Matrix:
         rows, columns = (counts < 0).nonzero()
-        if len(columns := columns[view.present[run][rows]]):
+        columns = columns[view.present[run][rows]]
+        if len(columns):
             raise InputError(
                 f"View {view.name!r} is transformed by {name}, which needs raw counts, but its "
                 f"feature {view.feature_names[columns[0]]!r} has negative values. Give the counts, "

@@ -11,7 +11,7 @@ from scipy import sparse
 from manyview.data.kinds import DATES
 from manyview.data.matrices import Array, Matrix, as_dense, map_rows
 from manyview.data.validate import has_values
-from manyview.data.views import View
+from manyview.data.views import TO_READER, View
 from manyview.encoding.constants import MAX_CATEGORIES
 from manyview.encoding.encoders import ColumnEncoder
 from manyview.encoding.encoders.dates import DateEncoder
@@ -19,7 +19,7 @@ from manyview.encoding.encoders.pretrained import PretrainedEncoder, PretrainedM
 from manyview.encoding.encoders.strings import StringEncoder
 from manyview.encoding.encoders.text import TextEncoder
 from manyview.encoding.transforms import apply_transform
-from manyview.messages import InputError, counted, listing, warn
+from manyview.messages import InputError, Option, counted, listing, warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +53,14 @@ class Encoding:
 
     @classmethod
     def fit(cls, view: View, models: PretrainedModels) -> list[Self]:
-        """One encoding; or two for text, where a pretrained network gives a second view of it."""
+        """Return a view's encoding, and a second one where a pretrained network embeds its text."""
         if view.transform and view.categories:
             raise InputError(
                 f"View {view.name!r} cannot be transformed by {view.transform}: its feature "
                 f"{view.feature_names[min(view.categories)]!r} holds text. Drop that feature."
             )
-        categories, encoders = {}, {}
+        categories = {}
+        encoders = {}
         for j in view.categories:
             codes, words = view.words(j)
             counts = np.bincount(codes[codes >= 0], minlength=len(words))
@@ -69,28 +70,34 @@ class Encoding:
                 commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES])
                 categories[j] = tuple(words[k] for k in commonest) or view.categories[j][:1]
         features = view.feature_names if encoders else view.features
-        own = cls(
-            *(view.name, view.width, features, categories, view.transform, view.numbered_among),
+        encoding = cls(
+            name=view.name,
+            width=view.width,
+            features=features,
+            categories=categories,
+            transform=view.transform,
+            numbered_among=view.numbered_among,
             slot=view.slot,
             origin=view.origin,
             kinds={j: view.kinds[j] for j in encoders},
             encoders=encoders,
         )
         if view.kind != "text" or not models.text:
-            return [own]
+            return [encoding]
         embedder = {0: PretrainedEncoder.fit("text", models)}
-        return [
-            own,
-            replace(own, name=f"{own.name} (embedding)", source=own.name, encoders=embedder),
-        ]
+        embedding = replace(
+            encoding, name=f"{view.name} (embedding)", source=view.name, encoders=embedder
+        )
+        return [encoding, embedding]
 
     @property
     def kind(self) -> str | None:
-        """As for a `View`."""
+        """`text` or `picture` for a view that is one such column, and else None."""
         return View.kind_of(self.width, self.kinds)
 
     @property
     def encoded_features(self) -> tuple[str, ...] | None:
+        """The names of the encoded columns, if the features have names."""
         if not (self.features and (self.categories or self.encoders)):
             return self.features
         return tuple(name for j in range(self.width) for name in self._names(j))
@@ -111,7 +118,7 @@ class Encoding:
         return ~np.isin(self.sources, [*self.categories, *self.encoders])
 
     def needing(self, columns: Array) -> Self:
-        """The same, for a model that reads only these encoded columns."""
+        """Return this encoding for a model that reads only these encoded columns."""
         if not self.features or self.transform in ("logcpm", "clr"):  # these read the whole row
             return self
         return replace(
@@ -119,58 +126,63 @@ class Encoding:
         )
 
     def share_found(self, view: View) -> float:
-        """The share of the features that a view has. Without names, its width decides."""
+        """Return the share of the needed features that a view has. Without names, widths decide."""
         if self.features and view.features:
             needed = self.needed or self.features
             return len(set(needed).intersection(view.features)) / len(needed)
         return float(view.width in (self.width, self.numbered_among))
 
     def absent(self, n_samples: int) -> View:
-        """This view, for samples that all lack it."""
+        """Return this view, for samples that all lack it."""
         values = sparse.csr_array((n_samples, len(self.sources)))
         return self._view(values, np.zeros(n_samples, bool))
 
     def apply(self, view: View, models: PretrainedModels) -> View:
-        """The same samples with the training features, in their order, as plain numbers."""
+        """Return the same samples with the training features, in their order, as plain numbers."""
         if view.slot and self.slot and view.slot != self.slot:
             warn(f"View {view.name!r} is {view.slot}, but the model learnt from {self.slot}.")
         columns = self._checked_columns(view)
         if self.kind:
-            return self._apply_to_own(view, int(columns[0]), models)
+            return self._encode_lone_column(view, int(columns[0]), models)
         has_words = self.categories or self.encoders or view.categories
         if not has_words and view.width == self.width and (columns == np.arange(self.width)).all():
             return apply_transform(self._view(view.values, view.present), self.transform)
 
-        readers = [self._reader(view, *each, models) for each in enumerate(columns) if has_words]
+        names = self.encoded_features
+        readers = []
+        if has_words:
+            readers = [self._reader(view, j, column, models) for j, column in enumerate(columns)]
 
         def encoded(values: Matrix, rows: slice) -> Matrix:
             if readers:
                 values = np.hstack([read(rows) for read in readers])
             else:
                 values = _take_columns(values, columns, 0 if view.unlisted_is_zero else np.nan)
-            return apply_transform(
-                View(self.name, values, view.present[rows], names), self.transform
-            ).values
+            run = View(self.name, values, view.present[rows], names)
+            return apply_transform(run, self.transform).values
 
-        names = self.encoded_features
         values = map_rows(view.values, encoded)
         return self._view(values, view.present & has_values(values))
 
     def _view(self, values: Matrix, present: Array) -> View:
-        form = self.kind and ("embedding" if self.source or self.kind == "picture" else "words")
+        form = None
+        if self.kind:
+            form = "embedding" if self.source or self.kind == "picture" else "words"
         return View(
             self.name, values, present, self.encoded_features, form=form, source=self.source
         )
 
     def _names(self, j: int) -> list[str]:
+        """Return the names of the encoded columns that one feature becomes."""
         feature = self.features[j] if self.features else str(j + 1)
         if j in self.encoders:
             return list(self.encoders[j].names(feature))
         return [f"{feature}={word}" for word in self.categories.get(j, ())] or [feature]
 
-    def _apply_to_own(self, view: View, column: int, models: PretrainedModels) -> View:
-        """For the one column of a view of text or pictures."""
-        (codes, words), encoder = view.words(column), self.encoders[0]
+    def _encode_lone_column(self, view: View, column: int, models: PretrainedModels) -> View:
+        """Encode the one column of a view of text or pictures."""
+        codes, words = view.words(column)
+        encoder = self.encoders[0]
         if not words:
             return self.absent(len(codes))
         values = self._encode_words(0, codes, words, models)[codes]
@@ -184,19 +196,20 @@ class Encoding:
     def _encode_words(
         self, feature: int, codes: Array, words: list[str], models: PretrainedModels
     ) -> Matrix:
-        """A row for each distinct word."""
+        """Return a row of numbers for each distinct word, and warn of the unreadable ones."""
         table = self.encoders[feature](words, models)
         noun = "date" if self.kinds[feature] in DATES else "picture"
-        if len(unread := np.flatnonzero(~has_values(table))):
+        unread = np.flatnonzero(~has_values(table))
+        if len(unread):
             warn(
                 f"View {self.name!r} has {counted(np.isin(codes, unread).sum(), 'cell')} that "
-                f"cannot be read as a {noun}, such as "
-                f"{words[unread[0]]!r}. They count as missing."
+                f"cannot be read as a {noun}, such as {words[unread[0]]!r}. They count as missing.",
+                topic=f"unreadable {noun}s in {self.name}, feature {feature}",
             )
         return table
 
     def find_columns(self, view: View) -> Array:
-        """Where each training feature lies in the view, or -1."""
+        """Return where each training feature lies in the view, or -1."""
         if view.features is None and view.width == self.numbered_among:
             return pd.Index(view.feature_names).get_indexer(self.features)
         if (self.kind and view.width == 1) or not (self.features and view.features):
@@ -209,9 +222,12 @@ class Encoding:
         return pd.Index(view.features).get_indexer(self.features)
 
     def _checked_columns(self, view: View) -> Array:
-        if ((columns := self.find_columns(view)) >= 0).all() or view.unlisted_is_zero:
+        """Return `find_columns`, after a warning or an error if needed features are absent."""
+        columns = self.find_columns(view)
+        if (columns >= 0).all() or view.unlisted_is_zero:
             return columns
-        needed, given = self.needed or self.features or (), set(view.feature_names)
+        needed = self.needed or self.features or ()
+        given = set(view.feature_names)
         if lacking := [feature for feature in needed if feature not in given]:
             problem = (
                 f"View {view.name!r} lacks {len(lacking):,} of the {len(needed):,} features that "
@@ -219,13 +235,17 @@ class Encoding:
             )
             if len(lacking) > len(needed) / 2:
                 raise InputError(f"{problem} Check that it is the right data, or leave it out.")
-            warn(f"{problem} They count as missing.")
+            warn(f"{problem} They count as missing.", topic=f"absent features in {view.name}")
         return columns
 
     def _reader(
         self, view: View, feature: int, column: int, models: PretrainedModels
     ) -> Callable[[slice], Array]:
-        """Gives some rows' (n, 1) numbers, or (n, d) for words, for one training feature."""
+        """Return a function that encodes one training feature in a run of rows.
+
+        Its result is (n, 1) for numbers, and (n, d) for words. `column` is the feature's place in
+        the view, or -1.
+        """
         has_words = feature in self.categories or feature in self.encoders
         if column >= 0 and not has_words and column not in view.categories:
             return lambda rows: np.where(
@@ -242,13 +262,17 @@ class Encoding:
             places = pd.Index(known).get_indexer(_as_spelt(words, known))[:, None]
             table[:-1] = np.where(places < 0, np.nan, places == np.arange(len(known)))
         elif words:
-            table[:-1, 0] = numbers = _numbers(words)
+            numbers = _numbers(words)
+            table[:-1, 0] = numbers
             is_needed = self.needed is None or view.feature_names[column] in self.needed
             if is_needed and np.isnan(numbers).any():
                 raise InputError(
                     f"View {view.name!r}, column {view.feature_names[column]!r} holds "
                     f"{words[np.isnan(numbers).argmax()]!r}, but held numbers in training. Correct "
-                    "that cell, or mark it as a gap with --missing."
+                    "that cell, or make it a gap by passing ",
+                    Option("missing", [words[np.isnan(numbers).argmax()]]),
+                    TO_READER,
+                    ".",
                 )
         return lambda rows: table[codes[rows]]
 
@@ -258,16 +282,17 @@ def _numbers(words: Iterable[str]) -> Array:
 
 
 def _as_spelt(words: list[str], known: Collection[str]) -> list[str]:
-    """As in training, where they differ only as `1` does from `01`, and that is one to one.
+    """Spell codes as in training, where they differ only as `1` and `01` do, one to one.
 
     Whether a code keeps its spelling depends on the words that the column holds beside it.
     """
-    if (spelt := set(known)).issuperset(words):
+    spelt = set(known)
+    if spelt.issuperset(words):
         return words
     by_value = pd.Series(list(known), _numbers(known), dtype=object)
     spellings = by_value[by_value.index.notna() & ~by_value.index.duplicated(False)].to_dict()
-    each = zip(words, _numbers(words), strict=True)
-    return [word if word in spelt else spellings.get(value, word) for word, value in each]
+    pairs = zip(words, _numbers(words), strict=True)
+    return [word if word in spelt else spellings.get(value, word) for word, value in pairs]
 
 
 def _fit_encoder(
@@ -281,7 +306,7 @@ def _fit_encoder(
 
 
 def _take_columns(values: Matrix, columns: Array, fill: float) -> Matrix:
-    """Columns by position, with `fill` where the position is -1."""
+    """Return columns by position, with `fill` where the position is -1."""
     if isinstance(values, np.ndarray):
         return np.where(columns < 0, fill, values[:, columns])
     gaps = sparse.csr_array(np.full((values.shape[0], 1), fill, float))

@@ -28,9 +28,13 @@ def write_annotated(
     id_pattern: str | None,
     key: str,
 ) -> None:
-    """`table` and `embedding` have a row for each sample of `data`, as read from `inputs`."""
-    alike = [each for each in inputs if each.suffix.lower() == path.suffix.lower()]
-    if not alike and (others := [each for each in inputs if each.suffix.lower() in ENDINGS]):
+    """Write the results into a copy of an input that has the same ending, or a new file.
+
+    `table` and `embedding` have a row for each sample of `data`, as read from `inputs`.
+    """
+    alike = [file for file in inputs if file.suffix.lower() == path.suffix.lower()]
+    others = [file for file in inputs if file.suffix.lower() in ENDINGS]
+    if others and not alike:
         warn(
             f"{path} is a new file with the results, and no copy of {others[0]}. To keep all that "
             f"is in that, end the output's name in {others[0].suffix}."
@@ -39,8 +43,9 @@ def write_annotated(
     def add_to(container: Any) -> None:
         names = shorten(container.obs_names, id_pattern if alike else None)
         samples = data.samples.astype(str)
-        if lacking := int((~samples.isin(names)).sum()):
-            warn(f"{path} leaves out {counted(lacking, 'sample')} that {alike[0]} does not have.")
+        n_lacking = int((~samples.isin(names)).sum())
+        if n_lacking:
+            warn(f"{path} leaves out {counted(n_lacking, 'sample')} that {alike[0]} does not have.")
         rows = None if names.equals(samples) else samples.get_indexer(names)
         add_results(container, table, embedding, rows, key)
 
@@ -58,8 +63,12 @@ def _edit_in_place(path: Path, edit: Callable[[Any], None]) -> None:
     """Change `obs` and `obsm` without reading the file's matrices."""
     write = library("anndata.io").write_elem
     with library("h5py").File(path, "r+") as file:
-        obs, stored = (held := backed(file)).obs, dict.fromkeys(held.obsm)
-        edit(changed := SimpleNamespace(obs=obs, obs_names=obs.index, obsm=dict(stored)))
+        container = backed(file)
+        stored = dict.fromkeys(container.obsm)  # None stands for an entry that stays as it is
+        changed = SimpleNamespace(
+            obs=container.obs, obs_names=container.obs_names, obsm=dict(stored)
+        )
+        edit(changed)
         write(file, "obs", changed.obs)
         if "obsm" not in file:
             write(file, "obsm", {})
@@ -71,8 +80,12 @@ def _edit_in_place(path: Path, edit: Callable[[Any], None]) -> None:
 
 
 def _container(data: MultiViewData, path: Path) -> Any:
-    """An AnnData has room for one view. With several, it holds the results alone."""
-    anndata, obs = library("anndata"), pd.DataFrame(index=data.samples.astype(str))
+    """Return the data as a new MuData or AnnData, as the path's ending says.
+
+    An AnnData has room for one view. With several, it holds the results alone.
+    """
+    anndata = library("anndata")
+    obs = pd.DataFrame(index=data.samples.astype(str))
 
     def modality(view: View) -> Any:
         var = pd.DataFrame(index=list(view.feature_names))

@@ -8,38 +8,42 @@ import pandas as pd
 from manyview.data.validate import column_names
 from manyview.io.cells import GAPS_AMONG_NUMBERS
 from manyview.io.contents import Table
-from manyview.messages import InputError, listing
+from manyview.messages import InputError, Part, listing
 from manyview.outcomes.labels import MAX_CODES
 
 PADDED = re.compile(r"0\d+")
 DECIMAL = re.compile(r"[-+]?\d*\.\d+")
 
 
-def pick_column(table: Table, wanted: str | None, option: str, task: str = "auto") -> pd.Series:
-    """The named column, or the only one."""
+def pick_column(table: Table, wanted: str | None, option: Part, task: str = "auto") -> pd.Series:
+    """Return the named column, or the only one. `option` is how the user can name one."""
     names = column_names(table.frame) or ()
     if wanted is None and table.frame.shape[1] == 1:
         return typed(table.frame.iloc[:, 0].rename(names[0] if names else None), task)
     if wanted in names:
         return typed(table.frame.iloc[:, names.index(wanted)].rename(wanted), task)
     problem = f"has no column {wanted!r}" if wanted else f"has {table.frame.shape[1]} columns"
-    choices = f"Name one with {option}: {listing(names, 12)}" if names else "Keep just one"
-    raise InputError(f"{table.where} {problem}. {choices}.")
+    if not names:
+        raise InputError(f"{table.where} {problem}. Keep just one.")
+    raise InputError(f"{table.where} {problem}. Name one with ", option, f": {listing(names, 12)}.")
 
 
-def find_holder(tables: Sequence[Table], column: str, option: str) -> Table:
-    """The first table that has a column."""
+def find_holder(tables: Sequence[Table], column: str, option: Part) -> Table:
+    """Return the first table that has a column, which the user has named in `option`."""
     for table in tables:
         if column in table.frame.columns:
             return table
     known = listing((name for table in tables for name in table.headers), 12)
     raise InputError(
-        f"{option}: no file has a column {column!r}. The columns are {known or 'unnamed'}."
+        option, f": no file has a column {column!r}. The columns are {known or 'unnamed'}."
     )
 
 
 def typed(column: pd.Series, task: str = "auto") -> pd.Series:
-    """Numbers where all values are, and whole where all are whole: `1.0e+00` is the class 1."""
+    """Return a column as numbers if all its values are, and as integers if all are whole.
+
+    So `1.0e+00` is the class 1.
+    """
     values = column.astype(object)
     kind = pd.api.types.infer_dtype(values)
     if kind in ("boolean", "mixed", "mixed-integer"):
@@ -57,7 +61,7 @@ def typed(column: pd.Series, task: str = "auto") -> pd.Series:
 
 
 def _are_codes(words: pd.Series, task: str) -> bool:
-    """Whether numbers must stay as typed, as `01` beside `1`, or `250.10` beside `250.1`."""
+    """Return whether numbers must stay as typed: `01` beside `1`, or `250.10` beside `250.1`."""
     spellings = pd.Series(words.unique(), dtype=object)
     decimals = spellings[spellings.str.fullmatch(DECIMAL)].astype(float)
     if spellings.str.fullmatch(PADDED).any():

@@ -21,7 +21,8 @@ class _Matrices(Mapping[str, Any]):
     def __getitem__(self, key: str) -> Any:
         from anndata import io
 
-        kind = (item := self.group[key]).attrs.get("encoding-type")
+        item = self.group[key]
+        kind = item.attrs.get("encoding-type")
         if kind == "dataframe":
             with warnings.catch_warnings(action="ignore", category=PendingDeprecationWarning):
                 return io.read_elem(item)  # which warns of each column of an early file
@@ -38,7 +39,8 @@ class BackedAnnData:
     """The attributes of an AnnData that `data.scverse` reads, from a group of an open file."""
 
     def __init__(self, group: Any) -> None:
-        self.group, self.X = group, _Matrices(group).get("X")
+        self.group = group
+        self.X = _Matrices(group).get("X")
         self.raw = BackedAnnData(group["raw"]) if "X" in _keys(group.get("raw")) else None
         self.layers, self.obsm = (_Matrices(group.get(name, {})) for name in ("layers", "obsm"))
 

@@ -5,20 +5,20 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from manyview.data.classes import GAP_WORDS
-from manyview.messages import InputError
+from manyview.messages import InputError, Option
 
-MISSING = GAP_WORDS
-GAPS_AMONG_NUMBERS = (
-    ".",
-    "--",
-)  # as SAS, Stata and the GDC write them; among words, they are words
+# As SAS, Stata and the GDC write a gap. Among words, these are words.
+GAPS_AMONG_NUMBERS = (".", "--")
 SPACES = " \u00a0\u202f'’"
 
 
 def number_pattern(decimal: str) -> re.Pattern[str]:
-    """A number with this decimal mark, whose thousands may be parted by the other or by spaces."""
-    group, mark = re.escape(SPACES + ",.".replace(decimal, "")), re.escape(decimal)
+    """Return the pattern of a number with this decimal mark.
+
+    Its thousands may be parted by the other mark, or by spaces.
+    """
+    group = re.escape(SPACES + ",.".replace(decimal, ""))
+    mark = re.escape(decimal)
     whole = rf"(?:[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+|\d+)"
     return re.compile(rf"[-+−]?(?:{whole}(?:{mark}\d*)?|{mark}\d+)(?:[eE][-+]?\d+)?")
 
@@ -31,25 +31,36 @@ def is_number(cell: str) -> bool:
 
 
 def decimal_mark(cells: Iterable[str], separator: str, where: str, view: str) -> str:
-    """The mark that the cells show. `1,234` alone could be either, and is not guessed at."""
-    point, comma, either = 0, 0, []
+    """Return the decimal mark that the cells show. `1,234` alone could have either, and fails."""
+    n_with_point = 0
+    n_with_comma = 0
+    ambiguous = []
     for cell in cells:
-        if "." in cell or "," in cell:
-            as_point, as_comma = (bool(NUMBER[mark].fullmatch(cell)) for mark in ".,")
-            point, comma = point + (as_point > as_comma), comma + (as_comma > as_point)
-            either += [cell] * (as_point and as_comma)
+        if "." not in cell and "," not in cell:
+            continue
+        fits_point = NUMBER["."].fullmatch(cell)
+        fits_comma = NUMBER[","].fullmatch(cell)
+        if fits_point and fits_comma:
+            ambiguous.append(cell)
+        elif fits_point:
+            n_with_point += 1
+        elif fits_comma:
+            n_with_comma += 1
     # Where commas part the cells, or tabs do, 1.234 is beyond reasonable doubt.
-    doubtful = [cell for cell in either if "," in cell or separator == ";"]
-    if doubtful and not point and not comma:
+    doubtful = [cell for cell in ambiguous if "," in cell or separator == ";"]
+    if doubtful and not n_with_point and not n_with_comma:
         raise InputError(
             f"{where} holds {doubtful[0]!r}, in which the mark may be a decimal one or may part "
-            f"thousands. Say which is the decimal mark: --decimal {view}=. or --decimal {view}=,"
+            "thousands. Say which is the decimal mark: ",
+            Option("decimal", {view: "."}),
+            " or ",
+            Option("decimal", {view: ","}),
         )
-    return "," if comma > point else "."
+    return "," if n_with_comma > n_with_point else "."
 
 
 def tidy(column: pd.Series, decimal: str, missing: frozenset[str]) -> pd.Series:
-    """Text without stray spaces, with NaN for gaps, and with numbers as Python writes them."""
+    """Return text without stray spaces, with NaN for gaps, and numbers as Python writes them."""
     plain = str.maketrans(decimal + "−", ".-", SPACES + ",.".replace(decimal, ""))
 
     def read(cell: str) -> str | None:

@@ -19,7 +19,7 @@ from manyview.io.contents import Table
 from manyview.io.identifiers import has_key_header, is_identifier
 from manyview.io.layout import ID_HEADER
 from manyview.io.settings import Settings
-from manyview.messages import InputError, listing, notify, progress, warn
+from manyview.messages import InputError, Option, listing, notify, progress, warn
 
 MANY_WORDS = 20
 TRUTH = {"TRUE": 1, "FALSE": 0, "True": 1, "False": 0, "true": 1, "false": 0}
@@ -29,42 +29,55 @@ WITH_UNIT = re.compile(
 )
 
 
-def table_view(table: Table, settings: Settings, label: str | None) -> View | None:
-    """Return a table's features, or None if `--view` has left it none."""
+def feature_names(table: Table) -> tuple[str, ...]:
+    """Return the distinct names of a table's columns, or else their numbers from 1."""
     names = column_names(pd.DataFrame(columns=table.headers))
-    known = names or tuple(str(j + 1) for j in range(len(table.headers)))
-    kept, kinds = _kept(table.name, known, settings, label), _given_kinds(table, known, settings)
-    spared = set(settings.features("keep", table.name)).difference(table.frame.index)
-    wanted = {*kinds, *_listed("keep", table.name, known, spared)}
-    if settings.of("id_column", table.name) == "none":
-        wanted |= set(filter(ID_HEADER.fullmatch, known[:1]))
-    wanted |= {name for name in settings.model_features.intersection(known) if has_key_header(name)}
+    return names or tuple(str(j + 1) for j in range(len(table.headers)))
+
+
+def table_view(table: Table, settings: Settings, label: str | None) -> View | None:
+    """Return a table's features, or None if the views that were split off have left it none."""
+    known = feature_names(table)
+    has_header = column_names(pd.DataFrame(columns=table.headers)) is not None
+    is_kept = _kept_features(table.name, known, settings, label)
+    kinds = _given_kinds(table, known, settings)
+    wanted = {*kinds, *_vouched_for(table, known, settings)}
     table = replace(table, frame=blank_unused(table.frame, settings.needed_features))
     if table.deferred:
-        table = table.only(kept)
+        table = table.only(is_kept)
         view = _with_deferred(table, _frame_view(table, table.frame, kinds, wanted), settings)
     else:
-        view = _frame_view(
-            table,
-            table.frame.set_axis(known, axis=1).loc[:, slice(None) if kept.all() else kept],
-            kinds,
-            wanted,
-        )
+        frame = table.frame.set_axis(known, axis=1)
+        view = _frame_view(table, frame if is_kept.all() else frame.loc[:, is_kept], kinds, wanted)
     if view is None and table.origin == table.name and table.name not in settings.views:
         return None
     if view is None:
-        raise InputError(f"{table.where} has no features. --drop {table.name} leaves it out.")
-    if names:
+        raise InputError(
+            f"{table.where} has no features. To leave it out, pass ",
+            Option("drop", [table.name]),
+            ".",
+        )
+    if has_header:
         return view
     is_whole = view.width == len(known)
     return replace(view, features=None) if is_whole else replace(view, numbered_among=len(known))
 
 
+def _vouched_for(table: Table, known: tuple[str, ...], settings: Settings) -> set[str]:
+    """Return the columns that the user or the model wants as features, whatever they look like."""
+    spared = set(settings.features("keep", table.name)).difference(table.frame.index)
+    wanted = _listed("keep", table.name, known, spared)
+    if settings.of("id_column", table.name) == "none":
+        wanted |= set(filter(ID_HEADER.fullmatch, known[:1]))
+    return wanted | set(filter(has_key_header, settings.model_features.intersection(known)))
+
+
 def _frame_view(
     table: Table, frame: pd.DataFrame, kinds: Mapping[str, str], wanted: set[str]
 ) -> View | None:
-    """Of the table's columns in `frame`, if any is a feature."""
-    frame, kept = frame.copy(deep=False), np.ones(frame.shape[1], bool)
+    """Return a view of those columns of `frame` that are features, or None if none is."""
+    frame = frame.copy(deep=False)
+    is_feature = np.ones(frame.shape[1], bool)
     halved = []
     for j, (name, dtype) in enumerate(frame.dtypes.items()):
         if name in kinds:
@@ -73,15 +86,18 @@ def _frame_view(
             column = _plain_values(frame.iloc[:, j])
             limits = _detection_limits(column, table.decimal)
             frame.isetitem(j, column if limits is None else column.mask(limits.notna(), limits / 2))
-            halved += [name] * (limits is not None)
+            if limits is not None:
+                halved.append(name)
         is_names = ID_HEADER.fullmatch(name) or (
             has_key_header(name) and is_identifier(name, frame.iloc[:, j])
         )
         if is_names and name not in wanted:
-            kept[j] = False
+            is_feature[j] = False
             notify(
                 f"Left out the column {name!r} of view {table.name!r}, which looks like names. "
-                f"--keep {table.name}:{name} keeps it."
+                "To keep it, pass ",
+                Option("keep", [f"{table.name}:{name}"]),
+                ".",
             )
         elif name not in wanted and dtype.kind == "O":
             _refuse_units(table, frame.iloc[:, j])
@@ -89,20 +105,24 @@ def _frame_view(
         notify(
             f"{table.where}: a value below a limit, in {listing(halved)}, is taken as half of it."
         )
-    if not kept.any():
+    if not is_feature.any():
         return None
-    view = make_view(table.name, frame if kept.all() else frame.loc[:, kept])
+    view = make_view(table.name, frame if is_feature.all() else frame.loc[:, is_feature])
     return _with_kinds(replace(view, origin=table.origin), kinds, wanted, table.folder)
 
 
-def _with_deferred(table: Table, held: View | None, settings: Settings) -> View | None:
-    """The columns that were not read, on disk, with those that are `held` among them."""
+def _with_deferred(table: Table, loaded: View | None, settings: Settings) -> View | None:
+    """Read a table's deferred columns to disk, and put the `loaded` ones among them."""
     deferred = table.deferred
-    if not deferred or not (unread := [x for x in table.headers if x in deferred.unread]):
-        return held
-    held = held or View(table.name, np.empty((len(table.frame), 0), np.float32), np.zeros(0))
-    features = table.headers[table.headers.isin([*unread, *held.feature_names])]
-    places, own = features.get_indexer(unread), features.get_indexer(held.feature_names)
+    if deferred is None:
+        return loaded
+    unread = [name for name in table.headers if name in deferred.unread]
+    if not unread:
+        return loaded
+    loaded = loaded or View(table.name, np.empty((len(table.frame), 0), np.float32), np.zeros(0))
+    features = table.headers[table.headers.isin([*unread, *loaded.feature_names])]
+    unread_places = features.get_indexer(unread)
+    loaded_places = features.get_indexer(loaded.feature_names)
 
     def runs() -> Iterator[Array]:
         start = 0
@@ -111,8 +131,9 @@ def _with_deferred(table: Table, held: View | None, settings: Settings) -> View 
                 np.float32 if (frame.dtypes == np.float32).all() else float, copy=True
             )
             numbers[np.isin(numbers, settings.gap_codes)] = np.nan
-            run = np.empty((len(frame), len(features)), np.result_type(numbers, held.values))
-            run[:, places], run[:, own] = numbers, held.values[start : start + len(frame)]
+            run = np.empty((len(frame), len(features)), np.result_type(numbers, loaded.values))
+            run[:, unread_places] = numbers
+            run[:, loaded_places] = loaded.values[start : start + len(frame)]
             start += len(frame)
             yield run
 
@@ -120,30 +141,33 @@ def _with_deferred(table: Table, held: View | None, settings: Settings) -> View 
     values = stack_rows(progress(runs(), f"Reading {table.where}", total=n_runs))
     return replace(
         make_view(table.name, values, features),
-        categories={int(own[j]): words for j, words in held.categories.items()},
-        kinds={int(own[j]): kind for j, kind in held.kinds.items()},
+        categories={int(loaded_places[j]): words for j, words in loaded.categories.items()},
+        kinds={int(loaded_places[j]): kind for j, kind in loaded.kinds.items()},
         origin=table.origin,
     )
 
 
 def _given_kinds(table: Table, known: tuple[str, ...], settings: Settings) -> dict[str, str]:
-    """Those that a model, the file or the user says; in rising order of weight."""
+    """Return the kinds that a model, the file or the user gives. The user's word counts most."""
     named = {
         name: settings.kinds[f"{table.name}:{name}"]
-        for name in _listed("kind", table.name, known, settings.features("kinds", table.name))
+        for name in _listed("kinds", table.name, known, settings.features("kinds", table.name))
     }
     listed = _listed("categorical", table.name, known, settings.features("categorical", table.name))
-    held = table.frame.columns if table.deferred else known
+    loaded_names = table.frame.columns if table.deferred else known
     words = {
-        name for name, dtype in zip(held, table.frame.dtypes, strict=True) if dtype.kind == "O"
+        name
+        for name, dtype in zip(loaded_names, table.frame.dtypes, strict=True)
+        if dtype.kind == "O"
     }
     learnt = {name: kind for name, kind in settings.learnt.items() if name in words}
     return learnt | dict.fromkeys(listed | table.categorical, "category") | named
 
 
 def _with_kinds(view: View, given: Mapping[str, str], spared: set[str], folder: Path) -> View:
-    """With the given kinds, and with the paths of pictures taken from the table's folder."""
-    kinds, categories = {}, dict(view.categories)
+    """Return the view with the given kinds, and with pictures' paths taken from `folder`."""
+    kinds = {}
+    categories = dict(view.categories)
     for j, words in view.categories.items():
         name = view.feature_names[j]
         kind = given.get(name) or view.kinds.get(j, "category")
@@ -159,15 +183,16 @@ def _with_kinds(view: View, given: Mapping[str, str], spared: set[str], folder: 
 
 
 def array_view(view: View, settings: Settings, label: str | None) -> View:
+    """Return a view that a format made itself, with the user's gaps and dropped features."""
     if settings.gap_codes:
         view = _with_gaps(view, settings.gap_codes)
-    kept = _kept(view.name, view.feature_names, settings, label)
-    if kept.all():
+    is_kept = _kept_features(view.name, view.feature_names, settings, label)
+    if is_kept.all():
         return view
     numbered = replace(
         view, features=view.feature_names, numbered_among=None if view.features else view.width
     )
-    return numbered.select(np.flatnonzero(kept))
+    return numbered.select(np.flatnonzero(is_kept))
 
 
 def with_column_gaps(view: View, settings: Settings) -> View:
@@ -188,9 +213,11 @@ def _with_gaps(view: View, codes: list[float], column: int | None = None) -> Vie
     def blanked(values: Matrix, _: slice) -> Matrix:
         values = values.copy()
         if isinstance(values, np.ndarray):
-            cells, columns = values, np.arange(view.width)
+            cells = values
+            columns = np.arange(view.width)
         else:
-            cells, columns = values.data, values.indices
+            cells = values.data
+            columns = values.indices
         is_code = np.isin(cells, codes)
         if column is not None:
             is_code &= columns == column
@@ -202,34 +229,43 @@ def _with_gaps(view: View, codes: list[float], column: int | None = None) -> Vie
 
 
 def _listed(option: str, view: str, known: tuple[str, ...], names: Collection[str]) -> set[str]:
+    """Return the features that an option names, after checking that the view has them."""
     listed = set(names)
     if unknown := listed.difference(known):
         raise InputError(
-            f"--{option} names the feature {listing(sorted(unknown))}, which view {view!r} does "
-            f"not have. It has {listing(known)}."
+            Option(option),
+            f" names the feature {listing(sorted(unknown))}, which view {view!r} does "
+            f"not have. It has {listing(known)}.",
         )
     return listed
 
 
-def _kept(view: str, known: tuple[str, ...], settings: Settings, label: str | None) -> Array:
+def _kept_features(
+    view: str, known: tuple[str, ...], settings: Settings, label: str | None
+) -> Array:
+    """Mark the features that are not dropped, and do not have the label's name."""
     dropped = _listed("drop", view, known, settings.features("drop", view))
     if label and not label.isdigit():
         spared = dropped.union(settings.features("keep", view))
         for name in {name for name in known if name.casefold() == label.casefold()} - spared:
             warn(
                 f"Left out the feature {name!r} of view {view!r}, which has the label's name. "
-                f"--keep {view}:{name} keeps it."
+                "To keep it, pass ",
+                Option("keep", [f"{view}:{name}"]),
+                ".",
             )
             dropped.add(name)
     return np.array([name not in dropped for name in known], dtype=bool)
 
 
 def _plain_values(column: pd.Series) -> pd.Series:
-    """TRUE and FALSE as numbers. `None` or `.` is a gap among numbers, and a word among words."""
+    """Read TRUE and FALSE as numbers, and `None` or `.` among numbers as gaps."""
     words = set(column.dropna())
     if words <= TRUTH.keys():
         return column.map(TRUTH).astype(float)
-    gaps = {*["None"] * (len(words) > 1), *GAPS_AMONG_NUMBERS}
+    gaps = set(GAPS_AMONG_NUMBERS)
+    if len(words) > 1:
+        gaps.add("None")
     if gaps & words:
         rest = column.mask(column.isin(gaps))
         numbers = rest.astype(str).str.removeprefix("<").str.replace(",", ".")
@@ -239,9 +275,13 @@ def _plain_values(column: pd.Series) -> pd.Series:
 
 
 def _detection_limits(column: pd.Series, decimal: str) -> pd.Series | None:
-    """The limits of cells such as `<0.2`, if all others are numbers. `<50` and `50+` are ranges."""
+    """Return the limits of cells such as `<0.2`, if all the other cells are numbers.
+
+    Otherwise they are ranges, as `<50` is beside `50+`, and the result is None.
+    """
     text = column.dropna().astype(str)
-    if not (is_below := text.str.startswith("<")).any():
+    is_below = text.str.startswith("<")
+    if not is_below.any():
         return None
     bare = text.str.replace(r"^<=? ?", "", regex=True).str.replace(decimal, ".")
     numbers = pd.to_numeric(bare, errors="coerce")
@@ -253,6 +293,7 @@ def _detection_limits(column: pd.Series, decimal: str) -> pd.Series | None:
 
 
 def _refuse_units(table: Table, column: pd.Series) -> None:
+    """Refuse a column of numbers with units, such as `12 kg`, which would become categories."""
     values = column.dropna()
     words = values[pd.to_numeric(values.astype(object), errors="coerce").isna()].astype(str)
     with_unit = words[words.map(WITH_UNIT.fullmatch).notna()]
@@ -260,6 +301,6 @@ def _refuse_units(table: Table, column: pd.Series) -> None:
     if (with_unit.nunique() > MANY_WORDS / 2 or not repeats) and len(with_unit) > len(values) / 2:
         raise InputError(
             f"{table.where}, column {column.name!r} holds numbers with a unit or a sign of their "
-            f"own, such as {with_unit.iloc[0]!r}. Save them as plain numbers, or pass "
-            f"--categorical {table.name}:{column.name}"
+            f"own, such as {with_unit.iloc[0]!r}. Save them as plain numbers, or pass ",
+            Option("categorical", [f"{table.name}:{column.name}"]),
         )

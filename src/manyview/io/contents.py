@@ -66,7 +66,7 @@ class Table:
         return every[every.isin(self.frame.columns) | every.isin(self.deferred.unread)]
 
     def only(self, wanted: Array) -> "Table":
-        """Those of the `headers` that a mask marks."""
+        """Return the table with just those of its `headers` that a mask marks."""
         if self.deferred is None:
             return replace(self, frame=self.frame.loc[:, wanted])
         names = self.headers[wanted]
@@ -80,11 +80,13 @@ class Table:
         if self.deferred is not None:
             check_cells(Path(self.where), [(len(self.frame), len(self.headers))])
             rest = pd.concat(self.deferred.read([*self.deferred.unread])).set_axis(self.frame.index)
-            self.frame, self.deferred = pd.concat([self.frame, rest], axis=1)[self.headers], None
+            self.frame = pd.concat([self.frame, rest], axis=1)[self.headers]
+            self.deferred = None
 
     def with_features_in_rows(self) -> "Table":
         """Say that the first column names features, and the header samples."""
-        self.id_column, self.samples_in = 0, "columns"
+        self.id_column = 0
+        self.samples_in = "columns"
         return self
 
 
@@ -97,7 +99,7 @@ class Contents:
         views: views that are ready, with their `samples` if they have names.
         labels: the labels that the file carries, by position.
         annotations: other columns about the samples, by name.
-        unread: the views that `--drop` spared it from reading.
+        unread: the views that were dropped, and so not read.
         format: the name of the format that it was read as.
     """
 

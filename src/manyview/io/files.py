@@ -14,71 +14,77 @@ from manyview.data.views import as_word
 from manyview.io.contents import Contents, Table
 from manyview.io.formats import OPTION_FORMATS, read_source, scverse
 from manyview.io.output import PathLike
-from manyview.io.settings import LABEL_TABLES, Settings, flag
+from manyview.io.settings import LABEL_TABLES, Settings
 from manyview.io.source import open_sources, view_name
-from manyview.messages import InputError, listing
+from manyview.messages import InputError, Option, listing
 
 
 def split_source(source: PathLike) -> tuple[str | None, Path]:
-    """The name and the path in `[NAME=]FILE`. A file's own name may hold an equals sign."""
+    """Split `[NAME=]FILE` into the name and the path. A file's own name may hold an `=`."""
     if isinstance(source, str) and "=" in source and not Path(source).exists():
         name, _, path = source.partition("=")
         return name, Path(path).expanduser()
     return None, Path(source).expanduser()
 
 
-def read_sources(
-    sources: Sequence[Any], settings: Settings, names: list[str]
-) -> tuple[list[Contents], list[Table]]:
-    """Also returns the sheets that are named `labels`, which are not views.
-
-    `names` are those of the views that are yet to be split off.
-    """
-    files, label_sheets = [], []
+def read_sources(sources: Sequence[Any], settings: Settings) -> tuple[list[Contents], list[Table]]:
+    """Return what the sources hold, and apart from that the sheets that are named `labels`."""
+    files = []
+    label_sheets = []
+    file_names = []  # options reach a file by these, whatever its views are called
     for position, source in enumerate(sources):
         if is_scverse(source):
-            found = scverse.contents(source, default_name(position), "In memory", settings)
-            files.append(replace(found, format="scverse"))
-            continue
-        if isinstance(source, pd.DataFrame):
+            contents = scverse.contents(source, default_name(position), "In memory", settings)
+            files.append(replace(contents, format="scverse"))
+        elif isinstance(source, pd.DataFrame):
             frame = source.rename(index=as_word) if has_names(source.index) else source
             files.append(Contents([Table(default_name(position), "The table", frame)]))
-            continue
-        name, path = split_source(source)
-        parts = [read_source(each) for each in open_sources(path, name, settings)]
-        for part in parts if len(parts) > 1 else ():
-            if part.tables and part.names[0].lower() in LABEL_TABLES:
-                label_sheets.append(part.tables.pop(0))
-        if not (held := [view for part in parts for view in part.names]):
-            raise InputError(
-                f"{path} holds no values. If it describes the samples, give it as --labels or "
-                "--metadata."
-            )
-        if name and len(held) > 1:
-            raise InputError(f"{path} holds the views {listing(held)}, so it takes no NAME=.")
-        for part in parts:
-            part.views = [replace(view, name=name or view.name) for view in part.views]
-            part.tables = [replace(table, name=name or table.name) for table in part.tables]
-        files += parts
-        names.append(name or view_name(path))
-    settings.check_views(
-        list(
-            dict.fromkeys(
-                [
-                    *(x for file in files for x in file.names),
-                    *names,
-                    *(t.name for t in label_sheets),
-                ]
-            )
-        )
-    )
+        else:
+            name, path = split_source(source)
+            parts, sheets = _read_file(path, name, settings)
+            files += parts
+            label_sheets += sheets
+            file_names.append(name or view_name(path))
+
+    names = [name for file in files for name in file.names]
+    names += [*settings.views, *file_names, *(sheet.name for sheet in label_sheets)]
+    settings.check_views(list(dict.fromkeys(names)))
     for option, formats in OPTION_FORMATS.items():
         if getattr(settings, option) and not any(file.format in formats for file in files):
-            raise InputError(f"{flag(option)} is for the format {listing(formats)}. Leave it out.")
+            raise InputError(
+                Option(option), f" is for the format {listing(formats)}. Leave it out."
+            )
     return files, label_sheets
 
 
+def _read_file(
+    path: Path, name: str | None, settings: Settings
+) -> tuple[list[Contents], list[Table]]:
+    """Return the contents of a file or of each of its sheets, and any sheets of labels."""
+    parts = [read_source(source) for source in open_sources(path, name, settings)]
+    label_sheets = []
+    for part in parts:
+        if len(parts) > 1 and part.tables and part.names[0].lower() in LABEL_TABLES:
+            label_sheets.append(part.tables.pop(0))
+    view_names = [view for part in parts for view in part.names]
+    if not view_names:
+        raise InputError(
+            f"{path} holds no values. If it describes the samples, give it as ",
+            Option("labels"),
+            " or ",
+            Option("metadata"),
+            ".",
+        )
+    if name and len(view_names) > 1:
+        raise InputError(f"{path} holds the views {listing(view_names)}, so it takes no NAME=.")
+    for part in parts:
+        part.views = [replace(view, name=name or view.name) for view in part.views]
+        part.tables = [replace(table, name=name or table.name) for table in part.tables]
+    return parts, label_sheets
+
+
 def read_side_table(path: Path, name: str, settings: Settings) -> Table:
+    """Read the table of `labels`, `groups` or the like from a file."""
     parts = [read_source(source) for source in open_sources(path, name, settings)]
     for part in parts:
         if part.labels is not None:

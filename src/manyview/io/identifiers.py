@@ -45,5 +45,6 @@ def is_identifier(header: object, column: pd.Series) -> bool:
     """Return whether a column identifies the samples, or the subjects whom they come from."""
     if not (has_key_header(header) and could_be_keys(column)):
         return False
-    n_keys, n_rows = column.nunique(), column.count()
+    n_keys = column.nunique()
+    n_rows = column.count()
     return n_keys == n_rows or n_keys >= max(FEWEST_KEYS, n_rows / MOST_ROWS_PER_KEY)

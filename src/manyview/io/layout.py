@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from manyview.data.classes import GAP_WORDS
 from manyview.data.dates import is_date
 from manyview.data.kinds import MOSTLY, PHRASE, PICTURE, count_words
-from manyview.io.cells import MISSING, NUMBER, is_number
+from manyview.io.cells import NUMBER, is_number
 
 SEPARATORS = ("\t", ";", ",")  # a tie goes to the first, since commas also stand inside numbers
 SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
@@ -34,17 +35,19 @@ LABEL_ROW = re.compile(r"(?i)label|class")
 
 
 def names_rows(header: str) -> bool:
-    """Whether a first column under this header holds the rows' names, even if they are numbers."""
+    """Return whether a first column under this header names the rows, even with numbers."""
     return any(pattern.fullmatch(header) for pattern in (SAMPLE_HEADER, ID_HEADER, INDEX_HEADER))
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Attributes:
-    header: a name for each of the first columns, or None.
-    skipped: how many lines of title or comment stand above the table.
-    start: how many lines stand above the first row of data.
-    body: the first rows of data.
+    """Where a table lies in a file of text.
+
+    Attributes:
+        header: a name for each of the first columns, or None.
+        skipped: how many lines of title or comment stand above the table.
+        start: how many lines stand above the first row of data.
+        body: the first rows of data.
     """
 
     separator: str
@@ -63,52 +66,57 @@ class Layout:
 
 
 def find_layout(lines: list[str], separator: str | None, header: int | str | None) -> Layout | None:
-    """None if there are no rows. `header` is a line number from 1, or `none`."""
+    """Find the table in the lines, or None. `header` is a line number from 1, or `none`."""
     separator = separator or _find_separator(lines)
     reader = split_rows(lines, separator)
     parsed = [([cell.strip() for cell in row], reader.line_num) for row in reader]
     starts = [0, *(end for _, end in parsed)]
-    kept = [i for i, (row, _) in enumerate(parsed) if any(row)]
-    rows = [parsed[i][0] for i in kept]
+    filled = [i for i, (row, _) in enumerate(parsed) if any(row)]
+    rows = [parsed[i][0] for i in filled]
     if header in (None, "none"):
         top = _first_table_row(rows)
         has_header = header is None and top < len(rows) and _is_header(rows[top], rows[top + 1 :])
     else:
-        top, has_header = sum(parsed[i][1] < int(header or 0) for i in kept), True
-    body = rows[top + has_header :]
+        top = sum(parsed[i][1] < int(header or 0) for i in filled)
+        has_header = True
+    body = rows[top + 1 :] if has_header else rows[top:]
     if not body:
         return None
     if not has_header:
-        return Layout(separator, None, top, starts[kept[top]], body)
+        return Layout(separator, None, top, starts[filled[top]], body)
     names = [rows[top][0].removeprefix("#").strip(), *rows[top][1:]]
     if _span(names) == max(map(_span, body)) - 1 and names[0] and not names_rows(names[0]):
         names = ["", *names]  # R leaves out the cell above the row names
-    return Layout(separator, names, top, parsed[kept[top]][1], body)
+    return Layout(separator, names, top, parsed[filled[top]][1], body)
 
 
 def split_rows(lines: Iterable[str], separator: str) -> Any:
-    """A `csv.reader`. Several spaces in a row part two cells."""
+    """Return a `csv.reader` of the lines. Several spaces in a row part two cells."""
     trimmed = (line.strip() + "\n" for line in lines) if separator == " " else lines
     return csv.reader(trimmed, delimiter=separator, skipinitialspace=True)
 
 
 def _find_separator(lines: list[str]) -> str:
-    """Spaces stand within cells too, so they part them only in R's form, or between numbers."""
+    """Return the separator that cuts the lines most regularly.
+
+    Spaces stand within cells too, so they part them only in R's form, or between numbers.
+    """
     filled = [line for line in lines if line.strip() and not line.startswith("#")]
     if filled and QUOTED_WORDS.fullmatch(filled[0]):
         return " "
-    scores = {each: _regularity(lines, each) for each in SEPARATORS}
+    scores = {separator: _regularity(lines, separator) for separator in SEPARATORS}
     if any(scores.values()) or all(is_number(line.strip()) for line in filled[1:]):
         return max(scores, key=scores.__getitem__)
     rows = list(split_rows(filled[1:], " "))
-    firsts, others = [row[0] for row in rows], [cell for row in rows for cell in row[1:]]
+    firsts = [row[0] for row in rows]
+    others = [cell for row in rows for cell in row[1:]]
     has_names = len(set(firsts)) == len(firsts) or all(map(is_number, firsts))
     has_numbers = sum(map(is_number, others)) > len(others) / 2
     return " " if has_names and has_numbers and len(set(map(len, rows))) == 1 else SEPARATORS[0]
 
 
 def _regularity(lines: list[str], separator: str) -> float:
-    """How many lines this separator cuts into the same number of cells, if that is most of them."""
+    """Score a separator by how many lines it cuts into the same number of cells."""
     if separator == "," and _is_one_column_of_decimals(lines):
         return 0
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -118,10 +126,13 @@ def _regularity(lines: list[str], separator: str) -> float:
 
 
 def _is_one_column_of_decimals(lines: list[str]) -> bool:
-    """One name above `1,5` and the like, unless the first parts count the rows as R's names do."""
+    """Return whether the lines are one name above numbers such as `1,5`.
+
+    They are not if the first parts count the rows, as R's row names do.
+    """
     name, *cells = [line.strip() for line in lines if line.strip()] or [""]
     counts = [cell.partition(",")[0] for cell in cells] == [str(i + 1) for i in range(len(cells))]
-    are_numbers = all(NUMBER[","].fullmatch(cell) or cell in MISSING for cell in cells)
+    are_numbers = all(NUMBER[","].fullmatch(cell) or cell in GAP_WORDS for cell in cells)
     return "," not in name and are_numbers and not counts
 
 
@@ -146,7 +157,7 @@ def _first_table_row(rows: list[Row]) -> int:
 
 
 def _is_header(row: Row, below: list[Row]) -> bool:
-    """Whether a row is unlike those below it, as names are unlike values."""
+    """Return whether a row is unlike those below it, as names are unlike values."""
     if not below:
         return not any(map(is_number, row))
     if row[0] and names_rows(row[0]):
@@ -156,7 +167,7 @@ def _is_header(row: Row, below: list[Row]) -> bool:
         if (
             cell
             and cells
-            and cell not in MISSING
+            and cell not in GAP_WORDS
             and not _is_rich(cell)
             and sum(map(_is_rich, cells)) > MOSTLY * len(cells)
         ):
@@ -165,10 +176,10 @@ def _is_header(row: Row, below: list[Row]) -> bool:
         return True
     numeric = False
     for j, cell in enumerate(row):
-        column = [other[j] for other in below[:50] if j < len(other) and other[j] not in MISSING]
+        column = [other[j] for other in below[:50] if j < len(other) and other[j] not in GAP_WORDS]
         if column and sum(map(is_number, column)) > len(column) / 2:
             numeric = True
-            if cell not in MISSING and not is_number(cell):
+            if cell not in GAP_WORDS and not is_number(cell):
                 return True
     if not row[0] and all(other[0] for other in below) and all(row[1 : _span(row)]):
         return True
@@ -179,16 +190,16 @@ def _is_header(row: Row, below: list[Row]) -> bool:
     repeating = [
         j for j in range(min(_span(row), len(columns))) if len(set(columns[j])) < len(columns[j])
     ]
-    return bool(repeating) and all(row[j] not in {*columns[j], *MISSING} for j in repeating)
+    return bool(repeating) and all(row[j] not in {*columns[j], *GAP_WORDS} for j in repeating)
 
 
 def _is_rich(cell: str) -> bool:
-    """Whether a cell is a sentence, a picture or a date, as no column's name is."""
+    """Return whether a cell is a sentence, a picture or a date, as no column's name is."""
     return count_words(cell) > PHRASE or bool(PICTURE.fullmatch(cell)) or is_date(cell)
 
 
 def _is_scale(row: Row) -> bool:
-    """Whether a row counts 0, 1, 2 as pandas' names do, or rises steadily as wavelengths do."""
+    """Return whether a row counts 0, 1, 2 as pandas' names do, or rises as wavelengths do."""
     cells = row[: _span(row)]
     if len(cells) > 2 and cells == [str(j) for j in range(len(cells))]:
         return True

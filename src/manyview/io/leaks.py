@@ -8,7 +8,7 @@ import numpy as np
 
 from manyview.data.spelling import header_words
 from manyview.data.views import MultiViewData, View
-from manyview.messages import InputError, notify
+from manyview.messages import InputError, Message, Option, notify
 from manyview.outcomes.leaks import Leak, find_leaks
 
 # The headers of clinical endpoints, as `header_words` gives them.
@@ -53,13 +53,17 @@ def without_leaks(
     for leak in leaks.values():
         notify(
             f"Left out the feature {leak.feature!r} of view {leak.view!r}, which {leak.evidence}. "
-            f"--keep {leak.view}:{leak.feature} keeps it."
+            "To keep it, pass ",
+            Option("keep", [f"{leak.view}:{leak.feature}"]),
+            ".",
         )
     views = [rest for view in data.views for rest in _without(view, leaks.keys())]
     if not views:
         raise InputError(
             "Every feature gives the answer away, so nothing is left to learn from. Give other "
-            "features, or keep these with --keep."
+            "features, or keep these with ",
+            Option("keep"),
+            ".",
         )
     return replace(data, views=tuple(views))
 
@@ -82,14 +86,20 @@ def _is_endpoint(header: str | None) -> bool:
     return bool(ENDPOINT.fullmatch(header_words(header)))
 
 
-def _question(leaks: list[Leak]) -> str:
-    first, names = leaks[0], [f"{leak.view}:{leak.feature}" for leak in leaks[:6]]
+def _question(leaks: list[Leak]) -> Message:
+    """Ask the user whether features that give the answer are leaks or honest markers."""
+    first = leaks[0]
+    names = [f"{leak.view}:{leak.feature}" for leak in leaks[:6]]
     others = f" So do {len(leaks) - 1} more." if len(leaks) > 1 else ""
-    return (
-        f"The feature {first.feature!r} of view {first.view!r} {first.evidence}.{others} If the "
-        "outcome was made from it, or it was recorded later, every score would be too good: pass "
-        f"{' '.join(f'--drop {name}' for name in names)}. If it is an honest marker that new "
-        f"samples will have, pass {' '.join(f'--keep {name}' for name in names)}"
+    return Message(
+        (
+            f"The feature {first.feature!r} of view {first.view!r} {first.evidence}.{others} If "
+            "the outcome was made from it, or it was recorded later, every score would be too "
+            "good: pass ",
+            Option("drop", names),
+            ". If it is an honest marker that new samples will have, pass ",
+            Option("keep", names),
+        )
     )
 
 

@@ -12,12 +12,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from manyview.data.matrices import is_large
-from manyview.messages import InputError
+from manyview.messages import InputError, Message, Option
 
 MAX_CELLS = 10**9  # stored numbers in one file: 8 GB in memory
 MAX_BYTES = 4 * 2**30  # of text, or of an archive's members, once unpacked
 MAX_RATIO = 500  # of unpacked to packed size, which even tables of zeros stay below
-ALWAYS_FINE = 2**27
+ALWAYS_FINE = 2**27  # unpacked bytes, at whatever ratio
 
 # PyTorch and pandas' parser raise general errors, which only their words mark as a lack of memory.
 OUT_OF_MEMORY = re.compile(r"out of memory|DefaultCPUAllocator|std::bad_alloc")
@@ -27,6 +27,7 @@ SIZE_UNITS = ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 
 
 def check_cells(path: Path, shapes: Iterable[Iterable[int]]) -> None:
+    """Refuse a file whose arrays, of these shapes, hold too many values."""
     cells = sum(math.prod(map(int, shape)) for shape in shapes)
     if cells > MAX_CELLS:
         raise InputError(
@@ -36,16 +37,20 @@ def check_cells(path: Path, shapes: Iterable[Iterable[int]]) -> None:
 
 
 def check_room(path: Path, n_cells: int) -> None:
-    """Numbers that are not held in memory need a working copy on disk."""
+    """Refuse a large file if the disk has no room for the working copy of its numbers."""
+    if not is_large(n_cells):
+        return
     folder = tempfile.gettempdir()
-    if is_large(n_cells) and 4 * n_cells > (free := shutil.disk_usage(folder).free):
+    free_bytes = shutil.disk_usage(folder).free
+    if 4 * n_cells > free_bytes:
         raise InputError(
-            f"{path} claims {n_cells:,} values, and {folder} has room for {free // 4:,}. Set "
+            f"{path} claims {n_cells:,} values, and {folder} has room for {free_bytes // 4:,}. Set "
             "TMPDIR to a folder on a larger disk, or keep fewer features."
         )
 
 
 def check_bytes(path: Path, unpacked: int, packed: int) -> None:
+    """Refuse a file that unpacks to too many bytes, in all or for its size."""
     if unpacked > MAX_BYTES or unpacked > max(ALWAYS_FINE, MAX_RATIO * packed):
         raise InputError(
             f"{path} unpacks to {unpacked / 2**20:,.0f} MB or more. The limit is "
@@ -74,7 +79,7 @@ def hdf5_cells(path: Path) -> int:
 
 
 def read_bytes(path: Path) -> bytes:
-    """A file's content, unpacked if its name ends in .gz."""
+    """Return a file's content, unpacked if its name ends in .gz."""
     if path.suffix.lower() != ".gz":
         check_bytes(path, path.stat().st_size, path.stat().st_size)
         return path.read_bytes()
@@ -87,7 +92,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """Whether an error, from any library, says that memory ran out."""
+    """Return whether an error, from any library, says that memory ran out."""
     if isinstance(error, OSError):
         return error.errno == errno.ENOMEM
     return isinstance(error, MemoryError) or bool(OUT_OF_MEMORY.search(str(error)))
@@ -100,14 +105,13 @@ def out_of_memory_message(error: Exception) -> str:
             f"There is not enough memory on the GPU{_request_clause(error)}. Free some, or run on "
             "the CPU by setting the environment variable CUDA_VISIBLE_DEVICES to -1."
         )
-    return (
-        f"There is not enough memory{_request_clause(error)}. Free some, use fewer samples or "
-        "features (see --drop), or run on a machine with more memory."
-    )
+    problem = f"There is not enough memory{_request_clause(error)}."
+    advice = " Free some, run on a machine with more memory, or use fewer samples or features (see "
+    return str(Message((problem, advice, Option("drop"), ").")))
 
 
 def _request_clause(error: Exception) -> str:
-    """The end of a sentence that names the size asked for; empty if the error does not say."""
+    """Return the end of a sentence that names the size asked for, if the error says it."""
     asked = ASKED_SIZE.search(str(error))
     if asked is None:
         return ""
@@ -121,7 +125,7 @@ def _request_clause(error: Exception) -> str:
 
 @contextmanager
 def parsing(path: Path, kind: str) -> Iterator[None]:
-    """Parsers of damaged files raise errors of every type. Each becomes one clear message."""
+    """Turn whatever error a parser raises on a damaged file into one clear `InputError`."""
     try:
         yield
     except InputError:

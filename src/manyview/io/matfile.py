@@ -19,7 +19,7 @@ from manyview.messages import InputError
 
 
 def read_variables(path: Path) -> dict[str, Any]:
-    """Matrices in MATLAB's own shape, cell arrays as lists, and text as strings."""
+    """Return the matrices in MATLAB's own shape, cell arrays as lists, and text as strings."""
     child = subprocess.run(
         [sys.executable, "-P", "-m", __name__, path],
         capture_output=True,
@@ -30,10 +30,10 @@ def read_variables(path: Path) -> dict[str, Any]:
             f"Cannot read {path} as a MATLAB file: it is damaged or too large for memory, and its "
             f"reader stopped with status {child.returncode}. Save or copy it again."
         )
-    found = pickle.loads(child.stdout)  # written by the lines at the foot of this file
-    if isinstance(found, InputError):
-        raise found
-    return found
+    answer = pickle.loads(child.stdout)  # written by the lines at the foot of this file
+    if isinstance(answer, InputError):
+        raise answer
+    return answer
 
 
 def _load(path: Path) -> dict[str, Any]:
@@ -58,7 +58,10 @@ def _with_lists(value: Any) -> Any:
 
 
 def _unsqueezed(value: Any, stored: Any) -> Any:
-    """pymatreader drops axes of length one, which alone tell one sample from one feature."""
+    """Restore the axes of length one that pymatreader drops.
+
+    They alone tell one sample from one feature.
+    """
     kind = stored.attrs.get("MATLAB_class")
     if kind == b"cell" and isinstance(value, list) and len(value) == stored.size:
         parts = zip(value, stored[()].ravel(), strict=True)

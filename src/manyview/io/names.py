@@ -6,15 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from manyview.data.classes import GAP_WORDS
 from manyview.data.kinds import MOSTLY, PICTURE, infer_kind
 from manyview.data.spelling import part_of
 from manyview.data.views import as_word
-from manyview.io.cells import MISSING, is_number, tidy
+from manyview.io.cells import is_number, tidy
 from manyview.io.contents import Table
 from manyview.io.identifiers import could_be_keys, has_key_header
 from manyview.io.layout import FEATURE_HEADER, ID_HEADER, names_rows
 from manyview.io.settings import Settings
-from manyview.messages import InputError, listing, warn
+from manyview.messages import InputError, Option, listing, warn
 
 # What pandas, R and readr write above the row numbers that they leave in a file.
 LEFTOVER_HEADER = re.compile(r"|Unnamed: \d+(?:\.\d+)?|index|level_0|\.\.\.1")
@@ -42,8 +43,8 @@ def name_rows(tables: Sequence[Table], known: Sequence[pd.Index], settings: Sett
     def names(axis: pd.Index) -> set[object]:
         return set(shorten(axis, settings.id_pattern)) if is_named(axis) else set()
 
-    def shares(own: pd.Index, others: set[object]) -> bool:
-        return len(names(own) & others) > min(len(own), len(others)) / 2
+    def shares(ours: pd.Index, others: set[object]) -> bool:
+        return len(names(ours) & others) > min(len(ours), len(others)) / 2
 
     def elsewhere(table: Table, picked: dict[Table, list[int]]) -> set[object]:
         others = [other for other in tables if other is not table]
@@ -89,7 +90,9 @@ def name_rows(tables: Sequence[Table], known: Sequence[pd.Index], settings: Sett
             if shared[:1] == [0] and _is_leftover(table, 0):
                 warn(
                     f"{table.where} is joined on the numbers in its first column, since no other "
-                    f"file has its names. Check that, or pass --id-column {table.name}=NAME."
+                    "file has its names. Check that, or pass ",
+                    Option("id_column", {table.name: "NAME"}),
+                    ".",
                 )
             choices[table] = shared or choices[table]
     for table in unnamed:
@@ -107,7 +110,7 @@ def _filled(table: Table, j: int) -> pd.Index:
 
 
 def _fixed_column(table: Table, wanted: str | None) -> list[int] | None:
-    """The column that an option or the format names; an empty list for `none`."""
+    """Return the column that an option or the format names; an empty list for `none`."""
     headers = [str(header) for header in table.frame.columns]
     if wanted is None:
         return None if table.id_column is None else [table.id_column]
@@ -121,7 +124,7 @@ def _fixed_column(table: Table, wanted: str | None) -> list[int] | None:
 
 
 def _candidates(table: Table, shared_header: bool) -> list[int]:
-    """The columns that may name the rows, the likeliest first."""
+    """Return the columns that may name the rows, the likeliest first."""
     headers = [str(header) for header in table.frame.columns]
     if len(headers) == 1:
         return []
@@ -136,7 +139,7 @@ def _candidates(table: Table, shared_header: bool) -> list[int]:
     if not shared_header and _is_first_a_feature(table, first):
         return []
     top = first[:200]
-    is_text = sum(not is_number(word) and word not in MISSING for word in top) > len(top) / 2
+    is_text = sum(not is_number(word) and word not in GAP_WORDS for word in top) > len(top) / 2
     may_repeat = FEATURE_HEADER.fullmatch(headers[0]) and first.nunique() > len(first) / 2
     if is_text and (may_repeat or first.nunique() >= MOSTLY * len(first)):
         return [0]
@@ -152,7 +155,7 @@ def _names_every_row(table: Table, j: int, settings: Settings) -> bool:
     if frame.shape[1] == 1 or frame.columns[j] in settings.outcomes:
         return False
     words = _words(table, j)
-    is_gap = words.isin(MISSING)
+    is_gap = words.isin(GAP_WORDS)
     if not words[~is_gap].is_unique or frame[is_gap].drop(columns=frame.columns[j]).count().any():
         return False
     return could_be_keys(frame.iloc[:, j][~is_gap])
@@ -175,7 +178,8 @@ def _shared_keys(table: Table, tables: Sequence[Table], settings: Settings) -> l
     for other in (other for other in tables if other is not table):
         headers = table.frame.columns.intersection(other.frame.columns)
         for header in headers if len(headers) <= MOST_SHARED_HEADERS else ():
-            ours, theirs = keys(table, header), keys(other, header)
+            ours = keys(table, header)
+            theirs = keys(other, header)
             if len(ours & theirs) > max(min(len(ours), len(theirs)) / 2, FEWEST_SHARED_KEYS):
                 shared.append(list(table.frame.columns).index(header))
     return shared
@@ -189,7 +193,7 @@ def _word_keys(table: Table, settings: Settings) -> list[int]:
 
 
 def _is_first_a_feature(table: Table, first: pd.Index) -> bool:
-    """Sentences name no rows. Nor do the paths of pictures, if the files are there."""
+    """Return whether the first column holds sentences, or the paths of existing pictures."""
     if first.empty:
         return False
     kind = infer_kind("", first.unique().tolist(), len(first))
@@ -198,7 +202,7 @@ def _is_first_a_feature(table: Table, first: pd.Index) -> bool:
 
 
 def _is_leftover(table: Table, j: int) -> bool:
-    """Whether a column has no real header, and holds distinct whole numbers."""
+    """Return whether a column has no real header, and holds distinct whole numbers."""
     header = str(table.frame.columns[j])
     if not (LEFTOVER_HEADER.fullmatch(header) or (header, j) == ("X", 0)):
         return False
@@ -209,29 +213,38 @@ def _is_leftover(table: Table, j: int) -> bool:
 
 
 def _are_row_numbers(table: Table) -> bool:
-    """As after a sort or a filter, and unlike a registry's numbers such as 1001, 1002."""
+    """Return whether the first column's numbers are row numbers, even if sorted or filtered.
+
+    A registry's numbers, such as 1001 and 1002, are not.
+    """
     numbers = [int(word) for word in _filled(table, 0)]
     return min(numbers) <= max(len(numbers), (max(numbers) - min(numbers)) / 2)
 
 
 def _beside_numbers(table: Table) -> list[int]:
-    """The later columns that have a name of its own for every row."""
-    found = []
+    """Return the later columns that have a name of its own for every row."""
+    columns = []
     for j, (header, dtype) in list(enumerate(table.frame.dtypes.items()))[1:]:
         is_id = ID_HEADER.fullmatch(str(header))
-        if (is_id or dtype.kind == "O") and table.frame.shape[1] > 2 - bool(is_id):
+        fewest_columns = 2 if is_id else 3
+        if (is_id or dtype.kind == "O") and table.frame.shape[1] >= fewest_columns:
             words = _filled(table, j)
             if not is_id and any(map(PICTURE.fullmatch, words[:1])):
                 continue
             is_complete = words.is_unique and len(words) == len(_filled(table, 0))
             is_text = names_rows(str(header)) or all(map(NAME.fullmatch, words[:200]))
-            found += [j] * bool(is_complete and is_text and not _is_leftover(table, j))
-    return found
+            if is_complete and is_text and not _is_leftover(table, j):
+                columns.append(j)
+    return columns
 
 
 def _set_names(table: Table, j: int | None, settings: Settings) -> None:
-    """Also drops leftover row numbers, and reads the columns that turned out to be values."""
-    frame, has_header = table.frame, is_named(table.frame.columns)
+    """Move column `j` into the index, and drop leftover row numbers.
+
+    The columns that were kept as typed, and have turned out to be values, are then read.
+    """
+    frame = table.frame
+    has_header = is_named(table.frame.columns)
     leftover = [k for k in range(j or 0) if _is_leftover(table, k) or frame.columns[k] == ""]
     features = {entry.rpartition(":")[2] for entry in (*settings.keep, *settings.kinds)}
     is_feature_too = j is None or frame.columns[j] in features | settings.model_features
@@ -245,7 +258,7 @@ def _set_names(table: Table, j: int | None, settings: Settings) -> None:
             rest[k] == 0 or ID_HEADER.fullmatch(str(header)) or has_key_header(header)
         )
         if was_kept_as_typed and pd.api.types.infer_dtype(table.frame.iloc[:, k]) == "string":
-            missing = MISSING.union(settings.missing).difference(table.words.get(header, ()))
+            missing = GAP_WORDS.union(settings.missing).difference(table.words.get(header, ()))
             table.frame.isetitem(k, tidy(table.frame.iloc[:, k], table.decimal, missing))
     if names is None:
         table.notes.append("no sample names")
@@ -253,4 +266,5 @@ def _set_names(table: Table, j: int | None, settings: Settings) -> None:
     header = frame.columns[j] if has_header else ""
     table.frame = table.frame.set_axis(names.rename(header or None))
     table.notes.append(f"names from {f'column {header!r}' if header else 'the first column'}")
-    table.notes += ["row numbers left out"] * bool(leftover)
+    if leftover:
+        table.notes.append("row numbers left out")

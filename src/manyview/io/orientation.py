@@ -11,7 +11,7 @@ from manyview.io.contents import Table
 from manyview.io.layout import FEATURE_HEADER, SAMPLE_HEADER
 from manyview.io.names import is_named, shorten
 from manyview.io.settings import Settings
-from manyview.messages import listing, warn
+from manyview.messages import Option, listing, warn
 
 # Columns about the features, which stand beside the samples in a table of features by samples.
 ANNOTATION = re.compile(
@@ -29,7 +29,9 @@ def orient(
     features: Collection[str],
     settings: Settings,
 ) -> None:
-    """Go by the options, else by `features`, else by shared names, else by the format or header.
+    """Turn the tables whose samples are in columns.
+
+    It goes by the options, else by `features`, else by shared names, else by the format or header.
 
     `known` are lists of sample names from elsewhere, such as the labels. `features` are the names
     that a model expects, or that the user gave for columns.
@@ -68,7 +70,7 @@ def orient(
 
 
 def _lists_features(table: Table) -> bool:
-    """Whether the header calls the rows genes or the like, and no column holds other things."""
+    """Return whether the header calls the rows genes or the like, and most columns are numbers."""
     if not FEATURE_HEADER.fullmatch(str(table.frame.index.name)):
         return False
     kinds = [t.kind for name, t in table.frame.dtypes.items() if not _is_annotation(name)]
@@ -79,15 +81,15 @@ def _is_annotation(header: object) -> bool:
     return bool(ANNOTATION.fullmatch(str(header)) or FEATURE_HEADER.fullmatch(str(header)))
 
 
-def _are_most(found: int, columns: set[object], samples: set[object]) -> bool:
-    return found >= max(1, min(len(columns), len(samples)) / 2)
+def _are_most(n_shared: int, columns: set[object], samples: set[object]) -> bool:
+    return n_shared >= max(1, min(len(columns), len(samples)) / 2)
 
 
 def _has_known_columns(
     table: Table, rows: set[object], columns: set[object], samples: set[object]
 ) -> bool:
-    found = len(columns & samples)
-    if found > len(rows & samples) and _are_most(found, columns, samples):
+    n_shared = len(columns & samples)
+    if n_shared > len(rows & samples) and _are_most(n_shared, columns, samples):
         return True
     if not rows or rows & samples or _r_overlap(rows, samples):
         return False
@@ -108,7 +110,7 @@ def _shares_columns(
     columns: set[object],
     others: dict[Table, tuple[set[object], set[object]]],
 ) -> bool:
-    """For the first table, when nothing but the other tables has named a sample."""
+    """Return whether the first table's samples are in columns, by the other tables alone."""
     theirs = set().union(*(axis for axes in others.values() for axis in axes))
     shares_columns = len(columns & theirs) >= max(1, len(columns) / 2)
     if not rows & theirs:
@@ -126,7 +128,8 @@ def _shares_columns(
         warn(
             f"The files share the names of both their rows and their columns, so either could be "
             f"the samples. The rows of {table.where} are taken, such as {table.frame.index[0]!r}. "
-            "If those are features, pass --samples-in columns"
+            "If those are features, pass ",
+            Option("samples_in", "columns"),
         )
         return False
     # A table that shares only one of the two axes shows which holds the samples.
@@ -138,25 +141,31 @@ def _lists_samples(table: Table) -> bool:
 
 
 def _may_be_turned(table: Table, others: Sequence[Table]) -> bool:
-    """Views of the same genes share column names too. Their rows then look like samples."""
+    """Return whether a table that shares its column names may have its samples there.
+
+    Views of the same genes share column names too. Their rows then look like samples.
+    """
     if not is_named(table.frame.index) or _lists_samples(table):
         return False
-    own = [str(name) for name in table.frame.index[:20]]
+    ours = [str(name) for name in table.frame.index[:20]]
     theirs = [str(name) for other in others for name in other.frame.index[:2000]]
-    akin = sum(any(a.startswith(b) or b.startswith(a) for b in theirs) for a in own)
-    return akin <= len(own) / 2
+    akin = sum(any(a.startswith(b) or b.startswith(a) for b in theirs) for a in ours)
+    return akin <= len(ours) / 2
 
 
 def _turn(table: Table, samples: set[object], settings: Settings) -> None:
-    """Columns that describe the features are no samples, unless another file names them so."""
+    """Transpose a table.
+
+    Columns that describe the features are no samples, unless another file names them so.
+    """
     table.load()
     frame = table.frame
     is_text = np.array([c.dtype.kind == "O" and not _has_numbers(c) for _, c in frame.items()])
     is_left_out = np.array(list(map(_is_annotation, frame.columns)), bool)
     is_left_out |= is_text & (is_text.mean() <= 0.5)
-    kept = {*samples, *settings.keep, *settings.features("keep", table.name)}
+    spared = {*samples, *settings.keep, *settings.features("keep", table.name)}
     is_left_out &= ~(
-        frame.columns.isin(kept) | shorten(frame.columns, settings.id_pattern).isin(kept)
+        frame.columns.isin(spared) | shorten(frame.columns, settings.id_pattern).isin(spared)
     )
     if is_left_out.any():
         table.notes.append(f"{listing(frame.columns[is_left_out])} left out, as no samples")
@@ -175,7 +184,10 @@ def _has_numbers(column: pd.Series) -> bool:
 
 
 def _transposed(frame: pd.DataFrame) -> pd.DataFrame:
-    """One word makes a sample's column text. The features without a word become numbers again."""
+    """Return the transposed frame, with numbers wherever a feature has no word.
+
+    One word had made a sample's whole column text.
+    """
     text = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind == "O"]
     if not text:
         return frame.T

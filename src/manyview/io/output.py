@@ -27,8 +27,9 @@ _drafts: ContextVar[tuple[ExitStack, dict[Path, Path]] | None] = ContextVar("dra
 
 @contextmanager
 def together() -> Iterator[tuple[ExitStack, dict[Path, Path]]]:
-    """The files that this block writes take their places when it ends well, all or none."""
-    if (outer := _drafts.get()) is not None:
+    """Put the files that this block writes in place when it ends well, all or none."""
+    outer = _drafts.get()
+    if outer is not None:
         yield outer
         return
     finished: dict[Path, Path] = {}
@@ -109,7 +110,7 @@ def check_result_outputs(*paths: PathLike | None) -> None:
 
 
 def _holds_model(path: Path) -> bool:
-    """Whether a file's header marks it as a model, even one that was cut short or altered."""
+    """Return whether a file's header marks it as a model, even if it is damaged."""
     with path.open("rb") as file:
         header_bytes = int.from_bytes(file.read(8), "little")
         if header_bytes > MAX_HEADER_BYTES:
@@ -119,7 +120,7 @@ def _holds_model(path: Path) -> bool:
 
 
 def write_json(value: object, path: PathLike) -> None:
-    """A value that JSON lacks is written as its `repr`."""
+    """Write a value as JSON. One that JSON lacks is written as its `repr`."""
     write_text(json.dumps(value, indent=2, ensure_ascii=False, default=repr) + "\n", path)
 
 

@@ -27,13 +27,16 @@ FIRST_COLUMNS = 3  # are always read, as they show what names the rows and which
 
 @dataclass(frozen=True)
 class ParquetData:
+    """A Parquet file, or a folder of its parts, of which only what is asked for is read."""
+
     path: Path
     name: str
 
     def table(self, settings: Settings | None) -> Table:
-        """Given the settings, a large table defers the columns of numbers that they do not name."""
+        """Read the table. With settings, a large one defers the numbers that they do not name."""
         with parsing(self.path, "Parquet"):
-            if settings is None or not (unread := self._deferrable(settings)):
+            unread = set() if settings is None else self._deferrable(settings)
+            if not unread:
                 return replace(self._whole, notes=[])
             table = self._as_table(*self._read([x for x in self._schema.names if x not in unread]))
         headers = self.head.frame.columns
@@ -51,7 +54,7 @@ class ParquetData:
 
     @cached_property
     def _parts(self) -> list[Path]:
-        """In the order of their numbers, as Spark and Dask write them."""
+        """The files, in the order of their numbers, as Spark and Dask write them."""
         if not self.path.is_dir():
             return [self.path]
         parts = [part for part in self.path.iterdir() if not part.name.startswith(("_", "."))]
@@ -76,8 +79,12 @@ class ParquetData:
 
     @cached_property
     def _schema(self) -> pa.Schema:
-        """A column that is whole in one part may have gaps in another, and so be of floats."""
-        first, *others = schemas = [file.schema_arrow for file in self._files()]
+        """The schema that fits all the parts.
+
+        A column that is whole in one part may have gaps in another, and so be of floats.
+        """
+        schemas = [file.schema_arrow for file in self._files()]
+        first, *others = schemas
         if odd := {x for other in others for x in set(first.names) ^ set(other.names)}:
             raise InputError(
                 f"Only some parts of {self.path} have {listing(odd)}. Save them alike."
@@ -92,7 +99,9 @@ class ParquetData:
     @cached_property
     def _n_cells(self) -> int:
         stored = (file.metadata for file in self._files())
-        groups = [each.row_group(g) for each in stored for g in range(each.num_row_groups)]
+        groups = [
+            metadata.row_group(g) for metadata in stored for g in range(metadata.num_row_groups)
+        ]
         return sum(g.column(j).num_values for g in groups for j in range(g.num_columns))
 
     @cached_property
@@ -104,22 +113,24 @@ class ParquetData:
     def _first_rows(self) -> pa.Table:
         check_room(self.path, self._n_cells)
         batches = (batch for file in self._files() for batch in file.iter_batches(HEAD_ROWS))
-        found = [self._alike(pa.Table.from_batches([batch])) for batch in islice(batches, 1)]
-        return found[0] if found else self._schema.empty_table()
+        tables = [self._alike(pa.Table.from_batches([batch])) for batch in islice(batches, 1)]
+        return tables[0] if tables else self._schema.empty_table()
 
     @cached_property
     def _names(self) -> dict[str, list[str]]:
         """The columns that each field of plain numbers, or of vectors of them, becomes."""
-        found = {}
+        by_field = {}
         for field, column in zip(self._schema, self._first_rows.columns, strict=True):
             if pa.types.is_integer(field.type) or pa.types.is_floating(field.type):
-                found[field.name] = [field.name]
+                by_field[field.name] = [field.name]
             elif pa.types.is_nested(field.type) and not pa.types.is_struct(field.type):
-                width = 0 if (values := _vectors(column)) is None else values.shape[1]
-                found[field.name] = [f"{field.name}_{j + 1}" for j in range(width)]
-        return {field: names for field, names in found.items() if names}
+                vectors = _vectors(column)
+                width = 0 if vectors is None else vectors.shape[1]
+                by_field[field.name] = [f"{field.name}_{j + 1}" for j in range(width)]
+        return {field: names for field, names in by_field.items() if names}
 
     def _deferrable(self, settings: Settings) -> set[str]:
+        """Return the fields of plain numbers that need not be in memory, in a large table."""
         headers = self.head.frame.columns
         if (
             not is_large(self._n_cells)
@@ -128,13 +139,13 @@ class ParquetData:
         ):
             return set()
         entries = [*settings.outcomes, *settings.categorical, *settings.kinds, *settings.learnt]
-        held = {name.casefold() for x in entries for name in (x, x.partition(":")[2])}
+        named = {name.casefold() for x in entries for name in (x, x.partition(":")[2])}
         id_column = str(settings.of("id_column", self.name))
         first = headers[: max(FIRST_COLUMNS, int(id_column) if id_column.isdigit() else 0)]
         return {
             field
             for field, names in self._names.items()
-            if names[0] in headers and not (field.casefold() in held or ID_HEADER.fullmatch(field))
+            if names[0] in headers and not (field.casefold() in named or ID_HEADER.fullmatch(field))
             if field not in (id_column, *first) and not has_key_header(field)
         }
 
@@ -152,20 +163,23 @@ class ParquetData:
         fields = {f: names for f, names in self._names.items() if not set(names).isdisjoint(wanted)}
         size = next(row_chunks(1, sum(map(len, fields.values())))).stop
         with parsing(self.path, "Parquet"):
-            for batch in (
-                b for file in self._files() for b in file.iter_batches(size, columns=[*fields])
-            ):
+            batches = (
+                batch
+                for file in self._files()
+                for batch in file.iter_batches(size, columns=[*fields])
+            )
+            for batch in batches:
                 columns: dict[str, Array] = {}
                 for field, names in fields.items():
-                    columns |= dict(
-                        zip(names, self._numbers(batch[field], field, len(names)).T, strict=True)
-                    )
+                    numbers = self._numbers(batch[field], field, len(names))
+                    columns.update(zip(names, numbers.T, strict=True))
                 yield pd.DataFrame(columns)[list(wanted)]
 
     def _numbers(self, column: pa.Array, field: str, width: int) -> Array:
         if not pa.types.is_nested(column.type):
             return column.to_numpy(zero_copy_only=False)[:, None]
-        if (values := _vectors(pa.chunked_array([column]), width)) is None:
+        values = _vectors(pa.chunked_array([column]), width)
+        if values is None:
             raise InputError(
                 f"The column {field!r} of {self.path} holds vectors of several lengths. Pad them "
                 "to one length, or remove the column."
@@ -173,8 +187,12 @@ class ParquetData:
         return values
 
     def _as_table(self, stored: pa.Table, index: pd.Index | None = None) -> Table:
-        """pandas' index comes first. Without a name of its own, it may be mere row numbers."""
-        frame, id_column = _to_frame(stored, self.path), None
+        """Return Arrow's table with pandas' index as its first column.
+
+        An index without a name of its own may be mere row numbers.
+        """
+        frame = _to_frame(stored, self.path)
+        id_column = None
         frame = frame if index is None else frame.set_axis(index)
         if not frame.index.equals(pd.RangeIndex(len(frame))):
             is_single = frame.index.nlevels == 1
@@ -186,26 +204,30 @@ class ParquetData:
 
 
 def _ranges(parts: Sequence[pa.Table]) -> pd.Index | None:
-    """pandas keeps an index that is a range in each part's metadata, which joining them loses."""
+    """Return the parts' index if it is made of ranges that say more than the positions.
+
+    pandas keeps an index that is a range in each part's metadata, which joining them loses.
+    """
     stored = [x for p in parts for x in (p.schema.pandas_metadata or {}).get("index_columns", ())]
-    found = [
+    ranges = [
         pd.RangeIndex(x["start"], x["stop"], x["step"], name=x["name"])
         for x in stored
         if isinstance(x, dict)
     ]
-    if list(map(len, found)) != list(map(len, parts)) or not any(x.start for x in found):
+    if list(map(len, ranges)) != list(map(len, parts)) or not any(x.start for x in ranges):
         return None
-    return found[0].append(found[1:])
+    return ranges[0].append(ranges[1:])
 
 
 def _to_frame(table: pa.Table, path: Path) -> pd.DataFrame:
-    """A column of lists, such as an embedding, becomes the columns `name_1`, `name_2`, ..."""
+    """Return a DataFrame in which a column of lists is the columns `name_1`, `name_2`, ..."""
     table = table.flatten()
     nested = [field.name for field in table.schema if pa.types.is_nested(field.type)]
     frame = table.drop_columns(nested).to_pandas()
     blocks = [frame]
     for name in nested:
-        if (values := _vectors(table[name])) is None:
+        values = _vectors(table[name])
+        if values is None:
             warn(f"Left out the column {name!r} of {path}: it holds no vectors of one length.")
         else:
             names = [f"{name}_{j + 1}" for j in range(values.shape[1])]
@@ -214,11 +236,12 @@ def _to_frame(table: pa.Table, path: Path) -> pd.DataFrame:
 
 
 def _vectors(column: pa.ChunkedArray, width: int | None = None) -> Array | None:
-    """(n, width), with NaN in the rows that have no list or an empty one."""
+    """Return lists as (n, width) numbers, with NaN for an empty one; None if they are uneven."""
     if pa.types.is_map(column.type):
         return None
     lengths = compute.list_value_length(column).fill_null(0).to_numpy()
-    cells, filled = compute.list_flatten(column).to_numpy(), lengths > 0
+    cells = compute.list_flatten(column).to_numpy()
+    filled = lengths > 0
     width = width or int(lengths.max(initial=0))
     if cells.dtype.kind not in "biuf" or not width or (lengths[filled] != width).any():
         return None

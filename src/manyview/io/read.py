@@ -1,6 +1,6 @@
 """From files to `MultiViewData`."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,10 +14,9 @@ from manyview.data.labels import align
 from manyview.data.scverse import merged
 from manyview.data.split import split_by_kind
 from manyview.data.subjects import warn_of_subjects
-from manyview.data.validate import column_names
 from manyview.data.views import Labels, MultiViewData, View, as_word
 from manyview.io.annotations import find_holder, pick_column, typed
-from manyview.io.columns import array_view, table_view, with_column_gaps
+from manyview.io.columns import array_view, feature_names, table_view, with_column_gaps
 from manyview.io.contents import Contents, Table
 from manyview.io.files import read_side_table, read_sources
 from manyview.io.leaks import without_leaks
@@ -27,7 +26,7 @@ from manyview.io.samples import find_samples
 from manyview.io.settings import PerView, Settings
 from manyview.io.survival import SurvivalColumns
 from manyview.io.wide import split_tables
-from manyview.messages import InputError
+from manyview.messages import InputError, Option, Part
 from manyview.outcomes.labels import for_task, likeliest_task
 
 
@@ -60,119 +59,122 @@ def read_views(
     kinds: Mapping[str, str] | None = None,
     check_leaks: bool = True,
 ) -> MultiViewData:
-    """Read one file a view, or a file that holds several, and join the rows by sample name.
+    r"""Read a file for each view, or a file that holds several, and join the rows by sample name.
 
     Each choice that the reader makes is logged to the `manyview` logger, and an argument
-    overrides it. An argument of the type `PerView` is one value for all views or a dict by view
+    overrides it. An argument of the type `PerView` is one value for all views, or a dict by view
     name, in which `labels`, `groups` and `metadata` name those tables.
 
     Args:
-        sources: paths, or `NAME=PATH` to name a view otherwise than its file. A DataFrame, an
-            AnnData, a MuData or a dict of AnnData may stand in place of a path.
-        labels: a table of sample names and labels, or a list of labels in the samples' order.
-        label_column: the column of labels, in that table, in a view, or in `obs`.
+        *sources: Paths, or `NAME=PATH` to name a view otherwise than its file. A DataFrame, an
+            AnnData, a MuData or a dict of AnnData may stand in place of a path. A DataFrame's
+            view is named by its position: `view1`, `view2` and so on.
+        labels: A file with a table of sample names and labels, or with a list of labels in the
+            samples' order.
+        label_column: The column of labels, in that table, in a view, or in `obs`.
         task: `classify` or `regress`. With `auto`, numbers stay numbers, and words are classes.
-        survival: in place of `label_column`, the columns of the time and of the event. The second
+        survival: In place of `label_column`, the columns of the time and of the event. The second
             may be `NAME=VALUE`, to say which value marks the event.
-        groups: each sample's subject: a file like `labels`, or the name of such a column.
-        batches: each sample's batch, given like `groups`.
-        metadata: a table of other columns about the samples, for reports.
-        model: a fitted model that the data is for. Its feature names show which way a table lies.
-        samples_in: `rows` or `columns`.
-        id_column: the name or number of the column of sample names, or `none`.
-        header: the header's line number, or `none`.
-        separator: `,`, `;`, `tab` or `space`.
-        decimal: `.` or `,`.
+        groups: Each sample's subject: a file like `labels`, or the name of such a column.
+        batches: Each sample's batch, given like `groups`.
+        metadata: A file with a table of other columns about the samples, for reports.
+        model: A fitted model that the data is for. Its feature names show which way a table lies.
+        samples_in: Which way a table lies: `rows` or `columns`.
+        id_column: The name or number of the column of sample names, or `none`.
+        header: The header's line number, or `none`.
+        separator: What parts the cells: `,`, `;`, `tab` or `space`.
+        decimal: The decimal mark: `.` or `,`.
         transform: `log1p`, `logcpm` or `clr`, for raw counts. A model fitted on the result applies
             it, to this data and to all later data; `X` keeps the counts.
-        id_pattern: a regular expression that picks the common part of the sample names.
-        missing: further words or numbers that mark a gap; or `VIEW:FEATURE=NUMBER`, for one column.
-        drop: `VIEW:FEATURE`, `FEATURE` or `VIEW` to leave out.
-        keep: `VIEW:FEATURE` to keep, though the reader would leave it out; or `labels:VALUE`, a
-            class that it would take for a gap or for another's spelling.
-        categorical: `VIEW:FEATURE` whose values are categories, though they look like numbers.
-        format: the name of a format, such as `table` or `long`, in place of the one recognised.
-        layer: which values to read: a layer of an AnnData, or `raw`; a quantity of MaxQuant's; the
+        id_pattern: A regular expression that picks the common part of the sample names.
+        missing: Further words or numbers that mark a missing value; or `VIEW:FEATURE=NUMBER`, for
+            one column.
+        drop: Each `VIEW:FEATURE`, `FEATURE` or `VIEW` to leave out.
+        keep: Each `VIEW:FEATURE` to keep, though the reader would leave it out; or `labels:VALUE`,
+            a class that it would take for a missing value or for another's spelling.
+        categorical: Each `VIEW:FEATURE` whose values are categories, though they look like numbers.
+        format: The name of a format, such as `table` or `long`, in place of the one recognised.
+        layer: Which values to read: a layer of an AnnData, or `raw`; a quantity of MaxQuant's; the
             column of a long table; or `all` mutations. A model remembers an AnnData's.
-        obsm: the entry of an AnnData's `obsm` to read in place of `X`. A model remembers it.
-        highly_variable: keep only the features that an AnnData's `var` marks so.
-        views: for each view, glob patterns of the columns that it takes from a wide table.
-        kinds: what a column of words holds, by `VIEW:FEATURE` or `FEATURE`: `category`, `string`,
+        obsm: The entry of an AnnData's `obsm` to read in place of `X`. A model remembers it.
+        highly_variable: Whether to keep only the features that an AnnData's `var` marks so.
+        views: For each view, glob patterns of the columns that it takes from a wide table.
+        kinds: What a column of words holds, by `VIEW:FEATURE` or `FEATURE`: `category`, `string`,
             `text`, `picture`, `identifier`, `date`, `day-first` or `month-first`.
-        check_leaks: whether to keep out the features that give the labels away. Turn it off
+        check_leaks: Whether to keep out the features that give the labels away. Turn it off
             where the labels only score a clustering. With a `model`, nothing is checked.
+
+    Returns:
+        The views, with a row for every sample that any of them has, and with the labels, groups,
+            batches and metadata that were asked for. Every estimator takes it as `X`.
+
+    Raises:
+        InputError: If a file cannot be read, or could be read in several ways. The message names
+            the argument that settles it.
+
+    Examples:
+        Two files list their samples in different orders, and one lacks a sample:
+
+        >>> import tempfile
+        >>> from pathlib import Path
+        >>> import manyview as mv
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     clinic, lab = Path(folder, "clinic.csv"), Path(folder, "lab.csv")
+        ...     _ = clinic.write_text("id,age,ill\np1,61,yes\np2,48,no\np3,55,no\n")
+        ...     _ = lab.write_text("id,crp\np2,0.4\np1,8.1\n")
+        ...     data = mv.read_views(clinic, lab, label_column="ill")
+        >>> data.X
+            clinic:age  lab:crp
+        p1        61.0      8.1
+        p2        48.0      0.4
+        p3        55.0      NaN
+        >>> data.y.tolist()
+        ['yes', 'no', 'no']
     """
     _check_survival(survival, label_column)
-    grouping = {name: x for name, x in {"groups": groups, "batches": batches}.items() if x}
-    group_files = {name: x for name, x in grouping.items() if Path(x).is_file()}
-    group_columns = [str(x) for name, x in grouping.items() if name not in group_files]
+    grouping = {name: given for name, given in (("groups", groups), ("batches", batches)) if given}
+    group_files = {name: given for name, given in grouping.items() if Path(given).is_file()}
+    group_columns = [str(given) for name, given in grouping.items() if name not in group_files]
     event_column = survival[1].rpartition("=")[0] if survival else None
     outcomes = [label_column, *group_columns, *(survival or ()), event_column]
     settings = Settings(
-        *(samples_in, id_column, header, separator, decimal, transform, id_pattern, missing),
-        *(drop, keep, categorical, format, layer, obsm, highly_variable),
-        outcomes=[name for name in outcomes if name],
+        samples_in=samples_in,
+        id_column=id_column,
+        header=header,
+        separator=separator,
+        decimal=decimal,
+        transform=transform,
+        id_pattern=id_pattern,
+        missing=missing,
+        drop=drop,
+        keep=keep,
+        categorical=categorical,
+        format=format,
+        layer=layer,
+        obsm=obsm,
+        highly_variable=highly_variable,
         kinds=kinds or {},
+        outcomes=[name for name in outcomes if name],
         views=list(views or ()),
     )
     if model is not None:
         classes = [as_word(name) for name in getattr(model, "classes_", ())]
         settings = settings.for_model(model.schema_, classes)
-    files, label_sheets = read_sources(sources, settings, list(views or ()))
-    paths = {"labels": labels, **group_files, "metadata": metadata}
-    side = {name: read_side_table(Path(x), name, settings) for name, x in paths.items() if x}
-    if label_sheets:
-        side.setdefault("labels", label_sheets[0])
-    view_names = [name for file in files for name in file.names]
-    for file in files:
-        file.tables = [t for t in file.tables if views or t.name not in settings.drop]
-        file.views = [view for view in file.views if view.name not in settings.drop]
 
-    tables = [table for file in files for table in file.tables]
-    carried = [Table("", "The metadata", f.annotations) for f in files if f.annotations is not None]
-    holders = [side[name] for name in paths if name in side] + carried
-    known = [file.samples for file in files if file.samples is not None]
-    find_samples(tables, holders, known, settings.model_features, settings)
-    if views:
-        split_tables(files, views, list(settings.outcomes))
-        view_names += list(views)
-        for file in files:
-            file.tables = [table for table in file.tables if table.name not in settings.drop]
-    settings = settings.qualified({**dict.fromkeys(view_names, ()), **_features(files)})
+    inputs = _Inputs(sources, {"labels": labels, **group_files, "metadata": metadata}, settings)
+    inputs.find_samples()
+    inputs.divide_into_views(views)
 
-    def column(name: str, option: str, task: str) -> pd.Series:
-        return pick_column(find_holder(holders + tables, name, option), name, option, task)
-
-    survival_columns = SurvivalColumns.find(holders + tables, *survival) if survival else None
+    survival_columns = SurvivalColumns.find(inputs.all_tables, *survival) if survival else None
     time_and_event = survival_columns.names if survival_columns else []
-    y = next((typed(file.labels) for file in files if file.labels is not None), None)
-    if survival:
-        y = None
-    elif "labels" in side:
-        y = pick_column(side["labels"], label_column, "--label-column", task)
-    elif label_column:
-        y = column(label_column, "--label-column", task)
-        holder = find_holder(holders + tables, label_column, "--label-column")
-        entry = f"{holder.name}:{label_column}"
-        if any(holder in file.tables for file in files) and entry not in settings.keep:
-            settings = replace(settings, drop=[*settings.drop, entry])
-    grouped = {
-        name: pick_column(side[name], None, f"--{name}", "classify")
-        if name in group_files
-        else column(str(x), f"--{name}", "classify")
-        for name, x in grouping.items()
-    }
-    settings = _without([*time_and_event, *group_columns], files, settings)
-    for file in files:
-        file.tables = [table for table in file.tables if not _is_outcomes(table, settings)]
+    y = None if survival else inputs.take_labels(label_column, task)
+    grouped = {name: inputs.grouping(name, str(given)) for name, given in grouping.items()}
+    inputs.drop_outcomes([*time_and_event, *group_columns])
 
     label = None if y is None or y.name is None else str(y.name)
-    data, same_order = _join(files, settings, label)
+    data, same_order = _join(inputs.files, inputs.settings, label)
     line_up = partial(_line_up, data=data, same_order=same_order)
-    if described := [side["metadata"]] if "metadata" in side else carried:
-        columns = merged(t.frame for t in described).drop(columns=time_and_event, errors="ignore")
-        about = {str(k): line_up(typed(c), "The metadata") for k, c in columns.items()}
-        data = replace(data, metadata=pd.DataFrame(about))
+    data = replace(data, metadata=inputs.metadata(line_up, without=time_and_event))
     for name, values in grouped.items():
         data = replace(data, **{name: line_up(values, f"The table of {name}")})
 
@@ -180,22 +182,133 @@ def read_views(
     if survival_columns:
         outcome = survival_columns.labels(partial(line_up, what="The table of labels"))
     elif y is not None:
-        outcome = line_up(clean_labels(y, settings.kept_classes), "The table of labels")
+        outcome = line_up(clean_labels(y, inputs.settings.kept_classes), "The table of labels")
     else:
         return data
     data = replace(data, y=for_task(outcome, task))
     if check_leaks and model is None:
         are_numbers = likeliest_task(outcome, task) == "regress"
-        data = without_leaks(data, label, are_numbers, settings.keep)
+        data = without_leaks(data, label, are_numbers, inputs.settings.keep)
     if not groups:
-        warn_of_subjects(data, (table.frame for table in holders + tables))
+        warn_of_subjects(data, (table.frame for table in inputs.all_tables))
     return data
 
 
+class _Inputs:
+    """The opened files of one call of `read_views`, whose steps are the methods, in order.
+
+    Attributes:
+        settings: the user's, which the steps extend with the columns that are no features.
+        files: what each source holds.
+        sides: the tables of labels, groups, batches and metadata, by those names.
+        carried: the tables about the samples that the sources hold themselves, such as `obs`.
+        view_tables: the sources' tables, before any is divided or loses its columns.
+    """
+
+    def __init__(
+        self, sources: Sequence[Any], side_paths: Mapping[str, PathLike | None], settings: Settings
+    ) -> None:
+        self.settings = settings
+        self.files, label_sheets = read_sources(sources, settings)
+        self.sides: dict[str, Table] = {}
+        for name, path in side_paths.items():
+            if path:
+                self.sides[name] = read_side_table(Path(path), name, settings)
+            elif name == "labels" and label_sheets:
+                self.sides[name] = label_sheets[0]
+        self.carried = [
+            Table("", "The metadata", file.annotations)
+            for file in self.files
+            if file.annotations is not None
+        ]
+        self.view_names = [name for file in self.files for name in file.names]
+        for file in self.files:
+            file.views = [view for view in file.views if view.name not in settings.drop]
+        if not settings.views:  # else a table gives up its views before it is dropped
+            self._drop_tables()
+        self.view_tables = [table for file in self.files for table in file.tables]
+
+    @property
+    def all_tables(self) -> list[Table]:
+        """Every table, in the order in which a named column is looked for."""
+        return [*self.sides.values(), *self.carried, *self.view_tables]
+
+    def find_samples(self) -> None:
+        """Give every table its samples in rows, under names that agree between the files."""
+        known = [file.samples for file in self.files if file.samples is not None]
+        about_samples = [*self.sides.values(), *self.carried]
+        find_samples(
+            self.view_tables, about_samples, known, self.settings.model_features, self.settings
+        )
+
+    def divide_into_views(self, patterns: Mapping[str, str | Sequence[str]] | None) -> None:
+        """Divide the wide tables, and find the view of each feature that a setting names alone."""
+        if patterns:
+            split_tables(self.files, patterns, list(self.settings.outcomes))
+            self._drop_tables()
+        every_view = dict.fromkeys([*self.view_names, *(patterns or ())], ())
+        self.settings = self.settings.qualified({**every_view, **_features(self.files)})
+
+    def take_labels(self, column: str | None, task: str) -> pd.Series | None:
+        """Return the labels, if there are any. A view that holds their column loses it."""
+        option = Option("label_column")
+        if "labels" in self.sides:
+            return pick_column(self.sides["labels"], column, option, task)
+        if not column:
+            return next((typed(f.labels) for f in self.files if f.labels is not None), None)
+        holder = find_holder(self.all_tables, column, option)
+        feature = f"{holder.name}:{column}"
+        is_view = any(holder in file.tables for file in self.files)
+        if is_view and feature not in self.settings.keep:
+            self._drop_features([feature])
+        return pick_column(holder, column, option, task)
+
+    def grouping(self, name: str, column: str) -> pd.Series:
+        """Return the `groups` or the `batches`, from their own file or else from this column."""
+        option = Option(name)
+        if name in self.sides:
+            return pick_column(self.sides[name], None, option, "classify")
+        return pick_column(find_holder(self.all_tables, column, option), column, option, "classify")
+
+    def drop_outcomes(self, columns: Sequence[str]) -> None:
+        """Drop these columns from every view, in any case, and the tables of outcomes alone."""
+        unwanted = {column.casefold() for column in columns}
+        self._drop_features(
+            f"{view}:{name}"
+            for view, names in _features(self.files).items()
+            for name in names
+            if name.casefold() in unwanted
+        )
+        for file in self.files:
+            file.tables = [table for table in file.tables if not _is_outcomes(table, self.settings)]
+
+    def metadata(
+        self, line_up: Callable[[pd.Series, str], pd.Series], without: Sequence[str]
+    ) -> pd.DataFrame | None:
+        """Return the table of metadata, or else what the sources say about their samples."""
+        tables = [self.sides["metadata"]] if "metadata" in self.sides else self.carried
+        if not tables:
+            return None
+        columns = merged(table.frame for table in tables).drop(columns=without, errors="ignore")
+        return pd.DataFrame(
+            {str(name): line_up(typed(column), "The metadata") for name, column in columns.items()}
+        )
+
+    def _drop_tables(self) -> None:
+        for file in self.files:
+            file.tables = [table for table in file.tables if table.name not in self.settings.drop]
+
+    def _drop_features(self, features: Iterable[str]) -> None:
+        self.settings = replace(self.settings, drop=[*self.settings.drop, *features])
+
+
 def read_column(
-    path: Path, column: str | None, data: MultiViewData, name: str, option: str, **options: Any
+    path: Path, column: str | None, data: MultiViewData, name: str, option: Part, **options: Any
 ) -> pd.Series:
-    """One more value for each sample, read so that it has no say in how the views are read."""
+    """Read one more value for each sample, without any effect on how the views are read.
+
+    `name` says what the values are, such as `labels`, and `option` how to name their column.
+    """
     settings = Settings(**options, outcomes=[column] if column else [])
     table = read_side_table(path, name, settings)
     find_samples([], [table], [data.samples], (), settings)
@@ -207,52 +320,46 @@ def read_column(
 
 def _check_survival(survival: Sequence[str] | None, label_column: str | None) -> None:
     if survival and (isinstance(survival, str) or len(set(survival)) != 2):
-        raise InputError(f"--survival takes two columns, as TIME,EVENT, not {survival!r}.")
+        raise InputError(
+            Option("survival"), f" takes two columns, the time and the event, not {survival!r}."
+        )
     if survival and label_column:
-        raise InputError("--survival names the columns of the labels. Leave out --label-column.")
+        raise InputError(
+            Option("survival"),
+            " names the columns of the labels. Leave out ",
+            Option("label_column"),
+            ".",
+        )
 
 
 def _features(files: list[Contents]) -> Mapping[str, Collection[str]]:
-    def names(table: Table) -> Collection[str]:
-        headers = table.headers
-        return column_names(pd.DataFrame(columns=headers)) or [
-            str(j + 1) for j in range(len(headers))
-        ]
-
-    found = {table.name: names(table) for file in files for table in file.tables}
-    return found | {view.name: view.features or () for file in files for view in file.views}
+    """Return the names of each view's features."""
+    of_tables = {table.name: feature_names(table) for file in files for table in file.tables}
+    return of_tables | {view.name: view.features or () for file in files for view in file.views}
 
 
 def _is_outcomes(table: Table, settings: Settings) -> bool:
-    """Whether a table holds nothing but columns of labels or groups, and so is no view."""
+    """Return whether a table holds nothing but columns of labels or groups, and so is no view."""
     return bool(len(table.headers)) and bool(table.headers.isin(settings.outcomes).all())
-
-
-def _without(columns: Sequence[str], files: list[Contents], settings: Settings) -> Settings:
-    """Settings that also drop some columns from every view that has them, in any case."""
-    unwanted = {column.casefold() for column in columns}
-    pairs = ((view, name) for view, names in _features(files).items() for name in names)
-    found = [f"{view}:{name}" for view, name in pairs if name.casefold() in unwanted]
-    return replace(settings, drop=[*settings.drop, *found])
 
 
 def _join(
     files: list[Contents], settings: Settings, label: str | None
 ) -> tuple[MultiViewData, bool]:
-    """The views as one set of samples, and whether all of them listed the samples alike."""
+    """Join the views into one set of samples, and say whether all listed the samples alike."""
     views: list[View] = []
     samples: list[pd.Index | None] = []
     for file in files:
         table_views = {table: table_view(table, settings, label) for table in file.tables}
-        own = [view for view in table_views.values() if view is not None]
-        own += [array_view(view, settings, label) for view in file.views]
+        file_views = [view for view in table_views.values() if view is not None]
+        file_views += [array_view(view, settings, label) for view in file.views]
         views += [
             replace(
                 with_column_gaps(view, settings),
                 transform=settings.of("transform", view.name),
                 format=file.format,
             )
-            for view in own
+            for view in file_views
         ]
         indexes = [table.frame.index for table, view in table_views.items() if view is not None]
         samples += [index if is_named(index) else None for index in indexes]
@@ -263,6 +370,7 @@ def _join(
 
 
 def _line_up(column: pd.Series, what: str, data: MultiViewData, same_order: bool) -> pd.Series:
+    """Put a column in the order of the samples. `what` names its table in an error."""
     if not same_order and not is_named(column.index):
         raise InputError(
             f"{what} has no sample names, and the views list their samples in different orders. "

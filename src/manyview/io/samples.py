@@ -13,7 +13,7 @@ from manyview.io.contents import Table
 from manyview.io.names import is_named, name_rows, shorten
 from manyview.io.orientation import orient
 from manyview.io.settings import Settings
-from manyview.messages import InputError, counted, notify
+from manyview.messages import InputError, Option, counted, notify
 
 CHANGES = {"R": r_name, "a spreadsheet": unpadded}
 FOOTER = re.compile(r"(?i)(?:grand )?totals?:?|sum|mean|average|summe|gesamt")
@@ -26,19 +26,15 @@ def find_samples(
     features: Collection[str],
     settings: Settings,
 ) -> None:
-    """`sides` are tables of labels and the like. `known` and `features` are as for `orient`."""
+    """Name the rows of every table, turn those that lie sideways, and tell what was read.
+
+    `sides` are tables of labels and the like. `known` and `features` are as for `orient`.
+    """
     tables = [*views, *sides]
     was_read = [table for table in tables if not is_named(table.frame.index)]
     name_rows(tables, known, settings)
     for table in tables:
-        if (
-            is_named(rows := table.frame.index)
-            and len(rows) > 2
-            and FOOTER.fullmatch(str(rows[-1]))
-        ):
-            table.load()
-            table.frame = table.frame.iloc[:-1]
-            table.notes.append(f"the last row, {rows[-1]!r}, skipped")
+        _drop_footer(table)
     wanted = set(settings.outcomes)
     for table in sides:
         if settings.of("samples_in", table.name) or table.frame.index.isin(wanted).any():
@@ -62,27 +58,45 @@ def find_samples(
         if settings.missing:
             gaps = table.frame.isin([*settings.missing, *settings.gap_codes])
             table.frame = table.frame.mask(gaps)
-        rows, columns = len(table.frame), len(table.headers)
+        rows = len(table.frame)
+        columns = len(table.headers)
         size = f"{counted(rows, 'sample')}, {counted(columns, 'column')}"
         if table in was_read:
             notify(f"{table.where}: {'; '.join([size, *table.notes])}.")
     _refuse_shifted_row_numbers(tables)
 
 
+def _drop_footer(table: Table) -> None:
+    """Drop a last row of totals or means."""
+    rows = table.frame.index
+    if is_named(rows) and len(rows) > 2 and FOOTER.fullmatch(str(rows[-1])):
+        table.load()
+        table.frame = table.frame.iloc[:-1]
+        table.notes.append(f"the last row, {rows[-1]!r}, skipped")
+
+
 def _drop_nameless_rows(table: Table) -> None:
-    if not (nameless := np.asarray(table.frame.index == "")).any():
+    """Drop the empty rows that have no name, and refuse one that has values."""
+    is_nameless = np.asarray(table.frame.index == "")
+    if not is_nameless.any():
         return
     table.load()
-    if (filled := nameless & table.frame.notna().any(axis=1).to_numpy()).any():
+    is_filled = is_nameless & table.frame.notna().any(axis=1).to_numpy()
+    if is_filled.any():
         raise InputError(
-            f"Sample {filled.argmax() + 1} of {table.where} has values but no name. Name it, or "
-            f"pass --id-column {table.name}=none if the first column does not hold names."
+            f"Sample {is_filled.argmax() + 1} of {table.where} has values but no name. Name it, or "
+            "pass ",
+            Option("id_column", {table.name: "none"}),
+            " if the first column does not hold names.",
         )
-    table.frame = table.frame[~nameless]
+    table.frame = table.frame[~is_nameless]
 
 
 def _drop_empty_rows(tables: list[Table]) -> None:
-    """Without names, an empty row is a sample that lacks the view if the rows then line up."""
+    """Drop the empty rows of tables without sample names, unless they stand for samples.
+
+    An empty row is a sample that lacks the view if the rows then line up.
+    """
     empty = [table.frame.isna().all(axis=1).to_numpy() for table in tables]
     if len({len(rows) for rows in empty}) == 1:
         empty = [np.all(empty, axis=0)] * len(tables)
@@ -105,24 +119,27 @@ def _restore_names(
     originals = {
         new: name
         for name, new in changed.items()
-        if new != name and claims[new] == 1 and not any({name, new} <= each for each in lists)
+        if new != name and claims[new] == 1 and not any({name, new} <= names for names in lists)
     }
     for table in tables:
-        if len(found := table.frame.index.intersection(list(originals))):
+        restored = table.frame.index.intersection(list(originals))
+        if len(restored):
             table.frame = table.frame.rename(index=originals)
             table.notes.append(
-                f"{counted(len(found), 'name')} that {program} changed restored, as "
-                f"{found[0]!r} to {originals[found[0]]!r}"
+                f"{counted(len(restored), 'name')} that {program} changed restored, as "
+                f"{restored[0]!r} to {originals[restored[0]]!r}"
             )
 
 
 def _refuse_shifted_row_numbers(tables: list[Table]) -> None:
-    by_start = {
-        (int(names[0]), len(names)): table
-        for table in tables
-        if len(names := table.frame.index) > 2 and names[0] in ("0", "1")
-        if names.equals(pd.RangeIndex(int(names[0]), int(names[0]) + len(names)).astype(str))
-    }
+    """Refuse tables whose sample names are row numbers, from 0 in one and from 1 in another."""
+    by_start = {}
+    for table in tables:
+        names = table.frame.index
+        if len(names) > 2 and names[0] in ("0", "1"):
+            start = int(names[0])
+            if names.equals(pd.RangeIndex(start, start + len(names)).astype(str)):
+                by_start[start, len(names)] = table
     for (start, size), table in by_start.items():
         if other := by_start.get((start + 1, size)):
             raise InputError(

@@ -10,7 +10,7 @@ import pandas as pd
 from manyview.data.kinds import KINDS
 from manyview.data.scverse import Slot
 from manyview.encoding.transforms import TRANSFORMS
-from manyview.messages import InputError, listing
+from manyview.messages import InputError, Option, listing
 
 if TYPE_CHECKING:
     from manyview.encoding.schema import Schema  # slow to import
@@ -20,15 +20,19 @@ PerView: TypeAlias = T | Mapping[str, T] | None
 
 EVERY_VIEW = "*"
 COLUMN_GAP = re.compile(r"([^:=]+):(.+)=([-+]?\d*\.?\d+)")
-PER_VIEW: tuple[str, ...] = (
+LABEL_TABLES = ("label", "labels")
+SIDE_TABLES = ("labels", "groups", "batches", "metadata", "folds")  # as options name them
+PER_VIEW = (
     "samples_in",
     "id_column",
     "header",
     "separator",
     "decimal",
     "transform",
+    "format",
+    "layer",
+    "obsm",
 )
-PER_VIEW += ("format", "layer", "obsm")
 ALLOWED = {
     "samples_in": ("rows", "columns"),
     "separator": (",", ";", "tab", "space"),
@@ -79,24 +83,31 @@ class Settings:
 
     def __post_init__(self) -> None:
         for option in ("missing", "drop", "keep", "categorical"):
-            if isinstance(value := getattr(self, option), str):
+            value = getattr(self, option)
+            if isinstance(value, str):
                 object.__setattr__(self, option, [value])
         object.__setattr__(self, "missing", [str(word) for word in self.missing])
         for option, allowed in ALLOWED.items():
             for value in self._by_view(option).values():
                 if value not in allowed:
                     raise InputError(
-                        f"{flag(option)} must be one of {listing(allowed)}, not {value!r}."
+                        Option(option), f" must be one of {listing(allowed)}, not {value!r}."
                     )
         if unknown := set(self.kinds.values()).difference(KINDS):
-            raise InputError(f"--kind must be one of {listing(KINDS, 10)}, not {listing(unknown)}.")
+            raise InputError(
+                Option("kinds"), f" must be one of {listing(KINDS, 10)}, not {listing(unknown)}."
+            )
         for value in self._by_view("header").values():
             if not re.fullmatch(r"none|[1-9]\d*", str(value)):
-                raise InputError(f"--header must be a line number or 'none', not {value!r}.")
+                raise InputError(
+                    Option("header"), f" must be a line number or 'none', not {value!r}."
+                )
         try:
             re.compile(self.id_pattern or "")
         except re.error as error:
-            raise InputError(f"--id-pattern is not a regular expression: {error}.") from error
+            raise InputError(
+                Option("id_pattern"), f" is not a regular expression: {error}."
+            ) from error
 
     def for_model(self, schema: "Schema", classes: Collection[str]) -> Self:
         """Return these settings with what a fitted model expects of its input."""
@@ -131,12 +142,12 @@ class Settings:
         return pd.to_numeric(pd.Series(list(self.missing)), errors="coerce").dropna().tolist()
 
     def of(self, option: str, view: str) -> Any:
-        """An option's value for one view, or None to let the reader choose."""
+        """Return an option's value for one view, or None to let the reader choose."""
         values = self._by_view(option)
         return values.get(view, None if view in SIDE_TABLES else values.get(EVERY_VIEW))
 
     def features(self, option: str, view: str) -> list[str]:
-        """The features of one view in a list of `VIEW:FEATURE`."""
+        """Return the features of one view in a list of `VIEW:FEATURE`."""
         pairs = (entry.partition(":") for entry in getattr(self, option))
         return [feature for name, colon, feature in pairs if name == view and colon]
 
@@ -147,40 +158,41 @@ class Settings:
         for option, names in named.items():
             if unknown := names - {*views, *SIDE_TABLES, EVERY_VIEW}:
                 raise InputError(
-                    f"{flag(option)} names the view {listing(sorted(unknown))}, but the views are "
-                    f"{listing(views, 12)}."
+                    Option(option),
+                    f" names the view {listing(sorted(unknown))}, but the views are "
+                    f"{listing(views, 12)}.",
                 )
 
     def qualified(self, features: Mapping[str, Collection[str]]) -> Self:
-        """With each bare `FEATURE` as `VIEW:FEATURE`, for every view that has it."""
+        """Return these settings with a bare `FEATURE` as `VIEW:FEATURE`, for each view with it."""
 
         def qualify(option: str, entry: str) -> list[str]:
             if entry.partition(":")[0] in (*features, *SIDE_TABLES):
                 return [entry]
-            if found := [f"{view}:{entry}" for view, names in features.items() if entry in names]:
-                return found
+            views = [view for view, names in features.items() if entry in names]
+            if views:
+                return [f"{view}:{entry}" for view in views]
             raise InputError(
-                f"{flag(option)} names {entry!r}, which is no view and no feature. The views are "
-                f"{listing(features, 12)}."
+                Option(option),
+                f" names {entry!r}, which is no view and no feature. The views are "
+                f"{listing(features, 12)}.",
             )
 
         lists: dict[str, Any] = {
-            option: [each for entry in getattr(self, option) for each in qualify(option, entry)]
+            option: [
+                feature for entry in getattr(self, option) for feature in qualify(option, entry)
+            ]
             for option in ("drop", "keep", "categorical")
         }
         kinds = {
-            each: kind for entry, kind in self.kinds.items() for each in qualify("kind", entry)
+            feature: kind
+            for entry, kind in self.kinds.items()
+            for feature in qualify("kinds", entry)
         }
         return replace(self, **lists, kinds=kinds)
 
     def _by_view(self, option: str) -> Mapping[str, Any]:
         value = getattr(self, option)
-        return value if isinstance(value, Mapping) else {} if value is None else {EVERY_VIEW: value}
-
-
-LABEL_TABLES = ("label", "labels")
-SIDE_TABLES = ("labels", "groups", "batches", "metadata", "folds")  # as options name them
-
-
-def flag(option: str) -> str:
-    return "--" + option.replace("_", "-")
+        if value is None:
+            return {}
+        return value if isinstance(value, Mapping) else {EVERY_VIEW: value}

@@ -14,14 +14,15 @@ from manyview.io.text import head, parse_text, read_utf8
 from manyview.io.workbook import Sheet, read_sheets
 from manyview.messages import InputError
 
-PARQUET, WORKBOOK = (".parquet", ".pq"), (".xlsx", ".xlsm")
+PARQUET = (".parquet", ".pq")
+WORKBOOK = (".xlsx", ".xlsm")
 UNSUPPORTED = {".xls", ".ods", ".rds", ".rdata", ".pkl", ".pickle", ".json", ".zip"}
 UNSUPPORTED |= {".qza", ".biom", ".loom", ".h5seurat", ".gctx"}
 
 
 @dataclass(frozen=True)
 class Source:
-    """Nothing is read until a format asks, and then only once.
+    """A file or a sheet. Nothing is read until a format asks, and then only once.
 
     Attributes:
         name: the name that a lone view takes, and by which options reach the file.
@@ -38,7 +39,7 @@ class Source:
 
     @cached_property
     def ending(self) -> str:
-        """A folder of Parquet files has theirs."""
+        """The file's ending in lower case, without `.gz`. A folder of Parquet files has theirs."""
         if self.path.is_dir() and any(self.path.glob("*.parquet")):
             return ".parquet"
         return Path(self.path.name.lower().removesuffix(".gz")).suffix
@@ -55,7 +56,7 @@ class Source:
 
     @cached_property
     def lines(self) -> list[str]:
-        """The first few."""
+        """The first few lines of the text."""
         return head(self.content)
 
     @cached_property
@@ -76,7 +77,7 @@ class Source:
     def table(
         self, part: bytes | None = None, as_typed: Collection[str] = (), may_defer: bool = False
     ) -> Table:
-        """The whole as one table; or a `part` of the text, whose first line is the header.
+        """Read the whole as one table; or a `part` of the text, whose first line is the header.
 
         The columns `as_typed` stay text, even if they hold numbers. With `may_defer`, a large
         Parquet file's plain numbers are left unread.
@@ -101,7 +102,7 @@ class Source:
 
 
 def open_sources(path: Path, name: str | None, settings: Settings) -> list[Source]:
-    """One source for a file or folder, or one for each sheet. A lone sheet has the file's name."""
+    """Return a source for a file or a folder, or one for each sheet of a workbook."""
     if not path.exists():
         raise InputError(f"There is no file {path}. Check the path.")
     source = Source(path, name or view_name(path), settings)

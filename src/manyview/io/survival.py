@@ -9,6 +9,7 @@ import pandas as pd
 from manyview.data.events import other_time_columns, read_events, split_event
 from manyview.io.annotations import find_holder, pick_column
 from manyview.io.contents import Table
+from manyview.messages import Option
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,18 @@ class SurvivalColumns:
 
     @classmethod
     def find(cls, tables: Sequence[Table], time: str, event: str) -> Self:
-        event, event_value = split_event(event, [x for t in tables for x in t.frame.columns])
-        time_table, event_table = (find_holder(tables, x, "--survival") for x in (time, event))
+        """Find the columns in the first tables that have them. `event` may be `NAME=VALUE`."""
+        headers = [header for table in tables for header in table.frame.columns]
+        event, event_value = split_event(event, headers)
+        option = Option("survival")
+        time_table = find_holder(tables, time, option)
+        event_table = find_holder(tables, event, option)
         return cls(
-            pick_column(time_table, time, "--survival", "regress"),
-            pick_column(event_table, event, "--survival", "regress"),
+            pick_column(time_table, time, option, "regress"),
+            pick_column(event_table, event, option, "regress"),
             event_value,
             {
-                name: pick_column(time_table, name, "--survival", "regress")
+                name: pick_column(time_table, name, option, "regress")
                 for name in other_time_columns(time, event, time_table.frame.columns)
             },
         )
@@ -46,4 +51,6 @@ class SurvivalColumns:
     def labels(self, line_up: Callable[[pd.Series], pd.Series]) -> pd.DataFrame:
         """Return the times and events of the samples. `line_up` puts a column in their order."""
         other_times = {name: line_up(column) for name, column in self.other_times.items()}
-        return read_events(line_up(self.time), line_up(self.event), self.event_value, other_times)
+        return read_events(
+            line_up(self.time), line_up(self.event), self.event_value, other_times, "survival"
+        )

@@ -21,7 +21,8 @@ from manyview.io.output import PathLike, whole_file
 from manyview.messages import InputError
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-SHEET_ROWS, SHEET_COLUMNS = 2**20 - 1, 2**14  # Excel's limits, less the header
+SHEET_ROWS = 2**20 - 1  # Excel's limit, less the header
+SHEET_COLUMNS = 2**14
 LARGEST_SHEET_INTEGER = 10**15 - 1  # Excel rounds one with more digits
 # Endings that promise a format which is not written. Any other gets CSV.
 OTHER_FORMATS = {".xls", ".xlsm", ".ods", ".rds", ".rdata", ".mat", ".npy", ".npz", ".pkl", ".zip"}
@@ -46,8 +47,10 @@ def write_parts(parts: Iterable[pd.DataFrame], path: PathLike) -> None:
 
 
 def table_writer(path: Path) -> Writer:
+    """Return the writer for a file's ending, or fail if that format is not written."""
     name = path.name.lower()
-    ending, is_packed = Path(name.removesuffix(".gz")).suffix, name.endswith(".gz")
+    ending = Path(name.removesuffix(".gz")).suffix
+    is_packed = name.endswith(".gz")
     if ending in OTHER_FORMATS or (is_packed and ending in WRITERS):
         raise InputError(
             f"Cannot write a table as {path}. End its name in .csv, .tsv (either may add .gz), "
@@ -58,7 +61,7 @@ def table_writer(path: Path) -> Writer:
 
 
 def to_csv(table: pd.DataFrame, separator: str = ",", header: bool = True) -> str:
-    """CSV text in which a name such as `=SUM(A1)` stays text when a spreadsheet opens it."""
+    """Return CSV in which a name such as `=SUM(A1)` stays text when a spreadsheet opens it."""
     safe = table.rename(columns=_as_text)
     for j, dtype in enumerate(safe.dtypes):
         column = safe.iloc[:, j]
@@ -70,12 +73,12 @@ def to_csv(table: pd.DataFrame, separator: str = ",", header: bool = True) -> st
 
 
 def _shortest_text(number: object) -> str:
-    """The fewest digits that read back as this number, or no text for a missing value."""
+    """Return the fewest digits that read back as this number, or no text for a missing value."""
     return "" if number is None else repr(number).removesuffix(".0")
 
 
 def _cells(column: pd.Series) -> list[object]:
-    """A column as plain Python values, with None for a missing value.
+    """Return a column as plain Python values, with None for a missing value.
 
     A float32 becomes the float with the same shortest digits: 0.1, and not 0.10000000149.
     """
@@ -89,7 +92,7 @@ def _cells(column: pd.Series) -> list[object]:
 
 
 def _plain(cell: object) -> object:
-    """A NumPy scalar as the Python value with the same digits."""
+    """Return a NumPy scalar as the Python value with the same digits."""
     if isinstance(cell, np.floating):
         return float(str(cell))
     return cell.item() if isinstance(cell, np.integer | np.bool_) else cell
@@ -109,7 +112,7 @@ def _as_text(cell: object) -> object:
 def write_csv(
     parts: Iterable[pd.DataFrame], file: IO[bytes], separator: str = ",", is_packed: bool = False
 ) -> None:
-    """In UTF-8, whatever the locale."""
+    """Write the parts of a table as CSV in UTF-8, whatever the locale."""
     for number, table in enumerate(parts):
         content = to_csv(table, separator, header=not number).encode()
         file.write(gzip.compress(content, mtime=0) if is_packed else content)
@@ -153,15 +156,20 @@ def _write_workbook(parts: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
 
 
 def _write_parquet(parts: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
-    """A column that is empty in the first part, as a missing view's answers are, takes a type."""
+    """Write the parts of a table as one Parquet file.
+
+    A column that is empty in the first part, as a missing view's answers are, takes a type.
+    """
     import pyarrow as pa
     from pyarrow import parquet
 
     tables = (pa.Table.from_pandas(part, preserve_index=False) for part in parts)
-    schema = (first := next(tables)).schema
+    first = next(tables)
+    schema = first.schema
     answer = schema.field("prediction").type if "prediction" in schema.names else pa.string()
     fields = [f.with_type(answer) if pa.types.is_null(f.type) else f for f in schema]
-    with parquet.ParquetWriter(file, schema := pa.schema(fields, schema.metadata)) as writer:
+    schema = pa.schema(fields, schema.metadata)
+    with parquet.ParquetWriter(file, schema) as writer:
         for table in chain([first], tables):
             writer.write_table(table.cast(schema))
 
@@ -181,7 +189,10 @@ def _write_records(parts: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
 
 
 def _json_value(cell: object) -> object:
-    """JSON has no infinite number, so one becomes text that Python, R and JavaScript convert."""
+    """Return a cell as JSON can hold it.
+
+    JSON has no infinite number, so one becomes text that Python, R and JavaScript convert.
+    """
     if isinstance(cell, float) and math.isinf(cell):
         return "Infinity" if cell > 0 else "-Infinity"
     return cell

@@ -13,21 +13,22 @@ import pyarrow as pa
 from bs4 import UnicodeDammit
 from pyarrow import csv as arrow_csv
 
-from manyview.data.classes import is_na_a_word
-from manyview.io.cells import MISSING, decimal_mark, tidy
+from manyview.data.classes import GAP_WORDS, is_na_a_word
+from manyview.io.cells import decimal_mark, tidy
 from manyview.io.contents import Table
 from manyview.io.identifiers import has_key_header
 from manyview.io.layout import ID_HEADER, Layout, split_rows
 from manyview.io.limits import parsing, read_bytes
 from manyview.io.settings import LABEL_TABLES, Settings
-from manyview.messages import InputError, counted, notify
+from manyview.messages import InputError, Option, counted, notify
 
-HEAD_LINES, HEAD_CHARACTERS = 300, 2**18  # the layout is judged from this, and 20 lines or more
+HEAD_LINES = 300  # the layout is judged from so many lines,
+HEAD_CHARACTERS = 2**18  # or from 20 or more that hold so many characters
 NARROW = 3  # columns of a table that holds just labels or groups: row numbers, names and those
 
 
 def read_utf8(path: Path) -> bytes:
-    """Text as its byte order mark says; else UTF-8 if it is valid; else Windows-1252."""
+    """Read text as its byte order mark says, else as UTF-8 if valid, else as Windows-1252."""
     with parsing(path, "text"):
         text = UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "cp1252"]).unicode_markup
     if "\0" in (text or "")[:HEAD_CHARACTERS]:
@@ -55,14 +56,15 @@ def parse_text(
     }
     is_labels = name.lower() in (*LABEL_TABLES, "groups", "batches") and layout.width <= NARROW
     labels = {j for j, cell in enumerate(header) if is_labels or cell in settings.outcomes}
-    missing = MISSING | set(settings.missing)
+    missing = GAP_WORDS | set(settings.missing)
     known = {
         j: set(settings.words[cell]).difference(settings.missing)
         for j, cell in enumerate(header)
         if settings.words.get(cell)
     }
 
-    body = memoryview(content)[sum(len(line.encode()) for line in head(content)[: layout.start]) :]
+    body_start = sum(len(line.encode()) for line in head(content)[: layout.start])
+    body = memoryview(content)[body_start:]
     if layout.separator == " ":
         body = _with_single_spaces(body)
     parse = partial(_parse_body, body, layout, names | labels | known.keys(), decimal, where=where)
@@ -73,7 +75,8 @@ def parse_text(
     if "NA" not in settings.missing:
         for j, column in _with_na_as_a_word(frame[list(words)], body, layout, parse).items():
             notify(f"{where}: 'NA' is a code in column {header[j] or j + 1!r}, and not a gap.")
-            frame[j], words[j] = column, words[j] | {"NA"}
+            frame[j] = column
+            words[j] = words[j] | {"NA"}
     for j in words.keys() - names:
         frame[j] = tidy(frame[j], decimal, missing - words[j])
     for j in labels - names if settings.gap_codes else ():
@@ -82,15 +85,21 @@ def parse_text(
     frame = frame.drop(columns=blank)
     columns = [header[j] for j in frame] if layout.header else range(frame.shape[1])
 
-    notes = ["decimal commas"] * (decimal == ",") + ["no header"] * (layout.header is None)
-    notes += [f"{counted(layout.skipped, 'title line')} skipped"] * bool(layout.skipped)
+    notes = []
+    if decimal == ",":
+        notes.append("decimal commas")
+    if layout.header is None:
+        notes.append("no header")
+    if layout.skipped:
+        notes.append(f"{counted(layout.skipped, 'title line')} skipped")
     spared = {label: words.get(j, set()) for label, j in zip(columns, frame, strict=True)}
     return Table(name, where, frame.set_axis(columns, axis=1), decimal, notes, words=spared)
 
 
 def _used_cells(layout: Layout, settings: Settings) -> Iterator[str]:
     """Yield the first rows' values; with a model, just those of the columns that it reads."""
-    header, used = layout.header or [], {*settings.needed_features, *settings.outcomes}
+    header = layout.header or []
+    used = {*settings.needed_features, *settings.outcomes}
     is_for_model = not settings.needed_features.isdisjoint(header)
     unused = {j for j, name in enumerate(header) if is_for_model and name not in used}
     for row in layout.body:
@@ -116,15 +125,15 @@ def _with_na_as_a_word(
     columns = {}
     for j in with_na:
         cells = set(texts[j].dropna())
-        if is_na_a_word(cells, has_other_gaps=len(cells & MISSING) > 1):
-            others_are_quoted = re.search(b'"%b"' % min(cells - MISSING).encode(), body)
+        if is_na_a_word(cells, has_other_gaps=len(cells & GAP_WORDS) > 1):
+            others_are_quoted = re.search(b'"%b"' % min(cells - GAP_WORDS).encode(), body)
             if not (has_bare_na and others_are_quoted):
                 columns[j] = texts[j]
     return columns
 
 
 def _with_single_spaces(body: memoryview) -> memoryview:
-    """Arrow would take aligned columns for many empty ones."""
+    """Part aligned columns by single spaces, or Arrow would read many empty ones."""
     text = io.StringIO()
     csv.writer(text, delimiter=" ").writerows(
         split_rows(io.StringIO(str(body, "utf-8"), None), " ")
@@ -133,10 +142,13 @@ def _with_single_spaces(body: memoryview) -> memoryview:
 
 
 def head(content: bytes) -> list[str]:
-    lines, size = [], 0
+    """Return the first lines, from which the layout is judged."""
+    lines = []
+    size = 0
     for line in islice(io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""), HEAD_LINES):
         lines.append(line)
-        if (size := size + len(line)) > HEAD_CHARACTERS and len(lines) >= 20:
+        size += len(line)
+        if size > HEAD_CHARACTERS and len(lines) >= 20:
             break
     return lines
 
@@ -150,7 +162,10 @@ def _parse_body(
     where: str,
     bare_text_may_be_gap: bool = False,
 ) -> pd.DataFrame:
-    """Columns 0, 1, 2, ... of numbers or text. Unlike pandas, Arrow refuses a short row."""
+    """Parse the rows into columns 0, 1, 2, ... of numbers or text.
+
+    Arrow does it, since it refuses a short row, and pandas does not.
+    """
     ragged = []
 
     def on_ragged_row(row: arrow_csv.InvalidRow) -> str:
@@ -161,7 +176,9 @@ def _parse_body(
     if layout.header and any(layout.header[layout.width :]):
         raise InputError(
             f"The header of {where} has {len(layout.header)} cells, and its rows have "
-            f"{layout.width}. Mend the file, or give the header's line with --header."
+            f"{layout.width}. Mend the file, or give the header's line with ",
+            Option("header"),
+            ".",
         )
     try:
         table = arrow_csv.read_csv(

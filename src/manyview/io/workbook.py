@@ -23,7 +23,7 @@ FORMULA_OR_MERGE = re.compile(rb"<(?:\w+:)?(?:f|mergeCell)[ />]")
 
 @dataclass(frozen=True)
 class Sheet:
-    """`content` is CSV in UTF-8, whose numbers have the mark `decimal`."""
+    """A sheet whose `content` is CSV in UTF-8, in which numbers have the mark `decimal`."""
 
     title: str
     content: bytes
@@ -31,7 +31,7 @@ class Sheet:
 
 
 def read_sheets(path: Path, name: str, settings: Settings) -> dict[str, Sheet]:
-    """The visible sheets that hold anything. A lone one goes by `name`, several by their own."""
+    """Read the visible sheets that hold anything. A lone one goes by `name`, others by title."""
     import openpyxl
 
     with (
@@ -41,11 +41,13 @@ def read_sheets(path: Path, name: str, settings: Settings) -> dict[str, Sheet]:
         check_archive(path)
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
             visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            cells = {s.title: rows for s in visible if (rows := _cells(s, path, settings.outcomes))}
+            cells = {sheet.title: _cells(sheet, path, settings.outcomes) for sheet in visible}
+    cells = {title: rows for title, rows in cells.items() if rows}
     sheets = {}
     for title, rows in cells.items():
         view = title if len(cells) > 1 else name
-        words = (cell.strip() for row in rows for cell in row[len(row) > 1 :] if type(cell) is str)
+        values = (row[1:] if len(row) > 1 else row for row in rows)  # the first may be a name
+        words = (cell.strip() for row in values for cell in row if type(cell) is str)
         where = f"{path}, sheet {title!r}"
         decimal = settings.of("decimal", view) or decimal_mark(words, ",", where, view)
         sheets[view] = Sheet(title, _as_csv(rows, decimal), decimal)
@@ -53,7 +55,7 @@ def read_sheets(path: Path, name: str, settings: Settings) -> dict[str, Sheet]:
 
 
 def _cells(sheet: Any, path: Path, outcomes: Collection[str]) -> Rows:
-    """Rows of one width, or empty. A merged cell's value stands in each row that it spans."""
+    """Return a sheet's rows, of one width or empty. A merged cell fills each row that it spans."""
     sheet.reset_dimensions()  # some programs record them wrongly
     rows: Rows = []
     width = 0
@@ -64,7 +66,8 @@ def _cells(sheet: Any, path: Path, outcomes: Collection[str]) -> Rows:
     for row in filter(None, rows):
         row += [None] * (width - len(row))
     for left, top, right, bottom in _merged_ranges(sheet, path):
-        if top <= len(rows) and left <= len(first := rows[top - 1]):
+        first = rows[top - 1] if top <= len(rows) else []
+        if left <= len(first):
             # Across, a merged cell is a title, unless its row holds the labels.
             has_labels = first[0] in outcomes or LABEL_ROW.fullmatch(str(first[0]))
             end = min(right, width) if has_labels else left
@@ -74,7 +77,10 @@ def _cells(sheet: Any, path: Path, outcomes: Collection[str]) -> Rows:
 
 
 def _merged_ranges(sheet: Any, path: Path) -> list[tuple[int, int, int, int]]:
-    """Also refuses a formula without a value. openpyxl's streaming reader tells of neither."""
+    """Return the ranges of merged cells, and refuse a formula without a value.
+
+    openpyxl's streaming reader tells of neither.
+    """
     from openpyxl.utils import range_boundaries
 
     with sheet._get_source() as file:
@@ -96,7 +102,7 @@ def _merged_ranges(sheet: Any, path: Path) -> list[tuple[int, int, int, int]]:
 
 
 def _as_csv(rows: Rows, decimal: str) -> bytes:
-    """Numbers are written with the mark that the cells of text use, and so keep their value."""
+    """Return the rows as CSV, with the numbers in the decimal mark that the cells of text use."""
     text = io.StringIO()
     csv.writer(text).writerows(
         [repr(cell).replace(".", decimal) if type(cell) is float else cell for cell in row]

@@ -9,7 +9,7 @@ MAX_PARTNERS = 2000  # tell one row's part in C well enough for its standard err
 
 
 def concordance(risk: Array, time: Array, event: Array, weights: Array | None = None) -> float:
-    """Harrell's C: of the pairs whose order is known, the share that the risk puts in that order.
+    """Return Harrell's C: the share of pairs of known order that the risk puts in that order.
 
     A pair's order is known if one has the event before the other's time, or at the time at which
     the other is censored. Equal risks count a half. With a weight for each earlier row, it is Uno's
@@ -18,29 +18,35 @@ def concordance(risk: Array, time: Array, event: Array, weights: Array | None = 
     later = len(time) - stats.rankdata(_time_order(time, event), "max")
     order = np.lexsort([event, -time])  # so each row's partners are the first `later` rows
     ranks = stats.rankdata(risk, "dense").astype(np.int64)
-    below, up_to = (_count_below(ranks[order], later.astype(int), ranks + k) for k in (0, 1))
-    counted = event * (1 if weights is None else weights)
-    pairs = counted @ later
-    return float(counted @ (below + up_to) / 2 / pairs) if pairs else np.nan
+    below = _count_below(ranks[order], later.astype(int), ranks)
+    up_to = _count_below(ranks[order], later.astype(int), ranks + 1)
+    event_weights = event * (1 if weights is None else weights)
+    pairs = event_weights @ later
+    return float(event_weights @ (below + up_to) / 2 / pairs) if pairs else np.nan
 
 
 def concordance_by_row(
     risk: Array, time: Array, event: Array, weights: Array | None = None
 ) -> Array:
-    """(n,) pseudo-values: C plus each row's influence on it.
+    """Return (n,) pseudo-values: C plus each row's influence on it.
 
     Their mean is C, and their spread gives its standard error, by the infinitesimal jackknife.
     """
-    if np.isnan(overall := concordance(risk, time, event, weights)):
+    overall = concordance(risk, time, event, weights)
+    if np.isnan(overall):
         return np.full(len(time), np.nan)
-    counted, order = event * (1.0 if weights is None else weights), _time_order(time, event)
+    event_weights = event * (1.0 if weights is None else weights)
+    order = _time_order(time, event)
     others = slice(None, None, len(time) // MAX_PARTNERS + 1)
     excess, pairs = np.zeros((2, len(time)))
     for rows in row_chunks(len(time), len(time[others])):
         sooner = np.sign(order[others] - order[rows, None])
-        weight = np.where(sooner > 0, counted[rows, None], counted[others]) * np.abs(sooner)
+        weight = np.where(sooner > 0, event_weights[rows, None], event_weights[others]) * np.abs(
+            sooner
+        )
         agrees = (1 + sooner * np.sign(risk[rows, None] - risk[others])) / 2
-        excess[rows], pairs[rows] = (weight * (agrees - overall)).sum(axis=1), weight.sum(axis=1)
+        excess[rows] = (weight * (agrees - overall)).sum(axis=1)
+        pairs[rows] = weight.sum(axis=1)
     return overall + 2 * (excess - excess.mean()) / (pairs.mean() or 1)
 
 
@@ -54,13 +60,14 @@ def concordance_leverage(time: Array, event: Array) -> Array:
 
 
 def _time_order(time: Array, event: Array) -> Array:
-    """Ranks of the times, in which censoring comes just after an event at the same time."""
+    """Return ranks of the times, in which censoring comes just after an event at the same time."""
     return 2 * stats.rankdata(time, "dense").astype(np.int64) + ~event
 
 
 def _count_below(values: Array, ends: Array, bounds: Array) -> Array:
-    """How many of `values[:end]` are below each bound, in O(n log² n), as a Fenwick tree counts."""
-    counts, span = np.zeros(len(ends), np.int64), len(values) + 2
+    """Count the `values[:end]` below each bound, in O(n log² n), as a Fenwick tree does."""
+    counts = np.zeros(len(ends), np.int64)
+    span = len(values) + 2
     for level in range(len(values).bit_length()):
         keys = np.sort((np.arange(len(values)) >> level) * span + values)
         block = (ends >> level) - 1

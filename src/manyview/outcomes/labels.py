@@ -1,4 +1,4 @@
-"""Checking that labels are of the kind that an outcome needs. Nothing here waits for PyTorch."""
+"""Checking that labels are of the kind that an outcome needs."""
 
 from typing import Literal
 
@@ -8,23 +8,25 @@ import pandas as pd
 from manyview.data.classes import spelling_keys
 from manyview.data.events import read_events
 from manyview.data.matrices import Array
-from manyview.data.views import Labels, as_word
-from manyview.messages import InputError, counted, notify, warn
+from manyview.data.views import TO_READER, Labels, as_word
+from manyview.messages import InputError, Option, Part, counted, notify, warn
 
 Task = Literal["classify", "regress", "survive"]
 
 MAX_CODES = 20  # fractions with no more distinct values may be codes, such as diagnoses
 MAX_CLASSES = 10  # whole numbers with more distinct values may be a measurement
 
+AS_CLASSES = Option("task", "classify")
+
 
 def encode_classes(labels: pd.Series) -> tuple[Array, Array]:
-    """The sorted classes, and each label's position among them. No label may be missing."""
-    if (
-        labels.dtype == object
-        and (several := labels.map(lambda x: isinstance(x, tuple | list | set))).any()
-    ):
+    """Return the sorted classes, and each label's position among them. No label may be missing."""
+    n_multiple = 0
+    if labels.dtype == object:
+        n_multiple = sum(isinstance(label, tuple | list | set) for label in labels)
+    if n_multiple:
         raise InputError(
-            f"There are several labels for {several.sum()} of the samples, and manyview predicts "
+            f"There are several labels for {n_multiple} of the samples, and manyview predicts "
             "one class for each. Choose one label, or fit a model for each."
         )
     values = np.array(labels.tolist(), dtype=None if _is_plain(labels) else object)
@@ -32,7 +34,7 @@ def encode_classes(labels: pd.Series) -> tuple[Array, Array]:
         odd = next(value for value in values.tolist() if not value.is_integer())
         raise InputError(
             f"Unknown label type: the labels look continuous ({odd} is one). Predict "
-            "numbers with TrustedRegressor (--task regress). If they are codes, give them as text."
+            "numbers with TrustedRegressor. If they are codes, give them as text."
         )
     if values.dtype == object and not all(isinstance(value, str) for value in values):
         raise InputError("Unknown label type: the labels must be all text or all numbers.")
@@ -59,16 +61,22 @@ def _is_plain(labels: pd.Series) -> bool:
     return kind in {"integer", "floating", "mixed-integer-float", "boolean"}
 
 
-def as_numbers(labels: pd.Series, must_vary: bool = True) -> Array:
-    """The labels as finite numbers that are not all equal. No label may be missing."""
+def as_numbers(
+    labels: pd.Series, must_vary: bool = True, for_classes: Part = "TrustedClassifier"
+) -> Array:
+    """Return the labels as finite numbers. No label may be missing.
+
+    `for_classes` is what an error tells the user to use if the labels are classes.
+    """
     is_time = labels.dtype.kind in "Mm"
     values = pd.to_numeric(labels.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
     if is_time or not np.isfinite(values).all():
         row = int(np.isfinite(values).argmin())
         raise InputError(
             f"The label of sample {str(labels.index[row])!r} is {str(labels.iloc[row])!r}, but "
-            "regression needs finite numbers. Correct or empty that cell; or, for classes, use "
-            "TrustedClassifier (--task classify)."
+            "regression needs finite numbers. Correct or empty that cell; or, for classes, use ",
+            for_classes,
+            ".",
         )
     if must_vary and np.ptp(values) == 0:
         raise InputError(
@@ -91,18 +99,23 @@ def survival_labels(labels: Labels) -> pd.DataFrame:
     if not isinstance(labels, pd.DataFrame):
         raise InputError(
             "Survival needs a time and an event for each sample: a DataFrame or a structured array "
-            "with the fields `event` and `time`, or --survival TIME,EVENT."
+            "with the fields `event` and `time`. To name two columns of a file, pass ",
+            Option("survival", ("TIME", "EVENT")),
+            TO_READER,
+            ".",
         )
     return read_events(labels["time"], labels["event"])
 
 
 def for_task(labels: Labels, task: str) -> Labels:
-    """The labels as that task needs them: as numbers, or with fractions as the names of classes."""
+    """Return the labels as a task needs them: numbers, or with fractions as names of classes."""
     chosen = likeliest_task(labels, task)
-    if chosen == "survive" or (known := labels.dropna()).empty:
+    known = labels.dropna()
+    if chosen == "survive" or known.empty:
         return labels
     if chosen == "regress" and (task == "regress" or labels.dtype.kind not in "iu"):
-        return pd.Series(as_numbers(known), known.index, name=labels.name).reindex(labels.index)
+        numbers = as_numbers(known, for_classes=AS_CLASSES)
+        return pd.Series(numbers, known.index, name=labels.name).reindex(labels.index)
     if _is_plain(known) and (known.to_numpy(float) % 1).any():
         return labels.astype(object).map(as_word, na_action="ignore")
     return labels
@@ -111,10 +124,12 @@ def for_task(labels: Labels, task: str) -> Labels:
 def likeliest_task(labels: Labels, task: str = "auto") -> Task:
     """Return what the labels are: as `task` says, or else as their values suggest."""
     if task not in ("auto", "classify", "regress"):
-        raise InputError(f"--task must be auto, classify or regress, not {task!r}.")
+        raise InputError(Option("task"), f" must be auto, classify or regress, not {task!r}.")
     if isinstance(labels, pd.DataFrame):
         if task != "auto":
-            raise InputError("--survival sets the task by itself. Leave out --task.")
+            raise InputError(
+                Option("survival"), " sets the task by itself. Leave out ", Option("task"), "."
+            )
         return "survive"
     if task != "auto":
         return "classify" if task == "classify" else "regress"
@@ -146,7 +161,9 @@ def choose_task(labels: Labels, task: str = "auto") -> Task:
         if len(values) <= min(MAX_CODES, len(known) / 4):
             warn(
                 f"The labels are fractions, so they are taken as numbers, but they have only "
-                f"{len(values)} distinct values. If they are codes, pass --task classify."
+                f"{len(values)} distinct values. If they are codes, pass ",
+                AS_CLASSES,
+                ".",
             )
         return chosen
     seldom_repeat = len(values) > len(known) / 5
@@ -154,8 +171,11 @@ def choose_task(labels: Labels, task: str = "auto") -> Task:
     if len(values) <= MAX_CODES or not (seldom_repeat or fill_a_scale):
         raise InputError(
             f"The labels are {len(values):,} distinct whole numbers, from {values[0]:.0f} to "
-            f"{values[-1]:.0f}, which could be a measurement or the codes of classes. Say which: "
-            "--task regress or --task classify."
+            f"{values[-1]:.0f}, which could be a measurement or the codes of classes. Say which: ",
+            Option("task", "regress"),
+            " or ",
+            AS_CLASSES,
+            ".",
         )
-    notify("The labels are taken as a measurement. If they are codes, pass --task classify.")
+    notify("The labels are taken as a measurement. If they are codes, pass ", AS_CLASSES, ".")
     return chosen

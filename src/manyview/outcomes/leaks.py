@@ -16,14 +16,16 @@ from manyview.data.spelling import header_words
 from manyview.data.subjects import SUBJECT, given_subjects, sample_rows
 from manyview.data.views import MultiViewData, View, as_word
 
-SCREENED_ROWS, SCREENED_PER_CLASS = 1000, 10  # what these rows show is confirmed on all of them
-# How often, over all the columns, chance alone may cost a feature, and may stop the work.
-COPY_CHANCE, SEPARATION_CHANCE = 0.01, 1e-4
+SCREENED_ROWS = 1000  # what these rows show is confirmed on all of them
+SCREENED_PER_CLASS = 10
+COPY_CHANCE = 0.01  # how often, over all the columns, chance alone may cost a feature
+SEPARATION_CHANCE = 1e-4  # and how often it may stop the work
 TIED_SHARE = 0.05  # of the rows may lie on the cut itself, as when a score was rounded
 MAX_LEVELS = 20  # a category with more may name subjects, each of whom has one class
 AS_GOOD_AS_EQUAL = 0.999  # the rank correlation of a copy in other units, after rounding
 EXTREME_ROWS = 5  # of the lowest and of the highest labels screen for a copy of a number
-ASSAY_WIDTH, SERIES_WIDTH = 20, 5  # like columns; columns that share a name and are numbered
+ASSAY_WIDTH = 20  # columns on a like scale make an assay
+SERIES_WIDTH = 5  # and so do columns that share a name and are numbered
 SCORE = re.compile(r"\b(?:score|total|sum|index|scale|points|rating|grade|stage)\b")
 
 
@@ -82,13 +84,16 @@ class _Search:
     def __init__(
         self, data: MultiViewData, view: View, what: str, labels: pd.Series, is_number: bool
     ) -> None:
-        self.view, self.what, self.is_number = view, what, is_number
+        self.view = view
+        self.what = what
+        self.is_number = is_number
         self.rows = np.flatnonzero(labels.notna().to_numpy() & view.present)
         self.subjects = given_subjects(data)[self.rows]
         self.n_features = sum(other.width for other in data.views)
         known = labels.iloc[self.rows]
         if is_number:
-            self.outcome, self.names = known.to_numpy(float), []
+            self.outcome = known.to_numpy(float)
+            self.names = []
             strata = np.zeros(len(known), int)
         else:
             self.outcome, classes = pd.factorize(known.astype(object).map(as_word))
@@ -115,14 +120,18 @@ class _Search:
 
     def _column(self, j: int, source: View, rows: Array | slice) -> _Column:
         values = source.select(np.array([min(j, source.width - 1)])).dense()[:, 0]
-        name, is_category = self.view.feature_names[j], j in self.view.categories
+        name = self.view.feature_names[j]
+        is_category = j in self.view.categories
         return _Column(name, values, is_category, self.outcome[rows], self.subjects[rows])
 
     def _screen(self) -> tuple[Array, Array, Array]:
-        """Return the columns to look at, which are an assay's, and each one's distinct values."""
-        width, outcome = self.view.width, self.outcome[self.screened]
-        is_suspect, n_levels = np.zeros(width, bool), np.zeros(width, int)
-        spread, is_whole = np.zeros(width), np.zeros(width, bool)
+        """Return the suspect columns, a mask of an assay's, and each column's number of values."""
+        width = self.view.width
+        outcome = self.outcome[self.screened]
+        is_suspect = np.zeros(width, bool)
+        n_levels = np.zeros(width, int)
+        spread = np.zeros(width)
+        is_whole = np.zeros(width, bool)
         used = np.flatnonzero(np.asarray((self.sample.values != 0).sum(axis=0)).ravel())
         for run in row_chunks(len(used), len(outcome)):
             columns = used[run]
@@ -135,15 +144,17 @@ class _Search:
             is_suspect[columns] = screen(values, outcome) & (n_levels[columns] > 1)
         is_assay = _assay_features(self.view, spread, is_whole)
         is_suspect |= ~is_assay  # a record has few columns, and more ways to leak
-        is_suspect[[j for j, kind in self.view.kinds.items() if kind in ("text", "picture")]] = (
-            False
-        )
+        unjudged = [j for j, kind in self.view.kinds.items() if kind in ("text", "picture")]
+        is_suspect[unjudged] = False
         return np.flatnonzero(is_suspect), is_assay, n_levels
 
     def _judge(self, column: _Column, n_alike: int, is_assay: bool) -> Leak | None:
-        """`n_alike` counts the view's columns that have as many distinct values as this one."""
-        most_for_copy, most_for_separation = COPY_CHANCE / n_alike, SEPARATION_CHANCE
-        most_for_separation /= self.n_features
+        """Return the leak that a column is, if it is one.
+
+        `n_alike` counts the view's columns that have as many distinct values as this one.
+        """
+        most_for_copy = COPY_CHANCE / n_alike
+        most_for_separation = SEPARATION_CHANCE / self.n_features
         if self.is_number:
             copy = _copied_number(column, self.what, most_for_separation)
             separation = _bands(column, self.what, most_for_separation)
@@ -180,14 +191,16 @@ def _assay_features(view: View, spread: Array, is_whole: Array) -> Array:
 def _classes_are_apart(values: Array, classes: Array) -> Array:
     """Mark the columns in which no two classes overlap, though they may touch."""
     by_class = pd.DataFrame(values).groupby(classes)
-    low, high = np.sort(by_class.min(), axis=0), np.sort(by_class.max(), axis=0)
+    low = np.sort(by_class.min(), axis=0)
+    high = np.sort(by_class.max(), axis=0)
     return ~np.any(high[:-1] > low[1:], axis=0) & np.any(low[1:] > low[:-1], axis=0)
 
 
 def _ends_are_apart(values: Array, outcome: Array) -> Array:
     """Mark the columns in which the rows with the lowest and the highest outcomes lie apart."""
     order = np.argsort(outcome, kind="stable")
-    bottom, top = values[order[:EXTREME_ROWS]], values[order[-EXTREME_ROWS:]]
+    bottom = values[order[:EXTREME_ROWS]]
+    top = values[order[-EXTREME_ROWS:]]
     never_rises = np.fmax.reduce(bottom) >= np.fmin.reduce(top)
     never_falls = np.fmin.reduce(bottom) <= np.fmax.reduce(top)
     return ~(never_rises & never_falls)
@@ -207,12 +220,13 @@ def _chance_of_order(levels: Array, subjects: Array) -> float:
 
 
 def _chance_of_separation(classes: Array, subjects: Array) -> float:
-    """The same, in any order of the classes."""
+    """Return the chance that shuffled rows line up class by class, in any order."""
     n_orders = special.factorial(min(len(np.unique(classes)), 170))  # the most that a float holds
     return float(n_orders * _chance_of_order(classes, subjects))
 
 
 def _recoded_classes(column: _Column, what: str, most_chance: float) -> str | None:
+    """Look for a column that has one value of its own for each class."""
     values, classes, subjects = _filled(column)
     n_pairs = len(np.unique(np.column_stack([values, classes]), axis=0))
     if not 1 < n_pairs == len(np.unique(values)) == len(np.unique(classes)):
@@ -247,6 +261,7 @@ def _indicator(column: _Column, names: list[str], most_chance: float) -> str | N
 
 
 def _separated_classes(column: _Column, what: str, most_chance: float) -> str | None:
+    """Look for a column whose categories, or cuts in whose range, give the classes."""
     values, classes, subjects = _filled(column)
     if len(np.unique(classes)) < 2 or len(values) < len(column.values) / 2:
         return None
@@ -255,7 +270,8 @@ def _separated_classes(column: _Column, what: str, most_chance: float) -> str | 
         is_leak = is_rare and not SUBJECT.fullmatch(column.name)
         return f"gives {what} of every sample by its category alone" if is_leak else None
     ranges = pd.Series(values).groupby(classes).agg(["min", "max"]).sort_values(["min", "max"])
-    ends, starts = ranges["max"].to_numpy()[:-1], ranges["min"].to_numpy()[1:]
+    ends = ranges["max"].to_numpy()[:-1]
+    starts = ranges["min"].to_numpy()[1:]
     on_a_cut = np.isin(values, ends[ends == starts])
     if (ends > starts).any() or on_a_cut.mean() > TIED_SHARE:
         return None
@@ -278,11 +294,13 @@ def _chance_of_pure_levels(levels: Array, classes: Array, subjects: Array) -> fl
 
 def _is_monotone(values: Array, outcome: Array) -> bool:
     """Return whether the values never fall as the outcome rises, or never rise."""
-    rising, falling = np.lexsort([values, outcome]), np.lexsort([-values, outcome])
+    rising = np.lexsort([values, outcome])
+    falling = np.lexsort([-values, outcome])
     return bool((np.diff(values[rising]) >= 0).all() or (np.diff(values[falling]) <= 0).all())
 
 
 def _copied_number(column: _Column, what: str, most_chance: float) -> str | None:
+    """Look for the outcome in other units, and for a second endpoint that often equals it."""
     values, outcome, subjects = _filled(column)
     if column.is_category or len(values) < 2:
         return None
@@ -308,7 +326,8 @@ def _bands(column: _Column, what: str, most_chance: float) -> str | None:
         middles = pd.Series(outcome).groupby(values).transform("median").to_numpy()
         if len(np.unique(values)) > MAX_LEVELS or SUBJECT.fullmatch(column.name):
             return None
-        values, chance = middles, _chance_of_separation(values, subjects)
+        chance = _chance_of_separation(values, subjects)
+        values = middles
     else:
         chance = 2 * _chance_of_order(values, subjects)
     if max(chance, _chance_of_order(outcome, subjects)) > most_chance or not np.ptp(values):

@@ -8,10 +8,10 @@ from manyview.encoding.encoders.pretrained import PretrainedModels
 
 
 class ColumnEncoder(Protocol):
-    """A saved `part`, fitted on the distinct words of the training rows."""
+    """An encoder that was fitted on the distinct words of the training rows."""
 
     def names(self, column: str) -> Sequence[str]:
-        """Of the d features that it makes of that column."""
+        """Return the names of the d features that it makes of that column."""
 
     def __call__(self, words: Sequence[str], models: PretrainedModels, /) -> Matrix:
-        """(words, d), with a row of NaN for a word that it cannot read."""
+        """Return (words, d) numbers, with a row of NaN for a word that it cannot read."""

@@ -20,21 +20,22 @@ _remembered: dict[bytes, Array] = {}
 
 
 def recall(keys: Iterable[bytes]) -> dict[bytes, Array]:
+    """Return those of these embeddings that are in memory or on disk."""
     keys = set(keys)
-    found = {key: _remembered[key] for key in keys if key in _remembered}
-    if len(found) < len(keys):
+    embeddings = {key: _remembered[key] for key in keys if key in _remembered}
+    if len(embeddings) < len(keys):
         with _database() as database:
             if database is None:
-                return found
-            for key in keys - found.keys():
+                return embeddings
+            for key in keys - embeddings.keys():
                 for (vector,) in database.execute(SELECT, [key]):
-                    found[key] = np.frombuffer(vector, "<f4")
-        remember(found)
-    return found
+                    embeddings[key] = np.frombuffer(vector, "<f4")
+        remember(embeddings)
+    return embeddings
 
 
 def remember(embeddings: Mapping[bytes, Array]) -> None:
-    """The oldest make room, but never these."""
+    """Keep embeddings in memory. The oldest make room for them."""
     n_spare = len(_remembered) + len(embeddings.keys() - _remembered.keys()) - MAX_REMEMBERED
     for key in list(islice(_remembered, max(n_spare, 0))):
         del _remembered[key]
@@ -42,6 +43,7 @@ def remember(embeddings: Mapping[bytes, Array]) -> None:
 
 
 def store(embeddings: Mapping[bytes, Array]) -> None:
+    """Keep embeddings in memory, and on disk if there is a cache folder."""
     remember(embeddings)
     with _database() as database:
         if database:
@@ -51,7 +53,8 @@ def store(embeddings: Mapping[bytes, Array]) -> None:
 
 @contextmanager
 def _database() -> Iterator[sqlite3.Connection | None]:
-    if not (folder := os.environ.get("MANYVIEW_CACHE")):
+    folder = os.environ.get("MANYVIEW_CACHE")
+    if not folder:
         yield None
         return
     Path(folder).mkdir(parents=True, exist_ok=True)

@@ -13,17 +13,19 @@ import torch
 from torch import Tensor
 
 from manyview.data.split import RECOMMENDED
-from manyview.messages import InputError
+from manyview.messages import InputError, Option
 
 MAX_TOKENS = 512  # the rest of a longer text is not read
 
 
 @dataclass(frozen=True)
 class Network:
-    """Attributes:
-    prepare: its tokenizer or image processor.
-    revision: the hub's commit; None for a folder.
-    checksum: of its weights, which is the same wherever they are kept.
+    """A loaded network that embeds texts or pictures.
+
+    Attributes:
+        prepare: its tokenizer or image processor.
+        revision: the hub's commit; None for a folder.
+        checksum: of its weights, which is the same wherever they are kept.
     """
 
     kind: str
@@ -34,7 +36,7 @@ class Network:
 
     @torch.inference_mode()
     def __call__(self, items: Sequence[Any], device: torch.device) -> Tensor:
-        """(items, d) at length 1: the mean over a text's tokens, or over a picture's patches.
+        """Return (items, d) embeddings of length 1: the mean over the tokens, or the patches.
 
         A vision transformer's class token stands beside that mean, as in Oquab et al. (2024).
         """
@@ -49,17 +51,15 @@ class Network:
         else:
             pixels = self.prepare(list(items), return_tensors="pt")["pixel_values"].to(device)
             states = module(pixel_values=pixels).last_hidden_state
-            is_convolved = states.ndim == 4
-            pooled = (
-                states.mean((2, 3))
-                if is_convolved
-                else torch.cat([states[:, 0], states.mean(1)], 1)
-            )
+            if states.ndim == 4:  # a convolutional network's channels, by height and width
+                pooled = states.mean((2, 3))
+            else:
+                pooled = torch.cat([states[:, 0], states.mean(1)], 1)
         return torch.nn.functional.normalize(pooled.float()).cpu()
 
 
 def load_network(kind: str, name: str, revision: str | None) -> Network:
-    """`kind` is `text` or `picture`, and `name` a folder or a name on the Hugging Face Hub."""
+    """Load a network for `text` or a `picture`, from a folder or the Hugging Face Hub."""
     try:
         import transformers
     except ImportError as error:
@@ -73,14 +73,19 @@ def load_network(kind: str, name: str, revision: str | None) -> Network:
         cause = str(error).strip().partition("\n")[0][:200]
         at = f" at revision {revision}" if revision else ""
         raise InputError(
-            f"Cannot load the {kind} encoder {name!r}{at}: {cause} --{kind}-encoder takes a name "
-            f"on the Hugging Face Hub, such as {RECOMMENDED[kind]}, or a folder with such a model."
+            f"Cannot load the {kind} encoder {name!r}{at}: {cause} ",
+            Option(f"{kind}_encoder"),
+            " takes a name "
+            f"on the Hugging Face Hub, such as {RECOMMENDED[kind]}, or a folder with such a model.",
         ) from error
 
 
 @lru_cache
 def _latest(name: str) -> str:
-    """The hub keeps a download in a folder that is named after its commit."""
+    """Return the hub's latest commit of a model.
+
+    The hub keeps a download in a folder that is named after its commit.
+    """
     from huggingface_hub import hf_hub_download
 
     return Path(hf_hub_download(name, "config.json")).parent.name
@@ -104,7 +109,10 @@ def _load(kind: str, name: str, revision: str | None) -> Network:
 
 
 def _checksum(module: torch.nn.Module) -> str:
-    """Of the values alone, whose names may change. A pooler is unused, and may be random."""
+    """Return a checksum of the weights' values alone, since their names may change.
+
+    A pooler is left out: it is unused, and may be random.
+    """
     weights = [w for name, w in module.named_parameters() if "pooler" not in name]
     digests = sorted(hashlib.sha256(w.detach().numpy().tobytes()).digest() for w in weights)
     return hashlib.sha256(b"".join(digests)).hexdigest()
@@ -112,8 +120,9 @@ def _checksum(module: torch.nn.Module) -> str:
 
 @contextmanager
 def _silence(logging: Any) -> Iterator[None]:
-    """transformers would report each head that an encoder does not use, and draw bars in logs."""
-    level, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    """Stop transformers from reporting each unused head, and from drawing bars in logs."""
+    level = logging.get_verbosity()
+    has_bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     if not sys.stderr.isatty():
         logging.disable_progress_bar()

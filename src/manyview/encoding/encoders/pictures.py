@@ -13,7 +13,9 @@ DECODERS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP")
 
 
 def open_picture(path: str | Path, size: int) -> Any:
-    """Upright, in RGB, on white, with its shorter side at most `size`. None if it is unreadable.
+    """Open a picture upright, in RGB, on white, with its shorter side at most `size`.
+
+    The result is None if it is unreadable.
 
     A picture of more than 8 bits has its own range stretched to 8.
     """

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from manyview.data.matrices import Array
+from manyview.device import choose_device
 from manyview.encoding.encoders import cache
 from manyview.encoding.encoders.pictures import open_picture
-from manyview.messages import InputError, progress
+from manyview.messages import InputError, Option, progress
 
 if TYPE_CHECKING:
     from manyview.encoding.encoders.networks import Network
@@ -28,14 +29,21 @@ class PretrainedModels:
     picture: str | None = None
     device: str = "auto"
 
+    def given(self, kind: str) -> str | None:
+        """Return the network for `text` or for a `picture`, as the user named it."""
+        return self.text if kind == "text" else self.picture
+
     def of(self, kind: str) -> str | None:
-        name = self.text if kind == "text" else self.picture
-        return str(Path(name).resolve()) if name and Path(name).is_dir() else name and str(name)
+        """Return that network's hub name, or its folder as an absolute path."""
+        name = self.given(kind)
+        if not name:
+            return name
+        return str(Path(name).resolve() if Path(name).is_dir() else name)
 
 
 @dataclass(frozen=True, eq=False)
 class PretrainedEncoder:
-    """Says which network it is, and holds no copy of it.
+    """Embeds with a pretrained network, which it names and holds no copy of.
 
     Attributes:
         kind, name, revision, checksum: as `load_network` has them.
@@ -54,23 +62,26 @@ class PretrainedEncoder:
         import torch
         from PIL import Image
 
-        network = _load(kind, name := str(models.of(kind)), None)
-        probe = network(
-            ["a" if kind == "text" else Image.new("RGB", (32, 32))], torch.device("cpu")
-        )
-        given = str(vars(models)[kind])
-        return cls(kind, name, network.revision, network.checksum, probe.shape[1], given)
+        name = str(models.of(kind))
+        network = _load(kind, name, None)
+        probe = "a" if kind == "text" else Image.new("RGB", (32, 32))
+        width = network([probe], torch.device("cpu")).shape[1]
+        return cls(kind, name, network.revision, network.checksum, width, str(models.given(kind)))
 
     def names(self, column: str) -> list[str]:
         return [f"{column} (dimension {k + 1})" for k in range(self.width)]
 
     def __call__(self, words: Sequence[str], models: PretrainedModels) -> Array:
         keys = list(map(self.key, words))
-        known, blank = self.embeddings(words, models, keys), np.full(self.width, np.nan, np.float32)
+        known = self.embeddings(words, models, keys)
+        blank = np.full(self.width, np.nan, np.float32)
         return np.array([known.get(key, blank) for key in keys]).reshape(-1, self.width)
 
     def key(self, word: str) -> bytes:
-        """A file goes by its content, so that it is known in any folder, and not once changed."""
+        """Return the key of a text's or a picture's embedding in the cache.
+
+        A file goes by its content, so that it is known in any folder, and not once changed.
+        """
         try:
             content = word.encode() if self.kind == "text" else _digest(Path(word))
         except OSError:
@@ -80,33 +91,36 @@ class PretrainedEncoder:
     def embeddings(
         self, words: Sequence[str], models: PretrainedModels, keys: Sequence[bytes] = ()
     ) -> dict[bytes, Array]:
-        """By key, for the words that can be read. Only those that the cache lacks are computed."""
-        from manyview.device import choose_device
-
+        """Return the readable words' embeddings by key, computing those that the cache lacks."""
         by_key = dict(zip(keys or map(self.key, words), words, strict=True))
         known = cache.recall(by_key)
         new = sorted(by_key.keys() - known.keys(), key=lambda key: (len(by_key[key]), key))
         batches = [new[start : start + BATCH] for start in range(0, len(new), BATCH)]
         for batch in progress(batches, f"Embedding each {self.kind}", len(batches) > 1):
-            items = {key: item for key in batch if (item := self._open(by_key[key])) is not None}
+            opened = {key: self._open(by_key[key]) for key in batch}
+            items = {key: item for key, item in opened.items() if item is not None}
             if items:
                 vectors = self._network(models)(list(items.values()), choose_device(models.device))
-                cache.store(found := dict(zip(items, vectors.numpy(), strict=True)))
-                known |= found
+                computed = dict(zip(items, vectors.numpy(), strict=True))
+                cache.store(computed)
+                known |= computed
         return known
 
     def _open(self, word: str) -> Any:
         return word if self.kind == "text" else open_picture(word, PICTURE_SIZE)
 
     def _network(self, models: PretrainedModels) -> "Network":
-        is_moved = str(vars(models)[self.kind] or self.given) != self.given
+        """Load the network, from its new place if one was given, and check its weights."""
+        is_moved = str(models.given(self.kind) or self.given) != self.given
         name = str(models.of(self.kind)) if is_moved else self.name
         network = _load(self.kind, name, None if is_moved else self.revision)
         if network.checksum != self.checksum:
             at = f" at revision {self.revision}" if self.revision else ""
             raise InputError(
                 f"The weights of {name!r} are not those that the model was fitted with, which were "
-                f"{self.name!r}{at}. Name a copy of those with --{self.kind}-encoder, or fit again."
+                f"{self.name!r}{at}. Name a copy of those with ",
+                Option(f"{self.kind}_encoder"),
+                ", or fit again.",
             )
         return network
 

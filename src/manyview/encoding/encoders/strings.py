@@ -15,7 +15,7 @@ from manyview.encoding.steps import Project
 
 @dataclass(frozen=True, eq=False)
 class StringEncoder:
-    """An indicator for each common string, and the principal components of every spelling.
+    """Encodes a string by an indicator if it is common, and by its spelling's components.
 
     So a rare or a new string counts as those that it resembles (Cerda and Varoquaux, 2022).
     """

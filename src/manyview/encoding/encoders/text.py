@@ -16,7 +16,7 @@ from manyview.encoding.encoders.tfidf import Tfidf, tokenise
 
 @dataclass(frozen=True, eq=False)
 class TextEncoder:
-    """TF-IDF, and a unigram language model that tells how unlike the training texts another is.
+    """Encodes text by TF-IDF, and tells by a unigram model how unlike the training texts it is.
 
     A word's surprisal is -log((count + ½) / total). A text's excess is the mean surprisal of its m
     words less the usual one, times √(m / (m + short)), since a few words prove little.
@@ -41,7 +41,8 @@ class TextEncoder:
         surprisal, lengths = _surprisal(texts, {word: n - 1 for word, n in counts.items()})
         centre = float(lengths @ surprisal / max(lengths.sum(), 1))
         usual = np.quantile(_excess(surprisal - centre, lengths, SHORT_TEXT), USUAL_QUANTILE)
-        words, numbers = np.array(list(counts), dtype=object), np.array(list(counts.values()))
+        words = np.array(list(counts), dtype=object)
+        numbers = np.array(list(counts.values()))
         return cls(Tfidf.fit(texts), words, numbers, SHORT_TEXT, centre, max(float(usual), 0.1))
 
     def names(self, column: str) -> list[str]:
@@ -51,17 +52,18 @@ class TextEncoder:
         return self.tfidf(texts)
 
     def remoteness(self, texts: Sequence[str]) -> Array:
-        """As `Familiarity` has it: above 1 for one training text in a hundred."""
+        """Return each text's remoteness, which is above 1 for one training text in a hundred."""
         counts = dict(zip(self.words, self.counts.tolist(), strict=True))
         surprisal, lengths = _surprisal(texts, counts)
         return _excess(surprisal - self.centre, lengths, self.short).clip(0) / self.usual
 
 
 def _surprisal(texts: Sequence[str], counts: dict[str, int]) -> tuple[Array, Array]:
-    """The mean over each text's distinct words, up to a constant; and their number."""
-    found = [[counts.get(word, 0) for word in dict.fromkeys(tokenise(text))] for text in texts]
-    lengths = np.array(list(map(len, found)))
-    return np.array([-np.log(np.add(each, 0.5)).sum() for each in found]) / lengths.clip(1), lengths
+    """Return each text's mean surprisal, up to a constant, and its number of distinct words."""
+    by_text = [[counts.get(word, 0) for word in dict.fromkeys(tokenise(text))] for text in texts]
+    lengths = np.array(list(map(len, by_text)))
+    totals = np.array([-np.log(np.add(word_counts, 0.5)).sum() for word_counts in by_text])
+    return totals / lengths.clip(1), lengths
 
 
 def _excess(surprisal: Array, lengths: Array, short: float) -> Array:

@@ -22,7 +22,9 @@ PIECE = "…{}…"  # how a piece of a word is named, with _ for the word's edge
 
 @dataclass(frozen=True, eq=False)
 class Tfidf:
-    """(1 + log count) · (1 + log(n / texts with the term)), as in Salton and Buckley (1988).
+    """Weighs each term of a text by (1 + log count) · (1 + log(n / texts with the term)).
+
+    The weights are those of Salton and Buckley (1988).
 
     Words and their pairs are one block, and runs of characters within words another. Each block
     has a length of 1. The second bears typos, inflections and scripts without spaces.
@@ -37,19 +39,20 @@ class Tfidf:
     def fit(cls, texts: Sequence[str]) -> Self:
         """Keep the commonest terms and pieces among those that two texts have, if any do."""
         tokens = [tokenise(text) for text in texts]
-        words = sorted({word for each in tokens for word in each})
-        terms = sorted({term for each in tokens for term in _terms(each)}) or [""]
+        words = sorted({word for text_words in tokens for word in text_words})
+        terms = sorted({term for text_words in tokens for term in _terms(text_words)}) or [""]
         pieces = sorted({piece for word in words for piece in _pieces(word, PIECE_SIZES)})
-        kept, weights = [], []
+        vocabularies = []
+        weights = []
         for names, counts in zip(
             (terms, pieces), _count(tokens, terms, pieces, PIECE_SIZES), strict=True
         ):
             n_texts = np.bincount(counts.indices, minlength=len(names))
             best = np.sort(np.argsort(-n_texts, kind="stable")[:MAX_TERMS])
             best = best[n_texts[best] >= min(2, n_texts.max(initial=0))]
-            kept.append(np.array(names, dtype=object)[best])
+            vocabularies.append(np.array(names, dtype=object)[best])
             weights.append(np.log((1 + len(texts)) / (1 + n_texts[best])) + 1)
-        return cls(kept[0], kept[1], np.concatenate(weights), PIECE_SIZES)
+        return cls(vocabularies[0], vocabularies[1], np.concatenate(weights), PIECE_SIZES)
 
     @property
     def names(self) -> list[str]:
@@ -78,8 +81,11 @@ def _pieces(word: str, sizes: tuple[int, ...]) -> list[str]:
 def _count(
     tokens: list[list[str]], terms: Iterable[str], pieces: Iterable[str], sizes: tuple[int, ...]
 ) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """A word is cut into pieces once, however many texts have it."""
-    words = list({word: None for each in tokens for word in each})
+    """Return how often each text has each term, and each piece.
+
+    A word is cut into pieces once, however many texts have it.
+    """
+    words = list({word: None for text_words in tokens for word in text_words})
     by_word = _matrix(words, lambda word: _pieces(word, sizes), pieces)
     return _matrix(tokens, _terms, terms), _matrix(tokens, list, words) @ by_word
 
@@ -87,9 +93,9 @@ def _count(
 def _matrix(
     items: Sequence[T], parts: Callable[[T], list[str]], names: Iterable[str]
 ) -> sparse.csr_array:
-    """(items, names) how often each item has each name among its parts."""
+    """Return (items, names) how often each item has each name among its parts."""
     place = {name: j for j, name in enumerate(names)}
-    rows = [Counter(place[each] for each in parts(item) if each in place) for item in items]
+    rows = [Counter(place[part] for part in parts(item) if part in place) for item in items]
     counts = np.fromiter((count for row in rows for count in row.values()), float)
     columns = np.fromiter((j for row in rows for j in row), np.int32)
     starts = np.cumsum([0, *map(len, rows)], dtype=np.int32)

@@ -27,7 +27,7 @@ from manyview.io.formats import (
 )
 from manyview.io.limits import parsing
 from manyview.io.source import Source
-from manyview.messages import InputError, listing
+from manyview.messages import InputError, Option, listing
 
 
 class Format(Protocol):
@@ -68,15 +68,18 @@ OPTION_FORMATS = {
 
 
 def read_source(source: Source) -> Contents:
-    """Read a source in the format that `--format` names, or else in the one that it shows."""
+    """Read a source in the format that the user names, or else in the one that it shows."""
     name = source.option("format")
     if name is not None and name not in FORMATS:
-        raise InputError(f"--format must be one of {listing(FORMATS, 20)}, not {name!r}.")
+        raise InputError(Option("format"), f" must be one of {listing(FORMATS, 20)}, not {name!r}.")
     with parsing(source.path, "a table"):
-        name = name or next(key for key, each in FORMATS.items() if each.recognise(source))
+        name = name or next(
+            key for key, candidate in FORMATS.items() if candidate.recognise(source)
+        )
     with parsing(source.path, f"the format {name!r}"):
         contents = FORMATS[name].read(source)
-    for found in contents.tables:
-        found.notes[:0] = [f"format {name}"] * (name != "table")
-        found.folder = source.path.parent
+    for read_table in contents.tables:
+        if name != "table":
+            read_table.notes.insert(0, f"format {name}")
+        read_table.folder = source.path.parent
     return replace(contents, format=name)

@@ -20,7 +20,8 @@ def read(source: Source) -> Contents:
         table.samples_in = "rows"
         return Contents([table])
     table = source.table(as_typed=IDENTIFIERS).with_features_in_rows()
-    frame, has_identifiers = table.frame, table.frame.columns.isin(IDENTIFIERS)
+    frame = table.frame
+    has_identifiers = table.frame.columns.isin(IDENTIFIERS)
     names = pd.Series(None, frame.index, object, frame.columns[0])
     for identifier in (name for name in IDENTIFIERS if name in frame):  # a gene may lack a symbol
         names = names.where(names.notna() & ~names.isin(["", "NA"]), frame[identifier])
@@ -29,7 +30,10 @@ def read(source: Source) -> Contents:
 
 
 def _is_clinical(source: Source) -> bool:
-    """Lines that begin with `#` give each column's title, description, type and priority."""
+    """Return whether a file is one of cBioPortal's clinical files.
+
+    Lines that begin with `#` give each column's title, description, type and priority.
+    """
     header = next((line for line in source.lines if not line.startswith("#")), "")
     is_described = bool(header) and source.lines[0].startswith("#")
     return is_described and not CLINICAL.isdisjoint(header.strip().split("\t"))

@@ -9,7 +9,7 @@ from manyview.io.contents import Contents, Table
 from manyview.io.layout import FEATURE_HEADER, ID_HEADER, SAMPLE_HEADER
 from manyview.io.limits import check_cells
 from manyview.io.source import Source
-from manyview.messages import InputError, listing
+from manyview.messages import InputError, Option, listing
 
 SAMPLE = (SAMPLE_HEADER, re.compile(r"(?i)id"))
 FEATURE = (
@@ -21,7 +21,7 @@ VIEW = (re.compile(r"(?i)view|modality|omics?|assay"),)
 
 
 def recognise(source: Source) -> bool:
-    """It has such columns, its samples repeat, and no other column names the rows."""
+    """Recognise these columns, where the samples repeat and no other column names the rows."""
     sample, feature, value = _roles(source)
     if not (sample and feature and value):
         return False
@@ -33,7 +33,8 @@ def recognise(source: Source) -> bool:
 def read(source: Source) -> Contents:
     sample, feature, value = _roles(source)
     if not (sample and feature and value):
-        if len(named := [name for name in source.header if name]) != 3:
+        named = [name for name in source.header if name]
+        if len(named) != 3:
             raise InputError(
                 f"{source.where} has the columns {listing(source.header)}. For a long table, name "
                 "three of them sample, feature and value, or keep just those, in that order."
@@ -49,27 +50,34 @@ def read(source: Source) -> Contents:
     tables = [
         _widen(long, str(name), part, (sample, feature, value), source) for name, part in parts
     ]
-    others = rows.drop(columns=[*keys, value, ""], errors="ignore").groupby(
-        rows[sample], sort=False
-    )
+    other_columns = rows.drop(columns=[*keys, value, ""], errors="ignore")
+    others = other_columns.groupby(rows[sample], sort=False)
     about = others.first().loc[:, others.nunique().max() <= 1]
     return Contents(tables, annotations=about.rename(str) if about.shape[1] else None)
 
 
 def _roles(source: Source) -> tuple[str | None, str | None, str | None]:
-    header, layer = source.header, source.option("layer")
-    sample, feature = _find(header, SAMPLE), _find(header, FEATURE)
+    """Return the headers of the samples, the features and the values, where there are such."""
+    header = source.header
+    layer = source.option("layer")
+    sample = _find(header, SAMPLE)
+    feature = _find(header, FEATURE)
     if layer and sample and feature and layer not in header:
-        raise InputError(f"{source.where} has no --layer {layer!r}. It has {listing(header)}.")
+        raise InputError(
+            f"{source.where} has no column for ",
+            Option("layer", layer),
+            f". It has {listing(header)}.",
+        )
     return sample, feature, layer or _find(header, VALUE)
 
 
 def _find(header: list[str], patterns: tuple[re.Pattern[str], ...]) -> str | None:
-    return next((name for each in patterns for name in header if each.fullmatch(name)), None)
+    return next((name for pattern in patterns for name in header if pattern.fullmatch(name)), None)
 
 
 def _check_keys(keys: pd.DataFrame, where: str) -> None:
-    if (blank := keys.isna() | (keys == "")).any(axis=None):
+    blank = keys.isna() | (keys == "")
+    if blank.any(axis=None):
         raise InputError(f"{where} has a value without a {blank.any().idxmax()}. Mend that row.")
     if keys.duplicated().any():
         raise InputError(
@@ -81,7 +89,7 @@ def _check_keys(keys: pd.DataFrame, where: str) -> None:
 def _widen(
     long: Table, name: str, rows: pd.DataFrame, roles: tuple[str, str, str], source: Source
 ) -> Table:
-    """A sample's feature that has no row is a gap."""
+    """Return one view's rows as a wide table. A sample's feature that has no row is a gap."""
     sample, feature, value = roles
     check_cells(source.path, [(rows[sample].nunique(), rows[feature].nunique())])
     wide = rows.pivot(index=sample, columns=feature, values=value).rename(columns=str)

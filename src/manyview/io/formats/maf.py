@@ -1,6 +1,6 @@
 """The Mutation Annotation Format: a row for each mutation becomes 1 or 0 for each gene.
 
-As in maftools, a mutation that leaves the protein as it is does not count, unless `--layer all`.
+As in maftools, a mutation that leaves the protein as it is does not count, unless `layer` is `all`.
 """
 
 import csv
@@ -14,9 +14,11 @@ from scipy import sparse
 from manyview.data.views import View
 from manyview.io.contents import Contents
 from manyview.io.source import Source
-from manyview.messages import InputError, counted, notify
+from manyview.messages import InputError, Option, Part, counted, notify
 
-GENE, SAMPLE, KIND = "Hugo_Symbol", "Tumor_Sample_Barcode", "Variant_Classification"
+GENE = "Hugo_Symbol"
+SAMPLE = "Tumor_Sample_Barcode"
+KIND = "Variant_Classification"
 SILENT = ["Silent", "Intron", "IGR", "RNA", "3'UTR", "5'UTR", "3'Flank", "5'Flank"]
 SEQUENCED = re.compile(rb"(?m)^#sequenced_samples:(.*)")  # cBioPortal's, with the unmutated too
 
@@ -27,8 +29,11 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source) -> Contents:
-    if (layer := source.option("layer")) not in (None, "all"):
-        raise InputError(f"For the mutations in {source.where}, --layer is 'all', not {layer!r}.")
+    layer = source.option("layer")
+    if layer not in (None, "all"):
+        raise InputError(
+            f"For the mutations in {source.where}, ", Option("layer"), f" is 'all', not {layer!r}."
+        )
     rows = _rows(source)
     listed = SEQUENCED.search(source.content)
     samples = pd.Index([*(listed[1].decode().split() if listed else ()), *rows[SAMPLE]]).unique()
@@ -37,18 +42,21 @@ def read(source: Source) -> Contents:
     hits = rows if layer or KIND not in rows else rows[~rows[KIND].isin(SILENT)]
     cells = (samples.get_indexer(hits[SAMPLE]), genes.get_indexer(hits[GENE]))
     values = sparse.csr_array((np.ones(len(hits)), cells), (len(samples), len(genes))).sign()
-    silent = f"; {len(rows) - len(hits):,} silent or non-coding left out (--layer all keeps them)"
-    notify(
+    summary: list[Part] = [
         f"{source.where}: {counted(len(samples), 'sample')}, {counted(len(genes), 'gene')}; format "
-        f"maf; {counted(len(hits), 'mutation')}{silent * (len(hits) < len(rows))}."
-    )
+        f"maf; {counted(len(hits), 'mutation')}"
+    ]
+    if len(hits) < len(rows):
+        left_out = f"; {len(rows) - len(hits):,} silent or non-coding left out ("
+        summary += [left_out, Option("layer", "all"), " keeps them)"]
+    notify(*summary, ".")
     present = np.ones(len(samples), bool)
     view = View(source.name, values, present, tuple(genes), unlisted_is_zero=True)
     return Contents(views=[view], samples=samples)
 
 
 def _rows(source: Source) -> pd.DataFrame:
-    """Three columns of a hundred, among which are stray quotes and rows that end early."""
+    """Read the three columns that matter, from rows that may end early or have stray quotes."""
     skipped = next(i for i, line in enumerate(source.lines) if not line.startswith("#"))
     header = source.lines[skipped]
     rows = pd.read_csv(

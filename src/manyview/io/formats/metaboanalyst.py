@@ -20,5 +20,5 @@ def read(source: Source) -> Contents:
     table = source.table(b"".join([lines[layout.start - 1], *lines[layout.start + 1 :]]))
     name, *labels = layout.body[0]
     about = {name: {s: x for s, x in zip(layout.header[1:], labels, strict=False) if s}}
-    table.notes.append(f"the row {name!r} is for --label-column")
+    table.notes.append(f"the row {name!r} can be named as the label column")
     return Contents([table.with_features_in_rows()], annotations=pd.DataFrame(about, dtype=object))

@@ -29,7 +29,7 @@ def read(source: Source) -> Contents:
 
 
 def _stays_on_disk(array: Array, source: Source) -> bool:
-    """A large table of numbers does, unless an option needs its columns in memory."""
+    """Return whether an array is a large table of numbers that no option needs in memory."""
     settings = source.settings
     is_reshaped = source.option("samples_in") == "columns" or source.option("id_column")
     is_named = any(name.isdigit() for name in settings.outcomes)

@@ -36,6 +36,7 @@ def read(source: Source) -> Contents:
         if is_phenotype and set(numbers[~is_gap].dropna()) == {0, 1, 2}:
             is_gap |= numbers == 0
         frame[name] = frame[name].mask(is_gap)
-    table.frame, table.samples_in = frame, "rows"
+    table.frame = frame
+    table.samples_in = "rows"
     table.id_column = list(frame.columns).index("IID")
     return Contents([table])

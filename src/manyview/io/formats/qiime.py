@@ -20,7 +20,8 @@ def read(source: Source) -> Contents:
     header, *rows = (x for x in lines if HEADER.match(x) or not x.startswith((b"#", b'"#')))
     types = next(filter(TYPES.match, lines), b"").decode().lower()
     table = source.table(b"".join([header, *rows]))
-    table.id_column, table.samples_in = 0, "rows"
+    table.id_column = 0
+    table.samples_in = "rows"
     names, kinds = (re.split("[\t,]", line.replace('"', "")) for line in (header.decode(), types))
     table.categorical = frozenset(
         name.strip() for name, kind in zip(names, kinds, strict=False) if "categorical" in kind

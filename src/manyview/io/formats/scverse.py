@@ -28,10 +28,15 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source) -> Contents:
-    """A large file stays on disk. So does an early .h5mu file, which mudata 0.4 cannot open."""
-    path, about = source.path, (source.name, source.where, source.settings)
+    """Read an .h5ad or .h5mu file.
+
+    A large file stays on disk. So does an early .h5mu file, which mudata 0.4 cannot open.
+    """
+    path = source.path
+    about = (source.name, source.where, source.settings)
     is_current = _is_current(path)
-    check_room(path, n_cells := hdf5_cells(path))
+    n_cells = hdf5_cells(path)
+    check_room(path, n_cells)
     if not (is_large(n_cells) if is_current else has_separate_parts(path)):
         return contents(load(path), *about)
     with library("h5py").File(path) as file:
@@ -39,18 +44,19 @@ def read(source: Source) -> Contents:
 
 
 def has_separate_parts(path: Path) -> bool:
-    """Whether a file's matrices and tables can be read, and written, one by one."""
+    """Return whether a file's matrices and tables can be read, and written, one by one."""
     return path.suffix.lower() == ".h5mu" or _is_current(path)
 
 
 def _is_current(path: Path) -> bool:
-    """Whether anndata 0.8 or later wrote a file."""
+    """Return whether anndata 0.8 or later wrote a file."""
     library("anndata")
     with library("h5py").File(path) as file:
         return "encoding-type" in file.attrs
 
 
 def library(name: str) -> ModuleType:
+    """Import a module of the extra for these files, or say how to install it."""
     try:
         return importlib.import_module(name)
     except ImportError as error:
@@ -69,17 +75,20 @@ def load(path: Path) -> Any:
 
 
 def contents(container: Any, name: str, where: str, settings: Settings) -> Contents:
-    """An AnnData takes `name`; a MuData or a dict names its own views."""
+    """Return the views and the metadata of an AnnData, a MuData or a dict of AnnData.
+
+    An AnnData takes `name`; a MuData or a dict names its own views.
+    """
     modalities = scverse.modalities(container, name)
-    kept: dict[str, Any] = {}
+    adata_by_view: dict[str, Any] = {}
     views = []
     for given, adata in modalities.items():
         slots = {} if given in settings.drop else _slots(given, adata, settings)
-        kept |= dict.fromkeys(slots, adata)
+        adata_by_view |= dict.fromkeys(slots, adata)
         views += [scverse.view_of(view, adata, slot) for view, slot in slots.items()]
     if settings.highly_variable:
-        views = _highly_variable(views, kept, where)
-    data = scverse.join(container, views, [adata.obs_names for adata in kept.values()])
+        views = _highly_variable(views, adata_by_view, where)
+    data = scverse.join(container, views, [adata.obs_names for adata in adata_by_view.values()])
     read = listing(f"{view.name} ({view.slot})" for view in views).replace("'", "")
     notify(f"{where}: {counted(len(data), 'sample')}; format scverse; views {read}.")
     return Contents(
@@ -91,7 +100,8 @@ def contents(container: Any, name: str, where: str, settings: Settings) -> Conte
 
 
 def _slots(view: str, adata: Any, settings: Settings) -> dict[str, str | None]:
-    layer, obsm = settings.of("layer", view), settings.of("obsm", view)
+    layer = settings.of("layer", view)
+    obsm = settings.of("obsm", view)
     if obsm:
         return {view: f"obsm/{obsm}"}
     if layer:
@@ -100,16 +110,20 @@ def _slots(view: str, adata: Any, settings: Settings) -> dict[str, str | None]:
 
 
 def _highly_variable(views: list[View], modalities: Mapping[str, Any], where: str) -> list[View]:
-    """A modality that marks none, as is usual for proteins, keeps all its features."""
+    """Return the views with just the features that their `var` marks as highly variable.
+
+    A modality that marks none, as is usual for proteins, keeps all its features.
+    """
     marks = {name: a.var.get("highly_variable") for name, a in modalities.items()}
     if all(marked is None for marked in marks.values()):
         raise InputError(
             f"{where} has no column `highly_variable` in `var`. Scanpy's "
             "pp.highly_variable_genes makes it."
         )
-    return [
-        view
-        if (marked := marks[view.name]) is None or str(view.slot).startswith("obsm/")
-        else view.select(np.flatnonzero(pd.Index(view.features).isin(marked.index[marked])))
-        for view in views
-    ]
+    narrowed = []
+    for view in views:
+        marked = marks[view.name]
+        if marked is not None and not str(view.slot).startswith("obsm/"):
+            view = view.select(np.flatnonzero(pd.Index(view.features).isin(marked.index[marked])))
+        narrowed.append(view)
+    return narrowed

@@ -33,7 +33,8 @@ def read(source: Source) -> Contents:
             f"{path} has a matrix of shape {counts.shape}, but {len(features):,} features and "
             f"{len(barcodes):,} barcodes. Check that the files belong together."
         )
-    by_feature, kinds = sparse.csr_array(counts, dtype=np.float32), list(dict.fromkeys(types))
+    by_feature = sparse.csr_array(counts, dtype=np.float32)
+    kinds = list(dict.fromkeys(types))
     views = []
     for kind in kinds:
         rows = np.flatnonzero(np.array(types) == kind)
@@ -45,22 +46,31 @@ def read(source: Source) -> Contents:
 
 
 def _folder(path: Path) -> Parts:
-    """On GEO the three files have a prefix, and the matrix may be named in place of the folder."""
+    """Read the matrix, the barcodes and the features from their three files.
+
+    On GEO the three files have a prefix, and the matrix may be named in place of the folder.
+    """
     from scipy.io import mminfo, mmread
 
-    found = [*path.glob("*matrix.mtx.gz"), *path.glob("*matrix.mtx")] if path.is_dir() else [path]
-    prefixes = {file.name.removesuffix(".gz").removesuffix("matrix.mtx") for file in found}
+    matrices = (
+        [*path.glob("*matrix.mtx.gz"), *path.glob("*matrix.mtx")] if path.is_dir() else [path]
+    )
+    prefixes = {file.name.removesuffix(".gz").removesuffix("matrix.mtx") for file in matrices}
     if len(prefixes) != 1:
         raise InputError(f"{path} is a folder, and not of one 10x matrix. Name its files.")
-    folder, prefix = found[0].parent, prefixes.pop()
+    folder = matrices[0].parent
+    prefix = prefixes.pop()
 
     def rows(*names: str) -> list[list[str]]:
         files = [folder / f"{prefix}{name}.tsv{end}" for name in names for end in (".gz", "")]
-        if not (file := next(filter(Path.is_file, files), None)):
-            raise InputError(f"{found[0]} needs {files[0].name} beside it, to name its counts.")
+        file = next(filter(Path.is_file, files), None)
+        if file is None:
+            raise InputError(f"{matrices[0]} needs {files[0].name} beside it, to name its counts.")
         return [line.split("\t") for line in read_bytes(file).decode().splitlines() if line]
 
-    barcodes, features, matrix = rows("barcodes"), rows("features", "genes"), read_bytes(found[0])
+    barcodes = rows("barcodes")
+    features = rows("features", "genes")
+    matrix = read_bytes(matrices[0])
     check_cells(path, [mminfo(io.BytesIO(matrix))[2:3]])
     return (
         mmread(io.BytesIO(matrix)),

@@ -15,7 +15,7 @@ from manyview.data.validate import make_view
 from manyview.data.views import View
 from manyview.io.contents import Contents
 from manyview.io.source import Source
-from manyview.messages import InputError, listing, notify, warn
+from manyview.messages import InputError, Option, listing, notify, warn
 
 CELL_NAMES = ("x", "data", "view", "views", "fea")
 LABEL_NAMES = ("y", "gt", "truth", "label", "labels", "truelabel", "gnd")
@@ -29,8 +29,9 @@ NOT_A_VIEW = re.compile(
 
 
 def interpret(variables: dict[str, Any], source: Source) -> Contents:
-    """The views, and the labels if there are any. A lone view without a name takes the file's."""
-    path, settings = source.path, source.settings
+    """Return the views, and any labels. A lone view without a name takes the file's."""
+    path = source.path
+    settings = source.settings
     variables = _join_splits({k: v for k, v in variables.items() if not k.startswith("__")})
     label_keys = [key for wanted in LABEL_NAMES for key in variables if key.lower() == wanted]
     label_key = next((key for key in label_keys if _could_be_labels(variables[key])), None)
@@ -44,7 +45,7 @@ def interpret(variables: dict[str, Any], source: Source) -> Contents:
     sure = [block for block in blocks.values() if used or _is_matrix(block)]
     n_samples = _count_samples(sure or list(blocks.values()), raw_labels)
     if not used:
-        blocks = _own_views(blocks, n_samples, path)
+        blocks = _views_among(blocks, n_samples, path)
     mask_key = _find_mask(variables, blocks, n_samples)
     blocks.pop(mask_key or "", None)
     taken = list(blocks)
@@ -59,9 +60,13 @@ def interpret(variables: dict[str, Any], source: Source) -> Contents:
         views = _masked(views, variables[mask_key])
     unused = [key for key in variables if key not in {*taken, *used, mask_key}]
     notes = [f"format {source.ending[1:]}", f"views {listing(blocks, 12)}"]
-    notes += [f"labels from {label_key!r}"] * bool(label_key)
-    notes += [f"missing views from {mask_key!r}"] * bool(mask_key)
-    notify(f"{path}: {'; '.join(notes + [f'passed over {listing(unused)}'] * bool(unused))}.")
+    if label_key:
+        notes.append(f"labels from {label_key!r}")
+    if mask_key:
+        notes.append(f"missing views from {mask_key!r}")
+    if unused:
+        notes.append(f"passed over {listing(unused)}")
+    notify(f"{path}: {'; '.join(notes)}.")
     labels = None if raw_labels is None else _labels(raw_labels, len(views[0].present), path)
     return Contents(views=views, labels=labels)
 
@@ -76,7 +81,7 @@ def _is_matrix(value: Any) -> bool:
 
 
 def _could_be_labels(value: Any) -> bool:
-    """Not so for a matrix of measurements that happens to be named Y."""
+    """Return whether a variable can be labels, as a matrix of measurements named Y cannot."""
     return not _is_matrix(value) or bool(np.isin(_dense(value), (-1, 0, 1)).all())
 
 
@@ -85,15 +90,17 @@ def _dense(value: Any) -> Array:
 
 
 def _join_splits(variables: dict[str, Any]) -> dict[str, Any]:
-    """`x1_train` and `x1_test` become `x1`, with the training rows first."""
+    """Join `x1_train` and `x1_test` into `x1`, with the training rows first."""
     joined = dict(variables)
     for key in variables:
         stem = key.removesuffix("_train")
-        first, second = variables[key], variables.get(f"{stem}_test")
+        first = variables[key]
+        second = variables.get(f"{stem}_test")
         if stem != key and _is_numeric(first) and _is_numeric(second):
             assert second is not None
             if first.shape[1:] != second.shape[1:] or first.shape[0] == second.shape[0] == 1:
-                first, second = first.T, second.T
+                first = first.T
+                second = second.T
             if first.shape[1:] == second.shape[1:]:
                 stack = sparse.vstack if sparse.issparse(first) else np.concatenate
                 joined[stem] = stack([first, second])
@@ -102,7 +109,10 @@ def _join_splits(variables: dict[str, Any]) -> dict[str, Any]:
 
 
 def _find_views(variables: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """The candidates by name; and the variables that they came from, unless any matrix is one."""
+    """Return the possible views by name, and the variables that they are known to come from.
+
+    There are no such variables where any matrix may be a view.
+    """
     cells = {
         key: value
         for key, value in variables.items()
@@ -113,21 +123,20 @@ def _find_views(variables: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     if cells:
         key = min(cells, key=lambda key: key.lower() not in CELL_NAMES)
         return {default_name(v): block for v, block in enumerate(cells[key])}, [key]
-    numbered = {
-        k: int(m[1])
-        for k, v in variables.items()
-        if (m := NUMBERED.fullmatch(k)) and _is_numeric(v)
-    }
-    if len(numbered) > 1:
-        return {key: variables[key] for key in sorted(numbered, key=numbered.__getitem__)}, list(
-            numbered
-        )
+    numbers = {}
+    for key, value in variables.items():
+        match = NUMBERED.fullmatch(key)
+        if match and _is_numeric(value):
+            numbers[key] = int(match[1])
+    if len(numbers) > 1:
+        in_order = sorted(numbers, key=numbers.__getitem__)
+        return {key: variables[key] for key in in_order}, list(numbers)
     arrays = {k: v for k, v in variables.items() if _is_numeric(v) and max(v.shape) > 1}
     return {k: v for k, v in arrays.items() if not NOT_A_VIEW.fullmatch(k)}, []
 
 
-def _own_views(arrays: dict[str, Any], n_samples: int, path: Path) -> dict[str, Any]:
-    """Those with a row or a column for each sample. A vector may be a label or an index too."""
+def _views_among(arrays: dict[str, Any], n_samples: int, path: Path) -> dict[str, Any]:
+    """Return the arrays with a row or a column for each sample, but for labels and indices."""
     views = {}
     for key, array in arrays.items():
         if n_samples not in array.shape:
@@ -138,25 +147,28 @@ def _own_views(arrays: dict[str, Any], n_samples: int, path: Path) -> dict[str, 
             if counts_rows or ABOUT_SAMPLES.search(key) or key.lower() in LABEL_NAMES:
                 continue
             if len(values) <= n_samples / 2 and not (values % 1).any():
-                warn(f"{key!r} in {path} is taken as a view. If it is a label, pass --drop {key}")
+                warn(
+                    f"{key!r} in {path} is taken as a view. If it is a label, pass ",
+                    Option("drop", [key]),
+                )
         views[key] = array
     return views or arrays
 
 
 def _count_samples(blocks: list[Any], labels: Any) -> int:
-    """The size that the labels have, or else that the most views have; rows win a tie."""
+    """Return the size that the labels have, or else that most views have. Rows win a tie."""
     while isinstance(labels, list) and labels and np.size(labels[0]) > 1:
         labels = labels[0]
     sizes = [block.shape[0] for block in blocks] + [block.shape[-1] for block in blocks]
-    shape = (
-        () if labels is None else (len(labels),) if isinstance(labels, list) else np.shape(labels)
-    )
+    shape: tuple[int, ...] = ()
+    if labels is not None:
+        shape = (len(labels),) if isinstance(labels, list) else np.shape(labels)
     fitting = [size for size in sizes if size in ([s for s in shape if s > 1] or shape)] or sizes
     return max(fitting, key=lambda size: sum(size in block.shape for block in blocks))
 
 
 def _find_mask(variables: dict[str, Any], blocks: dict[str, Any], n_samples: int) -> str | None:
-    """A matrix of zeros and ones, samples by views, that is named as a mask or acts as one."""
+    """Find a 0/1 matrix of samples by views that is named as a mask, or acts as one."""
     for key, value in variables.items():
         views = [block for name, block in blocks.items() if name != key]
         if not (_is_numeric(value) and sorted(value.shape) == sorted((n_samples, len(views)))):
@@ -175,12 +187,15 @@ def _marks_zeros(mask: Array, blocks: list[Any]) -> bool:
 
 
 def _masked(views: list[View], mask: Any) -> list[View]:
-    """Some files mark with 1 the views that a sample has, and some those that it lacks."""
+    """Return the views, missing for the samples for which the mask says so.
+
+    Some files mark with 1 the views that a sample has, and some those that it lacks.
+    """
     marked = _dense(mask) == 1
     marked = marked if marked.shape[1] == len(views) else marked.T
     filled = np.column_stack([abs(view.values).sum(axis=1) > 0 for view in views])
-    has = ~marked if marked.any() and not filled[marked].any() else marked
-    return [replace(view, present=view.present & has[:, v]) for v, view in enumerate(views)]
+    present = ~marked if marked.any() and not filled[marked].any() else marked
+    return [replace(view, present=view.present & present[:, v]) for v, view in enumerate(views)]
 
 
 def _view(name: str, block: Any, n_samples: int, samples_in: str | None, path: Path) -> View:
@@ -196,11 +211,16 @@ def _view(name: str, block: Any, n_samples: int, samples_in: str | None, path: P
 
 
 def _labels(raw: Any, n_samples: int, path: Path) -> pd.Series:
-    """A vector, one for each view, or indicators, of which a row may mark several classes."""
+    """Read labels from a vector, from one for each view, or from a matrix of indicators.
+
+    A row of indicators may mark several classes.
+    """
     if isinstance(raw, list) and raw and np.size(raw[0]) > 1:
-        if not all(np.array_equal(each, raw[0]) for each in raw):
+        if not all(np.array_equal(view_labels, raw[0]) for view_labels in raw):
             raise InputError(
-                f"The views of {path} have different labels. Give one set with --labels."
+                f"The views of {path} have different labels. Give one set with ",
+                Option("labels"),
+                ".",
             )
         raw = raw[0]
     if isinstance(raw, list):  # a cell for each sample, which is empty where there is no label
