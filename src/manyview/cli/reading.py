@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -203,7 +203,9 @@ def check_tables(*paths: Path | None, may_be_annotated: bool = False) -> None:
             table_writer(path)
 
 
-def check_outputs(outputs: list[Path | None], data: list[str], *others: Path | str | None) -> None:
+def check_outputs(
+    outputs: Sequence[Path | None], data: list[str], *others: Path | str | None
+) -> None:
     """Fail before any long work if an output cannot be written, or would replace an input."""
     from manyview.io.files import split_source
     from manyview.io.output import check_output
