@@ -43,6 +43,7 @@ NAMES = (
     *("handwritten", "digits", "cub", "scene15", "pie", "landuse", "leaves"),
     *("bdgp", "bbcsport", "3sources", "hdigit", "rosmap", "caltech101-20"),
 )
+"""The names that `load` takes."""
 
 
 def load(name: str) -> MultiViewData:
