@@ -8,12 +8,16 @@ demo: .venv/installed
 
 # Each worker, and each command that it starts, keeps to one thread, or they crowd each other out.
 test test-quick: export OMP_NUM_THREADS = 1
+# Without cached bytecode, every process that a test starts would compile PyTorch anew.
+unexport PYTHONDONTWRITEBYTECODE
+# Neighbouring tests share fitted models, so each worker takes one long run of them.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test: .venv/installed
-	$(BIN)/pytest --numprocesses 2
+	$(PYTEST)
 
 test-quick: .venv/installed
-	$(BIN)/pytest --numprocesses 2 -m "not slow" tests
+	$(PYTEST) -m "not slow" tests
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 import torch
 from hypothesis import settings
+from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
+import manyview as mv
 from manyview.cli.app import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -15,9 +17,30 @@ settings.load_profile("seeded")
 
 BLANK_SVG = '<svg xmlns="http://www.w3.org/2000/svg"/>'
 
-# Whole commands, reports and processes. `make test-quick` leaves them out.
-END_TO_END = ("tests/cli", "tests/experiments", "tests/report")
-END_TO_END += ("test_processes.py", "test_manual.py", "test_real_files.py", "test_damage.py")
+# Whole commands, reports and processes, and studies of many fits. Of these, `make test-quick` runs
+# only the tests that are marked `core`.
+SLOW = (
+    "tests/analysis/test_comparisons.py",
+    "tests/analysis/test_evaluate.py",
+    "tests/analysis/test_methods_paragraph.py",
+    "tests/analysis/test_overlap.py",
+    "tests/cli/",
+    "tests/estimators/test_consensus.py",
+    "tests/estimators/test_explanations.py",
+    "tests/estimators/test_numbers_and_survival.py",
+    "tests/estimators/test_second_cohort.py",
+    "tests/estimators/test_text_and_pictures.py",
+    "tests/estimators/test_trusted.py",
+    "tests/estimators/test_untidy_tables.py",
+    "tests/experiments/",
+    "tests/io/test_arrays.py",
+    "tests/io/test_damage.py",
+    "tests/io/test_real_files.py",
+    "tests/nn/test_processes.py",
+    "tests/release/test_manual.py",
+    "tests/report/",
+    "tests/test_datasets.py",
+)
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -41,7 +64,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "real_data" in item.fixturenames:
             item.add_marker(pytest.mark.realdata)
-        if any(part in item.nodeid for part in END_TO_END):
+            item.add_marker(pytest.mark.slow)
+        if item.nodeid.startswith(SLOW) and not item.get_closest_marker("core"):
             item.add_marker(pytest.mark.slow)
         if "h5mu" in item.name and not find_spec("mudata"):
             item.add_marker(pytest.mark.skip("needs the extra `h5mu`"))
@@ -61,17 +85,39 @@ def run(capsys, folder):
     return run
 
 
-@pytest.fixture
-def blank_figures(monkeypatch):
-    """Plots are made, but saved as blank files: rendering them takes most of a report's time."""
+@pytest.fixture(autouse=True)
+def _blank_figures(request, monkeypatch):
+    """Unless a test `renders`, a report's plots are made, but left blank in its files.
+
+    Laying them out as SVG and PDF takes most of the time of every command that writes a report.
+    """
+    if request.node.get_closest_marker("renders"):
+        return
+    save = Figure.savefig
 
     def save_blank(figure, target, **options):
-        if isinstance(target, io.IOBase):
-            target.write(BLANK_SVG if isinstance(target, io.TextIOBase) else BLANK_SVG.encode())
-        else:
-            Path(target).write_text(BLANK_SVG)
+        if isinstance(target, io.StringIO):
+            target.write(BLANK_SVG)
+        elif not isinstance(target, io.BytesIO):
+            save(figure, target, **options)
 
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", save_blank)
+    monkeypatch.setattr(Figure, "savefig", save_blank)
+
+
+@pytest.fixture(scope="module")
+def few_resamples():
+    """For modules that judge no bootstrap error, which takes most of a small evaluation's time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("manyview.analysis.statistics.RESAMPLES", 10)
+        yield
+
+
+@pytest.fixture
+def cheap_defaults(monkeypatch, few_resamples):
+    """For programs that a test cannot pass options to: linear learners, and a small map."""
+    for cls in (mv.TrustedClassifier, mv.TrustedRegressor, mv.TrustedSurvival):
+        monkeypatch.setitem(cls.__init__.__kwdefaults__, "learners", "linear")
+    monkeypatch.setattr("manyview.report.cluster_plots.MAX_MAPPED", 100)
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ def test_every_script_can_be_named():
     assert scripts == set(NAMES)
 
 
-@pytest.mark.usefixtures("blank_figures")
+@pytest.mark.usefixtures("cheap_defaults")
 @pytest.mark.parametrize("name", NAMES)
 def test_a_benchmark_prints_whole_tables(name, request, capsys, monkeypatch):
     if name in (*OF_QUALITY, "speed"):

@@ -35,6 +35,7 @@ def server(tmp_path, monkeypatch):
         site.shutdown()
 
 
+@pytest.mark.core
 def test_a_set_is_downloaded_once_and_then_cached(server):
     assert datasets.load("cub").y.tolist() == [1, 1, 2, 2]
     server.file.unlink()

@@ -11,6 +11,8 @@ from manyview.analysis.cox import RidgeCox
 from manyview.analysis.tasks.survival import SurvivalAnalysis
 from manyview.outcomes.survival import survival_strata
 
+pytestmark = pytest.mark.usefixtures("few_resamples")
+
 
 class YearlyModel:
     """The true model of `yearly_visits`. Its input is the chance of the event in each year."""

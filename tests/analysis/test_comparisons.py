@@ -16,7 +16,10 @@ from manyview.analysis.statistics import join_pseudo_values, mean_and_error
 from manyview.analysis.tasks.classes import auroc_by_row, auroc_leverage
 from manyview.outcomes.concordance import concordance_by_row, concordance_leverage
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*There are too few training samples")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*There are too few training samples"),
+    pytest.mark.usefixtures("few_resamples"),
+]
 
 
 def rare_disease(n_rows, effect, seed=0):
@@ -83,6 +86,7 @@ def test_equally_good_models_seldom_differ_with_two_cases_in_a_fold(metric):
     assert np.mean(np.abs(z_scores) > 1.96) <= 0.08
 
 
+@pytest.mark.core
 def test_a_model_without_probabilities_is_compared_by_accuracy():
     result = mv.evaluate(LinearSVC(), *blobs(n_classes=2, spread=0.5), folds=2)
     accuracy = result.scores["accuracy"]
@@ -93,6 +97,7 @@ def test_a_model_without_probabilities_is_compared_by_accuracy():
     assert "AUROC" not in " ".join(result.findings)
 
 
+@pytest.mark.core
 def test_numbers_in_json_read_back_the_same():
     views, labels = blobs(spread=0.5)
     result = mv.evaluate(LogisticRegression(), views, labels, folds=2)

@@ -25,7 +25,10 @@ from sklearn.svm import LinearSVC
 
 import manyview as mv
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*There are too few training samples")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*There are too few training samples"),
+    pytest.mark.usefixtures("few_resamples"),
+]
 
 VIEWS, LABELS = blobs(spread=0.8)
 CHANCE = "no better than chance"
@@ -50,7 +53,9 @@ def test_shuffled_labels_score_at_chance_and_it_says_so():
 def test_screening_5000_features_of_noise_finds_nothing():
     rng = np.random.default_rng(0)
     noise = {"wide": rng.normal(size=(60, 5000)), "narrow": rng.normal(size=(60, 5))}
-    result = scores_of(mv.TrustedClassifier(max_features=20), noise, np.arange(60) % 2, folds=3)
+    result = scores_of(
+        mv.TrustedClassifier(learners="linear", max_features=20), noise, np.arange(60) % 2, folds=3
+    )
     assert result.scores.loc["model", "accuracy"] < 0.65
     assert CHANCE in said(result)
 
@@ -65,6 +70,7 @@ def test_noise_has_an_auroc_near_a_half_however_it_is_split(by_site):
     assert np.mean(areas) == pytest.approx(0.5, abs=0.1)
 
 
+@pytest.mark.core
 def test_duplicate_rows_stay_in_one_fold():
     X = {"a": np.random.default_rng(0).normal(size=(50, 5)).repeat(2, axis=0)}
     result = scores_of(KNeighborsClassifier(1), X, np.arange(100) // 2 % 2)
@@ -78,6 +84,7 @@ def test_an_unused_column_of_subjects_is_pointed_out():
         scores_of(LogisticRegression(), metadata=about)
 
 
+@pytest.mark.core
 def test_groups_remove_the_inflation_of_repeated_subjects():
     rng = np.random.default_rng(0)
     subject = np.arange(200) // 4
@@ -113,7 +120,9 @@ def test_planted_features_and_their_view_come_out_on_top(form):
     wide = rng.poisson(0.3, (120, 3000)).astype(float)
     wide[:, [17, 2500]] += rng.poisson(4, (120, 2)) * np.column_stack([y, 1 - y])
     X = {"wide": form(wide), "noise": rng.normal(size=(120, 4))}
-    result = mv.evaluate(mv.TrustedClassifier(max_features={"wide": 30}), X, y, folds=2)
+    result = mv.evaluate(
+        mv.TrustedClassifier(learners="linear", max_features={"wide": 30}), X, y, folds=2
+    )
     top = result.features[:2].set_index("feature")["higher_in"]
     assert top.to_dict() == {"18": 1, "2501": 0}
     lost = result.views.set_index("view")["lost"]
@@ -129,6 +138,7 @@ def test_features_that_act_only_together_are_found_too():
     assert "It is better than a simple logistic regression" in said(result)
 
 
+@pytest.mark.core
 def test_it_says_when_the_simple_model_is_as_good_and_stress_does_harm():
     result = mv.evaluate(LogisticRegression(), VIEWS, LABELS)
     assert "is as good" in said(result)
@@ -142,7 +152,10 @@ def test_thirty_samples_with_a_class_of_one_and_a_view_that_one_has():
     views, labels = blobs(30)
     views["rare"] = views["rna"][:1]
     result = mv.evaluate(
-        mv.TrustedClassifier(), views, labels.mask(labels.index == "s3", "odd"), folds=2
+        mv.TrustedClassifier(learners="linear"),
+        views,
+        labels.mask(labels.index == "s3", "odd"),
+        folds=2,
     )
     table = result.predictions.set_index("sample")
     assert table.index.tolist() == labels.index.tolist()
@@ -179,6 +192,7 @@ THIRDS = np.arange(90) // 30
     ],
     ids=["splitter", "names", "names by sample", "pairs"],
 )
+@pytest.mark.core
 def test_given_folds_are_used_as_given(folds):
     labels = LABELS.mask(LABELS.index == "s89")
     result = scores_of(LogisticRegression(), y=labels, folds=folds)
@@ -190,6 +204,7 @@ def test_rows_named_train_are_never_held_out():
     assert result.predictions["sample"].tolist() == LABELS.index[60:].tolist()
 
 
+@pytest.mark.core
 def test_repeats_deal_new_stratified_folds():
     table = scores_of(LogisticRegression(), folds=3, repeats=2).predictions
     assert set(table.groupby(["repeat", "fold", "label"]).size()) == {10}
@@ -241,6 +256,7 @@ def test_a_batch_that_goes_with_the_errors_shows():
         ({"model": mv.ConsensusClusterer()}, "takes a classifier"),
     ],
 )
+@pytest.mark.core
 def test_a_mistake_is_named(options, message):
     with pytest.raises(mv.InputError, match=message):
         scores_of(**{"model": LogisticRegression()} | options)

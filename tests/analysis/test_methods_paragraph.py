@@ -12,7 +12,10 @@ from manyview.analysis.cox import RidgeCox
 from manyview.analysis.record import BatchRecord
 from manyview.report import methods
 
-pytestmark = pytest.mark.filterwarnings("ignore::manyview.ManyviewWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::manyview.ManyviewWarning"),
+    pytest.mark.usefixtures("few_resamples"),
+]
 
 VIEWS, LABELS = blobs(60, {"rna": 4, "protein": 3}, n_classes=2, spread=0.7)
 TABLE, ROWS = as_table(VIEWS), np.arange(60)
@@ -131,6 +134,7 @@ def test_a_calibrated_copy_and_a_cohort_without_batches(model):
     assert "ComBat" not in text
 
 
+@pytest.mark.core
 def test_a_fitted_model_is_described_with_the_batches_that_it_met(model):
     data = model._conform(model._in_batches(SECOND, ["north"] * 60))
     text = methods.of_fitted_model(model, BatchRecord.of_model(model, data), []).text

@@ -8,7 +8,10 @@ import pytest
 
 import manyview as mv
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*too few")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*too few"),
+    pytest.mark.usefixtures("few_resamples"),
+]
 
 
 def cohort(kind, n_rows, seed):
@@ -41,6 +44,7 @@ def test_cohorts_that_only_number_their_patients_alike_do_not_overlap(models, ki
 
 
 @pytest.mark.parametrize(("kind", "is_renamed"), [("wide", True), ("narrow", False)])
+@pytest.mark.core
 def test_training_rows_are_left_out_of_the_scores(models, kind, is_renamed, caplog):
     table, labels = cohort(kind, 60, 1)
     table.iloc[:3] = cohort(kind, 100, 0)[0].iloc[:3]
@@ -86,7 +90,6 @@ def test_scores_of_the_training_data_are_called_so(models, kind):
     assert "of training samples" in result.findings[1]
 
 
-@pytest.mark.slow
 def test_the_command_calibrates_on_no_training_row(run):
     def write(table):
         for view in "ab":

@@ -28,6 +28,7 @@ def table_of(printed):
     return pd.read_csv(io.StringIO(printed.out), index_col="sample")
 
 
+@pytest.mark.core
 def test_fit_then_predict_from_files_in_any_order_and_under_any_name(run):
     run(*FIT, "--seed", 3, "--set", "intra_view=false", "-o", "m.mv")
     parameters = mv.load_model("m.mv").get_params()
@@ -69,11 +70,12 @@ def test_cluster_writes_clusters_and_a_model_that_predict_takes(run):
         ([*FIT, "-o", "rna.csv"], "one of the inputs"),
         ([*FIT, "-o", "."], "it is a folder"),
         ([*FIT, "-o", "old/m.mv"], "Cannot write"),
-        (["predict", "rna.csv", *FILES, "-o", "old"], "not a manyview model"),
+        (["predict", "rna.csv", *FILES, "-o", "p.csv"], "not a manyview model"),
         (["cluster", *FILES, "-k", "1000", "-o", "out"], "1000 clusters in 90 samples"),
         (["cluster", *FILES, "-k", "few", "-o", "out"], "`n_clusters` must be"),
     ],
 )
+@pytest.mark.core
 def test_a_mistake_exits_with_2_and_overwrites_nothing(run, arguments, message):
     shutil.copy(Path(__file__).parents[1] / "release/format2/edl.mv", "old")
     before = {path: path.read_bytes() for path in Path().iterdir()}
@@ -88,6 +90,7 @@ def test_help_does_not_import_pytorch():
     assert "torch" not in done.stderr
 
 
+@pytest.mark.usefixtures("cheap_defaults")
 def test_the_demo_does_every_job(run):
     printed = run("demo", "-o", "demo").out
     rows = {line[:28].strip(): line[28:].split() for line in printed.splitlines()}
@@ -133,6 +136,7 @@ def test_the_default_classifier_audits_writes_a_panel_and_decides(run):
     assert set(table_of(strict)["decision"]) == {"refer"}
 
 
+@pytest.mark.core
 def test_the_default_clusterer_chooses_the_number_and_writes_markers_and_an_embedding(run):
     assert "Chose 3 clusters" in run("cluster", *FILES, "-o", "out").err
     assert set(pd.read_csv("out/markers.csv")["view"]) == set(VIEWS)
@@ -144,6 +148,7 @@ def test_the_default_clusterer_chooses_the_number_and_writes_markers_and_an_embe
     )
 
 
+@pytest.mark.core
 def test_inspect_shows_sizes_overlap_classes_and_a_copy_of_the_label(run):
     VIEWS["rna"].assign(code=pd.factorize(LABELS)[0])[10:].to_csv("rna.csv")
     printed = run("inspect", *FILES, "--labels", "labels.csv", "--drop", "clinic")

@@ -84,6 +84,7 @@ def h5mu_file():
 
 
 @pytest.mark.parametrize("write", [arrays, parquet_files, wide_folder, h5mu_file])
+@pytest.mark.core
 def test_views_stay_on_disk_and_give_the_same_model(write, shrink):
     files, options = write()
 

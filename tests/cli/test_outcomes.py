@@ -13,6 +13,8 @@ DATA = ["rna.csv", "clinical.csv"]
 NUMBERS = [*DATA, "--labels", "values.csv"]
 SURVIVAL = [*DATA, "--labels", "clinical.csv", "--survival", "months,status"]
 
+pytestmark = pytest.mark.usefixtures("cheap_defaults")
+
 
 @pytest.fixture(autouse=True)
 def _files(run):
@@ -24,6 +26,7 @@ def _files(run):
     OUTCOMES["regress"].to_csv("values.csv")
 
 
+@pytest.mark.renders
 def test_fractions_are_numbers_and_get_intervals(run):
     assert "Learnt a number" in run("fit", *NUMBERS, "-o", "m.mv").err
     run("predict", "m.mv", *DATA, "--coverage", 0.8, "-o", "p.csv", "--report", "p.html")
@@ -86,6 +89,6 @@ def test_the_user_says_which_value_is_the_event(run):
 
 
 def test_an_answer_from_no_view_is_announced(run):
-    run("fit", *NUMBERS, "--set", "learners=linear", "-o", "m.mv")
+    run("fit", *NUMBERS, "-o", "m.mv")
     VIEWS["rna"].mul(1 + 999 * (VIEWS["rna"].index == "s3"), axis=0).to_csv("rna.csv")
     assert "No view can be relied on in 1 sample" in run("predict", "m.mv", "rna.csv").err

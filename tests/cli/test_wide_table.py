@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 
+@pytest.mark.usefixtures("cheap_defaults")
 @pytest.mark.parametrize("views", ["--view=a=a* --view=b=b*", "--view=a=a*"])
 def test_predict_takes_the_flags_of_fit_though_the_table_has_other_columns(run, views):
     values = np.random.default_rng(0).normal(size=(80, 4))

@@ -23,6 +23,7 @@ def noise(n, width, seed=0):
     return np.random.default_rng(seed).normal(size=(n, width))
 
 
+@pytest.mark.core
 def test_the_spectrum_of_a_disconnected_graph_matches_a_dense_solver():
     pieces = [sparse.random_array((150, 150), density=0.05, random_state=seed) for seed in range(4)]
     graph = sparse.csr_array(sparse.block_diag([piece + piece.T for piece in pieces]))
@@ -65,6 +66,7 @@ def test_one_cloud_of_another_kind_has_none_either(kind):
     assert fit([draw() for _ in range(3)]).levels_.max() == 0
 
 
+@pytest.mark.core
 def test_levels_show_groups_within_groups_and_place_new_samples_at_each():
     rng, fine = np.random.default_rng(0), np.arange(480) % 12
     centres = [
@@ -124,7 +126,6 @@ def test_axes_say_which_view_and_feature_drive_them():
     ]
 
 
-@pytest.mark.slow
 def test_the_report_calls_the_halves_of_one_long_cloud_cuts(tmp_path):
     X = np.hsplit(noise(300, 8) + 4 * noise(300, 1, seed=1), 2)
     found = " ".join(mv.report.cluster_report(fit(X, 2), X, tmp_path / "report.html"))
@@ -163,6 +164,7 @@ def test_clusters_that_follow_the_gaps_get_a_warning():
         fit(VIEWS | {"clinic": VIEWS["clinic"][LABELS != "class0"]}, 4)
 
 
+@pytest.mark.core
 def test_new_samples_are_placed_as_well_as_old_ones_and_confidence_ranks_them():
     views, labels = blobs(900, spread=0.7)
     old, new = (
@@ -188,6 +190,7 @@ def test_the_embedding_of_a_row_that_lacks_a_view_lies_in_its_cluster():
     assert np.mean(distances.argmin(axis=1) == model.labels_) > 0.97
 
 
+@pytest.mark.core
 def test_markers_give_cohens_d_from_the_measured_values():
     rna = VIEWS["rna"].assign(r0=VIEWS["rna"]["r0"].where(np.arange(300) % 7 > 0))
     views = VIEWS | {"rna": rna}

@@ -47,6 +47,7 @@ def test_a_rule_that_only_trees_can_learn_is_explained_too():
     assert (top["contribution"] > 0).mean() > 0.9
 
 
+@pytest.mark.core
 def test_contributions_are_for_the_users_own_columns_and_the_views_that_a_row_has():
     table, y = reviews()
     table["size"] = np.where(y == "good", "M", "XL")
@@ -88,6 +89,7 @@ def test_following_next_view_beats_any_fixed_view(draw):
 
 
 @pytest.mark.parametrize("task", ["regress", "survive"])
+@pytest.mark.core
 def test_a_view_of_noise_promises_little_whatever_the_outcome(task):
     views, labels = blobs(150, spread=1)
     views["clinic"] = (
@@ -110,7 +112,6 @@ def test_an_answer_that_no_view_gives_is_referred():
     assert (result.reason[0], result.prediction_set[0, [0, 2]].all()) == ("views disagree", True)
 
 
-@pytest.mark.slow
 def test_predict_explains_and_names_the_next_view_for_a_referred_sample(run):
     X, y = by_pair(300, np.random.default_rng(0))
     mv.TrustedClassifier(random_state=0).fit(X, y).save("m.mv")

@@ -26,8 +26,9 @@ def censored(signal, rng):
     return pd.DataFrame({"time": np.ceil(np.minimum(due, left)), "event": due < left})
 
 
-def fit(cls, views, y, n=N_TRAIN, groups=None):
-    return cls(random_state=0).fit({k: v[:n] for k, v in views.items()}, y[:n], groups)
+def fit(cls, views, y, n=N_TRAIN, groups=None, **parameters):
+    model = cls(random_state=0, **parameters)
+    return model.fit({k: v[:n] for k, v in views.items()}, y[:n], groups)
 
 
 def rest(views, names="abc", n=N_TRAIN):
@@ -68,6 +69,7 @@ def test_a_view_in_other_units_is_distrusted(model):
     assert_allclose(model.predict(spoiled), model.predict(rest(VIEWS, "ac")), atol=1e-3)
 
 
+@pytest.mark.core
 def test_a_swapped_view_is_named_where_it_differs(model):
     differs = np.abs(SIGNAL[N_TRAIN:] - SIGNAL[N_TRAIN:][::-1]) > 2.5
     result = model.assess(NEW | {"b": NEW["b"][::-1]})
@@ -82,6 +84,7 @@ def test_a_wide_view_of_noise_costs_less_than_a_point(model):
 
 
 class TestNumbers:
+    @pytest.mark.core
     def test_intervals_hold_for_the_views_that_a_row_has_and_widen_without_them(self, regressor):
         cases = [NEW, rest(VIEWS, "a"), {"a": NEW["a"] * np.nan}]
         intervals = [regressor.predict_interval(views) for views in cases]
@@ -109,14 +112,13 @@ class TestNumbers:
         assert stats.spearmanr(result.prediction, SIGNAL[N_TRAIN:]).statistic > 0.95
         assert covers(np.c_[result.lower, result.upper], values[N_TRAIN:]).mean() == PROMISED
 
-    @pytest.mark.slow
     def test_with_repeated_rows_the_subjects_are_what_counts(self):
         found, subjects = [], np.arange(1360) // 8
         for seed in range(10):
             views, signal, rng = study(170, seed)
             views = {k: v[subjects] + rng.normal(0, 0.1, (1360, 4)) for k, v in views.items()}
             values = (signal + rng.normal(size=170))[subjects]
-            model = fit(mv.TrustedRegressor, views, values, 136, subjects[:136])
+            model = fit(mv.TrustedRegressor, views, values, 136, subjects[:136], learners="linear")
             found.append(covers(model.predict_interval(rest(views, n=136)), values[136:]).mean())
         assert np.mean(found) > 0.87
 
@@ -128,7 +130,7 @@ class TestNumbers:
         assert_allclose(model.predict(rest(views, "a")), values[N_TRAIN:], atol=0.05)
 
     def test_too_few_subjects_give_an_interval_without_bounds(self):
-        model = fit(mv.TrustedRegressor, VIEWS, VALUES, 60, np.arange(60) // 10)
+        model = fit(mv.TrustedRegressor, VIEWS, VALUES, 60, np.arange(60) // 10, learners="linear")
         with pytest.warns(mv.ManyviewWarning, match="needs 9 independent subjects"):
             assert np.isinf(model.predict_interval(NEW)).all()
 
@@ -144,10 +146,12 @@ class TestNumbers:
 
 
 class TestSurvival:
+    @pytest.mark.core
     def test_the_risk_is_nearly_as_good_as_the_truth(self, survival):
         assert stats.spearmanr(survival.predict(NEW), SIGNAL[N_TRAIN:]).statistic > 0.95
 
     @pytest.mark.parametrize("names", ["abc", "a"])
+    @pytest.mark.core
     def test_curves_are_calibrated_in_each_third_of_the_risk(self, survival, names):
         views, times = rest(VIEWS, names), [2, 5, 15]
         curves, thirds = (
@@ -193,6 +197,7 @@ class TestSurvival:
         (mv.TrustedSurvival, EVENTS.assign(time=-1), "never negative"),
     ],
 )
+@pytest.mark.core
 def test_labels_of_the_wrong_kind_are_named(cls, y, message):
     with pytest.raises(mv.InputError, match=message):
         fit(cls, VIEWS, y)

@@ -10,7 +10,10 @@ from samples import as_table, blobs, outcomes
 import manyview as mv
 from manyview.baselines import CPMClassifier
 
-pytestmark = pytest.mark.filterwarnings("ignore:There are too few training samples")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:There are too few training samples"),
+    pytest.mark.usefixtures("few_resamples"),
+]
 
 VIEWS, LABELS = blobs(45)
 SHUFFLED = pd.Index(np.random.default_rng(0).permutation(45))

@@ -14,7 +14,10 @@ from sklearn import metrics
 import manyview as mv
 from manyview.analysis.drift import Drift
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*too few (training|samples to calibrate)")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*too few (training|samples to calibrate)"),
+    pytest.mark.usefixtures("few_resamples"),
+]
 
 WIDTH = 30
 CENTRES = {v: 0.35 * np.random.default_rng(i).normal(size=(3, WIDTH)) for i, v in enumerate("ab")}
@@ -59,6 +62,7 @@ def model():
 
 
 class TestValidate:
+    @pytest.mark.core
     def test_it_agrees_with_scikit_learn(self, model):
         X, y = cohort(150, 1, signal=0.6)
         result, predicted, p = mv.validate(model, X, y), model.predict(X), model.predict_proba(X)
@@ -103,6 +107,7 @@ class TestCalibrate:
     def halves(self, n):
         return (np.split(np.random.default_rng(seed).permutation(n), 2) for seed in range(15))
 
+    @pytest.mark.core
     def test_sets_cover_a_harder_cohort_again_and_the_model_stays_as_it_was(self, model):
         X, y = cohort(120, 1, offset=0.3, signal=0.4)
         before, covered = model.predict_set(X), []
@@ -142,6 +147,7 @@ class TestCalibrate:
 
 
 class TestBatches:
+    @pytest.mark.core
     def test_accuracy_bears_offsets_of_two_deviations_in_training_and_after(self, model):
         X, y, batches = pooled(cohort(120, 3, offset=2), cohort(120, 4, offset=2))
         corrected = mv.TrustedClassifier(learners="linear", random_state=0).fit(
@@ -210,7 +216,7 @@ def test_a_panel_model_flags_half_a_deviation_and_seldom_no_shift():
     assert flagged[1] <= 2
 
 
-@pytest.mark.slow
+@pytest.mark.usefixtures("cheap_defaults")
 def test_the_commands_validate_calibrate_and_leave_a_batch_out(run):
     for name, (X, y, batches) in {
         "old": pooled(cohort(60, 3, 2, 2), cohort(60, 4, 2, 2)),

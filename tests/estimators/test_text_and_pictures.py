@@ -18,6 +18,7 @@ import manyview as mv
 from manyview.encoding.encoders import cache, networks
 
 pytestmark = [
+    pytest.mark.usefixtures("few_resamples"),
     pytest.mark.usefixtures("folder"),
     pytest.mark.filterwarnings("ignore:.*(identifiers|too few training)"),
 ]
@@ -51,12 +52,14 @@ def embedded(monkeypatch):
     return items
 
 
+@pytest.mark.core
 def test_text_is_a_view_of_its_own_and_an_identifier_is_none(model):
     assert model.views_ == ["shop", "review"]
     assert model.schema_.encodings[0].features == ("age", "bought")
     assert model.score({"shop": NEW}, NEW_Y) > 0.95
 
 
+@pytest.mark.core
 def test_every_form_of_new_rows_gives_one_answer_even_for_one_row(model):
     model.save("m.mv")
     loaded, expected = mv.load_model("m.mv"), model.predict_proba({"shop": NEW})
@@ -140,7 +143,6 @@ def test_a_wide_table_is_split_by_patterns_and_a_model_splits_it_again():
             mv.read_views("wide.csv", views=views)
 
 
-@pytest.mark.slow
 @needs_encoders
 class TestPretrainedText:
     def test_the_two_views_of_a_text_fall_together_when_it_is_swapped(self):
@@ -233,7 +235,6 @@ def test_an_absent_file_and_a_url_are_a_missing_view():
         assert mv.read_views("t.csv").present[:4, 1].tolist() == [True, False, False, True]
 
 
-@pytest.mark.slow
 @needs_encoders
 def test_a_saved_model_answers_alike_in_a_new_process_from_moved_pictures(run):
     table = draw_shapes("here")
@@ -258,7 +259,6 @@ def test_a_saved_model_answers_alike_in_a_new_process_from_moved_pictures(run):
     assert "1 cell that cannot be read as a picture" in said
 
 
-@pytest.mark.slow
 def test_evaluate_needs_no_option_and_its_report_shows_the_words_of_each_class(run):
     TABLE[:80].assign(y=Y).to_csv("reviews.csv")
     run(

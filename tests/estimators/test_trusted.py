@@ -68,6 +68,7 @@ def hard():
 
 
 class TestOpinions:
+    @pytest.mark.core
     def test_the_assessment_is_consistent(self, hard):
         result = hard.assess(HARD_NEW)
         assert_allclose(result.probability, hard.predict_proba(HARD_NEW))
@@ -82,6 +83,7 @@ class TestOpinions:
         ]
 
     @pytest.mark.parametrize("views", [list(HARD_NEW), ["rna"]])
+    @pytest.mark.core
     def test_probabilities_are_calibrated(self, hard, views):
         result = hard.assess({name: HARD_NEW[name] for name in views})
         gaps = pd.Series(result.confidence - (result.prediction == HARD_LABELS.to_numpy()))
@@ -98,6 +100,7 @@ class TestOpinions:
         assert roc_auc_score(NEW_LABELS == "class3", result.uncertainty) > 0.95
 
     @pytest.mark.parametrize("name", list(NEW))
+    @pytest.mark.core
     def test_a_swapped_view_is_named_and_outvoted(self, model, name):
         result = model.assess(NEW | {name: shifted(NEW[name])})
         assert np.mean(result.suspect_view == name) > 0.8
@@ -109,6 +112,7 @@ class TestOpinions:
         assert np.mean(result.suspect_view == "") > 0.98
         assert np.median(result.uncertainty) < 0.1
 
+    @pytest.mark.core
     def test_other_units_are_distrusted_and_no_view_is_no_data(self, model):
         assert set(model.assess(NEW | {"rna": NEW["rna"] * 1e8}).suspect_view) == {"rna"}
         for factor, reason in ((1e8, "unfamiliar"), (np.nan, "no data")):
@@ -120,6 +124,7 @@ class TestOpinions:
 
 class TestGuarantees:
     @pytest.mark.parametrize("views", [list(HARD_NEW), ["rna"], ["protein", "clinic"]])
+    @pytest.mark.core
     def test_coverage_and_error_hold_for_the_views_that_a_row_has(self, hard, views):
         result = hard.assess({name: HARD_NEW[name] for name in views}, max_error=0.2)
         assert (
@@ -138,7 +143,7 @@ class TestGuarantees:
     def test_coverage_within_each_class_protects_a_rare_one(self):
         views, labels = blobs(6000, n_classes=20, spread=0.4)
         training, (new, truth) = split(views, labels == "class0", 2000)
-        model = fit(*training)
+        model = fit(*training, learners="linear")
         assert model.predict_set(new)[truth, 1].mean() < 0.6
         assert model.predict_set(new, coverage_per_class=True)[truth, 1].mean() > 0.83
 
@@ -149,7 +154,7 @@ class TestGuarantees:
             assert model.predict_set(NEW, coverage=0.999).all()
 
     def test_it_works_inside_mapie(self):
-        model, X = fit(as_table(HARD[0]), HARD[1]), as_table(HARD_NEW)
+        model, X = fit(as_table(HARD[0]), HARD[1], learners="linear"), as_table(HARD_NEW)
         mapie = SplitConformalClassifier(model, confidence_level=0.9, prefit=True)
         sets = mapie.conformalize(X[:1000], HARD_LABELS[:1000]).predict_set(X[1000:])[1][..., 0]
         assert 0.86 < sets[HARD_LABELS[1000:].to_numpy()[:, None] == model.classes_].mean() < 0.94
@@ -220,9 +225,10 @@ class TestLearners:
         assert len(model.ensemble_.learners[0][0].landmarks) == 200
 
     def test_several_threads_give_the_model_of_one(self):
+        views, labels = {name: view[:60] for name, view in PLAIN[0].items()}, PLAIN[1][:60]
         with thread_limit(2):
-            shared = fit(*PLAIN).predict_proba(NEW)
-        assert_allclose(shared, fit(*PLAIN).predict_proba(NEW), atol=5e-3)
+            shared = fit(views, labels).predict_proba(NEW)
+        assert_allclose(shared, fit(views, labels).predict_proba(NEW), atol=5e-3)
 
 
 class TestManyRowsAndViews:
@@ -268,7 +274,8 @@ class TestAwkwardData:
     @pytest.mark.parametrize("names", [[-1, 1, 2, 3], [1.0, 0.0, 2.0, 3.0], ["=a", "b c", "é", ""]])
     def test_labels_come_back_as_they_were_given(self, names):
         rename = dict(zip(sorted(set(NEW_LABELS)), names, strict=True))
-        assert fit(PLAIN[0], PLAIN[1].map(rename)).score(NEW, NEW_LABELS.map(rename)) > 0.95
+        model = fit(PLAIN[0], PLAIN[1].map(rename), learners="linear")
+        assert model.score(NEW, NEW_LABELS.map(rename)) > 0.95
 
     def test_a_class_of_one_sample_and_a_view_that_one_sample_has(self):
         views, labels = PLAIN
@@ -288,7 +295,10 @@ class TestAwkwardData:
     def test_balanced_weights_find_the_rare_class_at_95_to_5(self):
         views, labels = blobs(3000, n_classes=20, spread=0.4)
         training, (new, truth) = split(views, labels == "class0", 1000)
-        plain, balanced = (fit(*training, class_weight=w).assess(new) for w in (None, "balanced"))
+        plain, balanced = (
+            fit(*training, class_weight=w, learners="linear").assess(new)
+            for w in (None, "balanced")
+        )
         assert_allclose(
             [plain.base_rate, balanced.base_rate], [[0.95, 0.05], [0.5, 0.5]], atol=1e-6
         )

@@ -93,7 +93,6 @@ class TestPromises:
             wrong = (result.prediction != truth[rows])[result.accepted]
             assert wrong.sum() <= 0.11 * len(wrong)
 
-    @pytest.mark.slow
     def test_coverage_holds_on_average_with_thirty_rows(self, rng):
         labels = np.arange(530) % 2
         fits = (fit(shifted_means(labels, 0.5, rng), labels, 30) for _ in range(15))
@@ -133,6 +132,7 @@ class TestPromises:
     ],
     ids=["normal", "log-normal", "signs", "minus one", "nines", "slip"],
 )
+@pytest.mark.core
 def test_only_codes_and_wild_cells_are_named(rng, change, said):
     table = pd.DataFrame({"plain": rng.normal(size=200), "odd": change(rng.normal(size=200))})
     with quietly() as warnings:

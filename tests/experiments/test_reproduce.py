@@ -36,10 +36,11 @@ def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in files}
 
 
+@pytest.mark.renders
 def test_a_run_that_is_killed_halfway_resumes_to_the_files_of_an_unbroken_one(run):
     command = ["reproduce", "gtmc", *MINE, "--methods", "ecml,user_methods:Doomed", "-o"]
     Path("fuse").touch()
-    env = os.environ | {"FUSE": "fuse", "PYTHONPATH": str(Path(user_methods.__file__).parent)}
+    env = os.environ | {"FUSE": "fuse", "PYTHONPATH": os.pathsep.join(sys.path)}
     killed = subprocess.run([sys.executable, "-m", "manyview", *command, "broken"], env=env)
     assert killed.returncode == -signal.SIGKILL
 
@@ -92,6 +93,7 @@ def test_imc_writes_every_table_and_figure_and_takes_a_users_method(run):
     assert scores.query("method == 'user_methods:Means' and part == 'table'")["value"].min() > 0.9
 
 
+@pytest.mark.core
 def test_a_fit_that_diverges_is_reported_and_the_run_goes_on(run):
     only = ["--methods", "user_methods:Unstable", "--parts", "table", "--trials", 3]
     assert (
@@ -166,6 +168,7 @@ def test_a_mistake_is_named_before_anything_runs(run, arguments, message):
     assert not Path("out").exists()
 
 
+@pytest.mark.core
 def test_the_interval_is_that_of_a_paired_t_test_and_widens_for_shared_rows():
     first, second = np.random.default_rng(0).normal(size=(2, 6))
     _, low, high = paired_interval(pd.Series(first - second))
@@ -182,6 +185,7 @@ def test_the_interval_is_that_of_a_paired_t_test_and_widens_for_shared_rows():
         (["alike", "better"], "did not hold"),
     ],
 )
+@pytest.mark.core
 def test_a_claim_must_hold_against_every_rival(others, verdict):
     columns = {"ours": [5, 6, 7], "worse": [1, 2.1, 3], "alike": [6, 5, 7], "better": [9, 10.1, 11]}
     judged = weigh([Claim("best", "here", pd.DataFrame(columns), "ours", others)])

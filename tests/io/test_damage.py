@@ -68,25 +68,38 @@ def reading(path, content):
         return None
 
 
-@settings(max_examples=12)
-@given(share=st.floats(0, 1, exclude_max=True))
-def test_a_cut_file_is_refused_or_what_is_left_is_read_rightly(sound, share):
-    path, content, whole = sound
-    found = reading(path, content[: int(share * len(content))])
-    if found is not None:
-        rows = len(found) - (path.name == "v.csv")  # a cut in the last number cannot be seen
-        assert_array_equal(found.iloc[:rows], whole.iloc[:rows, : found.shape[1]])
+def tries(path):
+    """Fewer for MATLAB's files, as each reading of one starts a process."""
+    return settings(max_examples=4 if path.suffix == ".mat" else 12)
 
 
-@settings(max_examples=12)
-@given(place=st.integers(0, 10**6), flip=st.integers(1, 255))
-def test_an_altered_file_is_refused_or_read_and_a_checksum_is_heeded(sound, place, flip):
+def test_a_cut_file_is_refused_or_what_is_left_is_read_rightly(sound):
     path, content, whole = sound
-    altered = bytearray(content)
-    altered[place % len(altered)] ^= flip
-    found = reading(path, altered)
-    if found is not None and path.name in CHECKSUMMED:
-        assert_array_equal(found.iloc[:, :4], whole.iloc[:, :4])
+
+    @tries(path)
+    @given(share=st.floats(0, 1, exclude_max=True))
+    def check(share):
+        found = reading(path, content[: int(share * len(content))])
+        if found is not None:
+            rows = len(found) - (path.name == "v.csv")  # a cut in the last number cannot be seen
+            assert_array_equal(found.iloc[:rows], whole.iloc[:rows, : found.shape[1]])
+
+    check()
+
+
+def test_an_altered_file_is_refused_or_read_and_a_checksum_is_heeded(sound):
+    path, content, whole = sound
+
+    @tries(path)
+    @given(place=st.integers(0, 10**6), flip=st.integers(1, 255))
+    def check(place, flip):
+        altered = bytearray(content)
+        altered[place % len(altered)] ^= flip
+        found = reading(path, altered)
+        if found is not None and path.name in CHECKSUMMED:
+            assert_array_equal(found.iloc[:, :4], whole.iloc[:, :4])
+
+    check()
 
 
 @pytest.mark.usefixtures("folder")

@@ -16,7 +16,9 @@ PAGES = [
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_of_a_page_run(run, page):
+def test_the_examples_of_a_page_run(run, page, request):
+    if page.name != "index.md":  # the first steps run just as a user gets them
+        request.getfixturevalue("cheap_defaults")
     if page.name == "scverse.md":
         pytest.importorskip("mudata")
     write_examples(Path())

@@ -21,7 +21,10 @@ import manyview as mv
 from manyview import report
 from manyview.report import charts
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*too few training samples")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*too few training samples"),
+    pytest.mark.usefixtures("few_resamples"),
+]
 
 FORMULA = r"$\frac{$"  # which Matplotlib cannot draw, if it takes it for one
 Z_95 = stats.norm.ppf(0.975)
@@ -269,6 +272,7 @@ def test_plot_risk_groups_draws_kaplan_meier_curves_of_the_thirds(survived):
     assert legend(axes) == ["low", "middle", "high"]
 
 
+@pytest.mark.core
 def test_plot_survival_draws_kaplan_meier_curves_and_the_log_rank_test():
     clusters = (np.arange(90) % 7 + np.arange(90) // 30 > 3).astype(int)
     axes = draw(report.plot_survival, ABOUT, FORMULA, "died", clusters)
@@ -362,11 +366,13 @@ def test_plot_map_keeps_neighbours_together_and_marks_each_group(clusterer):
         assert sorted(drawn.tolist()) == sorted(mapped[name == LABELS].tolist())
 
 
+@pytest.mark.core
 def test_plot_sizes_draws_the_count_of_each_group():
     assert bars(draw(report.plot_sizes, LABELS)) == dict(zip(CLASSES, [27, 27, 36], strict=True))
     assert bars(draw(report.plot_sizes, [1, 0, 1])) == {"cluster 0": 1, "cluster 1": 2}
 
 
+@pytest.mark.core
 def test_plot_relation_draws_the_quartiles_of_a_number():
     axes = draw(report.plot_relation, ABOUT[FORMULA], LABELS)
     assert words(axes.get_xticklabels()) == CLASSES
@@ -376,6 +382,7 @@ def test_plot_relation_draws_the_quartiles_of_a_number():
         assert_allclose(heights, values.quantile([0, 0.25, 0.5, 0.75, 1]))
 
 
+@pytest.mark.core
 def test_plot_relation_draws_the_cross_table_of_a_category():
     stage = pd.Series(["I", "I", "II", "II", "II", None], name="stage")
     axes = draw(report.plot_relation, stage, [1, 1, 0, 0, 1, 0])

@@ -53,6 +53,7 @@ def test_a_real_relation_is_still_found():
     )
 
 
+@pytest.mark.core
 def test_independent_rows_get_the_plain_tests():
     metadata, clusters = visits(90, 1, np.random.default_rng(0), effect=0.2)
     tested = p_values(metadata, clusters, metadata["patient"])
@@ -78,6 +79,7 @@ def test_a_visit_that_every_subject_has_is_unrelated_to_their_clusters():
     assert table["p_value"].tolist() == [1]
 
 
+@pytest.mark.core
 def test_the_log_rank_test_of_few_subjects_is_exact():
     """Of the 20 ways to halve six subjects, two part the early deaths from the late ones."""
     subjects = np.repeat(np.arange(6), 2)

@@ -13,6 +13,8 @@ from samples import blobs
 
 import manyview as mv
 
+pytestmark = pytest.mark.usefixtures("few_resamples")
+
 ODD = "<script>alert(1)</script>"
 VIEWS, LABELS = blobs(spread=1.5)
 VIEWS = {
@@ -20,6 +22,7 @@ VIEWS = {
 }
 LABELS = LABELS.rename({"s0": ODD}).replace({"class0": ODD, "class1": "_漢字"})
 DATA = ["<i>rna=rna.csv", "protein.csv", "clinic.csv"]
+LINEAR = ["--set", "learners=linear"]
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +47,7 @@ def browser():
 
 def evaluation(run):
     options = ["--labels", "labels.csv", "--metadata", "about.csv", "--folds", "fold"]
-    run("evaluate", *DATA, *options, "--max-error", 0.2, "--seed", 4, "-o", "out")
+    run("evaluate", *DATA, *options, *LINEAR, "--max-error", 0.2, "--seed", 4, "-o", "out")
     return "out/report.html", 6
 
 
@@ -55,12 +58,13 @@ def clusters(run):
 
 
 def predictions(run):
-    run("fit", *DATA, "--labels", "labels.csv", "--max-error", 0.1, "-o", "m.mv")
+    run("fit", *DATA, "--labels", "labels.csv", *LINEAR, "--max-error", 0.1, "-o", "m.mv")
     (VIEWS["protein"] * 20).to_csv("protein.csv")
     run("predict", "m.mv", *DATA, "--report", "p.html")
     return "p.html", 1
 
 
+@pytest.mark.renders
 @pytest.mark.parametrize("make", [evaluation, clusters, predictions])
 def test_a_report_opens_offline_and_names_stay_text(run, browser, make):
     path, fewest_plots = make(run)
@@ -90,11 +94,12 @@ def test_evaluate_writes_its_settings_and_predicts_columns(run):
     assert table["fold"].tolist() == [1] * 45 + [2] * 45
     right = table["prediction"] == table["label"]
     assert found["metrics"]["accuracy"]["value"] == pytest.approx(right.mean())
-    run("fit", *DATA, "--labels", "labels.csv", "-o", "m.mv")
+    run("fit", *DATA, "--labels", "labels.csv", *LINEAR, "-o", "m.mv")
     header = run("predict", "m.mv", *DATA).out.partition("\n")[0]
     assert list(table) == [*header.split(","), "label", "fold", "repeat"]
 
 
+@pytest.mark.core
 def test_evaluate_takes_a_scikit_learn_class_and_a_file_of_folds(run):
     pd.Series(["train"] * 60 + ["test"] * 30, LABELS.index, name="part").to_csv("split.csv")
     method = ["--method", "sklearn.svm:SVC", "--set", "C=2", "--folds", "split.csv"]
@@ -120,6 +125,7 @@ def test_cluster_says_when_a_column_of_the_metadata_was_a_feature_too(run):
     assert "flatters" not in run("cluster", *options, "--drop", "record").out
 
 
+@pytest.mark.core
 def test_predict_puts_the_referred_first_and_warns_of_a_strange_batch(run):
     report = Path(predictions(run)[0]).read_text()
     assert "unlike the training data in view &#39;protein&#39;" in report
@@ -147,6 +153,7 @@ def test_a_bad_survival_option_fails_before_anything_is_written(run, options, me
     assert not Path("out").exists()
 
 
+@pytest.mark.renders
 def test_each_figure_is_a_pdf_and_an_svg_with_text_and_its_numbers_and_none_is_stale(tmp_path):
     model, folder = mv.ConsensusClusterer(3, random_state=0).fit(VIEWS), tmp_path / "figures"
     mv.report.cluster_report(model, VIEWS, tmp_path / "report.html", labels=LABELS)
