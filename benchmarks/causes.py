@@ -66,7 +66,7 @@ def classifier(spec: MethodSpec, name: str, seed: int, size: Size) -> dict[str, 
     train, held = parts(name, seed, size)
     model, dead, leap = size.model(spec.build(train, seed)).fit(train), np.nan, np.nan
     if spec.method == "gtmc":
-        network, batch, _ = next(model._run(model._conform(train)))
+        network, batch, _ = next(model._run(model.prepare(train).data))
         dead = 100 * float((network(batch).specific.amax(1) == 0).double().mean())
         losses = np.array(model.history_["total"][0 if size.is_tiny else WARM_UP :])
         leap = (losses / np.minimum.accumulate(losses)).max()

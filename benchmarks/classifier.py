@@ -8,10 +8,10 @@ from benchmarks.measure import Row, Tables, by_set, percent
 from benchmarks.size import Size
 from benchmarks.splits import SETS, split, with_noise_view
 from manyview.analysis import corruptions
-from manyview.analysis.adapter import ClassifierAdapter
 from manyview.analysis.tasks.classes import logistic_regression
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
+from manyview.estimators.adapter import ClassifierAdapter
 
 Figures = dict[str, float]
 
@@ -39,7 +39,7 @@ def trial(name: str, seed: int, size: Size) -> tuple[Figures, Figures, Figures]:
         "with a view of noise": padded.score(with_noise_view(test, 1), test.y)
     }
     hidden = np.arange(len(test.views)) != np.arange(len(test.views))[:, None]
-    alone = [corruptions.hide(test, np.tile(row, (len(test), 1))) for row in hidden]
+    alone = [test.hiding(np.tile(row, (len(test), 1))) for row in hidden]
     promises = kept(model, [test], "all views") | kept(model, alone, "one view")
     simple = ClassifierAdapter(logistic_regression(train)).fit(train)
     return ours, promises, scores(simple, tests)

@@ -57,7 +57,7 @@ def count(name: str, size: Size) -> Row:
 
 def hard(name: str, seed: int, size: Size) -> dict[str, float]:
     data, rng = size.load(name), np.random.default_rng(seed)
-    gappy = corruptions.hide(data, corruptions.random_gaps(data.present, 0.3, rng))
+    gappy = data.hiding(corruptions.random_gaps(data.present, 0.3, rng))
     seen = rng.random(len(data)) < 0.8
     most = fitted(data.take(seen), seed)
     return {

@@ -105,12 +105,11 @@ def next_view(name, size):
     test, train = map(data.take, np.split(rng.permutation(len(data)), [len(data) // 5]))
     model = size.model(mv.TrustedClassifier(random_state=0)).fit(train)
     first = corruptions.random_views(test.present, 1, rng)
-    gains = model.next_view(corruptions.hide(test, ~first)).fillna(-1).to_numpy()
+    gains = model.next_view(test.hiding(~first)).fillna(-1).to_numpy()
     added = {
         "by next_view": gains == gains.max(axis=1, keepdims=True),
         "at random": corruptions.random_views(~first, 1, rng),
     }
     return {"set": name} | {
-        how: 100 * model.score(corruptions.hide(test, ~(first | more)))
-        for how, more in added.items()
+        how: 100 * model.score(test.hiding(~(first | more))) for how, more in added.items()
     }

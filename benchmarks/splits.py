@@ -24,7 +24,7 @@ def split(name: str, seed: int, size: Size) -> tuple[MultiViewData, dict[str, Mu
         "clean": test,
         "conflictive": corruptions.add_noise(swapped, noisy, CONFLICTIVE_SIGMA, train, rng),
         "noisy": corruptions.add_noise(test, masks["sweep_noise"], 1.0, train, rng),
-        "missing": corruptions.hide(test, masks["missing_0.3"]),
+        "missing": test.hiding(masks["missing_0.3"]),
     }
 
 

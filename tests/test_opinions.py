@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from reference import opinions as plain
 from torch.testing import assert_close
 
-from manyview.opinions.conflict import conflict_loss, conflict_matrix
+from manyview.opinions.conflict import conflict_loss
 from manyview.opinions.fusion import dempster, presence_mean
 from manyview.opinions.losses import annealed_kl_weight, dirichlet_loss
-from manyview.opinions.opinion import Opinion
+from manyview.opinions.opinion import Opinion, conflict_matrix
 
 
 @st.composite

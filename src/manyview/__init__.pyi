@@ -10,11 +10,11 @@ from .estimators.checkpoints import checkpoints as checkpoints
 from .estimators.consensus import ConsensusClusterer as ConsensusClusterer
 from .estimators.gtmc import GTMCClassifier as GTMCClassifier
 from .estimators.imc import IMCClusterer as IMCClusterer
+from .estimators.loading import load_model as load_model
 from .estimators.trusted import TrustedClassifier as TrustedClassifier
 from .estimators.trusted import TrustedRegressor as TrustedRegressor
 from .estimators.trusted import TrustedSurvival as TrustedSurvival
 from .io.read import read_views as read_views
-from .loading import load_model as load_model
 from .messages import InputError as InputError
 from .messages import ManyviewWarning as ManyviewWarning
 from .messages import TrainingError as TrainingError

@@ -4,19 +4,21 @@ Fusion and calibration are written once, in NumPy and these functions. Predictio
 Fitting and explaining give them tensors, and differentiate the same code.
 """
 
+from collections.abc import Callable
 from dataclasses import fields, replace
 from importlib import import_module
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import special
 
+T = TypeVar("T")
 Values: TypeAlias = Any  # an array or a tensor. All the arguments of one call are of one kind.
 
 
 def is_array(values: Values) -> bool:
-    return isinstance(values, np.ndarray | np.generic | float)
+    return isinstance(values, np.ndarray | np.generic)
 
 
 def library_of(values: Values) -> ModuleType:
@@ -31,13 +33,21 @@ def cast(values: Values, like: Values) -> Values:
     return (like.new_tensor(values) if is_array(values) else values).to(like)
 
 
-def with_tensors(part: Any) -> Any:
-    """Return an array as a tensor; or a dataclass, with tensors in place of its own arrays."""
-    if isinstance(part, np.ndarray):
-        return import_module("torch").tensor(part)
+def with_tensors(part: T) -> T:
+    """Return a dataclass with tensors in place of its own arrays."""
+    torch = import_module("torch")
+    return _converted(part, np.ndarray, torch.tensor)
+
+
+def with_arrays(part: T) -> T:
+    """Return a dataclass with arrays in place of its own tensors."""
+    torch = import_module("torch")
+    return _converted(part, torch.Tensor, lambda tensor: tensor.numpy(force=True))
+
+
+def _converted(part: Any, kind: type, convert: Callable[[Any], Any]) -> Any:
     values = {field.name: getattr(part, field.name) for field in fields(part)}
-    tensors = {name: with_tensors(x) for name, x in values.items() if isinstance(x, np.ndarray)}
-    return replace(part, **tensors)
+    return replace(part, **{k: convert(x) for k, x in values.items() if isinstance(x, kind)})
 
 
 def log_sum_exp(values: Values, axis: int) -> Values:
@@ -55,13 +65,20 @@ def softmax(values: Values, axis: int) -> Values:
     return special.softmax(values, axis) if is_array(values) else values.softmax(axis)
 
 
-def sigmoid(values: Values) -> Values:
-    return special.expit(values) if is_array(values) else values.sigmoid()
-
-
 def log_normal_cdf(values: Values) -> Values:
     library = special if is_array(values) else library_of(values).special
     return library.log_ndtr(values)
+
+
+def inverse_root(values: Values) -> Values:
+    return 1 / np.sqrt(values) if is_array(values) else values.rsqrt()
+
+
+def at_positions(values: Values, positions: Values) -> Values:
+    """Return (..., n) one entry of each row of (..., n, K) values, at its (n,) position."""
+    if is_array(values):
+        return values[..., np.arange(len(positions)), positions]
+    return values.gather(-1, positions[:, None].expand(*values.shape[:-1], 1))[..., 0]
 
 
 def interpolate(start: Values, end: Values, share: Values) -> Values:

@@ -93,6 +93,7 @@ class ManyviewWarning(UserWarning):
 logger = logging.getLogger("manyview")
 _showing = threading.Lock()  # is held while some progress shows
 _collected: ContextVar[list[Message] | None] = ContextVar("collected", default=None)
+_noted: ContextVar[tuple[list[Message], ...]] = ContextVar("noted", default=())
 
 
 def notify(*parts: Part) -> None:
@@ -112,6 +113,8 @@ def warn(*parts: Part, topic: str | None = None) -> None:
 
 def repeat_warning(message: Message) -> None:
     """Give a warning that was collected earlier, or in another process."""
+    for notes in _noted.get():
+        notes.append(message)
     collected = _collected.get()
     if collected is None:
         warnings.warn(str(message), ManyviewWarning, stacklevel=_levels_to_user())
@@ -147,6 +150,17 @@ def quietly() -> Iterator[list[Message]]:
         yield collected
     finally:
         _collected.reset(token)
+
+
+@contextmanager
+def noting() -> Iterator[list[Message]]:
+    """Yield a list that keeps a copy of each warning that is given within this block."""
+    notes: list[Message] = []
+    token = _noted.set((*_noted.get(), notes))
+    try:
+        yield notes
+    finally:
+        _noted.reset(token)
 
 
 def progress(

@@ -9,7 +9,7 @@ import manyview as mv
 from manyview.analysis.corruptions import choose_donors
 from manyview.analysis.cox import RidgeCox
 from manyview.analysis.tasks.survival import SurvivalAnalysis
-from manyview.outcomes.survival import survival_strata
+from manyview.outcomes.survival import SurvivalTarget
 
 pytestmark = pytest.mark.usefixtures("few_resamples")
 
@@ -114,7 +114,7 @@ def test_a_panel_gives_the_direction_when_all_have_the_event(model):
     ("counts", "expected"), [([70, 25, 5], [1, 0, 0]), ([10, 10, 80], [1, 1, 0])]
 )
 def test_tied_times_without_censoring_fall_into_two_strata(counts, expected):
-    strata = survival_strata(np.repeat([1.0, 2, 3], counts), np.ones(100, bool))
+    strata = SurvivalTarget(np.column_stack([np.repeat([1.0, 2, 3], counts), np.ones(100)])).strata
     assert strata.tolist() == np.repeat(expected, counts).tolist()
 
 
@@ -148,7 +148,7 @@ def test_curves_are_scored_only_within_the_follow_up_of_training():
     cohort = {name: view[~is_short] for name, view in views.items()}, labels[~is_short]
     validation = mv.validate(model, *cohort)
     for result in (evaluation, validation):
-        assert result._task.times[-1] == 0.6
+        assert result.run.task.times[-1] == 0.6
         assert result.settings["horizon"] <= 0.6
         assert result.scores.loc["model", "integrated_brier"] < 0.1
     with pytest.raises(mv.InputError, match=r"--horizon must be at most 0\.6"):

@@ -136,7 +136,7 @@ def test_a_calibrated_copy_and_a_cohort_without_batches(model):
 
 @pytest.mark.core
 def test_a_fitted_model_is_described_with_the_batches_that_it_met(model):
-    data = model._conform(model._in_batches(SECOND, ["north"] * 60))
-    text = methods.of_fitted_model(model, BatchRecord.of_model(model, data), []).text
+    data = model.prepare(SECOND, batches=["north"] * 60)
+    text = methods.of_fitted_model(model, BatchRecord.of_prepared(data), []).text
     assert "'north' as learnt in training." in text
     assert "embedded" not in text

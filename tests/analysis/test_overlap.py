@@ -5,6 +5,7 @@ import logging
 import numpy as np
 import pandas as pd
 import pytest
+from samples import blobs
 
 import manyview as mv
 
@@ -107,4 +108,15 @@ def test_the_command_calibrates_on_no_training_row(run):
     table.iloc[20:] = cohort("wide", 100, 1)[0].iloc[20:]
     write(table)
     run(*command)
-    assert len(mv.load_model("local.mv").calibration_.y) == 80
+    assert len(mv.load_model("local.mv").engine_.calibration.y) == 80
+
+
+def test_calibrating_in_python_leaves_out_the_training_rows():
+    views, labels = blobs(150)
+    training = {name: view[:90] for name, view in views.items()}
+    model = mv.TrustedClassifier(learners="linear").fit(training, labels[:90])
+    assert list(model.calibrate(views, labels).engine_.calibration.samples) == list(
+        labels.index[90:]
+    )
+    with pytest.raises(mv.InputError, match="fitted on all of these samples"):
+        model.calibrate(training, labels[:90])

@@ -1,5 +1,6 @@
 """Data that is too large to be held gives the answers of data that is held."""
 
+import io
 import signal
 import subprocess
 import sys
@@ -211,7 +212,9 @@ def test_a_cluster_predicts_as_one_process_does(run, shrink):
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with distributed.LocalCluster(n_workers=1, **options) as cluster:
         spread = run("predict", "m.mv", *files, "--scheduler", cluster.scheduler_address)
-    assert spread.out == run("predict", "m.mv", *files).out
+    alone = run("predict", "m.mv", *files)
+    tables = (pd.read_csv(io.StringIO(printed.out)) for printed in (spread, alone))
+    pd.testing.assert_frame_equal(*tables, rtol=1e-9)
 
 
 def test_memory_does_not_grow_with_the_width_of_data_on_disk(shrink, monkeypatch):

@@ -67,7 +67,7 @@ def test_the_audit_joins_to_the_training_rows_also_after_saving(model, tmp_path)
 @pytest.mark.parametrize("method", [mv.GTMCClassifier, CPMClassifier])
 def test_so_do_the_tables_of_neural_classifiers(method):
     model = method(epochs=1).fit(TABLE, LABELS.to_numpy())
-    pd.testing.assert_index_equal(model._prediction_table(TABLE).index, SHUFFLED)
+    pd.testing.assert_index_equal(model.answer(model.prepare(TABLE)).table().index, SHUFFLED)
 
 
 def test_an_index_named_like_a_column_loses_its_name(model, clusterer):

@@ -181,7 +181,7 @@ class TestBatches:
         counts = sparse.csr_array(rng.poisson(0.4, (400, 20)) * np.repeat([[1], [5]], 200, axis=0))
         X = {"c": counts, "r": pd.DataFrame({"sex": np.where(batches == "p", "f", "m")})}
         model = mv.ConsensusClusterer(2).fit(X, batches=batches)
-        record, found = model._conform(model._in_batches(X, batches)).views
+        record, found = model.prepare(X, batches=batches).data.views
         assert set(record.values.ravel()) == {0, 1}
         assert found.values.nnz == counts.nnz
         assert found.values[:200].sum() == pytest.approx(found.values[200:].sum(), rel=0.1)
@@ -246,7 +246,7 @@ def test_the_commands_validate_calibrate_and_leave_a_batch_out(run):
     assert {"roc-curves.pdf", "roc-curves.svg", "roc-curves.csv"} <= {
         f.name for f in Path("out/figures").iterdir()
     }
-    assert len(mv.load_model("local.mv").calibration_.y) == 70
+    assert len(mv.load_model("local.mv").engine_.calibration.y) == 70
 
 
 def test_a_large_batch_of_pairs_is_corrected_from_both_of_each(monkeypatch):

@@ -55,7 +55,7 @@ def embedded(monkeypatch):
 @pytest.mark.core
 def test_text_is_a_view_of_its_own_and_an_identifier_is_none(model):
     assert model.views_ == ["shop", "review"]
-    assert model.schema_.encodings[0].features == ("age", "bought")
+    assert model.preparer_.schema.encodings[0].features == ("age", "bought")
     assert model.score({"shop": NEW}, NEW_Y) > 0.95
 
 
@@ -94,7 +94,7 @@ def test_text_without_any_word_tells_nothing():
 def test_test_rows_teach_the_vocabulary_nothing():
     data = mv.read_views(TABLE.assign(review=[*TABLE["review"][:-2], *["zebra " * 9] * 2]))
     model = mv.GTMCClassifier(epochs=1).fit(data.take(np.arange(100)), Y[:100])
-    assert "zebra" not in model.schema_.encodings[1].encoded_features
+    assert "zebra" not in model.preparer_.schema.encodings[1].encoded_features
 
 
 def test_numbers_survival_and_clusters_take_text_too():
@@ -124,7 +124,9 @@ def test_dates_of_unclear_order_are_asked_about():
 
 
 def test_a_wide_table_is_split_by_patterns_and_a_model_splits_it_again():
-    wide = TABLE[["review", "age"]].assign(rna_1=np.arange(150) % 7, rna_2=1.5, cna_1=Y == "good")
+    wide = TABLE[["review", "age"]].assign(
+        rna_1=np.arange(150) % 7, rna_2=1.5, cna_1=np.arange(150) % 3
+    )
     wide.assign(rna_y=Y).to_csv("wide.csv", index=False)
     data = mv.read_views("wide.csv", label_column="rna_y", views={"rna": "rna_*", "cna": ["cna_?"]})
     found = {view.name: view.features for view in data.views}

@@ -21,7 +21,10 @@ def fit(X, y, groups=None, **parameters):
 
 
 def learners(model):
-    return [{type(learner).__name__ for learner in each} for each in model.ensemble_.learners]
+    return [
+        {type(learner).__name__ for learner in each}
+        for each in model.engine_.predictor.ensemble.learners
+    ]
 
 
 def split(views, labels, n):
@@ -211,7 +214,7 @@ class TestLearners:
         assert model.score(NEW, NEW_LABELS) > 0.95
 
     def test_auto_leaves_out_a_network_that_gains_nothing(self, hard):
-        every = (learner for each in hard.ensemble_.learners for learner in each)
+        every = (learner for each in hard.engine_.predictor.ensemble.learners for learner in each)
         assert sum(len(getattr(learner, "layers", ())) == 2 for learner in every) <= 1
 
     def test_classes_in_a_row_do_not_mask_each_other(self):
@@ -222,7 +225,7 @@ class TestLearners:
     def test_on_many_rows_large_kernels_go_where_they_gain_nothing(self):
         views, labels = blobs(4200, {"a": 4}, spread=0.7)
         assert learners(model := fit(views, labels))[0] == {"KernelRidge", "Ridge", "Perceptron"}
-        assert len(model.ensemble_.learners[0][0].landmarks) == 200
+        assert len(model.engine_.predictor.ensemble.learners[0][0].landmarks) == 200
 
     def test_several_threads_give_the_model_of_one(self):
         views, labels = {name: view[:60] for name, view in PLAIN[0].items()}, PLAIN[1][:60]
@@ -248,7 +251,7 @@ class TestManyRowsAndViews:
         new = {name: x.mask(np.tile(rng.random((4000, 1)) < 0.45, 2)) for name, x in new.items()}
         model = fit(*training, learners="linear")
         result = model.assess(new)
-        assert len(list(model.calibration_.patterns(result.view_present))) < 20
+        assert len(list(model.engine_.calibration.patterns(result.view_present))) < 20
         covered = result.prediction_set[np.arange(4000), pd.factorize(truth, sort=True)[0]]
         counts = result.view_present.sum(axis=1)
         assert min(covered[counts == count].mean() for count in range(3, 8)) > 0.87
@@ -317,7 +320,7 @@ class TestAwkwardData:
         X = np.random.default_rng(0).uniform(-1, 1, (5500, 2))
         labels = np.sin(6 * X).prod(axis=1) > 0
         model = fit([X[:4500]], labels[:4500], learners="kernel")
-        assert len(model.ensemble_.learners[0][0].landmarks) == 2000
+        assert len(model.engine_.predictor.ensemble.learners[0][0].landmarks) == 2000
         assert model.score([X[4500:]], labels[4500:]) > 0.94
 
     @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from sklearn.feature_selection import f_classif
 from sklearn.kernel_ridge import KernelRidge as PlainRidge
 from sklearn.linear_model import Ridge
 
+from manyview.arrays import with_tensors
 from manyview.data.subjects import sample_rows, stratified_folds
 from manyview.data.validate import make_view
 from manyview.encoding.screening import screen
@@ -24,6 +25,7 @@ from manyview.engine.learners.trees import Trees
 from manyview.engine.projection import Features
 from manyview.engine.stacker import ViewScores
 from manyview.outcomes.classes import Classes
+from manyview.outcomes.numbers import Numbers
 
 seeds = st.integers(0, 2**31)
 
@@ -68,14 +70,26 @@ def test_fusion_with_neutral_weights_is_bayes_rule_over_the_class_and_the_swap(s
     joint[1:] *= prior / 4
     joint /= joint.sum()
 
-    outcome, zero = Classes.fit(torch.tensor([0] * 5 + [1] * 3 + [2] * 2)), torch.zeros(())
-    weights = dict.fromkeys(["overlap", "offset", "agreement", "cca", "cca_overlap"], zero)
-    weights |= {"view": torch.zeros(4), "pair": torch.zeros(4, 4), "kept": [], "joint": []}
-    fusion = Fusion(outcome, torch.zeros(0, 4, dtype=bool), prior, **weights)
-    scores = ViewScores(None, torch.tensor(np.log(ratios))[None], None, None, torch.zeros(1, 4, 4))
-    found = fusion(scores, torch.ones(1, 4).double())
-    assert_allclose(found.log_weight[0].exp(), joint.sum(1), atol=1e-6)
-    assert_allclose(outcome.log_probability(found.mixture)[0].exp(), joint.sum(0), atol=1e-6)
+    outcome = Classes.fit(np.repeat([0, 1, 2], [5, 3, 2]))
+    weights = dict.fromkeys(["overlap", "offset", "agreement", "cca", "cca_overlap"], np.zeros(()))
+    weights |= {"view": np.zeros(4), "pair": np.zeros((4, 4)), "kept": [], "joint": []}
+    fusion = Fusion(outcome, np.zeros((0, 4), bool), prior, **weights, same_source=np.eye(4) > 0)
+    scores = ViewScores(None, np.log(ratios)[None], None, None, np.zeros((1, 4, 4)))
+    with_arrays = fusion(scores, np.ones((1, 4)))
+    for_gradients = with_tensors(fusion)(with_tensors(scores), torch.ones(1, 4).double())
+    for hypotheses in (with_arrays, for_gradients):
+        probability = np.exp(np.asarray(outcome.log_probability(hypotheses.mixture)))
+        assert_allclose(np.exp(np.asarray(hypotheses.log_weight))[0], joint.sum(1), atol=1e-6)
+        assert_allclose(probability[0], joint.sum(0), atol=1e-6)
+
+
+@given(seeds)
+def test_an_outcomes_expected_statistics_are_the_gradient_of_its_log_partition(seed):
+    scores = np.random.default_rng(seed).normal(size=(6, 2))
+    for outcome in (Classes.fit(np.array([0, 0, 1])), Numbers.fit(np.arange(9.0))):
+        tensor = torch.tensor(scores, requires_grad=True)
+        outcome.log_partition(tensor).sum().backward()
+        assert_allclose(outcome.expected_statistics(scores), tensor.grad, atol=1e-9)
 
 
 def test_canonical_correlation_gives_the_log_ratio_of_the_joint_density_to_the_independent_one():

@@ -248,7 +248,7 @@ class TestWordsAreMatchedWhateverStandsBesideThem:
 
     def test_a_table_with_words_may_come_as_an_array(self):
         other = mv.GTMCClassifier(views=[7], epochs=3).fit(self.TABLE.to_numpy(), LABELS.to_numpy())
-        assert other.schema_.encodings[0].categories == {6: ("01", "NA", "X3")}
+        assert other.preparer_.schema.encodings[0].categories == {6: ("01", "NA", "X3")}
 
 
 @pytest.mark.parametrize("fault", ["haemolysed", "inf", '"1,234"'])

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import numpy as np
@@ -12,6 +13,7 @@ import manyview as mv
 from manyview.io.output import whole_file
 from manyview.io.tables import to_csv
 from manyview.persistence import model_file
+from manyview.persistence.parts import PARTS
 
 VIEWS, LABELS = blobs(30)
 
@@ -101,3 +103,24 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
 def test_formulas_stay_text_in_a_spreadsheet():
     table = pd.DataFrame({"=head": ["=SUM(A1)", "@x", "-1", "+"], "n": [-1.5, 0, 1, 2]})
     assert to_csv(table).split() == ["'=head,n", "'=SUM(A1),-1.5", "'@x,0", "-1,1", "+,2"]
+
+
+@pytest.mark.parametrize(
+    ("part", "message"),
+    [(["booster", {"dict": []}], "part 'booster'"), (["ridge", {"dict": [["link", 1]]}], "'link'")],
+)
+def test_a_part_or_a_field_from_a_later_release_asks_for_an_upgrade(
+    tmp_path, monkeypatch, part, message
+):
+    monkeypatch.setattr(model_file, "encode", lambda *_: {"dict": [["predictor", {"part": part}]]})
+    model_file.write_model(tmp_path / "m.mv", "TrustedClassifier", {})
+    with pytest.raises(mv.InputError, match=f"{message}.*Upgrade"):
+        mv.load_model(tmp_path / "m.mv")
+
+
+def test_every_field_that_a_part_needs_is_stored():
+    for tag, stored in PARTS.items():
+        fields = {field.name: field for field in dataclasses.fields(stored.cls)}
+        not_stored = fields.keys() - set(stored.fields.split())
+        assert set(stored.fields.split()) <= fields.keys(), tag
+        assert not_stored <= ({"groups", "weights"} if tag.endswith("target") else set()), tag

@@ -23,11 +23,6 @@ def random_gaps(present: Array, share: float, rng: np.random.Generator) -> Array
     return hit & ~random_views(present, emptied, rng)
 
 
-def hide(data: MultiViewData, hit: Array) -> MultiViewData:
-    views = [replace(v, present=v.present & ~h) for v, h in zip(data.views, hit.T, strict=True)]
-    return replace(data, views=tuple(views))
-
-
 def choose_donors(present: Array, labels: Array, hit: Array, rng: np.random.Generator) -> Array:
     """Return (n, V) the row from which each view is to come.
 

@@ -1,7 +1,8 @@
 """Whether new samples are unlike the training data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ from scipy import stats
 
 from manyview.data.sampling import subsample
 from manyview.data.subjects import rows_per_subject
+from manyview.encoding.familiarity import Familiarity
+from manyview.encoding.preparer import Prepared
 from manyview.messages import listing
 
 MAX_ROWS = 2000
@@ -31,18 +34,18 @@ class Drift:
     features: pd.DataFrame
 
     @classmethod
-    def of(cls, model: Any, X: Any) -> Self:
-        """Means are compared by t tests, with Benjamini and Hochberg's (1995) correction."""
-        data, rows, shifted = model._conform_quietly(X), [], []
-        given = [v for v in model.schema_.given_order if data.views[v].present.any()]
+    def of(cls, prepared: Prepared, familiarity: Sequence[Familiarity] | None) -> Self:
+        """Compare means by t tests, with Benjamini and Hochberg's (1995) correction."""
+        data, profiles, rows, shifted = prepared.data, prepared.preparer.profiles, [], []
+        given = [v for v in prepared.schema.given_order if data.views[v].present.any()]
         for v in given:
             view, far = data.views[v], np.zeros(0, bool)
-            if model.familiarity_ is not None:
+            if familiarity is not None:
                 some = subsample(np.flatnonzero(view.present), MAX_ROWS)
-                far = model.familiarity_[v].remoteness(view.take(some)) > 1
+                far = familiarity[v].remoteness(view.take(some)) > 1
             tests = pd.DataFrame({"feature": [], "shift": [], "p_value": []})
-            if model.profiles_ is not None:
-                tests = model.profiles_[v].shifts(view, rows_per_subject(data))
+            if profiles is not None:
+                tests = profiles[v].shifts(view, rows_per_subject(data))
             tests["p_adjusted"] = len(given) * stats.false_discovery_control(tests["p_value"])
             is_clear = tests["p_adjusted"] < FALSE_DISCOVERY_RATE
             shifted.append(

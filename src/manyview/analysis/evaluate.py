@@ -24,7 +24,7 @@ from manyview.analysis.record import (
     pretrained_encoders,
     seeds_in,
 )
-from manyview.analysis.result import Evaluation
+from manyview.analysis.result import Evaluation, Run
 from manyview.analysis.tasks import task_of
 from manyview.analysis.tasks.base import MODEL
 from manyview.analysis.trial import Study, run_trial
@@ -35,18 +35,20 @@ from manyview.data.subjects import find_subjects, name_order, number_groups, war
 from manyview.data.views import MultiViewData, View
 from manyview.encoding.encoders import cache
 from manyview.encoding.encoders.pretrained import PretrainedEncoder, PretrainedModels
+from manyview.encoding.preparer import readable
 from manyview.encoding.view_encoding import Encoding
 from manyview.estimators.rules import SEED
-from manyview.estimators.supervised import SupervisedEstimator, usable_rows
+from manyview.estimators.supervised import SupervisedEstimator
 from manyview.estimators.trusted.base import TrustedEstimator
 from manyview.messages import InputError, counted, listing, notify, warn
+from manyview.outcomes.base import usable_rows
 from manyview.outcomes.leaks import find_leaks
 
 CLINICAL = re.compile(r"(?<![a-z])clin(ic|ical|icals)?(?![a-z])", re.IGNORECASE)
 
 
 def evaluate(
-    model: Any,
+    model: BaseEstimator,
     X: Any,
     y: Any = None,
     *,
@@ -107,23 +109,26 @@ def evaluate(
     if given.y is None:
         raise InputError("An evaluation needs labels. Give them as `y`, or with --labels FILE.")
     kind = task_of(model, given.y)
-    given = replace(given, y=kind.read(given.y))
+    target_type = kind.adapter.target_type
+    given = replace(given, y=target_type.check_kind(given.y))
     rows = usable_rows(given.y, given)
     rows = rows[name_order(given.samples[rows])]
     data, model = given.take(rows), _seeded(model, random_state)
     coverage, subjects = parameters.get("coverage", 0.9), _subjects(data)
-    task = kind.of(data.y, coverage, horizon)
+    target = target_type.of(data.y)
+    target.require_learnable()
+    task = kind.of(target, coverage, horizon)
     plan = make_folds(folds, repeats, given, rows, task, subjects, rng)
     made, pooled = plan.folds, plan.pooled
     task = task.judged_on(np.concatenate([fold.test for fold in made]))
     task = task.trained_on([fold.train for fold in (*made, *pooled)])
     ours = model if isinstance(model, SupervisedEstimator) else task.adapter(model)
-    data = ours._readable(data)
+    data = readable(data, ours.pretrained_models)
     encodings = [
-        e for view in data.views if view.kind for e in Encoding.fit(view, ours._pretrained)
+        e for view in data.views if view.kind for e in Encoding.fit(view, ours.pretrained_models)
     ]
     by_name = {view.name: view for view in data.views}
-    embedded = _embeddings(encodings, by_name, ours._pretrained)
+    embedded = _embeddings(encodings, by_name, ours.pretrained_models)
     study = Study(ours, data, task, subjects, _reference(reference, data.view_names), embedded)
 
     diagnosed = [fold for fold in pooled or made if diagnose and fold.repeat == 1]
@@ -147,9 +152,9 @@ def evaluate(
     tables.adjust(gains, left_out, added)
     predictions = tables.predictions(task, made, own, rows, given.samples)
     about, wrong = tables.errors_by_subject(task, data, held_out[MODEL])
-    words, pictures = examples(encodings, by_name, ours._pretrained, task.strata)
+    words, pictures = examples(encodings, by_name, ours.pretrained_models, task.target.strata)
     for table in (words, pictures):
-        table["group"] = task.strata_names[table["group"].to_numpy(int)]
+        table["group"] = task.target.strata_names[table["group"].to_numpy(int)]
     n_embedded_texts = sum(encoding.source is not None for encoding in encodings)
     record = RunRecord(
         n_samples=len(rows),
@@ -189,21 +194,23 @@ def evaluate(
             **task.settings,
             "seed": random_state,
         },
-        _task=task,
-        _record=record,
-        _compared_by=score,
-        _held_out=held_out,
-        _ranked=ranked,
-        _folds=tables.by_fold(task, made, own),
-        _about=about,
-        _wrong=wrong,
+        run=Run(
+            task=task,
+            record=record,
+            compared_by=score,
+            held_out=held_out,
+            ranked=ranked,
+            folds=tables.by_fold(task, made, own),
+            about=about,
+            wrong=wrong,
+        ),
     )
     headline, *others = findings(result)
     leaks = find_leaks(data, are_numbers=task.name == "regress", in_assays=True)
     return replace(result, findings=[headline, *leak_findings(leaks), *others])
 
 
-def _seeded(model: Any, seed: int | None) -> Any:
+def _seeded(model: BaseEstimator, seed: int | None) -> BaseEstimator:
     parameters = model.get_params().items()
     unset = [name for name, value in parameters if name.endswith("random_state") and value is None]
     return clone(model).set_params(**dict.fromkeys(unset, seed))

@@ -19,12 +19,12 @@ BEYOND_CHANCE = 3.0  # folds share training rows, so chance strays further than 
 
 def beats_chance(result: Evaluation) -> bool:
     value, error = result.scores.loc[MODEL], result.errors.loc[MODEL]
-    chance = result._task.chance(result._held_out[MODEL])
+    chance = result.run.task.chance(result.run.held_out[MODEL])
     return any(value[name] - level > BEYOND_CHANCE * error[name] for name, level in chance.items())
 
 
 def validation_findings(result: Evaluation, drift: Drift) -> list[str]:
-    record = result._record
+    record = result.run.record
     if record.scores_training_rows:
         return [
             "This is no validation: the model was fitted or calibrated on all of these samples. "
@@ -66,24 +66,24 @@ def validation_findings(result: Evaluation, drift: Drift) -> list[str]:
 
 
 def _headline(result: Evaluation) -> str:
-    task, score = result._task, result._task.primary
+    task, score = result.run.task, result.run.task.primary
     value = result.scores.loc[MODEL, score.name]
     error = result.errors.loc[MODEL, score.name]
-    low, high = task.interval(value, error, len(result._wrong))
+    low, high = task.interval(value, error, len(result.run.wrong))
     likely = f"likely range {score.show(low)} to {score.show(high)}"
-    headline = task.headline(result.scores, result._record.scored_samples, likely)
+    headline = task.headline(result.scores, result.run.record.scored_samples, likely)
     return f"{result.settings['method']} {headline}"
 
 
 def _against_chance(result: Evaluation) -> str:
     """Name the metrics that `beats_chance` tests."""
-    task = result._task
-    tested = result.scores.loc[MODEL, list(task.chance(result._held_out[MODEL]))].dropna()
+    task = result.run.task
+    tested = result.scores.loc[MODEL, list(task.chance(result.run.held_out[MODEL]))].dropna()
     return " or ".join(task.metrics[name].heading for name in tested.index) or task.primary.noun
 
 
 def findings(result: Evaluation) -> list[str]:
-    task, first = result._task, _headline(result)
+    task, first = result.run.task, _headline(result)
     if not beats_chance(result):
         return [
             first,
@@ -120,7 +120,7 @@ def leak_findings(leaks: Iterable[Leak]) -> Iterator[str]:
 
 
 def _of_simple_model(result: Evaluation) -> str:
-    name, score = result._task.simple, result._compared_by
+    name, score = result.run.task.simple, result.run.compared_by
     gain, p = result.gains.loc[name, ["gain", "p_adjusted"]]
     value = score.show(result.scores.loc[name, score.name])
     simple = f"simple {name} on all views ({score.noun} {value})"
@@ -133,7 +133,7 @@ def _of_simple_model(result: Evaluation) -> str:
 
 
 def _of_best_view(result: Evaluation) -> Iterator[str]:
-    score = result._compared_by
+    score = result.run.compared_by
     values = result.scores[score.name]
     if names := [name for name in result.settings["views"] if alone(name) in values]:
         best = max(names, key=lambda name: values[alone(name)])
@@ -145,7 +145,7 @@ def _of_best_view(result: Evaluation) -> Iterator[str]:
 
 
 def _of_reference(result: Evaluation) -> Iterator[str]:
-    score = result._compared_by
+    score = result.run.compared_by
     singly, together = result.added[:-1], result.added.iloc[-1]
     before = score.show(together[f"{score.name}_without"])
     after = score.show(together[f"{score.name}_with"])
@@ -166,7 +166,7 @@ def _of_reference(result: Evaluation) -> Iterator[str]:
 def _of_views(result: Evaluation) -> Iterator[str]:
     if result.views.empty:
         return
-    score = result._compared_by
+    score = result.run.compared_by
     ranked = result.views.sort_values("lost", ascending=False)
     needed = ranked[(ranked["p_adjusted"] < SIGNIFICANT) & (ranked["lost"] > 0)]
     spare = ranked["view"][~ranked["view"].isin(needed["view"])]
@@ -191,5 +191,5 @@ def _of_metadata(result: Evaluation) -> Iterator[str]:
     metadata = result.metadata
     if len(related := metadata["column"][metadata["related"]]):
         yield f"The errors are related to {listing(related)} in the metadata."
-    elif len(result._about.columns):
+    elif len(result.run.about.columns):
         yield "The errors are not clearly related to any column of the metadata."

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from manyview.analysis.record import FoldKind, FoldRecord
-from manyview.analysis.tasks.base import Task
+from manyview.analysis.tasks.base import AnyTask
 from manyview.data.labels import align
 from manyview.data.matrices import Array
 from manyview.data.subjects import number_groups, stratified_folds
 from manyview.data.views import MultiViewData
 from manyview.estimators.rules import COUNT
-from manyview.messages import InputError, counted, notify
+from manyview.messages import InputError, Option, counted, notify
 
 Split = tuple[Array, Array]
 
@@ -53,7 +53,7 @@ def make_folds(
     repeats: int,
     given: MultiViewData,
     rows: Array,
-    task: Task,
+    task: AnyTask,
     subjects: Array,
     rng: np.random.Generator,
 ) -> FoldPlan:
@@ -62,7 +62,7 @@ def make_folds(
     kind: FoldKind
     if isinstance(folds, Integral):
         kind = "drawn"
-        rounds = [_drawn(int(folds), task.strata, subjects, rng) for _ in range(repeats)]
+        rounds = [_drawn(int(folds), task.target.strata, subjects, rng) for _ in range(repeats)]
     elif repeats > 1:
         raise InputError("Folds that you give cannot be repeated. Give a number of folds instead.")
     elif isinstance(folds, str) and folds == "batches" and given.batches is not None:
@@ -72,7 +72,9 @@ def make_folds(
         kind = "splitter"
         back = np.argsort(rows)  # a splitter may count on the order of the rows, as in time
         groups = None if given.groups is None else subjects[back]
-        rounds = [[(back[a], back[b]) for a, b in folds.split(back, task.strata[back], groups)]]
+        rounds = [
+            [(back[a], back[b]) for a, b in folds.split(back, task.target.strata[back], groups)]
+        ]
     else:
         kind = "given"
         rounds = [_listed(folds, given, rows)]
@@ -101,25 +103,25 @@ def make_folds(
     return FoldPlan(made, pooled, record)
 
 
-def pool_folds(folds: list[Fold], task: Task, rng: np.random.Generator) -> list[Fold]:
+def pool_folds(folds: list[Fold], task: AnyTask, rng: np.random.Generator) -> list[Fold]:
     """A few larger folds, if these leave too many rows with none to be compared with; else none.
 
     AUROC and C compare rows only within a fold: a model that trained without a row leans away from
     that row's outcome, so pairs across folds are biased (Parker et al., 2007). A pooled fold holds
     out several folds together, and trains on the rows that all of them trained on.
     """
-    unpaired = sum(len(f.test) for f in folds if len(np.unique(task.strata[f.test])) < 2)
+    unpaired = sum(len(f.test) for f in folds if len(np.unique(task.target.strata[f.test])) < 2)
     if unpaired <= MAX_UNPAIRED * sum(len(fold.test) for fold in folds):
         return []
     first = [fold for fold in folds if fold.repeat == 1]
-    kinds = np.array([np.bincount(task.strata[fold.test]).argmax() for fold in first])
+    kinds = np.array([np.bincount(task.target.strata[fold.test]).argmax() for fold in first])
     n_pooled = int(np.clip(np.sort(np.bincount(kinds))[-2:].min(), 2, N_POOLED))
     places, pooled = stratified_folds(kinds, np.arange(len(first)), n_pooled, rng), []
     for place in np.unique(places):
         parts = [first[f] for f in np.flatnonzero(places == place)]
         train = reduce(np.intersect1d, (part.train for part in parts))
         test = np.unique(np.concatenate([part.test for part in parts]))
-        pooled += [Fold(1, int(place) + 1, train, test)] * task.can_learn(train)
+        pooled += [Fold(1, int(place) + 1, train, test)] * task.target.can_learn(train)
     return pooled
 
 
@@ -153,29 +155,31 @@ def _by_name(names: pd.Series) -> list[Split]:
     return [(np.flatnonzero(codes != f), np.flatnonzero(codes == f)) for f in range(max(codes) + 1)]
 
 
-def _check(folds: list[Fold], task: Task) -> None:
+def _check(folds: list[Fold], task: AnyTask) -> None:
     if not folds:
         raise InputError("The folds hold out no labelled sample. Check their sample names.")
     for fold in folds:
-        if not task.can_learn(fold.train):
+        if not task.target.can_learn(fold.train):
             raise InputError(
-                f"Fold {fold.number} leaves {task.too_little} to train on. Each kind of outcome "
-                "must have samples, of different groups, in several folds."
+                f"Fold {fold.number} leaves {task.target.too_little} to train on. Each kind of "
+                "outcome must have samples, of different groups, in several folds."
             )
 
 
-def _purge(folds: list[Fold], task: Task, subjects: Array) -> tuple[list[Fold], int]:
+def _purge(folds: list[Fold], task: AnyTask, subjects: Array) -> tuple[list[Fold], int]:
     """Drop from each fold's training rows those of a subject that it tests, and count such rows."""
     purged_folds = []
     was_purged = np.zeros(len(subjects), bool)
     for fold in folds:
         is_tested = np.isin(subjects[fold.train], subjects[fold.test])
         train = fold.train[~is_tested]
-        if not task.can_learn(train):
+        if not task.target.can_learn(train):
             raise InputError(
                 f"Fold {fold.number} has groups or duplicate rows among both its training and its "
-                f"test rows. Without them it leaves {task.too_little} to train on. Give folds that "
-                "keep each group together, or a number of folds (--folds 5)."
+                f"test rows. Without them it leaves {task.target.too_little} to train on. Give "
+                "folds that keep each group together, or a number of folds: ",
+                Option("folds", 5),
+                ".",
             )
         was_purged[fold.train[is_tested]] = True
         purged_folds.append(replace(fold, train=train))

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import joblib
 
 from manyview.estimators.rules import COUNT
-from manyview.messages import InputError, progress, quietly, warn, warn_once
+from manyview.messages import InputError, Message, progress, quietly, warn, warn_once
 from manyview.nn.threads import thread_limit
 
 S = TypeVar("S")
@@ -40,7 +40,7 @@ def run_tasks(
         yield position, result
 
 
-def _run(position: int, task: Callable[[], T]) -> tuple[int, T, list[str]]:
+def _run(position: int, task: Callable[[], T]) -> tuple[int, T, list[Message]]:
     with thread_limit(1), quietly() as warnings:
         return position, task(), warnings
 

@@ -1,7 +1,6 @@
 """Whether a model's promises held, among all the samples and within subgroups."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,9 +8,10 @@ from scipy import stats
 
 from manyview.analysis.associations import is_categorical
 from manyview.analysis.statistics import SIGNIFICANT, holm, mean_and_error, wilson_interval
-from manyview.analysis.tasks.base import Promise, Task
+from manyview.analysis.tasks.base import AnyTask, Promise
 from manyview.data.matrices import Array
 from manyview.data.views import as_word
+from manyview.engine.answers import Answers
 
 EVERYONE = "all"
 MAX_SUBGROUPS = 12
@@ -19,8 +19,8 @@ COLUMNS = ["promise", "column", "subgroup", "n_samples", "promised", "observed",
 
 
 def check_promises(
-    task: Task,
-    model: Any,
+    task: AnyTask,
+    answers: Answers,
     held: pd.DataFrame,
     predictions: pd.DataFrame,
     metadata: pd.DataFrame | None,
@@ -33,7 +33,7 @@ def check_promises(
     rows = []
     about = (pd.DataFrame() if metadata is None else metadata).assign(**task.subgroups(held))
     for column, name, members in _subgroups(about, len(held)):
-        for promise in task.promised(model, held[members], predictions[members]):
+        for promise in task.promised(answers, held[members], predictions[members]):
             known = ~np.isnan(promise.values)
             if known.any():
                 subjects = held["subject"].to_numpy()[members][known]

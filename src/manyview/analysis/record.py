@@ -13,6 +13,7 @@ from manyview.data.views import MultiViewData
 from manyview.encoding.batches import batch_names
 from manyview.encoding.constants import MIN_BATCH
 from manyview.encoding.encoders.pretrained import PretrainedEncoder
+from manyview.encoding.preparer import Prepared
 from manyview.encoding.view_encoding import Encoding
 from manyview.estimators.base import MultiViewEstimator
 from manyview.estimators.trusted.base import TrustedEstimator
@@ -74,9 +75,9 @@ class BatchRecord:
         return cls._of_uses(uses)
 
     @classmethod
-    def of_model(cls, model: MultiViewEstimator, data: MultiViewData) -> Self | None:
-        """Record all the rows that a model conformed at once. None if neither has batches."""
-        corrections = model.corrections_ or []
+    def of_prepared(cls, prepared: Prepared) -> Self | None:
+        """Record rows that were prepared at once. None if they and the model lack batches."""
+        data, corrections = prepared.data, prepared.preparer.corrections or []
         if data.batches is None:
             return cls() if any(correction.known for correction in corrections) else None
         names = batch_names(data.batches)
@@ -118,9 +119,11 @@ class ModelRecord:
     @classmethod
     def of_model(cls, model: MultiViewEstimator) -> Self:
         n_calibrated = 0
-        if isinstance(model, TrustedEstimator) and model.calibration_.presence is not None:
-            n_calibrated = len(model.calibration_.presence)
-        return cls(len(model.views_), pretrained_encoders(model.schema_.encodings), n_calibrated)
+        if isinstance(model, TrustedEstimator) and model.engine_.calibration.presence is not None:
+            n_calibrated = len(model.engine_.calibration.presence)
+        return cls(
+            len(model.views_), pretrained_encoders(model.preparer_.schema.encodings), n_calibrated
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,10 +12,34 @@ import pandas as pd
 
 from manyview import __version__
 from manyview.analysis.record import RunRecord
-from manyview.analysis.tasks.base import Score, Task
+from manyview.analysis.tasks.base import AnyTask, Score
 from manyview.data.matrices import Array
 
 LIBRARIES = ("numpy", "pandas", "scikit-learn", "scipy", "torch")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Run:
+    """What an evaluation's findings and plots are made from, beyond its tables.
+
+    Attributes:
+        task: the target, and its metrics.
+        record: the design that was run.
+        compared_by: the score by which models are compared.
+        held_out: for the model and each rival, what was measured on each held-out row.
+        ranked: the same from the pooled folds, if the given ones were too small to rank within.
+        folds: the main metrics in each fold.
+        about, wrong: the metadata, and whether the model was wrong, of one row for each subject.
+    """
+
+    task: AnyTask
+    record: RunRecord
+    compared_by: Score
+    held_out: Mapping[str, pd.DataFrame]
+    ranked: Mapping[str, pd.DataFrame]
+    folds: pd.DataFrame = field(default_factory=pd.DataFrame)
+    about: pd.DataFrame
+    wrong: Array
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -48,6 +72,7 @@ class Evaluation:
         doubts: the rows to check: those that the audit flags, or else the confident errors.
         metadata: how each column about the samples is related to the errors.
         settings: the method, its parameters, the folds and the seed.
+        run: what the findings and plots are made from. It may change between releases.
     """
 
     scores: pd.DataFrame
@@ -69,14 +94,7 @@ class Evaluation:
     promises: pd.DataFrame = field(default_factory=pd.DataFrame)
     shift: pd.DataFrame = field(default_factory=pd.DataFrame)
     shifted_features: pd.DataFrame = field(default_factory=pd.DataFrame)
-    _task: Task
-    _record: RunRecord
-    _compared_by: Score
-    _held_out: Mapping[str, pd.DataFrame]
-    _ranked: Mapping[str, pd.DataFrame]  # from the pooled folds, if the given ones were too small
-    _folds: pd.DataFrame = field(default_factory=pd.DataFrame)
-    _about: pd.DataFrame  # the metadata, and `_wrong`, of one row for each subject
-    _wrong: Array
+    run: Run
 
     def __repr__(self) -> str:
         return "\n".join([*self.findings, "", self.scores.round(3).to_string()])
@@ -95,7 +113,7 @@ class Evaluation:
             "metrics": metrics.pop("model"),
             "baselines": metrics,
             "gains": _by_index(self.gains),
-            "folds": _records(self._folds),
+            "folds": _records(self.run.folds),
             **{name: _records(getattr(self, name)) for name in tables},
             "doubted_samples": _records(self.doubts),
             "seed": self.settings["seed"],

@@ -14,7 +14,7 @@ from manyview.analysis.statistics import (
     mean_and_error,
     paired_test,
 )
-from manyview.analysis.tasks.base import MODEL, Score, Task
+from manyview.analysis.tasks.base import MODEL, AnyTask, Score
 from manyview.analysis.trial import Study, Trial, ViewSet
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
@@ -22,7 +22,7 @@ from manyview.data.views import MultiViewData
 HeldOut = Mapping[str, pd.DataFrame]  # by model, a table with a row for each held-out row
 
 
-def held_out(task: Task, trials: list[Trial]) -> HeldOut:
+def held_out(task: AnyTask, trials: list[Trial]) -> HeldOut:
     tables = {}
     for model in trials[0].held_out:
         by_fold = [trial.held_out[model] for trial in trials]
@@ -31,7 +31,7 @@ def held_out(task: Task, trials: list[Trial]) -> HeldOut:
     return tables
 
 
-def _join_folds(task: Task, by_fold: list[pd.DataFrame], leverage: Array) -> pd.DataFrame:
+def _join_folds(task: AnyTask, by_fold: list[pd.DataFrame], leverage: Array) -> pd.DataFrame:
     table = pd.concat(by_fold, ignore_index=True)
     for name, metric in task.metrics.items():
         if metric.is_pairwise and name in table:
@@ -40,7 +40,7 @@ def _join_folds(task: Task, by_fold: list[pd.DataFrame], leverage: Array) -> pd.
 
 
 def scores(
-    task: Task, held: HeldOut, ranked: HeldOut, rng: np.random.Generator
+    task: AnyTask, held: HeldOut, ranked: HeldOut, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Values and standard errors, by model and metric. Pairwise ones come from `ranked`."""
     values, errors = (pd.DataFrame(np.nan, list(held), list(task.metrics)) for _ in range(2))
@@ -96,7 +96,7 @@ def adjust(*comparisons: pd.DataFrame) -> None:
 
 def _refits(
     pairs: Mapping[str, tuple[ViewSet, ViewSet]],
-    task: Task,
+    task: AnyTask,
     score: Score,
     trials: list[Trial],
     rng: np.random.Generator,
@@ -129,7 +129,7 @@ def _compare(
 
 
 def predictions(
-    task: Task, folds: list[Fold], trials: list[Trial], rows: Array, samples: pd.Index
+    task: AnyTask, folds: list[Fold], trials: list[Trial], rows: Array, samples: pd.Index
 ) -> pd.DataFrame:
     """Return the held-out predictions in the order of the input, repeat by repeat.
 
@@ -156,7 +156,7 @@ def indexed(table: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
     return table.set_axis(samples.set_names(names))
 
 
-def by_fold(task: Task, folds: list[Fold], trials: list[Trial]) -> pd.DataFrame:
+def by_fold(task: AnyTask, folds: list[Fold], trials: list[Trial]) -> pd.DataFrame:
     metric = task.primary.name
     rows = [
         (fold.repeat, fold.number, len(fold.test), trial.held_out[MODEL][metric].mean())
@@ -184,7 +184,7 @@ def measured(study: Study, trials: list[Trial]) -> pd.DataFrame:
 
 
 def errors_by_subject(
-    task: Task, data: MultiViewData, held: pd.DataFrame
+    task: AnyTask, data: MultiViewData, held: pd.DataFrame
 ) -> tuple[pd.DataFrame, Array]:
     """The metadata and the errors of one row for each subject, as tests need independent rows."""
     first = np.unique(held["subject"], return_index=True)[1]
@@ -199,7 +199,9 @@ def features(study: Study, trials: list[Trial]) -> pd.DataFrame:
             t.falls[view.name].assign(fold=f) for f, t in enumerate(trials) if view.name in t.falls
         ]
         if parts and len(falls := pd.concat(parts).dropna()):
-            found.append(importance.summarise(view, task.strata, task.strata_names, falls))
+            found.append(
+                importance.summarise(view, task.target.strata, task.target.strata_names, falls)
+            )
     if not found:
         return pd.DataFrame(columns=["view", "feature", "importance", "error", "higher_in"])
     return pd.concat(found, ignore_index=True)

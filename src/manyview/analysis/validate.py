@@ -7,26 +7,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manyview.analysis import corruptions, tables
+from manyview.analysis import tables
 from manyview.analysis.associations import relate
 from manyview.analysis.drift import Drift
 from manyview.analysis.findings import validation_findings
-from manyview.analysis.overlap import Overlap, find_overlap
 from manyview.analysis.promises import check_promises
 from manyview.analysis.record import BatchRecord, ModelRecord, RunRecord, count_groups, seeds_in
-from manyview.analysis.result import Evaluation
+from manyview.analysis.result import Evaluation, Run
 from manyview.analysis.tasks import task_of
 from manyview.analysis.tasks.base import MODEL
 from manyview.analysis.trial import alone
 from manyview.data.matrices import Array
 from manyview.data.subjects import given_subjects
 from manyview.data.views import MultiViewData
-from manyview.estimators.supervised import SupervisedEstimator, usable_rows
-from manyview.messages import InputError, counted, listing, notify, quietly, warn
+from manyview.encoding.preparer import Prepared
+from manyview.engine.answers import Answers
+from manyview.engine.scored import Scored
+from manyview.estimators.supervised import SupervisedEstimator
+from manyview.estimators.trusted.base import TrustedEstimator
+from manyview.fitting.overlap import Overlap, find_overlap
+from manyview.messages import InputError, Option, counted, listing, notify, quietly, warn
+from manyview.outcomes.base import usable_rows
 
 
 def validate(
-    model: Any,
+    model: SupervisedEstimator,
     X: Any,
     y: Any = None,
     *,
@@ -53,45 +58,55 @@ def validate(
     """
     if not isinstance(model, SupervisedEstimator):
         raise InputError(f"`validate` takes a fitted predictor of manyview's, not {model!r}.")
-    given = model._annotated(X, y=y, metadata=metadata, groups=groups, batches=batches)
-    whole = model._conform(given)
-    if whole.y is None:
-        raise InputError("A validation needs labels. Give them as `y`, or with --labels FILE.")
-    kind = task_of(model, whole.y)
-    whole = replace(whole, y=kind.read(whole.y))
-    rows = usable_rows(whole.y, whole, "the validation")
-    batch_record = BatchRecord.of_model(model, whole)
+    cohort = model.prepare(X, y, groups=groups, batches=batches, metadata=metadata)
+    return validate_cohort(model, cohort, horizon)
 
-    overlap = find_overlap(model, whole)
-    is_learnt = _learnt_rows(overlap, whole)
-    learnt = rows[is_learnt[rows]]
-    _tell_of_overlap(whole.samples[learnt], whole.samples[rows[overlap.unchecked[rows]]], len(rows))
+
+def validate_cohort(
+    model: SupervisedEstimator,
+    cohort: Prepared,
+    horizon: float | None,
+    scored: Scored[Any, Any] | None = None,
+) -> Evaluation:
+    """Do what `validate` does for prepared rows, which may have been `scored` already."""
+    if cohort.data.y is None:
+        raise InputError("A validation needs labels. Give them as ", Option("y"), ".")
+    labels = model.labels_of(cohort.data)
+    rows = usable_rows(labels, cohort.data, "the validation")
+    batch_record = BatchRecord.of_prepared(cohort)
+
+    overlap = find_overlap(cohort, model.engine_ if isinstance(model, TrustedEstimator) else None)
+    is_learnt = _learnt_rows(overlap, cohort.data)
+    learnt, unchecked = rows[is_learnt[rows]], rows[overlap.unchecked[rows]]
+    _tell_of_overlap(cohort.samples[learnt], cohort.samples[unchecked], len(rows))
     scores_training_rows = len(learnt) == len(rows)
+    new_samples = cohort
     if is_learnt.any() and not scores_training_rows:
-        rows = rows[~is_learnt[rows]]
-        data, whole = whole.take(rows), whole.take(~is_learnt)
-    else:
-        data = whole.take(rows)
+        rows, new_samples = rows[~is_learnt[rows]], cohort.take(~is_learnt)
 
-    task = kind.of_cohort(data.y, model, horizon)
-    subjects = given_subjects(data)
+    target = model.later_target(labels.iloc[rows])
+    target.require_learnable()
+    task = task_of(model, labels).of(target, model.get_params().get("coverage", 0.9), horizon)
+    answers = model.answer(cohort.take(rows)) if scored is None else scored.take(rows)
+    task, data = task.for_fitted(answers), answers.prepared.data
     everyone, rng = np.arange(len(data)), np.random.default_rng(0)
 
-    def scored(cohort: MultiViewData) -> pd.DataFrame:
-        return pd.DataFrame(
-            {"row": everyone, "subject": subjects, **task.measure(model, cohort, everyone)}
-        )
+    def measured(answers: Answers) -> pd.DataFrame:
+        columns = task.measure(answers, everyone)
+        return pd.DataFrame({"row": everyone, "subject": given_subjects(data), **columns})
 
-    predictions = model._prediction_table(data).assign(**task.label_columns(everyone))
+    predictions = answers.table().assign(**task.label_columns(everyone))
     predictions = tables.indexed(predictions, data.samples)
     with quietly():
-        held_out = {MODEL: scored(data)} | {alone(name): scored(x) for name, x in _each_view(data)}
+        held_out = {MODEL: measured(answers)}
+        for name, others in _other_views(data):
+            held_out[alone(name)] = measured(model.answer_without(answers, others))
     scores, errors = tables.scores(task, held_out, held_out, rng)
     score = task.comparison_score(held_out[MODEL])
     gains = tables.gains(score, held_out, rng)
     tables.adjust(gains)
     about, wrong = tables.errors_by_subject(task, data, held_out[MODEL])
-    drift = Drift.of(model, whole)
+    drift = Drift.of(new_samples, model.familiarity)
     record = RunRecord(
         n_samples=len(data),
         n_groups=count_groups(data),
@@ -107,7 +122,7 @@ def validate(
         gains=gains,
         predictions=task.complete(predictions),
         classes=task.by_class(held_out[MODEL]),
-        promises=check_promises(task, model, held_out[MODEL], predictions, data.metadata),
+        promises=check_promises(task, answers, held_out[MODEL], predictions, data.metadata),
         shift=drift.views,
         shifted_features=drift.features,
         doubts=task.doubts(predictions),
@@ -121,31 +136,32 @@ def validate(
             "n_batches": None if data.batches is None else data.batches.nunique(),
             "n_in_training": record.n_in_training,
             "scores_training_rows": scores_training_rows,
-            "views": {e.name: e.width for e in model.schema_.encodings if not e.source},
+            "views": {e.name: e.width for e in model.preparer_.schema.encodings if not e.source},
             "compared_by": score.name,
             "folds": 0,
             "repeats": 1,
             **task.settings,
             "seed": model.random_state if isinstance(model.random_state, int) else None,
         },
-        _task=task,
-        _record=record,
-        _compared_by=score,
-        _held_out=held_out,
-        _ranked=held_out,
-        _about=about,
-        _wrong=wrong,
+        run=Run(
+            task=task,
+            record=record,
+            compared_by=score,
+            held_out=held_out,
+            ranked=held_out,
+            about=about,
+            wrong=wrong,
+        ),
     )
     return replace(result, findings=validation_findings(result, drift))
 
 
-def _each_view(data: MultiViewData) -> Iterator[tuple[str, MultiViewData]]:
+def _other_views(data: MultiViewData) -> Iterator[tuple[str, Array]]:
+    """Yield the name of each view that can be scored alone, and an (n, V) mask of the others."""
     given = [v for v, view in enumerate(data.views) if view.present.any() and not view.source]
-    for v in given if len(given) > 1 else ():
-        yield (
-            data.views[v].name,
-            corruptions.hide(data, np.tile(~data.same_source[v], (len(data), 1))),
-        )
+    if len(given) > 1:
+        for v in given:
+            yield data.views[v].name, np.tile(~data.same_source[v], (len(data), 1))
 
 
 def _learnt_rows(overlap: Overlap, cohort: MultiViewData) -> Array:

@@ -1,6 +1,7 @@
 """The base of CPM-Nets and DUA-Nets, which have no encoder: each sample's code is fitted."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,6 +15,8 @@ from manyview.estimators.neural.classifier import NeuralClassifier
 from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.layers import uniform
 from manyview.nn.loop import Network, TrainState
+from manyview.outcomes.classes import ClassTarget
+from manyview.persistence.model_file import Sections
 
 
 class CodeNetwork(Network):
@@ -74,13 +77,19 @@ class CodeClassifier(NeuralClassifier[CodeNetwork]):
     @torch.inference_mode(False)
     def predict_proba(self, X: Any, *, batches: Any = None) -> Array:
         """Return (n, K) shares that rank `classes_` for each sample. They are not calibrated."""
-        X = self._in_batches(X, batches)
         chunks = []
-        for network, batch, _ in self._run(self._conform(X)):
+        for network, batch, _ in self._run(self.prepare(X, batches=batches).data):
             shares = network.classify(network.infer(batch))
             chunks.append(shares.where(batch.presence.any(0)[:, None], 1 / network.n_classes))
         return np.concatenate([chunk.cpu().numpy() for chunk in chunks])
 
-    def _fit(self, data: MultiViewData, labels: Array, groups: Array | None) -> None:
+    def _fit(self, data: MultiViewData, target: ClassTarget) -> None:
         self.n_rows_ = len(data)
-        super()._fit(data, labels, groups)
+        super()._fit(data, target)
+
+    def _sections(self) -> Sections:
+        return {**super()._sections(), "n_codes": self.n_rows_}
+
+    def _restore(self, sections: Mapping[str, Any]) -> None:
+        self.n_rows_ = sections["n_codes"]
+        super()._restore(sections)

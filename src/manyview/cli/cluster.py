@@ -1,18 +1,19 @@
 """`manyview cluster`."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import manyview
 from manyview.cli import options, reading, training
 from manyview.messages import InputError, notify
 from manyview.methods import CLUSTERERS
 
 if TYPE_CHECKING:
     from manyview.data.views import MultiViewData
+    from manyview.engine.clusters.placed import Placed
 
 MODEL_FILE = "model.mv"
 FILES = ("clusters.csv", "markers.csv", "embedding.csv", "axes.csv", MODEL_FILE, "report.html")
@@ -71,9 +72,10 @@ def cluster(
 ) -> None:
     """Find clusters, the features that mark them, and a model for `predict`."""
     from manyview.analysis.associations import check_columns
-    from manyview.analysis.partitions import prediction_tables
     from manyview.data.subjects import with_independent_rows
     from manyview.io.output import check_model_output, check_result_outputs
+    from manyview.report.clusters import write_cluster_report
+    from manyview.report.page import MAX_SAMPLES
 
     annotated = output if reading.is_annotated(output) else None
     folder = output.with_name(f"{output.stem}-results") if annotated else output
@@ -111,39 +113,48 @@ def cluster(
     columns = _survival_columns(survival, adjusted, views)
     check_columns(views.metadata, colour_by or (), "--colour-by")
 
-    def write() -> None:
-        conformed = model._conform(views)
-        _write_tables(model, conformed, folder)
-        compared: dict[str, Any] = {
-            "survival": columns,
-            "adjust": adjusted,
-            "colour_by": colour_by or (),
-        }
-        print(
-            *manyview.report.cluster_report(model, views, folder / "report.html", **compared),
-            sep="\n",
+    def write(placed: "Placed") -> None:
+        sample = placed.subsample(MAX_SAMPLES)
+        model.save(model_file)
+        _write_tables(placed, sample, folder)
+        findings = write_cluster_report(
+            model,
+            placed.prepared,
+            sample,
+            folder / "report.html",
+            survival=columns,
+            adjust=adjusted,
+            colour_by=colour_by or (),
         )
+        print(*findings, sep="\n")
         if annotated:
-            tables = prediction_tables(model, conformed)
-            read.write_results(model, tables, views, conformed, data, annotated, key)
-        notify(
-            f"Wrote {', '.join(FILES)} and figures/ to "
-            f"{folder}/{f', and {annotated}' if annotated else ''}."
-        )
+            read.write_results(
+                [placed.table()], lambda: placed.embedding, views, data, annotated, key
+            )
+        beside = f", and {annotated}" if annotated else ""
+        notify(f"Wrote {', '.join(FILES)} and figures/ to {folder}/{beside}.")
 
-    training.train(model, views, write, Path(f"{model_file}.checkpoint"), resume, checkpoint_every)
+    checkpoint = Path(f"{model_file}.checkpoint")
+    fit = partial(model.fit_answer, views)
+    training.train(model, fit, write, checkpoint, resume, checkpoint_every)
 
 
-def _write_tables(model: Any, views: "MultiViewData", output: Path) -> None:
-    from manyview.analysis.partitions import embedding_tables, prediction_tables
+def _write_tables(placed: "Placed", sample: "Placed", output: Path) -> None:
+    """Write each sample's results; and those about the features, from a `sample` of the rows."""
+    import pandas as pd
+
+    from manyview.analysis.passes import partitions
     from manyview.io.tables import write_parts, write_table
-    from manyview.report.page import MAX_SAMPLES
 
-    model.save(output / MODEL_FILE)
-    write_parts(prediction_tables(model, views), output / "clusters.csv")
-    write_parts(embedding_tables(model, views), output / "embedding.csv")
-    write_table(model.axes(some := views.subsample(MAX_SAMPLES)), output / "axes.csv")
-    write_table(model.markers(some), output / "markers.csv")
+    def embedding_table(rows: slice) -> pd.DataFrame:
+        table = pd.DataFrame(placed.embedding[rows]).rename(columns=lambda j: f"dim{j + 1}")
+        return pd.DataFrame({"sample": placed.prepared.samples[rows]}).join(table)
+
+    runs = partitions(len(placed))
+    write_parts((placed.take(rows).table() for rows in runs), output / "clusters.csv")
+    write_parts(map(embedding_table, runs), output / "embedding.csv")
+    write_table(sample.axes(top=5), output / "axes.csv")
+    write_table(sample.markers(top=10), output / "markers.csv")
 
 
 def _survival_columns(

@@ -2,13 +2,17 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from manyview.cli import options, reading, training
 from manyview.messages import InputError, counted, listing, notify
 from manyview.methods import CLASSIFIERS
+
+if TYPE_CHECKING:
+    from manyview.engine.records import TrainingRecords
+    from manyview.estimators.supervised import SupervisedEstimator
 
 
 @reading.reads_data
@@ -75,35 +79,41 @@ def fit(
     )
     if (audit or panel) and method != "trusted":
         raise InputError(f"Method {method!r} makes no audit and no panel. Use --method trusted.")
-    write = partial(_write_results, model, task, output, audit, panel)
-    training.train(model, views, write, Path(f"{output}.checkpoint"), resume, checkpoint_every)
+    write = partial(_write_results, output=output, audit=audit, panel=panel)
+    checkpoint = Path(f"{output}.checkpoint")
+    training.train(model, partial(model.fit, views), write, checkpoint, resume, checkpoint_every)
 
 
 def _write_results(
-    model: Any, task: str, output: Path, audit: Path | None, panel: Path | None
+    model: "SupervisedEstimator", output: Path, audit: Path | None, panel: Path | None
 ) -> None:
-    from manyview.analysis.partitions import partitions
+    from manyview.analysis.passes import partitions
+    from manyview.estimators.classifier import MultiViewClassifier
     from manyview.estimators.trusted.base import TrustedEstimator
     from manyview.io.tables import write_parts, write_table
 
     model.save(output)
-    learnt = {"regress": "a number", "survive": "the time to the event"}.get(task) or (
-        f"{counted(len(model.classes_), 'class')} ({listing(model.classes_)})"
-    )
+    if isinstance(model, MultiViewClassifier):
+        learnt = f"{counted(len(model.classes_), 'class')} ({listing(model.classes_)})"
+    else:
+        learnt = model.target_type.noun
     notify(
         f"Learnt {learnt} from {counted(len(model.views_), 'view')}. Saved the model as {output}."
     )
-    if isinstance(model, TrustedEstimator):
-        _tell_of_audit(model.doubts_, audit)
+    if not isinstance(model, TrustedEstimator):
+        return
+    records, schema = model.records_, model.preparer_.schema
+    _tell_of_audit(records, audit)
     if audit:
-        ranking = model.doubts_.ranking
-        write_parts((model._audit_table(ranking[rows]) for rows in partitions(len(ranking))), audit)
+        ranking = records.ranking
+        runs = partitions(len(ranking))
+        write_parts((records.audit_table(ranking[rows], schema) for rows in runs), audit)
     if panel:
         write_table(model.panel_, panel)
         notify(f"Wrote the panel of {counted(len(model.panel_), 'feature')} to {panel}.")
 
 
-def _tell_of_audit(audit: Any, path: Path | None) -> None:
+def _tell_of_audit(audit: "TrainingRecords", path: Path | None) -> None:
     flagged = audit.flagged
     named = f": {listing(flagged)}" if len(flagged) else ""
     where = f" The list is in {path}." if path else " --audit FILE.csv lists them." * bool(named)

@@ -12,6 +12,7 @@ FLAGS = {
     "random_state": "--seed",
     "read_views": "the command",  # which takes the reader's options itself
     "views": "--view",
+    "y": "--labels",
 }
 # The parameters that have no flag of their own.
 GIVEN_BY_SET = ("device",)

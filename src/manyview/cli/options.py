@@ -86,7 +86,7 @@ def make_predictor(task: str, method: str, settings: list[str] | None, **given: 
 
 def load_model(path: Path, **given: Any) -> Any:
     """A saved model, with the options that the user gave in place of its own."""
-    from manyview import loading
+    from manyview.estimators import loading
 
     configure(model := loading.load_model(path), **given)
     return model
@@ -106,7 +106,7 @@ def _set_parameters(model: Any, parameters: dict[str, Any]) -> Any:
             f"{', '.join(model.get_params())}."
         )
     if isinstance(model.set_params(**parameters), MultiViewEstimator):
-        model._check_parameters()
+        model.check_parameters()
     return model
 
 

@@ -47,7 +47,7 @@ def predict(
 ) -> None:
     """Apply a MODEL that `fit` or `cluster` saved to new samples."""
     from manyview.analysis.drift import Drift
-    from manyview.analysis.partitions import explanation_tables, n_unbelieved, prediction_tables
+    from manyview.analysis.passes import Passes, n_unbelieved
     from manyview.estimators.trusted.base import TrustedEstimator
     from manyview.io.output import check_result_outputs, together
     from manyview.io.tables import write_csv, write_parts
@@ -70,29 +70,31 @@ def predict(
         raise InputError(f"--explain is for the default method, and not a {type(model).__name__}.")
     at = [options.literal(time.strip()) for time in times.split(",")] if times else []
     given = read(data, model=model)
-    views = model._conform(given)
+    passes = Passes(model, model.prepare(given), at)
     reasons, unbelieved = Counter[str](), []
 
     def tables() -> Iterator[Any]:
-        for table in prediction_tables(model, views, at, scheduler):
+        for table in passes.tables(scheduler):
             reasons.update(table.get("reason", ()))
             unbelieved.append(n_unbelieved(table))
             yield table
 
     with together():
         if explain:
-            write_parts(explanation_tables(model, given, views), explain)
+            write_parts(passes.explanations(), explain)
         if output is None:
             write_csv(tables(), sys.stdout.buffer)
         else:
-            read.write_results(model, tables(), given, views, data, output, key)
+            read.write_results(tables(), passes.embedding, given, data, output, key)
         if report:
-            manyview.report.prediction_report(model, given, report, times=at)
+            from manyview.report.predictions import write_prediction_report
+
+            write_prediction_report(passes, report)
     if output:
-        notify(f"Wrote {counted(len(views), 'prediction')} to {output}.")
+        notify(f"Wrote {counted(len(given), 'prediction')} to {output}.")
     if report:
         notify(f"Wrote the report to {report}.")
-    for message in Drift.of(model, views).warnings:
+    for message in Drift.of(passes.prepared, model.familiarity).warnings:
         warn(message)
     if not reasons and any(unbelieved):
         warn(
@@ -103,7 +105,7 @@ def predict(
         accepted = reasons.pop("", 0)
         referred = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
         notify(
-            f"Accepted {accepted:,} of {len(views):,} at an error of at most "
+            f"Accepted {accepted:,} of {len(given):,} at an error of at most "
             f"{100 * model.max_error:g}%, if they are like the training samples. "
             f"Referred: {referred or 'none'}."
         )

@@ -124,10 +124,9 @@ class Reading:
 
     def write_results(
         self,
-        model: Any,
         tables: Iterable[Any],
+        embedding: Callable[[], Any],
         given: "MultiViewData",
-        conformed: "MultiViewData",
         data: list[str],
         path: Path,
         key: str,
@@ -143,8 +142,7 @@ class Reading:
             return write_parts(tables, path)
         inputs = [split_source(source)[1] for source in data]
         table = pd.concat(tables, ignore_index=True)
-        embedding = model._embedding(conformed)
-        return write_annotated(table, embedding, given, inputs, path, self.id_pattern, key)
+        return write_annotated(table, embedding(), given, inputs, path, self.id_pattern, key)
 
     def _given(self) -> dict[str, Any]:
         """Return the options that were given, with each `VIEW=VALUE` as an entry of a dict."""

@@ -2,11 +2,16 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from manyview.messages import notify, warn
+
+if TYPE_CHECKING:
+    from manyview.estimators.base import MultiViewEstimator
+
+T = TypeVar("T")
 
 Resume = Annotated[
     bool, typer.Option("--resume", help="Go on from the checkpoint of a run that was stopped.")
@@ -17,9 +22,14 @@ CheckpointEvery = Annotated[
 
 
 def train(
-    model: Any, views: Any, write: Callable[[], None], checkpoint: Path, resume: bool, every: float
+    model: "MultiViewEstimator",
+    fit: Callable[[], T],
+    write: Callable[[T], None],
+    checkpoint: Path,
+    resume: bool,
+    every: float,
 ) -> None:
-    """Fit, and let the first process `write` the results. The checkpoint lasts until it has."""
+    """Call `fit`, and let the first process `write` its result. The checkpoint lasts until then."""
     from manyview.estimators.checkpoints import checkpoints
     from manyview.estimators.neural.base import NeuralEstimator
     from manyview.io.output import together
@@ -29,15 +39,15 @@ def train(
     with launched_group() as group:
         if isinstance(model, NeuralEstimator):
             with checkpoints(checkpoint, resume=resume, every=every):
-                model.fit(views)
+                result = fit()
                 if group.rank == 0:
                     with together():
-                        write()
+                        write(result)
         elif group.rank == 0:
             if group.size > 1:
                 warn(f"{name} runs in one process, so the others end now. It needs no torchrun.")
             if resume:
                 notify(f"{name} keeps no checkpoints, so it starts from the beginning.")
-            model.fit(views)
+            result = fit()
             with together():
-                write()
+                write(result)

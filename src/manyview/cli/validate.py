@@ -1,7 +1,7 @@
 """`manyview validate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -9,9 +9,6 @@ import manyview
 from manyview.cli import options, reading
 from manyview.cli.evaluate import FILES, write_evaluation
 from manyview.messages import InputError, notify
-
-if TYPE_CHECKING:
-    from manyview.data.views import MultiViewData
 
 
 @reading.reads_data
@@ -37,8 +34,8 @@ def validate(
     picture_encoder: options.PictureEncoder = None,
 ) -> None:
     """Score a saved MODEL on another cohort, with no new fit, and write a report."""
-    from sklearn.base import is_classifier, is_regressor
-
+    from manyview.analysis.validate import validate_cohort
+    from manyview.estimators.supervised import SupervisedEstimator
     from manyview.estimators.trusted.base import TrustedEstimator
     from manyview.io.output import check_model_output, check_result_outputs, together
 
@@ -60,27 +57,17 @@ def validate(
         raise InputError(f"{model_file} predicts survival. Name the columns: --survival TIME,EVENT")
     if calibrated and not isinstance(model, TrustedEstimator):
         raise InputError(f"A {type(model).__name__} makes no promises. Leave out --calibrated.")
-    task = "classify" if is_classifier(model) else "regress" if is_regressor(model) else "auto"
+    if not isinstance(model, SupervisedEstimator):
+        raise InputError(f"`validate` takes a model that predicts, not a {type(model).__name__}.")
+    task = "auto" if survival else model.target_type.task
     sides = {"labels": labels, "label_column": label_column, "groups": groups, "metadata": metadata}
     views, _ = read.labelled(data, task, survival, model=model, **sides)
-    result = manyview.validate(model, views, horizon=horizon)
+    cohort = model.prepare(views)
+    if not (calibrated and isinstance(model, TrustedEstimator)):
+        write_evaluation(validate_cohort(model, cohort, horizon), output)
+        return
+    scored = model.answer(cohort)
     with together():
-        write_evaluation(result, output)
-        if calibrated:
-            model.calibrate(_without_training_rows(model, views)).save(calibrated)
-    if calibrated:
-        notify(f"Saved a calibrated copy as {calibrated}. The report is of the model as it was.")
-
-
-def _without_training_rows(model: Any, views: "MultiViewData") -> "MultiViewData":
-    """Return the samples that the model was not fitted on, which alone can calibrate."""
-    from manyview.analysis.overlap import find_overlap
-
-    cohort = model._conform_quietly(views)
-    is_fitted = find_overlap(model, cohort).fitted
-    if is_fitted.all():
-        raise InputError(
-            "The model was fitted on all of these samples, so they cannot calibrate it. Give other "
-            "samples, or leave out --calibrated."
-        )
-    return views.take(~is_fitted)
+        write_evaluation(validate_cohort(model, cohort, horizon, scored), output)
+        model.calibrated_on(scored).save(calibrated)
+    notify(f"Saved a calibrated copy as {calibrated}. The report is of the model as it was.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self, TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -203,7 +203,6 @@ class MultiViewData:
     groups: pd.Series | None = None
     metadata: pd.DataFrame | None = None
     batches: pd.Series | None = None
-    _stage: Literal["given", "conformed"] = "given"  # whether a model has encoded the views
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -268,6 +267,14 @@ class MultiViewData:
         if self.y is None:
             raise InputError("This data has no labels. Pass ", Option("labels"), TO_READER, ".")
         return self.take(is_labelled(self.y))
+
+    def hiding(self, hidden: Array) -> Self:
+        """Return the same samples without the views that an (n, V) mask marks."""
+        views = (
+            replace(view, present=view.present & ~is_hidden)
+            for view, is_hidden in zip(self.views, hidden.T, strict=True)
+        )
+        return replace(self, views=tuple(views))
 
     def subsample(self, count: int) -> Self:
         """Return all the samples, or `count` of them, the same at every call."""

@@ -1,6 +1,8 @@
 """What a model remembers of its training input, and how later input is matched to it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -38,7 +40,7 @@ class Schema:
         for view in data.views:
             if not view.present.any():
                 raise InputError(f"No training sample has view {view.name!r}. Leave it out.")
-        encodings = tuple(each for view in data.views for each in Encoding.fit(view, models))
+        encodings = tuple(chain.from_iterable(Encoding.fit(view, models) for view in data.views))
         return cls(encodings, given.layout, given.columns, given.n_columns)
 
     @property
@@ -66,31 +68,31 @@ class Schema:
         inner = [encoding.name for encoding in self.inner_order]
         return [inner.index(name) for name in self.view_names]
 
-    def conform(self, X: Any, model_name: str, models: PretrainedModels) -> MultiViewData:
-        """Any accepted input as the training views, encoded, in the inner order."""
-        data, found = self.match(X, model_name)
-        views = [
-            e.apply(view, models)
-            if (view := found.get(e.source or e.name))
-            else e.absent(len(data))
-            for e in self.inner_order
-        ]
-        return replace(data, views=tuple(views))
+    def encode(
+        self, given: Mapping[str, View], n_samples: int, models: PretrainedModels
+    ) -> tuple[View, ...]:
+        """Return every training view as numbers, in the inner order, from those that are given."""
+        views = []
+        for encoding in self.inner_order:
+            view = given.get(encoding.source or encoding.name)
+            views.append(encoding.apply(view, models) if view else encoding.absent(n_samples))
+        return tuple(views)
 
     def match(self, X: Any, model_name: str) -> tuple[MultiViewData, dict[str, View]]:
-        """The input, and its views as they are, by the names of the training views."""
+        """Return the input, and its views as they are, under the names of the training views."""
         X = self._without_unused(X)
         if convert.is_one_table(X):
-            data, named = self._cut(X, model_name)
+            data, are_named = self._cut(X, model_name)
         else:
-            data, named = convert.from_blocks(X, self.slots), not convert.is_view_list(X)
-        own = [encoding for encoding in self.encodings if not encoding.source]
-        found = match_views(own, data.views, named)
-        if absent := [encoding.name for encoding in own if encoding.name not in found]:
-            if not found:
+            data = convert.from_blocks(X, self.slots)
+            are_named = not convert.is_view_list(X)
+        wanted = [encoding for encoding in self.encodings if not encoding.source]
+        matched = match_views(wanted, data.views, are_named)
+        if absent := [encoding.name for encoding in wanted if encoding.name not in matched]:
+            if not matched:
                 raise InputError(f"The data has none of the model's views, {listing(absent)}.")
             notify(f"No data was given for view {listing(absent)}; the other views decide.")
-        return data, found
+        return data, {name: replace(view, name=name) for name, view in matched.items()}
 
     def _without_unused(self, X: Any) -> Any:
         """Return the input without the faults of the columns that the model does not read."""

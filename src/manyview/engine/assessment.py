@@ -1,53 +1,75 @@
 """What a model thinks of each sample, and of each of its views."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from torch import Tensor
 
 from manyview.data.matrices import Array
-from manyview.data.views import MultiViewData
-from manyview.encoding.schema import Schema
-from manyview.opinions.conflict import conflict_matrix
-from manyview.opinions.opinion import Opinion
+from manyview.data.views import as_word
+from manyview.encoding.preparer import Prepared
+from manyview.engine.answers import indexed_by_sample
+from manyview.engine.rows import ByRow
+from manyview.opinions.opinion import Opinion, conflict_matrix
 
 SUSPECT_BELOW = 0.5  # a suspect view is more likely wrong than right,
 SUSPECT_MARGIN = 0.3  # and this much less reliable than every other
+NO_OPINION = 1 - 1e-6  # the uncertainty from which a view names no class
 
 
-def indexed_by_sample(table: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
-    """Return the table on the samples' own index, so that pandas joins it to the right rows.
-
-    An index that has a column's name loses that name, which pandas would find ambiguous.
-    """
-    names = [None if name in table.columns else name for name in samples.names]
-    return table.set_axis(samples.set_names(names))
-
-
+@dataclass(frozen=True, eq=False, repr=False)
 class ViewAssessment(ABC):
-    """What every assessment says of a sample's views, whatever the outcome."""
+    """What every assessment says of n samples and their V views, whatever the outcome.
 
-    samples: Array
+    Attributes:
+        index: the samples' own index.
+        views: (V,) the views' names, in the order given at fitting.
+        view_source: (V,) each view's position; for a text's embedding, that of the text's words.
+        view_present: (n, V) whether the sample has each view.
+        view_reliability: (n, V) how far each view is believed, from 0 to 1; 0 if it is missing.
+        conflict: (n,) the disagreement between the views in all, from 0 to 1.
+    """
+
+    index: pd.Index
     views: Array
+    view_source: Array
     view_present: Array
     view_reliability: Array
-    _index: pd.Index
-    _embeddings: Sequence[tuple[int, int]] = ()
+    conflict: Array
+
+    @staticmethod
+    def common_fields(prepared: Prepared, conflict: Array, reliability: Array) -> dict[str, Any]:
+        """Return the fields of this class, given the reliability in the inner order of views."""
+        schema = prepared.schema
+        names, order = schema.view_names, schema.given_order
+        sources = [names.index(view.source or view.name) for view in schema.encodings]
+        return {
+            "index": prepared.samples,
+            "views": np.array(names, dtype=object),
+            "view_source": np.array(sources),
+            "view_present": prepared.data.present[:, order],
+            "view_reliability": reliability[:, order],
+            "conflict": conflict,
+        }
 
     def __repr__(self) -> str:
         return f"Assessment\n{self.to_frame().iloc[:, 1:6]}"
 
     @property
+    def samples(self) -> Array:
+        """(n,) the samples' names."""
+        return self.index.to_numpy()
+
+    @property
     def suspect_view(self) -> Array:
         """(n,) the view to doubt, or an empty string unless one stands out from the others."""
         reliability = np.where(self.view_present, self.view_reliability, np.inf)
-        for embedding, words in self._embeddings:  # one column is one suspect
-            reliability[:, words] = reliability[:, [embedding, words]].min(axis=1)
-            reliability[:, embedding] = np.inf
+        for view, source in enumerate(self.view_source):
+            if view != source:  # a text's words and its embedding are one suspect
+                reliability[:, source] = reliability[:, [view, source]].min(axis=1)
+                reliability[:, view] = np.inf
         ranked = np.sort(np.pad(reliability, ((0, 0), (0, 1)), constant_values=np.inf), axis=1)
         stands_out = (ranked[:, 0] < SUSPECT_BELOW) & (ranked[:, 1] > ranked[:, 0] + SUSPECT_MARGIN)
         return np.where(stands_out, self.views[reliability.argmin(axis=1)], "")
@@ -56,67 +78,82 @@ class ViewAssessment(ABC):
     def to_frame(self) -> pd.DataFrame:
         """Return the table that `manyview predict` writes, indexed as the samples are."""
 
-    def _of(self, X: Any, schema: Schema) -> Self:
-        """Note which views embed another's text."""
-        names = schema.view_names
-        if pairs := [
-            (v, names.index(e.source)) for v, e in enumerate(schema.encodings) if e.source
-        ]:
-            object.__setattr__(self, "_embeddings", pairs)
-        return self
-
-    def _view_columns(self, name: str, says: Array) -> dict[str, Array]:
+    def _frame(self, columns: dict[str, Any], answer: str, by_view: Array) -> pd.DataFrame:
+        """Return the columns between the samples' names and what each view says."""
+        columns = {"sample": self.samples, **columns}
         reliability = np.where(self.view_present, self.view_reliability, np.nan)
-        return {
-            f"{prefix}:{view}": values[:, v]
-            for v, view in enumerate(self.views)
-            for prefix, values in ((name, says), ("reliability", reliability))
-        }
-
-    @staticmethod
-    def _join(chunks: Sequence[Mapping[str, Any]], order: Sequence[int]) -> dict[str, Any]:
-        """Join the fields for runs of rows, and put their views in the order given at fitting."""
-        joined = {**chunks[0], "views": chunks[0]["views"][order]}
-        joined["_index"] = chunks[0]["_index"].append([chunk["_index"] for chunk in chunks[1:]])
-        for name in joined.keys() - {"views", "classes", "base_rate", "_index"}:
-            values = np.concatenate([chunk[name] for chunk in chunks])
-            values = values[:, order] if name.startswith("view_") else values
-            joined[name] = values[:, :, order] if name == "view_conflict" else values
-        return joined
+        for v, view in enumerate(self.views):
+            columns[f"{answer}:{view}"] = by_view[:, v]
+            columns[f"reliability:{view}"] = reliability[:, v]
+        return indexed_by_sample(pd.DataFrame(columns), self.index)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Assessment(ViewAssessment):
-    """The result of `assess`, for n samples, V views and K classes.
+@dataclass(frozen=True, eq=False)
+class Opinions(ByRow):
+    """The fields of an `Assessment` that a model computes, with the views in the inner order."""
 
-    Attributes:
-        samples: (n,) the samples' names.
-        views: (V,) the views' names, in the order given at fitting.
-        classes: (K,) the class labels.
-        base_rate: (K,) the class probabilities when there is no evidence.
-        belief: (n, K) the fused opinion's belief in each class.
-        uncertainty: (n,) one minus the total belief; 1 means no evidence.
-        conflict: (n,) the disagreement between the views in all, from 0 to 1.
-        view_present: (n, V) whether the sample has each view.
-        view_probability: (n, V, K) each view's own class probabilities.
-        view_uncertainty: (n, V) each view's own uncertainty.
-        view_reliability: (n, V) how far each view is believed, from 0 to 1; 0 if it is missing.
-        view_conflict: (n, V, V) the disagreement between every two views, from 0 to 1.
-    """
-
-    samples: Array
-    views: Array
-    classes: Array
-    base_rate: Array
     belief: Array
     uncertainty: Array
     conflict: Array
-    view_present: Array
     view_probability: Array
     view_uncertainty: Array
     view_reliability: Array
     view_conflict: Array
-    _index: pd.Index
+
+    @classmethod
+    def of(
+        cls, overall: Opinion, local: Opinion, base_rate: Array, reliability: Array, conflict: Array
+    ) -> Self:
+        """Gather (n,) overall opinions and the (V, n) local ones of the views."""
+        return cls(
+            belief=overall.belief,
+            uncertainty=overall.uncertainty,
+            conflict=conflict,
+            view_probability=np.swapaxes(local.probability(base_rate), 0, 1),
+            view_uncertainty=local.uncertainty.T,
+            view_reliability=reliability,
+            view_conflict=conflict_matrix(local, base_rate),
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Assessment(ViewAssessment):
+    """The result of a classifier's `assess`, for n samples, V views and K classes.
+
+    Attributes:
+        classes: (K,) the class labels.
+        base_rate: (K,) the class probabilities when there is no evidence.
+        belief: (n, K) the fused opinion's belief in each class.
+        uncertainty: (n,) one minus the total belief; 1 means no evidence.
+        view_probability: (n, V, K) each view's own class probabilities.
+        view_uncertainty: (n, V) each view's own uncertainty.
+        view_conflict: (n, V, V) the disagreement between every two views, from 0 to 1.
+    """
+
+    classes: Array
+    base_rate: Array
+    belief: Array
+    uncertainty: Array
+    view_probability: Array
+    view_uncertainty: Array
+    view_conflict: Array
+
+    @staticmethod
+    def of(
+        prepared: Prepared, classes: Array, base_rate: Array, opinions: Opinions
+    ) -> "Assessment":
+        """Return the assessment of prepared rows, with the views in the order given at fitting."""
+        order = prepared.schema.given_order
+        return Assessment(
+            **ViewAssessment.common_fields(prepared, opinions.conflict, opinions.view_reliability),
+            classes=classes,
+            base_rate=base_rate,
+            belief=opinions.belief,
+            uncertainty=opinions.uncertainty,
+            view_probability=opinions.view_probability[:, order],
+            view_uncertainty=opinions.view_uncertainty[:, order],
+            view_conflict=opinions.view_conflict[:, order][:, :, order],
+        )
 
     @property
     def probability(self) -> Array:
@@ -135,51 +172,116 @@ class Assessment(ViewAssessment):
 
     def to_frame(self) -> pd.DataFrame:
         """Return the table that `manyview predict` writes, indexed as the samples are."""
-        columns: dict[str, Any] = {"sample": self.samples}
-        for name in ("prediction", "confidence", "uncertainty", "conflict", "suspect_view"):
-            columns[name] = getattr(self, name)
-        columns |= self._guarantees()
-        columns |= zip((f"probability:{k}" for k in self.classes), self.probability.T, strict=True)
-        says = self.classes.astype(object)[self.view_probability.argmax(axis=2)]
-        says[self.view_uncertainty > 1 - 1e-6] = None
-        columns |= self._view_columns("prediction", says)
-        return indexed_by_sample(pd.DataFrame(columns), self._index)
+        columns = {
+            "prediction": self.prediction,
+            "confidence": self.confidence,
+            "uncertainty": self.uncertainty,
+            "conflict": self.conflict,
+            "suspect_view": self.suspect_view,
+            **self._promises(),
+            **probability_columns(self.classes, self.probability),
+        }
+        by_view = self.classes.astype(object)[self.view_probability.argmax(axis=2)]
+        by_view[self.view_uncertainty > NO_OPINION] = None
+        return self._frame(columns, "prediction", by_view)
 
-    def _guarantees(self) -> dict[str, Any]:
-        """Further columns, from a classifier that promises a coverage or an error."""
+    def _promises(self) -> dict[str, Any]:
+        """Return further columns, from a classifier that promises a coverage or an error."""
         return {}
 
-    @staticmethod
-    def _from_opinions(
-        rows: MultiViewData,
-        classes: Array,
-        base_rate: Tensor,
-        overall: Opinion,
-        local: Opinion,
-        *,
-        reliability: Tensor,
-        conflict: Tensor,
-    ) -> "Assessment":
-        """From (n,) overall opinions and (V, n) local ones."""
-        tensors = {
-            "base_rate": base_rate,
-            "belief": overall.belief,
-            "uncertainty": overall.uncertainty,
-            "conflict": conflict,
-            "view_probability": local.probability(base_rate).transpose(0, 1),
-            "view_uncertainty": local.uncertainty.T,
-            "view_reliability": reliability,
-            "view_conflict": conflict_matrix(local, base_rate),
-        }
-        return Assessment(
-            samples=rows.samples.to_numpy(),
-            views=np.array(rows.view_names, dtype=object),
-            classes=classes,
-            view_present=rows.present,
-            _index=rows.samples,
-            **{name: tensor.cpu().numpy() for name, tensor in tensors.items()},
-        )
 
-    @classmethod
-    def _gather(cls, chunks: Sequence[Self], view_order: Sequence[int]) -> Self:
-        return cls(**cls._join([vars(chunk) for chunk in chunks], view_order))
+@dataclass(frozen=True, eq=False, repr=False)
+class TrustedAssessment(Assessment):
+    """The result of `TrustedClassifier.assess`, which adds a set and a decision.
+
+    `conflict` is the probability that some view is another sample's.
+
+    Attributes:
+        prediction_set: (n, K) the classes that cannot be ruled out. It is never empty.
+        reason: (n,) why a sample is referred: `no data`, `unfamiliar`, `views disagree`,
+            `ambiguous`, or `uncertified` if the training rows support no threshold at all. It is
+            empty for one that is accepted.
+    """
+
+    prediction_set: Array
+    reason: Array
+
+    @property
+    def accepted(self) -> Array:
+        """(n,) whether the prediction is sure enough for the error that the user can bear."""
+        return self.reason == ""
+
+    @property
+    def decision(self) -> Array:
+        """(n,) `accept` or `refer`."""
+        return np.where(self.accepted, "accept", "refer").astype(object)
+
+    def _promises(self) -> dict[str, Any]:
+        names = self.classes.astype(str)
+        sets = ["|".join(names[members]) for members in self.prediction_set]
+        return {"decision": self.decision, "reason": self.reason, "prediction_set": sets}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ScalarAssessment(ViewAssessment):
+    """One number for each of n samples, and one from each of its V views.
+
+    `conflict` is the probability that some view is another sample's.
+
+    Attributes:
+        prediction: (n,) the expected value, or the risk.
+        view_prediction: (n, V) each view's own answer; NaN where it is missing.
+    """
+
+    prediction: Array
+    view_prediction: Array
+
+    def _scalar_frame(self, answer: str, details: dict[str, Array]) -> pd.DataFrame:
+        columns = {answer: self.prediction, **details}
+        columns |= {"conflict": self.conflict, "suspect_view": self.suspect_view}
+        return self._frame(columns, answer, self.view_prediction)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NumberAssessment(ScalarAssessment):
+    """The result of `TrustedRegressor.assess`.
+
+    Attributes:
+        lower: (n,) the lower bound of each sample's interval.
+        upper: (n,) the upper bound.
+    """
+
+    lower: Array
+    upper: Array
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return the table that `manyview predict` writes, indexed as the samples are."""
+        return self._scalar_frame("prediction", {"lower": self.lower, "upper": self.upper})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SurvivalAssessment(ScalarAssessment):
+    """The result of `TrustedSurvival.assess`, whose `prediction` is the risk.
+
+    Attributes:
+        median_time: (n,) when the survival curve reaches a half; NaN if not within the follow-up.
+        times: the times that were asked for.
+        survival: (n, times) the curve at those times.
+    """
+
+    median_time: Array
+    times: Array
+    survival: Array
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return the table that `manyview predict` writes, indexed as the samples are."""
+        names = (f"survival:{as_word(time)}" for time in self.times.tolist())
+        curve = dict(zip(names, self.survival.T, strict=True))
+        return self._scalar_frame("risk", {"median_time": self.median_time, **curve})
+
+
+def probability_columns(names: Array, probability: Array) -> dict[str, Array]:
+    """Return the columns `probability:NAME` of a table of results."""
+    return {
+        f"probability:{name}": column for name, column in zip(names, probability.T, strict=True)
+    }

@@ -1,52 +1,36 @@
 """The second level of the meta-learner: a mixture over which view, if any, is another sample's."""
 
 from dataclasses import dataclass
-from functools import partial
-from typing import Self
 
-import torch
-from torch import Tensor
-from torch.nn import functional as F
+import numpy as np
 
-from manyview.engine.constants import FUSION_PENALTY, FUSION_START, SWAP_PRIOR
-from manyview.engine.ensemble import availability
-from manyview.engine.optimise import minimise, smoothing
-from manyview.engine.stacker import ViewScores
+from manyview.arrays import Values, cast, interpolate, library_of, log_softmax
+from manyview.engine.stacker import ViewScores, availability
 from manyview.outcomes.base import Outcome
 
 TINY = 1e-30
 
 
-@dataclass(frozen=True)
-class Cases:
-    """Held-out rows whose truth is known.
+@dataclass(frozen=True, eq=False)
+class Hypotheses:
+    """Hypothesis 0: every view is the sample's own. Hypothesis 1 + v: view v is swapped.
 
     Attributes:
-        presence: (n, V).
-        hypothesis: (n,) 0 if every view is the row's own, or 1 + v if view v is not.
-        weights: (n,) in the loss. They add up to 1.
+        log_weight: (n, 1 + V) the log probability of each.
+        scores: (n, 1 + V, K) the pooled score under each.
+        mixture: (n, K) the one score that stands for them all.
+        swapped: (n, V) the probability that each view is another sample's.
     """
 
-    scores: ViewScores
-    presence: Tensor
-    y: Tensor
-    hypothesis: Tensor
-    weights: Tensor
-
-
-@dataclass(frozen=True)
-class Hypotheses:
-    """Hypothesis 0: every view is the sample's own. Hypothesis 1 + v: view v is swapped."""
-
-    log_weight: Tensor  # (n, 1 + V)
-    scores: Tensor  # (n, 1 + V, K) under each
-    mixture: Tensor  # (n, K)
-    swapped: Tensor  # (n, V) the probability that each view is another sample's
+    log_weight: Values
+    scores: Values
+    mixture: Values
+    swapped: Values
 
     @property
-    def conflict(self) -> Tensor:
-        """(n,) the probability that any is."""
-        return self.log_weight[:, 1:].exp().sum(1).clamp_max(1)
+    def conflict(self) -> Values:
+        """(n,) the probability that any view is swapped."""
+        return library_of(self.log_weight).exp(self.log_weight[:, 1:]).sum(1).clip(max=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,80 +57,63 @@ class Fusion:
     """
 
     outcome: Outcome
-    subsets: Tensor
+    subsets: Values
     prior: float
-    overlap: Tensor
-    view: Tensor
-    kept: Tensor
-    joint: Tensor
-    offset: Tensor
-    agreement: Tensor
-    cca: Tensor
-    pair: Tensor
-    cca_overlap: Tensor
-    same_source: Tensor | None = None
+    overlap: Values
+    view: Values
+    kept: Values
+    joint: Values
+    offset: Values
+    agreement: Values
+    cca: Values
+    pair: Values
+    cca_overlap: Values
+    same_source: Values
 
-    @classmethod
-    def fit(
-        cls, cases: Cases, n_rows: int, outcome: Outcome, subsets: Tensor, same_source: Tensor
-    ) -> Self:
-        """Minimise the log loss of the outcome and of the hypothesis, on `n_rows` distinct rows."""
-        n_subsets, n_views = subsets.shape
-        start = {name: torch.tensor(value) for name, value in FUSION_START.items()}
-        kept = start["kept"].repeat(n_subsets) ** (1 / max(n_subsets, 1))
-        start |= {"kept": kept, "joint": 1 - kept}
-        start |= {"view": torch.zeros(n_views), "pair": torch.zeros(n_views, n_views)}
+    def __call__(self, views: ViewScores, presence: Values) -> Hypotheses:
+        xp, log_partition = library_of(presence), self.outcome.log_partition
+        view_scores = views.weighted(presence)
+        pooled = self._pooled(views, view_scores, presence)
 
-        fusion = partial(cls, outcome, subsets, SWAP_PRIOR, same_source=same_source)
+        others, suspects = pooled[:, 1:], self.by_source(view_scores, presence)
+        agreement = log_partition(others + suspects) - log_partition(others)
+        agreement = agreement - log_partition(suspects)
+        log_odds = self.swap_odds(agreement, self.correlation(views, presence), presence)
+        log_weight = log_softmax(xp.concatenate([xp.zeros_like(log_odds[:, :1]), log_odds], 1), 1)
+        swapped = xp.exp(log_weight[:, 1:]) @ cast(self.same_source, view_scores)
+        mixture = self.outcome.mixture(log_weight, pooled)
+        return Hypotheses(log_weight, pooled, mixture, swapped.clip(max=1))
 
-        def loss(**free: Tensor) -> Tensor:
-            found = fusion(**free)(cases.scores, cases.presence)
-            misfit = outcome.log_loss(found.mixture, cases.y, smoothing(n_rows))
-            misfit = misfit + F.nll_loss(found.log_weight, cases.hypothesis, reduction="none")
-            penalty = sum((free[name] - start[name]).square().sum() for name in start)
-            return cases.weights @ misfit + FUSION_PENALTY * penalty / n_rows
+    def by_source(self, scores: Values, presence: Values) -> Values:
+        """Return (n, V, K) the mean of the scores of the views that come from one column."""
+        same = cast(self.same_source, scores)
+        return same @ scores / (presence @ same).clip(min=1)[..., None]
 
-        return fusion(**minimise(loss, **start))
+    def swap_odds(self, agreement: Values, correlation: Values, presence: Values) -> Values:
+        """Return (n, V) log odds that a view is swapped. One with no other beside it never is."""
+        xp = library_of(presence)
+        n_views = presence.sum(1)[:, None]
+        n_of_source = presence @ cast(self.same_source, presence)
+        checkable = presence * (n_views - n_of_source).clip(0, 1)
+        log_prior = xp.log(self.prior * checkable / n_views.clip(min=1) + TINY) + self.offset
+        return log_prior - xp.exp(self.agreement) * agreement - correlation
 
-    def __call__(self, views: ViewScores, presence: Tensor) -> Hypotheses:
-        n_views, log_partition = presence.shape[1], self.outcome.log_partition
-        own = presence[..., None] * views.scores[:, :n_views]
-        left = 1 - F.pad(self.sources(own), (0, 0, 1, 0))  # (1 + V, V)
-        counts = (presence @ left.T).clamp_min(1)[..., None]
-        pooled = (left * ((1 - 1 / counts) * self.view).exp() * counts**-self.overlap) @ own
+    def correlation(self, views: ViewScores, presence: Values) -> Values:
+        """Return (n, V) the evidence C, apart from the outcome, that a view is the sample's own."""
+        weights = library_of(presence).exp(self.cca + self.pair + self.pair.T) * presence[:, None]
+        apart = 1 - cast(self.same_source, presence)
+        n_others = (presence @ apart).clip(min=1)
+        return presence * (apart * weights * views.cca).sum(2) * n_others**-self.cca_overlap
+
+    def _pooled(self, views: ViewScores, view_scores: Values, presence: Values) -> Values:
+        """Return (n, 1 + V, K) the score S under each hypothesis."""
+        xp, n_views = library_of(presence), presence.shape[1]
+        none_swapped = cast(np.zeros((1, n_views)), view_scores)
+        left = 1 - xp.concatenate([none_swapped, cast(self.same_source, view_scores)])  # (1 + V, V)
+        n_left = (presence @ left.T).clip(min=1)[..., None]
+        pooled = (left * xp.exp((1 - 1 / n_left) * self.view) * n_left**-self.overlap) @ view_scores
         gates = availability(presence[:, None] * left, self.subsets)
         for j, (kept, joint) in enumerate(zip(self.kept, self.joint, strict=True)):
             refined = kept * pooled + joint * views.scores[:, None, n_views + j]
-            pooled = pooled.lerp(refined, gates[..., j, None])
-
-        rest, own = pooled[:, 1:], self.by_source(own, presence)
-        agreement = log_partition(rest + own) - log_partition(rest) - log_partition(own)
-        odds = self.swap_odds(agreement, self.correlation(views, presence), presence)
-        log_weight = F.pad(odds, (1, 0)).log_softmax(1)
-        swapped = (log_weight[:, 1:].exp() @ self.sources(own)).clamp_max(1)
-        return Hypotheses(log_weight, pooled, self.outcome.mixture(log_weight, pooled), swapped)
-
-    def sources(self, like: Tensor) -> Tensor:
-        """(V, V) 1 where two views come from one column."""
-        return (torch.eye(len(self.view)) if self.same_source is None else self.same_source).to(
-            like
-        )
-
-    def by_source(self, scores: Tensor, presence: Tensor) -> Tensor:
-        """(n, V, K) the mean of the scores of the views that come from each view's column."""
-        same = self.sources(scores)
-        return same @ scores / (presence @ same).clamp_min(1)[..., None]
-
-    def swap_odds(self, agreement: Tensor, correlation: Tensor, presence: Tensor) -> Tensor:
-        """(n, V) log odds that a view is swapped. One with no other beside it never is."""
-        count, own = presence.sum(1, keepdim=True), presence @ self.sources(presence)
-        checkable = presence * (count - own).clamp(0, 1)
-        prior = (self.prior * checkable / count.clamp_min(1) + TINY).log() + self.offset
-        return prior - self.agreement.exp() * agreement - correlation
-
-    def correlation(self, views: ViewScores, presence: Tensor) -> Tensor:
-        """(n, V) the evidence C, apart from the outcome, that a view belongs with the others."""
-        weights = (self.cca + self.pair + self.pair.T).exp() * presence[:, None]
-        apart = 1 - self.sources(presence)
-        others = (presence @ apart).clamp_min(1)
-        return presence * (apart * weights * views.cca).sum(2) * others**-self.cca_overlap
+            pooled = interpolate(pooled, refined, gates[..., j, None])
+        return pooled

@@ -1,73 +1,100 @@
 """How much measuring one more view is expected to tell."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
-import torch
+import pandas as pd
+from scipy import special
 from sklearn.ensemble import ExtraTreesRegressor
-from torch import Tensor
 
 from manyview.data.matrices import Array, row_chunks
 from manyview.data.sampling import subsample
-from manyview.engine.conformal.calibration import CalibrationSet
-from manyview.engine.fusion import Fusion
+from manyview.engine.answers import indexed_by_sample
+from manyview.engine.engine import Engine
+from manyview.engine.scored import Scored
 from manyview.outcomes.base import Outcome
 
 MAX_DONORS, MAX_LENDERS = 1500, 300  # held-out rows that teach the forest; that lend their view
 N_TREES, MIN_LEAF = 30, 12
 
 
+def next_view_gains(scored: Scored[Any, Any]) -> pd.DataFrame:
+    """Return samples by views: the nats that each view would bring; NaN if the sample has it."""
+    data = scored.prepared.data
+    descriptors = scored.predictor.ensemble.describe(data)
+    gains = np.full(data.present.shape, np.nan)
+    measurable = [v for v, view in enumerate(data.views) if not view.source]
+    patterns, pattern_of_row = np.unique(scored.usable, axis=0, return_inverse=True)
+    for p, usable in enumerate(patterns):
+        for v in measurable:
+            rows = np.flatnonzero((pattern_of_row.ravel() == p) & ~data.views[v].present)
+            if len(rows):
+                described = [of_view[rows] for of_view in descriptors]
+                gains[rows, v] = expected_information(
+                    scored.engine, scored.fused[rows], usable, described, data.same_source[v]
+                )
+    names = [view.name for view in scored.prepared.schema.encodings if not view.source]
+    return indexed_by_sample(pd.DataFrame(gains, columns=data.view_names)[names], data.samples)
+
+
+def best_next_view(scored: Scored[Any, Any], is_wanted: Array) -> Array:
+    """Return (n,) the best view to measure for each wanted row that lacks one; else no text."""
+    best = np.full(len(scored), "", dtype=object)
+    is_open = is_wanted & ~scored.views.present.all(axis=1)
+    if is_open.any():
+        gains = next_view_gains(scored.take(is_open)).fillna(-1)
+        best[is_open] = gains.idxmax(axis=1).where(gains.max(axis=1) > 0, "")
+    return best
+
+
 def expected_information(
-    fusion: Fusion,
-    calibration: CalibrationSet,
-    scores: Tensor,
-    usable: Array,
-    descriptors: list[Array],
-    added: Array,
+    engine: Engine[Any], scores: Array, usable: Array, descriptors: Sequence[Array], added: Array
 ) -> Array:
-    """(n,) the nats that the (V,) `added` views would bring to rows that can use `usable` ones.
+    """Return (n,) the nats that the (V,) `added` views would bring to rows with `usable` ones.
 
     This is the expected divergence of the new answer from the present one (Lindley, 1956). Held-out
     rows show how those views move a score. Each lends its move to the row, as far as the row's
     `scores` make its outcome likely. A forest then learns, from the features that the rows have,
     where the gain is larger or smaller than that; it counts as far as it is right out of bag.
     """
+    calibration, fusion = engine.calibration, engine.predictor.fusion
     pattern = next(calibration.patterns((usable | added)[None]))
-    has = np.flatnonzero(pattern.presence[:, added].any(1).numpy())
-    if not len(donors := subsample(has, MAX_DONORS)):
+    donors = subsample(np.flatnonzero(pattern.presence[:, added].any(axis=1)), MAX_DONORS)
+    if not len(donors):
         return np.zeros(len(scores))
-    views, presence, y = pattern.scores[donors], pattern.presence[donors], pattern.y[donors]
-    before, after = (fusion(views, p).mixture for p in (presence * torch.tensor(~added), presence))
+    views, presence = pattern.scores[donors], pattern.presence[donors]
+    before, after = fusion(views, presence * ~added).mixture, fusion(views, presence).mixture
     lenders = slice(None, None, len(donors) // MAX_LENDERS + 1)
-    moves, outcomes = (after - before)[lenders], y[lenders]
-    gain, own = (_lent(fusion.outcome, each.float(), moves, outcomes) for each in (scores, before))
+    moves, outcomes = (after - before)[lenders], pattern.y[donors][lenders]
+    gain = _lent_gain(fusion.outcome, scores.astype(np.float32), moves, outcomes)
     if calibration.descriptors is None or not usable.any() or len(donors) < 4 * MIN_LEAF:
         return gain
-    shown = np.flatnonzero(usable)
-    known = np.column_stack(
-        [own, *(calibration.descriptors[v][pattern.held_out[donors]] for v in shown)]
-    )
-    residual = divergence(fusion.outcome, after, before).numpy() - own
+
+    shown, donor_rows = np.flatnonzero(usable).tolist(), pattern.held_out[donors]
+    donor_gain = _lent_gain(fusion.outcome, before, moves, outcomes)
+    features = [donor_gain, *(calibration.descriptors[v][donor_rows] for v in shown)]
+    residual = divergence(fusion.outcome, after, before) - donor_gain
     forest = ExtraTreesRegressor(
         N_TREES, min_samples_leaf=MIN_LEAF, bootstrap=True, oob_score=True, random_state=0
     )
-    foretold = forest.fit(known, residual).oob_prediction_ - residual.mean()
-    trust = np.clip(foretold @ residual / max(foretold @ foretold, 1e-12), 0, 1)
+    out_of_bag = forest.fit(np.column_stack(features), residual).oob_prediction_ - residual.mean()
+    trust = np.clip(out_of_bag @ residual / max(out_of_bag @ out_of_bag, 1e-12), 0, 1)
     change = forest.predict(np.column_stack([gain, *(descriptors[v] for v in shown)]))
     return (gain + trust * (change - residual.mean())).clip(0)
 
 
-def divergence(outcome: Outcome, new: Tensor, old: Tensor) -> Tensor:
-    """KL(new ‖ old), which in an exponential family is A(old) - A(new) - ∇A(new) · (old - new)."""
-    with torch.inference_mode(False), torch.enable_grad():
-        new = new.detach().clone().requires_grad_()
-        (slope,) = torch.autograd.grad((own := outcome.log_partition(new)).sum(), new)
-    found = outcome.log_partition(old) - own - (slope * (old - new)).sum(-1)
-    return found.detach().clamp_min(0)
+def divergence(outcome: Outcome, new: Array, old: Array) -> Array:
+    """Return KL(new ‖ old), in an exponential family A(old) - A(new) - ∇A(new) · (old - new)."""
+    tangent = (outcome.expected_statistics(new) * (old - new)).sum(-1)
+    return (outcome.log_partition(old) - outcome.log_partition(new) - tangent).clip(min=0)
 
 
-def _lent(outcome: Outcome, scores: Tensor, moves: Tensor, y: Tensor) -> Array:
-    by_chance, gains = outcome.log_loss(0 * moves, y), []
-    for rows in row_chunks(len(scores), moves.numel()):
-        now = scores[rows, None].expand(-1, *moves.shape)
-        weights = (by_chance - outcome.log_loss(now, y)).softmax(1)
+def _lent_gain(outcome: Outcome, scores: Array, moves: Array, y: Array) -> Array:
+    """Return (n,) the mean divergence that the lenders' `moves` cause, each by its likelihood."""
+    by_chance, gains = outcome.log_loss(np.zeros_like(moves), y), []
+    for rows in row_chunks(len(scores), moves.size):
+        now = np.broadcast_to(scores[rows, None], (len(scores[rows]), *moves.shape))
+        weights = special.softmax(by_chance - outcome.log_loss(now, y), axis=1)
         gains.append((weights * divergence(outcome, now + moves, now)).sum(1))
-    return torch.cat(gains).double().numpy()
+    return np.concatenate(gains).astype(float)

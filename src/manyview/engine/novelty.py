@@ -1,23 +1,14 @@
 """Novelty: how poorly even the best class explains a sample."""
 
 from dataclasses import dataclass
-from typing import Self
 
-import torch
-from scipy.optimize import brentq
-from torch import Tensor
-from torch.nn import functional as F
+import numpy as np
+from scipy import special
 
-from manyview.engine.ensemble import availability
+from manyview.arrays import interpolate
+from manyview.data.matrices import Array
 from manyview.engine.fusion import Fusion, Hypotheses
-from manyview.engine.stacker import ViewScores
-from manyview.outcomes.classes import Classes
-
-SLOPE = 2.0  # log odds for each deviation, so that three deviations take 1% to 80%
-SHARE_OF_ERRORS = 0.1  # withholding more would harm the calibration of usual rows
-LEAST, MOST = 0.002, 0.03  # bounds on the mean novelty of held-out rows
-MIN_SPREAD = 0.01, 0.001  # of a support and of the nearness, where held-out rows are all alike
-UNUSUAL = 0.25  # about ten times the mean novelty of held-out rows
+from manyview.engine.stacker import ViewScores, availability
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,65 +26,46 @@ class Novelty:
         unusual: the novelty from which held-out rows no longer speak for a sample.
     """
 
-    mean: Tensor
-    spread: Tensor
-    scale: Tensor
+    mean: Array
+    spread: Array
+    scale: Array
     offset: float
     unusual: float
 
-    @classmethod
-    def fit(cls, views: ViewScores, found: Hypotheses, y: Tensor, fusion: Fusion) -> Self:
-        presence, best = views.present.float(), _best(found, fusion)
-        whole = _whole(views, presence, fusion)[:, None]
-        signs, counted = _signs(views, best), torch.cat([presence, whole, whole], dim=1)
-        mean = _weighted_mean(signs, counted)
-        floor = torch.tensor([MIN_SPREAD[0]] * (len(mean) - 1) + [MIN_SPREAD[1]])
-        spread = _weighted_mean((signs - mean).square(), counted).sqrt() + floor
-        squares = _shortfalls((signs - mean) / spread, presence).square()
-        scale = (_weighted_mean(squares, F.pad(whole, (1, 0), value=1)).sqrt() + floor[0]) / SLOPE
-
-        log_odds = cls(mean, spread, scale, 0.0, UNUSUAL).log_odds(views, presence, found, fusion)
-        wanted = min(LEAST + SHARE_OF_ERRORS * (best != y).float().mean().item(), MOST)
-        offset = brentq(lambda x: (log_odds + x).sigmoid().mean().item() - wanted, -1e3, 1e3)
-        return cls(mean, spread, scale, offset, UNUSUAL)
+    def __call__(
+        self, views: ViewScores, presence: Array, hypotheses: Hypotheses, fusion: Fusion
+    ) -> Array:
+        """Return (n,) shares."""
+        return special.expit(self.log_odds(views, presence, hypotheses, fusion))
 
     def log_odds(
-        self, views: ViewScores, presence: Tensor, found: Hypotheses, fusion: Fusion
-    ) -> Tensor:
-        """(n,). A view that is swapped, given the predicted class, is no sign of a new class."""
-        best = _best(found, fusion)
-        losses = fusion.outcome.log_loss(found.scores.transpose(0, 1), best).T
-        weights = (found.log_weight - losses).softmax(1)
-        signs = (_signs(views, best) - self.mean) / self.spread
-        by_views, by_all = (_shortfalls(signs, presence * (1 - weights[:, 1:])) / self.scale).T
-        return by_views.lerp(by_all, _whole(views, presence, fusion) * weights[:, 0]) + self.offset
+        self, views: ViewScores, presence: Array, hypotheses: Hypotheses, fusion: Fusion
+    ) -> Array:
+        """Return their log odds. A view that is swapped is no sign of a new class."""
+        predicted = fusion.outcome.predict(hypotheses.mixture)
+        losses = fusion.outcome.log_loss(np.swapaxes(hypotheses.scores, 0, 1), predicted).T
+        weights = special.softmax(hypotheses.log_weight - losses, axis=1)  # given that class
+        signs = (signs_of_fit(views, predicted) - self.mean) / self.spread
+        by_views, by_all = (shortfalls(signs, presence * (1 - weights[:, 1:])) / self.scale).T
+        joint_share = has_joint_signs(views, presence, fusion) * weights[:, 0]
+        return interpolate(by_views, by_all, joint_share) + self.offset
 
 
-def _best(found: Hypotheses, fusion: Fusion) -> Tensor:
-    assert isinstance(fusion.outcome, Classes)
-    return fusion.outcome.log_probability(found.mixture).argmax(1)
-
-
-def _whole(views: ViewScores, presence: Tensor, fusion: Fusion) -> Tensor:
-    """(n,) how far the joint signs apply: they need all the views of the last source."""
-    needed = F.pad(fusion.subsets, (0, 0, 1, 0), value=True)[-1:]
+def has_joint_signs(views: ViewScores, presence: Array, fusion: Fusion) -> Array:
+    """Return (n,) how far the joint signs apply: they need all the views of the last source."""
+    needed = fusion.subsets[-1:] if len(fusion.subsets) else np.ones((1, presence.shape[1]), bool)
     return availability(presence, needed)[:, 0] * (views.nearness > 0)
 
 
-def _signs(views: ViewScores, best: Tensor) -> Tensor:
-    at_best = views.support[torch.arange(len(best)), :, best]
-    return torch.column_stack(
-        [at_best[:, : views.present.shape[1]], at_best[:, -1], views.nearness]
-    )
+def signs_of_fit(views: ViewScores, predicted: Array) -> Array:
+    """Return (n, V + 2) each view's support for the class, the joint one, and the nearness."""
+    support = views.support[np.arange(len(predicted)), :, predicted]
+    return np.column_stack([support[:, : views.present.shape[1]], support[:, -1], views.nearness])
 
 
-def _shortfalls(signs: Tensor, reliability: Tensor) -> Tensor:
-    """(n, 2) by the views alone, and by all the signs, which are in deviations."""
-    views, joint, nearness = signs[:, :-2], signs[:, -2], signs[:, -1]
-    count = reliability.sum(1).clamp_min(1)
-    by_views = (reliability * views).sum(1) / (count * views.shape[1]).sqrt()
-    return -torch.stack([by_views, by_views + joint + nearness], dim=1)
-
-
-def _weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
-    return (weights * values).sum(0) / weights.sum(0).clamp_min(1)
+def shortfalls(signs: Array, reliability: Array) -> Array:
+    """Return (n, 2) how far standardised signs fall short: the views' alone, and all of them."""
+    of_views, joint, nearness = signs[:, :-2], signs[:, -2], signs[:, -1]
+    count = reliability.sum(1).clip(min=1)
+    by_views = (reliability * of_views).sum(1) / np.sqrt(count * of_views.shape[1])
+    return -np.column_stack([by_views, by_views + joint + nearness])

@@ -35,11 +35,22 @@ class Panel:
         return cls(view.name, np.array(view.feature_names, dtype=object)[columns], effects, share)
 
 
-def panel_table(panels: Sequence[Panel], strata: Array) -> pd.DataFrame:
-    """One row a feature, the strongest of each view first."""
-    rows = [
-        (p.view, p.features[j], *strata[[e.argmax(), e.argmin()]], np.ptp(e), p.share_of_folds[j])
-        for p in panels
-        for j, e in sorted(enumerate(p.effects.T), key=lambda item: -np.ptp(item[1]))
-    ]
+def panel_table(panels: Sequence[Panel], strata_names: Array) -> pd.DataFrame:
+    """Return one row for each feature, the strongest of each view first."""
+    rows = []
+    for panel in panels:
+        sizes = np.ptp(panel.effects, axis=0)
+        highest = strata_names[panel.effects.argmax(axis=0)]
+        lowest = strata_names[panel.effects.argmin(axis=0)]
+        rows += [
+            (
+                panel.view,
+                panel.features[j],
+                highest[j],
+                lowest[j],
+                sizes[j],
+                panel.share_of_folds[j],
+            )
+            for j in np.argsort(-sizes, kind="stable")
+        ]
     return pd.DataFrame(rows, columns=COLUMNS)

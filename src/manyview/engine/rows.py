@@ -1,12 +1,11 @@
-"""Bundles of tensors that share their first axis."""
+"""Bundles of arrays that share their first axis."""
 
 from collections.abc import Sequence
 from typing import Self
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from manyview.data.matrices import Array
+from manyview.arrays import Values, library_of
 
 
 class ByRow:
@@ -15,17 +14,24 @@ class ByRow:
     def __len__(self) -> int:
         return len(next(iter(vars(self).values())))
 
-    def __getitem__(self, rows: Array | Tensor | slice) -> Self:
+    def __getitem__(self, rows: Values | slice) -> Self:
         return type(self)(**{name: values[rows] for name, values in vars(self).items()})
 
-    def float(self) -> Self:
-        fields = vars(self).items()
-        return type(self)(**{k: v.float() if v.is_floating_point() else v for k, v in fields})
+    def in_float32(self) -> Self:
+        """Return the bundle with its floating arrays in single precision."""
+        fields = {
+            name: values.astype(np.float32) if values.dtype.kind == "f" else values
+            for name, values in vars(self).items()
+        }
+        return type(self)(**fields)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
+        """Return the rows of the parts, one after another."""
         if len(parts) == 1:
             return parts[0]
-        return cls(
-            **{name: torch.cat([getattr(p, name) for p in parts]) for name in vars(parts[0])}
-        )
+        fields = {
+            name: library_of(first).concatenate([getattr(part, name) for part in parts])
+            for name, first in vars(parts[0]).items()
+        }
+        return cls(**fields)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from manyview.estimators.rules import WEIGHT
 from manyview.io.output import PathLike, check_output
-from manyview.messages import InputError, counted, notify
+from manyview.messages import InputError, Option, counted, notify
 from manyview.nn.distributed import ProcessGroup
 from manyview.nn.snapshot import Snapshot
 from manyview.persistence.model_file import read_model, write_model
@@ -35,6 +35,7 @@ def checkpoints(path: PathLike, *, resume: bool = False, every: float = 60.0) ->
     The file is deleted when the block ends without an error, so save the model inside it.
 
     Args:
+        path: the file.
         resume: whether to go on from the file, if it is there. The result is that of an unbroken
             run. The data and the parameters, `random_state` among them, must be the same.
         every: the fewest seconds between two writes, which happen at the end of an epoch.
@@ -73,13 +74,19 @@ class Checkpoint:
             if resume:
                 notify(f"There is no checkpoint {path}, so training starts from the beginning.")
             elif path.exists():
-                notify(f"Training starts anew, and will replace {path}. --resume would go on.")
+                notify(
+                    f"Training starts anew, and will replace {path}. ",
+                    Option("resume", True),
+                    " would go on.",
+                )
             return None
-        state = read_model(path).state()
+        state = read_model(path).sections()
         if state["fingerprint"] != self.fingerprint():
             raise InputError(
                 f"{path} comes from other data, settings or another seed. Repeat the command that "
-                "wrote it, or start anew without --resume."
+                "wrote it, or start anew without ",
+                Option("resume", True),
+                ".",
             )
         notify(f"Resuming after {counted(len(state['snapshot'].history['total']), 'epoch')}.")
         return state["snapshot"]

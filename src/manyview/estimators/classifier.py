@@ -1,18 +1,20 @@
 """The base of every classifier."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
 
 from manyview.data.matrices import Array
-from manyview.engine.assessment import indexed_by_sample
-from manyview.estimators.protocols import Assessor
+from manyview.data.views import Labels
+from manyview.encoding.preparer import Prepared
+from manyview.engine.answers import ClassAnswers, indexed_by_sample
+from manyview.engine.assessment import probability_columns
 from manyview.estimators.supervised import SupervisedEstimator
-from manyview.outcomes.labels import encode_classes
+from manyview.outcomes.classes import ClassTarget
 
 
 class MultiViewClassifier(ClassifierMixin, SupervisedEstimator):
@@ -20,41 +22,74 @@ class MultiViewClassifier(ClassifierMixin, SupervisedEstimator):
     classes_: the class labels, sorted.
     """
 
+    target_type = ClassTarget
     classes_: Array
 
     def predict(self, X: Any, *, batches: Any = None) -> Array:
-        """(n,) the most probable class of each sample."""
-        X = self._in_batches(X, batches)
-        best = self.predict_proba(X).argmax(axis=1)
+        """Predict the most probable class of each sample.
+
+        Args:
+            X: the samples, in any form that `fit` takes. They may lack views.
+            batches: each sample's batch, to correct.
+
+        Returns:
+            (n,) labels out of `classes_`.
+        """
+        best = self.predict_proba(X, batches=batches).argmax(axis=1)
         return self.classes_[best]
 
     @abstractmethod
     def predict_proba(self, X: Any, *, batches: Any = None) -> Array:
-        """(n, K) the probability of each of `classes_`."""
+        """Return (n, K) the probability of each of `classes_`."""
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The accuracy on the labelled samples. Labels are paired with samples as in `fit`."""
-        known, labels, weights = self._to_score(X, y, sample_weight)
-        return float(accuracy_score(labels.tolist(), self.predict(X)[known], sample_weight=weights))
+        """Measure the accuracy on the labelled samples.
 
-    def _encode(self, labels: pd.Series) -> Array:
-        self.classes_, codes = encode_classes(labels)
-        return codes
+        Args:
+            X: the samples.
+            y: their labels, paired with them as in `fit`.
+            sample_weight: how much each sample counts.
 
-    def _prediction_table(self, X: Any) -> pd.DataFrame:
-        """The columns about opinions stay empty, unless the classifier has `assess`."""
-        if isinstance(self, Assessor):
-            return self.assess(X).to_frame()
-        probability = self.predict_proba(X)
-        samples = self._conform_quietly(X).samples
+        Returns:
+            The share of the samples that are predicted rightly.
+        """
+        return self._score(X, y, sample_weight)
+
+    def answer(self, prepared: Prepared) -> ClassAnswers:
+        return Probabilities(prepared, self.classes_, self.predict_proba(prepared))
+
+    def later_target(self, labels: Labels) -> ClassTarget:
+        return ClassTarget.beside(labels, self.classes_)
+
+
+@dataclass(frozen=True, eq=False)
+class Probabilities(ClassAnswers):
+    """The answers of a classifier that has no opinions. Their columns stay empty in its table."""
+
+    names: Array
+    values: Array
+    are_graded: bool = True
+
+    @property
+    def classes(self) -> Array:
+        return self.names
+
+    @property
+    def probability(self) -> Array:
+        return self.values
+
+    @property
+    def is_graded(self) -> bool:
+        return self.are_graded
+
+    def table(self) -> pd.DataFrame:
         columns = {
-            "sample": samples.to_numpy(),
-            "prediction": self.classes_[probability.argmax(axis=1)],
-            "confidence": probability.max(axis=1),
+            "sample": self.prepared.samples.to_numpy(),
+            "prediction": self.names[self.values.argmax(axis=1)],
+            "confidence": self.values.max(axis=1),
             "uncertainty": np.nan,
             "conflict": np.nan,
             "suspect_view": "",
+            **probability_columns(self.names, self.values),
         }
-        names = [f"probability:{k}" for k in self.classes_]
-        columns |= zip(names, probability.T, strict=True)
-        return indexed_by_sample(pd.DataFrame(columns), samples)
+        return indexed_by_sample(pd.DataFrame(columns), self.prepared.samples)

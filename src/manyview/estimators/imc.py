@@ -1,7 +1,7 @@
 """IMC as a scikit-learn clusterer."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
@@ -9,7 +9,6 @@ import pandas as pd
 import torch
 from torch import Generator
 
-from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
 from manyview.encoding.restore import Restorer
 from manyview.estimators.neural.clusterer import NeuralClusterer
@@ -17,6 +16,7 @@ from manyview.estimators.rules import POSITIVE, SHARE, Rule, one_of
 from manyview.layers.imc import IMCNetwork, Objective
 from manyview.messages import warn
 from manyview.nn.loop import Schedule
+from manyview.persistence.model_file import Sections
 
 # Trained for longer, the codes come ever closer to their Gaussian prior, and clusters that overlap
 # melt into it. Clusters that lie apart gain little.
@@ -99,22 +99,27 @@ class IMCClusterer(NeuralClusterer[IMCNetwork]):
     def reconstruct(self, X: Any) -> pd.DataFrame:
         """Fill in missing views and gaps, in the features' own units, from each row's other data.
 
+        Args:
+            X: the samples.
+
         Returns:
             One table with columns `view:feature`. Values that were given are kept as they are.
             A text column comes back as one column a category, with its estimated probability.
         """
         frames = []
-        for network, batch, chunk in self._run(self._conform(X)):
+        for network, batch, chunk in self._run(self.prepare(X).data):
             decoded = [x.cpu().numpy() for x in network.decoders(network.embed(batch))]
-            each = zip(chunk.views, self.restorers_, decoded, strict=True)
-            views = [restorer.complete(view, codes) for view, restorer, codes in each]
-            given = tuple(views[v] for v in self.schema_.given_order)
+            views = [
+                restorer.complete(view, codes)
+                for view, restorer, codes in zip(chunk.views, self.restorers_, decoded, strict=True)
+            ]
+            given = tuple(views[v] for v in self.preparer_.schema.given_order)
             frames.append(MultiViewData(given, chunk.samples).X)
         return pd.concat(frames)
 
-    def _fit(self, data: MultiViewData) -> Array:
+    def _fit(self, data: MultiViewData) -> None:
         rng = self._rng()
-        membership = self._prepare(data, rng, consult=self.target == "consensus")
+        membership = self._set_up(data, rng, consult=self.target == "consensus")
         self.restorers_ = [
             Restorer.of_balanced(view, chain, rng)
             if self.scaling == "balanced"
@@ -125,17 +130,24 @@ class IMCClusterer(NeuralClusterer[IMCNetwork]):
         if self.target == "consensus":
             network.guide = torch.tensor(membership, device=dataset.device).float()
         self._train(network, dataset, self._schedule(), rng)
-        if (nats := self.history_["regularisation"][-1]) < math.log(self.n_clusters_):
+        nats = self.history_["regularisation"][-1]
+        if nats < math.log(self.n_clusters_):
             warn(
                 f"The codes have collapsed into their prior: they hold {nats:.2f} nats a sample, "
                 f"too little for {self.n_clusters_} clusters. Noisy features do that. Raise "
                 "`reconstruction` threefold or more."
             )
-        return self._membership(data)
 
     def _schedule(self) -> Schedule:
         decay = self.learning_rate_decay
         return replace(super()._schedule(), decay=decay, max_rows=MAX_ROWS_AN_EPOCH)
+
+    def _sections(self) -> Sections:
+        return {**super()._sections(), "restorers": self.restorers_}
+
+    def _restore(self, sections: Mapping[str, Any]) -> None:
+        super()._restore(sections)
+        self.restorers_ = sections["restorers"]
 
     def _make_network(self, generator: Generator) -> IMCNetwork:
         objective = Objective(

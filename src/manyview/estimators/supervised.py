@@ -2,23 +2,27 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import Any, Self
-
-import numpy as np
-import pandas as pd
-from sklearn.base import is_classifier
+from typing import Any, ClassVar, Self
 
 from manyview.data import convert
 from manyview.data.labels import align, annotated
 from manyview.data.matrices import Array
-from manyview.data.subjects import number_groups
+from manyview.data.subjects import name_order
 from manyview.data.views import Labels, MultiViewData, is_labelled
+from manyview.encoding.preparer import Prepared, prepare_training
+from manyview.engine.answers import Answers
 from manyview.estimators.base import MultiViewEstimator
-from manyview.messages import InputError, counted, notify
-from manyview.outcomes.labels import single_labels
+from manyview.messages import InputError
+from manyview.outcomes.base import Target, usable_rows
 
 
 class SupervisedEstimator(MultiViewEstimator, ABC):
+    """Attributes:
+    target_type: the kind of outcome that it learns.
+    """
+
+    target_type: ClassVar[type[Target]]
+    _meets_new_data: ClassVar[bool] = True  # not so for a rival within one evaluation
     # With metadata routing on, searches and pipelines hand `groups` to `fit` unasked.
     __metadata_request__fit = {"groups": True}  # noqa: RUF012
 
@@ -33,59 +37,67 @@ class SupervisedEstimator(MultiViewEstimator, ABC):
                 rows together; the others have no use for it.
             batches: the batch of each row, whose location and scale are then corrected. The
                 predicting methods take it too.
+
+        Returns:
+            The fitted estimator.
         """
         with self._fitting(X) as given:
             whole = annotated(given.data, not given.was_table, y=y, groups=groups, batches=batches)
-            labels = self._labels(whole)
+            labels = self.labels_of(whole)
             rows = usable_rows(labels, whole)
-            data, rows = self._learn_schema(replace(given, data=whole), rows, self._strata(labels))
-            groups = None if whole.groups is None else number_groups(whole.groups.iloc[rows])
-            self._fit(data, self._encode(labels.iloc[rows]), groups)
+            # The order in which a file happens to list its rows must have no say in the result.
+            rows = rows[name_order(whole.samples[rows])]
+            target = self._training_target(labels.iloc[rows])
+            prepared, readable_rows = prepare_training(
+                replace(given, data=whole),
+                rows,
+                self.pretrained_models,
+                target.strata,
+                with_profiles=self._meets_new_data,
+            )
+            if len(readable_rows) < len(rows):
+                target = self._training_target(labels.iloc[readable_rows])
+            self.preparer_ = prepared.preparer
+            self._fit(prepared.data, target.with_groups(prepared.data.groups))
         return self
 
     @abstractmethod
-    def _encode(self, labels: pd.Series) -> Array:
-        """Check the training labels, and put them in the form that `_fit` takes."""
+    def predict(self, X: Any, *, batches: Any = None) -> Array: ...
 
-    @abstractmethod
-    def _fit(self, data: MultiViewData, labels: Array, groups: Array | None) -> None:
-        """Learn from checked rows, whose groups are numbered from 0."""
-
-    def _strata(self, labels: Labels) -> Array:
-        """(n,) groups of like outcomes, from labels that are not checked yet and may have gaps."""
-        column = labels["event"] if isinstance(labels, pd.DataFrame) else labels
-        if not is_classifier(self) and labels.ndim == 1:
-            column = (3 * pd.to_numeric(column, errors="coerce").rank(pct=True) - 1e-9) // 1
-        return pd.factorize(
-            column.map(str) if column.dtype == object else column, use_na_sentinel=False
-        )[0]
-
-    def _labels(self, data: MultiViewData) -> pd.Series:
-        return single_labels(self._given_labels(data))
-
-    def _given_labels(self, data: MultiViewData) -> Labels:
+    def labels_of(self, data: MultiViewData) -> Labels:
+        """Return the labels that the data carries, checked to be of this estimator's kind."""
         if data.y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None. "
                 "Give a label for each sample."
             )
-        return data.y
+        return self.target_type.check_kind(data.y)
 
-    def _to_score(self, X: Any, y: Any, weights: Any) -> tuple[Array, pd.Series, Array | None]:
-        """Which samples have a label, and their labels and weights, paired as in `fit`."""
-        data, by_name = self._conform_quietly(X), not convert.is_one_table(X)
-        labels = self._labels(annotated(data, by_name, y=y))
-        known = is_labelled(labels)
-        if weights is not None:
-            weights = align(weights, data.samples, by_name, "sample_weight").to_numpy(float)[known]
-        return known, labels[known], weights
+    def later_target(self, labels: Labels) -> Target:
+        """Read the labels, without gaps, of rows that the fitted model is to be judged on."""
+        return self.target_type.of(labels)
 
+    def answer_without(self, answers: Answers, hidden: Array) -> Answers:
+        """Return the answers for the same rows, without the views that an (n, V) mask marks."""
+        return self.answer(answers.prepared.hiding(hidden))
 
-def usable_rows(labels: pd.Series, data: MultiViewData, purpose: str = "training") -> Array:
-    labelled, seen = is_labelled(labels), data.present.any(axis=1)
-    if not (labelled & seen).any():
-        raise InputError("No sample has both a label and a view. Check the labels and the data.")
-    for lacking, what in ((~labelled, "a label"), (labelled & ~seen, "any view")):
-        if lacking.any():
-            notify(f"Left out of {purpose}: {counted(lacking.sum(), 'sample')} without {what}.")
-    return np.flatnonzero(labelled & seen)
+    @abstractmethod
+    def _fit(self, data: MultiViewData, target: Any) -> None:
+        """Learn from prepared rows, and from their target, which is of the `target_type`."""
+
+    def _training_target(self, labels: Labels) -> Target:
+        target = self.target_type.of(labels)
+        target.require_learnable()
+        return target
+
+    def _score(self, X: Any, y: Any, sample_weight: Any) -> float:
+        """Score the labelled samples. Labels and weights are paired with them as in `fit`."""
+        prepared: Prepared = self.prepare(X, y)
+        labels = self.labels_of(prepared.data)
+        has_label = is_labelled(labels)
+        target = self.later_target(labels[has_label])
+        if sample_weight is not None:
+            by_name = not convert.is_one_table(X)
+            weights = align(sample_weight, prepared.samples, by_name, "sample_weight")
+            target = replace(target, weights=weights.to_numpy(float)[has_label])
+        return target.score(self.predict(prepared)[has_label])

@@ -11,10 +11,10 @@ from manyview import datasets
 from manyview.data.matrices import Array
 from manyview.data.subjects import given_subjects, name_order, stratified_folds
 from manyview.data.views import MultiViewData
-from manyview.estimators.supervised import usable_rows
 from manyview.io.files import split_source
 from manyview.io.read import read_views
 from manyview.messages import InputError, listing
+from manyview.outcomes.base import usable_rows
 from manyview.outcomes.labels import encode_classes
 
 SMOKE_ROWS = 300

@@ -1,135 +1,80 @@
-"""Training rows whose label, or one of whose views, probably belongs to another sample."""
+"""Finding the training rows whose label, or one of whose views, belongs to another sample.
+
+These are the hypotheses of `Fusion` once more, with the label as a further view that may be
+swapped. The evidence that some views belong with the label y is log p(y | s) / p₀(y).
+"""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
-import torch
-from torch import Tensor
+from scipy import special
 
 from manyview.data.matrices import Array, row_chunks
 from manyview.data.views import MultiViewData
 from manyview.engine.ensemble import ViewEnsemble
 from manyview.engine.fusion import Fusion
-from manyview.engine.stacker import ViewScores
+from manyview.engine.records import TrainingRecords
+from manyview.engine.stacker import ViewScores, ViewStacker
 from manyview.fitting.crossfit import OutOfFoldScores
-from manyview.fitting.meta import MetaLearner
 from manyview.fitting.mismatch import Mismatch
 from manyview.messages import progress
+from manyview.outcomes.base import Target
 
 WRONG_LABEL, WRONG_VIEW = 0.02, 0.03  # prior chances, for a row of curated training data
-FLAGGED = 0.5  # more likely mixed up than not
-STANDS_OUT = 2 / 3  # the share of the doubt that one culprit needs, to be named
 
 
-@dataclass(frozen=True, eq=False)
-class Audit:
-    """The hypotheses of `Fusion` once more, with the label as a further view that may be swapped.
+def audit(
+    data: MultiViewData,
+    target: Target,
+    subjects: Array,
+    scores: OutOfFoldScores,
+    final: ViewEnsemble,
+    stacker: ViewStacker,
+    fusion: Fusion,
+    verbose: bool,
+) -> TrainingRecords:
+    """Weigh every training row. Those that cross-fitting has not scored are scored here."""
+    device, y = str(scores.config.device), target.encode(fusion.outcome)
+    predicted, worst_mismatch = np.empty(len(y)), np.empty(len(y), np.float32)
+    doubts = np.empty((len(y), 1 + len(data.views)), np.float32)
 
-    The evidence that a view or a set of views belongs with the label y is log p(y | s) / p₀(y).
+    def record(rows: Array, views: ViewScores, mismatches: Array) -> None:
+        fused, doubts[rows] = _weigh(views, y[rows], mismatches.astype(np.float32), fusion)
+        predicted[rows] = fusion.outcome.predict(fused)
+        worst_mismatch[rows] = np.where(views.present, mismatches, -np.inf).max(axis=1)
 
-    Attributes:
-        y, predicted: each training row's outcome, and what its out-of-fold score says of it.
-        doubts: (n, 1 + V) the probability that the label is another sample's, and each view.
-        mismatch: (n,) the log odds, apart from the label, against the view that fits least.
-    """
-
-    samples: Array
-    y: Tensor
-    predicted: Array
-    doubts: Array
-    mismatch: Array
-
-    @classmethod
-    def fit(
-        cls,
-        data: MultiViewData,
-        y: Tensor,
-        subjects: Array,
-        scores: OutOfFoldScores,
-        meta_learner: MetaLearner,
-        final: ViewEnsemble,
-        answer: Callable[[Tensor], Array],
-        verbose: bool,
-    ) -> Self:
-        """Rows that cross-fitting has not scored are scored here, a chunk at a time."""
-        like, fusion = torch.zeros((), device=scores.config.device), meta_learner.fusion
-        predicted, worst = np.empty(len(y)), np.empty(len(y), np.float32)
-        doubts = np.empty((len(y), 1 + len(data.views)), np.float32)
-
-        def record(rows: Array, views: ViewScores, misfit: Array) -> None:
-            fused, doubts[rows] = _weigh(views, y[rows], torch.tensor(misfit).float(), fusion)
-            predicted[rows] = answer(fused)
-            worst[rows] = np.where(views.present, misfit, -np.inf).max(axis=1)
-
-        held, views = data.take(scores.rows), meta_learner.stacker(scores.held_out)
-        mismatch, misfit = Mismatch.fit(
-            final.components(held, like), held.present, subjects[scores.rows], data.same_source
-        )
-        for chunk in row_chunks(len(held), views.scores[0].numel()):
-            record(scores.rows[chunk], views[chunk], misfit[chunk])
-        unscored = list(scores.unscored(sum(view.width for view in data.views)))
-        for rows, ensemble in progress(unscored, "Auditing", verbose):
-            some = data.take(rows)
-            misfit = mismatch(final.components(some, like), some.present)
-            record(rows, meta_learner.stacker(ensemble(some, like)), misfit)
-        return cls(data.samples.to_numpy(), y, predicted, doubts, worst)
-
-    @property
-    def doubt(self) -> Array:
-        """(n,) the probability that the label or any view is another sample's."""
-        return self.doubts.sum(axis=1, dtype=float).clip(max=1)
-
-    @property
-    def ranking(self) -> Array:
-        """The rows' positions, the most doubtful first."""
-        return np.lexsort([-self.mismatch, -self.doubt])
-
-    @property
-    def flagged(self) -> Array:
-        """The samples that are more likely mixed up than not, the most doubtful first."""
-        return self.samples[self.ranking[: np.sum(self.doubt > FLAGGED)]]
-
-    def to_frame(
-        self, rows: Array, outcomes: Mapping[str, Array], views: list[str], order: list[int]
-    ) -> pd.DataFrame:
-        """Some of the rows, given their `outcomes`. `order` finds `views` among this audit's."""
-        doubts = self.doubts[rows][:, [0, *(1 + v for v in order)]]
-        doubt, names = self.doubt[rows], np.array(["label", *views], dtype=object)
-        flagged = doubt > FLAGGED
-        named = flagged & (doubts.max(axis=1) > STANDS_OUT * doubt)
-        columns = {
-            "sample": self.samples[rows],
-            **outcomes,
-            "flagged": flagged,
-            "doubt": doubt,
-            "suspect": np.where(named, names[doubts.argmax(axis=1)], ""),
-            "mismatch": self.mismatch[rows],
-        }
-        each = pd.DataFrame(doubts, columns=[f"doubt:{name}" for name in names])
-        return pd.concat([pd.DataFrame(columns), each], axis=1)
+    scored, views = data.take(scores.rows), stacker(scores.held_out)
+    mismatch, mismatches = Mismatch.fit(
+        final.components(scored, device), scored.present, subjects[scores.rows], data.same_source
+    )
+    for chunk in row_chunks(len(scored), views.scores[0].size):
+        record(scores.rows[chunk], views[chunk], mismatches[chunk])
+    unscored = list(scores.unscored(sum(view.width for view in data.views)))
+    for rows, ensemble in progress(unscored, "Auditing", verbose):
+        some = data.take(rows)
+        mismatches = mismatch(final.components(some, device), some.present)
+        record(rows, stacker(ensemble(some, device, np.float32)), mismatches)
+    outcomes = replace(target, groups=None)
+    return TrainingRecords(data.samples.to_numpy(), outcomes, predicted, doubts, worst_mismatch)
 
 
-def _weigh(views: ViewScores, y: Tensor, mismatch: Tensor, fusion: Fusion) -> tuple[Tensor, Tensor]:
-    presence, log_loss = views.present.float(), fusion.outcome.log_loss
-    found = fusion(views, presence)
-    own = presence[..., None] * views.scores[:, : presence.shape[1]]
-    by_chance = log_loss(0 * found.mixture, y)
+def _weigh(views: ViewScores, y: Array, mismatches: Array, fusion: Fusion) -> tuple[Array, Array]:
+    """Return the rows' fused scores, and (n, 1 + V) the doubt of the label and of each view."""
+    presence, log_loss = views.present.astype(np.float32), fusion.outcome.log_loss
+    hypotheses = fusion(views, presence)
+    by_chance = log_loss(np.zeros_like(hypotheses.mixture), y)
+
+    by_view = np.swapaxes(fusion.by_source(views.weighted(presence), presence), 0, 1)
+    agreement = (by_chance - log_loss(by_view, y)).T
     # Canonical correlation and mismatch measure one thing in two ways, so each counts for half.
-    correlation = (fusion.correlation(views, presence) - mismatch) / 2
-    swapped = fusion.swap_odds(
-        (by_chance - log_loss(fusion.by_source(own, presence).transpose(0, 1), y)).T,
-        correlation,
-        presence,
-    )
-    label = math.log(WRONG_LABEL) - (by_chance - log_loss(found.scores[:, 0], y))
-    odds = torch.column_stack([0 * label, label, swapped + math.log(WRONG_VIEW / fusion.prior)])
+    correlation = (fusion.correlation(views, presence) - mismatches) / 2
+    view_odds = fusion.swap_odds(agreement, correlation, presence)
+    view_odds = view_odds + math.log(WRONG_VIEW / fusion.prior)
+    label_odds = math.log(WRONG_LABEL) - (by_chance - log_loss(hypotheses.scores[:, 0], y))
+
+    log_odds = np.column_stack([np.zeros_like(label_odds), label_odds, view_odds])
+    doubts = special.softmax(log_odds, axis=1)
     # The doubt of a column goes to the first of its views.
-    first = fusion.sources(presence).argmax(0)
-    doubts = odds.softmax(1)
-    return found.mixture, torch.column_stack(
-        [doubts[:, 1], (0 * presence).index_add(1, first, doubts[:, 2:])]
-    )
+    to_first = np.eye(presence.shape[1])[fusion.same_source.argmax(axis=0)]
+    return hypotheses.mixture, np.column_stack([doubts[:, 1], doubts[:, 2:] @ to_first])

@@ -24,7 +24,7 @@ from manyview.engine.ensemble import ViewEnsemble, padded, sources
 from manyview.engine.learners import CANDIDATES, LEARNERS
 from manyview.engine.learners.base import BaseLearner, Prediction
 from manyview.engine.projection import Features
-from manyview.engine.stacker import ViewStacker, source_presence
+from manyview.fitting.stacker import fit_stacker, source_presence
 from manyview.fitting.training import LearnerConfig, ProjectedRows
 from manyview.outcomes.base import Outcome
 
@@ -135,7 +135,7 @@ def _beside_views(
     """Give each joint source its views' pooled stacks, so that a learner must add to those."""
     n_views = subsets.shape[1]
     of_views = _padded(predictions[:n_views])
-    stacks = ViewStacker.fit(of_views, has_source[:, :n_views], y, outcome).mixed(of_views)
+    stacks = fit_stacker(of_views, has_source[:, :n_views], y, outcome).mixed(of_views)
     pooled = (subsets / subsets.sum(1, keepdim=True).sqrt()) @ stacks
     joint = zip(predictions[n_views:], pooled.split(1, dim=1), strict=False)
     with_views = [{**source, "views": [Prediction(stack)]} for source, stack in joint]
@@ -154,7 +154,7 @@ def _dropped(
             _without(source, dropped[min(v, n_views)]) for v, source in enumerate(predictions)
         ]
         predictors = _padded(remaining)
-        scores = ViewStacker.fit(predictors, has_source, y, config.outcome).scores(predictors)
+        scores = fit_stacker(predictors, has_source, y, config.outcome).scores(predictors)
         by_source = (has_source.T * config.outcome.log_loss(scores.transpose(0, 1), y)).sum(1)
         joint = by_source[n_views:].mean(0, keepdim=True).nan_to_num()
         return torch.cat([by_source[:n_views], joint])

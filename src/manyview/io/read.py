@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import pandas as pd
 
@@ -29,6 +29,13 @@ from manyview.io.wide import split_tables
 from manyview.messages import InputError, Option, Part
 from manyview.outcomes.labels import for_task, likeliest_task
 
+if TYPE_CHECKING:
+    from manyview.encoding.preparer import Preparer  # slow to import
+
+
+class FittedModel(Protocol):
+    preparer_: "Preparer"
+
 
 def read_views(
     *sources: PathLike | Any,
@@ -39,7 +46,7 @@ def read_views(
     groups: PathLike | None = None,
     batches: PathLike | None = None,
     metadata: PathLike | None = None,
-    model: Any = None,
+    model: "FittedModel | None" = None,
     samples_in: PerView[str] = None,
     id_column: PerView[str] = None,
     header: PerView[int | str] = None,
@@ -159,7 +166,7 @@ def read_views(
     )
     if model is not None:
         classes = [as_word(name) for name in getattr(model, "classes_", ())]
-        settings = settings.for_model(model.schema_, classes)
+        settings = settings.for_model(model.preparer_.schema, classes)
 
     inputs = _Inputs(sources, {"labels": labels, **group_files, "metadata": metadata}, settings)
     inputs.find_samples()

@@ -1,24 +1,9 @@
-"""The degree of conflict between opinions (Xu et al., 2024).
-
-C(a, b) = ½ ‖p_a - p_b‖₁ (1 - u_a) (1 - u_b): two opinions conflict as far as they differ and
-are both sure.
-"""
+"""The conflict between opinions as a loss. `opinion.conflict_matrix` has its definition."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
-
-from manyview.opinions.opinion import Opinion
-
-
-def conflict_matrix(opinions: Opinion, base_rate: Tensor | None = None) -> Tensor:
-    """(n, V, V) conflict between every two of the (V, n) opinions."""
-    probability = opinions.probability(base_rate).transpose(0, 1)
-    certainty = 1 - opinions.uncertainty.T
-    return (
-        torch.cdist(probability, probability, p=1) / 2 * certainty[..., None] * certainty[:, None]
-    )
 
 
 def conflict_loss(evidence: Tensor, pairs: Tensor) -> Tensor:

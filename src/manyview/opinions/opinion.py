@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from torch import Tensor
+from manyview.arrays import Values, library_of
 
 
 @dataclass(frozen=True)
@@ -15,17 +15,30 @@ class Opinion:
         uncertainty: (...,), which is 1 where there is no evidence.
     """
 
-    belief: Tensor
-    uncertainty: Tensor
+    belief: Values
+    uncertainty: Values
 
     @classmethod
-    def from_evidence(cls, evidence: Tensor) -> Self:
+    def from_evidence(cls, evidence: Values) -> Self:
         """b = e / S and u = K / S, where S = Σ (e + 1) is the Dirichlet strength."""
         n_classes = evidence.shape[-1]
-        inverse_strength = (evidence.sum(-1) + n_classes).reciprocal()
+        inverse_strength = 1 / (evidence.sum(-1) + n_classes)
         return cls(evidence * inverse_strength[..., None], n_classes * inverse_strength)
 
-    def probability(self, base_rate: Tensor | None = None) -> Tensor:
+    def probability(self, base_rate: Values | None = None) -> Values:
         """p = b + u a. The base rate a is uniform unless it is given."""
         share = 1 / self.belief.shape[-1] if base_rate is None else base_rate
         return self.belief + self.uncertainty[..., None] * share
+
+
+def conflict_matrix(opinions: Opinion, base_rate: Values | None = None) -> Values:
+    """Return (n, V, V) the conflict between every two of the (V, n) opinions (Xu et al., 2024).
+
+    C(a, b) = ½ ‖p_a - p_b‖₁ (1 - u_a) (1 - u_b): two opinions conflict as far as they differ and
+    are both sure.
+    """
+    probability = opinions.probability(base_rate)
+    distances = [abs(probability - of_view).sum(-1).T for of_view in probability]
+    certainty = 1 - opinions.uncertainty.T
+    both_sure = certainty[..., None] * certainty[:, None]
+    return library_of(probability).stack(distances, 1) / 2 * both_sure

@@ -1,43 +1,156 @@
-"""The protocol of an outcome."""
+"""The two sides of an outcome: the labels of some rows, and the distribution that is fitted."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Protocol, Self
 
-from torch import Tensor
+import numpy as np
+import pandas as pd
 
+from manyview.arrays import Values
 from manyview.data.matrices import Array
+from manyview.data.subjects import number_groups
+from manyview.data.views import Labels, MultiViewData, is_labelled
+from manyview.messages import InputError, counted, notify
 
 
 class Outcome(Protocol):
     """An exponential family around the outcome's distribution in the training rows.
 
     A score s, of `n_scores` numbers, stands for p(y | s) = p₀(y) exp(s · t(y) - A(s)). So a score
-    of 0 says nothing, and the scores of independent views add up. `y` is a tensor in the outcome's
-    own coding, with one entry a row. In scores, the rows are the last axis but one.
+    of 0 says nothing, and the scores of independent views add up. `y` is in the outcome's own
+    coding, as `Target.encode` gives it. In scores, the rows are the last axis but one.
     """
 
     @property
     def n_scores(self) -> int: ...
 
-    def strata(self, y: Tensor) -> Array:
-        """(n,) groups of like outcomes, numbered from 0, which every fold should share."""
+    def strata(self, y: Values) -> Array:
+        """Return (n,) groups of like outcomes, numbered from 0, which every fold should share."""
 
-    def targets(self, y: Tensor) -> Tensor:
-        """(n, T) what a learner fits by least squares."""
+    def targets(self, y: Values) -> Values:
+        """Return (n, T) what a learner fits by least squares."""
 
-    def from_estimates(self, estimates: Tensor) -> Tensor:
-        """(n, R', T) predictors, from (n, R, T) estimates of the centred targets."""
+    def from_estimates(self, estimates: Values) -> Values:
+        """Return (n, R', T) predictors, from (n, R, T) estimates of the centred targets."""
 
-    def from_predictor(self, predictor: Tensor) -> Tensor:
-        """A predictor that was fitted by `log_loss`, made fit to be mixed with others."""
+    def from_predictor(self, predictor: Values) -> Values:
+        """Make a predictor that was fitted by `log_loss` fit to be mixed with others."""
 
-    def link(self, predictor: Tensor, intercept: Tensor) -> Tensor:
-        """The score of a (..., T) predictor, given `n_scores` free parameters that start at 0."""
+    def link(self, predictor: Values, intercept: Values) -> Values:
+        """Return the score of a (..., T) predictor, given `n_scores` parameters that start at 0."""
 
-    def log_partition(self, scores: Tensor) -> Tensor:
-        """A(s)."""
+    def log_partition(self, scores: Values) -> Values:
+        """Return A(s)."""
 
-    def log_loss(self, scores: Tensor, y: Tensor, smoothing: float = 0.0) -> Tensor:
-        """-log p(y | s), with a share of `smoothing` for the chance that y is anything at all."""
+    def expected_statistics(self, scores: Array) -> Array:
+        """Return the mean of t(y) under each score, which is the gradient of A."""
 
-    def mixture(self, log_weight: Tensor, scores: Tensor) -> Tensor:
-        """The one score nearest to a mixture of (n, H, n_scores) scores, by (n, H) weights."""
+    def log_loss(self, scores: Values, y: Values, smoothing: float = 0.0) -> Values:
+        """Return -log p(y | s), with a share of `smoothing` for the chance that y is anything."""
+
+    def mixture(self, log_weight: Values, scores: Values) -> Values:
+        """Return the score nearest to a mixture of (n, H, n_scores) scores, by (n, H) weights."""
+
+    def predict(self, scores: Array) -> Array:
+        """Return what each score predicts: a class's position, a number or a risk."""
+
+
+@dataclass(frozen=True, eq=False)
+class Target(ABC):
+    """The checked outcome of some rows. There is a subclass for each kind of outcome.
+
+    Attributes:
+        task: the kind's name, as the reader's `task` has it.
+        noun: what a sentence calls it.
+        too_little: what rows are left with, if nothing can be learnt from them.
+        values: a row for each sample, none of them missing.
+        groups: (n,) the subjects that were given, numbered from 0; or None.
+        weights: (n,) how much each row counts in a score; or None.
+    """
+
+    task: ClassVar[str]
+    noun: ClassVar[str]
+    too_little: ClassVar[str]
+
+    values: Array
+    groups: Array | None = None
+    weights: Array | None = None
+
+    @staticmethod
+    @abstractmethod
+    def check_kind(labels: Labels) -> Labels:
+        """Return labels, which may have gaps, in the form that `of` takes; or refuse them."""
+
+    @classmethod
+    @abstractmethod
+    def of(cls, labels: Labels) -> Self:
+        """Read labels that have no gaps."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def with_groups(self, groups: pd.Series | None) -> Self:
+        return self if groups is None else replace(self, groups=number_groups(groups))
+
+    @cached_property
+    def subjects(self) -> Array:
+        """(n,) the groups; without any, each row is a subject of its own."""
+        return np.arange(len(self)) if self.groups is None else self.groups
+
+    @property
+    @abstractmethod
+    def strata(self) -> Array:
+        """(n,) groups of like outcomes, numbered from 0."""
+
+    @property
+    @abstractmethod
+    def strata_names(self) -> Array: ...
+
+    @abstractmethod
+    def can_learn(self, rows: Array) -> bool:
+        """Return whether these rows hold enough to fit a model."""
+
+    def require_learnable(self) -> None:
+        """Refuse a target from which nothing can be learnt, if `of` has not."""
+        return
+
+    @abstractmethod
+    def fit_outcome(self) -> Outcome:
+        """Fit the outcome's distribution to these rows."""
+
+    @abstractmethod
+    def encode(self, outcome: Outcome) -> Array:
+        """Return the values as an outcome codes them, which may have been fitted to other rows."""
+
+    @abstractmethod
+    def score(self, predicted: Array) -> float:
+        """Return the usual score of an estimator's `predict` for these rows."""
+
+    @abstractmethod
+    def as_y(self) -> Array:
+        """Return the values as the estimators of scikit-learn or scikit-survival take them."""
+
+    @abstractmethod
+    def columns(self, rows: Array) -> dict[str, Array]:
+        """Return some rows' outcomes, as the columns of a table of results."""
+
+    def prediction_column(self, predicted: Array) -> dict[str, Array]:
+        """Return what `Outcome.predict` gave, as a column beside those."""
+        return {"prediction": predicted}
+
+    @abstractmethod
+    def describe(self) -> str:
+        """Return a few words about the values, such as `3 classes`."""
+
+
+def usable_rows(labels: Labels, data: MultiViewData, purpose: str = "training") -> Array:
+    """Return the positions of the rows that have a label and a view, and tell of the others."""
+    has_label, has_view = is_labelled(labels), data.present.any(axis=1)
+    if not (has_label & has_view).any():
+        raise InputError("No sample has both a label and a view. Check the labels and the data.")
+    for lacking, what in ((~has_label, "a label"), (has_label & ~has_view, "any view")):
+        if lacking.any():
+            notify(f"Left out of {purpose}: {counted(lacking.sum(), 'sample')} without {what}.")
+    return np.flatnonzero(has_label & has_view)

@@ -9,7 +9,7 @@ from manyview.data.classes import spelling_keys
 from manyview.data.events import read_events
 from manyview.data.matrices import Array
 from manyview.data.views import TO_READER, Labels, as_word
-from manyview.messages import InputError, Option, Part, counted, notify, warn
+from manyview.messages import InputError, Option, Part, notify, warn
 
 Task = Literal["classify", "regress", "survive"]
 
@@ -61,9 +61,7 @@ def _is_plain(labels: pd.Series) -> bool:
     return kind in {"integer", "floating", "mixed-integer-float", "boolean"}
 
 
-def as_numbers(
-    labels: pd.Series, must_vary: bool = True, for_classes: Part = "TrustedClassifier"
-) -> Array:
+def as_numbers(labels: pd.Series, for_classes: Part = "TrustedClassifier") -> Array:
     """Return the labels as finite numbers. No label may be missing.
 
     `for_classes` is what an error tells the user to use if the labels are classes.
@@ -77,11 +75,6 @@ def as_numbers(
             "regression needs finite numbers. Correct or empty that cell; or, for classes, use ",
             for_classes,
             ".",
-        )
-    if must_vary and np.ptp(values) == 0:
-        raise InputError(
-            f"The label is {values[0]:g} in all of {counted(len(values), 'sample')}, so there is "
-            "nothing to predict."
         )
     return values
 

@@ -1,15 +1,22 @@
 """The time to an event, with right censoring, as an outcome."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
-import torch
+import pandas as pd
 from scipy import special, stats
-from torch import Tensor
 
+from manyview.arrays import Values, cast, library_of, log_normal_cdf
+from manyview.data.events import require_events
 from manyview.data.matrices import Array
+from manyview.data.views import Labels
+from manyview.messages import counted
+from manyview.outcomes.base import Outcome, Target
+from manyview.outcomes.concordance import concordance
 from manyview.outcomes.gaussian import Gaussian
+from manyview.outcomes.labels import survival_labels
 
 FAR = 30.0  # stands for an infinite z, whose gradient would not be a number
 LITTLE_CENSORING = 0.1  # below this share, the censored rows are too few to contrast with events
@@ -25,18 +32,79 @@ def has_little_censoring(event: Array) -> bool:
     return bool(np.mean(~event) < LITTLE_CENSORING)
 
 
-def survival_strata(time: Array, event: Array) -> Array:
-    """Return (n,) 1 for an event and 0 for a censored time; with little censoring, 1 if early."""
-    if not has_little_censoring(event):
-        return event.astype(int)
-    outcome = Survival.fit(time, event)
-    return outcome.strata(outcome.encode(time, event))
+@dataclass(frozen=True, eq=False)
+class SurvivalTarget(Target):
+    """`values` are (n, 2): the time, and 1 for an event or 0 for a censored time.
 
+    The strata are censored times and events; with little censoring, late and early events.
+    """
 
-def survival_strata_names(event: Array) -> Array:
-    """Return the names of strata 0 and 1."""
-    names = ["late event", "early event"] if has_little_censoring(event) else ["censored", "event"]
-    return np.array(names, dtype=object)
+    task = "survive"
+    noun = "the time to the event"
+    too_little = "no event"
+
+    @staticmethod
+    def check_kind(labels: Labels) -> Labels:
+        return survival_labels(labels)
+
+    @classmethod
+    def of(cls, labels: Labels) -> Self:
+        return cls(labels[["time", "event"]].to_numpy(float))
+
+    @property
+    def time(self) -> Array:
+        return self.values[:, 0]
+
+    @cached_property
+    def event(self) -> Array:
+        return self.values[:, 1].astype(bool)
+
+    @property
+    def n_events(self) -> int:
+        return int(self.event.sum())
+
+    @cached_property
+    def strata(self) -> Array:
+        if not has_little_censoring(self.event):
+            return self.event.astype(int)
+        outcome = self.fit_outcome()
+        return outcome.strata(self.encode(outcome))
+
+    @property
+    def strata_names(self) -> Array:
+        if has_little_censoring(self.event):
+            return np.array(["late event", "early event"], dtype=object)
+        return np.array(["censored", "event"], dtype=object)
+
+    def can_learn(self, rows: Array) -> bool:
+        return bool(self.event[rows].any()) and len(rows) > 1
+
+    def require_learnable(self) -> None:
+        require_events(pd.DataFrame({"event": self.event}))
+
+    def fit_outcome(self) -> "Survival":
+        return Survival.fit(self.time, self.event)
+
+    def encode(self, outcome: Outcome) -> Array:
+        assert isinstance(outcome, Survival)
+        return outcome.encode(self.time, self.event)
+
+    def score(self, predicted: Array) -> float:
+        """Return Harrell's C of the risks."""
+        return concordance(predicted, self.time, self.event)
+
+    def as_y(self) -> Array:
+        table = pd.DataFrame({"event": self.event, "time": self.time})
+        return np.asarray(table.to_records(index=False))
+
+    def columns(self, rows: Array) -> dict[str, Array]:
+        return {"time": self.time[rows], "event": self.event[rows]}
+
+    def prediction_column(self, predicted: Array) -> dict[str, Array]:
+        return {"risk": predicted}
+
+    def describe(self) -> str:
+        return counted(self.n_events, "event")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,56 +127,59 @@ class Survival(Gaussian):
         times = np.unique(time[event])
         return cls(times, kaplan_meier(time, event).evaluate(times))
 
-    def encode(self, time: Array, event: Array) -> Tensor:
+    def encode(self, time: Array, event: Array) -> Array:
+        """Return the intervals of z.
+
+        The curve has a step at each event that it was fitted on. Another event counts for the next
+        step; after the last, it is known only to come later, as a censored time is.
+        """
+        last = len(self.times) - 1
+        step = np.searchsorted(self.times, time)
+        is_at_a_step = event & (step <= last)
+        time = np.where(event, self.times[step.clip(max=last)], time)
         before, after = self._latent(time, "left"), self._latent(time, "right")
-        return torch.tensor(
-            np.column_stack([np.where(event, before, after), np.where(event, after, FAR)])
-        )
+        low = np.where(is_at_a_step, before, after)
+        if self.baseline[-1] == 0:  # the curve ends, and no later time may have a likelihood of 0
+            low = low.clip(max=self._latent(self.times[-1:], "left")[0])
+        return np.column_stack([low, np.where(is_at_a_step, after, FAR)])
 
-    def encode_later(self, time: Array, event: Array) -> Tensor:
-        """For rows that the curve was not fitted on. An event counts for the next step of g."""
-        steps = np.append(self.times, np.inf)[np.searchsorted(self.times, time)]
-        y = self.encode(np.where(event, np.minimum(steps, self.times[-1]), time), event)
-        is_later = torch.tensor(event & np.isinf(steps))  # known only to be after the last step
-        last = self.encode(self.times[-1:], np.zeros(1, bool))
-        y = torch.where(is_later[:, None], last, y)
-        y[:, 0] = y[:, 0].clamp_max(
-            float(self._latent(self.times[-1:], "left")[0]) if last[0, 0] >= FAR else FAR
-        )
-        return y
+    def predict(self, scores: Array) -> Array:
+        """Return the risk, -μ."""
+        return -self.moments(scores)[0] + 0.0  # without a negative zero
 
-    def curves(self, scores: Tensor, times: Array) -> Array:
-        """(n, times) the probability of being free of the event after each time."""
-        mean, deviation = (each.numpy()[:, None] for each in self.moments(scores))
-        return special.ndtr((mean - self._latent(times, "right")) / deviation)
+    def curves(self, scores: Array, times: Array) -> Array:
+        """Return (n, times) the probability of being free of the event after each time."""
+        mean, deviation = self.moments(scores)
+        return special.ndtr((mean[:, None] - self._latent(times, "right")) / deviation[:, None])
 
-    def median(self, scores: Tensor) -> Array:
-        """The first time at which the curve is at or below a half; NaN if it never is."""
+    def median(self, scores: Array) -> Array:
+        """Return the first time at which the curve is at or below a half; NaN if it never is."""
         steps = self._latent(self.times, "right")
-        reached = np.searchsorted(steps, self.moments(scores)[0].numpy() - 1e-9)
+        reached = np.searchsorted(steps, self.moments(scores)[0] - 1e-9)
         return np.append(self.times, np.nan)[reached]
 
-    def strata(self, y: Tensor) -> Array:
+    def strata(self, y: Values) -> Array:
         """Return 1 for an event, and 0 for a censored time or an event that ends the curve.
 
         Where nearly all rows have the event, 1 is kept for those in the earlier half.
         """
-        low, high = y.numpy().T
+        low, high = np.asarray(y).T
         is_event = high < FAR
         if not has_little_censoring(is_event):
             return is_event.astype(np.int64)
         quantile = (special.ndtr(low) + special.ndtr(high)) / 2  # the middle of the curve's step
         return (is_event & (quantile < 0.5)).astype(np.int64)
 
-    def targets(self, y: Tensor) -> Tensor:
-        """E[z | the interval], as in the normal-scores form of the log-rank test."""
-        density = (-y.square() / 2).exp() / (2 * np.pi) ** 0.5
-        mass = _log_mass(y[:, 0], y[:, 1]).exp()
-        return ((density[:, 0] - density[:, 1]) / mass).float()[:, None]
+    def targets(self, y: Values) -> Values:
+        """Return E[z | the interval], as in the normal-scores form of the log-rank test."""
+        xp = library_of(y)
+        density = xp.exp(-(y**2) / 2) / (2 * np.pi) ** 0.5
+        mass = xp.exp(_log_mass(y[:, 0], y[:, 1]))
+        return xp.asarray((density[:, 0] - density[:, 1]) / mass, dtype=xp.float32)[:, None]
 
-    def _log_likelihood(self, mean: Tensor, deviation: Tensor, y: Tensor) -> Tensor:
-        low, high = ((edge - mean.double()) / deviation.double() for edge in y.unbind(-1))
-        return _log_mass(low, high).to(mean.dtype)
+    def _log_likelihood(self, mean: Values, deviation: Values, y: Values) -> Values:
+        low, high = ((y[..., side] - cast(mean, y)) / cast(deviation, y) for side in (0, 1))
+        return cast(_log_mass(low, high), mean)
 
     def _latent(self, times: Array, side: Literal["left", "right"]) -> Array:
         """g just before each time, or at it."""
@@ -116,9 +187,9 @@ class Survival(Gaussian):
         return -special.ndtri(survival).clip(-FAR, FAR)
 
 
-def _log_mass(low: Tensor, high: Tensor) -> Tensor:
-    """log(Φ(high) - Φ(low)), from the tail in which the difference is precise."""
-    is_upper = low + high > 0
-    low, high = torch.where(is_upper, -high, low), torch.where(is_upper, -low, high)
-    log_low, log_high = torch.special.log_ndtr(low), torch.special.log_ndtr(high)
-    return log_high + (-(log_low - log_high).clamp_max(-1e-12).expm1()).log()
+def _log_mass(low: Values, high: Values) -> Values:
+    """Return log(Φ(high) - Φ(low)), from the tail in which the difference is precise."""
+    xp, is_upper = library_of(low), low + high > 0
+    low, high = xp.where(is_upper, -high, low), xp.where(is_upper, -low, high)
+    log_low, log_high = log_normal_cdf(low), log_normal_cdf(high)
+    return log_high + xp.log(-xp.expm1((log_low - log_high).clip(max=-1e-12)))

@@ -4,7 +4,6 @@ Format 1 left some constants of prediction in the code. Their values are written
 never follow today's.
 """
 
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,32 +11,48 @@ import torch
 from torch import Tensor
 
 from manyview.data.matrices import Array
-from manyview.persistence.parts import PARTS
+from manyview.persistence.tree import Part
 
 LIMIT = 1e12
 BUFFERS: dict[str, dict[str, Any]] = {
     "CPMClassifier": {"search": [100, 0.02]},
     "DUAClassifier": {"search": [60, 0.015], "warm_up": 2 / 3, "votes": [1.02, 1.01, 1.0]},
 }
-
-
-class Part(SimpleNamespace):
-    """A part as format 1 holds it."""
-
-    def __init__(self, tag: str, **fields: Any) -> None:
-        super().__init__(**fields, tag=tag)
-
-    def renamed(self, tag: str, **changes: Any) -> Any:
-        fields = {name: value for name, value in vars(self).items() if name != "tag"}
-        return _new(tag, **fields | changes)
+# The fields of format 2's parts, in the order in which they are given below.
+FIELDS = {
+    "audit": "samples y predicted doubts mismatch",
+    "calibration": "scores y strata subjects",
+    "chain": "steps absent",
+    "classes": "log_base_rate gains knee tail",
+    "clip": "low high",
+    "ensemble": "outcome projections learners subsets correlation",
+    "familiarity": "columns chain landmarks usual grace steepness",
+    "fusion": "outcome subsets",
+    "impute": "fill",
+    "landmark-index": "chains usual weights landmarks",
+    "meta-learner": "stacker fusion",
+    "novelty": "mean spread scale offset unusual",
+    "opinion-head": "base_rate novelty log_temperature",
+    "partition": "membership stability",
+    "perceptron": "layers",
+    "project": "mean axes",
+    "projection": "columns strongest chain scatter shrink gain principal_axes",
+    "root": "marked",
+    "scale": "origin factor",
+    "sphere": "lift radius",
+    "stacker": "outcome weights intercept",
+    "unit-rows": "",
+    "view-correlation": "pairs tail",
+    "view-scores": "present scores support nearness cca",
+}
 
 
 def migrate(estimator: str, state: dict[str, Any]) -> dict[str, Any]:
-    """The state of a model or a checkpoint, as format 2 holds it."""
+    """Return the state of a model or a checkpoint, as format 2 holds it."""
     if "snapshot" in state:
         return state | {"snapshot": state["snapshot"].renamed("snapshot")}
     fitted = state["fitted"]
-    encodings = tuple(each.renamed("encoding") for each in fitted["schema_"].encodings)
+    encodings = tuple(item.renamed("encoding") for item in fitted["schema_"].encodings)
     fitted["schema_"] = fitted["schema_"].renamed("schema", encodings=encodings)
     fitted |= {"corrections_": None, "profiles_": None}
     if "jury_" in fitted:
@@ -47,19 +62,19 @@ def migrate(estimator: str, state: dict[str, Any]) -> dict[str, Any]:
     else:
         _neural(fitted, estimator)
     if fitted.get("familiarity_"):
-        fitted["familiarity_"] = [_familiarity(each) for each in fitted["familiarity_"]]
+        fitted["familiarity_"] = [_familiarity(item) for item in fitted["familiarity_"]]
     return state
 
 
-def _new(tag: str, *values: Any, **fields: Any) -> Any:
-    return PARTS[tag].cls(*values, **fields)
+def _new(tag: str, *values: Any, **fields: Any) -> Part:
+    return Part(tag, **dict(zip(FIELDS[tag].split(), values, strict=True)), **fields)
 
 
-def _limit(width: int) -> Any:
+def _limit(width: int) -> Part:
     return _new("clip", np.full(width, -LIMIT), np.full(width, LIMIT))
 
 
-def _scaler(old: Part, ranges: Part | None = None) -> Any:
+def _scaler(old: Part, ranges: Part | None = None) -> Part:
     """`ranges` is the min-max scaler by whose range a discounting model clipped its input."""
     steps = [_new("impute", old.fill), _new("scale", old.origin, old.factor), _limit(len(old.fill))]
     if ranges:
@@ -68,7 +83,7 @@ def _scaler(old: Part, ranges: Part | None = None) -> Any:
     return _new("chain", tuple(steps), (old.fill - old.origin) * old.factor)
 
 
-def _balancer(old: Part, radius: float) -> Any:
+def _balancer(old: Part, radius: float) -> Part:
     fill, factor, rank = old.normalise.fill, old.normalise.factor, old.axes.shape[1]
     steps = (
         _new("impute", fill),
@@ -81,7 +96,7 @@ def _balancer(old: Part, radius: float) -> Any:
     return _new("chain", steps, np.zeros(rank + 1))
 
 
-def _standardiser(old: Part) -> Any:
+def _standardiser(old: Part) -> Part:
     low, span = old.low.numpy(), old.span.numpy()
     factor: Array = np.ones_like(span) if old.counts else 1 / np.where(span > 0, span, 1)
     steps = (
@@ -95,7 +110,7 @@ def _standardiser(old: Part) -> Any:
     return _new("chain", steps, np.zeros(len(low)))
 
 
-def _familiarity(old: Part) -> Any:
+def _familiarity(old: Part) -> Part:
     chain = _scaler(old.scaler)
     return _new("familiarity", old.columns, chain, old.landmarks, old.usual, 1.2, 10.0)
 
@@ -104,19 +119,19 @@ def _neural(fitted: dict[str, Any], estimator: str) -> None:
     del fitted["widths_"]
     scalers = fitted.pop("scalers_")
     clips = "classes_" in fitted and fitted["familiarity_"]
-    ranges = [each.scaler for each in clips] if clips else [None] * len(scalers)
+    ranges = [item.scaler for item in clips] if clips else [None] * len(scalers)
     fitted["chains_"] = [
         _scaler(old, own) if old.tag == "Scaler" else _balancer(old, (old.axes.shape[1] + 1) ** 0.5)
         for old, own in zip(scalers, ranges, strict=True)
     ]
     if "restorers_" in fitted:
-        fitted["restorers_"] = [each.renamed("restorer") for each in fitted["restorers_"]]
+        fitted["restorers_"] = [item.renamed("restorer") for item in fitted["restorers_"]]
     fitted["network_"] |= {k: torch.tensor(v) for k, v in BUFFERS.get(estimator, {}).items()}
 
 
 def _consensus(fitted: dict[str, Any]) -> None:
     atlas, count = fitted.pop("atlas_"), fitted.pop("count_")
-    chains = tuple(_balancer(each, 1.0) for each in atlas.balancers)
+    chains = tuple(_balancer(item, 1.0) for item in atlas.balancers)
     fitted["index_"] = _new("landmark-index", chains, atlas.usual, atlas.weights, atlas.landmarks)
     fitted["scores_"] = dict(enumerate(count.scores.tolist(), 2)) if count else {}
     fitted["is_clear_"], fitted["structure_"] = count and bool(count.clarity > 3), None
@@ -160,7 +175,7 @@ def _trusted(fitted: dict[str, Any]) -> None:
         voices.nearness,
         voices.kinship,
     )
-    labels = fitted["calibration_"].labels  # of one row for each subject
+    labels = fitted["calibration_"].labels  # of one row for item subject
     units = torch.tensor([1.0] * (len(novelty.mean) - 1) + [10.0])  # of the nearness
     signs = novelty.mean / units, novelty.spread / units
     y = torch.tensor(audit.labels)
@@ -175,22 +190,22 @@ def _trusted(fitted: dict[str, Any]) -> None:
         ),
         "calibration_": _new("calibration", scores, labels, labels.numpy(), np.arange(len(labels))),
         "doubts_": _new("audit", audit.samples, y, audit.predicted, audit.doubts, audit.mismatch),
-        "panels_": [each.renamed("panel") for each in fitted["panels_"]],
+        "panels_": [item.renamed("panel") for item in fitted["panels_"]],
     }
 
 
-def _classes(log_base_rate: Tensor) -> Any:
+def _classes(log_base_rate: Tensor) -> Part:
     return _new("classes", log_base_rate, (8.0, 2.0), 0.05, 4.0)
 
 
-def _ensemble(jury: Part, subsets: Tensor) -> Any:
+def _ensemble(jury: Part, subsets: Tensor) -> Part:
     """The linear discriminant becomes a network of one layer."""
     log_base_rate, projections = jury.base_rate.double().log(), []
     learners: list[tuple[Any, ...]] = []
     for v, (space, own) in enumerate(zip(jury.spaces, jury.witnesses, strict=True)):
         centres = own.centres.double()
         discriminant = centres / space.within, -centres.square().sum(1) / 2 / space.within
-        first, first_bias, last, last_bias = (each[v].double() for each in jury.networks.layers)
+        first, first_bias, last, last_bias = (item[v].double() for item in jury.networks.layers)
         hidden = (space.compact_axes.double() @ first).T, first_bias[0]
         network = hidden, (last.T, last_bias[0] - log_base_rate)
         kernels = _kernel("white", own.white), _kernel("plain", own.plain)
@@ -210,10 +225,10 @@ def _ensemble(jury: Part, subsets: Tensor) -> Any:
         width=1e-9,  # so that nothing is near it
     )
     learners.append((_kernel("white", jury.joint or silent),))
-    pairs = tuple(each.renamed("canonical-pair") for each in jury.kinship.pairs)
+    pairs = tuple(item.renamed("canonical-pair") for item in jury.kinship.pairs)
     parts = tuple(projections), tuple(learners), subsets, _new("view-correlation", pairs, 4.0)
     return _new("ensemble", _classes(log_base_rate), *parts)
 
 
-def _kernel(form: str, old: Part) -> Any:
+def _kernel(form: str, old: Part) -> Part:
     return old.renamed("kernel-ridge", form=form, weights=old.weights[None], rounding=1e-3)

@@ -1,48 +1,75 @@
-"""Model files: arrays in safetensors, everything else in its JSON metadata, and a checksum.
+"""Model files: arrays in safetensors, all else in its JSON metadata, and a checksum.
 
-A model is a tree of plain values, arrays and `parts`. Nothing in a file names code to run.
+A file holds an estimator's name and its sections, which the estimator writes and reads by name.
+
+| Sections | Of |
+| --- | --- |
+| `parameters`, `preparer` | every estimator |
+| `predictor`, `calibration`, `records` | the default predictors |
+| `clusters`, `familiarity` | clusterers |
+| `placer`, `search`, `levels` | the default clusterer |
+| `network`; `classes`, `familiarity`, `n_codes`, `restorers` | neural methods, as each needs |
+| `fingerprint`, `snapshot` | a checkpoint |
 """
 
-import dataclasses
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-import numpy as np
 import safetensors
 import safetensors.numpy
-import torch
 
 from manyview import __version__
 from manyview.data.matrices import Array
 from manyview.io.output import MODEL_KEY, PathLike, whole_file
-from manyview.messages import InputError
-from manyview.persistence import format1
+from manyview.messages import InputError, listing
+from manyview.persistence import format1, format2
 from manyview.persistence.parts import PARTS
+from manyview.persistence.tree import Part, decode, encode, map_parts
 
-FORMAT = 2
+FORMAT = 3
+
+Sections: TypeAlias = dict[str, Any]
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class ModelFile:
-    """A checked file. Its state is decoded on request, once the estimator's parts are known."""
+    """A file whose checksum holds."""
 
+    path: PathLike
     version: int
     estimator: str
     tree: Any
     arrays: dict[str, Array]
 
-    def state(self) -> dict[str, Any]:
-        if self.version == 1:
-            return format1.migrate(self.estimator, _decode(self.tree, self.arrays, format1.Part))
-        return _decode(self.tree, self.arrays, lambda tag, **fields: PARTS[tag].cls(**fields))
+    def sections(self) -> Sections:
+        """Return the sections as today's classes, migrating those of an earlier format."""
+        sections = decode(self.tree, self.arrays)
+        if self.version <= 1:
+            sections = format1.migrate(self.estimator, sections)
+        if self.version <= 2:
+            sections = format2.migrate(sections)
+        return map_parts(sections, self._build)
+
+    def _build(self, part: Part) -> Any:
+        stored = PARTS.get(part.tag)
+        if stored is None:
+            unknown = f"a part {part.tag!r}"
+        elif fields := sorted(part.fields.keys() - stored.fields.split()):
+            unknown = f"a part {part.tag!r} with the field {listing(fields)}"
+        else:
+            return stored.cls(**part.fields)
+        raise InputError(
+            f"{self.path} holds {unknown}, which this manyview ({__version__}) does not know. "
+            "Upgrade manyview."
+        )
 
 
-def write_model(path: PathLike, estimator: str, state: Mapping[str, Any]) -> None:
+def write_model(path: PathLike, estimator: str, sections: Sections) -> None:
     arrays: dict[str, Array] = {}
-    model = json.dumps({"estimator": estimator, "state": _encode(state, arrays)})
+    model = json.dumps({"estimator": estimator, "state": encode(sections, arrays)})
     metadata = {
         MODEL_KEY: str(FORMAT),
         "manyview_version": __version__,
@@ -76,7 +103,7 @@ def read_model(path: PathLike) -> ModelFile:
             "or fit again."
         )
     model = json.loads(metadata["model"])
-    return ModelFile(version, model["estimator"], model["state"], arrays)
+    return ModelFile(path, version, model["estimator"], model["state"], arrays)
 
 
 def _checksum(model: str, arrays: dict[str, Array]) -> str:
@@ -85,57 +112,3 @@ def _checksum(model: str, arrays: dict[str, Array]) -> str:
         digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
         digest.update(array.tobytes())
     return digest.hexdigest()
-
-
-def _encode(value: Any, arrays: dict[str, Array]) -> Any:
-    """JSON for a value, in which each object has one key that says what it stands for."""
-    match value:
-        case np.generic():
-            return value.item()
-        case None | bool() | int() | float() | str():
-            return value
-        case np.ndarray() if value.dtype.kind in "Mm":
-            return {"times": _encode([value.dtype.str, value.view(np.int64)], arrays)}
-        case np.ndarray() if value.dtype.kind in "OU":  # too many, perhaps, for the header
-            text = json.dumps(value.tolist(), default=str)
-            return {"words": _encode(np.frombuffer(text.encode(), np.uint8), arrays)}
-        case np.ndarray():
-            arrays[str(len(arrays))] = np.asarray(value, order="C")
-            return {"array": str(len(arrays) - 1)}
-        case torch.Tensor():
-            return {"tensor": _encode(value.numpy(), arrays)}
-        case list():
-            return [_encode(item, arrays) for item in value]
-        case tuple():
-            return {"tuple": _encode(list(value), arrays)}
-        case Mapping():
-            return {"dict": [_encode([key, item], arrays) for key, item in value.items()]}
-        case _ if tags := [tag for tag, part in PARTS.items() if part.cls is type(value)]:
-            fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
-            return {"part": _encode([tags[0], fields], arrays)}
-        case _:  # a range, or an Index of column names, in a parameter
-            return _encode(list(value), arrays)
-
-
-def _decode(node: Any, arrays: dict[str, Array], build: Callable[..., Any]) -> Any:
-    """The value that a node stands for. `build` makes a part from its tag and its fields."""
-    match node:
-        case list():
-            return [_decode(item, arrays, build) for item in node]
-        case {"words": words}:
-            items = json.loads(_decode(words, arrays, build).tobytes())
-            return np.fromiter((tuple(x) if isinstance(x, list) else x for x in items), object)
-        case {"times": [kind, ticks]}:
-            return _decode(ticks, arrays, build).view(kind)
-        case {"array": name}:
-            return arrays[name]
-        case {"tensor": array}:
-            return torch.tensor(_decode(array, arrays, build))
-        case {"tuple": items}:
-            return tuple(_decode(items, arrays, build))
-        case {"dict": pairs}:
-            return dict(_decode(pairs, arrays, build))
-        case {"part": [tag, fields]}:
-            return build(tag, **_decode(fields, arrays, build))
-        case _:
-            return node

@@ -14,13 +14,16 @@ from manyview.encoding.encoders.strings import StringEncoder
 from manyview.encoding.encoders.text import TextEncoder
 from manyview.encoding.encoders.tfidf import Tfidf
 from manyview.encoding.familiarity import Familiarity
+from manyview.encoding.preparer import Preparer
 from manyview.encoding.profile import Profile
 from manyview.encoding.restore import Restorer
 from manyview.encoding.schema import Schema
 from manyview.encoding.steps import Clip, Impute, Project, Root, Scale, Sphere, UnitRows
 from manyview.encoding.view_encoding import Encoding
 from manyview.engine.cca import CanonicalPair, ViewCorrelation
-from manyview.engine.conformal.calibration import CalibrationSet
+from manyview.engine.clusters.placer import LandmarkIndex, Placer
+from manyview.engine.conformal.calibration import Calibration
+from manyview.engine.engine import Predictor
 from manyview.engine.ensemble import ViewEnsemble
 from manyview.engine.fusion import Fusion
 from manyview.engine.learners.kernel import KernelRidge
@@ -28,21 +31,19 @@ from manyview.engine.learners.linear import Ridge
 from manyview.engine.learners.network import Perceptron
 from manyview.engine.learners.trees import Trees
 from manyview.engine.novelty import Novelty
+from manyview.engine.numbers import SpreadModel
 from manyview.engine.opinion import OpinionHead
 from manyview.engine.panel import Panel
 from manyview.engine.projection import ViewProjection
-from manyview.engine.recalibration import Recalibration
-from manyview.engine.spread import SpreadModel
+from manyview.engine.records import TrainingRecords
 from manyview.engine.stacker import ViewScores, ViewStacker
-from manyview.fitting.audit import Audit
-from manyview.fitting.graphs.landmarks import LandmarkIndex
-from manyview.fitting.graphs.partition import Partition
+from manyview.engine.survival import Recalibration, SurvivalHead
+from manyview.fitting.clusters import ClusterSearch
 from manyview.fitting.graphs.structure import StructureTest
-from manyview.fitting.meta import MetaLearner
 from manyview.nn.snapshot import Snapshot
-from manyview.outcomes.classes import Classes
-from manyview.outcomes.numbers import Numbers
-from manyview.outcomes.survival import Survival
+from manyview.outcomes.classes import Classes, ClassTarget
+from manyview.outcomes.numbers import Numbers, NumberTarget
+from manyview.outcomes.survival import Survival, SurvivalTarget
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,29 @@ class Stored:
 
 
 PARTS = {
+    # What every estimator has: how its input is matched, encoded and corrected
+    "preparer": Stored(Preparer, "schema corrections profiles"),
+    "schema": Stored(Schema, "encodings layout columns n_columns"),
+    "encoding": Stored(
+        Encoding,
+        "name width features categories transform numbered_among needed slot origin kinds "
+        "encoders source",
+    ),
+    "date-encoder": Stored(DateEncoder, "order has_hours"),
+    "string-encoder": Stored(StringEncoder, "common tfidf project"),
+    "text-encoder": Stored(TextEncoder, "tfidf words counts short centre usual"),
+    "pretrained-encoder": Stored(PretrainedEncoder, "kind name revision checksum width given"),
+    "tfidf": Stored(Tfidf, "terms pieces weights sizes"),
+    "batch-correction": Stored(BatchCorrection, "target is_corrected keeps_zeros min_rows known"),
+    "batch-effect": Stored(BatchEffect, "mean scale"),
+    "profile": Stored(
+        Profile, "columns low high mean std sizes shares effects spreads fingerprints"
+    ),
+    "familiarity": Stored(
+        Familiarity,
+        "columns chain landmarks usual grace steepness offset indicators free_flips refuses_zeros",
+    ),
+    # The steps that scale a view
     "chain": Stored(Chain, "steps absent"),
     "impute": Stored(Impute, "fill"),
     "clip": Stored(Clip, "low high"),
@@ -62,61 +86,50 @@ PARTS = {
     "unit-rows": Stored(UnitRows, ""),
     "project": Stored(Project, "mean axes"),
     "sphere": Stored(Sphere, "lift radius"),
-    "pretrained-encoder": Stored(PretrainedEncoder, "kind name revision checksum width given"),
-    "date-encoder": Stored(DateEncoder, "order has_hours"),
-    "tfidf": Stored(Tfidf, "terms pieces weights sizes"),
-    "string-encoder": Stored(StringEncoder, "common tfidf project"),
-    "text-encoder": Stored(TextEncoder, "tfidf words counts short centre usual"),
-    "encoding": Stored(
-        Encoding,
-        "name width features categories transform numbered_among needed slot origin kinds "
-        "encoders source",
-    ),
-    "schema": Stored(Schema, "encodings layout columns n_columns"),
-    "profile": Stored(
-        Profile, "columns low high mean std sizes shares effects spreads fingerprints"
-    ),
-    "batch-effect": Stored(BatchEffect, "mean scale"),
-    "batch-correction": Stored(BatchCorrection, "target is_corrected keeps_zeros min_rows known"),
-    "familiarity": Stored(
-        Familiarity,
-        "columns chain landmarks usual grace steepness offset indicators free_flips refuses_zeros",
-    ),
-    "partition": Stored(Partition, "membership stability"),
-    "landmark-index": Stored(LandmarkIndex, "chains usual weights landmarks"),
-    "structure-test": Stored(StructureTest, "points shares"),
-    "snapshot": Stored(Snapshot, "tensors moments random_state history best"),
-    "canonical-pair": Stored(CanonicalPair, "first second correlation"),
-    "view-correlation": Stored(ViewCorrelation, "pairs tail"),
+    # A default predictor
+    "predictor": Stored(Predictor, "ensemble stacker fusion familiarity head panels strata_names"),
+    "ensemble": Stored(ViewEnsemble, "outcome projections learners subsets correlation"),
     "projection": Stored(
         ViewProjection, "columns strongest chain scatter shrink gain principal_axes"
     ),
+    "view-correlation": Stored(ViewCorrelation, "pairs tail"),
+    "canonical-pair": Stored(CanonicalPair, "first second correlation"),
     "kernel-ridge": Stored(KernelRidge, "form landmarks weights width rounding"),
-    "perceptron": Stored(Perceptron, "layers"),
     "ridge": Stored(Ridge, "weights"),
     "trees": Stored(Trees, "roots children feature threshold gap_side value sizes"),
-    "ensemble": Stored(ViewEnsemble, "outcome projections learners subsets correlation"),
-    "view-scores": Stored(ViewScores, "present scores support nearness cca"),
+    "perceptron": Stored(Perceptron, "layers"),
     "stacker": Stored(ViewStacker, "outcome weights intercept"),
-    "calibration": Stored(
-        CalibrationSet,
-        "scores y strata subjects enough most_views risk significant optimism set_margin "
-        "max_patterns common_share common_rows descriptors presence samples",
-    ),
-    "survival": Stored(Survival, "times baseline"),
     "fusion": Stored(
         Fusion,
         "outcome subsets prior overlap view kept joint offset agreement cca pair cca_overlap "
         "same_source",
     ),
-    "meta-learner": Stored(MetaLearner, "stacker fusion"),
-    "audit": Stored(Audit, "samples y predicted doubts mismatch"),
     "panel": Stored(Panel, "view features effects share_of_folds"),
+    "calibration": Stored(
+        Calibration,
+        "scores y strata subjects enough most_views risk significant optimism set_margin "
+        "max_patterns common_share common_rows descriptors presence samples",
+    ),
+    "view-scores": Stored(ViewScores, "present scores support nearness cca"),
+    "records": Stored(TrainingRecords, "samples target predicted doubts mismatch"),
+    # What differs between its outcomes
     "classes": Stored(Classes, "log_base_rate gains knee tail"),
+    "class-target": Stored(ClassTarget, "values classes"),
+    "opinion-head": Stored(OpinionHead, "classes base_rate novelty log_temperature"),
     "novelty": Stored(Novelty, "mean spread scale offset unusual"),
-    "opinion-head": Stored(OpinionHead, "base_rate novelty log_temperature"),
     "numbers": Stored(Numbers, "values normal nodes"),
+    "number-target": Stored(NumberTarget, "values"),
     "spread": Stored(SpreadModel, "forests weights held_out"),
+    "survival": Stored(Survival, "times baseline"),
+    "survival-target": Stored(SurvivalTarget, "values"),
+    "survival-head": Stored(SurvivalHead, "follow_up median_time recalibration"),
     "recalibration": Stored(Recalibration, "outcome weights"),
+    # The default clusterer
+    "placer": Stored(Placer, "index n_neighbours memberships chosen centre axes"),
+    "landmark-index": Stored(LandmarkIndex, "chains usual weights landmarks"),
+    "cluster-search": Stored(ClusterSearch, "scores is_clear structure stabilities"),
+    "structure-test": Stored(StructureTest, "points shares"),
+    # Neural methods
     "restorer": Stored(Restorer, "weights offset low high"),
+    "snapshot": Stored(Snapshot, "tensors moments random_state history best"),
 }

@@ -15,6 +15,7 @@ from manyview.analysis.associations import (
     relate,
     survival_by_subject,
 )
+from manyview.analysis.examples import examples
 from manyview.analysis.record import BatchRecord
 from manyview.analysis.statistics import SIGNIFICANT, p_equals, p_value
 from manyview.data.events import events_in, split_event
@@ -26,6 +27,9 @@ from manyview.data.subjects import (
     with_independent_rows,
 )
 from manyview.data.views import MultiViewData, as_word
+from manyview.encoding.preparer import Prepared
+from manyview.engine.clusters.placed import Placed
+from manyview.estimators.clusterer import MultiViewClusterer
 from manyview.estimators.consensus import ConsensusClusterer
 from manyview.fitting.dependence import has_repeats
 from manyview.fitting.gaps import warn_if_clusters_follow_gaps
@@ -37,7 +41,7 @@ from manyview.report.canvas import picture
 from manyview.report.examples import example_sections
 from manyview.report.figures import Picture
 from manyview.report.level_plots import N_AXES, axes_chart, plot_levels
-from manyview.report.marker_plots import plot_markers, plot_sample_markers
+from manyview.report.marker_plots import markers_chart, sample_markers_chart
 from manyview.report.metadata import metadata_section
 from manyview.report.page import MAX_SAMPLES, Page, Section, Table, subsample_notice
 from manyview.report.survival_chart import survival_curves
@@ -56,7 +60,7 @@ STABLE, DISSOLVED = 0.75, 0.6  # the bounds of Hennig (2007)
 
 
 def cluster_report(
-    model: Any,
+    model: MultiViewClusterer,
     X: Any,
     path: PathLike,
     *,
@@ -83,37 +87,53 @@ def cluster_report(
     """
     with quietly() as warnings:
         given_groups = None if groups is False else groups
-        given = model._annotated(
-            X, y=labels, metadata=metadata, groups=given_groups, batches=batches
-        )
+        prepared = model.prepare(X, labels, metadata=metadata, groups=given_groups, batches=batches)
         if groups is False:
-            given = with_independent_rows(given)
+            prepared = replace(prepared, data=with_independent_rows(prepared.data))
+        placed = model.answer(prepared.subsample(MAX_SAMPLES))
+    placed = replace(placed, prepared=replace(placed.prepared, notes=tuple(warnings)))
+    compared: dict[str, Any] = {"survival": survival, "adjust": adjust, "colour_by": colour_by}
+    return write_cluster_report(model, prepared, placed, path, **compared)
+
+
+def write_cluster_report(
+    model: MultiViewClusterer,
+    prepared: Prepared,
+    sample: Placed,
+    path: PathLike,
+    *,
+    survival: tuple[str, str] | None,
+    adjust: Sequence[str],
+    colour_by: Sequence[str],
+) -> list[str]:
+    """Do what `cluster_report` does, given the rows and the clusters of a `sample` of them."""
+    with quietly() as collected:
+        n_samples, batch_record = len(prepared), BatchRecord.of_prepared(prepared)
+        given = replace(sample.prepared.data, views=tuple(sample.prepared.given.values()))
         detected = evident_subjects(given) if given.groups is None else None
         if detected is not None:
-            given = replace(given, groups=detected)
-        n_samples = len(given)
-        conformed = model._conform(given)
-        batch_record = BatchRecord.of_model(model, conformed)
-        given, X = given.subsample(MAX_SAMPLES), conformed.subsample(MAX_SAMPLES)
-        data = X
-        table = model.assign(X)
-        words, pictures = model._examples(given, table["cluster"].to_numpy())
-        placed = table["cluster"].to_numpy() >= 0
-        data, table = data.take(placed), table[placed]
+            with_groups = replace(sample.prepared.data, groups=detected)
+            sample = replace(sample, prepared=replace(sample.prepared, data=with_groups))
+        encodings, models = prepared.schema.encodings, model.pretrained_models
+        words, pictures = examples(encodings, sample.prepared.given, models, sample.labels)
+        placed = sample.take(sample.labels >= 0)
+        data, table = placed.prepared.data, placed.table()
         clusters = table["cluster"].to_numpy()
         warn_if_clusters_follow_gaps(data, clusters)
-        is_cut = isinstance(model, ConsensusClusterer) and not model._has_clusters()
+        is_cut = isinstance(model, ConsensusClusterer) and not model.search_.has_clusters(
+            model.placer_.index, model.device
+        )
         parts = [
             _map(
-                np.asarray(model.transform(X))[placed],
+                placed.embedding,
                 clusters,
                 _colours(data, clusters, colour_by),
             ),
             *_count(model, is_cut),
             _sizes(model, table, is_cut),
             *_weights(model),
-            *_axes(model, X),
-            *_markers(model, X, survival),
+            *_axes(sample),
+            *_markers(sample, survival),
             *((section, []) for section in example_sections(words, pictures, "cluster")),
             *_labels(data, clusters),
             *_metadata(data, clusters, survival, adjust),
@@ -142,7 +162,13 @@ def cluster_report(
     if has_repeats(given_subjects(data)):
         said.append(BY_SUBJECT)
     sections += (methods.of_fitted_model(model, batch_record, said),)
-    Page("Clusters", about, findings, sections, list(dict.fromkeys(map(str, warnings)))).write(path)
+    Page(
+        "Clusters",
+        about,
+        findings,
+        sections,
+        list(dict.fromkeys(map(str, [*sample.notes, *collected]))),
+    ).write(path)
     return findings
 
 
@@ -175,7 +201,7 @@ def _colours(data: MultiViewData, clusters: Array, wanted: Sequence[str]) -> lis
     )
 
 
-def _count(model: Any, is_cut: bool) -> Iterator[Part]:
+def _count(model: MultiViewClusterer, is_cut: bool) -> Iterator[Part]:
     k, is_default = model.n_clusters_, isinstance(model, ConsensusClusterer)
     if model.n_clusters != "auto" or not is_default:
         why = ", as you asked" * (model.n_clusters != "auto")
@@ -185,7 +211,9 @@ def _count(model: Any, is_cut: bool) -> Iterator[Part]:
         yield Section("The number of clusters", found), [found]
         return
     scores = model.n_clusters_scores_
-    ties = scores.index[1:][scores.iloc[1:] >= TIE * scores.max()] if model.structure_ else []
+    ties = (
+        scores.index[1:][scores.iloc[1:] >= TIE * scores.max()] if model.search_.structure else []
+    )
     counts = [len(each) for each in model.level_stability_]
     found = f"The samples fall into {k} clusters."
     found += f" That is a tie with {', '.join(map(str, ties))}." * bool(len(ties))
@@ -212,8 +240,8 @@ def _count(model: Any, is_cut: bool) -> Iterator[Part]:
     yield Section("The number of clusters", text, blocks), [found]
 
 
-def _axes(model: Any, data: MultiViewData) -> Iterator[Part]:
-    if (table := model.axes(data, top=3)).empty:
+def _axes(placed: Placed) -> Iterator[Part]:
+    if (table := placed.axes(top=3)).empty:
         return
     shown = table[table["axis"].isin(table["axis"].unique()[:N_AXES])]
     ranked = shown.dropna().sort_values("correlation", key=abs, ascending=False)
@@ -230,7 +258,7 @@ def _axes(model: Any, data: MultiViewData) -> Iterator[Part]:
     yield Section("What drives the embedding", text, [chart, Table.of(listed)]), []
 
 
-def _sizes(model: Any, table: pd.DataFrame, is_cut: bool) -> Part:
+def _sizes(model: MultiViewClusterer, table: pd.DataFrame, is_cut: bool) -> Part:
     by_cluster = table.groupby("cluster")["confidence"]
     summary = pd.DataFrame({"samples": by_cluster.size(), "mean confidence": by_cluster.mean()})
     sizes, text = summary["samples"], "How many samples each cluster has."
@@ -256,7 +284,7 @@ def _sizes(model: Any, table: pd.DataFrame, is_cut: bool) -> Part:
     return Section("Sizes and stability", text, [*blocks, listed]), found
 
 
-def _weights(model: Any) -> Iterator[Part]:
+def _weights(model: MultiViewClusterer) -> Iterator[Part]:
     if not isinstance(model, ConsensusClusterer) or len(weights := model.view_weights_) < 2:
         return
     found = (
@@ -275,17 +303,18 @@ def _weights(model: Any) -> Iterator[Part]:
     yield section, [found]
 
 
-def _markers(model: Any, data: MultiViewData, survival: tuple[str, str] | None) -> Iterator[Part]:
+def _markers(placed: Placed, survival: tuple[str, str] | None) -> Iterator[Part]:
     try:
-        chart = picture("The mean of each marker in each cluster", plot_markers, model, data)
+        chart = picture("The mean of each marker in each cluster", markers_chart, placed)
     except InputError:  # there are none
         return
+    data = placed.prepared.data
     about = _other_columns(data, survival)
-    related = relate(about, model.predict(data), data.groups)
+    related = relate(about, placed.labels, data.groups)
     tracks = about[related["column"][related["kind"] != "survival"]]
     if isinstance(data.y, pd.Series):
         tracks.insert(0, str(data.y.name or "label"), data.y.array, allow_duplicates=True)
-    samples = picture("The markers in each sample", plot_sample_markers, model, data, tracks)
+    samples = picture("The markers in each sample", sample_markers_chart, placed, tracks)
     text = (
         "The features that most set each cluster apart: red is high, blue is low and grey is a "
         "gap. Where few samples carry one, n says how many. There are no p-values, which would "
@@ -329,12 +358,12 @@ def _labels(data: MultiViewData, clusters: Array) -> Iterator[Part]:
     yield section, [f"Agreement with the labels: {scores}."]
 
 
-def _circularities(model: Any, data: MultiViewData) -> Iterator[str]:
+def _circularities(model: MultiViewClusterer, data: MultiViewData) -> Iterator[str]:
     """The clusters agree with a column by construction if it was a feature too."""
     compared = {name for x in (data.y, data.metadata) if x is not None for name in pd.DataFrame(x)}
     copies = [
         f"{view.name}:{feature}"
-        for view in model.schema_.encodings
+        for view in model.preparer_.schema.encodings
         for feature in view.features or ()
         if feature in compared
     ]

@@ -26,11 +26,11 @@ def evaluation_report(result: Evaluation, path: PathLike) -> None:
     settings = result.settings
     groups = f" in {counted(settings['n_groups'], 'group')}" if settings["n_groups"] else ""
     about = (
-        f"{counted(settings['n_samples'], 'sample')}{groups}, {result._task.describe()}, "
+        f"{counted(settings['n_samples'], 'sample')}{groups}, {result.run.task.target.describe()}, "
         f"{counted(len(settings['views']), 'view')}. Whiskers span 95% intervals, and p-values are "
         "adjusted for the number of comparisons."
     )
-    if result._record.scores_training_rows:
+    if result.run.record.scores_training_rows:
         kind = "Training scores"
         about += " Every score comes from samples that the model learnt from, and flatters it."
     elif settings["folds"]:
@@ -48,7 +48,7 @@ def _sections(result: Evaluation) -> Iterator[Section]:
         yield promises_section(result.promises)
     if len(result.added):
         yield _added(result)
-    yield from SECTIONS[result._task.name](result)
+    yield from SECTIONS[result.run.task.name](result)
     if len(result.views):
         yield _views(result)
         yield _stress(result)
@@ -58,21 +58,23 @@ def _sections(result: Evaluation) -> Iterator[Section]:
         yield shift_section(result.shift, result.shifted_features)
     if len(result.features):
         yield _features(result)
-    noun = "class" if result._task.name == "classify" else "outcome"
+    noun = "class" if result.run.task.name == "classify" else "outcome"
     yield from example_sections(result.words, result.pictures, noun)
     if result.settings["folds"] or len(result.doubts):
         yield _doubts(result.doubts)
     if len(result.metadata):
-        outcome = pd.Series(np.where(result._wrong, *result._task.verdicts), name="prediction")
-        yield metadata_section(result.metadata, result._about, outcome, "the errors")
+        outcome = pd.Series(
+            np.where(result.run.wrong, *result.run.task.verdicts), name="prediction"
+        )
+        yield metadata_section(result.metadata, result.run.about, outcome, "the errors")
 
 
 def _comparison(result: Evaluation) -> Section:
-    task, scores = result._task, result.scores
+    task, scores = result.run.task, result.scores
     table = pd.DataFrame({"": scores.rename({MODEL: result.settings["method"]}).index})
     for name, metric in task.metrics.items():
         table[metric.heading] = list(map(metric.show, scores[name], result.errors[name]))
-    score = result._compared_by
+    score = result.run.compared_by
     beside_score = table.columns.get_loc(task.metrics[score.name].heading) + 1
     p_values = result.gains["p_adjusted"].reindex(scores.index).array
     table.insert(beside_score, "p against the model", p_values)
@@ -90,8 +92,8 @@ def _comparison(result: Evaluation) -> Section:
 
 
 def _added(result: Evaluation) -> Section:
-    task, reference = result._task, result.settings["reference"]
-    score = result._compared_by
+    task, reference = result.run.task, result.settings["reference"]
+    score = result.run.compared_by
     table = result.added[["view", f"{score.name}_without", f"{score.name}_with", "p_adjusted"]]
     names = ["added", f"{score.noun} without", f"{score.noun} with", "p"]
     formats = {names[1]: score.show, names[2]: score.show, "p": p_value}
@@ -109,7 +111,7 @@ def _added(result: Evaluation) -> Section:
 
 
 def _views(result: Evaluation) -> Section:
-    description = f"The {result._compared_by.noun} lost without each view"
+    description = f"The {result.run.compared_by.noun} lost without each view"
     return Section(
         "Views",
         "The model was fitted again without each view. Where a whisker reaches 0, the others make "
@@ -119,7 +121,7 @@ def _views(result: Evaluation) -> Section:
 
 
 def _stress(result: Evaluation) -> Section:
-    noun = result._task.primary.noun
+    noun = result.run.task.primary.noun
     return Section(
         "Stress tests",
         "In each held-out sample, one view was taken from a sample with another outcome, or got "
@@ -129,7 +131,7 @@ def _stress(result: Evaluation) -> Section:
 
 
 def _measured(result: Evaluation) -> Section:
-    noun = result._task.primary.noun
+    noun = result.run.task.primary.noun
     return Section(
         "How many views to measure",
         "Each held-out sample got its views one at a time: the one that the model expected to tell "
@@ -148,8 +150,8 @@ def _features(result: Evaluation) -> Section:
     )
     return Section(
         "Features",
-        f"The fall in {result._task.support_noun} when one feature is shuffled, with its view used "
-        "alone. The arrow names the outcome at which it is highest. Features that repeat each "
+        f"The fall in {result.run.task.support_noun} when one feature is shuffled, with its view "
+        "used alone. The arrow names the outcome at which it is highest. Features that repeat each "
         f"other share their importance, and none of this shows a cause.{caution}",
         blocks,
     )

@@ -19,7 +19,7 @@ LOWEST = -1.0  # R² has no floor, and one failed rival must not squeeze the oth
 
 def plot_comparison(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     """The score by which the model and each simple rival are compared, with its 95% interval."""
-    score = result._compared_by
+    score = result.run.compared_by
     scores = result.scores[score.name].rename({MODEL: result.settings["method"]})
     margins = _margins(result, scores, result.errors[score.name])
     axes = charts.bars(
@@ -50,7 +50,7 @@ def plot_added(result: Evaluation, *, ax: Axes | None = None) -> Axes:
 
 def plot_stress(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     """The accuracy, R² or C when views are swapped, noisy or missing."""
-    score = result._task.primary
+    score = result.run.task.primary
     stress = _diagnosis(result.stress).replace({"model": {MODEL: result.settings["method"]}})
     scores, errors = (
         stress.pivot_table(column, "test", "model", sort=False, dropna=False)
@@ -62,7 +62,7 @@ def plot_stress(result: Evaluation, *, ax: Axes | None = None) -> Axes:
 
 def plot_measured(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     """The score as each sample gets more of its views: as `next_view` says, or at random."""
-    score = result._task.primary
+    score = result.run.task.primary
     scores = _diagnosis(result.measured).pivot_table(score.name, "n_views", "order")
     axes = charts.curves(scores, "views measured", score.noun, ax=ax)
     if score.is_share:
@@ -72,7 +72,7 @@ def plot_measured(result: Evaluation, *, ax: Axes | None = None) -> Axes:
 
 def plot_features(result: Evaluation, view: str, *, ax: Axes | None = None) -> Axes:
     """A view's ten most important features, each with the outcome at which it is highest."""
-    features, task = _diagnosis(result.features), result._task
+    features, task = _diagnosis(result.features), result.run.task
     if (top := features[features["view"] == view][:N_FEATURES]).empty:
         raise InputError(f"`view` must be {listing(features['view'].unique())}, not {view!r}.")
     names = [
@@ -87,12 +87,12 @@ def plot_features(result: Evaluation, view: str, *, ax: Axes | None = None) -> A
 def _margins(result: Evaluation, scores: pd.Series, errors: pd.Series) -> Array:
     """(2, n) how far each interval reaches below and above its score."""
     each = zip(scores, errors, strict=True)
-    ends = np.array([result._task.interval(*pair, len(result._wrong)) for pair in each])
+    ends = np.array([result.run.task.interval(*pair, len(result.run.wrong)) for pair in each])
     return np.abs(ends.T - scores.to_numpy())
 
 
 def _gaps(result: Evaluation, table: pd.DataFrame, column: str, what: str, ax: Axes | None) -> Axes:
-    score = result._compared_by
+    score = result.run.compared_by
     gaps = table.set_index("view")[[column, "error"]]
     label = f"{score.noun} {what}"
     if score.is_share:

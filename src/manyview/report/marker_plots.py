@@ -11,6 +11,8 @@ from matplotlib.patches import Patch
 from manyview.analysis.associations import is_categorical
 from manyview.data.matrices import Array
 from manyview.data.views import as_word
+from manyview.engine.clusters.placed import Placed
+from manyview.estimators.clusterer import MultiViewClusterer
 from manyview.messages import InputError
 from manyview.report import charts
 from manyview.report.canvas import COLOURS, GREY, canvas, short, shows, with_names
@@ -20,20 +22,34 @@ FEW_CARRIERS = 0.1  # the share of the samples below which a marker's name shows
 SCALE, LIMIT = "deviations from the mean", 2
 
 
-def plot_markers(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
+def plot_markers(model: MultiViewClusterer, X: Any, *, ax: Axes | None = None) -> Axes:
     """A heat map of the strongest features of each cluster, with the views taking turns."""
-    means = _marker_scores(model, X).groupby(model.predict(X)).mean()
+    return markers_chart(model.answer(model.prepare(X)), ax=ax)
+
+
+def markers_chart(placed: Placed, *, ax: Axes | None = None) -> Axes:
+    means = _marker_scores(placed).groupby(placed.labels).mean()
     shades = means.loc[0:].rename_axis("cluster").T
     return charts.heat_map(shades, SCALE, signed=True, limits=(-LIMIT, LIMIT), longest=44, ax=ax)
 
 
 def plot_sample_markers(
-    model: Any, X: Any, metadata: pd.DataFrame | None = None, *, ax: Axes | None = None
+    model: MultiViewClusterer,
+    X: Any,
+    metadata: pd.DataFrame | None = None,
+    *,
+    ax: Axes | None = None,
 ) -> Axes:
     """Those features in up to 600 samples, by cluster, below columns of their `metadata`."""
-    scores, table = _marker_scores(model, X), model.assign(X).reset_index(drop=True)
-    placed = table[table["cluster"] >= 0]
-    some = placed.sample(min(len(placed), MAX_SAMPLES), random_state=0)
+    return sample_markers_chart(model.answer(model.prepare(X)), metadata, ax=ax)
+
+
+def sample_markers_chart(
+    placed: Placed, metadata: pd.DataFrame | None, *, ax: Axes | None = None
+) -> Axes:
+    scores, table = _marker_scores(placed), placed.table().reset_index(drop=True)
+    clustered = table[table["cluster"] >= 0]
+    some = clustered.sample(min(len(clustered), MAX_SAMPLES), random_state=0)
     rows = some.sort_values(["cluster", "confidence"], ascending=[True, False]).index.to_numpy()
     about = pd.DataFrame(index=rows) if metadata is None else metadata.iloc[rows, :MAX_TRACKS]
     tracks = [_track(column) for _, column in about.items()]
@@ -68,16 +84,16 @@ def plot_sample_markers(
     return shows(axes, with_names(numbers).assign(cluster=table["cluster"].to_numpy()[rows]))
 
 
-def _marker_scores(model: Any, X: Any) -> pd.DataFrame:
+def _marker_scores(placed: Placed) -> pd.DataFrame:
     """Samples by markers, as z-scores."""
-    markers = model.markers(X, top=3).assign(size=lambda table: -table["effect"].abs())
+    markers = placed.markers(top=3).assign(size=lambda table: -table["effect"].abs())
     if markers.empty:
         raise InputError("No feature sets a cluster apart. Markers need two clusters or more.")
     markers["turn"] = markers.groupby(["cluster", "view"]).cumcount()
     markers["place"] = markers.sort_values(["turn", "size"]).groupby("cluster").cumcount()
     chosen = markers.sort_values(["place", "size"]).drop_duplicates(["view", "feature"])
     chosen = chosen[:MAX_MARKERS].sort_values(["cluster", "effect"], ascending=[True, False])
-    views, columns = {view.name: view for view in model._conform(X).views}, {}
+    views, columns = {view.name: view for view in placed.prepared.data.views}, {}
     for name, feature in zip(chosen["view"], chosen["feature"], strict=True):
         position = np.array([views[name].feature_names.index(feature)])
         values = views[name].select(position).dense()[:, 0]

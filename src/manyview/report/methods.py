@@ -47,7 +47,7 @@ def of_fitted_model(
 
 def of_evaluation(result: Evaluation) -> Section:
     """Describe a run of `evaluate` or `validate`, from its record."""
-    record, settings = result._record, result.settings
+    record, settings = result.run.record, result.settings
     sentences = list(_of_model(settings["method"], settings["parameters"], record.model))
     if record.folds is None:
         sentences += _of_cohort(record)
@@ -123,7 +123,7 @@ def _of_cohort(record: RunRecord) -> Iterator[str]:
 
 
 def _of_folds(result: Evaluation, folds: FoldRecord) -> str:
-    n_samples, seed = result._record.n_samples, result.settings["seed"]
+    n_samples, seed = result.run.record.n_samples, result.settings["seed"]
     samples = counted(n_samples, "sample")
     if folds.n_folds == 1:
         held_out = f"{folds.n_held_out:,} of {samples}"
@@ -149,12 +149,14 @@ def _of_folds(result: Evaluation, folds: FoldRecord) -> str:
 
 
 def _strata(result: Evaluation) -> str:
-    task = result._task
+    task = result.run.task
     if task.name == "classify":
         return "class"
     if task.name == "regress":
         return "thirds of the outcome"
-    return "event and censoring" if "censored" in task.strata_names else "early and late events"
+    return (
+        "event and censoring" if "censored" in task.target.strata_names else "early and late events"
+    )
 
 
 def _of_separation(record: RunRecord, folds: FoldRecord) -> Iterator[str]:
@@ -199,7 +201,7 @@ def _of_batches(batches: BatchRecord | None) -> Iterator[str]:
 
 
 def _of_metrics(result: Evaluation) -> Iterator[str]:
-    task, folds = result._task, result._record.folds
+    task, folds = result.run.task, result.run.record.folds
     if task.name == "regress":
         yield "R² is relative to the variance of the scored values."
     elif task.name == "survive":
@@ -209,8 +211,8 @@ def _of_metrics(result: Evaluation) -> Iterator[str]:
         )
     elif np.isnan(result.scores["auroc"]).all():
         return
-    elif len(task.strata_names) == 2:
-        negative, positive = map(str, task.strata_names)
+    elif len(task.target.strata_names) == 2:
+        negative, positive = map(str, task.target.strata_names)
         yield (
             f"The AUROC is the chance that a sample of class {positive!r} gets a higher "
             f"probability of that class than one of {negative!r} (DeLong et al., 1988)."
@@ -222,12 +224,12 @@ def _of_metrics(result: Evaluation) -> Iterator[str]:
 
 
 def _of_statistics(result: Evaluation) -> Iterator[str]:
-    n_groups = result._record.n_groups
+    n_groups = result.run.record.n_groups
     if n_groups:
         yield f"The samples were in {counted(n_groups, 'group')}, which were the independent units."
     if len(result.gains):
         yield (
-            f"Models were compared in {result._compared_by.noun} by paired sign-flip tests, "
+            f"Models were compared in {result.run.compared_by.noun} by paired sign-flip tests, "
             "adjusted by Holm's (1979) method."
         )
     if len(result.shift) and result.shift["n_tested"].any():

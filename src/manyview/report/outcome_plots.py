@@ -61,7 +61,9 @@ def plot_roc(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     table, numbers, handles = result.predictions, [], {}
     names = table["label"].value_counts().index[:MAX_CURVES].sort_values()
     axes = canvas(ax, 5.2, 3.2)
-    for j, name in enumerate(names[-1:] if len(result._task.strata_names) == 2 else names):
+    for j, name in enumerate(
+        names[-1:] if len(result.run.task.target.strata_names) == 2 else names
+    ):
         false, true, _ = roc_curve(table["label"] == name, table[f"probability:{name}"])
         line = axes.plot(
             false, true, ls=DASHES[j % len(DASHES)], color=look(j)["color"], clip_on=False
@@ -124,7 +126,7 @@ def plot_risk_groups(result: Evaluation, *, ax: Axes | None = None) -> Axes:
 
 
 def confusion(result: Evaluation) -> pd.DataFrame:
-    held, classes = _held_out(result, "classify"), result._task.strata_names
+    held, classes = _held_out(result, "classify"), result.run.task.target.strata_names
     counts = np.zeros((len(classes), len(classes)), int)
     np.add.at(counts, (held["label"], held["prediction"]), 1)
     return pd.DataFrame(counts, *(pd.Index(classes, name=name) for name in ("label", "prediction")))
@@ -133,23 +135,23 @@ def confusion(result: Evaluation) -> pd.DataFrame:
 def risk_groups(result: Evaluation) -> SurvivalByGroup:
     """Ranks are within folds. A subject counts once, as the test needs independent rows."""
     _held_out(result, "survive")
-    held = result._ranked[MODEL].drop_duplicates("subject")
+    held = result.run.ranked[MODEL].drop_duplicates("subject")
     return SurvivalByGroup.compare(held, (len(RISK_GROUPS) * held["risk_rank"]).to_numpy(int))
 
 
 def _held_out(result: Evaluation, *tasks: str) -> pd.DataFrame:
-    if result._task.name not in tasks:
+    if result.run.task.name not in tasks:
         raise InputError(
             f"This plot is for the task {' or '.join(map(repr, tasks))}, and the evaluation's is "
-            f"{result._task.name!r}."
+            f"{result.run.task.name!r}."
         )
-    return result._held_out[MODEL]
+    return result.run.held_out[MODEL]
 
 
 def _models(result: Evaluation, *tasks: str) -> dict[str, pd.DataFrame]:
-    own, simple = _held_out(result, *tasks), result._task.simple
-    if simple not in result._held_out:
+    own, simple = _held_out(result, *tasks), result.run.task.simple
+    if simple not in result.run.held_out:
         return {result.settings["method"]: own}
     if np.isnan(result.scores.loc[MODEL, "calibration_error"]):
-        return {simple: result._held_out[simple]}  # the model gives no probabilities
-    return {result.settings["method"]: own, simple: result._held_out[simple]}
+        return {simple: result.run.held_out[simple]}  # the model gives no probabilities
+    return {result.settings["method"]: own, simple: result.run.held_out[simple]}

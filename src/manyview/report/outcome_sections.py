@@ -72,7 +72,7 @@ def _of_numbers(result: Evaluation) -> Iterator[Section]:
     some = f" It shows {plots.MAX_POINTS:,}, drawn at random."
     yield Section(
         "Predicted against true",
-        f"The points are the {result._record.scored_samples}. They should lie along the dotted "
+        f"The points are the {result.run.record.scored_samples}. They should lie along the dotted "
         "line, as many above it as below."
         f"{some * (len(result.predictions) > plots.MAX_POINTS)}",
         [picture("True against predicted values", plots.plot_predicted, result)],
@@ -85,8 +85,8 @@ def _of_survival(result: Evaluation) -> Iterator[Section]:
     table = table.set_axis(["risk", "samples", "events", "median time"], axis=1)
     yield Section(
         "Risk groups",
-        f"Kaplan-Meier curves of the {result._record.scored_samples}, in thirds by the risk that "
-        "was predicted for them, with 95% bands. A tick is a censored sample. A group has no "
+        f"Kaplan-Meier curves of the {result.run.record.scored_samples}, in thirds by the risk "
+        "that was predicted for them, with 95% bands. A tick is a censored sample. A group has no "
         "median time if its curve stays above a half.",
         [
             picture("Kaplan-Meier curves of the risk groups", plots.plot_risk_groups, result),

@@ -1,21 +1,24 @@
 """The report of `manyview predict`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_regressor
 
 from manyview.analysis.drift import Drift
+from manyview.analysis.passes import Passes
 from manyview.analysis.record import BatchRecord
-from manyview.data.views import MultiViewData, as_word
+from manyview.data.views import as_word
 from manyview.encoding.confounding import OTHER_MIX
+from manyview.engine.answers import Answers
 from manyview.engine.assessment import SUSPECT_BELOW, Assessment
-from manyview.estimators.protocols import Assessor
-from manyview.estimators.trusted import TrustedSurvival
-from manyview.estimators.trusted.base import TrustedEstimator
+from manyview.engine.classes import ScoredClasses
+from manyview.engine.explanation import explain
+from manyview.engine.information import best_next_view
+from manyview.engine.scored import Scored
+from manyview.estimators.base import MultiViewEstimator
+from manyview.estimators.neural.evidential import Assessed
 from manyview.io.output import PathLike
 from manyview.messages import counted, listing, quietly
 from manyview.report import charts, methods
@@ -32,23 +35,32 @@ FORMATS = {"confidence": "{:.0%}", "uncertainty": "{:.2f}"}
 
 
 def prediction_report(
-    model: Any, X: Any, path: PathLike, *, times: Sequence[float] = (), batches: Any = None
+    model: MultiViewEstimator,
+    X: Any,
+    path: PathLike,
+    *,
+    times: Sequence[float] = (),
+    batches: Any = None,
 ) -> None:
     """Write a fitted model's answers for `X` as one HTML file, with the doubtful samples first.
 
     Args:
         times: those at which to give the survival, for a model of it.
     """
-    with quietly() as warnings:
-        X = model._matched(model._in_batches(X, batches))
-        n_samples = len(X)
-        conformed = model._conform(X)
-        batch_record = BatchRecord.of_model(model, conformed)
-        X, data = X.subsample(MAX_SAMPLES), conformed.subsample(MAX_SAMPLES)
-        table, drift = _answers(model, data, times), Drift.of(model, data)
-        is_trusted = isinstance(model, TrustedEstimator)
-        why = _why(model, X, data, table) if is_trusted else []
-    findings, sections = _of_groups(model, table) if "confidence" in table else _of_scalars(table)
+    with quietly():
+        prepared = model.prepare(X, batches=batches)
+    write_prediction_report(Passes(model, prepared, times), path)
+
+
+def write_prediction_report(passes: Passes, path: PathLike) -> None:
+    model, n_samples = passes.model, len(passes.prepared)
+    with quietly() as collected:
+        batch_record = BatchRecord.of_prepared(passes.prepared)
+        answers = passes.sample(MAX_SAMPLES)
+        table, drift = _shown(answers), Drift.of(answers.prepared, model.familiarity)
+        why = _why(answers, table) if isinstance(answers, Scored) else []
+    notes = [*answers.notes, *collected]
+    findings, sections = _of_groups(answers, table) if "confidence" in table else _of_scalars(table)
     if absent := [name for name in model.views_ if name not in set(drift.views["view"])]:
         findings.append(f"No sample has the view {listing(absent)}; the other views decide.")
     sections[-2:-2] = [*why, shift_section(drift.views, drift.features)]
@@ -57,25 +69,24 @@ def prediction_report(
     said += [methods.SHIFT] * bool(drift.views["n_tested"].any())
     sections.append(methods.of_fitted_model(model, batch_record, said))
     about = f"{counted(n_samples, 'sample')}, by a {type(model).__name__}."
-    is_mixed = any(OTHER_MIX in str(message) for message in warnings)  # which a correction hides
-    warnings = [*drift.warnings, *dict.fromkeys(map(str, warnings))]
+    is_mixed = any(note.topic == OTHER_MIX for note in notes)  # which a correction hides
+    warnings = [*drift.warnings, *dict.fromkeys(map(str, notes))]
     findings = [*subsample_notice(n_samples), *findings, *drift.all_clear * (not is_mixed)]
     Page("Predictions", about, findings, sections, warnings).write(path)
 
 
-def _why(model: Any, X: Any, data: MultiViewData, table: pd.DataFrame) -> list[Section]:
+def _why(scored: Scored[Any, Any], table: pd.DataFrame) -> list[Section]:
     """For the first samples to look at. `table` is indexed by the positions in `data`."""
     is_open = table["reason"] != "" if "reason" in table else _is_doubted(table)
     if not len(rows := table.index[is_open][:MAX_EXPLAINED].to_numpy()):
         return []
-    some = data.take(rows)
-    found = model._explain(X.take(rows), replace(some, samples=pd.RangeIndex(len(rows))), None)
-    lines, best = [], model._best_next(some, pd.DataFrame(index=rows))
+    some = scored.take(rows)
+    lines, best = [], best_next_view(some, np.ones(len(rows), bool))
     runners = [""] * len(rows)
-    if "reason" in table:
-        ranked = model.classes_[np.argsort(-model.predict_proba(some), axis=1, kind="stable")]
+    if isinstance(some, ScoredClasses):
+        ranked = some.classes[np.argsort(-some.probability, axis=1, kind="stable")]
         runners = [f"{as_word(a)}, not {as_word(b)}" for a, b in ranked[:, :2]]
-    for position, own in found.groupby("sample"):
+    for position, own in explain(some, None).groupby(level=0):
         views = own.groupby("view", sort=False)["contribution"].sum()
         features = [
             f"{x.feature} = {short(x.value if isinstance(x.value, str) else f'{x.value:.3g}')} "
@@ -85,7 +96,7 @@ def _why(model: Any, X: Any, data: MultiViewData, table: pd.DataFrame) -> list[S
         by_view = ", ".join(f"{view} {total:+.2g}" for view, total in views.items())
         lines.append(
             (
-                some.samples[position],
+                some.prepared.samples[position],
                 runners[position],
                 by_view,
                 "; ".join(features),
@@ -118,14 +129,14 @@ def _is_doubted(table: pd.DataFrame) -> pd.Series:
     return (reliability < SUSPECT_BELOW).any(axis=1) | reliability.isna().all(axis=1)
 
 
-def _of_groups(model: Any, table: pd.DataFrame) -> tuple[list[str], list[Section]]:
+def _of_groups(answers: Answers, table: pd.DataFrame) -> tuple[list[str], list[Section]]:
     """The findings and sections for classes or clusters."""
     answer = "prediction" if "prediction" in table else "cluster"
     counts = table[answer].value_counts()
     shares = ", ".join(f"{count:,} {as_word(name)!r}" for name, count in counts[:6].items())
     findings = [f"By {answer}: {shares}{', and others' * (len(counts) > 6)}."]
-    if "reason" in table:
-        findings.insert(0, _of_decisions(table["reason"], model.max_error))
+    if isinstance(answers, ScoredClasses) and answers.max_error is not None:
+        findings.insert(0, _of_decisions(table["reason"], answers.max_error))
     chart = picture(f"How many samples have each {answer}", plot_sizes, table[answer])
     *referred, rest = _lists(table)
     return findings, [*referred, Section(f"Samples by {answer}", "", [chart]), rest]
@@ -182,23 +193,18 @@ def _heading(column: str) -> str:
     return words.get(kind, f"{name} says") if name else column.replace("_", " ")
 
 
-def _answers(model: Any, X: Any, times: Sequence[float]) -> pd.DataFrame:
+def _shown(answers: Answers) -> pd.DataFrame:
     """Return the columns to show, indexed by position, the least confident rows first."""
-    if isinstance(model, TrustedSurvival):
-        table = model.assess(X, times=times).to_frame()
-        return table.drop(columns="conflict").reset_index(drop=True)
-    if is_regressor(model):
-        return model.assess(X).to_frame().drop(columns="conflict").reset_index(drop=True)
-    if isinstance(model, Assessor):
-        result = model.assess(X)
-        shown = result.to_frame().filter(SHOWN).reset_index(drop=True)
-        table = pd.concat([shown, _opinions(result)], axis=1)
+    table = answers.table().reset_index(drop=True)
+    if "confidence" not in table:
+        return table.drop(columns="conflict")
+    if isinstance(answers, ScoredClasses | Assessed):
+        table = pd.concat([table.filter(SHOWN), _opinions(answers.assessment)], axis=1)
     else:
-        shown = model._prediction_table(X).filter(SHOWN).reset_index(drop=True)
-        table = shown.dropna(axis=1, how="all")
-    table = table.replace({"prediction_set": r"\|"}, " or ", regex=True)
-    if "prediction_set" in table:
-        table = table.rename(columns={"prediction_set": f"{100 * model.coverage:g}% set"})
+        table = table.filter(SHOWN).dropna(axis=1, how="all")
+    if isinstance(answers, ScoredClasses):
+        table = table.replace({"prediction_set": r"\|"}, " or ", regex=True)
+        table = table.rename(columns={"prediction_set": f"{100 * answers.coverage:g}% set"})
     return table.sort_values("confidence", kind="stable")
 
 

@@ -3,15 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from manyview.analysis.adapter import Adapter
 from manyview.analysis.statistics import wilson_interval
 from manyview.data.matrices import Array
-from manyview.data.views import Labels, MultiViewData
+from manyview.data.views import MultiViewData
+from manyview.engine.answers import Answers
+from manyview.estimators.adapter import Adapter
+from manyview.outcomes.base import Target
+
+T = TypeVar("T", bound=Target)
+A = TypeVar("A", bound=Answers)
 
 MODEL = "model"
 LARGE_ERRORS = 0.25  # the share of the rows that count as wrong, where no answer is exactly right
@@ -73,8 +78,8 @@ class Promise:
 
 
 @dataclass(frozen=True)
-class Task(ABC):
-    """The labels of a study, and how predictions of them are scored.
+class Task(ABC, Generic[T, A]):
+    """How a model's answers, of the type A, are scored against a study's target.
 
     Attributes:
         metrics: by name.
@@ -82,36 +87,30 @@ class Task(ABC):
         support_noun: what `support` measures.
         verdicts: the words for a row that `is_wrong`, and for another.
         simple, trivial: the names of the rival that sees the views, and of the one that does not.
-        too_little: what training rows are left with, if nothing can be learnt from them.
-        strata: (n,) groups of like outcomes, numbered from 0, which every fold should share.
+        adapter: gives any scikit-learn estimator of this outcome the interface of ours.
     """
 
-    name: ClassVar[str]
     metrics: ClassVar[Mapping[str, Metric]]
     primary: ClassVar[Score]
     support_noun: ClassVar[str]
     verdicts: ClassVar[tuple[str, str]] = ("worst quarter", "the others")
     simple: ClassVar[str]
     trivial: ClassVar[str]
-    too_little: ClassVar[str]
     adapter: ClassVar[type[Adapter]]
 
-    strata: Array
-    strata_names: Array
-
-    @staticmethod
-    @abstractmethod
-    def read(labels: Labels) -> Labels:
-        """The labels, checked to be of this task's kind."""
+    target: T
 
     @classmethod
     @abstractmethod
-    def of(cls, labels: Labels, coverage: float, horizon: float | None) -> Self: ...
+    def of(cls, target: T, coverage: float, horizon: float | None) -> Self: ...
 
-    @classmethod
-    def of_cohort(cls, labels: Labels, model: Any, horizon: float | None) -> Self:
-        """For labels on which a fitted model is to be scored."""
-        return cls.of(labels, model.get_params().get("coverage", 0.9), horizon)
+    @property
+    def name(self) -> str:
+        return self.target.task
+
+    def for_fitted(self, answers: A) -> Self:
+        """Return the task, once the fitted model that gave these answers is to be validated."""
+        return self
 
     def subgroups(self, held: pd.DataFrame) -> dict[str, Array]:
         """Groups within which to check the promises, beside those of the metadata."""
@@ -119,7 +118,7 @@ class Task(ABC):
 
     @abstractmethod
     def promised(
-        self, model: Any, held: pd.DataFrame, predictions: pd.DataFrame
+        self, answers: A, held: pd.DataFrame, predictions: pd.DataFrame
     ) -> Iterator[Promise]:
         """What the model promised of these rows."""
 
@@ -128,21 +127,19 @@ class Task(ABC):
         """The simple and the trivial rival, as estimators for `adapter`."""
 
     @abstractmethod
-    def can_learn(self, rows: Array) -> bool: ...
+    def row_scores(self, answers: A, rows: Array) -> Array:
+        """(n,) values whose mean is the primary score. The answers are for the study's `rows`."""
 
     @abstractmethod
-    def row_scores(self, model: Any, test: MultiViewData, rows: Array) -> Array:
-        """(n,) values whose mean is the primary score. `test` holds the study's `rows`."""
-
-    @abstractmethod
-    def measure(self, model: Any, test: MultiViewData, rows: Array) -> dict[str, Array]:
+    def measure(self, answers: A, rows: Array) -> dict[str, Array]:
         """The columns from which `metrics` are computed, the primary score's among them.
 
         `leverage` is for pairwise metrics, as `statistics.join_pseudo_values` takes it.
         """
 
-    @abstractmethod
-    def label_columns(self, rows: Array) -> dict[str, Array]: ...
+    def label_columns(self, rows: Array) -> dict[str, Array]:
+        """Return some rows' outcomes, for the table of predictions."""
+        return self.target.columns(rows)
 
     @abstractmethod
     def chance(self, held_out: pd.DataFrame) -> dict[str, float]:
@@ -150,10 +147,6 @@ class Task(ABC):
 
     @abstractmethod
     def is_wrong(self, held_out: pd.DataFrame) -> Array: ...
-
-    @abstractmethod
-    def describe(self) -> str:
-        """The labels, in a few words."""
 
     @abstractmethod
     def guide(self) -> str:
@@ -175,9 +168,9 @@ class Task(ABC):
         """Return the score by which the model with these held-out rows is compared with others."""
         return self.primary
 
-    def refit_scores(self, model: Any, test: MultiViewData, rows: Array) -> dict[str, Array]:
+    def refit_scores(self, answers: A, rows: Array) -> dict[str, Array]:
         """Return (n,) values of the primary score, and of any that `comparison_score` may pick."""
-        return {self.primary.name: self.row_scores(model, test, rows)}
+        return {self.primary.name: self.row_scores(answers, rows)}
 
     def judged_on(self, rows: Array) -> Self:
         """The task, once it is known which rows are held out."""
@@ -187,9 +180,9 @@ class Task(ABC):
         """Return the task, once it is known on which rows each fold trains."""
         return self
 
-    def support(self, model: Any, test: MultiViewData, rows: Array) -> Array:
+    def support(self, answers: A, rows: Array) -> Array:
         """(n,) how well each row is predicted, for measuring the importance of features."""
-        return self.row_scores(model, test, rows)
+        return self.row_scores(answers, rows)
 
     def complete(self, predictions: pd.DataFrame) -> pd.DataFrame:
         """The folds' predictions, with what some folds' models could not give."""
@@ -205,6 +198,9 @@ class Task(ABC):
     def interval(self, value: float, error: float, n_subjects: int) -> tuple[float, float]:
         """A score's 95% interval, which stays within what the score can be."""
         return wilson_interval(value, error, n_subjects)
+
+
+AnyTask: TypeAlias = Task[Any, Any]
 
 
 def largest(losses: pd.Series) -> Array:

@@ -10,14 +10,15 @@ from scipy import special, stats
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 
-from manyview.analysis.adapter import ClassifierAdapter, has_probabilities, standardised
 from manyview.analysis.statistics import mean_and_error, wilson_interval
 from manyview.analysis.tasks.base import MODEL, Metric, Promise, Score, Task
 from manyview.data.matrices import Array
-from manyview.data.views import Labels, MultiViewData
-from manyview.estimators.protocols import SetPredictor
-from manyview.messages import InputError, counted, listing, warn
-from manyview.outcomes.labels import as_classes, encode_classes, single_labels
+from manyview.data.views import MultiViewData
+from manyview.engine.answers import ClassAnswers
+from manyview.engine.classes import ScoredClasses
+from manyview.estimators.adapter import ClassifierAdapter, standardised
+from manyview.messages import listing, warn
+from manyview.outcomes.classes import ClassTarget
 
 N_BINS = 10
 SMALLEST_PROBABILITY = 1e-6  # so that a class that a fold lacked costs much, but not everything
@@ -99,10 +100,7 @@ def logistic_regression(data: MultiViewData) -> Any:
 
 
 @dataclass(frozen=True)
-class Classification(Task):
-    """The strata are the classes."""
-
-    name = "classify"
+class Classification(Task[ClassTarget, ClassAnswers]):
     metrics: ClassVar[dict[str, Metric]] = {
         "accuracy": Metric("accuracy", PERCENT),
         "balanced_accuracy": Metric("balanced accuracy", PERCENT, balanced_accuracy),
@@ -116,50 +114,36 @@ class Classification(Task):
     primary = ACCURACY
     simple, trivial = "logistic regression", "majority class"
     support_noun, verdicts = "log odds of the label", ("wrong", "right")
-    too_little = "fewer than two classes"
     adapter = ClassifierAdapter
 
     coverage: float
 
-    @staticmethod
-    def read(labels: Labels) -> Labels:
-        return single_labels(labels)
-
     @classmethod
-    def of(cls, labels: Labels, coverage: float, horizon: float | None) -> Self:
-        classes, codes = encode_classes(labels)
-        return cls(codes, classes, coverage)
+    def of(cls, target: ClassTarget, coverage: float, horizon: float | None) -> Self:
+        return cls(target, coverage)
 
-    @classmethod
-    def of_cohort(cls, labels: Labels, model: Any, horizon: float | None) -> Self:
-        """The cohort may lack some of the model's classes, or have others, which it gets wrong."""
-        labels = as_classes(labels, model.classes_)
-        unknown = labels[~labels.isin(model.classes_.tolist())]
-        problem = (
-            f"The model does not know the class {listing(unknown.unique())}; it has "
-            f"{listing(model.classes_)}."
-        )
-        if len(unknown) == len(labels):
-            raise InputError(f"{problem} Name the classes as in training.")
-        if len(unknown):
-            warn(f"{problem} Those samples count as wrong.")
-        classes, codes = encode_classes(pd.Series([*labels, *model.classes_.tolist()]))
-        return cls(codes[: len(labels)], classes, model.get_params().get("coverage", 0.9))
+    def for_fitted(self, answers: ClassAnswers) -> Self:
+        if unknown := self.target.unknown_to(answers.classes):
+            warn(
+                f"The model does not know the class {listing(unknown)}; it has "
+                f"{listing(answers.classes)}. Those samples count as wrong."
+            )
+        return self
 
     def promised(
-        self, model: Any, held: pd.DataFrame, predictions: pd.DataFrame
+        self, answers: ClassAnswers, held: pd.DataFrame, predictions: pd.DataFrame
     ) -> Iterator[Promise]:
-        if isinstance(model, SetPredictor):
-            yield Promise(
-                "sets hold the label", self.coverage, held["set_coverage"].to_numpy(), "less"
-            )
-        if "decision" in predictions:
+        if not isinstance(answers, ScoredClasses):
+            return
+        is_covered = held["set_coverage"].to_numpy()
+        yield Promise("sets hold the label", answers.coverage, is_covered, "less")
+        if answers.max_error is not None:
             wrong = np.where(predictions["decision"] == "accept", 1 - held["accuracy"], np.nan)
-            yield Promise("error among the accepted", model.max_error, wrong, "greater")
+            yield Promise("error among the accepted", answers.max_error, wrong, "greater")
 
     def by_class(self, held: pd.DataFrame) -> pd.DataFrame:
         rows, subjects = [], held["subject"].to_numpy()
-        for k, name in enumerate(self.strata_names):
+        for k, name in enumerate(self.target.classes):
             has, says = (held[column].to_numpy() == k for column in ("label", "prediction"))
             row = {"class": name, "n_samples": len(np.unique(held["row"][has]))}
             for rate, among in zip(RATES, (has, ~has, says, ~says), strict=True):
@@ -176,42 +160,39 @@ class Classification(Task):
     def rivals(self, data: MultiViewData) -> tuple[Any, Any]:
         return logistic_regression(data), DummyClassifier()
 
-    def can_learn(self, rows: Array) -> bool:
-        return len(np.unique(self.strata[rows])) > 1
-
-    def row_scores(self, model: Any, test: MultiViewData, rows: Array) -> Array:
-        predicted = self._widen(model, model.predict_proba(test)).argmax(axis=1)
-        return (predicted == self.strata[rows]).astype(float)
+    def row_scores(self, answers: ClassAnswers, rows: Array) -> Array:
+        predicted = self._widen(answers, answers.probability).argmax(axis=1)
+        return (predicted == self.target.values[rows]).astype(float)
 
     def comparison_score(self, held: pd.DataFrame) -> Score:
         """Return AUROC for two classes, if the model gives probabilities; else accuracy.
 
         Accuracy cannot see a change in risk that leaves a sample on its side of the threshold.
         """
-        if len(self.strata_names) == 2 and held["auroc"].notna().any():
+        if len(self.target.classes) == 2 and held["auroc"].notna().any():
             return AUROC
         return ACCURACY
 
-    def refit_scores(self, model: Any, test: MultiViewData, rows: Array) -> dict[str, Array]:
-        if len(self.strata_names) > 2:
-            return super().refit_scores(model, test, rows)
-        labels = self.strata[rows]
-        probability = self._widen(model, model.predict_proba(test))
+    def refit_scores(self, answers: ClassAnswers, rows: Array) -> dict[str, Array]:
+        if len(self.target.classes) > 2:
+            return super().refit_scores(answers, rows)
+        labels = self.target.values[rows]
+        probability = self._widen(answers, answers.probability)
         scores = {"accuracy": (probability.argmax(axis=1) == labels).astype(float)}
         scores["auroc"] = auroc_by_row(probability, labels)
         return scores
 
-    def support(self, model: Any, test: MultiViewData, rows: Array) -> Array:
+    def support(self, answers: ClassAnswers, rows: Array) -> Array:
         """The log odds of the label. They move on every row, where accuracy hangs on a few."""
-        probability = self._widen(model, model.predict_proba(test))
-        at_label = probability[np.arange(len(rows)), self.strata[rows]]
+        probability = self._widen(answers, answers.probability)
+        at_label = probability[np.arange(len(rows)), self.target.values[rows]]
         return special.logit(at_label.clip(SUREST, 1 - SUREST))
 
-    def measure(self, model: Any, test: MultiViewData, rows: Array) -> dict[str, Array]:
-        labels, probability = self.strata[rows], self._widen(model, model.predict_proba(test))
+    def measure(self, answers: ClassAnswers, rows: Array) -> dict[str, Array]:
+        labels, probability = self.target.values[rows], self._widen(answers, answers.probability)
         predicted, at_label = probability.argmax(axis=1), (np.arange(len(rows)), labels)
-        if isinstance(model, SetPredictor):
-            sets = self._widen(model, model.predict_set(test))
+        if answers.prediction_sets is not None:
+            sets = self._widen(answers, answers.prediction_sets)
         else:
             sets = likely_sets(probability, self.coverage)
         graded = {
@@ -221,7 +202,7 @@ class Classification(Task):
             "set_coverage": sets[at_label].astype(float),
             "set_size": sets.sum(axis=1),
         }
-        if isinstance(model, ClassifierAdapter) and not has_probabilities(model.estimator_):
+        if not answers.is_graded:
             graded = dict.fromkeys(graded, np.full(len(rows), np.nan))
         right = (predicted == labels).astype(float)
         return {
@@ -232,11 +213,8 @@ class Classification(Task):
             **graded,
         }
 
-    def label_columns(self, rows: Array) -> dict[str, Array]:
-        return {"label": self.strata_names[self.strata[rows]]}
-
     def complete(self, predictions: pd.DataFrame) -> pd.DataFrame:
-        names = [f"probability:{k}" for k in self.strata_names]
+        names = [f"probability:{k}" for k in self.target.classes]
         columns = list(dict.fromkeys([*predictions.columns, *names]))
         return predictions.reindex(columns=columns).fillna(dict.fromkeys(names, 0.0))
 
@@ -254,9 +232,6 @@ class Classification(Task):
     def is_wrong(self, held_out: pd.DataFrame) -> Array:
         return held_out["accuracy"].to_numpy() == 0
 
-    def describe(self) -> str:
-        return counted(len(self.strata_names), "class")
-
     def guide(self) -> str:
         return (
             "Lower is better for log loss and calibration error. A prediction set should hold the "
@@ -265,13 +240,15 @@ class Classification(Task):
 
     def headline(self, scores: pd.DataFrame, samples: str, likely: str) -> str:
         accuracy = scores["accuracy"]
-        trivial = accuracy.get(self.trivial, np.bincount(self.strata).max() / len(self.strata))
+        trivial = accuracy.get(
+            self.trivial, np.bincount(self.target.values).max() / len(self.target.values)
+        )
         headline = (
             f"is right on {accuracy[MODEL]:.1%} of {samples} ({likely}); always naming the "
             f"commonest class gets {trivial:.1%}."
         )
         auroc = scores.loc[MODEL, "auroc"]
-        if len(self.strata_names) == 2 and not np.isnan(auroc):
+        if len(self.target.classes) == 2 and not np.isnan(auroc):
             headline += f" Its AUROC is {AUROC.show(auroc)}."
         return headline
 
@@ -281,8 +258,8 @@ class Classification(Task):
         accepted = predictions[predictions["decision"] == "accept"]
         if accepted.empty:
             yield (
-                "It refers every sample: the data is too small or too hard for the error that "
-                "--max-error asks."
+                "It refers every sample: the data is too small or too hard for the error that was "
+                "asked for."
             )
             return
         wrong = (accepted["prediction"] != accepted["label"]).mean()
@@ -290,8 +267,8 @@ class Classification(Task):
         rest = ", and refers the rest" * (share < 1)
         yield f"It accepts {share:.1%} of the samples, of which {wrong:.1%} are wrong{rest}."
 
-    def _widen(self, model: Any, values: Array) -> Array:
+    def _widen(self, answers: ClassAnswers, values: Array) -> Array:
         """Give a column of zeros to each class that the fold's training rows lack."""
-        wide = np.zeros((len(values), len(self.strata_names)), values.dtype)
-        wide[:, np.searchsorted(self.strata_names, model.classes_)] = values
+        wide = np.zeros((len(values), len(self.target.classes)), values.dtype)
+        wide[:, np.searchsorted(self.target.classes, answers.classes)] = values
         return wide

@@ -6,18 +6,17 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import RidgeCV
 
-from manyview.analysis.adapter import RegressorAdapter, standardised
 from manyview.analysis.statistics import Z_95
 from manyview.analysis.tasks.base import MODEL, Metric, Promise, Score, Task, largest
 from manyview.data.matrices import Array
-from manyview.data.views import Labels, MultiViewData
-from manyview.estimators.protocols import IntervalPredictor
+from manyview.data.views import MultiViewData
+from manyview.engine.answers import NumberAnswers
+from manyview.estimators.adapter import RegressorAdapter, standardised
 from manyview.outcomes.concordance import concordance_by_row, concordance_leverage
-from manyview.outcomes.labels import as_numbers, single_labels
+from manyview.outcomes.numbers import NumberTarget
 
 PENALTIES = np.logspace(-1, 6, 15)
 
@@ -28,10 +27,9 @@ def r2(held: pd.DataFrame) -> float:
 
 
 @dataclass(frozen=True)
-class Regression(Task):
-    """The strata are the thirds of the values. `variance` is that of the held-out ones."""
+class Regression(Task[NumberTarget, NumberAnswers]):
+    """`variance` is that of the held-out values."""
 
-    name = "regress"
     metrics: ClassVar[dict[str, Metric]] = {
         "r2": Metric("R²", summary=r2),
         "mean_absolute_error": Metric("mean absolute error", "{:.3g}"),
@@ -41,33 +39,25 @@ class Regression(Task):
     }
     primary = Score("r2", "R²")
     simple, trivial = "ridge regression", "mean"
-    support_noun, too_little = primary.noun, "only one value"
+    support_noun = primary.noun
     adapter = RegressorAdapter
 
-    values: Array
     variance: float
     coverage: float
 
-    @staticmethod
-    def read(labels: Labels) -> Labels:
-        return single_labels(labels)
-
     @classmethod
-    def of(cls, labels: Labels, coverage: float, horizon: float | None) -> Self:
-        values = as_numbers(labels)
-        thirds = (3 * (stats.rankdata(values) - 0.5) / len(values)).astype(int)
-        names = np.array(["low", "middle", "high"], dtype=object)
-        return cls(thirds, names, values, values.var(), coverage)
+    def of(cls, target: NumberTarget, coverage: float, horizon: float | None) -> Self:
+        return cls(target, target.values.var(), coverage)
 
     def judged_on(self, rows: Array) -> Self:
-        return replace(self, variance=self.values[rows].var() or self.variance)
+        return replace(self, variance=self.target.values[rows].var() or self.variance)
 
     @property
     def settings(self) -> dict[str, float]:
         return {"coverage": self.coverage}
 
     def promised(
-        self, model: Any, held: pd.DataFrame, predictions: pd.DataFrame
+        self, answers: NumberAnswers, held: pd.DataFrame, predictions: pd.DataFrame
     ) -> Iterator[Promise]:
         yield Promise(
             "intervals hold the value", self.coverage, held["interval_coverage"].to_numpy(), "less"
@@ -76,17 +66,14 @@ class Regression(Task):
     def rivals(self, data: MultiViewData) -> tuple[Any, Any]:
         return standardised(RidgeCV(PENALTIES), data), DummyRegressor()
 
-    def can_learn(self, rows: Array) -> bool:
-        return len(np.unique(self.values[rows])) > 1
+    def row_scores(self, answers: NumberAnswers, rows: Array) -> Array:
+        return self._explained(answers.prediction, rows)
 
-    def row_scores(self, model: Any, test: MultiViewData, rows: Array) -> Array:
-        return self._explained(model.predict(test), rows)
-
-    def measure(self, model: Any, test: MultiViewData, rows: Array) -> dict[str, Array]:
-        values, predicted = self.values[rows], model.predict(test)
+    def measure(self, answers: NumberAnswers, rows: Array) -> dict[str, Array]:
+        values, predicted = self.target.values[rows], answers.prediction
         lower, upper = np.full((2, len(rows)), np.nan)
-        if isinstance(model, IntervalPredictor):
-            lower, upper = model.predict_interval(test).T
+        if answers.intervals is not None:
+            lower, upper = answers.intervals.T
         inside = (lower <= values) & (values <= upper)
         is_exact = np.ones(len(rows), bool)
         return {
@@ -100,9 +87,6 @@ class Regression(Task):
             "interval_width": upper - lower,
         }
 
-    def label_columns(self, rows: Array) -> dict[str, Array]:
-        return {"label": self.values[rows]}
-
     def chance(self, held_out: pd.DataFrame) -> dict[str, float]:
         return {"r2": 0.0, "concordance": 0.5}
 
@@ -111,9 +95,6 @@ class Regression(Task):
 
     def interval(self, value: float, error: float, n_subjects: int) -> tuple[float, float]:
         return value - Z_95 * error, min(value + Z_95 * error, 1)
-
-    def describe(self) -> str:
-        return f"values from {self.values.min():.4g} to {self.values.max():.4g}"
 
     def guide(self) -> str:
         return (
@@ -124,7 +105,9 @@ class Regression(Task):
 
     def headline(self, scores: pd.DataFrame, samples: str, likely: str) -> str:
         off = scores["mean_absolute_error"]
-        trivial = off.get(self.trivial, np.abs(self.values - self.values.mean()).mean())
+        trivial = off.get(
+            self.trivial, np.abs(self.target.values - self.target.values.mean()).mean()
+        )
         return (
             f"has an R² of {scores.loc[MODEL, 'r2']:.3f} on {samples} ({likely}). It is off "
             f"by {off[MODEL]:.3g} on average; always naming the mean is off by "
@@ -141,4 +124,4 @@ class Regression(Task):
             )
 
     def _explained(self, predicted: Array, rows: Array) -> Array:
-        return 1 - (predicted - self.values[rows]) ** 2 / self.variance
+        return 1 - (predicted - self.target.values[rows]) ** 2 / self.variance

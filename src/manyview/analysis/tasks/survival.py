@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 from scipy import integrate, stats
 
-from manyview.analysis.adapter import SurvivalAdapter
 from manyview.analysis.cox import KaplanMeier, RidgeCox
 from manyview.analysis.tasks.base import MODEL, Metric, Promise, Score, Task, largest
-from manyview.data.events import require_events
 from manyview.data.matrices import Array
-from manyview.data.views import Labels, MultiViewData
-from manyview.messages import InputError, counted
+from manyview.data.views import MultiViewData
+from manyview.engine.answers import SurvivalAnswers
+from manyview.engine.survival import ScoredSurvival
+from manyview.estimators.adapter import SurvivalAdapter
+from manyview.messages import InputError, Option
 from manyview.outcomes.concordance import concordance_by_row, concordance_leverage
-from manyview.outcomes.labels import survival_labels
-from manyview.outcomes.survival import kaplan_meier, survival_strata, survival_strata_names
+from manyview.outcomes.survival import SurvivalTarget, kaplan_meier
 
 FOLLOWED = 0.1  # scores end where only this share is still followed, as the weights then grow wild
 N_TIMES = 25  # for the integral of the Brier score
@@ -56,8 +56,8 @@ def calibration_error(held: pd.DataFrame) -> float:
 
 
 @dataclass(frozen=True)
-class SurvivalAnalysis(Task):
-    """The strata are censored times and events; with little censoring, late and early events.
+class SurvivalAnalysis(Task[SurvivalTarget, SurvivalAnswers]):
+    """Scores risks by concordance, and curves by the Brier score and their calibration.
 
     Uno's C (Uno et al., 2011) and the Brier score (Graf et al., 1999) weigh each row by the inverse
     probability that it was not censored, among all the study's rows.
@@ -70,7 +70,6 @@ class SurvivalAnalysis(Task):
         row_weights, time_weights: 1 / G just before each row's time, and at each of `times`.
     """
 
-    name = "survive"
     metrics: ClassVar[dict[str, Metric]] = {
         "harrell_c": Metric("Harrell's C", is_pairwise=True),
         "uno_c": Metric("Uno's C", is_pairwise=True),
@@ -79,11 +78,9 @@ class SurvivalAnalysis(Task):
     }
     primary = Score("harrell_c", "Harrell's C")
     simple, trivial = "Cox model", "Kaplan-Meier curve"
-    support_noun, too_little = primary.noun, "no event"
+    support_noun = primary.noun
     adapter = SurvivalAdapter
 
-    time: Array
-    event: Array
     horizon: float
     is_horizon_given: bool
     times: Array
@@ -91,30 +88,23 @@ class SurvivalAnalysis(Task):
     row_weights: Array
     time_weights: Array
 
-    @staticmethod
-    def read(labels: Labels) -> Labels:
-        return survival_labels(labels)
-
     @classmethod
-    def of(cls, labels: Labels, coverage: float, horizon: float | None) -> Self:
-        require_events(labels)
-        time, event = labels["time"].to_numpy(float), labels["event"].to_numpy(bool)
+    def of(cls, target: SurvivalTarget, coverage: float, horizon: float | None) -> Self:
+        time, event = target.time, target.event
         is_horizon_given = horizon is not None
         if horizon is None:
             horizon = min(float(f"{np.median(time[event]):.2g}"), time.max())
         elif not 0 < horizon <= time.max():
             raise InputError(
-                f"--horizon must be above 0 and at most {time.max():g}, the longest follow-up, not "
-                f"{horizon:g}. Check the unit of the times."
+                Option("horizon"),
+                f" must be above 0 and at most {time.max():g}, the longest follow-up, not "
+                f"{horizon:g}. Check the unit of the times.",
             )
         first = time[event].min()
         last = np.quantile(time[(time < time.max()) | (time <= first)], 1 - FOLLOWED)
         times = np.linspace(first, max(last, first), N_TIMES)
         return cls(
-            strata=survival_strata(time, event),
-            strata_names=survival_strata_names(event),
-            time=time,
-            event=event,
+            target=target,
             horizon=horizon,
             is_horizon_given=is_horizon_given,
             times=times,
@@ -123,22 +113,24 @@ class SurvivalAnalysis(Task):
             time_weights=censoring_weights(time, event, times),
         )
 
-    @classmethod
-    def of_cohort(cls, labels: Labels, model: Any, horizon: float | None) -> Self:
-        model._check_unit(labels)
-        task = super().of_cohort(labels, model, horizon)
-        return task._within(model._follow_up, "the model's training data")
+    def for_fitted(self, answers: SurvivalAnswers) -> Self:
+        assert isinstance(answers, ScoredSurvival)
+        return self._within(answers.predictor.head.follow_up, "the model's training data")
+
+    def label_columns(self, rows: Array) -> dict[str, Array]:
+        return {"time": self.target.time[rows], "event": self.target.event[rows].astype(int)}
 
     def trained_on(self, training_sets: Sequence[Array]) -> Self:
-        follow_up = min(self.time[rows].max() for rows in training_sets)
+        follow_up = min(self.target.time[rows].max() for rows in training_sets)
         return self._within(follow_up, "the training rows of some fold")
 
     def _within(self, follow_up: float, source: str) -> Self:
         """Return the task with no curve scored after `follow_up`, where a model has none."""
         if self.is_horizon_given and self.horizon > follow_up:
             raise InputError(
-                f"--horizon must be at most {follow_up:g}, the longest follow-up in {source}, not "
-                f"{self.horizon:g}. Survival after that cannot be predicted."
+                Option("horizon"),
+                f" must be at most {follow_up:g}, the longest follow-up in {source}, not "
+                f"{self.horizon:g}. Survival after that cannot be predicted.",
             )
         first, last = np.minimum(self.times[[0, -1]], follow_up)
         times = np.linspace(first, last, N_TIMES)
@@ -146,7 +138,7 @@ class SurvivalAnalysis(Task):
             self,
             horizon=min(self.horizon, float(follow_up)),
             times=times,
-            time_weights=censoring_weights(self.time, self.event, times),
+            time_weights=censoring_weights(self.target.time, self.target.event, times),
         )
 
     @property
@@ -160,7 +152,7 @@ class SurvivalAnalysis(Task):
         }
 
     def promised(
-        self, model: Any, held: pd.DataFrame, predictions: pd.DataFrame
+        self, answers: SurvivalAnswers, held: pd.DataFrame, predictions: pd.DataFrame
     ) -> Iterator[Promise]:
         """The share with the event by the horizon, weighted for censoring among these rows."""
         time, event = held["time"].to_numpy(), held["event"].to_numpy(bool)
@@ -177,15 +169,14 @@ class SurvivalAnalysis(Task):
     def rivals(self, data: MultiViewData) -> tuple[Any, Any]:
         return RidgeCox(), KaplanMeier()
 
-    def can_learn(self, rows: Array) -> bool:
-        return bool(self.event[rows].any()) and len(rows) > 1
+    def row_scores(self, answers: SurvivalAnswers, rows: Array) -> Array:
+        return concordance_by_row(
+            answers.prediction, self.target.time[rows], self.target.event[rows]
+        )
 
-    def row_scores(self, model: Any, test: MultiViewData, rows: Array) -> Array:
-        return concordance_by_row(model.predict(test), self.time[rows], self.event[rows])
-
-    def measure(self, model: Any, test: MultiViewData, rows: Array) -> dict[str, Array]:
-        time, event, risk = self.time[rows], self.event[rows], model.predict(test)
-        curves = model.predict_survival(test, [*self.times, self.horizon])
+    def measure(self, answers: SurvivalAnswers, rows: Array) -> dict[str, Array]:
+        time, event, risk = self.target.time[rows], self.target.event[rows], answers.prediction
+        curves = answers.survival([*self.times, self.horizon])
         pair_weights = self.row_weights[rows] ** 2 * (time <= self.last_pair_time)
         return {
             "time": time,
@@ -201,22 +192,16 @@ class SurvivalAnalysis(Task):
 
     def brier_by_row(self, curves: Array, rows: Array) -> Array:
         """(n,) the squared error of (n, times) curves, averaged over the span of `times`."""
-        of_events = (self.event * self.row_weights)[rows, None] * curves**2
-        is_over = self.time[rows, None] <= self.times
+        of_events = (self.target.event * self.row_weights)[rows, None] * curves**2
+        is_over = self.target.time[rows, None] <= self.times
         errors = np.where(is_over, of_events, self.time_weights * (1 - curves) ** 2)
         return integrate.trapezoid(errors, dx=1 / (N_TIMES - 1))
-
-    def label_columns(self, rows: Array) -> dict[str, Array]:
-        return {"time": self.time[rows], "event": self.event[rows].astype(int)}
 
     def chance(self, held_out: pd.DataFrame) -> dict[str, float]:
         return {"harrell_c": 0.5}
 
     def is_wrong(self, held_out: pd.DataFrame) -> Array:
         return largest(held_out["integrated_brier"])
-
-    def describe(self) -> str:
-        return counted(int(self.event.sum()), "event")
 
     def guide(self) -> str:
         return (

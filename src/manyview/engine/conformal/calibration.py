@@ -7,9 +7,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import torch
 from scipy import stats
-from torch import Tensor
 
 from manyview.data.matrices import Array
 from manyview.data.sampling import subsample
@@ -42,14 +40,14 @@ class Pattern:
     views: Array
     held_out: Array
     scores: ViewScores
-    presence: Tensor
-    y: Tensor
+    presence: Array
+    y: Array
     is_natural: Array
 
 
 @dataclass(frozen=True, eq=False)
-class CalibrationSet:
-    """Out-of-fold scores and outcomes. The fields with a default number are this module's.
+class Calibration:
+    """Held-out rows' scores and outcomes. The fields with a default number are this module's.
 
     Attributes:
         descriptors: a few features of each view, for `next_view`.
@@ -59,7 +57,7 @@ class CalibrationSet:
     """
 
     scores: ViewScores
-    y: Tensor
+    y: Array
     strata: Array
     subjects: Array
     enough: tuple[int, int] = ENOUGH_ROWS
@@ -72,7 +70,7 @@ class CalibrationSet:
     common_share: float = COMMON_SHARE
     common_rows: int = COMMON_ROWS
     descriptors: list[Array] | None = None
-    presence: Tensor | None = None
+    presence: Array | None = None
     samples: Array | None = None
 
     @property
@@ -82,44 +80,46 @@ class CalibrationSet:
         return f"training {unit}" if self.presence is None else f"{unit} to calibrate on"
 
     @classmethod
-    def fit(cls, scores: ViewScores, y: Tensor, strata: Array, subjects: Array) -> Self:
-        """From the `calibration_rows`."""
+    def fit(cls, scores: ViewScores, y: Array, strata: Array, subjects: Array) -> Self:
+        """Keep the scores of the `calibration_rows`, with their subjects numbered anew."""
         return cls(scores, y, strata, np.unique(subjects, return_inverse=True)[1])
 
     def patterns(self, usable: Array) -> Iterator[Pattern]:
-        """One for each distinct row of (n, V) `usable`, or for each of their `_pools`.
+        """Yield a pattern for each distinct row of (n, V) `usable`, or for each of their `_pools`.
 
         Held-out rows that have all of a pattern's views speak for it. Where they are few, so do
         those that lack one of them, then two, and so on.
         """
-        present = self.scores.present.numpy()
+        present = self.scores.present
         patterns, which, sizes = np.unique(usable, axis=0, return_inverse=True, return_counts=True)
         for pool in self._pools(patterns, sizes):
             views, shares = patterns[pool[0]], sizes[pool] / sizes[pool].sum()
             given = patterns[np.random.default_rng(0).choice(pool, len(present), p=shares)]
-            shared, least = present & given, int(views.sum())
-            counts = shared.sum(axis=1)
-            while least > 0 and np.sum(counts >= least) < self._wanted(least - 1, views.sum()):
-                least -= 1
-            rows = np.flatnonzero(counts >= least)
-            presence, is_natural = (
-                torch.tensor(shared[rows]).float(),
-                (present == given)[rows].all(1),
-            )
-            if self.presence is not None:
-                presence = self.presence[rows] * torch.tensor(shared[rows] | ~present[rows])
+            shared = present & given
+            rows = self._speakers(shared.sum(axis=1), int(views.sum()))
+            if self.presence is None:
+                presence = shared[rows].astype(np.float32)
+            else:
+                presence = self.presence[rows] * (shared[rows] | ~present[rows])
             yield Pattern(
-                np.isin(which.ravel(), pool),
-                views,
-                rows,
-                self.scores[rows],
-                presence,
-                self.y[rows],
-                is_natural,
+                rows=np.isin(which.ravel(), pool),
+                views=views,
+                held_out=rows,
+                scores=self.scores[rows],
+                presence=presence,
+                y=self.y[rows],
+                is_natural=(present == given)[rows].all(axis=1),
             )
 
+    def _speakers(self, n_shared: Array, n_views: int) -> Array:
+        """Return the held-out rows that share enough of a pattern's `n_views` to speak for it."""
+        least = n_views
+        while least > 0 and np.sum(n_shared >= least) < self._wanted(least - 1, n_views):
+            least -= 1
+        return np.flatnonzero(n_shared >= least)
+
     def _pools(self, patterns: Array, sizes: Array) -> list[Array]:
-        """The positions of patterns that are calibrated together, which is mostly each by itself.
+        """Return the positions of patterns that are calibrated together: mostly each alone.
 
         Among very many, the rare ones are pooled by their number of views. Held-out rows then take
         the pool's patterns in the new rows' proportions, so a promise holds over the pool. A view
@@ -132,32 +132,34 @@ class CalibrationSet:
         return [np.flatnonzero(pools == pool) for pool in np.unique(pools)]
 
     def populations(self, pattern: Pattern, losses: Array) -> list[Population]:
-        """Those that new rows of this pattern may come from. A promise must hold in each.
+        """Return those that new rows of this pattern may come from. A promise must hold in each.
 
         The first is all samples, given only these views. If the gaps follow the outcome, samples
         that come with these views have other shares of its strata: that is the second. If such
         samples are harder in some other way, by their `losses`, they themselves are the third.
         """
-        strata, plain = (
-            self.strata[pattern.held_out],
-            Population.of(self.subjects[pattern.held_out]),
-        )
-        sizes = np.bincount(self.strata, Population.of(self.subjects).weights)
-        found = [plain]
-        if (informative := self.informative_gaps).any():
-            own = np.bincount(strata, plain.weights, len(sizes)).clip(1e-9)
-            agrees = (self.scores.present.numpy() == pattern.views)[:, informative]
+        strata = self.strata[pattern.held_out]
+        plain = Population.of(self.subjects[pattern.held_out])
+        populations = [plain]
+        if self.informative_gaps.any():
+            sizes = np.bincount(self.strata, Population.of(self.subjects).weights)
+            sizes_here = np.bincount(strata, plain.weights, len(sizes)).clip(1e-9)
+            agrees = (self.scores.present == pattern.views)[:, self.informative_gaps]
             rates = [np.bincount(self.strata, column, len(sizes)) + 0.5 for column in agrees.T]
             likelihood = np.prod(rates / (np.bincount(self.strata) + 1), axis=0)
-            found = [plain.weighted((share / own)[strata]) for share in (sizes, sizes * likelihood)]
+            populations = [
+                plain.weighted((wanted / sizes_here)[strata])
+                for wanted in (sizes, sizes * likelihood)
+            ]
         natural = pattern.is_natural
         if self.enough[0] <= natural.sum() < len(natural):
             test = stats.mannwhitneyu(losses[natural], losses[~natural], alternative="greater")
-            found += [plain.weighted(natural)] * bool(test.pvalue < self.significant)
-        return found
+            if test.pvalue < self.significant:
+                populations.append(plain.weighted(natural))
+        return populations
 
     def level(self, coverage: float, population: Population, margin: float = 0) -> float:
-        """The coverage to ask of held-out rows. It asks for no more rows than `coverage` does.
+        """Return the coverage to ask of held-out rows. It needs no more rows than `coverage` does.
 
         One fit's coverage varies about its mean, as a share of the held-out rows does (Vovk, 2012).
         `margin` adds so many of those standard errors.
@@ -170,20 +172,22 @@ class CalibrationSet:
     @cached_property
     def informative_gaps(self) -> Array:
         """(V,) whether having each view is related to the outcome, by a χ² test."""
-        present, first = self.scores.present.numpy(), np.unique(self.subjects, return_index=True)[1]
-        found = np.zeros(present.shape[1], bool)
+        present = self.scores.present
+        one_per_subject = np.unique(self.subjects, return_index=True)[1]
+        is_informative = np.zeros(present.shape[1], bool)
         for v in np.flatnonzero(~present.all(axis=0)):
-            table = stats.contingency.crosstab(self.strata[first], present[first, v]).count
-            found[v] = stats.chi2_contingency(table).pvalue < self.significant
-        return found
+            columns = self.strata[one_per_subject], present[one_per_subject, v]
+            table = stats.contingency.crosstab(*columns).count
+            is_informative[v] = stats.chi2_contingency(table).pvalue < self.significant
+        return is_informative
 
     def _wanted(self, n_shared: int, n_views: int) -> int:
-        """Below how many rows those with only `n_shared` of the pattern's views are taken too."""
+        """Return below how many rows those with just `n_shared` of the views are taken too."""
         if not n_shared:
             return 1
         return self.enough[1] if n_shared >= self.most_views * n_views else self.enough[0]
 
 
 def calibration_rows(n_rows: int) -> Array:
-    """All the training rows, or 10,000 of them."""
+    """Return all the training rows, or 10,000 of them."""
     return subsample(n_rows, MAX_ROWS)

@@ -2,10 +2,10 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
@@ -21,6 +21,7 @@ from manyview.messages import InputError, counted, warn
 from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.distributed import ProcessGroup
 from manyview.nn.loop import Network, Schedule, train
+from manyview.persistence.model_file import Sections
 
 N = TypeVar("N", bound=Network)
 
@@ -43,7 +44,7 @@ class NeuralEstimator(MultiViewEstimator, ABC, Generic[N]):
 
     @abstractmethod
     def _make_network(self, generator: Generator) -> N:
-        """An untrained network for views of `_widths`."""
+        """Return an untrained network for views of `_widths`."""
 
     def _dataset(self, data: MultiViewData, labels: Array | None = None) -> ViewDataset:
         self._warn_if_filling(data)
@@ -66,11 +67,11 @@ class NeuralEstimator(MultiViewEstimator, ABC, Generic[N]):
         self.network_ = network.to("cpu", torch.float64).requires_grad_(False)
 
     def _presence(self, chunk: MultiViewData) -> Array:
-        """(V, n)."""
+        """Return (V, n) how far each view of each row counts."""
         return chunk.present.T
 
     def _run(self, data: MultiViewData) -> Iterator[tuple[N, Batch, MultiViewData]]:
-        """The network, each batch on its device, and the rows that the batch came from."""
+        """Yield the network, each batch on its device, and the rows that the batch came from."""
         self._warn_if_filling(data)
         device = choose_device(self.device)
         network = self.network_ if device.type == "cpu" else copy.deepcopy(self.network_).to(device)
@@ -83,22 +84,30 @@ class NeuralEstimator(MultiViewEstimator, ABC, Generic[N]):
             yield network, Batch(tensors[:-1], tensors[-1]), chunk
 
     def _warn_if_filling(self, data: MultiViewData) -> None:
-        if not self.allows_missing_views and (lacking := int(np.sum(~data.present.all(axis=1)))):
+        n_lacking = int(np.sum(~data.present.all(axis=1)))
+        if n_lacking and not self.allows_missing_views:
             warn(
                 f"{type(self).__name__} cannot use missing views, so training means stand in for "
-                f"them in {counted(lacking, 'sample')}. The default methods need no such filling."
+                f"them in {counted(n_lacking, 'sample')}. The default methods need no such "
+                "filling.",
+                topic="views filled with means",
             )
 
-    def _state(self) -> dict[str, Any]:
-        state = super()._state()
+    def _sections(self) -> Sections:
         weights = self.network_.state_dict()
-        state["fitted"]["network_"] = {name: w.float() for name, w in weights.items()}
-        return state
+        network = {
+            "chains": self.chains_,
+            "weights": {name: values.float().numpy() for name, values in weights.items()},
+            "history": self.history_,
+        }
+        return {**super()._sections(), "network": network}
 
-    @classmethod
-    def _from_state(cls, state: dict[str, Any]) -> Self:
-        model = super()._from_state(state)
-        network = model._make_network(Generator())
-        network.load_state_dict(state["fitted"]["network_"])
-        model.network_ = network.double().eval().requires_grad_(False)
-        return model
+    def _restore(self, sections: Mapping[str, Any]) -> None:
+        """Subclasses first restore all that `_make_network` needs."""
+        super()._restore(sections)
+        saved = sections["network"]
+        self.chains_ = saved["chains"]
+        self.history_ = saved["history"]
+        network = self._make_network(Generator())
+        network.load_state_dict({name: torch.tensor(x) for name, x in saved["weights"].items()})
+        self.network_ = network.double().eval().requires_grad_(False)

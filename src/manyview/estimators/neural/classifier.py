@@ -1,7 +1,8 @@
 """The base of classifiers that train one network."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from manyview.estimators.classifier import MultiViewClassifier
 from manyview.estimators.neural.base import N, NeuralEstimator
 from manyview.estimators.rules import FLAG, Rule, one_of
 from manyview.nn.loop import Schedule
+from manyview.outcomes.classes import ClassTarget
+from manyview.persistence.model_file import Sections
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -37,17 +40,20 @@ class NeuralClassifier(MultiViewClassifier, NeuralEstimator[N]):
     learning_rate: float = 3e-3
     weight_decay: float = 1e-5
 
-    def _fit(self, data: MultiViewData, labels: Array, groups: Array | None) -> None:
+    @property
+    def familiarity(self) -> Sequence[Familiarity] | None:
+        return self.familiarity_
+
+    def _fit(self, data: MultiViewData, target: ClassTarget) -> None:
+        self.classes_ = target.classes
         rng = self._rng()
         # A method that cannot hide a view lets a discounted one fade to 0, which must be its mean.
         options = {"clip": self.discount_unfamiliar, "centre": not self.allows_missing_views}
         self.chains_ = [scaled(view, self.scaling, **options) for view in data.views]
-        self._train(self._begin(rng), self._dataset(data, labels), self._schedule(), rng)
-        self.familiarity_ = (
-            [Familiarity.fit(view, rng, groups) for view in data.views]
-            if self.discount_unfamiliar
-            else None
-        )
+        self._train(self._begin(rng), self._dataset(data, target.values), self._schedule(), rng)
+        self.familiarity_: list[Familiarity] | None = None
+        if self.discount_unfamiliar:
+            self.familiarity_ = [Familiarity.fit(view, rng, target.groups) for view in data.views]
 
     def _schedule(self) -> Schedule:
         return Schedule(
@@ -57,4 +63,13 @@ class NeuralClassifier(MultiViewClassifier, NeuralEstimator[N]):
     def _presence(self, chunk: MultiViewData) -> Array:
         if self.familiarity_ is None:
             return super()._presence(chunk)
-        return np.stack([f(view) for view, f in zip(chunk.views, self.familiarity_, strict=True)])
+        pairs = zip(self.familiarity_, chunk.views, strict=True)
+        return np.stack([weigh(view) for weigh, view in pairs])
+
+    def _sections(self) -> Sections:
+        return {**super()._sections(), "classes": self.classes_, "familiarity": self.familiarity_}
+
+    def _restore(self, sections: Mapping[str, Any]) -> None:
+        self.classes_ = sections["classes"]
+        self.familiarity_ = sections["familiarity"]
+        super()._restore(sections)

@@ -1,5 +1,6 @@
 """The base of clusterers that learn an embedding, and centres in it."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Literal, TypeVar
 
@@ -8,10 +9,11 @@ import numpy as np
 from manyview.data.matrices import Array, stack_rows
 from manyview.data.views import MultiViewData
 from manyview.encoding.recipes import Scaling, balanced, scaled
+from manyview.engine.clusters.placed import Placement
 from manyview.estimators.clusterer import MultiViewClusterer
-from manyview.estimators.consensus import ConsensusClusterer
 from manyview.estimators.neural.base import NeuralEstimator
 from manyview.estimators.rules import Rule, one_of
+from manyview.fitting.clusters import find_clusters
 from manyview.layers.embedding import EmbeddingNetwork
 from manyview.nn.loop import Schedule
 
@@ -43,22 +45,20 @@ class NeuralClusterer(MultiViewClusterer, NeuralEstimator[N]):
     def _n_features_out(self) -> int:
         return self.network_.centres.shape[1]
 
-    def _fit(self, data: MultiViewData) -> Array:
+    def _fit(self, data: MultiViewData) -> None:
         rng = self._rng()
-        self._prepare(data, rng, consult=False)
+        self._set_up(data, rng, consult=False)
         self._train(self._begin(rng), self._dataset(data), self._schedule(), rng)
-        return self._membership(data)
 
-    def _prepare(
-        self, data: MultiViewData, rng: np.random.Generator, consult: bool
-    ) -> Array | None:
-        """Set the count and the chains. Returns the default clusterer's membership, if it ran."""
+    def _set_up(self, data: MultiViewData, rng: np.random.Generator, consult: bool) -> Array | None:
+        """Set the count and the chains. Return the default clusterer's membership, if asked to."""
         membership, scaling = None, self.scaling
         if self.n_clusters == "auto" or consult:
-            seed = int(rng.integers(2**32))
-            guide = ConsensusClusterer(self.n_clusters, device=self.device, random_state=seed)
-            membership = guide._fit(data)
-            self.n_clusters_ = guide.n_clusters_
+            guide_rng = np.random.default_rng(int(rng.integers(2**32)))
+            guide, _ = find_clusters(data, self.n_clusters, None, self.device, guide_rng)
+            self.n_clusters_ = guide.n_clusters
+            if consult:
+                membership = guide.place(data, self.device, embed=False).membership
         else:
             self.n_clusters_ = self.n_clusters
         self.chains_ = [
@@ -70,9 +70,14 @@ class NeuralClusterer(MultiViewClusterer, NeuralEstimator[N]):
     def _schedule(self) -> Schedule:
         return Schedule(self.epochs, self._effort, self.batch_size, self.learning_rate)
 
-    def _embed(self, data: MultiViewData) -> Array:
-        return np.concatenate([net.embed(batch).cpu().numpy() for net, batch, _ in self._run(data)])
+    def _place(self, data: MultiViewData, embed: bool) -> Placement:
+        embeddings = []
 
-    def _membership(self, data: MultiViewData) -> Array:
-        chunks = (net.log_membership(batch).exp() for net, batch, _ in self._run(data))
-        return stack_rows(chunk.cpu().numpy() for chunk in chunks)
+        def memberships() -> Iterator[Array]:
+            for network, batch, _ in self._run(data):
+                if embed:
+                    embeddings.append(network.embed(batch).cpu().numpy())
+                yield network.log_membership(batch).exp().cpu().numpy()
+
+        membership = stack_rows(memberships())
+        return Placement(membership, {}, stack_rows(embeddings) if embed else None)

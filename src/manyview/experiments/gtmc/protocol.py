@@ -1,6 +1,7 @@
 """One trial of the GTMC-HOA paper: a split, a fit, and the test sets. A seed draws them all."""
 
 from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
@@ -8,7 +9,7 @@ from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from manyview.analysis import corruptions
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
-from manyview.estimators.protocols import Assessor
+from manyview.engine.assessment import Assessment
 from manyview.experiments.level import Leveller
 from manyview.experiments.search import Grid, coordinate_search
 from manyview.experiments.sets import draw_folds
@@ -124,7 +125,11 @@ def _test_sets(
     for sigma in SWEEP_SIGMAS:
         yield "noise", sigma, _noisy(test, masks["sweep_noise"], sigma, train, seed)
     for share in MISSING_SHARES:
-        yield "missing", share, corruptions.hide(test, masks[f"missing_{share}"])
+        yield "missing", share, test.hiding(masks[f"missing_{share}"])
+
+
+class Assessor(Protocol):
+    def assess(self, X: MultiViewData) -> Assessment: ...
 
 
 def _record_opinions(

@@ -1,6 +1,6 @@
 """Whether there are any clusters at all."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -8,8 +8,9 @@ import torch
 
 from manyview.data.matrices import Array
 from manyview.encoding.steps import Sphere
+from manyview.engine.clusters.placer import LandmarkIndex
 from manyview.fitting.graphs.knn import Graphs
-from manyview.fitting.graphs.landmarks import NEARLY_COMPLETE, LandmarkIndex
+from manyview.fitting.graphs.landmarks import NEARLY_COMPLETE, landmark_graphs, with_landmarks
 from manyview.fitting.graphs.levels import ROWS_PER_CLUSTER
 from manyview.fitting.graphs.spectrum import spectrum
 
@@ -39,24 +40,25 @@ class StructureTest:
     @classmethod
     def of(cls, points: list[Array], shares: Array) -> Self:
         rows = slice(None, None, len(shares) // MAX_ROWS + 1)
-        return cls(tuple(each[rows].astype(np.float32) for each in points), shares[rows])
+        return cls(tuple(view[rows].astype(np.float32) for view in points), shares[rows])
 
     def is_clear(
         self, index: LandmarkIndex, device: torch.device, rng: np.random.Generator
     ) -> bool:
         n_rows = len(self.shares)
-        if (count := min(N_EIGENVALUES, n_rows // ROWS_PER_CLUSTER)) < 2:
+        count = min(N_EIGENVALUES, n_rows // ROWS_PER_CLUSTER)
+        if count < 2:
             return False
 
         def level(points: list[Array]) -> Array:
-            filled = replace(index, landmarks=index.filled(points, self.shares, device))
-            graphs = filled.graphs(points, self.shares, device, rng)
+            filled = with_landmarks(index, points, self.shares, device)
+            graphs = landmark_graphs(filled, points, self.shares, device, rng)
             return _log_eigenvalues(graphs, count, rng)
 
-        own = [each.astype(float) for each in self.points]
+        measured = [view.astype(float) for view in self.points]
         n_nulls = int(np.clip(NULL_ROWS // n_rows, FEWEST_NULLS, MOST_NULLS))
         nulls = np.array([level(self._draw_cloud(index, rng)) for _ in range(n_nulls)])
-        depth, spread = nulls.mean(axis=0) - level(own), nulls.std(axis=0, ddof=1)
+        depth, spread = nulls.mean(axis=0) - level(measured), nulls.std(axis=0, ddof=1)
         noise = np.maximum(spread, spread.mean()) + LEAST_NOISE
         return bool(((depth > CLEAR * noise) & (depth > DEEP)).any())
 
@@ -78,12 +80,14 @@ class StructureTest:
         draws = rng.standard_normal((len(joined), rank))
         scores = np.linalg.qr(draws - draws.mean(axis=0))[0] * len(joined) ** 0.5
         cloud = scores * variance[-rank:].clip(0) ** 0.5 @ axes[:, -rank:].T
-        parts = (np.split(each, np.cumsum(widths)[:-1], axis=1) for each in (cloud, joined))
-        each = zip(spheres, *parts, complete.T, self.shares.T, strict=True)
-        return [
-            sphere(_with_tails(drawn, real[has]) * share[:, None] ** 0.5) * (share[:, None] > 0)
-            for sphere, drawn, real, has, share in each
-        ]
+        cuts = np.cumsum(widths)[:-1]
+        drawn, real = np.split(cloud, cuts, axis=1), np.split(joined, cuts, axis=1)
+        points = []
+        for v, sphere in enumerate(spheres):
+            share = self.shares[:, [v]]
+            view = _with_tails(drawn[v], real[v][complete[:, v]])
+            points.append(sphere(view * share**0.5) * (share > 0))
+        return points
 
 
 def _with_tails(drawn: Array, real: Array) -> Array:

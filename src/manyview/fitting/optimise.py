@@ -9,7 +9,7 @@ from manyview.engine.constants import MAX_STEPS
 
 
 def minimise(loss: Callable[..., Tensor], **start: Tensor) -> dict[str, Tensor]:
-    """The named tensors at which `loss`, called with them as keywords, is least."""
+    """Return the named tensors at which `loss`, called with them as keywords, is least."""
     weights = {name: value.clone().requires_grad_() for name, value in start.items()}
     optimiser = torch.optim.LBFGS(
         weights.values(), max_iter=MAX_STEPS, tolerance_change=1e-5, line_search_fn="strong_wolfe"
@@ -26,5 +26,5 @@ def minimise(loss: Callable[..., Tensor], **start: Tensor) -> dict[str, Tensor]:
 
 
 def smoothing(n_rows: int) -> float:
-    """1 / (n + 2), which keeps rows without a single error from giving certainty (Platt, 1999)."""
+    """Return 1 / (n + 2), so that rows without an error give no certainty (Platt, 1999)."""
     return 1 / (n_rows + 2)

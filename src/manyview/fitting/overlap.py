@@ -6,6 +6,7 @@ where there are few to choose from. So each kind of match counts only if chance 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,11 @@ from scipy.spatial.distance import cdist
 
 from manyview.data.matrices import Array, row_chunks
 from manyview.data.sampling import subsample
-from manyview.data.views import MultiViewData, View
+from manyview.data.views import View
+from manyview.encoding.preparer import Prepared
 from manyview.encoding.profile import fingerprints
 from manyview.engine.conformal.calibration import calibration_rows
-from manyview.estimators.supervised import SupervisedEstimator
-from manyview.estimators.trusted.base import TrustedEstimator
+from manyview.engine.engine import Engine
 
 FALSE_ALARM = 1e-4  # for each test, as a false alarm costs the user samples
 MAX_ROWS, MAX_COLUMNS = 2000, 256  # suffice to tell how common a row's values are
@@ -42,23 +43,24 @@ class Overlap:
     unchecked: Array
 
 
-def find_overlap(model: SupervisedEstimator, data: MultiViewData) -> Overlap:
-    """Compare a cohort, as the model has conformed it, with what the model keeps of its rows."""
+def find_overlap(prepared: Prepared, engine: Engine[Any] | None) -> Overlap:
+    """Compare a cohort with what a model keeps of its rows. Only the defaults have an engine."""
+    data = prepared.data
     nobody = np.zeros(len(data), bool)
-    known_prints = [profile.fingerprints for profile in model.profiles_ or ()]
+    known_prints = [profile.fingerprints for profile in prepared.preparer.profiles or ()]
     fitted = _by_fingerprints(data.views, known_prints) if known_prints else nobody
-    if not isinstance(model, TrustedEstimator):
+    if engine is None or engine.records is None:
         return Overlap(fitted, nobody, nobody)
 
-    calibration, training_names = model.calibration_, model.doubts_.samples
+    calibration, training_names = engine.calibration, engine.records.samples
     unchecked = nobody
     if not any(map(len, known_prints)) and not pd.api.types.is_numeric_dtype(data.samples):
         unchecked = data.samples.isin(training_names.tolist())
     if calibration.descriptors is None:
         return Overlap(fitted, nobody, unchecked)
 
-    cohort = Described(data.samples, model._describe(data), data.present)
-    present = calibration.scores.present.numpy()
+    cohort = Described(data.samples, engine.predictor.ensemble.describe(data), data.present)
+    present = calibration.scores.present
     if calibration.samples is not None:  # a calibrated copy describes those rows instead
         stored = Described(pd.Index(calibration.samples), calibration.descriptors, present)
         calibrated = _by_descriptors(cohort, stored)

@@ -1,9 +1,9 @@
 """Any scikit-learn estimator, with the input that ours take."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -18,12 +18,15 @@ from sklearn.utils.validation import has_fit_parameter
 
 from manyview.data.matrices import Array, Matrix
 from manyview.data.views import MultiViewData, View
+from manyview.encoding.preparer import Prepared
 from manyview.encoding.steps import Impute, scale_rows
 from manyview.encoding.summary import Summary
-from manyview.estimators.classifier import MultiViewClassifier
-from manyview.estimators.protocols import CurvePredictor
+from manyview.engine.answers import Answers, NumberAnswers, SurvivalAnswers, indexed_by_sample
+from manyview.estimators.classifier import MultiViewClassifier, Probabilities
 from manyview.estimators.supervised import SupervisedEstimator
-from manyview.outcomes.labels import as_numbers, survival_labels
+from manyview.outcomes.base import Target
+from manyview.outcomes.numbers import NumberTarget
+from manyview.outcomes.survival import SurvivalTarget
 
 
 class Adapter(SupervisedEstimator):
@@ -39,26 +42,25 @@ class Adapter(SupervisedEstimator):
         self.estimator = estimator
         self.picture_encoder = picture_encoder
 
-    def _apply(self, method: Callable[[Any], Array], X: Any) -> Array:
+    def _apply(self, method: Callable[[Any], Array], prepared: Prepared) -> Array:
+        """Return what one of the fitted estimator's methods gives for the rows."""
         with self._configured():
-            return np.concatenate([method(self._table(c)) for c in self._conform(X).chunks()])
+            return np.concatenate([method(self._table(rows)) for rows in prepared.data.chunks()])
 
-    def _target(self, labels: Array) -> Array:
-        return labels
-
-    def _fit(self, data: MultiViewData, labels: Array, groups: Array | None) -> None:
+    def _fit(self, data: MultiViewData, target: Target) -> None:
         steps = _steps(self.estimator)
-        self.fill_ = (
-            None if _takes_gaps(steps) else [Summary.of(v.measured()).mean for v in data.views]
-        )
+        self.fill_: list[Array] | None = None
+        if not _takes_gaps(steps):
+            self.fill_ = [Summary.of(view.measured()).mean for view in data.views]
         self.sparse_ = (
             any(sparse.issparse(view.values) for view in data.views)
             and self.fill_ is not None
             and all(get_tags(step).input_tags.sparse for step in steps)
         )
-        self.estimator_, table = clone(self.estimator), self._table(data)
+        self.estimator_ = clone(self.estimator)
+        table = self._table(data)
         with self._configured():
-            _fit_with_groups(self.estimator_, table, self._target(labels), groups)
+            _fit_with_groups(self.estimator_, table, target.as_y(), target.groups)
 
     def _configured(self) -> Any:
         """A sparse table cannot become a frame, whatever the user has asked of transformers."""
@@ -68,7 +70,7 @@ class Adapter(SupervisedEstimator):
         views = data.views
         if self.fill_ is not None:
             views = tuple(map(_filled, views, self.fill_))
-        views = tuple(views[v] for v in self.schema_.given_order)
+        views = tuple(views[v] for v in self.preparer_.schema.given_order)
         if self.sparse_:
             return sparse.csr_matrix(sparse.hstack([sparse.csr_array(v.values) for v in views]))
         names = [f"{view.name}:{feature}" for view in views for feature in view.feature_names]
@@ -77,46 +79,87 @@ class Adapter(SupervisedEstimator):
 
 class ClassifierAdapter(Adapter, MultiViewClassifier):
     def predict_proba(self, X: Any, *, batches: Any = None) -> Array:
-        """Zeros and a one, from a classifier that has no probabilities."""
-        X = self._in_batches(X, batches)
+        """Return (n, K) probabilities: zeros and a one, from a classifier that has none."""
+        prepared = self.prepare(X, batches=batches)
         if has_probabilities(self.estimator_):
-            return self._apply(self.estimator_.predict_proba, X)
-        return (self._apply(self.estimator_.predict, X)[:, None] == self.classes_).astype(float)
+            return self._apply(self.estimator_.predict_proba, prepared)
+        predicted = self._apply(self.estimator_.predict, prepared)
+        return (predicted[:, None] == self.classes_).astype(float)
 
-    def _target(self, labels: Array) -> Array:
-        return self.classes_[labels]
+    def answer(self, prepared: Prepared) -> Probabilities:
+        are_graded = has_probabilities(self.estimator_)
+        return Probabilities(prepared, self.classes_, self.predict_proba(prepared), are_graded)
+
+    def _fit(self, data: MultiViewData, target: Target) -> None:
+        self.classes_ = target.strata_names
+        super()._fit(data, target)
 
 
 class RegressorAdapter(Adapter):
-    answer = "prediction"
+    target_type: ClassVar[type[Target]] = NumberTarget
 
-    def predict(self, X: Any) -> Array:
-        return self._apply(self.estimator_.predict, X).astype(float).ravel()
+    def predict(self, X: Any, *, batches: Any = None) -> Array:
+        prepared = self.prepare(X, batches=batches)
+        return self._apply(self.estimator_.predict, prepared).astype(float).ravel()
 
-    def _encode(self, labels: pd.Series) -> Array:
-        return as_numbers(labels)
-
-    def _prediction_table(self, X: Any) -> pd.DataFrame:
-        samples = self._conform_quietly(X).samples.to_numpy()
-        return pd.DataFrame({"sample": samples, self.answer: self.predict(X)})
+    def answer(self, prepared: Prepared) -> Answers:
+        return Estimates(prepared, self.predict(prepared))
 
 
 class SurvivalAdapter(RegressorAdapter):
     """For an estimator that takes `y` as scikit-survival's do, and predicts a risk."""
 
-    answer = "risk"
+    target_type = SurvivalTarget
 
-    def predict_survival(self, X: Any, times: Sequence[float]) -> Array:
-        """NaN, from an estimator that has no such method."""
+    def answer(self, prepared: Prepared) -> Answers:
+        return Risks(prepared, self.predict(prepared), partial(self._survival, prepared))
+
+    def _survival(self, prepared: Prepared, times: Array) -> Array:
         if not isinstance(self.estimator_, CurvePredictor):
-            return np.full((len(self._conform_quietly(X)), len(times)), np.nan)
-        return self._apply(partial(self.estimator_.predict_survival, times=np.array(times)), X)
+            return np.full((len(prepared), len(times)), np.nan)
+        return self._apply(partial(self.estimator_.predict_survival, times=times), prepared)
 
-    def _labels(self, data: MultiViewData) -> pd.DataFrame:
-        return survival_labels(self._given_labels(data))
 
-    def _encode(self, labels: pd.DataFrame) -> Array:
-        return np.asarray(labels[["event", "time"]].astype({"event": bool}).to_records(index=False))
+@runtime_checkable
+class CurvePredictor(Protocol):
+    def predict_survival(self, X: Any, times: Array) -> Array: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates(NumberAnswers):
+    """The answers of a regressor that gives no intervals."""
+
+    values: Array
+
+    @property
+    def prediction(self) -> Array:
+        return self.values
+
+    def table(self) -> pd.DataFrame:
+        return _one_column(self.prepared, "prediction", self.values)
+
+
+@dataclass(frozen=True, eq=False)
+class Risks(SurvivalAnswers):
+    """The answers of a survival model, with the function that gives its `curves` at some times."""
+
+    values: Array
+    curves: Callable[[Array], Array]
+
+    @property
+    def prediction(self) -> Array:
+        return self.values
+
+    def survival(self, times: Sequence[float] | Array) -> Array:
+        return self.curves(np.array(times))
+
+    def table(self) -> pd.DataFrame:
+        return _one_column(self.prepared, "risk", self.values)
+
+
+def _one_column(prepared: Prepared, name: str, values: Array) -> pd.DataFrame:
+    table = pd.DataFrame({"sample": prepared.samples.to_numpy(), name: values})
+    return indexed_by_sample(table, prepared.samples)
 
 
 def has_probabilities(estimator: Any) -> bool:

@@ -1,0 +1,134 @@
+"""A default predictor's answers for classes: opinions, prediction sets and decisions."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from manyview.arrays import Values, at_positions, cast, library_of
+from manyview.data.matrices import Array
+from manyview.engine.answers import ClassAnswers
+from manyview.engine.assessment import Assessment, Opinions, TrustedAssessment
+from manyview.engine.conformal.sets import HeldOutClasses, class_thresholds, held_out_classes
+from manyview.engine.engine import Engine, Predictor
+from manyview.engine.fusion import Hypotheses
+from manyview.engine.opinion import OpinionHead
+from manyview.engine.scored import Scored
+from manyview.engine.stacker import ViewScores
+
+PREFERS = 2.0  # times as likely: a view that says this of another class is against the answer
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredClasses(Scored[OpinionHead, TrustedAssessment], ClassAnswers):
+    """Attributes:
+    coverage, coverage_per_class: what the prediction sets promise.
+    max_error: what the accepted samples promise; None if no decision is wanted.
+    """
+
+    coverage: float
+    coverage_per_class: bool
+    max_error: float | None
+
+    @property
+    def classes(self) -> Array:
+        return self.predictor.head.classes
+
+    @cached_property
+    def probability(self) -> Array:
+        return np.concatenate([_probability(self.predictor, *fusion) for fusion in self.fusions()])
+
+    @property
+    def prediction_sets(self) -> Array:
+        return self.assessment.prediction_set
+
+    def explained(self) -> Callable[[Values], Values]:
+        """Explain the log odds of the predicted class against the runner-up."""
+        best, runner_up = np.argsort(-self.probability, axis=1, kind="stable").T[:2]
+        temperature = np.exp(self.predictor.head.log_temperature)
+
+        def log_odds(scores: Values) -> Values:
+            positions = library_of(scores).asarray(np.stack([best, runner_up]))
+            gap = at_positions(scores, positions[0]) - at_positions(scores, positions[1])
+            return gap / cast(temperature, scores)
+
+        return log_odds
+
+    def _assess(self) -> TrustedAssessment:
+        opinions, novelty = self._opinions()
+        result = Assessment.of(self.prepared, self.classes, self.predictor.head.base_rate, opinions)
+        probability, confidence = result.probability, result.confidence
+        to_enter, certified = class_thresholds(
+            held_out_for(self.engine, self.usable),
+            probability,
+            self.classes,
+            self.coverage,
+            self.coverage_per_class,
+            self.max_error,
+        )
+        # Held-out rows speak for rows like them. An odd one must also be sure enough by itself.
+        has_conflict = result.conflict > 0.5
+        is_novel = novelty > self.predictor.head.novelty.unusual
+        sure_by_itself = 1 - (self.max_error or 0)
+        to_accept = np.maximum(certified, np.where(has_conflict | is_novel, sure_by_itself, 0))
+        is_contested, named = _compromises(result, self.usable[:, self.prepared.schema.given_order])
+        reasons = {
+            "": (confidence >= to_accept) & ~is_contested,
+            "no data": ~self.views.present.any(axis=1),
+            "views disagree": has_conflict | is_contested,
+            "unfamiliar": (self.views.present & ~self.usable).any(axis=1) | is_novel,
+            "uncertified": np.isinf(certified),
+        }
+        return TrustedAssessment(
+            **vars(result),
+            prediction_set=named | (probability >= np.minimum(to_enter, confidence[:, None])),
+            reason=np.select([*reasons.values()], [*reasons], "ambiguous").astype(object),
+        )
+
+    def _opinions(self) -> tuple[Opinions, Array]:
+        """Return the rows' opinions, and their (n,) novelty."""
+        head, parts, novelties = self.predictor.head, [], []
+        for views, presence, hypotheses in self.fusions():
+            novelties.append(head.novelty(views, presence, hypotheses, self.predictor.fusion))
+            parts.append(
+                Opinions.of(
+                    head.fused_opinion(hypotheses, novelties[-1]),
+                    head.view_opinions(views.weighted(presence)),
+                    head.base_rate,
+                    reliability=presence * (1 - hypotheses.swapped),
+                    conflict=hypotheses.conflict,
+                )
+            )
+        return Opinions.join(parts), np.concatenate(novelties)
+
+
+def held_out_for(engine: Engine[OpinionHead], usable: Array) -> Iterator[HeldOutClasses]:
+    """Yield the calibration rows' probabilities, for each pattern of (n, V) `usable` views."""
+    return held_out_classes(engine.calibration, partial(_fuse, engine.predictor), usable)
+
+
+def _fuse(predictor: Predictor[OpinionHead], views: ViewScores, presence: Array) -> Array:
+    return _probability(predictor, views, presence, predictor.fusion(views, presence))
+
+
+def _probability(
+    predictor: Predictor[OpinionHead], views: ViewScores, presence: Array, hypotheses: Hypotheses
+) -> Array:
+    head = predictor.head
+    novelty = head.novelty(views, presence, hypotheses, predictor.fusion)
+    return head.fused_opinion(hypotheses, novelty).probability(cast(head.base_rate, presence))
+
+
+def _compromises(result: Assessment, usable: Array) -> tuple[Array, Array]:
+    """Return (n,) the rows whose answer is no view's, and (n, K) the classes that their views name.
+
+    Where one view says A and another C, a class B between them is the likeliest for both together.
+    That is also how a mix-up or a sample of no known class looks, and held-out rows seldom show it.
+    """
+    by_view, answers = result.view_probability, result.probability.argmax(axis=1)
+    is_against = by_view.max(axis=2) > PREFERS * by_view[np.arange(len(answers)), :, answers]
+    is_views_best = by_view == by_view.max(axis=2, keepdims=True)
+    named = (usable[..., None] & is_views_best).any(axis=1)
+    is_contested = (is_against | ~usable).all(axis=1) & (named.sum(axis=1) > 1)
+    return is_contested, named & is_contested[:, None]

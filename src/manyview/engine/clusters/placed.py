@@ -1,0 +1,136 @@
+"""One pass of a clusterer over prepared rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from manyview.data.matrices import Array, Rows, row_chunks, stack_rows
+from manyview.data.sampling import subsample
+from manyview.data.views import MultiViewData, View
+from manyview.encoding.encoders.text import TextEncoder
+from manyview.encoding.preparer import Prepared
+from manyview.encoding.view_encoding import Encoding
+from manyview.engine.answers import Answers, indexed_by_sample
+from manyview.engine.assessment import probability_columns
+from manyview.engine.clusters.axes import describe_axes
+from manyview.engine.clusters.markers import find_markers
+
+UNPLACED = -1  # the cluster of a sample that has no view, as scikit-learn marks noise
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """Where a method puts n rows.
+
+    Attributes:
+        membership: (n, k) how far each row belongs to each cluster.
+        levels: (n,) the clusters at each level, by its number of clusters, if there are several.
+        embedding: (n, d), if it was asked for.
+    """
+
+    membership: Array
+    levels: Mapping[int, Array]
+    embedding: Array | None
+
+    def take(self, rows: Rows) -> Self:
+        levels = {count: labels[rows] for count, labels in self.levels.items()}
+        embedding = None if self.embedding is None else self.embedding[rows]
+        return replace(self, membership=self.membership[rows], levels=levels, embedding=embedding)
+
+
+@dataclass(frozen=True, eq=False)
+class Placed(Answers):
+    """Rows with their clusters. A row without any view belongs to every cluster alike."""
+
+    placement: Placement
+
+    @classmethod
+    def of(cls, prepared: Prepared, placement: Placement) -> Self:
+        is_empty = ~prepared.data.present.any(axis=1)
+        placement.membership[is_empty] = 1 / placement.membership.shape[1]
+        for labels in placement.levels.values():
+            labels[is_empty] = UNPLACED
+        return cls(prepared, placement)
+
+    @property
+    def membership(self) -> Array:
+        return self.placement.membership
+
+    @property
+    def levels(self) -> Mapping[int, Array]:
+        return self.placement.levels
+
+    @property
+    def embedding(self) -> Array:
+        assert self.placement.embedding is not None
+        return self.placement.embedding
+
+    @cached_property
+    def labels(self) -> Array:
+        """(n,) the most probable cluster of each row, or `UNPLACED`."""
+        has_view = self.prepared.data.present.any(axis=1)
+        return np.where(has_view, self.membership.argmax(axis=1), UNPLACED)
+
+    def take(self, rows: Rows) -> Self:
+        return replace(self, prepared=self.prepared.take(rows), placement=self.placement.take(rows))
+
+    def subsample(self, count: int) -> Self:
+        """Return all the rows, or `count` of them, the same at every call."""
+        return self if len(self) <= count else self.take(subsample(len(self), count))
+
+    def among(self, whole: MultiViewData, rows: Array) -> Self:
+        """Return these training rows, which are the `rows` of `whole`, in its order."""
+        places = np.full(len(whole), -1)
+        places[rows] = np.arange(len(rows))
+        placement = Placement(
+            _in_places(self.membership, places),
+            {count: labels[places] for count, labels in self.levels.items()},
+            _in_places(self.embedding, places),
+        )
+        return self.of(self.prepared.among(whole, places), placement)
+
+    def table(self) -> pd.DataFrame:
+        columns = {
+            "sample": self.prepared.samples,
+            "cluster": self.labels,
+            "confidence": self.membership.max(axis=1),
+            **probability_columns(np.arange(self.membership.shape[1]), self.membership),
+            **{f"level:{count}": labels for count, labels in self.levels.items()},
+        }
+        return indexed_by_sample(pd.DataFrame(columns), self.prepared.samples)
+
+    def markers(self, top: int) -> pd.DataFrame:
+        """Return the `top` features of each view that most set each cluster apart."""
+        views = [view.select(np.arange(count)) for view, count in self._named_features() if count]
+        return find_markers(views, self.labels, self.membership.shape[1], top)
+
+    def axes(self, top: int) -> pd.DataFrame:
+        """Return the `top` features of each view that follow each axis of the embedding."""
+        views, counts = zip(*self._named_features(), strict=True)
+        return describe_axes(views, counts, self.embedding, top)
+
+    def _named_features(self) -> list[tuple[View, int]]:
+        """Return the views in the given order, and how many of their first features have names."""
+        schema, views = self.prepared.schema, self.prepared.data.views
+        return [
+            (views[v], _n_named(encoding, views[v]))
+            for v, encoding in zip(schema.given_order, schema.encodings, strict=True)
+        ]
+
+
+def _n_named(encoding: Encoding, view: View) -> int:
+    """A text's first features are its words. An embedding's have no meaning of their own."""
+    encoder = encoding.encoders.get(0)
+    if isinstance(encoder, TextEncoder):
+        return len(encoder.tfidf.terms)
+    return 0 if encoding.kind else view.width
+
+
+def _in_places(values: Array, places: Array) -> Array:
+    """Return the rows at these places, and zeros where the place is -1. They may lie on disk."""
+    runs = (places[rows] for rows in row_chunks(len(places), values.shape[1]))
+    return stack_rows(values[run] * (run >= 0)[:, None] for run in runs)

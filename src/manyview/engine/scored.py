@@ -1,0 +1,124 @@
+"""One pass of a default predictor over prepared rows."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from manyview.arrays import Values
+from manyview.data.matrices import Array, Rows, row_chunks
+from manyview.encoding.preparer import Prepared
+from manyview.engine.answers import Answers
+from manyview.engine.assessment import ViewAssessment
+from manyview.engine.engine import Engine, Head, Predictor
+from manyview.engine.fusion import Hypotheses
+from manyview.engine.stacker import ViewScores
+from manyview.messages import Message, noting
+
+Result = TypeVar("Result", bound=ViewAssessment)
+
+USABLE_FROM = 0.5  # the presence from which a view counts as there, for the calibration
+
+
+@dataclass(frozen=True, eq=False)
+class Scored(Answers, Generic[Head, Result]):
+    """The base learners' work, done once. All else that is said of the rows follows from it.
+
+    There is a subclass for each outcome.
+
+    Attributes:
+        views: each view's score.
+        presence: (n, V) 0 for a view that is missing, and near 0 for one that is unfamiliar.
+    """
+
+    engine: Engine[Head]
+    views: ViewScores
+    presence: Array
+
+    @classmethod
+    def of(cls, engine: Engine[Head], prepared: Prepared, device: str, **settings: Any) -> Self:
+        """Score the rows. The `settings` are the fields of the subclass."""
+        chunks = prepared.data.chunks("Predicting")
+        passes = [engine.predictor.score_views(chunk, device) for chunk in chunks]
+        views = ViewScores.join([scores for scores, _ in passes])
+        presence = np.concatenate([weights for _, weights in passes])
+        return cls(prepared, engine, views, presence, **settings)
+
+    def take(self, rows: Rows) -> Self:
+        prepared = self.prepared.take(rows)
+        return replace(
+            self, prepared=prepared, views=self.views[rows], presence=self.presence[rows]
+        )
+
+    def hiding(self, hidden: Array) -> Self:
+        """Return the answers without the views that an (n, V) mask marks. Nothing is scored."""
+        return replace(
+            self,
+            prepared=self.prepared.hiding(hidden),
+            views=replace(self.views, present=self.views.present & ~hidden),
+            presence=self.presence * ~hidden,
+        )
+
+    @property
+    def predictor(self) -> Predictor[Head]:
+        return self.engine.predictor
+
+    @property
+    def usable(self) -> Array:
+        """(n, V) whether each view is there, and familiar."""
+        return self.presence > USABLE_FROM
+
+    def fusions(self) -> Iterator[tuple[ViewScores, Array, Hypotheses]]:
+        """Yield the views' scores, their presence and their fusion, a few rows at a time."""
+        for rows in row_chunks(len(self), self.views.scores[:1].size):
+            views, presence = self.views[rows], self.presence[rows]
+            yield views, presence, self.predictor.fusion(views, presence)
+
+    @cached_property
+    def fused(self) -> Array:
+        """(n, K) the one score of each row."""
+        return np.concatenate([hypotheses.mixture for *_, hypotheses in self.fusions()])
+
+    @property
+    def assessment(self) -> Result:
+        """All that is said of each row, with its calibrated promises."""
+        return self._assessment_and_notes[0]
+
+    @property
+    def notes(self) -> tuple[Message, ...]:
+        return (*self.prepared.notes, *self._assessment_and_notes[1])
+
+    def table(self) -> pd.DataFrame:
+        return self.assessment.to_frame()
+
+    @abstractmethod
+    def explained(self) -> Callable[[Values], Values]:
+        """Return the function from these rows' fused scores to the (n,) numbers to be explained."""
+
+    @abstractmethod
+    def _assess(self) -> Result: ...
+
+    @cached_property
+    def _assessment_and_notes(self) -> tuple[Result, list[Message]]:
+        with noting() as notes:
+            return self._assess(), notes
+
+    def _scalar_fields(self) -> dict[str, Any]:
+        """Return the fields of a `ScalarAssessment`, for an outcome that predicts one number."""
+        outcome, order = self.predictor.outcome, self.prepared.schema.given_order
+        conflict, by_view, swapped = [], [], []
+        for views, presence, hypotheses in self.fusions():
+            conflict.append(hypotheses.conflict)
+            swapped.append(hypotheses.swapped)
+            by_view.append(outcome.predict(views.weighted(presence)))
+        view_prediction = np.where(self.views.present, np.concatenate(by_view), np.nan)
+        reliability = self.presence * (1 - np.concatenate(swapped))
+        return {
+            **ViewAssessment.common_fields(self.prepared, np.concatenate(conflict), reliability),
+            "prediction": outcome.predict(self.fused),
+            "view_prediction": view_prediction[:, order],
+        }

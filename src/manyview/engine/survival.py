@@ -1,0 +1,111 @@
+"""A default predictor's answers for survival: risks, curves and median times."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from manyview.arrays import Values, library_of
+from manyview.data.matrices import Array
+from manyview.engine.answers import SurvivalAnswers
+from manyview.engine.assessment import SurvivalAssessment
+from manyview.engine.scored import Scored
+from manyview.messages import InputError, Option, warn
+from manyview.outcomes.gaussian import Gaussian, score_of
+from manyview.outcomes.survival import Survival
+
+OTHER_UNIT = 6.0  # times the median time: just below the days of a week
+
+
+@dataclass(frozen=True, eq=False)
+class Recalibration:
+    """μ ↦ offset + e^slope μ and σ ↦ e^spread σ, as in van Houwelingen (2000).
+
+    That fits the curves to another population, and keeps the order of the risks.
+    """
+
+    outcome: Gaussian
+    weights: Values
+
+    def __call__(self, scores: Values) -> Values:
+        xp = library_of(scores)
+        mean, deviation = self.outcome.moments(scores)
+        offset, slope, spread = self.weights
+        return score_of(offset + xp.exp(slope) * mean, (xp.exp(spread) * deviation) ** -2)
+
+
+@dataclass(frozen=True, eq=False)
+class SurvivalHead:
+    """Attributes:
+    follow_up: the longest time for which a training sample was followed.
+    median_time: that of the training samples, censored or not.
+    recalibration: that of a copy which was calibrated on another population.
+    """
+
+    follow_up: float
+    median_time: float
+    recalibration: Recalibration | None = None
+
+    def warn_of_other_unit(self, times: Array) -> None:
+        old, new = self.median_time, np.median(times)
+        if max(old, new) > OTHER_UNIT * min(old, new):
+            warn(
+                f"The median time is {new:.3g} here, and was {old:.3g} in training. If the units "
+                "differ, convert these times: calibrating cannot make up for that."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredSurvival(Scored[SurvivalHead, SurvivalAssessment], SurvivalAnswers):
+    """`times` are those at which the assessment gives the survival."""
+
+    times: Sequence[float] | Array = ()
+
+    @property
+    def prediction(self) -> Array:
+        return self._outcome.predict(self.fused)
+
+    def at(self, times: Sequence[float] | Array) -> Self:
+        """Return the same answers, whose assessment and table have the survival at these times."""
+        return replace(self, times=times)
+
+    def survival(self, times: Sequence[float] | Array) -> Array:
+        at, follow_up = _checked(times), self.predictor.head.follow_up
+        if (at > follow_up).any():
+            warn(
+                f"No training sample was followed beyond a time of {follow_up:g}, so survival "
+                "after that is unknown, and is given as a missing value. Check the unit of the "
+                "times."
+            )
+        return np.where(at <= follow_up, self._outcome.curves(self._calibrated, at), np.nan)
+
+    def explained(self) -> Callable[[Values], Values]:
+        """Explain the risk."""
+        return lambda scores: -self._outcome.moments(scores)[0]
+
+    def _assess(self) -> SurvivalAssessment:
+        return SurvivalAssessment(
+            **self._scalar_fields(),
+            median_time=self._outcome.median(self._calibrated),
+            times=_checked(self.times),
+            survival=self.survival(self.times),
+        )
+
+    @property
+    def _calibrated(self) -> Array:
+        recalibration = self.predictor.head.recalibration
+        return self.fused if recalibration is None else recalibration(self.fused)
+
+    @property
+    def _outcome(self) -> Survival:
+        assert isinstance(self.predictor.outcome, Survival)
+        return self.predictor.outcome
+
+
+def _checked(times: Sequence[float] | Array) -> Array:
+    numbers = pd.to_numeric(pd.Series(np.ravel(times)), errors="coerce").to_numpy(float)
+    if not (numbers >= 0).all():
+        raise InputError(Option("times"), f" must be numbers, 0 or more, not {times!r}.")
+    return numbers
