@@ -6,6 +6,20 @@ theme:
 validation:
   anchors: warn
   omitted_files: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            inherited_members: true
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false
 nav:
   - Start: index.md
   - Tasks:
@@ -25,6 +39,15 @@ nav:
       - The GTMC-HOA paper: gtmc.md
       - The IMC paper: imc.md
   - Scale: scale.md
-  - Reference: reference.md
+  - Reference:
+      - Overview: reference.md
+      - Data and files: api/data.md
+      - Predictors: api/predictors.md
+      - Clusterers: api/clusterers.md
+      - Assessments: api/assessments.md
+      - Evaluation and reports: api/evaluation.md
+      - The papers' rivals: api/baselines.md
   - Changelog: changelog.md
-  - Contributing: contributing.md
+  - Develop:
+      - Design: design.md
+      - Contributing: contributing.md
