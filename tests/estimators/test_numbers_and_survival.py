@@ -118,7 +118,7 @@ class TestNumbers:
             views, signal, rng = study(170, seed)
             views = {k: v[subjects] + rng.normal(0, 0.1, (1360, 4)) for k, v in views.items()}
             values = (signal + rng.normal(size=170))[subjects]
-            model = fit(mv.TrustedRegressor, views, values, 136, subjects[:136], learners="linear")
+            model = fit(mv.TrustedRegressor, views, values, 136, subjects[:136])
             found.append(covers(model.predict_interval(rest(views, n=136)), values[136:]).mean())
         assert np.mean(found) > 0.87
 
