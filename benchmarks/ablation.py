@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 import manyview as mv
 from benchmarks.measure import Tables, percent
@@ -11,7 +10,7 @@ from benchmarks.size import Size
 from benchmarks.splits import SETS, split
 from manyview.engine.learners import LEARNERS
 
-NEVER = torch.tensor(-50.0)  # the log of a weight that switches a term off
+NEVER = np.float64(-50)  # the log of a weight that switches a term off
 
 
 def tables(size: Size) -> Tables:
@@ -28,21 +27,19 @@ def trial(name: str, seed: int, size: Size) -> dict[str, dict[str, float]]:
         return {state: model.score(rows) for state, rows in tests.items()}
 
     model = size.model(mv.TrustedClassifier(random_state=seed)).fit(train)
-    found, meta, fusion = (
-        {"nothing": accuracy(model)},
-        model.meta_learner_,
-        model.meta_learner_.fusion,
-    )
+    found = {"nothing": accuracy(model)}
+    engine = model.engine_
+    fusion = engine.predictor.fusion
+    alone = replace(fusion, kept=np.ones_like(fusion.kept), joint=np.zeros_like(fusion.joint))
+    trusting = [replace(view, usual=np.inf) for view in engine.predictor.familiarity]
     for part, change in {
-        "the hypotheses of a swap": {"offset": 10 * NEVER},
-        "canonical correlation": {"cca": NEVER},
-        "the joint learners": {"kept": 0 * fusion.kept + 1, "joint": 0 * fusion.joint},
+        "the hypotheses of a swap": {"fusion": replace(fusion, offset=10 * NEVER)},
+        "canonical correlation": {"fusion": replace(fusion, cca=NEVER)},
+        "the joint learners": {"fusion": alone},
+        "familiarity": {"familiarity": trusting},
     }.items():
-        model.meta_learner_ = replace(meta, fusion=replace(fusion, **change))
+        model.engine_ = replace(engine, predictor=replace(engine.predictor, **change))
         found[part] = accuracy(model)
-    model.meta_learner_ = meta
-    model.familiarity_ = [replace(each, usual=np.inf) for each in model.familiarity_]
-    found["familiarity"] = accuracy(model)
     for learner in size.cases(("no learner", *LEARNERS)):
         rest = [other for other in LEARNERS if other != learner]
         refitted = mv.TrustedClassifier(learners=rest, random_state=seed).fit(train)

@@ -143,7 +143,8 @@ def two_cores(make: Callable[[], Any], size: Size) -> Figures:
 
     seconds, training = [], synthetic.draw(size.count(10_000), 1)
     threads_before = torch.get_num_threads()
-    for threads in (1, 2) * len(size.repeats(3)):
+    # Two threads wait long for each other on a busy machine, so a tiny run keeps to one.
+    for threads in (1, 1) if size.is_tiny else (1, 2) * 3:
         torch.set_num_threads(threads)
         with threadpool_limits(threads):
             start = time.perf_counter()

@@ -15,7 +15,7 @@ from samples import as_table, blobs
 from scipy import sparse
 
 import manyview as mv
-from manyview.analysis import partitions
+from manyview.analysis import passes
 from manyview.data import matrices
 from manyview.data.matrices import is_on_disk
 from manyview.data.sampling import subsample
@@ -35,7 +35,7 @@ def shrink(monkeypatch):
     def shrink():
         monkeypatch.setattr(matrices, "LARGE_CELLS", 500)
         monkeypatch.setattr(matrices, "CHUNK_ROWS", 64)
-        monkeypatch.setattr(partitions, "MAX_ROWS", 70)
+        monkeypatch.setattr(passes, "MAX_ROWS", 70)
 
     return shrink
 
