@@ -87,7 +87,8 @@ def breast(folder, size):
         for _ in size.repeats(N_DRAWS):
             own, rest = map(train.take, np.split(rng.permutation(len(train)), [90]))
             panel = mv.TrustedClassifier(learners="linear", max_features=10).fit(own)
-            found[name] += int(Drift.of(panel, shifted(rest, offset)).views["unlike"].any())
+            drift = Drift.of(panel.prepare(shifted(rest, offset)), panel.familiarity)
+            found[name] += int(drift.views["unlike"].any())
     start = time.perf_counter()
     top = model.explain(test).query("contribution > 0").groupby("sample").head(N_HIDDEN)
     found["seconds to explain"] = time.perf_counter() - start

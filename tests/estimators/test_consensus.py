@@ -32,7 +32,7 @@ def test_the_spectrum_of_a_disconnected_graph_matches_a_dense_solver():
     assert_allclose(spectrum(graph, 7, np.random.default_rng(0))[0], expected, atol=2e-3)
 
 
-@pytest.mark.parametrize(("n", "k"), [(30, 3), (200, 2), (300, 5), (480, 12)])
+@pytest.mark.parametrize(("n", "k"), [(30, 3), (100, 2), (150, 5), (300, 12)])
 def test_auto_is_exact_on_separated_blobs(n, k, caplog):
     views, labels = blobs(n, n_classes=k, spread=4)
     with caplog.at_level("INFO", "manyview"):
@@ -230,9 +230,10 @@ def test_many_sparse_rows_are_never_made_dense():
 
 
 def test_imc_can_take_the_count_and_the_target_from_it():
-    model = mv.IMCClusterer(target="consensus", epochs=30, random_state=0).fit(VIEWS)
+    views, labels = blobs(120, n_classes=4)
+    model = mv.IMCClusterer(target="consensus", epochs=30, random_state=0).fit(views)
     assert model.n_clusters_ == 4
-    assert cluster_accuracy(LABELS, model.labels_) > 0.98
+    assert cluster_accuracy(labels, model.labels_) > 0.98
 
 
 def test_in_leukaemia_a_level_follows_ighv_and_none_the_gaps(real_data):

@@ -13,6 +13,12 @@ CORRECTED = {
 }  # its promises did not always hold
 
 
+def case(path):
+    """The quick tier opens each format's two default models."""
+    marks = [] if path.stem in ("trusted", "consensus") else [pytest.mark.slow]
+    return pytest.param(path, id=str(path.relative_to(HERE)), marks=marks)
+
+
 def test_every_format_has_its_models():
     assert all(any(HERE.glob(f"format{n + 1}/*.mv")) for n in range(FORMAT))
     latest = (mv.load_model(path) for path in HERE.glob(f"format{FORMAT}/**/*.mv"))
@@ -20,7 +26,7 @@ def test_every_format_has_its_models():
 
 
 @pytest.mark.filterwarnings("ignore:.*cannot use missing views")
-@pytest.mark.parametrize("path", SAVED, ids=lambda path: str(path.relative_to(HERE)))
+@pytest.mark.parametrize("path", list(map(case, SAVED)))
 def test_a_released_model_opens_and_answers_as_it_did(path):
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
     found = answers(mv.load_model(path), path.parent)
