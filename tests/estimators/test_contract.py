@@ -310,7 +310,7 @@ def test_score_pairs_labels_by_name_as_fit_does(cls, X):
 @each_predictor
 def test_a_search_routes_groups_to_fit(cls, monkeypatch):
     seen = []
-    monkeypatch.setattr(cls, "_fit", lambda self, data, y, groups: seen.append(len(set(groups))))
+    monkeypatch.setattr(cls, "_fit", lambda self, data, y: seen.append(len(set(y.groups))))
     search = GridSearchCV(cls(), {"random_state": [0]}, scoring=lambda *_: 0, cv=GroupKFold(2))
     with config_context(enable_metadata_routing=True):
         search.fit(TABLE, labels(cls), groups=np.arange(90) // 3)

@@ -334,3 +334,35 @@ class TestAwkwardData:
     def test_mistakes_are_named(self, arguments, message):
         with pytest.raises(mv.InputError, match=message):
             fit(*PLAIN, **arguments)
+
+
+def test_sets_and_reasons_do_not_depend_on_the_order_of_the_views():
+    """Two views name the outer classes of three in a row, and a third view is missing."""
+    rng, labels = np.random.default_rng(0), np.arange(300) % 3
+    views = {name: 3 * labels[:, None] + rng.normal(size=(300, 1)) for name in "amz"}
+    new = {"z": np.linspace(-1, 2, 50)[:, None], "m": np.linspace(7, 4, 50)[:, None]}
+    by_name, reversed_order = (
+        mv.TrustedClassifier(learners="linear", random_state=0)
+        .fit({name: views[name] for name in order}, labels)
+        .assess(new)
+        for order in ("amz", "zma")
+    )
+    assert "views disagree" in by_name.reason
+    assert_array_equal(reversed_order.reason, by_name.reason)
+    assert_array_equal(reversed_order.prediction_set, by_name.prediction_set)
+
+
+def test_prepared_rows_serve_only_their_own_model_and_labels():
+    views, labels = blobs(60)
+    first, second = (mv.TrustedClassifier(learners="linear").fit(views, labels) for _ in range(2))
+    prepared = first.prepare(views, labels)
+    assert first.score(prepared) == first.score(views, labels)
+    for model, y in ((second, None), (first, labels[::-1])):
+        with pytest.raises(mv.InputError, match="only the model that prepared them"):
+            model.score(prepared, y)
+
+
+def test_samples_of_a_class_that_was_never_seen_score_nothing():
+    views, labels = blobs(60)
+    model = mv.TrustedClassifier(learners="linear").fit(views, labels)
+    assert model.score(views, ["other"] * 60) == 0

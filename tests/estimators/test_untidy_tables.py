@@ -103,7 +103,7 @@ class TestPromises:
         with caplog.at_level(logging.INFO, "manyview"):
             model, new, _ = fit(shifted_means(labels, 3, rng), labels, 40)
         assert "it needs 59" in caplog.text
-        supported = float(re.search(r"They support --max-error (0\.\d+)", caplog.text)[1])
+        supported = float(re.search(r"They support `max_error=(0\.\d+)", caplog.text)[1])
         assert 0.07 < supported < 0.12
         assert set(model.assess(new).reason) <= {"uncertified", "unfamiliar"}
         assert model.assess(new, max_error=supported).accepted.mean() > 0.9

@@ -72,18 +72,21 @@ class ScoredClasses(Scored[OpinionHead, TrustedAssessment], ClassAnswers):
         is_novel = novelty > self.predictor.head.novelty.unusual
         sure_by_itself = 1 - (self.max_error or 0)
         to_accept = np.maximum(certified, np.where(has_conflict | is_novel, sure_by_itself, 0))
-        is_contested, named = _compromises(result, self.usable[:, self.prepared.schema.given_order])
+        is_contested, named = _compromises(opinions.view_probability, probability, self.usable)
+        is_accepted = (confidence >= to_accept) & ~is_contested
+        lacks_familiar_view = (self.views.present & ~self.usable).any(axis=1)
+        # A sample that is referred gets the first of these reasons that holds.
         reasons = {
-            "": (confidence >= to_accept) & ~is_contested,
             "no data": ~self.views.present.any(axis=1),
             "views disagree": has_conflict | is_contested,
-            "unfamiliar": (self.views.present & ~self.usable).any(axis=1) | is_novel,
+            "unfamiliar": lacks_familiar_view | is_novel,
             "uncertified": np.isinf(certified),
         }
+        reason = np.select(list(reasons.values()), list(reasons), "ambiguous")
         return TrustedAssessment(
             **vars(result),
             prediction_set=named | (probability >= np.minimum(to_enter, confidence[:, None])),
-            reason=np.select([*reasons.values()], [*reasons], "ambiguous").astype(object),
+            reason=np.where(is_accepted, "", reason).astype(object),
         )
 
     def _opinions(self) -> tuple[Opinions, Array]:
@@ -120,13 +123,13 @@ def _probability(
     return head.fused_opinion(hypotheses, novelty).probability(cast(head.base_rate, presence))
 
 
-def _compromises(result: Assessment, usable: Array) -> tuple[Array, Array]:
+def _compromises(by_view: Array, probability: Array, usable: Array) -> tuple[Array, Array]:
     """Return (n,) the rows whose answer is no view's, and (n, K) the classes that their views name.
 
     Where one view says A and another C, a class B between them is the likeliest for both together.
     That is also how a mix-up or a sample of no known class looks, and held-out rows seldom show it.
     """
-    by_view, answers = result.view_probability, result.probability.argmax(axis=1)
+    answers = probability.argmax(axis=1)
     is_against = by_view.max(axis=2) > PREFERS * by_view[np.arange(len(answers)), :, answers]
     is_views_best = by_view == by_view.max(axis=2, keepdims=True)
     named = (usable[..., None] & is_views_best).any(axis=1)

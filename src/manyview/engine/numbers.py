@@ -59,7 +59,7 @@ class ScoredNumbers(Scored[SpreadModel, NumberAssessment], NumberAnswers):
 
     @property
     def prediction(self) -> Array:
-        return self.predictor.outcome.predict(self.fused)
+        return self.predicted
 
     @property
     def intervals(self) -> Array:

@@ -21,8 +21,6 @@ from manyview.messages import Message, noting
 
 Result = TypeVar("Result", bound=ViewAssessment)
 
-USABLE_FROM = 0.5  # the presence from which a view counts as there, for the calibration
-
 
 @dataclass(frozen=True, eq=False)
 class Scored(Answers, Generic[Head, Result]):
@@ -69,8 +67,8 @@ class Scored(Answers, Generic[Head, Result]):
 
     @property
     def usable(self) -> Array:
-        """(n, V) whether each view is there, and familiar."""
-        return self.presence > USABLE_FROM
+        """(n, V) whether each view is there, and more familiar than not."""
+        return self.presence > 0.5
 
     def fusions(self) -> Iterator[tuple[ViewScores, Array, Hypotheses]]:
         """Yield the views' scores, their presence and their fusion, a few rows at a time."""
@@ -82,6 +80,12 @@ class Scored(Answers, Generic[Head, Result]):
     def fused(self) -> Array:
         """(n, K) the one score of each row."""
         return np.concatenate([hypotheses.mixture for *_, hypotheses in self.fusions()])
+
+    @property
+    def predicted(self) -> Array:
+        """(n,) what the fused scores predict: a class's position, a number or a risk."""
+        runs = row_chunks(len(self), self.fused.shape[1])
+        return np.concatenate([self.predictor.outcome.predict(self.fused[rows]) for rows in runs])
 
     @property
     def assessment(self) -> Result:
@@ -119,6 +123,6 @@ class Scored(Answers, Generic[Head, Result]):
         reliability = self.presence * (1 - np.concatenate(swapped))
         return {
             **ViewAssessment.common_fields(self.prepared, np.concatenate(conflict), reliability),
-            "prediction": outcome.predict(self.fused),
+            "prediction": self.predicted,
             "view_prediction": view_prediction[:, order],
         }

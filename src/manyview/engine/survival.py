@@ -65,7 +65,7 @@ class ScoredSurvival(Scored[SurvivalHead, SurvivalAssessment], SurvivalAnswers):
 
     @property
     def prediction(self) -> Array:
-        return self._outcome.predict(self.fused)
+        return self.predicted
 
     def at(self, times: Sequence[float] | Array) -> Self:
         """Return the same answers, whose assessment and table have the survival at these times."""

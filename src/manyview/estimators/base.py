@@ -31,8 +31,8 @@ from manyview.persistence.model_file import Sections, write_model
 class MultiViewEstimator(BaseEstimator, ABC):
     """What all of manyview's estimators have in common.
 
-    The parameters are the fields of a dataclass, whose constructor only stores. Every predicting
-    method is `prepare`, then `answer`, and then a function of those answers.
+    The parameters are the fields of a dataclass, whose constructor only stores. All that is said
+    of some samples comes from one call of `prepare`, and one pass over them such as `answer`.
 
     Attributes:
         allows_missing_views: False for a method that can only fill them with training means.
@@ -89,6 +89,12 @@ class MultiViewEstimator(BaseEstimator, ABC):
         """Match input to the model's views and turn it into numbers, unless that is done."""
         check_is_fitted(self)
         if isinstance(X, Prepared):
+            is_changed = any(side is not None for side in (y, groups, batches, metadata))
+            if is_changed or X.preparer is not self.preparer_:
+                raise InputError(
+                    "Prepared rows serve only the model that prepared them, with the labels, "
+                    "groups and batches that they had then. Give the samples themselves."
+                )
             return X
         data, given = self.preparer_.schema.match(X, type(self).__name__)
         by_name = not convert.is_one_table(X)

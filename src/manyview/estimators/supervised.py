@@ -9,7 +9,7 @@ from manyview.data.labels import align, annotated
 from manyview.data.matrices import Array
 from manyview.data.subjects import name_order
 from manyview.data.views import Labels, MultiViewData, is_labelled
-from manyview.encoding.preparer import Prepared, prepare_training
+from manyview.encoding.preparer import prepare_training
 from manyview.engine.answers import Answers
 from manyview.estimators.base import MultiViewEstimator
 from manyview.messages import InputError
@@ -92,9 +92,11 @@ class SupervisedEstimator(MultiViewEstimator, ABC):
 
     def _score(self, X: Any, y: Any, sample_weight: Any) -> float:
         """Score the labelled samples. Labels and weights are paired with them as in `fit`."""
-        prepared: Prepared = self.prepare(X, y)
+        prepared = self.prepare(X, y)
         labels = self.labels_of(prepared.data)
         has_label = is_labelled(labels)
+        if not has_label.any():
+            raise InputError("No sample has a label, so there is nothing to score.")
         target = self.later_target(labels[has_label])
         if sample_weight is not None:
             by_name = not convert.is_one_table(X)

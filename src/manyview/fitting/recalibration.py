@@ -9,9 +9,9 @@ from torch import Tensor
 
 from manyview.engine.conformal.calibration import Calibration
 from manyview.engine.constants import RECALIBRATION_PENALTY
-from manyview.engine.engine import Engine
+from manyview.engine.fusion import Fusion
 from manyview.engine.scored import Scored
-from manyview.engine.survival import Recalibration, SurvivalHead
+from manyview.engine.survival import Recalibration
 from manyview.fitting.optimise import minimise
 from manyview.messages import Option, warn
 from manyview.outcomes.base import Target
@@ -37,11 +37,11 @@ def calibration_on(scored: Scored[Any, Any], target: Target) -> Calibration:
     )
 
 
-def fit_recalibration(engine: Engine[SurvivalHead]) -> Recalibration:
+def fit_recalibration(fusion: Fusion, calibration: Calibration) -> Recalibration:
     """Fit the curves to the rows that `calibration_on` was given."""
-    calibration, outcome = engine.calibration, engine.predictor.outcome
+    outcome = fusion.outcome
     assert isinstance(outcome, Survival)
-    fused = engine.predictor.fusion(calibration.scores, calibration.presence).mixture
+    fused = fusion(calibration.scores, calibration.presence).mixture
     scores, y = torch.tensor(fused), torch.tensor(calibration.y)
 
     def loss(weights: Tensor) -> Tensor:

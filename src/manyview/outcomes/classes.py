@@ -50,8 +50,7 @@ class ClassTarget(Target):
     def beside(cls, labels: Labels, known: Array) -> Self:
         """Read the labels of later rows, which may lack some `known` classes, or have others."""
         labels = as_classes(labels, known)
-        is_known = labels.isin(known.tolist())
-        if not is_known.any():
+        if isinstance(labels.iloc[0], str) != isinstance(known[0], str):
             raise InputError(
                 f"The model does not know the class {listing(labels.unique())}; it has "
                 f"{listing(known)}. Name the classes as in training."

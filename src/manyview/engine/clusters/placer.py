@@ -1,6 +1,6 @@
 """Placing samples in the default clusterer's clusters, by their neighbours among its landmarks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -93,26 +93,27 @@ class Placer:
     def place(self, data: MultiViewData, device: str, embed: bool) -> Placement:
         """Find the rows' neighbours, a few rows at a time, and take their memberships' mean."""
         levels = self.memberships if len(self.memberships) > 1 else []
-        labels: dict[int, list[Array]] = {level.shape[1]: [] for level in levels}
-
-        def columns() -> Iterator[Array]:
-            for chunk in data.chunks("Placing"):
-                points, shares = self.index.locate(chunk)
-                neighbours = self.index.neighbour_weights(
-                    points, shares, self.n_neighbours, choose_device(device)
-                )
-                for level in levels:
-                    labels[level.shape[1]].append((neighbours @ level).argmax(1).astype(np.int32))
-                membership = neighbours @ self.memberships[self.chosen]
-                embedding = [self._embed(points, shares, neighbours)] if embed else []
-                yield np.hstack([membership, *embedding])
-
-        stacked = stack_rows(columns())  # as one matrix, which goes to disk if it is large
-        return Placement(
-            membership=stacked[:, : self.n_clusters],
-            levels={count: np.concatenate(chunks) for count, chunks in labels.items()},
-            embedding=stacked[:, self.n_clusters :] if embed else None,
+        runs = (self._place(chunk, levels, device, embed) for chunk in data.chunks("Placing"))
+        stacked = stack_rows(runs)  # one matrix, so that it goes to disk if it is large
+        membership, labels, embedding = np.hsplit(
+            stacked, np.cumsum([self.n_clusters, len(levels)])
         )
+        by_count = {level.shape[1]: labels[:, i].astype(np.int32) for i, level in enumerate(levels)}
+        return Placement(membership, by_count, embedding if embed else None)
+
+    def _place(
+        self, chunk: MultiViewData, levels: Sequence[Array], device: str, embed: bool
+    ) -> Array:
+        """Return side by side the membership, the cluster at each level, and any embedding."""
+        points, shares = self.index.locate(chunk)
+        neighbours = self.index.neighbour_weights(
+            points, shares, self.n_neighbours, choose_device(device)
+        )
+        columns = [neighbours @ self.memberships[self.chosen]]
+        columns += [(neighbours @ level).argmax(axis=1) for level in levels]
+        if embed:
+            columns.append(self._embed(points, shares, neighbours))
+        return np.column_stack(columns)
 
     def _embed(self, points: Sequence[Array], shares: Array, neighbours: sparse.csr_array) -> Array:
         """Return principal components of the views. Neighbours stand in for what a row lacks."""

@@ -15,7 +15,7 @@ from manyview.data.views import MultiViewData
 from manyview.encoding.familiarity import Familiarity
 from manyview.encoding.preparer import Prepared
 from manyview.engine.answers import Answers
-from manyview.engine.conformal.calibration import calibration_rows
+from manyview.engine.conformal.calibration import Calibration, calibration_rows
 from manyview.engine.engine import Engine, Head
 from manyview.engine.explanation import explain_by_sample
 from manyview.engine.information import next_view_gains
@@ -89,7 +89,8 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
         Returns:
             The calibrated copy. This model is left as it is.
         """
-        return self.calibrated_on(self.answer(self.prepare(X, y, groups=groups, batches=batches)))
+        prepared = self.prepare(X, y, groups=groups, batches=batches)
+        return self._calibrated(self.answer(prepared.take(self._calibration_rows(prepared))))
 
     def explain(self, X: Any, *, top: int | None = None, batches: Any = None) -> pd.DataFrame:
         """Say what each feature contributes to each sample's answer.
@@ -132,19 +133,7 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
 
     def calibrated_on(self, scored: Scored[Head, Any]) -> Self:
         """Do what `calibrate` does, for rows that have been scored."""
-        data = scored.prepared.data
-        labels = self.labels_of(data)
-        rows = self._unseen(usable_rows(labels, data, "the calibration"), scored.prepared)
-        rows = rows[calibration_rows(len(rows))]
-        scored = scored.take(rows)
-        target = self.later_target(labels.iloc[rows]).with_groups(scored.prepared.data.groups)
-        self._check_calibration_target(target)
-        model = copy.copy(self)
-        model.engine_ = replace(self.engine_, calibration=calibration_on(scored, target))
-        head = model._recalibrated_head(scored)
-        model.engine_ = replace(model.engine_, predictor=replace(scored.predictor, head=head))
-        model._tell_if_too_few()
-        return model
+        return self._calibrated(scored.take(self._calibration_rows(scored.prepared)))
 
     def without_records(self) -> Self:
         """Return a copy that can only predict, and is small however many rows it learnt from."""
@@ -152,8 +141,20 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
         model.engine_ = replace(self.engine_, records=None)
         return model
 
-    def _unseen(self, rows: Array, prepared: Prepared) -> Array:
-        """Return those of the rows that the model was not fitted on, which alone can calibrate."""
+    def _calibrated(self, scored: Scored[Head, Any]) -> Self:
+        data = scored.prepared.data
+        target = self.later_target(self.labels_of(data)).with_groups(data.groups)
+        self._check_calibration_target(target)
+        calibration = calibration_on(scored, target)
+        predictor = replace(scored.predictor, head=self._recalibrated_head(scored, calibration))
+        model = copy.copy(self)
+        model.engine_ = replace(self.engine_, predictor=predictor, calibration=calibration)
+        model._tell_if_too_few()
+        return model
+
+    def _calibration_rows(self, prepared: Prepared) -> Array:
+        """Return enough of the labelled rows that the model was not fitted on."""
+        rows = usable_rows(self.labels_of(prepared.data), prepared.data, "the calibration")
         was_fitted = find_overlap(prepared, self.engine_).fitted[rows]
         if was_fitted.all():
             raise InputError(
@@ -163,12 +164,13 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
         if was_fitted.any():
             n_fitted = counted(was_fitted.sum(), "sample")
             notify(f"Left out of the calibration: {n_fitted} that the model was fitted on.")
-        return rows[~was_fitted]
+        unseen = rows[~was_fitted]
+        return unseen[calibration_rows(len(unseen))]
 
     def _check_calibration_target(self, target: Any) -> None:
         """Refuse labels on which no promise can be calibrated."""
 
-    def _recalibrated_head(self, scored: Scored[Head, Any]) -> Head:
+    def _recalibrated_head(self, scored: Scored[Head, Any], calibration: Calibration) -> Head:
         """Return the head that goes with a new calibration on these rows."""
         return self.engine_.predictor.head
 

@@ -10,6 +10,7 @@ from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
 from manyview.encoding.preparer import Prepared
 from manyview.engine.assessment import NumberAssessment
+from manyview.engine.conformal.calibration import Calibration
 from manyview.engine.numbers import ScoredNumbers, SpreadModel, interval_reach
 from manyview.engine.scored import Scored
 from manyview.estimators.trusted.base import TrustedEstimator
@@ -119,7 +120,9 @@ class TrustedRegressor(RegressorMixin, TrustedEstimator[SpreadModel]):
     def _fit(self, data: MultiViewData, target: NumberTarget) -> None:
         self._fit_engine(data, target, fit_spread)
 
-    def _recalibrated_head(self, scored: Scored[SpreadModel, Any]) -> SpreadModel:
+    def _recalibrated_head(
+        self, scored: Scored[SpreadModel, Any], calibration: Calibration
+    ) -> SpreadModel:
         spread, projections = scored.predictor.head, scored.predictor.ensemble.projections
         estimates = spread.estimate(scored.prepared.data, projections)
         return replace(spread, held_out=estimates.astype(np.float32))

@@ -10,6 +10,7 @@ from manyview.data.matrices import Array
 from manyview.data.views import Labels, MultiViewData
 from manyview.encoding.preparer import Prepared
 from manyview.engine.assessment import SurvivalAssessment
+from manyview.engine.conformal.calibration import Calibration
 from manyview.engine.scored import Scored
 from manyview.engine.survival import ScoredSurvival, SurvivalHead
 from manyview.estimators.trusted.base import TrustedEstimator
@@ -146,5 +147,8 @@ class TrustedSurvival(TrustedEstimator[SurvivalHead]):
                 f"where {FEW_EVENTS} would do. So the curves stay near those of training."
             )
 
-    def _recalibrated_head(self, scored: Scored[SurvivalHead, Any]) -> SurvivalHead:
-        return replace(scored.predictor.head, recalibration=fit_recalibration(self.engine_))
+    def _recalibrated_head(
+        self, scored: Scored[SurvivalHead, Any], calibration: Calibration
+    ) -> SurvivalHead:
+        recalibration = fit_recalibration(scored.predictor.fusion, calibration)
+        return replace(scored.predictor.head, recalibration=recalibration)
