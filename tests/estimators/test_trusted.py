@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 import manyview as mv
 from manyview.engine.conformal import calibration
 from manyview.engine.learners import LEARNERS
-from manyview.estimators.trusted import base
+from manyview.fitting import engine
 from manyview.nn.threads import thread_limit
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*There are too few training samples")
@@ -237,7 +237,7 @@ class TestLearners:
 class TestManyRowsAndViews:
     def test_rows_that_cross_fitting_does_not_keep_are_audited_too(self, monkeypatch):
         monkeypatch.setattr(calibration, "MAX_ROWS", 150)
-        monkeypatch.setattr(base, "MAX_META_ROWS", 150)
+        monkeypatch.setattr(engine, "MAX_META_ROWS", 150)
         views, labels = blobs(900)
         views["rna"].iloc[:30] = np.roll(views["rna"].iloc[:30], 1, axis=0)
         audit = fit(views, labels, learners="linear").audit_

@@ -126,7 +126,7 @@ class TestPromises:
         (lambda x: x, None),
         (lambda x: np.exp(2 * x), None),
         (lambda x: np.sign(x), None),
-        (lambda x: np.r_[-1, 60 + 10 * x[1:]], "--missing record:odd=-1"),
+        (lambda x: np.r_[-1, 60 + 10 * x[1:]], "make it NaN"),
         (lambda x: np.r_[[9999] * 30, x[30:]], "9999 in 30 cells"),
         (lambda x: np.r_[1700, 1.7 + x[1:] / 10], "wild cell"),
     ],

@@ -24,7 +24,7 @@ MODULES = (mv, mv.baselines, mv.datasets, mv.report)
 ESTIMATORS = {name: methods.estimator_class(name) for name in methods.ESTIMATORS}
 PROGRAM = typer.main.get_command(app)
 FLAG = re.compile(r"(?<![\w#-])--[a-z][a-z-]*")
-FLAGS_OF_OTHER_PROGRAMS = {"--nproc-per-node", "--nthreads", "--nworkers"}
+FLAGS_OF_OTHER_PROGRAMS = {"--nproc-per-node", "--nthreads", "--nworkers", "--tiny"}
 
 VIEWS, LABELS = blobs(60)
 OUTCOMES = outcomes(LABELS)

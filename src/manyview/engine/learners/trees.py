@@ -218,8 +218,10 @@ def _grow(
     wanted = targets[rows]
     if wanted.shape[1] > MAX_SPLIT_TARGETS:
         wanted = wanted @ rng.standard_normal((wanted.shape[1], MAX_SPLIT_TARGETS))
+    # Checking the input takes as long as growing a small tree. It is needed only to find the gaps.
+    has_gaps = bool(np.isnan(ranks).any())
     with config_context(skip_parameter_validation=True):
-        tree = model.fit(ranks[rows], wanted).tree_
+        tree = model.fit(ranks[rows], wanted, check_input=has_gaps).tree_
     leaves = tree.apply(ranks)
     sums = torch.zeros(tree.node_count, targets.shape[1]).index_add_(
         0, torch.from_numpy(leaves), torch.from_numpy(targets).float()
