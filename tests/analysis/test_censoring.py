@@ -14,14 +14,14 @@ from manyview.outcomes.survival import SurvivalTarget
 pytestmark = pytest.mark.usefixtures("few_resamples")
 
 
-class YearlyModel:
-    """The true model of `yearly_visits`. Its input is the chance of the event in each year."""
+class YearlyAnswers:
+    """The true answers for `yearly_visits`. The risk is the chance of the event in each year."""
 
-    def predict(self, hazard):
-        return hazard
+    def __init__(self, hazard):
+        self.prediction = hazard
 
-    def predict_survival(self, hazard, times):
-        return (1 - hazard[:, None]) ** np.floor(times)
+    def survival(self, times):
+        return (1 - self.prediction[:, None]) ** np.floor(times)
 
 
 def yearly_visits(n_rows, seed=0):
@@ -31,7 +31,7 @@ def yearly_visits(n_rows, seed=0):
     due = rng.geometric(hazard)
     left = rng.geometric(0.25, n_rows)
     labels = pd.DataFrame({"time": np.minimum(due, left), "event": due <= left})
-    return hazard, due, SurvivalAnalysis.of(labels, 0.9, None)
+    return hazard, due, SurvivalAnalysis.of(SurvivalTarget.of(labels), 0.9, None)
 
 
 def uncensored_after(time, event, years):
@@ -47,7 +47,7 @@ def uncensored_after(time, event, years):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_brier_score_and_unos_c_follow_their_definitions_with_heavy_ties(seed):
     hazard, _, task = yearly_visits(80, seed)
-    time, event, years = task.time, task.event, np.unique(task.time)
+    time, event, years = task.target.time, task.target.event, np.unique(task.target.time)
     before = [uncensored_after(time, event, years[years < t]) for t in time]
 
     briers = []
@@ -67,7 +67,7 @@ def test_the_brier_score_and_unos_c_follow_their_definitions_with_heavy_ties(see
                 agreements.append((1 + np.sign(hazard[i] - hazard[j])) / 2)
                 weights.append(before[i] ** -2)
 
-    rows = task.measure(YearlyModel(), hazard, np.arange(80))
+    rows = task.measure(YearlyAnswers(hazard), np.arange(80))
     integral = np.mean(np.add(briers[1:], briers[:-1]) / 2)
     assert rows["integrated_brier"].mean() == pytest.approx(integral)
     assert rows["uno_c"].mean() == pytest.approx(np.average(agreements, weights=weights))
@@ -75,7 +75,7 @@ def test_the_brier_score_and_unos_c_follow_their_definitions_with_heavy_ties(see
 
 def test_the_true_models_brier_score_is_that_without_censoring():
     hazard, due, task = yearly_visits(40_000)
-    curves = YearlyModel().predict_survival(hazard, task.times)
+    curves = YearlyAnswers(hazard).survival(task.times)
     errors = np.mean((curves - (due[:, None] > task.times)) ** 2, axis=0)
     truth = np.mean((errors[1:] + errors[:-1]) / 2)
     assert task.brier_by_row(curves, np.arange(40_000)).mean() == pytest.approx(truth, abs=0.002)
@@ -151,5 +151,5 @@ def test_curves_are_scored_only_within_the_follow_up_of_training():
         assert result.run.task.times[-1] == 0.6
         assert result.settings["horizon"] <= 0.6
         assert result.scores.loc["model", "integrated_brier"] < 0.1
-    with pytest.raises(mv.InputError, match=r"--horizon must be at most 0\.6"):
+    with pytest.raises(mv.InputError, match=r"`horizon` must be at most 0\.6"):
         mv.validate(model, *cohort, horizon=2)

@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 
 import manyview as mv
 from manyview.analysis.cox import RidgeCox
-from manyview.analysis.record import BatchRecord
+from manyview.analysis.record import UseRecord
 from manyview.report import methods
 
 pytestmark = [
@@ -137,6 +137,6 @@ def test_a_calibrated_copy_and_a_cohort_without_batches(model):
 @pytest.mark.core
 def test_a_fitted_model_is_described_with_the_batches_that_it_met(model):
     data = model.prepare(SECOND, batches=["north"] * 60)
-    text = methods.of_fitted_model(model, BatchRecord.of_prepared(data), []).text
+    text = methods.of_fitted_model(UseRecord.of(model, data, 60), []).text
     assert "'north' as learnt in training." in text
     assert "embedded" not in text

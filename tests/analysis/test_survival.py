@@ -15,18 +15,19 @@ from manyview.analysis.survival import SurvivalByGroup, log_rank
 from manyview.analysis.tasks.survival import SurvivalAnalysis
 from manyview.data.events import events_in
 from manyview.outcomes.concordance import concordance
+from manyview.outcomes.survival import SurvivalTarget
 
 seeds = st.integers(0, 10_000)
 
 
-class TrueModel:
-    """Its input is the log of the hazard."""
+class TrueAnswers:
+    """The risk is the log of the hazard."""
 
-    def predict(self, risk):
-        return risk
+    def __init__(self, risk):
+        self.prediction = risk
 
-    def predict_survival(self, risk, times):
-        return np.exp(-np.outer(np.exp(risk), times) / 20)
+    def survival(self, times):
+        return np.exp(-np.outer(np.exp(self.prediction), times) / 20)
 
 
 @pytest.mark.parametrize(
@@ -54,8 +55,8 @@ def test_metrics_equal_those_of_scikit_survival_and_lifelines(rounding, expected
     risk = rng.normal(size=120).round(1)
     due, left = rng.exponential(20 * np.exp(-risk)), rng.exponential(40, 120)
     time, event = rounding(np.minimum(due, left)), due < left
-    task = SurvivalAnalysis.of(pd.DataFrame({"time": time, "event": event}), 0.9, None)
-    rows = task.measure(TrueModel(), risk, np.arange(120))
+    task = SurvivalAnalysis.of(SurvivalTarget(np.column_stack([time, event])), 0.9, None)
+    rows = task.measure(TrueAnswers(risk), np.arange(120))
     figures = {name: values.mean() for name, values in rows.items()}
     figures["log_rank"] = log_rank(time, event, np.arange(120) % 3)
     assert {name: figures[name] for name in expected} == pytest.approx(expected)

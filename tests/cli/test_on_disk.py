@@ -20,7 +20,6 @@ from manyview.data import matrices
 from manyview.data.matrices import is_on_disk
 from manyview.data.sampling import subsample
 from manyview.messages import quietly
-from manyview.report import page, predictions
 
 VIEWS, LABELS = blobs(300, {"rna": 12, "protein": 8}, spread=0.8)
 FAST = ["--set", "learners=linear"]
@@ -166,8 +165,7 @@ def test_a_report_of_some_rows_has_the_answers_of_all(monkeypatch):
     model = mv.TrustedRegressor(learners="linear").fit(VIEWS, VIEWS["rna"]["r0"])
     batches = np.where(np.arange(300) < 12, "small", "large")
     new = {name: view + 5 * (batches == "small")[:, None] for name, view in VIEWS.items()}
-    for module in (page, predictions):
-        monkeypatch.setattr(module, "MAX_SAMPLES", 100)
+    monkeypatch.setattr("manyview.analysis.predictions.MAX_ANALYSED", 100)
     mv.report.prediction_report(model, new, "r.html", batches=batches)
     text, answers = Path("r.html").read_text(), model.predict(new, batches=batches)
     assert "100 samples, drawn at random from the 300" in text

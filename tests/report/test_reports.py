@@ -143,7 +143,7 @@ def test_reports_of_one_cluster_and_of_a_clusterers_predictions(run):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--survival", "months,died"], "--metadata FILE"),
+        (["--survival", "months,died"], "from --metadata"),
         (["--metadata", "about.csv", "--survival", "months"], "TIME,EVENT"),
         (["--metadata", "about.csv", "--survival", "months,age"], "'age', holds"),
     ],

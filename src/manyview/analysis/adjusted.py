@@ -10,11 +10,13 @@ from manyview.analysis.statistics import Z_95
 from manyview.data.matrices import Array
 from manyview.data.views import as_word
 
+COLUMNS = ["term", "hazard_ratio", "low", "high", "p_value"]
+
 
 def adjusted_hazards(
     events: pd.DataFrame, clusters: Array, covariates: pd.DataFrame
 ) -> tuple[pd.DataFrame, float, int]:
-    """A Cox model of the clusters and the covariates, with Efron's rule for ties.
+    """Fit a Cox model of the clusters and the covariates, with Efron's rule for ties.
 
     Returns each term's hazard ratio, against the commonest value or for one unit; the p-value of
     the clusters' likelihood ratio test, or NaN; and how many samples have every column.
@@ -23,45 +25,48 @@ def adjusted_hazards(
 
     known = (events.notna().all(axis=1) & covariates.notna().all(axis=1)).to_numpy()
     time, event = events[known][["time", "event"]].to_numpy(float).T
-    own = _indicators(pd.Series(clusters[known]), "cluster")
-    others = [
-        column.astype(float).to_frame(str(name))
-        if column.dtype.kind in "iuf"
-        else _indicators(column, name)
-        for name, column in covariates[known].reset_index(drop=True).items()
+    cluster_terms = _indicators(pd.Series(clusters[known]), "cluster")
+    other_terms = [
+        _terms(column, name) for name, column in covariates[known].reset_index(drop=True).items()
     ]
-    design = _independent(pd.concat([*others, own], axis=1))
-    is_cluster = np.arange(design.shape[1]) >= np.sum(~design.columns.isin(own.columns))
-    table = pd.DataFrame(columns=["term", "hazard_ratio", "low", "high", "p_value"])
+    design = _independent(pd.concat([*other_terms, cluster_terms], axis=1))
+    n_other_terms = np.sum(~design.columns.isin(cluster_terms.columns))
+    is_cluster = np.arange(design.shape[1]) >= n_other_terms
     if not is_cluster.any() or event.sum() <= design.shape[1]:
-        return table, np.nan, int(known.sum())
+        return pd.DataFrame(columns=COLUMNS), np.nan, int(known.sum())
+
     scale = design.std().to_numpy()
     z = ((design - design.mean()) / scale).to_numpy()
     with warnings.catch_warnings(action="ignore"):  # a cluster without events has no bounds
         model = PHReg(time, z, event, ties="efron")
-        fit, start = model.fit(method="bfgs", disp=False), np.zeros(z.shape[1])
+        fit = model.fit(method="bfgs", disp=False)
+        without_clusters = np.zeros(z.shape[1])
         if not is_cluster.all():
-            start[~is_cluster] = (
-                PHReg(time, z[:, ~is_cluster], event, ties="efron")
-                .fit(method="bfgs", disp=False)
-                .params
-            )
-        ends = np.exp((fit.params + Z_95 * np.outer([0, -1, 1], fit.bse)) / scale)
-        table = pd.DataFrame(dict(zip(table, [design.columns, *ends, fit.pvalues], strict=True)))
-    p_value = stats.chi2.sf(2 * (fit.llf - model.loglike(start)), is_cluster.sum())
+            reduced = PHReg(time, z[:, ~is_cluster], event, ties="efron")
+            without_clusters[~is_cluster] = reduced.fit(method="bfgs", disp=False).params
+        ratio, low, high = np.exp((fit.params + Z_95 * np.outer([0, -1, 1], fit.bse)) / scale)
+        columns = [design.columns, ratio, low, high, fit.pvalues]
+    table = pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
+    p_value = stats.chi2.sf(2 * (fit.llf - model.loglike(without_clusters)), is_cluster.sum())
     return pd.concat([table[is_cluster], table[~is_cluster]]), float(p_value), int(known.sum())
 
 
+def _terms(column: pd.Series, name: object) -> pd.DataFrame:
+    if column.dtype.kind in "iuf":
+        return column.astype(float).to_frame(str(name))
+    return _indicators(column, name)
+
+
 def _indicators(column: pd.Series, name: object) -> pd.DataFrame:
+    """Return a column of 0 and 1 for each value but the commonest."""
     words = column.astype(object).map(as_word)
     usual, *rest = words.value_counts().index.tolist() or [""]
-    return pd.DataFrame(
-        {f"{name} {x} against {usual}": (words == x) * 1.0 for x in sorted(rest)}, words.index
-    )
+    terms = {f"{name} {word} against {usual}": words == word for word in sorted(rest)}
+    return pd.DataFrame(terms, words.index).astype(float)
 
 
 def _independent(design: pd.DataFrame) -> pd.DataFrame:
-    """Without the columns that are constant, or that earlier ones determine."""
+    """Drop the columns that are constant, or that earlier ones determine."""
     design = design.loc[:, design.std() > 0]
     if design.empty or len(design) <= design.shape[1]:
         return design.iloc[:, :0]

@@ -7,7 +7,7 @@ from manyview.data.matrices import Array
 
 
 def agreement(labels: Array, clusters: Array) -> dict[str, float]:
-    """ACC, under the best one-to-one match of clusters to classes; NMI; and ARI."""
+    """Return ACC, under the best one-to-one match of clusters to classes; NMI; and ARI."""
     table = metrics.cluster.contingency_matrix(labels, clusters)
     return {
         "acc": float(table[linear_sum_assignment(table, maximize=True)].sum() / len(labels)),

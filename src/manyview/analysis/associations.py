@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,17 +12,17 @@ from scipy import stats
 from manyview.analysis.statistics import SIGNIFICANT, holm
 from manyview.analysis.survival import SurvivalByGroup
 from manyview.data.events import read_events
+from manyview.data.labels import align
 from manyview.data.matrices import Array
-from manyview.data.subjects import first_rows, number_groups
+from manyview.data.subjects import first_rows, number_groups, subject_column
 from manyview.data.views import as_word
 from manyview.fitting.dependence import category_scores, has_repeats, rank_scores, robust_test
-from manyview.messages import InputError, listing, quietly
+from manyview.messages import InputError, Message, Option, listing, notify, quietly
 
 MAX_NUMBERED_LEVELS = 5  # a column with no more distinct numbers is taken as categories
 DRAWS = 9999
 FEW_SUBJECTS = 20  # in a cluster: with fewer, χ² overstates the evidence of a log-rank test
 MAX_PERMUTED = 500  # subjects, which bounds the time and memory of a permutation test
-COLUMNS = ["column", "kind", "n_samples", "strength", "p_value", "p_adjusted", "related"]
 
 ENDPOINTS = {
     "os",
@@ -42,13 +43,67 @@ TO_DEATH = {"os", "ttd", "survival", "surv", "futime", "followup", "death"}
 DEATH = {"died", "dead", "death", "vital", "fustat", "event", "status"}
 
 
-def check_columns(metadata: pd.DataFrame | None, columns: Sequence[str], option: str) -> None:
+@dataclass(frozen=True, eq=False)
+class Relations:
+    """How columns about the samples go with an outcome.
+
+    Attributes:
+        metadata: the columns.
+        table: the tests, from `relate`.
+        times: the columns that look like a time to an event, from `censored_times`.
+    """
+
+    metadata: pd.DataFrame
+    table: pd.DataFrame
+    times: dict[str, str | None]
+
+    @classmethod
+    def of(cls, metadata: pd.DataFrame, outcome: Array, groups: pd.Series | None = None) -> Self:
+        return cls(metadata, relate(metadata, outcome, groups), censored_times(metadata))
+
+    @property
+    def related(self) -> list[str]:
+        """The columns that are related to the outcome, the strongest first."""
+        return self.table["column"][self.table["related"]].tolist()
+
+    @property
+    def plottable(self) -> list[str]:
+        """The related columns but for censored times, whose plain values would mislead."""
+        return [name for name in self.related if name not in self.times]
+
+
+def check_columns(metadata: pd.DataFrame | None, columns: Sequence[str], parameter: str) -> None:
+    """Refuse columns that the metadata lacks. The user named them in `parameter`."""
     known = [] if metadata is None else list(metadata)
     if lacking := [name for name in columns if name not in known]:
+        choices = listing(known, 12) or Message(("none: give it with ", Option("metadata")))
         raise InputError(
-            f"{option}: the metadata has no column {listing(lacking)}. It has "
-            f"{listing(known, 12) or 'none: give it with --metadata FILE'}."
+            Option(parameter),
+            f": the metadata has no column {listing(lacking)}. It has ",
+            choices,
+            ".",
         )
+
+
+def subjects_in(metadata: pd.DataFrame, groups: Any) -> Array:
+    """Number each row's subject, by a column's name, by given values, or by an evident column.
+
+    With `groups` False, each row is a subject of its own.
+    """
+    if isinstance(groups, str):
+        check_columns(metadata, [groups], "groups")
+        groups = metadata[groups]
+    elif groups is None and (column := subject_column([metadata])) is not None:
+        groups = column
+        notify(
+            f"Took the column {column.name!r} for the subjects, so each counts once. If the rows "
+            "are independent, give ",
+            Option("groups", False),
+            ".",
+        )
+    if groups is None or groups is False:
+        return np.arange(len(metadata))
+    return number_groups(align(groups, metadata.index, False, "groups"))
 
 
 def is_categorical(column: pd.Series) -> bool:
@@ -56,11 +111,13 @@ def is_categorical(column: pd.Series) -> bool:
 
 
 def censored_times(metadata: pd.DataFrame) -> dict[str, str | None]:
-    """The columns whose names mark a time to an event, each with its event's column if clear."""
+    """Return the columns named as times to an event, each with its event's column if clear."""
     words = {name: set(re.findall("[a-z]+", str(name).lower())) for name in metadata}
     binary = [name for name in metadata if metadata[name].nunique() == 2]
-    found: dict[str, str | None] = {}
-    for time in (name for name in metadata if not is_categorical(metadata[name])):
+    times: dict[str, str | None] = {}
+    for time in metadata:
+        if is_categorical(metadata[time]):
+            continue
         events = [name for name in binary if words[name] & words[time] & ENDPOINTS]
         if not events and (words[time] & TO_DEATH or words[time] == {"time"}):
             events = [
@@ -68,8 +125,8 @@ def censored_times(metadata: pd.DataFrame) -> dict[str, str | None]:
             ]
         events = [name for name in events if _events(metadata, time, name) is not None]
         if events or words[time] & (ENDPOINTS | TO_DEATH):
-            found[time] = events[0] if len(events) == 1 else None
-    return found
+            times[time] = events[0] if len(events) == 1 else None
+    return times
 
 
 def relate(metadata: pd.DataFrame, outcome: Array, groups: pd.Series | None = None) -> pd.DataFrame:
@@ -104,7 +161,7 @@ def relate(metadata: pd.DataFrame, outcome: Array, groups: pd.Series | None = No
         strength, p_value = test(values, outcome[known], subjects[known])
         kind = "categories" if categorical else "numbers"
         rows.append((name, kind, len(values), strength, p_value))
-    table = pd.DataFrame(rows, columns=COLUMNS[:5])
+    table = pd.DataFrame(rows, columns=["column", "kind", "n_samples", "strength", "p_value"])
     table["p_adjusted"] = holm(table["p_value"].to_numpy(float))
     table["related"] = table["p_adjusted"] < SIGNIFICANT
     return table.sort_values(["related", "strength"], ascending=False, ignore_index=True)
@@ -163,7 +220,8 @@ def _crossed(values: pd.Series, outcome: Array, subjects: Array) -> tuple[float,
     if has_repeats(subjects) and not _names_subjects(values, subjects):
         robust = robust_test(category_scores(outcome), category_scores(words), subjects)
         return _strength(test.statistic, test.dof * robust.design_effect, most), robust.p_value
-    p_value, expected = test.pvalue, test.expected_freq
+    p_value = test.pvalue
+    expected = test.expected_freq
     if expected.min() < 5 and table.size <= 400:  # where χ² is not to be trusted, draw tables
         drawn = stats.random_table.rvs(table.sum(1), table.sum(0), size=DRAWS, random_state=0)
         statistics = (np.square(drawn - expected) / expected).sum(axis=(1, 2))
@@ -173,7 +231,7 @@ def _crossed(values: pd.Series, outcome: Array, subjects: Array) -> tuple[float,
 
 
 def _names_subjects(values: pd.Series, subjects: Array) -> bool:
-    """Whether no two subjects share a name, as in the column of subjects or of their specimens.
+    """Return whether no two subjects share a name, as in a column of subjects or of specimens.
 
     For such a column the question is whether a subject's rows are alike, so the rows count.
     """

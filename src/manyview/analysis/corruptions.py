@@ -11,13 +11,13 @@ from manyview.encoding.summary import Summary
 
 
 def random_views(present: Array, counts: Array | int, rng: np.random.Generator) -> Array:
-    """A mask of `counts` views in each row, drawn from those that the row has."""
+    """Return a mask of `counts` views in each row, drawn from those that the row has."""
     ranks = (rng.random(present.shape) + ~present).argsort(axis=1).argsort(axis=1)
     return present & (ranks < np.reshape(counts, (-1, 1)))
 
 
 def random_gaps(present: Array, share: float, rng: np.random.Generator) -> Array:
-    """A mask that hits each view with probability `share`, but never all the views of a row."""
+    """Return a mask that hits each view with probability `share`, but never all of a row's."""
     hit = present & (rng.random(present.shape) < share)
     emptied = (hit == present).all(axis=1)
     return hit & ~random_views(present, emptied, rng)
@@ -44,6 +44,7 @@ def choose_donors(present: Array, labels: Array, hit: Array, rng: np.random.Gene
 
 
 def swap(data: MultiViewData, donors: Array) -> MultiViewData:
+    """Give each row the views of its donors."""
     views = [view.take(rows) for view, rows in zip(data.views, donors.T, strict=True)]
     return replace(data, views=tuple(views))
 
@@ -51,14 +52,14 @@ def swap(data: MultiViewData, donors: Array) -> MultiViewData:
 def add_noise(
     data: MultiViewData, hit: Array, sigma: float, training: MultiViewData, rng: np.random.Generator
 ) -> MultiViewData:
-    """Gaussian noise with a deviation of `sigma` times each feature's training range.
+    """Add Gaussian noise with a deviation of `sigma` times each feature's training range.
 
     A sparse view keeps its zeros, counts stay positive, and categories are drawn anew.
     """
     views = []
     for view, known, rows in zip(data.views, training.views, hit.T, strict=True):
         summary = Summary.of(known.measured())
-        views.append(_noisy(view, rows, sigma * (summary.span), rng))
+        views.append(_noisy(view, rows, sigma * summary.span, rng))
     return replace(data, views=tuple(views))
 
 
@@ -75,15 +76,16 @@ def _noisy(view: View, rows: Array, deviation: Array, rng: np.random.Generator) 
 
 
 def random_grains(shape: tuple[int, int], share: float, rng: np.random.Generator) -> Array:
-    """Zeros, but for that share of the cells: -1 for pepper and 1 for salt, equally often."""
+    """Return zeros, but in that share of cells: -1 for pepper and 1 for salt, equally often."""
     return rng.choice(np.array([-1, 0, 1], np.int8), shape, p=[share / 2, 1 - share, share / 2])
 
 
 def salt_and_pepper(data: MultiViewData, grains: Array) -> MultiViewData:
     """Set cells to their column's minimum or maximum. `grains` has the views side by side."""
-    views, ends = [], np.cumsum([view.width for view in data.views])
-    for view, own in zip(data.views, np.split(grains, ends[:-1], axis=1), strict=True):
+    views = []
+    ends = np.cumsum([view.width for view in data.views])
+    for view, view_grains in zip(data.views, np.split(grains, ends[:-1], axis=1), strict=True):
         summary = Summary.of(view.measured())
-        values = np.choose(own + 1, [summary.low, view.dense(), summary.high])
+        values = np.choose(view_grains + 1, [summary.low, view.dense(), summary.high])
         views.append(replace(view, values=values))
     return replace(data, views=tuple(views))

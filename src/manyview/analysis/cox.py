@@ -16,6 +16,8 @@ MAX_STEPS = 100
 
 
 class AnyTable(BaseEstimator):
+    """An estimator that takes sparse input as well as dense."""
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -47,9 +49,11 @@ class RidgeCox(AnyTable):
         self.scaler_ = StandardScaler(with_mean=not sparse.issparse(X))
         self.scaler_.set_output(transform="default")
         order = np.argsort(y["time"], kind="stable")
-        X, y = self.scaler_.fit_transform(X)[order], y[order]
+        X = self.scaler_.fit_transform(X)[order]
+        y = y[order]
         self.weights_ = cox_weights(X, y, _best_penalty(X, y))
-        self.times_, self.log_hazard_ = y["time"], _log_hazard(X @ self.weights_, y)[1]
+        self.times_ = y["time"]
+        _, self.log_hazard_ = _log_hazard(X @ self.weights_, y)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -62,38 +66,42 @@ class RidgeCox(AnyTable):
 
 
 def cox_weights(X: Any, y: Array, penalty: float) -> Array:
-    """The maximum of the penalised partial likelihood, for rows in the order of their times."""
+    """Maximise the penalised partial likelihood, for rows in the order of their times."""
 
     def objective(weights: Array) -> tuple[float, Array]:
         loss, gradient = _partial_loss(X @ weights, y)
         return loss + penalty * float(weights @ weights) / 2, X.T @ gradient + penalty * weights
 
-    start, options = np.zeros(X.shape[1]), {"maxiter": MAX_STEPS}
+    start = np.zeros(X.shape[1])
+    options = {"maxiter": MAX_STEPS}
     return optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x
 
 
 def _best_penalty(X: Any, y: Array) -> float:
     folds = np.argsort(np.argsort(y["event"], kind="stable")) % N_FOLDS
-    best, least = PENALTIES[0], np.inf
+    best = PENALTIES[0]
+    least_loss = np.inf
     for penalty in PENALTIES:
-        loss = sum(
-            _partial_loss(X[held] @ cox_weights(X[~held], y[~held], penalty), y[held])[0]
-            for held in (folds == fold for fold in np.unique(folds))
-        )
-        if loss >= least:
+        loss = 0.0
+        for fold in np.unique(folds):
+            is_test = folds == fold
+            weights = cox_weights(X[~is_test], y[~is_test], penalty)
+            loss += _partial_loss(X[is_test] @ weights, y[is_test])[0]
+        if loss >= least_loss:
             break
-        best, least = penalty, loss
+        best = penalty
+        least_loss = loss
     return best
 
 
 def _partial_loss(risk: Array, y: Array) -> tuple[float, Array]:
-    """The negative log partial likelihood, and its gradient by the risks."""
+    """Return the negative log partial likelihood, and its gradient by the risks."""
     at_risk, log_hazard = _log_hazard(risk, y)
     return float(y["event"] @ (at_risk - risk)), np.exp(risk + log_hazard) - y["event"]
 
 
 def _log_hazard(risk: Array, y: Array) -> tuple[Array, Array]:
-    """At each row's time: log Σ exp(risk) over those at risk, and the log cumulative hazard."""
+    """Return log Σ exp(risk) over those at risk, and the log cumulative hazard, at each time."""
     time = y["time"]
     at_risk = np.logaddexp.accumulate(risk[::-1])[::-1][np.searchsorted(time, time)]
     steps = np.logaddexp.accumulate(np.where(y["event"], -at_risk, -np.inf))

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from manyview.data.matrices import Array
 from manyview.data.sampling import subsample
 from manyview.data.subjects import rows_per_subject
+from manyview.data.views import View
 from manyview.encoding.familiarity import Familiarity
 from manyview.encoding.preparer import Prepared
-from manyview.messages import listing
+from manyview.messages import Message, Option, listing
 
 MAX_ROWS = 2000
 TOLERATED = 0.08  # of rows beyond the usual distance; 1% on average, but small data varies
@@ -23,11 +25,13 @@ SMALLEST_SHIFT = 0.2  # deviations. Thousands of rows would make a trifle signif
 
 @dataclass(frozen=True)
 class Drift:
-    """Attributes:
-    views: for each view that the samples have: `share_far` of its rows lie farther from the
-        training rows than 99% of those do from each other, and `n_shifted` of its `n_tested`
-        features have another mean. It is `unlike` if either is beyond chance.
-    features: those features, with their `shift` in training deviations, the largest first.
+    """How some samples differ from those that a model was fitted on.
+
+    Attributes:
+        views: for each view that the samples have: `share_far` of its rows lie farther from the
+            training rows than 99% of those do from each other, and `n_shifted` of its `n_tested`
+            features have another mean. It is `unlike` if either is beyond chance.
+        features: those features, with their `shift` in training deviations, the largest first.
     """
 
     views: pd.DataFrame
@@ -36,29 +40,30 @@ class Drift:
     @classmethod
     def of(cls, prepared: Prepared, familiarity: Sequence[Familiarity] | None) -> Self:
         """Compare means by t tests, with Benjamini and Hochberg's (1995) correction."""
-        data, profiles, rows, shifted = prepared.data, prepared.preparer.profiles, [], []
+        data = prepared.data
+        profiles = prepared.preparer.profiles
         given = [v for v in prepared.schema.given_order if data.views[v].present.any()]
+        rows = []
+        shifted_by_view = []
         for v in given:
-            view, far = data.views[v], np.zeros(0, bool)
-            if familiarity is not None:
-                some = subsample(np.flatnonzero(view.present), MAX_ROWS)
-                far = familiarity[v].remoteness(view.take(some)) > 1
+            view = data.views[v]
+            far = np.zeros(0, bool) if familiarity is None else _far_rows(view, familiarity[v])
+            is_far = stats.binom.sf(far.sum() - 1, len(far), TOLERATED) < FAR_LEVEL
+            share_far = far.mean() if len(far) else np.nan
+
             tests = pd.DataFrame({"feature": [], "shift": [], "p_value": []})
             if profiles is not None:
                 tests = profiles[v].shifts(view, rows_per_subject(data))
             tests["p_adjusted"] = len(given) * stats.false_discovery_control(tests["p_value"])
             is_clear = tests["p_adjusted"] < FALSE_DISCOVERY_RATE
-            shifted.append(
-                tests[is_clear & (tests["shift"].abs() > SMALLEST_SHIFT)].assign(view=view.name)
-            )
-            is_far = stats.binom.sf(far.sum() - 1, len(far), TOLERATED) < FAR_LEVEL
-            share = far.mean() if len(far) else np.nan
-            rows.append(
-                (view.name, view.present.sum(), share, is_far, len(tests), len(shifted[-1]))
-            )
+            shifted = tests[is_clear & (tests["shift"].abs() > SMALLEST_SHIFT)]
+
+            shifted_by_view.append(shifted.assign(view=view.name))
+            n_samples = view.present.sum()
+            rows.append((view.name, n_samples, share_far, is_far, len(tests), len(shifted)))
         names = ["view", "n_samples", "share_far", "is_far", "n_tested", "n_shifted"]
         views = pd.DataFrame(rows, columns=names)
-        features = pd.concat(shifted or [pd.DataFrame()]).reindex(
+        features = pd.concat(shifted_by_view or [pd.DataFrame()]).reindex(
             columns=["view", "feature", "shift", "p_adjusted"]
         )
         return cls(
@@ -67,34 +72,34 @@ class Drift:
         )
 
     @property
-    def warnings(self) -> list[str]:
-        found = []
+    def warnings(self) -> list[Message]:
+        """A warning for each view that is unlike the training data."""
+        warnings = []
         for row in self.views[self.views["unlike"].astype(bool)].itertuples():
-            own = self.features["feature"][self.features["view"] == row.view]
-            signs = [
-                f"the mean of {row.n_shifted:,} of its {row.n_tested:,} features has shifted, most "
-                f"of all {listing(own[:3])}"
-            ] * bool(row.n_shifted)
-            signs += [
-                f"{row.share_far:.0%} of the samples lie far from every training sample, where 1% "
-                "is usual"
-            ] * row.is_far
-            found.append(
+            signs = []
+            if row.n_shifted:
+                shifted = self.features["feature"][self.features["view"] == row.view]
+                signs.append(
+                    f"the mean of {row.n_shifted:,} of its {row.n_tested:,} features has shifted, "
+                    f"most of all {listing(shifted[:3])}"
+                )
+            if row.is_far:
+                signs.append(
+                    f"{row.share_far:.0%} of the samples lie far from every training sample, where "
+                    "1% is usual"
+                )
+            parts = (
                 f"These samples are unlike the training data in view {row.view!r}: "
                 f"{'; and '.join(signs)}. Promises of error and coverage may not hold. Check the "
-                "units. For a batch effect see --batches; for another population or mix of "
-                "outcomes, `validate`."
+                "units. For a batch effect see ",
+                Option("batches"),
+                "; for another population or mix of outcomes, `validate`.",
             )
-        return found
+            warnings.append(Message(parts, topic=f"shift in {row.view}"))
+        return warnings
 
-    @property
-    def all_clear(self) -> list[str]:
-        """What can be said if nothing was found."""
-        if self.views["unlike"].any() or self.views.empty:
-            return []
-        if not self.views["n_tested"].any():
-            return ["These samples could be checked only for gross differences from training."]
-        return [
-            "No shift from the training data was detected. A small one, or one in how the views go "
-            "with the outcome, would not be: only labelled samples can show that."
-        ]
+
+def _far_rows(view: View, familiarity: Familiarity) -> Array:
+    """Return for some of a view's rows whether they lie far from every training row."""
+    rows = subsample(np.flatnonzero(view.present), MAX_ROWS)
+    return familiarity.remoteness(view.take(rows)) > 1

@@ -11,10 +11,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 
 from manyview.analysis import tables
-from manyview.analysis.associations import relate
 from manyview.analysis.examples import examples
-from manyview.analysis.findings import findings, leak_findings
-from manyview.analysis.folds import make_folds
+from manyview.analysis.findings import evaluation_findings
+from manyview.analysis.folds import FoldPlan, make_folds
 from manyview.analysis.parallel import run_tasks
 from manyview.analysis.record import (
     BatchRecord,
@@ -24,23 +23,25 @@ from manyview.analysis.record import (
     pretrained_encoders,
     seeds_in,
 )
-from manyview.analysis.result import Evaluation, Run
-from manyview.analysis.tasks import task_of
-from manyview.analysis.tasks.base import MODEL
-from manyview.analysis.trial import Study, run_trial
+from manyview.analysis.result import Evaluation
+from manyview.analysis.summary import summarise
+from manyview.analysis.tasks import coverage_of, task_of
+from manyview.analysis.tasks.base import AnyTask
+from manyview.analysis.trial import Study, Trial, run_trial
 from manyview.data import convert
 from manyview.data.labels import annotated
 from manyview.data.matrices import Array
 from manyview.data.subjects import find_subjects, name_order, number_groups, warn_of_subjects
-from manyview.data.views import MultiViewData, View
+from manyview.data.views import MultiViewData
 from manyview.encoding.encoders import cache
 from manyview.encoding.encoders.pretrained import PretrainedEncoder, PretrainedModels
 from manyview.encoding.preparer import readable
 from manyview.encoding.view_encoding import Encoding
+from manyview.engine.answers import indexed_by_sample
 from manyview.estimators.rules import SEED
 from manyview.estimators.supervised import SupervisedEstimator
 from manyview.estimators.trusted.base import TrustedEstimator
-from manyview.messages import InputError, counted, listing, notify, warn
+from manyview.messages import InputError, Option, counted, listing, notify, warn
 from manyview.outcomes.base import usable_rows
 from manyview.outcomes.leaks import find_leaks
 
@@ -68,17 +69,22 @@ def evaluate(
 ) -> Evaluation:
     """Cross-validate a model beside simple rivals, and find what it depends on.
 
+    The model, a linear model of all views and of each alone, and a trivial guess are scored on the
+    same folds. All preprocessing is fitted within each fold.
+
     Args:
         model: one of manyview's predictors, or any of scikit-learn's. It is cloned for each fold.
-        X, y, groups: as for `fit`. A group is never split by the folds, and `fit` is told of it.
+        X: a table, a dict or list of views, an AnnData, a MuData, or `MultiViewData`.
+        y: a label for each sample, NaN for none. It defaults to the labels that `X` carries.
+        groups: each row's subject. A group is never split by the folds, and `fit` is told of it.
             Rows that are copies of each other count as one group.
         batches: each row's batch. They are corrected within each fold, without labels.
-        metadata: columns about the samples, such as batch, to relate to the errors. Like `y` and
-            `groups`, it defaults to what `X` carries.
+        metadata: columns about the samples, such as site, to relate to the errors. Like `groups`
+            and `batches`, it defaults to what `X` carries.
         views: how the columns of one table divide into views, if the model does not say.
         folds: a number of stratified folds; a scikit-learn splitter; the name of each sample's
             fold, where `train` is never held out; pairs of training and test positions; or
-            `batches`, to leave one batch out at a time. A fold does not train on rows whose group
+            `"batches"`, to leave one batch out at a time. A fold does not train on rows whose group
             or duplicate it tests.
         repeats: how many times to draw a number of folds anew.
         diagnose: whether to measure views, stress tests, features and the audit. That takes one
@@ -88,7 +94,12 @@ def evaluate(
         horizon: the time at which survival is checked; by default the events' median.
         jobs: how many folds run at once, each on one thread.
         scheduler: the address of a Dask cluster to run them on.
+        verbose: whether to show progress.
         random_state: seeds the folds, the corruptions, and a model that has no seed of its own.
+
+    Returns:
+        The scores with their standard errors, the held-out predictions, the diagnosis, and the
+            findings in plain sentences. `manyview.report.evaluation_report` makes a page of it.
 
     Examples:
         >>> from sklearn.datasets import load_iris
@@ -99,115 +110,146 @@ def evaluate(
     """
     SEED.check("random_state", random_state)
     if reference and not diagnose:
-        warn("What the views add to --reference is part of the diagnosis, and is not measured.")
+        warn(
+            "What the views add to ",
+            Option("reference"),
+            " is part of the diagnosis, and is not measured.",
+        )
     rng = np.random.default_rng(random_state)
     parameters = model.get_params() if isinstance(model, BaseEstimator) else {}
-    found = convert.read_input(X, views or parameters.get("views"))
+    source = convert.read_input(X, views or parameters.get("views"))
     given = annotated(
-        found.data, not found.was_table, y=y, groups=groups, batches=batches, metadata=metadata
+        source.data, not source.was_table, y=y, groups=groups, batches=batches, metadata=metadata
     )
-    if given.y is None:
-        raise InputError("An evaluation needs labels. Give them as `y`, or with --labels FILE.")
-    kind = task_of(model, given.y)
-    target_type = kind.adapter.target_type
-    given = replace(given, y=target_type.check_kind(given.y))
-    rows = usable_rows(given.y, given)
-    rows = rows[name_order(given.samples[rows])]
-    data, model = given.take(rows), _seeded(model, random_state)
-    coverage, subjects = parameters.get("coverage", 0.9), _subjects(data)
-    target = target_type.of(data.y)
-    target.require_learnable()
-    task = kind.of(target, coverage, horizon)
-    plan = make_folds(folds, repeats, given, rows, task, subjects, rng)
-    made, pooled = plan.folds, plan.pooled
-    task = task.judged_on(np.concatenate([fold.test for fold in made]))
-    task = task.trained_on([fold.train for fold in (*made, *pooled)])
-    ours = model if isinstance(model, SupervisedEstimator) else task.adapter(model)
-    data = readable(data, ours.pretrained_models)
-    encodings = [
-        e for view in data.views if view.kind for e in Encoding.fit(view, ours.pretrained_models)
-    ]
-    by_name = {view.name: view for view in data.views}
-    embedded = _embeddings(encodings, by_name, ours.pretrained_models)
-    study = Study(ours, data, task, subjects, _reference(reference, data.view_names), embedded)
+    data, rows, task = _labelled_rows(model, given, horizon)
+    model = _seeded(model, random_state)
 
-    diagnosed = [fold for fold in pooled or made if diagnose and fold.repeat == 1]
+    plan = make_folds(folds, repeats, given, rows, task.target, rng)
+    task = task.judged_on(np.concatenate([fold.test for fold in plan.folds]))
+    task = task.trained_on([fold.train for fold in plan.fitted])
+    study, encodings = _make_study(model, data, task, reference)
+    trials, audit = _run_trials(study, plan, diagnose, rng, jobs, scheduler, verbose)
+
+    asked_trials = trials[: len(plan.folds)]
+    pooled_trials = trials[len(plan.folds) :]
+    widths = {view.name: view.width for view in study.data.views}
+    result = summarise(
+        model,
+        study.data,
+        task,
+        _record(model, study.data, encodings, plan),
+        held_out=tables.held_out(task, asked_trials),
+        ranked=tables.held_out(task, pooled_trials or asked_trials),
+        predictions=tables.predictions(task, plan.folds, asked_trials, rows, given.samples),
+        settings={"views": widths, "reference": study.reference},
+        seed=random_state,
+        rng=rng,
+    )
+    by_fold = tables.by_fold(task, plan.folds, asked_trials)
+    result = replace(result, run=replace(result.run, folds=by_fold))
+    if audit is not None:
+        result = replace(result, doubts=audit)
+    result = _with_diagnosis(result, study, trials, rng)
+    result = _with_examples(result, study, encodings)
+    leaks = find_leaks(study.data, are_numbers=task.has_numbers, in_assays=True)
+    return replace(result, findings=evaluation_findings(result, leaks))
+
+
+def _labelled_rows(
+    model: BaseEstimator, given: MultiViewData, horizon: float | None
+) -> tuple[MultiViewData, Array, AnyTask]:
+    """Return the rows that can be evaluated, their positions in the input, and their task."""
+    if given.y is None:
+        raise InputError("An evaluation needs labels. Give them as ", Option("y"), ".")
+    task_type = task_of(model, given.y)
+    target_type = task_type.adapter.target_type
+    labels = target_type.check_kind(given.y)
+    rows = usable_rows(labels, given)
+    rows = rows[name_order(given.samples[rows])]
+    data = replace(given, y=labels).take(rows)
+    subjects = _subjects(data)
+    target = replace(target_type.of(data.y), groups=subjects)
+    target.require_learnable()
+    return data, rows, task_type.of(target, coverage_of(model), horizon)
+
+
+def _make_study(
+    model: BaseEstimator, data: MultiViewData, task: AnyTask, reference: str | None
+) -> tuple[Study, list[Encoding]]:
+    """Return what every fold needs, and the encodings of the views of text and of pictures."""
+    predictor = model if isinstance(model, SupervisedEstimator) else task.adapter(model)
+    pretrained = predictor.pretrained_models
+    data = readable(data, pretrained)
+    encodings = [
+        encoding for view in data.views if view.kind for encoding in Encoding.fit(view, pretrained)
+    ]
+    embeddings = _embeddings(encodings, data, pretrained)
+    reference = _reference(reference, data.view_names)
+    return Study(predictor, data, task, reference, embeddings), encodings
+
+
+def _run_trials(
+    study: Study,
+    plan: FoldPlan,
+    diagnose: bool,
+    rng: np.random.Generator,
+    jobs: int,
+    scheduler: str | None,
+    verbose: bool,
+) -> tuple[list[Trial], pd.DataFrame | None]:
+    """Return a trial for each fold that is fitted, and the audit of a model that has one."""
+    diagnosed = [fold for fold in plan.pooled or plan.folds if diagnose and fold.repeat == 1]
     work: list[Callable[[], Any]] = [
         partial(run_trial, study, fold, fold in diagnosed, int(rng.integers(2**63)))
-        for fold in (*made, *pooled)
+        for fold in plan.fitted
     ]
-    if is_audited := diagnose and isinstance(model, TrustedEstimator):
+    n_trials = len(work)
+    if diagnose and isinstance(study.model, TrustedEstimator):
         work.append(partial(_audit, study))
-    done = dict(run_tasks(work, jobs, scheduler, verbose))
-    trials = [done[position] for position in range(len(made) + len(pooled))]
+    results = dict(run_tasks(work, jobs, scheduler, verbose))
+    return [results[position] for position in range(n_trials)], results.get(n_trials)
 
-    own = trials[: len(made)]
-    held_out = tables.held_out(task, own)
-    ranked = tables.held_out(task, trials[len(made) :] or own)
-    scores, errors = tables.scores(task, held_out, ranked, rng)
-    score = task.comparison_score(ranked[MODEL])
-    gains = tables.gains(score, ranked if task.metrics[score.name].is_pairwise else held_out, rng)
-    left_out = tables.views(study, score, trials, rng)
-    added = tables.added(study, score, trials, rng)
-    tables.adjust(gains, left_out, added)
-    predictions = tables.predictions(task, made, own, rows, given.samples)
-    about, wrong = tables.errors_by_subject(task, data, held_out[MODEL])
-    words, pictures = examples(encodings, by_name, ours.pretrained_models, task.target.strata)
-    for table in (words, pictures):
-        table["group"] = task.target.strata_names[table["group"].to_numpy(int)]
+
+def _record(
+    model: BaseEstimator, data: MultiViewData, encodings: list[Encoding], plan: FoldPlan
+) -> RunRecord:
     n_embedded_texts = sum(encoding.source is not None for encoding in encodings)
-    record = RunRecord(
-        n_samples=len(rows),
+    return RunRecord(
+        n_samples=len(data),
         n_groups=count_groups(data),
         model=ModelRecord(len(data.views) + n_embedded_texts, pretrained_encoders(encodings)),
         seeds=seeds_in(model.get_params()),
-        batches=BatchRecord.of_folds(data, [(fold.train, fold.test) for fold in made]),
+        batches=BatchRecord.of_folds(data, [(fold.train, fold.test) for fold in plan.folds]),
         folds=plan.record,
     )
-    result = Evaluation(
-        words=words,
-        pictures=pictures,
-        scores=scores,
-        errors=errors,
+
+
+def _with_diagnosis(
+    result: Evaluation, study: Study, trials: list[Trial], rng: np.random.Generator
+) -> Evaluation:
+    """Add what the model depends on. The comparisons of views count among those of models."""
+    left_out = tables.views(study, result.run.compared_by, trials, rng)
+    added = tables.added(study, result.run.compared_by, trials, rng)
+    gains, left_out, added = tables.adjusted(result.gains, left_out, added)
+    return replace(
+        result,
         gains=gains,
-        predictions=predictions,
         views=left_out,
         added=added,
         stress=tables.stress(study, trials),
         features=tables.features(study, trials),
         measured=tables.measured(study, trials),
-        classes=task.by_class(held_out[MODEL]),
-        doubts=done[len(trials)] if is_audited else task.doubts(predictions),
-        metadata=relate(about, wrong),
-        settings={
-            "method": type(model).__name__,
-            "task": task.name,
-            "parameters": model.get_params(deep=False),
-            "n_samples": record.n_samples,
-            "n_groups": record.n_groups,
-            "n_batches": None if data.batches is None else data.batches.nunique(),
-            "views": {view.name: view.width for view in data.views},
-            "reference": study.reference,
-            "compared_by": score.name,
-            "folds": plan.record.n_folds,
-            "repeats": repeats,
-            **task.settings,
-            "seed": random_state,
-        },
-        run=Run(
-            task=task,
-            record=record,
-            compared_by=score,
-            held_out=held_out,
-            ranked=ranked,
-            folds=tables.by_fold(task, made, own),
-            about=about,
-            wrong=wrong,
-        ),
     )
-    headline, *others = findings(result)
-    leaks = find_leaks(data, are_numbers=task.name == "regress", in_assays=True)
-    return replace(result, findings=[headline, *leak_findings(leaks), *others])
+
+
+def _with_examples(result: Evaluation, study: Study, encodings: list[Encoding]) -> Evaluation:
+    """Add the words and the pictures that stand for each kind of outcome."""
+    target = study.task.target
+    views = {view.name: view for view in study.data.views}
+    words, pictures = examples(encodings, views, study.model.pretrained_models, target.strata)
+    for table in (words, pictures):
+        table["group"] = target.strata_names[table["group"].to_numpy(int)]
+    return replace(result, words=words, pictures=pictures)
 
 
 def _seeded(model: BaseEstimator, seed: int | None) -> BaseEstimator:
@@ -217,37 +259,47 @@ def _seeded(model: BaseEstimator, seed: int | None) -> BaseEstimator:
 
 
 def _embeddings(
-    encodings: list[Encoding], views: dict[str, View], models: PretrainedModels
+    encodings: list[Encoding], data: MultiViewData, models: PretrainedModels
 ) -> dict[bytes, Array]:
-    """Computed once for all folds. A pretrained network learns nothing from the rows."""
-    found: dict[bytes, Array] = {}
+    """Embed each text and picture once for all folds, as a pretrained network learns nothing."""
+    views = {view.name: view for view in data.views}
+    embeddings: dict[bytes, Array] = {}
     for encoding in encodings:
-        if isinstance(encoder := encoding.encoders.get(0), PretrainedEncoder):
-            found |= encoder.embeddings(views[encoding.source or encoding.name].words(0)[1], models)
-    return found
+        encoder = encoding.encoders.get(0)
+        if isinstance(encoder, PretrainedEncoder):
+            _, contents = views[encoding.source or encoding.name].words(0)
+            embeddings |= encoder.embeddings(contents, models)
+    return embeddings
 
 
 def _subjects(data: MultiViewData) -> Array:
+    """Number the sets of rows that no fold may split: the groups, joined by any duplicates."""
     groups = None if data.groups is None else number_groups(data.groups)
     if groups is None:
         warn_of_subjects(data)
     subjects = find_subjects(data, groups)
-    if n_copies := (len(data) if groups is None else groups.max() + 1) - (subjects.max() + 1):
+    n_copies = (count_groups(data) or len(data)) - (subjects.max() + 1)
+    if n_copies:
         notify(f"Kept in one fold with their twins: {counted(n_copies, 'duplicate row')}.")
     return subjects
 
 
 def _reference(reference: str | None, views: list[str]) -> str | None:
     if reference is not None and reference not in views:
-        raise InputError(f"--reference must be one of {listing(views, 12)}, not {reference!r}.")
-    found = reference or next(filter(CLINICAL.search, views), None)
-    return found if len(views) > 1 else None
+        raise InputError(
+            Option("reference"), f" must be one of {listing(views, 12)}, not {reference!r}."
+        )
+    if len(views) < 2:
+        return None
+    return reference or next(filter(CLINICAL.search, views), None)
 
 
 def _audit(study: Study) -> pd.DataFrame:
+    """Fit the model on all the rows, and return those that its audit flags."""
     cache.remember(study.embeddings)
     audit = clone(study.model).fit(study.data).audit_
     shown = ["sample", "label", "time", "event", "prediction", "risk", "doubt", "suspect"]
     flagged = audit[audit["flagged"]].filter(shown)
     samples = study.data.samples.unique()
-    return tables.indexed(flagged, samples[samples.get_indexer(flagged["sample"].to_numpy())])
+    positions = samples.get_indexer(flagged["sample"].to_numpy())
+    return indexed_by_sample(flagged, samples[positions])

@@ -15,7 +15,8 @@ from manyview.encoding.encoders.pretrained import PretrainedModels
 from manyview.encoding.encoders.tfidf import Tfidf
 from manyview.encoding.view_encoding import Encoding
 
-N_WORDS, N_PICTURES = 10, 6
+N_WORDS = 10
+N_PICTURES = 6
 FEWEST_TEXTS = 3  # of a group, for a word to mark it
 
 
@@ -25,10 +26,14 @@ def examples(
     models: PretrainedModels,
     groups: Array,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The tables of words and of pictures, for those of a model's views that are given."""
-    words, pictures = [], []
-    for encoding in (e for e in encodings if e.kind and e.name in views):
-        if not (view := replace(views[encoding.name], name=encoding.name)).present.any():
+    """Return the tables of words and of pictures, for those of a model's views that are given."""
+    words = []
+    pictures = []
+    for encoding in encodings:
+        if not encoding.kind or encoding.name not in views:
+            continue
+        view = replace(views[encoding.name], name=encoding.name)
+        if not view.present.any():
             continue
         if encoding.kind == "text":
             words += _marking_words(view, groups)
@@ -41,34 +46,37 @@ def examples(
 
 
 def _marking_words(view: View, groups: Array) -> list[tuple[Any, ...]]:
-    """For each group, the words that its texts have more often than the others do.
+    """List for each group the words that its texts have more often than the others do.
 
     They are ranked by the z-score of the log odds ratio (Monroe et al., 2008).
     """
     rows = subsample(np.flatnonzero(view.present), MAX_TEXTS)
     codes, texts = view.take(rows).words(0)
-    tfidf, found = Tfidf.fit(texts), []
-    has = tfidf(texts)[codes][:, : len(tfidf.terms)].sign()
+    tfidf = Tfidf.fit(texts)
+    has_word = tfidf(texts)[codes][:, : len(tfidf.terms)].sign()
+    records = []
     for group in np.unique(groups[rows]):
         members = groups[rows] == group
         sizes = np.array([[members.sum()], [(~members).sum()]])
-        counts = np.stack([has[members].sum(axis=0), has[~members].sum(axis=0)])
+        counts = np.stack([has_word[members].sum(axis=0), has_word[~members].sum(axis=0)])
         cells = np.stack([counts, sizes - counts]) + 0.5
-        z = np.subtract(*np.log(cells[0] / cells[1])) / np.sqrt((1 / cells).sum(axis=(0, 1)))
+        log_odds_in, log_odds_out = np.log(cells[0] / cells[1])
+        z = (log_odds_in - log_odds_out) / np.sqrt((1 / cells).sum(axis=(0, 1)))
         best = [
             j for j in np.argsort(-z, kind="stable") if z[j] > 2 and counts[0, j] >= FEWEST_TEXTS
         ]
         shares = counts / sizes.clip(1)
-        found += [(view.name, group, tfidf.terms[j], *shares[:, j]) for j in best[:N_WORDS]]
-    return found
+        records += [(view.name, group, tfidf.terms[j], *shares[:, j]) for j in best[:N_WORDS]]
+    return records
 
 
 def _typical_pictures(view: View, embedded: View, groups: Array) -> list[tuple[Any, ...]]:
-    """For each group, the files whose embeddings lie nearest to the group's mean."""
-    (codes, paths), found = view.words(0), []
+    """List for each group the files whose embeddings lie nearest to the group's mean."""
+    codes, paths = view.words(0)
+    records = []
     for group in np.unique(groups[embedded.present]):
         rows = np.flatnonzero(embedded.present & (groups == group))
         vectors = embedded.dense(rows)
         nearest = rows[np.argsort(-(vectors @ vectors.mean(axis=0)), kind="stable")]
-        found += [(view.name, group, paths[k]) for k in pd.unique(codes[nearest])[:N_PICTURES]]
-    return found
+        records += [(view.name, group, paths[k]) for k in pd.unique(codes[nearest])[:N_PICTURES]]
+    return records

@@ -5,25 +5,28 @@ from itertools import islice
 
 import pandas as pd
 
-from manyview.analysis.drift import Drift
 from manyview.analysis.result import Evaluation
 from manyview.analysis.statistics import SIGNIFICANT, p_equals
 from manyview.analysis.tasks.base import MODEL
 from manyview.analysis.trial import alone
-from manyview.messages import counted, listing
+from manyview.messages import Message, Option, counted, listing
 from manyview.outcomes.leaks import Leak
 
-MAX_LEAKS = 8  # are named
+MAX_LEAKS = 8  # that a finding names
 BEYOND_CHANCE = 3.0  # folds share training rows, so chance strays further than the error says
+VERDICTS = {"held": "held", "short": "fell short, as far as chance allows", "broken": "was broken"}
 
 
 def beats_chance(result: Evaluation) -> bool:
-    value, error = result.scores.loc[MODEL], result.errors.loc[MODEL]
+    """Return whether some metric is clearly above that of a model that knows nothing."""
+    value = result.scores.loc[MODEL]
+    error = result.errors.loc[MODEL]
     chance = result.run.task.chance(result.run.held_out[MODEL])
     return any(value[name] - level > BEYOND_CHANCE * error[name] for name, level in chance.items())
 
 
-def validation_findings(result: Evaluation, drift: Drift) -> list[str]:
+def validation_findings(result: Evaluation) -> list[str]:
+    """Return the findings of `validate`."""
     record = result.run.record
     if record.scores_training_rows:
         return [
@@ -31,45 +34,52 @@ def validation_findings(result: Evaluation, drift: Drift) -> list[str]:
             "These are training scores, which flatter it. Validate it on other samples.",
             _headline(result),
         ]
-    found = [_headline(result)]
+    findings = [_headline(result)]
     if not beats_chance(result):
-        found.append(f"That is not clearly better than chance, by {_against_chance(result)}.")
+        findings.append(f"That is not clearly better than chance, by {_against_chance(result)}.")
     if record.n_in_training:
-        found.append(
+        findings.append(
             f"The scores leave out {counted(record.n_in_training, 'sample')} that the model had "
             "learnt from."
         )
-    for row in result.promises.itertuples():
-        figures = f"{row.observed:.1%}, for a promised {row.promised:.1%}"
-        if not row.column:
-            verdict = {
-                "held": "held",
-                "short": "fell short, as far as chance allows",
-                "broken": "was broken",
-            }
-            found.append(f"The promise of {row.promise!r} {verdict[row.verdict]}: {figures}.")
-        elif row.verdict == "broken":
-            found.append(f"Where {row.column} is {row.subgroup}, {row.promise!r} is {figures}.")
-    if (result.promises["verdict"][result.promises["column"] == ""] == "broken").any():
-        found.append(
-            "Calibrating on these samples (--calibrated MODEL) should restore the promises."
-        )
+    findings += _of_promises(result.promises)
     if "decision" in result.predictions:
         n_accepted = (result.predictions["decision"] == "accept").sum()
-        found.append(
+        findings.append(
             f"It accepts {n_accepted:,} of the {counted(len(result.predictions), 'sample')}."
         )
-    if len(unlike := drift.views["view"][drift.views["unlike"]]):
-        shifted = f": {counted(len(drift.features), 'feature')} shifted" * bool(len(drift.features))
-        found.append(f"The cohort is unlike the training data in {listing(unlike)}{shifted}.")
-    return [*found, *_of_metadata(result)]
+    return [*findings, *_of_shift(result), *_of_metadata(result)]
+
+
+def _of_promises(promises: pd.DataFrame) -> Iterator[str]:
+    for row in promises.itertuples():
+        figures = f"{row.observed:.1%}, for a promised {row.promised:.1%}"
+        if not row.column:
+            yield f"The promise of {row.promise!r} {VERDICTS[row.verdict]}: {figures}."
+        elif row.verdict == "broken":
+            yield f"Where {row.column} is {row.subgroup}, {row.promise!r} is {figures}."
+    overall = promises[promises["column"] == ""]
+    if (overall["verdict"] == "broken").any():
+        how = Message((Option("calibrate"),))
+        yield f"Calibrating on these samples ({how}) should restore the promises."
+
+
+def _of_shift(result: Evaluation) -> Iterator[str]:
+    unlike = result.shift["view"][result.shift["unlike"]]
+    if unlike.empty:
+        return
+    finding = f"The cohort is unlike the training data in {listing(unlike)}"
+    if len(result.shifted_features):
+        finding += f": {counted(len(result.shifted_features), 'feature')} shifted"
+    yield f"{finding}."
 
 
 def _headline(result: Evaluation) -> str:
-    task, score = result.run.task, result.run.task.primary
+    task = result.run.task
+    score = task.primary
     value = result.scores.loc[MODEL, score.name]
     error = result.errors.loc[MODEL, score.name]
-    low, high = task.interval(value, error, len(result.run.wrong))
+    low, high = result.run.interval(value, error)
     likely = f"likely range {score.show(low)} to {score.show(high)}"
     headline = task.headline(result.scores, result.run.record.scored_samples, likely)
     return f"{result.settings['method']} {headline}"
@@ -82,28 +92,29 @@ def _against_chance(result: Evaluation) -> str:
     return " or ".join(task.metrics[name].heading for name in tested.index) or task.primary.noun
 
 
-def findings(result: Evaluation) -> list[str]:
-    task, first = result.run.task, _headline(result)
+def evaluation_findings(result: Evaluation, leaks: Iterable[Leak]) -> list[str]:
+    """Return the findings of `evaluate`."""
+    opening = [_headline(result), *_of_leaks(leaks)]
     if not beats_chance(result):
         return [
-            first,
+            *opening,
             f"That is no better than chance, by {_against_chance(result)}: on this many samples, "
             "the model shows no sign of predicting the labels. Do not use it, and do not read its "
             "features as findings.",
             *_of_metadata(result),
         ]
     return [
-        first,
+        *opening,
         _of_simple_model(result),
         *(_of_reference(result) if len(result.added) else _of_best_view(result)),
         *_of_views(result),
-        *task.promises(result.scores.loc[MODEL], result.predictions),
+        *result.run.task.promise_findings(result.scores.loc[MODEL], result.predictions),
         *_of_doubts(result.doubts),
         *_of_metadata(result),
     ]
 
 
-def leak_findings(leaks: Iterable[Leak]) -> Iterator[str]:
+def _of_leaks(leaks: Iterable[Leak]) -> Iterator[str]:
     """Name the columns that give the answer by themselves."""
     first = list(islice(leaks, MAX_LEAKS + 1))
     if not first:
@@ -120,7 +131,8 @@ def leak_findings(leaks: Iterable[Leak]) -> Iterator[str]:
 
 
 def _of_simple_model(result: Evaluation) -> str:
-    name, score = result.run.task.simple, result.run.compared_by
+    name = result.run.task.simple
+    score = result.run.compared_by
     gain, p = result.gains.loc[name, ["gain", "p_adjusted"]]
     value = score.show(result.scores.loc[name, score.name])
     simple = f"simple {name} on all views ({score.noun} {value})"
@@ -146,7 +158,8 @@ def _of_best_view(result: Evaluation) -> Iterator[str]:
 
 def _of_reference(result: Evaluation) -> Iterator[str]:
     score = result.run.compared_by
-    singly, together = result.added[:-1], result.added.iloc[-1]
+    singly = result.added[:-1]
+    together = result.added.iloc[-1]
     before = score.show(together[f"{score.name}_without"])
     after = score.show(together[f"{score.name}_with"])
     verdict = "add nothing clear"
@@ -188,8 +201,8 @@ def _of_doubts(doubts: pd.DataFrame) -> Iterator[str]:
 
 
 def _of_metadata(result: Evaluation) -> Iterator[str]:
-    metadata = result.metadata
-    if len(related := metadata["column"][metadata["related"]]):
-        yield f"The errors are related to {listing(related)} in the metadata."
-    elif len(result.run.about.columns):
+    relations = result.run.relations
+    if relations.related:
+        yield f"The errors are related to {listing(relations.related)} in the metadata."
+    elif len(relations.metadata.columns):
         yield "The errors are not clearly related to any column of the metadata."

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from manyview.analysis.record import FoldKind, FoldRecord
-from manyview.analysis.tasks.base import AnyTask
 from manyview.data.labels import align
 from manyview.data.matrices import Array
 from manyview.data.subjects import number_groups, stratified_folds
 from manyview.data.views import MultiViewData
 from manyview.estimators.rules import COUNT
 from manyview.messages import InputError, Option, counted, notify
+from manyview.outcomes.base import Target
 
 Split = tuple[Array, Array]
 
@@ -47,22 +47,26 @@ class FoldPlan:
     pooled: list[Fold]
     record: FoldRecord
 
+    @property
+    def fitted(self) -> list[Fold]:
+        return [*self.folds, *self.pooled]
+
 
 def make_folds(
     folds: Any,
     repeats: int,
     given: MultiViewData,
     rows: Array,
-    task: AnyTask,
-    subjects: Array,
+    target: Target,
     rng: np.random.Generator,
 ) -> FoldPlan:
     """Make the folds that `evaluate` describes, for the `rows` of `given` that can be evaluated."""
     COUNT.check("repeats", repeats)
+    subjects = target.subjects
     kind: FoldKind
     if isinstance(folds, Integral):
         kind = "drawn"
-        rounds = [_drawn(int(folds), task.target.strata, subjects, rng) for _ in range(repeats)]
+        rounds = [_drawn(int(folds), target.strata, subjects, rng) for _ in range(repeats)]
     elif repeats > 1:
         raise InputError("Folds that you give cannot be repeated. Give a number of folds instead.")
     elif isinstance(folds, str) and folds == "batches" and given.batches is not None:
@@ -70,22 +74,17 @@ def make_folds(
         rounds = [_listed(given.batches, given, rows)]
     elif isinstance(folds, Splitter) and not isinstance(folds, str):
         kind = "splitter"
-        back = np.argsort(rows)  # a splitter may count on the order of the rows, as in time
-        groups = None if given.groups is None else subjects[back]
-        rounds = [
-            [(back[a], back[b]) for a, b in folds.split(back, task.target.strata[back], groups)]
-        ]
+        rounds = [_split_by(folds, target, rows, has_groups=given.groups is not None)]
     else:
         kind = "given"
         rounds = [_listed(folds, given, rows)]
-    asked = [
-        Fold(r + 1, f + 1, train, test)
-        for r, splits in enumerate(rounds)
-        for f, (train, test) in enumerate(split for split in splits if len(split[1]))
-    ]
-    _check(asked, task)
-    made, n_purged = _purge(asked, task, subjects)
-    pooled = pool_folds(made, task, rng)
+    asked = []
+    for repeat, splits in enumerate(rounds, 1):
+        tested = [(train, test) for train, test in splits if len(test)]
+        asked += [Fold(repeat, number, *split) for number, split in enumerate(tested, 1)]
+    _check(asked, target)
+    made, n_purged = _purge(asked, target)
+    pooled = pool_folds(made, target, rng)
 
     n_units = len(rows)
     if given.groups is not None:
@@ -103,25 +102,28 @@ def make_folds(
     return FoldPlan(made, pooled, record)
 
 
-def pool_folds(folds: list[Fold], task: AnyTask, rng: np.random.Generator) -> list[Fold]:
-    """A few larger folds, if these leave too many rows with none to be compared with; else none.
+def pool_folds(folds: list[Fold], target: Target, rng: np.random.Generator) -> list[Fold]:
+    """Return a few larger folds, if too many rows have no other outcome in their own; else none.
 
     AUROC and C compare rows only within a fold: a model that trained without a row leans away from
     that row's outcome, so pairs across folds are biased (Parker et al., 2007). A pooled fold holds
     out several folds together, and trains on the rows that all of them trained on.
     """
-    unpaired = sum(len(f.test) for f in folds if len(np.unique(task.target.strata[f.test])) < 2)
+    unpaired = sum(len(f.test) for f in folds if len(np.unique(target.strata[f.test])) < 2)
     if unpaired <= MAX_UNPAIRED * sum(len(fold.test) for fold in folds):
         return []
     first = [fold for fold in folds if fold.repeat == 1]
-    kinds = np.array([np.bincount(task.target.strata[fold.test]).argmax() for fold in first])
-    n_pooled = int(np.clip(np.sort(np.bincount(kinds))[-2:].min(), 2, N_POOLED))
-    places, pooled = stratified_folds(kinds, np.arange(len(first)), n_pooled, rng), []
+    kinds = np.array([np.bincount(target.strata[fold.test]).argmax() for fold in first])
+    second_commonest = np.sort(np.bincount(kinds))[-2:].min()
+    n_pooled = int(np.clip(second_commonest, 2, N_POOLED))
+    places = stratified_folds(kinds, np.arange(len(first)), n_pooled, rng)
+    pooled = []
     for place in np.unique(places):
         parts = [first[f] for f in np.flatnonzero(places == place)]
         train = reduce(np.intersect1d, (part.train for part in parts))
         test = np.unique(np.concatenate([part.test for part in parts]))
-        pooled += [Fold(1, int(place) + 1, train, test)] * task.target.can_learn(train)
+        if target.can_learn(train):
+            pooled.append(Fold(1, int(place) + 1, train, test))
     return pooled
 
 
@@ -134,11 +136,20 @@ def _drawn(n_folds: int, labels: Array, subjects: Array, rng: np.random.Generato
     return _by_name(pd.Series(stratified_folds(labels, subjects, n_folds, rng)))
 
 
+def _split_by(splitter: Splitter, target: Target, rows: Array, has_groups: bool) -> list[Split]:
+    """Split the rows in the input's order, on which a splitter may count, as for times."""
+    order = np.argsort(rows)
+    groups = target.subjects[order] if has_groups else None
+    splits = splitter.split(order, target.strata[order], groups)
+    return [(order[train], order[test]) for train, test in splits]
+
+
 def _listed(folds: Any, given: MultiViewData, rows: Array) -> list[Split]:
     if isinstance(folds, str) or not isinstance(folds, Iterable):
         raise InputError(
-            "`folds` must be a number, a splitter, a fold's name for each sample, or pairs of "
-            f"training and test rows, not {folds!r}."
+            Option("folds"),
+            " must be a number, a splitter, a fold's name for each sample, or pairs of "
+            f"training and test rows, not {folds!r}.",
         )
     items = folds if isinstance(folds, pd.Series) else list(folds)
     if isinstance(items, list) and items and isinstance(items[0], tuple | list):
@@ -149,34 +160,35 @@ def _listed(folds: Any, given: MultiViewData, rows: Array) -> list[Split]:
 
 
 def _by_name(names: pd.Series) -> list[Split]:
-    """A row without a fold, or in one named `train`, is never held out."""
+    """Hold out each name in turn. A row without one, or named `train`, is never held out."""
     trains = names.astype(str).str.lower().isin(["train", "training"])
     codes = pd.factorize(names.mask(trains), sort=True)[0]
     return [(np.flatnonzero(codes != f), np.flatnonzero(codes == f)) for f in range(max(codes) + 1)]
 
 
-def _check(folds: list[Fold], task: AnyTask) -> None:
+def _check(folds: list[Fold], target: Target) -> None:
     if not folds:
         raise InputError("The folds hold out no labelled sample. Check their sample names.")
     for fold in folds:
-        if not task.target.can_learn(fold.train):
+        if not target.can_learn(fold.train):
             raise InputError(
-                f"Fold {fold.number} leaves {task.target.too_little} to train on. Each kind of "
+                f"Fold {fold.number} leaves {target.too_little} to train on. Each kind of "
                 "outcome must have samples, of different groups, in several folds."
             )
 
 
-def _purge(folds: list[Fold], task: AnyTask, subjects: Array) -> tuple[list[Fold], int]:
+def _purge(folds: list[Fold], target: Target) -> tuple[list[Fold], int]:
     """Drop from each fold's training rows those of a subject that it tests, and count such rows."""
+    subjects = target.subjects
     purged_folds = []
     was_purged = np.zeros(len(subjects), bool)
     for fold in folds:
         is_tested = np.isin(subjects[fold.train], subjects[fold.test])
         train = fold.train[~is_tested]
-        if not task.target.can_learn(train):
+        if not target.can_learn(train):
             raise InputError(
                 f"Fold {fold.number} has groups or duplicate rows among both its training and its "
-                f"test rows. Without them it leaves {task.target.too_little} to train on. Give "
+                f"test rows. Without them it leaves {target.too_little} to train on. Give "
                 "folds that keep each group together, or a number of folds: ",
                 Option("folds", 5),
                 ".",

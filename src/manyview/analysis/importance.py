@@ -17,13 +17,15 @@ from manyview.encoding.steps import Impute
 from manyview.encoding.summary import Summary
 from manyview.encoding.transforms import apply_transform
 
-BY_MEANS, BY_TREES = 30, 10  # how many features each way of shortlisting adds
+# How many features each way of shortlisting adds.
+BY_MEANS = 30
+BY_TREES = 10
 SHUFFLED_ROWS = 100  # for each feature, in each fold
 MAX_SHORTLIST_ROWS = 2000
 
 
 def shortlist(view: View, labels: Array, rng: np.random.Generator) -> Array:
-    """The features to try, from training rows: all of a narrow view, or 40 of a wide one.
+    """Choose the features to try, from training rows: all of a narrow view, or 40 of a wide one.
 
     Most are those whose means differ most between the strata. Random trees add some that act
     otherwise.
@@ -31,7 +33,8 @@ def shortlist(view: View, labels: Array, rng: np.random.Generator) -> Array:
     if view.width <= BY_MEANS + BY_TREES:
         return np.arange(view.width)
     rows = rng.permutation(np.flatnonzero(view.present))[:MAX_SHORTLIST_ROWS]
-    view, labels = apply_transform(view.take(rows), view.transform), labels[rows]
+    view = apply_transform(view.take(rows), view.transform)
+    labels = labels[rows]
     sizes = np.bincount(labels)
     effects = stratum_effects(view, labels, len(sizes))
     first = np.argsort(-(sizes @ effects**2), kind="stable")[:BY_MEANS]
@@ -52,7 +55,7 @@ def measure(
     columns: Array,
     rng: np.random.Generator,
 ) -> pd.DataFrame:
-    """How far a test row's `support` falls when a feature takes a training row's value.
+    """Measure how far a test row's `support` falls when a feature takes a training row's value.
 
     The model sees this view alone, since the other views would make up for any one feature.
 
@@ -60,27 +63,29 @@ def measure(
         One row for each test `row` that was tried and each `column`, with the `fall`.
     """
     rows = np.resize(rng.permutation(fold.test[view.present[fold.test]]), SHUFFLED_ROWS)
-    own = view.take(rows)
+    tested = view.take(rows)
     other = view.take(rng.choice(fold.train[view.present[fold.train]], len(rows)))
     if batches is not None:  # a value from another batch would get the wrong correction
-        batches, donors = batches.iloc[rows].reset_index(drop=True), rows.copy()
+        batches = batches.iloc[rows].reset_index(drop=True)
+        donors = rows.copy()
         for members in by_batch(batches, len(rows)):
             donors[members] = rng.permutation(rows[members])
         other = view.take(donors)
 
-    def given(values: Matrix) -> Array:
+    def support_with(values: Matrix) -> Array:
         alone = MultiViewData(
-            (replace(own, values=values),), pd.RangeIndex(len(rows)), batches=batches
+            (replace(tested, values=values),), pd.RangeIndex(len(rows)), batches=batches
         )
         return support(alone, rows)
 
-    before = given(own.values)
-    falls = [before - given(_with_column(own.values, other.values, j)) for j in columns]
-    found = {"row": np.tile(rows, len(columns)), "column": columns.repeat(len(rows))}
-    return pd.DataFrame(found | {"fall": np.concatenate(falls)})
+    before = support_with(tested.values)
+    falls = [before - support_with(_with_column(tested.values, other.values, j)) for j in columns]
+    keys = {"row": np.tile(rows, len(columns)), "column": columns.repeat(len(rows))}
+    return pd.DataFrame(keys | {"fall": np.concatenate(falls)})
 
 
 def by_batch(batches: pd.Series | None, n_rows: int) -> list[Array]:
+    """Return the positions of each batch's rows. Without batches, all the rows are one."""
     codes = np.zeros(n_rows) if batches is None else pd.factorize(batches)[0]
     return [np.flatnonzero(codes == code) for code in np.unique(codes)]
 
@@ -94,7 +99,7 @@ def _with_column(values: Matrix, other: Matrix, j: int) -> Matrix:
 
 
 def summarise(view: View, labels: Array, classes: Array, falls: pd.DataFrame) -> pd.DataFrame:
-    """One row a feature, the most important first, from the falls of every fold.
+    """Return one row a feature, the most important first, from the falls of every fold.
 
     A feature counts as 0 in a fold that did not shortlist it.
     """
@@ -103,7 +108,8 @@ def summarise(view: View, labels: Array, classes: Array, falls: pd.DataFrame) ->
     rows = subsample(np.flatnonzero(view.present), MAX_SHORTLIST_ROWS)
     values = apply_transform(view.take(rows), view.transform).select(columns).dense()
     means = pd.DataFrame(values).groupby(labels[rows]).mean()
-    highest = classes.astype(object)[means.index[means.fillna(-np.inf).to_numpy().argmax(axis=0)]]
+    highest_stratum = means.index[means.fillna(-np.inf).to_numpy().argmax(axis=0)]
+    highest = classes.astype(object)[highest_stratum]
     table = {
         "view": view.name,
         "feature": np.array(view.feature_names, dtype=object)[columns],

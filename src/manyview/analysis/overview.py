@@ -1,6 +1,7 @@
 """A description of data before any model sees it."""
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,32 +11,27 @@ from manyview.data.events import require_events
 from manyview.data.views import Labels, MultiViewData, View, as_word
 from manyview.encoding.odd_cells import odd_cells
 from manyview.encoding.summary import Summary
-from manyview.messages import InputError, counted, listing
+from manyview.messages import InputError, Message, Option, counted, listing
 from manyview.outcomes.labels import encode_classes
 
 SMALL_CLASS = 5
 
 
 def overview(data: MultiViewData, task: str) -> dict[str, Any]:
-    """Plain values, ready for JSON."""
+    """Describe the views, the labels and what looks wrong, in plain values ready for JSON."""
     patterns = pd.DataFrame(data.present).value_counts()
     labels = pd.Series() if data.y is None else data.y.dropna()
     classes = labels.map(as_word).value_counts() if task == "classify" else pd.Series()
     views = [_describe(view) for view in data.views]
-    problems = [
-        p
-        for view, facts in zip(data.views, views, strict=True)
-        for p in _view_problems(view, facts)
-    ]
+    problems: list[str] = []
+    for view, facts in zip(data.views, views, strict=True):
+        problems += _view_problems(view, facts)
     return {
         "n_samples": len(data),
         "first_samples": [str(name) for name in data.samples[:3]],
         "views": views,
         "overlap": [
-            {
-                "views": [n for n, has in zip(data.view_names, pattern, strict=True) if has],
-                "n_samples": count,
-            }
+            {"views": list(compress(data.view_names, pattern)), "n_samples": count}
             for pattern, count in patterns.items()
         ],
         "classes": dict(classes.items()),
@@ -50,12 +46,15 @@ def overview(data: MultiViewData, task: str) -> dict[str, Any]:
 def _describe_outcome(labels: Labels, task: str) -> dict[str, float]:
     if task == "classify" or labels.empty:
         return {}
-    values, found = labels, {"samples": len(labels)}
-    if task == "survive":
-        values, n_events = labels["time"], int(labels["event"].sum())
-        found |= {"events": n_events, "censored": len(labels) - n_events}
-    names = (f"{word} {values.name or 'value'}" for word in ("least", "median", "greatest"))
-    return found | dict(zip(names, values.quantile([0, 0.5, 1]), strict=True))
+    values = labels
+    facts: dict[str, float] = {"samples": len(labels)}
+    if isinstance(labels, pd.DataFrame):
+        values = labels["time"]
+        facts["events"] = int(labels["event"].sum())
+        facts["censored"] = len(labels) - facts["events"]
+    for word, quantile in {"least": 0, "median": 0.5, "greatest": 1}.items():
+        facts[f"{word} {values.name or 'value'}"] = float(values.quantile(quantile))
+    return facts
 
 
 def _describe(view: View) -> dict[str, Any]:
@@ -81,17 +80,20 @@ def _view_problems(view: View, facts: dict[str, Any]) -> Iterator[str]:
         return
     if thin := int(np.sum(view.present & (view.completeness() < 0.5))):
         yield f"View {view.name!r} has more gaps than values in {counted(thin, 'sample')}."
+    if _looks_like_raw_counts(view):
+        cure = Message((Option("transform", {view.name: "logcpm"}),))
+        yield f"View {view.name!r} looks like raw counts. Consider {cure}"
+
+
+def _looks_like_raw_counts(view: View) -> bool:
+    """Return whether a wide view's first rows hold whole numbers, of which some are very large."""
+    if view.transform or view.width <= 50:
+        return False
     rows = view.values[np.flatnonzero(view.present)[:200]]
     cells = rows if isinstance(rows, np.ndarray) else np.append(rows.data, 0)
     values = cells[np.isfinite(cells)]
     is_counts = values.min() >= 0 and (values == values.round()).all()
-    if (
-        is_counts
-        and not view.transform
-        and view.width > 50
-        and values.max() > 100 * max(np.median(values), 10)
-    ):
-        yield f"View {view.name!r} looks like raw counts. Consider --transform {view.name}=logcpm"
+    return bool(is_counts and values.max() > 100 * max(np.median(values), 10))
 
 
 def _sample_problems(data: MultiViewData, classes: pd.Series) -> Iterator[str]:

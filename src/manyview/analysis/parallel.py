@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import joblib
 
 from manyview.estimators.rules import COUNT
-from manyview.messages import InputError, Message, progress, quietly, warn, warn_once
+from manyview.messages import InputError, Message, Option, progress, quietly, warn, warn_once
 from manyview.nn.threads import thread_limit
 
 S = TypeVar("S")
@@ -22,7 +22,7 @@ AHEAD = 2  # items for each thread of the cluster, so that none waits for its ne
 def run_tasks(
     tasks: Sequence[Callable[[], T]], jobs: int, scheduler: str | None, verbose: bool
 ) -> Iterator[tuple[int, T]]:
-    """Each task's position and result, as it ends. A warning is given once, however many raise it.
+    """Yield each task's position and result as it ends, and give each topic's warning once.
 
     A task runs on one thread. So workers never fight over cores, and a result is the same
     wherever it was computed.
@@ -32,7 +32,9 @@ def run_tasks(
         finished = _on_cluster(tasks, scheduler)
     else:
         parallel = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)
-        finished = parallel(joblib.delayed(_run)(*each) for each in enumerate(tasks))
+        finished = parallel(
+            joblib.delayed(_run)(position, task) for position, task in enumerate(tasks)
+        )
     told: set[str] = set()
     for position, result, warnings in progress(finished, "Fitting", verbose, len(tasks)):
         for message in warnings:
@@ -48,7 +50,7 @@ def _run(position: int, task: Callable[[], T]) -> tuple[int, T, list[Message]]:
 def map_in_order(
     function: Callable[[S, U], T], shared: S, items: Iterable[U], scheduler: str | None
 ) -> Iterator[T]:
-    """`function(shared, item)` for each item, here or on a cluster, which holds a few at once."""
+    """Yield `function(shared, item)` for each item, from here or a few at once from a cluster."""
     if not scheduler:
         yield from (function(shared, item) for item in items)
         return
@@ -78,7 +80,9 @@ def _on_cluster(tasks: Sequence[Callable[[], Any]], scheduler: str) -> Iterator[
         from distributed import as_completed
 
         # A task carries its own data: what is scattered ahead is lost with the worker that has it.
-        futures = [client.submit(_run, *each, pure=False) for each in enumerate(tasks)]
+        futures = [
+            client.submit(_run, position, task, pure=False) for position, task in enumerate(tasks)
+        ]
         for future in as_completed(futures, loop=client.loop):
             yield future.result()
 
@@ -88,7 +92,8 @@ def _client(scheduler: str) -> Any:
         import distributed
     except ImportError as error:
         raise InputError(
-            "--scheduler needs the package distributed. Install it, or manyview's extra `dask`."
+            Option("scheduler"),
+            " needs the package distributed. Install it, or manyview's extra `dask`.",
         ) from error
     try:
         client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -98,5 +103,5 @@ def _client(scheduler: str) -> Any:
             "the address that it prints."
         ) from error
     if not client.nthreads():
-        warn(f"Waiting for workers. Start some with `dask worker {scheduler} --nthreads 1`.")
+        warn(f"Waiting for workers. Start some with `dask worker {scheduler}`, on one thread each.")
     return client

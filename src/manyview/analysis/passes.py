@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from manyview.analysis.drift import Drift
 from manyview.analysis.parallel import map_in_order
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData, as_word
@@ -23,18 +24,16 @@ from manyview.estimators.clusterer import MultiViewClusterer
 from manyview.estimators.trusted.base import TrustedEstimator
 from manyview.messages import Message, progress, quietly, repeat_warning, warn_once
 
-# These take some seconds, and travel to a worker in a fraction of one.
-MAX_ROWS, MAX_CELLS = 50_000, 2**23
+# A partition takes some seconds, and travels to a worker in a fraction of one.
+MAX_ROWS = 50_000
+MAX_CELLS = 2**23
 EXPLAINED = 100  # features of each sample
 
 
 def partitions(n_rows: int, width: int = 1) -> list[slice]:
+    """Divide rows of `width` cells each into runs that fit in a partition."""
     size = max(min(MAX_ROWS, MAX_CELLS // width), 1)
     return [slice(start, start + size) for start in range(0, n_rows, size)]
-
-
-def partitions_of(data: MultiViewData) -> list[slice]:
-    return partitions(len(data), sum(view.values.size for view in data.views) // len(data) + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +84,15 @@ class Passes:
         return _answer(self.model, self.prepared.subsample(count), self.times)
 
     @cached_property
+    def drift(self) -> Drift:
+        """How the rows differ from those in training."""
+        return Drift.of(self.prepared, self.model.familiarity)
+
+    @cached_property
     def _partitions(self) -> list[slice]:
-        return partitions_of(self.prepared.data)
+        data = self.prepared.data
+        n_cells = sum(view.values.size for view in data.views)
+        return partitions(len(data), n_cells // len(data) + 1)
 
     @cached_property
     def _whole(self) -> Answers:
@@ -102,12 +108,13 @@ class Passes:
     def _partitioned_tables(
         self, lacks_views: bool, scheduler: str | None
     ) -> Iterator[pd.DataFrame]:
-        """Give each kind of warning once.
+        """Yield a table for each partition, and give each kind of warning once.
 
         The classes' shares are judged on rows from all partitions, since one of them alone may well
         hold a single class.
         """
-        model, runs = self.model, self._partitions
+        model = self.model
+        runs = self._partitions
         if isinstance(model, TrustedEstimator):
             model = model.without_records()
         worker = _Worker(model, self.times, lacks_views)

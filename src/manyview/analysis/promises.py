@@ -21,25 +21,25 @@ COLUMNS = ["promise", "column", "subgroup", "n_samples", "promised", "observed",
 def check_promises(
     task: AnyTask,
     answers: Answers,
-    held: pd.DataFrame,
+    held_out: pd.DataFrame,
     predictions: pd.DataFrame,
     metadata: pd.DataFrame | None,
 ) -> pd.DataFrame:
-    """A row for each promise and subgroup, with what was observed and its 95% interval.
+    """Return a row for each promise and subgroup, with what was observed and its 95% interval.
 
     `verdict` is `held`, `short` where chance can explain that, or `broken`. The tests within
     subgroups are adjusted by Holm's method.
     """
+    metadata = pd.DataFrame() if metadata is None else metadata
+    metadata = metadata.assign(**task.subgroups(held_out))
     rows = []
-    about = (pd.DataFrame() if metadata is None else metadata).assign(**task.subgroups(held))
-    for column, name, members in _subgroups(about, len(held)):
-        for promise in task.promised(answers, held[members], predictions[members]):
-            known = ~np.isnan(promise.values)
-            if known.any():
-                subjects = held["subject"].to_numpy()[members][known]
-                rows.append(
-                    (promise.name, column, name, known.sum(), *_judge(promise, known, subjects))
-                )
+    for column, name, members in _subgroups(metadata, len(held_out)):
+        subjects = held_out["subject"].to_numpy()[members]
+        for promise in task.promised(answers, held_out[members], predictions[members]):
+            applies = ~np.isnan(promise.values)
+            if applies.any():
+                figures = _judge(promise, promise.values[applies], subjects[applies])
+                rows.append((promise.name, column, name, applies.sum(), *figures))
     table = pd.DataFrame(rows, columns=[*COLUMNS, "shortfall", "p_value"])
     within = (table["subgroup"] != EVERYONE) | (table["column"] != "")
     table.loc[within, "p_value"] = holm(table["p_value"][within].to_numpy(float))
@@ -48,32 +48,34 @@ def check_promises(
     return table.drop(columns="shortfall")
 
 
-def _subgroups(about: pd.DataFrame, n_rows: int) -> Iterator[tuple[str, str, Array]]:
+def _subgroups(metadata: pd.DataFrame, n_rows: int) -> Iterator[tuple[str, str, Array]]:
+    """Yield each subgroup's column, name and (n,) members. The first is everyone."""
     yield "", EVERYONE, np.ones(n_rows, bool)
-    for name, column in about.items():
+    for name, column in metadata.items():
         if is_categorical(column) and 1 < column.nunique() <= MAX_SUBGROUPS:
             words = column.astype(object).map(as_word, na_action="ignore")
-            yield from (
-                (str(name), word, (words == word).to_numpy())
-                for word in sorted(set(words.dropna()))
-            )
+            for word in sorted(set(words.dropna())):
+                yield str(name), word, (words == word).to_numpy()
 
 
-def _judge(promise: Promise, known: Array, subjects: Array) -> tuple[float, ...]:
-    """An exact binomial test, on as many independent rows as the subjects amount to."""
-    (share, error), n_subjects = mean_and_error(promise.values[known], subjects), len(set(subjects))
-    size = int(
-        np.clip(
-            round(share * (1 - share) / error**2) if error > 1e-9 else 0, n_subjects, known.sum()
-        )
-    )
-    if promise.side == "two-sided" and error > 1e-9:  # a weighted share, with an error of its own
-        size = max(round(share * (1 - share) / error**2), 1)
+def _judge(promise: Promise, values: Array, subjects: Array) -> tuple[float, ...]:
+    """Test a promise by an exact binomial test, on as many rows as the subjects amount to.
+
+    Returns:
+        The promised and the observed share, the ends of its interval, the shortfall and p.
+    """
+    share, error = mean_and_error(values, subjects)
+    n_subjects = len(set(subjects))
+    size = n_subjects
+    if error > 1e-9:
+        implied_size = round(share * (1 - share) / error**2)
+        if promise.side == "two-sided":  # a weighted share, with an error of its own
+            size = max(implied_size, 1)
+        else:
+            size = int(np.clip(implied_size, n_subjects, len(values)))
     hits = round(np.clip(share, 0, 1) * size)
-    p_value = stats.binomtest(
-        hits, size, np.clip(promise.level, 1e-9, 1 - 1e-9), promise.side
-    ).pvalue
-    shortfall = {"less": promise.level - share, "greater": share - promise.level}.get(
-        promise.side, 0
-    )
-    return promise.level, share, *wilson_interval(share, error, n_subjects), shortfall, p_value
+    level = np.clip(promise.level, 1e-9, 1 - 1e-9)
+    p_value = stats.binomtest(hits, size, level, promise.side).pvalue
+    shortfalls = {"less": promise.level - share, "greater": share - promise.level, "two-sided": 0}
+    low, high = wilson_interval(share, error, n_subjects)
+    return promise.level, share, low, high, shortfalls[promise.side], p_value

@@ -1,8 +1,8 @@
-"""What a run of `evaluate` or `validate` did, as data from which its description is written."""
+"""What a run did, as data from which its description is written."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,8 @@ from manyview.estimators.base import MultiViewEstimator
 from manyview.estimators.trusted.base import TrustedEstimator
 
 FoldKind = Literal["drawn", "splitter", "batches", "given"]
+
+MAX_ANALYSED = 100_000  # samples in a report. More would change none of its figures visibly.
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ class BatchRecord:
     @classmethod
     def of_prepared(cls, prepared: Prepared) -> Self | None:
         """Record rows that were prepared at once. None if they and the model lack batches."""
-        data, corrections = prepared.data, prepared.preparer.corrections or []
+        data = prepared.data
+        corrections = prepared.preparer.corrections or []
         if data.batches is None:
             return cls() if any(correction.known for correction in corrections) else None
         names = batch_names(data.batches)
@@ -89,8 +92,14 @@ class BatchRecord:
 
     @classmethod
     def _of_uses(cls, uses: Sequence[tuple[Collection[str], Array, int]]) -> Self:
-        """A use is a view's training batches, its scored rows' batches, and the fewest to align."""
-        known, aligned, uncorrected = set(), set(), set()
+        """Sort the scored batches by how they were corrected.
+
+        Each use has a view's training batches, the batches of its scored rows, and the fewest rows
+        from which a new batch is aligned.
+        """
+        known = set()
+        aligned = set()
+        uncorrected = set()
         for in_training, names, min_rows in uses:
             for name, size in pd.Series(names).value_counts().items():
                 if name in in_training:
@@ -127,8 +136,40 @@ class ModelRecord:
 
 
 @dataclass(frozen=True, kw_only=True)
+class UseRecord:
+    """A fitted model, and the rows that it has placed or predicted.
+
+    Attributes:
+        method: the model's class.
+        views: the names of its views.
+        n_samples: how many rows it was given.
+        n_analysed: how many of them, drawn at random, the analysis counts.
+    """
+
+    method: str
+    parameters: Mapping[str, Any]
+    model: ModelRecord
+    views: list[str]
+    batches: BatchRecord | None
+    n_samples: int
+    n_analysed: int
+
+    @classmethod
+    def of(cls, model: MultiViewEstimator, prepared: Prepared, n_analysed: int) -> Self:
+        return cls(
+            method=type(model).__name__,
+            parameters=model.get_params(),
+            model=ModelRecord.of_model(model),
+            views=model.views_,
+            batches=BatchRecord.of_prepared(prepared),
+            n_samples=len(prepared),
+            n_analysed=n_analysed,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunRecord:
-    """The design of one run.
+    """The design of one run of `evaluate` or `validate`.
 
     Attributes:
         n_samples, n_groups: of the rows that took part. The second is None without groups.

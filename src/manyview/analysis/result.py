@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from manyview import __version__
+from manyview.analysis.associations import Relations
 from manyview.analysis.record import RunRecord
-from manyview.analysis.tasks.base import AnyTask, Score
+from manyview.analysis.tasks.base import MODEL, AnyTask, Score
 from manyview.data.matrices import Array
 
 LIBRARIES = ("numpy", "pandas", "scikit-learn", "scipy", "torch")
@@ -29,7 +30,8 @@ class Run:
         held_out: for the model and each rival, what was measured on each held-out row.
         ranked: the same from the pooled folds, if the given ones were too small to rank within.
         folds: the main metrics in each fold.
-        about, wrong: the metadata, and whether the model was wrong, of one row for each subject.
+        is_wrong: whether the model was wrong, on one row of each subject.
+        relations: of that to the metadata.
     """
 
     task: AnyTask
@@ -38,13 +40,20 @@ class Run:
     held_out: Mapping[str, pd.DataFrame]
     ranked: Mapping[str, pd.DataFrame]
     folds: pd.DataFrame = field(default_factory=pd.DataFrame)
-    about: pd.DataFrame
-    wrong: Array
+    is_wrong: Array
+    relations: Relations
+
+    def interval(self, score: float, error: float) -> tuple[float, float]:
+        """Return the 95% interval of a score that has this standard error."""
+        return self.task.interval(score, error, len(self.is_wrong))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Evaluation:
-    """Every figure comes from held-out rows, and every `error` is a standard error.
+    """What `evaluate` or `validate` found, as pandas tables and as plain sentences.
+
+    Every figure comes from held-out rows, and every `error` is a standard error. A table of
+    something that was not measured is empty. Printing it shows the findings and the scores.
 
     Models are compared by the score that `settings["compared_by"]` names: the AUROC for two
     classes, the accuracy for more or without probabilities, R², or Harrell's C. `gain` and `lost`
@@ -66,9 +75,11 @@ class Evaluation:
         measured: the accuracy, R² or C as more views are measured, by `next_view` or at random.
         classes: each class's sensitivity, specificity and predictive values, with 95% intervals.
         promises: from `validate`: whether each held, in all and within subgroups of the metadata.
-        shift, shifted_features: from `validate`: the views and features that differ from training.
-        words, pictures: for views of text and of pictures, those that stand for each outcome.
-            These alone describe all the rows, and are not held out.
+        shift: from `validate`: how far each view differs from the training data.
+        shifted_features: from `validate`: the features whose mean differs from that in training.
+        words: for views of text, the words that stand for each outcome.
+        pictures: for views of pictures, the typical files of each outcome. This and `words` alone
+            describe all the rows, and are not held out.
         doubts: the rows to check: those that the audit flags, or else the confident errors.
         metadata: how each column about the samples is related to the errors.
         settings: the method, its parameters, the folds and the seed.
@@ -100,8 +111,14 @@ class Evaluation:
         return "\n".join([*self.findings, "", self.scores.round(3).to_string()])
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values, ready for JSON: what `metrics.json` holds."""
-        values, errors = _by_index(self.scores), _by_index(self.errors)
+        """Give the results as plain values, ready for JSON.
+
+        Returns:
+            What `metrics.json` holds: the findings, the metrics with their errors, the other
+                tables as lists of rows, the settings, and the versions of the software.
+        """
+        values = _by_index(self.scores)
+        errors = _by_index(self.errors)
         metrics = {
             model: {name: {"value": row[name], "error": errors[model][name]} for name in row}
             for model, row in values.items()
@@ -110,7 +127,7 @@ class Evaluation:
         tables += ["classes", "promises", "shift", "shifted_features"]
         return {
             "findings": self.findings,
-            "metrics": metrics.pop("model"),
+            "metrics": metrics.pop(MODEL),
             "baselines": metrics,
             "gains": _by_index(self.gains),
             "folds": _records(self.run.folds),
@@ -123,8 +140,9 @@ class Evaluation:
 
 
 def versions() -> dict[str, str]:
-    own = {"manyview": __version__, "python": platform.python_version()}
-    return own | {name: metadata.version(name) for name in LIBRARIES}
+    """Return the versions of manyview, Python and the libraries that the answers depend on."""
+    libraries = {name: metadata.version(name) for name in LIBRARIES}
+    return {"manyview": __version__, "python": platform.python_version(), **libraries}
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:

@@ -10,16 +10,23 @@ from manyview.data.matrices import Array
 
 SIGNIFICANT = 0.05
 Z_95 = 1.96
-RESAMPLES, MAX_RESAMPLED_ROWS = 200, 2000
-FLIPS, MAX_FLIPPED = 9999, 1000  # the sum over more subjects is as good as normal
+RESAMPLES = 200
+MAX_RESAMPLED_ROWS = 2000
+FLIPS = 9999
+MAX_FLIPPED = 1000  # the sum over more subjects is as good as normal
 
 
 def mean_and_error(values: Array, subjects: Array) -> tuple[float, float]:
-    """The mean of the values that are not NaN, and its cluster-robust standard error."""
-    values, subjects = values[~np.isnan(values)], subjects[~np.isnan(values)]
-    if not len(values) or np.isinf(values).any():
-        return (np.inf if len(values) else np.nan), np.nan
-    mean, n_subjects = float(values.mean()), len(np.unique(subjects))
+    """Return the mean of the values that are not NaN, and its cluster-robust standard error."""
+    is_known = ~np.isnan(values)
+    values = values[is_known]
+    subjects = subjects[is_known]
+    if not len(values):
+        return np.nan, np.nan
+    if np.isinf(values).any():
+        return np.inf, np.nan
+    mean = float(values.mean())
+    n_subjects = len(np.unique(subjects))
     squares = np.square(np.bincount(subjects, values - mean)).sum()
     return mean, float((squares * n_subjects / max(n_subjects - 1, 1)) ** 0.5 / len(values))
 
@@ -40,23 +47,23 @@ def join_pseudo_values(by_fold: Sequence[Array], leverage: Array) -> Array:
 
 
 def bootstrap(
-    summary: Callable[[pd.DataFrame], float], held: pd.DataFrame, rng: np.random.Generator
+    summary: Callable[[pd.DataFrame], float], held_out: pd.DataFrame, rng: np.random.Generator
 ) -> tuple[float, float]:
-    """A summary of held-out rows, and its standard error by resampling their subjects.
+    """Return a summary of held-out rows, and its standard error by resampling their subjects.
 
     Large data is resampled in part, and the error scaled down to the whole.
     """
-    members = list(held.groupby("subject").indices.values())
-    size = max(round(min(1, MAX_RESAMPLED_ROWS / len(held)) * len(members)), 1)
+    members = list(held_out.groupby("subject").indices.values())
+    size = max(round(min(1, MAX_RESAMPLED_ROWS / len(held_out)) * len(members)), 1)
     draws = [
-        summary(held.iloc[np.concatenate([members[s] for s in picked])])
+        summary(held_out.iloc[np.concatenate([members[s] for s in picked])])
         for picked in rng.integers(len(members), size=(RESAMPLES, size))
     ]
-    return summary(held), pd.Series(draws).std() * (size / len(members)) ** 0.5
+    return summary(held_out), pd.Series(draws).std() * (size / len(members)) ** 0.5
 
 
 def wilson_interval(share: float, error: float, n_subjects: int) -> tuple[float, float]:
-    """Wilson's 95% interval, for as many independent samples as the standard error implies."""
+    """Return Wilson's 95% interval, for as many independent samples as the error implies."""
     if np.isnan(share) or (error == 0 and 0 < share < 1):
         return share, share
     share = float(np.clip(share, 0, 1))
@@ -66,7 +73,7 @@ def wilson_interval(share: float, error: float, n_subjects: int) -> tuple[float,
 
 
 def paired_test(differences: Array, subjects: Array, rng: np.random.Generator) -> float:
-    """The two-sided p-value that two models score alike, by flipping each subject's sign.
+    """Return the two-sided p-value that two models score alike, by flipping each subject's sign.
 
     For right and wrong answers on one row of each subject, this is McNemar's exact test.
     """
@@ -87,15 +94,17 @@ def paired_test(differences: Array, subjects: Array, rng: np.random.Generator) -
 
 
 def holm(p_values: Array) -> Array:
-    """Holm's adjustment. statsmodels has it too, but collects garbage at every call."""
+    """Adjust by Holm's method. statsmodels has it too, but collects garbage at every call."""
     order = np.argsort(p_values)
     adjusted = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return adjusted.clip(max=1)[order.argsort()]
 
 
 def p_value(value: float) -> str:
+    """Write a p-value for a table."""
     return "< 0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def p_equals(value: float) -> str:
-    return f"p {'= ' * (not value < 0.001)}{p_value(value)}"
+    """Write a p-value for a sentence."""
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"

@@ -18,11 +18,13 @@ from manyview.analysis.tasks.base import MODEL, AnyTask, Score
 from manyview.analysis.trial import Study, Trial, ViewSet
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
+from manyview.engine.answers import indexed_by_sample
 
 HeldOut = Mapping[str, pd.DataFrame]  # by model, a table with a row for each held-out row
 
 
 def held_out(task: AnyTask, trials: list[Trial]) -> HeldOut:
+    """Join the folds' held-out rows, for the model and for each rival."""
     tables = {}
     for model in trials[0].held_out:
         by_fold = [trial.held_out[model] for trial in trials]
@@ -40,27 +42,30 @@ def _join_folds(task: AnyTask, by_fold: list[pd.DataFrame], leverage: Array) -> 
 
 
 def scores(
-    task: AnyTask, held: HeldOut, ranked: HeldOut, rng: np.random.Generator
+    task: AnyTask, held_out: HeldOut, ranked: HeldOut, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Values and standard errors, by model and metric. Pairwise ones come from `ranked`."""
-    values, errors = (pd.DataFrame(np.nan, list(held), list(task.metrics)) for _ in range(2))
+    """Return values and standard errors by model and metric. Pairwise ones come from `ranked`."""
+    values = pd.DataFrame(np.nan, list(held_out), list(task.metrics))
+    errors = values.copy()
     for name, metric in task.metrics.items():
-        for model, rows in (ranked if metric.is_pairwise else held).items():
-            values.loc[model, name], errors.loc[model, name] = (
-                bootstrap(metric.summary, rows, rng)
-                if metric.summary
-                else mean_and_error(rows[name].to_numpy(float), rows["subject"].to_numpy())
-            )
+        for model, rows in (ranked if metric.is_pairwise else held_out).items():
+            if metric.summary:
+                value, error = bootstrap(metric.summary, rows, rng)
+            else:
+                subjects = rows["subject"].to_numpy()
+                value, error = mean_and_error(rows[name].to_numpy(float), subjects)
+            values.loc[model, name] = value
+            errors.loc[model, name] = error
     return values, errors
 
 
-def gains(score: Score, held: HeldOut, rng: np.random.Generator) -> pd.DataFrame:
+def gains(score: Score, held_out: HeldOut, rng: np.random.Generator) -> pd.DataFrame:
     """Compare the model with each rival, on the same rows."""
-    model = held[MODEL]
+    model = held_out[MODEL]
     subjects = model["subject"].to_numpy()
     rows = {
         name: _compare((model[score.name] - rival[score.name]).to_numpy(), subjects, rng)
-        for name, rival in held.items()
+        for name, rival in held_out.items()
         if name != MODEL
     }
     return pd.DataFrame.from_dict(rows, "index", columns=["gain", "error", "p_value"])
@@ -70,8 +75,7 @@ def views(
     study: Study, score: Score, trials: list[Trial], rng: np.random.Generator
 ) -> pd.DataFrame:
     """Compare the model on all the views with that on all but one."""
-    every = frozenset(study.data.view_names)
-    pairs = {view: (every, others) for view, others in study.left_out.items()}
+    pairs = {view: (study.all_views, others) for view, others in study.left_out.items()}
     table = _refits(pairs, study.task, score, trials, rng)
     same_in_every_row = [column for column in table if column.endswith("_with")]
     return table.drop(columns=same_in_every_row).rename(columns={"gain": "lost"})
@@ -86,12 +90,12 @@ def added(
     return _refits(pairs, study.task, score, trials, rng)
 
 
-def adjust(*comparisons: pd.DataFrame) -> None:
-    """Give each table `p_adjusted`, by Holm's method over the comparisons of them all."""
-    adjusted = holm(np.concatenate([table["p_value"].to_numpy(float) for table in comparisons]))
+def adjusted(*comparisons: pd.DataFrame) -> list[pd.DataFrame]:
+    """Return each table with `p_adjusted`, by Holm's method over the comparisons of them all."""
+    p_values = np.concatenate([table["p_value"].to_numpy(float) for table in comparisons])
     ends = np.cumsum([len(table) for table in comparisons])
-    for table, own in zip(comparisons, np.split(adjusted, ends[:-1]), strict=True):
-        table["p_adjusted"] = own
+    parts = np.split(holm(p_values), ends[:-1])
+    return [table.assign(p_adjusted=part) for table, part in zip(comparisons, parts, strict=True)]
 
 
 def _refits(
@@ -109,9 +113,9 @@ def _refits(
     if not diagnosed:
         return pd.DataFrame([], columns=columns)
 
-    held = pd.concat([trial.held_out[MODEL] for trial in diagnosed])
-    subjects = held["subject"].to_numpy()
-    leverage = held["leverage"].to_numpy()
+    model_rows = pd.concat([trial.held_out[MODEL] for trial in diagnosed])
+    subjects = model_rows["subject"].to_numpy()
+    leverage = model_rows["leverage"].to_numpy()
     rows = []
     for name, (more_views, fewer_views) in pairs.items():
         more = _join_folds(task, [trial.refits[more_views] for trial in diagnosed], leverage)
@@ -144,19 +148,11 @@ def predictions(
     widest = max(parts, key=lambda part: part.shape[1]).columns
     table = pd.concat(parts).sort_index(kind="stable").sort_values("repeat", kind="stable")
     order = list(dict.fromkeys([*widest, *table.columns]))
-    return indexed(task.complete(table[order]), samples[table.index.to_numpy()])
-
-
-def indexed(table: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
-    """Return the table on the index of its rows' samples, so that a pandas join is right.
-
-    The index loses a name that a column has too, which pandas would find ambiguous.
-    """
-    names = [None if name in table.columns else name for name in samples.names]
-    return table.set_axis(samples.set_names(names))
+    return indexed_by_sample(task.complete(table[order]), samples[table.index.to_numpy()])
 
 
 def by_fold(task: AnyTask, folds: list[Fold], trials: list[Trial]) -> pd.DataFrame:
+    """Return the primary score in each fold."""
     metric = task.primary.name
     rows = [
         (fold.repeat, fold.number, len(fold.test), trial.held_out[MODEL][metric].mean())
@@ -166,42 +162,50 @@ def by_fold(task: AnyTask, folds: list[Fold], trials: list[Trial]) -> pd.DataFra
 
 
 def stress(study: Study, trials: list[Trial]) -> pd.DataFrame:
+    """Return the primary score of each model in each stress test."""
     parts = [trial.stress for trial in trials if trial.stress is not None]
-    rows = [
-        (*key, *mean_and_error(each["score"].to_numpy(), study.subjects[each["row"]]))
-        for key, each in (pd.concat(parts).groupby(["test", "model"], sort=False) if parts else ())
-    ]
-    return pd.DataFrame(rows, columns=["test", "model", study.task.primary.name, "error"])
+    return _mean_scores(study.task, parts, ["test", "model"], sort=False)
 
 
 def measured(study: Study, trials: list[Trial]) -> pd.DataFrame:
+    """Return the primary score by how many views are measured, and in which order."""
     parts = [trial.measured for trial in trials if trial.measured is not None]
-    rows = [
-        (*key, *mean_and_error(each["score"].to_numpy(), study.subjects[each["row"]]))
-        for key, each in (pd.concat(parts).groupby(["order", "n_views"]) if parts else ())
-    ]
-    return pd.DataFrame(rows, columns=["order", "n_views", study.task.primary.name, "error"])
+    return _mean_scores(study.task, parts, ["order", "n_views"], sort=True)
+
+
+def _mean_scores(
+    task: AnyTask, parts: list[pd.DataFrame], keys: list[str], sort: bool
+) -> pd.DataFrame:
+    rows = []
+    if parts:
+        for key, scored in pd.concat(parts).groupby(keys, sort=sort):
+            subjects = task.target.subjects[scored["row"]]
+            rows.append((*key, *mean_and_error(scored["score"].to_numpy(), subjects)))
+    return pd.DataFrame(rows, columns=[*keys, task.primary.name, "error"])
 
 
 def errors_by_subject(
-    task: AnyTask, data: MultiViewData, held: pd.DataFrame
+    task: AnyTask, data: MultiViewData, model_rows: pd.DataFrame
 ) -> tuple[pd.DataFrame, Array]:
-    """The metadata and the errors of one row for each subject, as tests need independent rows."""
-    first = np.unique(held["subject"], return_index=True)[1]
-    about, rows = data.metadata, held["row"].to_numpy()[first]
-    return pd.DataFrame() if about is None else about.iloc[rows], task.is_wrong(held)[first]
+    """Return the metadata and the errors of one row a subject, as tests need independent rows."""
+    _, first = np.unique(model_rows["subject"], return_index=True)
+    rows = model_rows["row"].to_numpy()[first]
+    metadata = pd.DataFrame() if data.metadata is None else data.metadata.iloc[rows]
+    return metadata, task.is_wrong(model_rows)[first]
 
 
 def features(study: Study, trials: list[Trial]) -> pd.DataFrame:
-    found, task = [], study.task
+    """Return the importance of the features that were tried, view by view."""
+    target = study.task.target
+    by_view = []
     for view in study.data.views:
         parts = [
-            t.falls[view.name].assign(fold=f) for f, t in enumerate(trials) if view.name in t.falls
+            trial.falls[view.name].assign(fold=fold)
+            for fold, trial in enumerate(trials)
+            if view.name in trial.falls
         ]
         if parts and len(falls := pd.concat(parts).dropna()):
-            found.append(
-                importance.summarise(view, task.target.strata, task.target.strata_names, falls)
-            )
-    if not found:
+            by_view.append(importance.summarise(view, target.strata, target.strata_names, falls))
+    if not by_view:
         return pd.DataFrame(columns=["view", "feature", "importance", "error", "higher_in"])
-    return pd.concat(found, ignore_index=True)
+    return pd.concat(by_view, ignore_index=True)

@@ -27,12 +27,13 @@ ViewSet = frozenset[str]
 
 
 def alone(view: str) -> str:
+    """Name the rival that sees only this view."""
     return f"{view} alone"
 
 
 @dataclass(frozen=True)
 class Study:
-    """The labelled rows, with their subjects numbered from 0, and the model to judge.
+    """The labelled rows, their task, and the model to judge.
 
     Attributes:
         reference: the view to which the others are to add something, if any.
@@ -42,20 +43,25 @@ class Study:
     model: SupervisedEstimator
     data: MultiViewData
     task: AnyTask
-    subjects: Array
     reference: str | None
     embeddings: Mapping[bytes, Array]
 
     @property
+    def all_views(self) -> ViewSet:
+        return frozenset(self.data.view_names)
+
+    @property
     def rivals(self) -> list[SupervisedEstimator]:
+        """The simple rival and the trivial one."""
         pictures = self.model.pretrained_models.picture
         return [self.task.adapter(rival, pictures) for rival in self.task.rivals(self.data)]
 
     @property
     def left_out(self) -> dict[str, ViewSet]:
         """For each view, all the others."""
-        names = frozenset(self.data.view_names)
-        return {name: names - {name} for name in self.data.view_names if len(names) > 1}
+        if len(self.all_views) < 2:
+            return {}
+        return {name: self.all_views - {name} for name in self.data.view_names}
 
     @property
     def added(self) -> dict[str, ViewSet]:
@@ -64,32 +70,34 @@ class Study:
             return {}
         others = [name for name in self.data.view_names if name != self.reference]
         sets = {name: frozenset([self.reference, name]) for name in others}
-        return sets | ({"all the others": frozenset(self.data.view_names)} if others[1:] else {})
+        if len(others) > 1:
+            sets["all the others"] = self.all_views
+        return sets
 
     def fit(self, model: SupervisedEstimator, rows: Array, views: ViewSet) -> SupervisedEstimator:
-        """A fresh model on those of the views that the rows have; the trivial one if none."""
+        """Fit a copy of a model on those of the views that the rows have; if none, the trivial."""
         training = self.data.take(rows)
-        kept = tuple(view for view in training.views if view.name in views and view.present.any())
-        seen = np.any([view.present for view in kept], axis=0) if kept else []
-        if not self.task.target.can_learn(rows[seen]):
-            return self.fit(self.rivals[1], rows, frozenset(self.data.view_names))
-        unused = set(self.data.view_names) - {view.name for view in kept}
-        return _without_limits(clone(model), unused).fit(replace(training, views=kept))
-
-    def held_out(self, answers: Answers, rows: Array) -> pd.DataFrame:
-        columns = self.task.measure(answers, rows)
-        return pd.DataFrame({"row": rows, "subject": self.subjects[rows], **columns})
+        used = tuple(view for view in training.views if view.name in views and view.present.any())
+        has_view = np.any([view.present for view in used], axis=0) if used else []
+        if not self.task.target.can_learn(rows[has_view]):
+            _, trivial = self.rivals
+            return self.fit(trivial, rows, self.all_views)
+        unused = self.all_views - {view.name for view in used}
+        return _without_limits(clone(model), unused).fit(replace(training, views=used))
 
 
-@dataclass
+@dataclass(frozen=True)
 class Trial:
-    """Attributes:
-    held_out: what the task measures on each test row: for `MODEL`, for each rival, and for the
-        simple rival on each view `alone`.
-    refits: the model's scores on each test row, when fitted on some of the views.
-    stress: the `score` of test rows, by `row`, `test` and `model`.
-    measured: likewise, by the `order` in which views are measured and their number.
-    falls: for each view, what `importance.measure` found.
+    """The results of one fold. All but the first two are its diagnosis.
+
+    Attributes:
+        held_out: what the task measures on each test row: for `MODEL`, for each rival, and for the
+            simple rival on each view `alone`.
+        predictions: the model's table for the test rows.
+        refits: the model's scores on each test row, when fitted on some of the views.
+        stress: the `score` of test rows, by `row`, `test` and `model`.
+        measured: likewise, by the `order` in which views are measured and their number.
+        falls: for each view, what `importance.measure` found.
     """
 
     held_out: dict[str, pd.DataFrame]
@@ -101,32 +109,55 @@ class Trial:
 
 
 def run_trial(study: Study, fold: Fold, diagnose: bool, seed: int) -> Trial:
+    """Fit the model and its rivals on a fold's training rows, and score them on its test rows."""
     cache.remember(study.embeddings)
-    rng, task, names = np.random.default_rng(seed), study.task, study.data.view_names
-    (simple, trivial), test, every = study.rivals, study.data.take(fold.test), frozenset(names)
-    plans = {MODEL: (study.model, every), task.simple: (simple, every)}
-    plans |= {alone(name): (simple, frozenset([name])) for name in names if len(names) > 1}
-    plans |= {task.trivial: (trivial, every)}
-    models = {name: study.fit(model, fold.train, views) for name, (model, views) in plans.items()}
+    task = study.task
+    test = study.data.take(fold.test)
+    models = _fit_models(study, fold.train)
     answers = {name: _answers(model, test) for name, model in models.items()}
-    held_out = {name: study.held_out(of_model, fold.test) for name, of_model in answers.items()}
-    trial = Trial(held_out, answers[MODEL].table())
+    held_out = {name: task.held_out(answers[name], fold.test) for name in models}
+    model_answers = answers[MODEL]
+    trial = Trial(held_out, model_answers.table())
     if not diagnose:
         return trial
 
-    trial.falls = _falls(study, models[MODEL], fold, rng)
-    if len(names) > 1:
-        trial.stress = _stress(study, {n: models[n] for n in (MODEL, task.simple)}, fold, rng)
-        scored = answers[MODEL]
-        if isinstance(scored, Scored) and len(names) <= MAX_ORDERED_VIEWS:
-            trial.measured = _measured(study, scored, fold, rng)
-        trial.refits[every] = pd.DataFrame(task.refit_scores(answers[MODEL], fold.test))
-        reference = [frozenset([study.reference])] if study.reference else []
-        for views in (*study.left_out.values(), *reference, *study.added.values()):
-            if views not in trial.refits:
-                refit = _answers(study.fit(study.model, fold.train, views), test)
-                trial.refits[views] = pd.DataFrame(task.refit_scores(refit, fold.test))
-    return trial
+    rng = np.random.default_rng(seed)
+    falls = _falls(study, models[MODEL], fold, rng)
+    if len(study.all_views) < 2:
+        return replace(trial, falls=falls)
+    stress = _stress(study, {name: models[name] for name in (MODEL, task.simple)}, fold, rng)
+    measured = None
+    if isinstance(model_answers, Scored) and len(study.all_views) <= MAX_ORDERED_VIEWS:
+        measured = _measured(study, model_answers, fold, rng)
+    refits = _refits(study, model_answers, fold, test)
+    return replace(trial, falls=falls, stress=stress, measured=measured, refits=refits)
+
+
+def _fit_models(study: Study, rows: Array) -> dict[str, SupervisedEstimator]:
+    """Fit the model and each rival, under the names that they have in the tables."""
+    simple, trivial = study.rivals
+    models = {
+        MODEL: study.fit(study.model, rows, study.all_views),
+        study.task.simple: study.fit(simple, rows, study.all_views),
+    }
+    if len(study.all_views) > 1:
+        for name in study.data.view_names:
+            models[alone(name)] = study.fit(simple, rows, frozenset([name]))
+    models[study.task.trivial] = study.fit(trivial, rows, study.all_views)
+    return models
+
+
+def _refits(
+    study: Study, answers: Answers, fold: Fold, test: MultiViewData
+) -> dict[ViewSet, pd.DataFrame]:
+    """Score the model on each set of views that is compared. The `answers` are from them all."""
+    refits = {study.all_views: pd.DataFrame(study.task.refit_scores(answers, fold.test))}
+    reference = [frozenset([study.reference])] if study.reference else []
+    for views in (*study.left_out.values(), *reference, *study.added.values()):
+        if views not in refits:
+            refit = _answers(study.fit(study.model, fold.train, views), test)
+            refits[views] = pd.DataFrame(study.task.refit_scores(refit, fold.test))
+    return refits
 
 
 def _answers(model: SupervisedEstimator, data: MultiViewData) -> Answers:
@@ -135,17 +166,20 @@ def _answers(model: SupervisedEstimator, data: MultiViewData) -> Answers:
     return model.answer(model.prepare(replace(data, views=views)))
 
 
-def _without_limits(model: SupervisedEstimator, views: set[str]) -> SupervisedEstimator:
-    """A model that is not shown these views must not ask for panels of them."""
-    if isinstance(limits := model.get_params(deep=False).get("max_features"), Mapping):
-        kept = {name: limit for name, limit in limits.items() if name not in views}
-        model.set_params(max_features=kept or None)
+def _without_limits(model: SupervisedEstimator, views: ViewSet) -> SupervisedEstimator:
+    """Drop a model's limits on the features of these views, which it will not be shown."""
+    limits = model.get_params(deep=False).get("max_features")
+    if isinstance(limits, Mapping):
+        other_limits = {name: limit for name, limit in limits.items() if name not in views}
+        model.set_params(max_features=other_limits or None)
     return model
 
 
 def _falls(
     study: Study, model: SupervisedEstimator, fold: Fold, rng: np.random.Generator
 ) -> dict[str, pd.DataFrame]:
+    """Measure the importance of the features of each view of numbers."""
+
     def support(test: MultiViewData, rows: Array) -> Array:
         return study.task.support(_answers(model, test), rows)
 
@@ -166,11 +200,13 @@ def _measured(
 ) -> pd.DataFrame:
     """Score test rows that start with no view, and are given one more of their own at each step."""
     some = rng.permutation(len(fold.test))[:MAX_STRESSED_ROWS]
-    rows, scored = fold.test[some], scored.take(some)
+    rows = fold.test[some]
+    scored = scored.take(some)
     test = scored.prepared.data
     shown = {order: np.zeros_like(test.present) for order in ("by next_view", "at random")}
     parts = []
-    for n_views in range(1, 1 + sum(not view.source for view in test.views)):
+    n_given = sum(not view.source for view in test.views)
+    for n_views in range(1, n_given + 1):
         for order, is_shown in shown.items():
             is_left = test.present & ~is_shown
             gains = rng.random(is_shown.shape)
@@ -187,24 +223,27 @@ def _measured(
 def _stress(
     study: Study, models: dict[str, SupervisedEstimator], fold: Fold, rng: np.random.Generator
 ) -> pd.DataFrame:
+    """Score the models on test rows in which views are swapped, noisy or missing."""
     rows = rng.permutation(fold.test)[:MAX_STRESSED_ROWS]
     test = study.data.take(rows)
-    one = corruptions.random_views(test.present, test.present.sum(axis=1) > 1, rng)
-    donors = np.zeros(one.shape, int)
+    strata = study.task.target.strata[rows]
+    hit = corruptions.random_views(test.present, test.present.sum(axis=1) > 1, rng)
+    donors = np.zeros(hit.shape, int)
     for members in importance.by_batch(test.batches, len(rows)):  # as a mix-up would be
-        sides = test.present[members], study.task.target.strata[rows][members], one[members]
-        donors[members] = members[corruptions.choose_donors(*sides, rng)]
+        chosen = corruptions.choose_donors(
+            test.present[members], strata[members], hit[members], rng
+        )
+        donors[members] = members[chosen]
     gaps = corruptions.random_gaps(test.present, MISSING_SHARE, rng)
     cases = {
         "as measured": test,
         "one view swapped": corruptions.swap(test, donors),
-        "one view noisy": corruptions.add_noise(test, one, 1, study.data.take(fold.train), rng),
+        "one view noisy": corruptions.add_noise(test, hit, 1, study.data.take(fold.train), rng),
         f"{MISSING_SHARE:.0%} of views missing": test.hiding(gaps),
     }
-    return pd.concat(
-        pd.DataFrame({"row": rows, "test": case, "model": name}).assign(
-            score=study.task.row_scores(_answers(model, data), rows)
-        )
-        for case, data in cases.items()
-        for name, model in models.items()
-    )
+    parts = []
+    for case, data in cases.items():
+        for name, model in models.items():
+            scores = study.task.row_scores(_answers(model, data), rows)
+            parts.append(pd.DataFrame({"row": rows, "test": case, "model": name, "score": scores}))
+    return pd.concat(parts)

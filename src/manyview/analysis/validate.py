@@ -1,27 +1,25 @@
 """Scoring a fitted model on another cohort."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from manyview.analysis import tables
-from manyview.analysis.associations import relate
 from manyview.analysis.drift import Drift
 from manyview.analysis.findings import validation_findings
 from manyview.analysis.promises import check_promises
 from manyview.analysis.record import BatchRecord, ModelRecord, RunRecord, count_groups, seeds_in
-from manyview.analysis.result import Evaluation, Run
-from manyview.analysis.tasks import task_of
-from manyview.analysis.tasks.base import MODEL
+from manyview.analysis.result import Evaluation
+from manyview.analysis.summary import summarise
+from manyview.analysis.tasks import coverage_of, task_of
+from manyview.analysis.tasks.base import MODEL, AnyTask
 from manyview.analysis.trial import alone
 from manyview.data.matrices import Array
 from manyview.data.subjects import given_subjects
 from manyview.data.views import MultiViewData
 from manyview.encoding.preparer import Prepared
-from manyview.engine.answers import Answers
+from manyview.engine.answers import Answers, indexed_by_sample
 from manyview.engine.scored import Scored
 from manyview.estimators.supervised import SupervisedEstimator
 from manyview.estimators.trusted.base import TrustedEstimator
@@ -43,10 +41,24 @@ def validate(
     """Score a fitted model on labelled samples from elsewhere, with no new fit.
 
     It gives the metrics with their errors, whether each promise held, also within the subgroups of
-    each column of the metadata, and what has shifted. The arguments are as for `evaluate`.
+    each column of the metadata, and what has shifted.
 
     Samples that the model was fitted or calibrated on are known by their values, and are left out
     with their groups. If there are no others, the scores are labelled as training scores.
+
+    Args:
+        model: one of manyview's predictors, already fitted.
+        X: the samples, in any form that `fit` takes. They may lack views.
+        y: a label for each sample, NaN for none. It defaults to the labels that `X` carries.
+        groups: each row's subject. The standard errors and the tests then count subjects.
+        batches: each row's batch, to correct.
+        metadata: columns about the samples, such as site or sex. They are related to the errors,
+            and the promises are checked within their groups.
+        horizon: the time at which survival is checked; by default the events' median.
+
+    Returns:
+        The scores with their standard errors, the predictions, `promises`, `shift`, and the
+            findings in plain sentences. `manyview.report.evaluation_report` makes a page of it.
 
     Examples:
         >>> from sklearn.datasets import load_iris
@@ -73,95 +85,77 @@ def validate_cohort(
         raise InputError("A validation needs labels. Give them as ", Option("y"), ".")
     labels = model.labels_of(cohort.data)
     rows = usable_rows(labels, cohort.data, "the validation")
-    batch_record = BatchRecord.of_prepared(cohort)
 
     overlap = find_overlap(cohort, model.engine_ if isinstance(model, TrustedEstimator) else None)
     is_learnt = _learnt_rows(overlap, cohort.data)
-    learnt, unchecked = rows[is_learnt[rows]], rows[overlap.unchecked[rows]]
+    learnt = rows[is_learnt[rows]]
+    unchecked = rows[overlap.unchecked[rows]]
     _tell_of_overlap(cohort.samples[learnt], cohort.samples[unchecked], len(rows))
     scores_training_rows = len(learnt) == len(rows)
     new_samples = cohort
     if is_learnt.any() and not scores_training_rows:
-        rows, new_samples = rows[~is_learnt[rows]], cohort.take(~is_learnt)
+        rows = rows[~is_learnt[rows]]
+        new_samples = cohort.take(~is_learnt)
 
-    target = model.later_target(labels.iloc[rows])
+    groups = None if cohort.data.groups is None else cohort.data.groups.iloc[rows]
+    target = model.later_target(labels.iloc[rows]).with_groups(groups)
     target.require_learnable()
-    task = task_of(model, labels).of(target, model.get_params().get("coverage", 0.9), horizon)
+    task = task_of(model, labels).of(target, coverage_of(model), horizon)
     answers = model.answer(cohort.take(rows)) if scored is None else scored.take(rows)
-    task, data = task.for_fitted(answers), answers.prepared.data
-    everyone, rng = np.arange(len(data)), np.random.default_rng(0)
-
-    def measured(answers: Answers) -> pd.DataFrame:
-        columns = task.measure(answers, everyone)
-        return pd.DataFrame({"row": everyone, "subject": given_subjects(data), **columns})
-
-    predictions = answers.table().assign(**task.label_columns(everyone))
-    predictions = tables.indexed(predictions, data.samples)
-    with quietly():
-        held_out = {MODEL: measured(answers)}
-        for name, others in _other_views(data):
-            held_out[alone(name)] = measured(model.answer_without(answers, others))
-    scores, errors = tables.scores(task, held_out, held_out, rng)
-    score = task.comparison_score(held_out[MODEL])
-    gains = tables.gains(score, held_out, rng)
-    tables.adjust(gains)
-    about, wrong = tables.errors_by_subject(task, data, held_out[MODEL])
-    drift = Drift.of(new_samples, model.familiarity)
     record = RunRecord(
-        n_samples=len(data),
-        n_groups=count_groups(data),
+        n_samples=len(answers),
+        n_groups=count_groups(answers.prepared.data),
         model=ModelRecord.of_model(model),
         seeds=seeds_in(model.get_params()),
-        batches=batch_record,
+        batches=BatchRecord.of_prepared(cohort),
         n_in_training=len(learnt),
         scores_training_rows=scores_training_rows,
     )
-    result = Evaluation(
-        scores=scores,
-        errors=errors,
-        gains=gains,
-        predictions=task.complete(predictions),
-        classes=task.by_class(held_out[MODEL]),
-        promises=check_promises(task, answers, held_out[MODEL], predictions, data.metadata),
-        shift=drift.views,
-        shifted_features=drift.features,
-        doubts=task.doubts(predictions),
-        metadata=relate(about, wrong),
+    result = _score(model, answers, task.for_fitted(answers), record)
+    drift = Drift.of(new_samples, model.familiarity)
+    result = replace(result, shift=drift.views, shifted_features=drift.features)
+    return replace(result, findings=validation_findings(result))
+
+
+def _score(
+    model: SupervisedEstimator, answers: Answers, task: AnyTask, record: RunRecord
+) -> Evaluation:
+    """Score the answers beside those from each view alone, and check the promises."""
+    data = answers.prepared.data
+    all_rows = np.arange(len(data))
+    predictions = answers.table().assign(**task.label_columns(all_rows))
+    predictions = task.complete(indexed_by_sample(predictions, data.samples))
+    with quietly():
+        held_out = {MODEL: task.held_out(answers, all_rows)}
+        for name, others in _other_views(data).items():
+            held_out[alone(name)] = task.held_out(model.answer_without(answers, others), all_rows)
+    encodings = model.preparer_.schema.encodings
+    result = summarise(
+        model,
+        data,
+        task,
+        record,
+        held_out=held_out,
+        ranked=held_out,
+        predictions=predictions,
         settings={
-            "method": type(model).__name__,
-            "task": task.name,
-            "parameters": model.get_params(deep=False),
-            "n_samples": record.n_samples,
-            "n_groups": record.n_groups,
-            "n_batches": None if data.batches is None else data.batches.nunique(),
             "n_in_training": record.n_in_training,
-            "scores_training_rows": scores_training_rows,
-            "views": {e.name: e.width for e in model.preparer_.schema.encodings if not e.source},
-            "compared_by": score.name,
-            "folds": 0,
-            "repeats": 1,
-            **task.settings,
-            "seed": model.random_state if isinstance(model.random_state, int) else None,
+            "scores_training_rows": record.scores_training_rows,
+            "views": {view.name: view.width for view in encodings if not view.source},
         },
-        run=Run(
-            task=task,
-            record=record,
-            compared_by=score,
-            held_out=held_out,
-            ranked=held_out,
-            about=about,
-            wrong=wrong,
-        ),
+        seed=model.random_state if isinstance(model.random_state, int) else None,
+        rng=np.random.default_rng(0),
     )
-    return replace(result, findings=validation_findings(result, drift))
+    promises = check_promises(task, answers, held_out[MODEL], predictions, data.metadata)
+    return replace(result, promises=promises)
 
 
-def _other_views(data: MultiViewData) -> Iterator[tuple[str, Array]]:
-    """Yield the name of each view that can be scored alone, and an (n, V) mask of the others."""
+def _other_views(data: MultiViewData) -> dict[str, Array]:
+    """Return for each view that can be scored alone an (n, V) mask of the others."""
     given = [v for v, view in enumerate(data.views) if view.present.any() and not view.source]
-    if len(given) > 1:
-        for v in given:
-            yield data.views[v].name, np.tile(~data.same_source[v], (len(data), 1))
+    if len(given) < 2:
+        return {}
+    return {data.views[v].name: np.tile(~data.same_source[v], (len(data), 1)) for v in given}
 
 
 def _learnt_rows(overlap: Overlap, cohort: MultiViewData) -> Array:

@@ -12,6 +12,7 @@ from manyview.messages import InputError, notify
 from manyview.methods import CLUSTERERS
 
 if TYPE_CHECKING:
+    from manyview.analysis.clusters.result import ClusterAnalysis
     from manyview.data.views import MultiViewData
     from manyview.engine.clusters.placed import Placed
 
@@ -72,10 +73,11 @@ def cluster(
 ) -> None:
     """Find clusters, the features that mark them, and a model for `predict`."""
     from manyview.analysis.associations import check_columns
+    from manyview.analysis.clusters.result import analyse_clusters
+    from manyview.analysis.record import MAX_ANALYSED
     from manyview.data.subjects import with_independent_rows
     from manyview.io.output import check_model_output, check_result_outputs
     from manyview.report.clusters import write_cluster_report
-    from manyview.report.page import MAX_SAMPLES
 
     annotated = output if reading.is_annotated(output) else None
     folder = output.with_name(f"{output.stem}-results") if annotated else output
@@ -106,26 +108,24 @@ def cluster(
     if are_independent:
         views = with_independent_rows(views)
     if labels:  # read apart from the views, so that they change nothing in the fit
-        views = replace(
-            views, y=read.column(labels, label_column, views, "labels", "--label-column")
-        )
+        classes = read.column(labels, label_column, views, "labels", "--label-column")
+        views = replace(views, y=classes)
     adjusted = [name.strip() for name in adjust.split(",")] if adjust else []
     columns = _survival_columns(survival, adjusted, views)
-    check_columns(views.metadata, colour_by or (), "--colour-by")
+    check_columns(views.metadata, colour_by or (), "colour_by")
 
     def write(placed: "Placed") -> None:
-        sample = placed.subsample(MAX_SAMPLES)
-        model.save(model_file)
-        _write_tables(placed, sample, folder)
-        findings = write_cluster_report(
+        analysis = analyse_clusters(
             model,
             placed.prepared,
-            sample,
-            folder / "report.html",
+            placed.subsample(MAX_ANALYSED),
             survival=columns,
             adjust=adjusted,
             colour_by=colour_by or (),
         )
+        model.save(model_file)
+        _write_tables(placed, analysis, folder)
+        findings = write_cluster_report(analysis, folder / "report.html")
         print(*findings, sep="\n")
         if annotated:
             read.write_results(
@@ -139,8 +139,8 @@ def cluster(
     training.train(model, fit, write, checkpoint, resume, checkpoint_every)
 
 
-def _write_tables(placed: "Placed", sample: "Placed", output: Path) -> None:
-    """Write each sample's results; and those about the features, from a `sample` of the rows."""
+def _write_tables(placed: "Placed", analysis: "ClusterAnalysis", output: Path) -> None:
+    """Write each sample's results, and the analysis's tables of features."""
     import pandas as pd
 
     from manyview.analysis.passes import partitions
@@ -153,14 +153,14 @@ def _write_tables(placed: "Placed", sample: "Placed", output: Path) -> None:
     runs = partitions(len(placed))
     write_parts((placed.take(rows).table() for rows in runs), output / "clusters.csv")
     write_parts(map(embedding_table, runs), output / "embedding.csv")
-    write_table(sample.axes(top=5), output / "axes.csv")
-    write_table(sample.markers(top=10), output / "markers.csv")
+    write_table(analysis.axes, output / "axes.csv")
+    write_table(analysis.markers, output / "markers.csv")
 
 
 def _survival_columns(
     text: str | None, adjusted: list[str], views: "MultiViewData"
 ) -> tuple[str, str] | None:
-    """Checked now, before any long work."""
+    """Return the columns of time and event, checked before any long work."""
     from manyview.analysis.associations import check_columns
     from manyview.data.events import events_in
 
@@ -170,5 +170,5 @@ def _survival_columns(
         return None
     columns = reading.survival_columns(text)
     events_in(views.metadata, *columns)
-    check_columns(views.metadata, adjusted, "--adjust")
+    check_columns(views.metadata, adjusted, "adjust")
     return columns

@@ -55,7 +55,8 @@ def fit(
     """Train a model of classes, numbers or survival, and save it."""
     from manyview.io.output import check_model_output, check_result_outputs
 
-    panel = panel or (output.with_suffix(".panel.csv") if max_features and output.name else None)
+    if max_features and not panel and output.name:
+        panel = output.with_suffix(".panel.csv")
     reading.check_outputs([output, audit, panel], data, labels, groups, read.batches)
     check_model_output(output)
     check_result_outputs(audit, panel)
@@ -102,7 +103,8 @@ def _write_results(
     )
     if not isinstance(model, TrustedEstimator):
         return
-    records, schema = model.records_, model.preparer_.schema
+    records = model.records_
+    schema = model.preparer_.schema
     _tell_of_audit(records, audit)
     if audit:
         ranking = records.ranking
@@ -115,9 +117,13 @@ def _write_results(
 
 def _tell_of_audit(audit: "TrainingRecords", path: Path | None) -> None:
     flagged = audit.flagged
-    named = f": {listing(flagged)}" if len(flagged) else ""
-    where = f" The list is in {path}." if path else " --audit FILE.csv lists them." * bool(named)
-    notify(
+    notice = (
         f"Audit: {len(flagged):,} of {counted(len(audit.samples), 'training row')} may have "
-        f"another sample's label or view{named}.{where}"
+        "another sample's label or view"
     )
+    notice += f": {listing(flagged)}." if len(flagged) else "."
+    if path:
+        notice += f" The list is in {path}."
+    elif len(flagged):
+        notice += " --audit FILE.csv lists them."
+    notify(notice)

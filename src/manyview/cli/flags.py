@@ -7,6 +7,7 @@ from manyview.messages import Option
 
 # The flags that are not simply their keyword with hyphens.
 FLAGS = {
+    "calibrate": "--calibrated MODEL",  # in Python, a method
     "kinds": "--kind",
     "n_clusters": "--clusters",
     "random_state": "--seed",

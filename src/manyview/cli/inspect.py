@@ -31,44 +31,68 @@ def inspect(
     sides = {"labels": labels, "label_column": label_column, "groups": groups, "metadata": metadata}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ManyviewWarning)
-        found = overview(*read.labelled(data, task, survival, **sides))
-    found["problems"] = [str(each.message) for each in caught] + found["problems"]
-    print(json.dumps(found, indent=2) if as_json else "\n".join(_lines(found)))
+        views, task = read.labelled(data, task, survival, **sides)
+        facts = overview(views, task)
+    facts["problems"] = [str(warning.message) for warning in caught] + facts["problems"]
+    print(json.dumps(facts, indent=2) if as_json else _as_text(facts))
 
 
-def _lines(found: dict[str, Any]) -> list[str]:
+def _as_text(facts: dict[str, Any]) -> str:
+    first = ", ".join(facts["first_samples"])
+    paragraphs = [f"{counted(facts['n_samples'], 'sample')} ({first}, ...)", _views(facts["views"])]
+    lists = {
+        "Columns that are not numbers, by kind (--kind changes one)": _kinds(facts["views"]),
+        "Samples by the views that they have": [
+            _entry(pattern["n_samples"], " + ".join(pattern["views"]) or "none")
+            for pattern in facts["overlap"]
+        ],
+        OUTCOMES.get(facts["task"], ""): _labels(facts),
+        "Samples with metadata": [_entry(count, name) for name, count in facts["metadata"].items()],
+    }
+    paragraphs += [_paragraph(title, entries) for title, entries in lists.items() if entries]
+    if facts["problems"]:
+        problems = [f"  - {problem}" for problem in facts["problems"]]
+        paragraphs.append("\n".join(["What looks wrong:", *problems]))
+    else:
+        paragraphs.append("Nothing looks wrong.")
+    return "\n\n".join(paragraphs)
+
+
+def _views(views: list[dict[str, Any]]) -> str:
     import pandas as pd
 
-    views = pd.DataFrame(found["views"]).drop(columns="kinds").set_index("name").rename_axis(None)
-    views["share_gaps"] = views["share_gaps"].map("{:.1%}".format)
-    views["sparse"] = views["sparse"].map({True: "yes", False: "no"})
-    views.columns = ["format", "features", "samples", "gaps", "categorical", "constant", "sparse"]
-    first = ", ".join(found["first_samples"])
-    lines = [f"{counted(found['n_samples'], 'sample')} ({first}, ...)", "", views.to_string()]
-    labels = [f"{value:>7,.6g}  {name}" for name, value in found["outcome"].items()]
-    labels += [f"{count:>7,}  {name}" for name, count in found["classes"].items()]
-    unlabelled = [f"{found['n_unlabelled']:>7,}  without a label"] * bool(found["n_unlabelled"])
-    kinds = [
-        (kind, f"{v['name']}:{name}") for v in found["views"] for name, kind in v["kinds"].items()
-    ]
-    by_kind = pd.DataFrame(kinds, columns=["kind", "column"]).groupby("kind")["column"]
-    sections = {
-        "Columns that are not numbers, by kind (--kind changes one)": [
-            f"{len(names):>7,}  {kind}: {listing(names, MAX_LISTED)}" for kind, names in by_kind
-        ],
-        "Samples by the views that they have": [
-            f"{each['n_samples']:>7,}  {' + '.join(each['views']) or 'none'}"
-            for each in found["overlap"]
-        ],
-        OUTCOMES.get(found["task"], ""): labels + unlabelled * bool(labels),
-        "Samples with metadata": [f"{n:>7,}  {name}" for name, n in found["metadata"].items()],
-    }
-    for title, entries in sections.items():
-        rest = [f"    ... and {len(entries) - MAX_LISTED} more"] * (len(entries) > MAX_LISTED)
-        lines += ["", f"{title}:", *entries[:MAX_LISTED], *rest] if entries else []
-    problems = [f"  - {problem}" for problem in found["problems"]]
+    table = pd.DataFrame(views).drop(columns="kinds").set_index("name").rename_axis(None)
+    table["share_gaps"] = table["share_gaps"].map("{:.1%}".format)
+    table["sparse"] = table["sparse"].map({True: "yes", False: "no"})
+    table.columns = ["format", "features", "samples", "gaps", "categorical", "constant", "sparse"]
+    return table.to_string()
+
+
+def _kinds(views: list[dict[str, Any]]) -> list[str]:
+    by_kind: dict[str, list[str]] = {}
+    for view in views:
+        for feature, kind in view["kinds"].items():
+            by_kind.setdefault(kind, []).append(f"{view['name']}:{feature}")
     return [
-        *lines,
-        "",
-        *(["What looks wrong:", *problems] if problems else ["Nothing looks wrong."]),
+        _entry(len(columns), f"{kind}: {listing(columns, MAX_LISTED)}")
+        for kind, columns in sorted(by_kind.items())
     ]
+
+
+def _labels(facts: dict[str, Any]) -> list[str]:
+    entries = [f"{value:>7,.6g}  {name}" for name, value in facts["outcome"].items()]
+    entries += [_entry(count, name) for name, count in facts["classes"].items()]
+    if entries and facts["n_unlabelled"]:
+        entries.append(_entry(facts["n_unlabelled"], "without a label"))
+    return entries
+
+
+def _entry(count: int, name: str) -> str:
+    return f"{count:>7,}  {name}"
+
+
+def _paragraph(title: str, entries: list[str]) -> str:
+    lines = [f"{title}:", *entries[:MAX_LISTED]]
+    if len(entries) > MAX_LISTED:
+        lines.append(f"    ... and {len(entries) - MAX_LISTED} more")
+    return "\n".join(lines)

@@ -3,12 +3,17 @@
 import ast
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from manyview.messages import InputError, listing
 from manyview.methods import CLASSIFIERS, PREDICTORS, find_method
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
+    from manyview.estimators.base import MultiViewEstimator
 
 Folder = Annotated[
     Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
@@ -51,11 +56,14 @@ Settings = Annotated[
 
 
 def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
-    """The names and values in a repeated `--option NAME=VALUE`."""
+    """Return the names and values in a repeated `--option NAME=VALUE`."""
+    values = {}
     for text in texts or []:
-        if "=" not in text:
+        name, equals, value = text.partition("=")
+        if not equals:
             raise InputError(f"{option} takes NAME=VALUE, not {text!r}.")
-    return {name: value for name, _, value in (text.partition("=") for text in texts or [])}
+        values[name] = value
+    return values
 
 
 def make_estimator(
@@ -66,13 +74,14 @@ def make_estimator(
     importable: bool = False,
     **given: Any,
 ) -> Any:
-    """The estimator for `--method`, with `--set` laid over the parameters that are `given`."""
+    """Make the estimator for `--method`, with `--set` laid over the parameters that are `given`."""
     model = find_method(method, methods, importable)()
     if method in methods and "verbose" in model.get_params():
         model.set_params(verbose=True)
-    configure(model, **given)
+    _set_given(model, given)
     chosen = {name: literal(text) for name, text in pairs("--set", settings).items()}
-    return _set_parameters(model, chosen)
+    _set_parameters(model, chosen)
+    return model
 
 
 def make_predictor(task: str, method: str, settings: list[str] | None, **given: Any) -> Any:
@@ -84,20 +93,21 @@ def make_predictor(task: str, method: str, settings: list[str] | None, **given: 
     return make_estimator(PREDICTORS[task], method, settings, **given)
 
 
-def load_model(path: Path, **given: Any) -> Any:
-    """A saved model, with the options that the user gave in place of its own."""
+def load_model(path: Path, **given: Any) -> "MultiViewEstimator":
+    """Open a saved model, with the options that the user gave in place of its own."""
     from manyview.estimators import loading
 
-    configure(model := loading.load_model(path), **given)
+    model = loading.load_model(path)
+    _set_given(model, given)
     return model
 
 
-def configure(model: Any, **given: Any) -> None:
+def _set_given(model: "BaseEstimator", given: Mapping[str, Any]) -> None:
     """Set those parameters for which the user gave an option."""
     _set_parameters(model, {name: value for name, value in given.items() if value is not None})
 
 
-def _set_parameters(model: Any, parameters: dict[str, Any]) -> Any:
+def _set_parameters(model: "BaseEstimator", parameters: Mapping[str, Any]) -> None:
     from manyview.estimators.base import MultiViewEstimator
 
     if unknown := parameters.keys() - model.get_params().keys():
@@ -105,17 +115,18 @@ def _set_parameters(model: Any, parameters: dict[str, Any]) -> Any:
             f"{type(model).__name__} has no parameter {listing(sorted(unknown))}. It has "
             f"{', '.join(model.get_params())}."
         )
-    if isinstance(model.set_params(**parameters), MultiViewEstimator):
+    model.set_params(**parameters)
+    if isinstance(model, MultiViewEstimator):
         model.check_parameters()
-    return model
 
 
 def numbers(option: str, texts: list[str] | None) -> dict[str, Any] | None:
+    """Return the values in a repeated `--option NAME=NUMBER`, or None if it was not given."""
     return {name: literal(text) for name, text in pairs(option, texts).items()} or None
 
 
 def literal(text: str) -> Any:
-    """`3e-3`, `[64, 64]`, `None` or `false` as a value; anything else as a word."""
+    """Read `3e-3`, `[64, 64]`, `None` or `false` as a value; anything else as a word."""
     try:
         return ast.literal_eval(text.title() if text.lower() in {"true", "false", "none"} else text)
     except (ValueError, SyntaxError):

@@ -2,15 +2,19 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import manyview
 from manyview.cli import options, reading
-from manyview.messages import InputError, counted, notify, warn
+from manyview.messages import InputError, counted, notify, repeat_warning, warn
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @reading.reads_data
@@ -46,8 +50,7 @@ def predict(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Apply a MODEL that `fit` or `cluster` saved to new samples."""
-    from manyview.analysis.drift import Drift
-    from manyview.analysis.passes import Passes, n_unbelieved
+    from manyview.analysis.passes import Passes
     from manyview.estimators.trusted.base import TrustedEstimator
     from manyview.io.output import check_result_outputs, together
     from manyview.io.tables import write_csv, write_parts
@@ -71,41 +74,60 @@ def predict(
     at = [options.literal(time.strip()) for time in times.split(",")] if times else []
     given = read(data, model=model)
     passes = Passes(model, model.prepare(given), at)
-    reasons, unbelieved = Counter[str](), []
-
-    def tables() -> Iterator[Any]:
-        for table in passes.tables(scheduler):
-            reasons.update(table.get("reason", ()))
-            unbelieved.append(n_unbelieved(table))
-            yield table
-
+    tally = _Tally()
+    tables = tally.counting(passes.tables(scheduler))
     with together():
         if explain:
             write_parts(passes.explanations(), explain)
         if output is None:
-            write_csv(tables(), sys.stdout.buffer)
+            write_csv(tables, sys.stdout.buffer)
         else:
-            read.write_results(tables(), passes.embedding, given, data, output, key)
+            read.write_results(tables, passes.embedding, given, data, output, key)
         if report:
+            from manyview.analysis.predictions import analyse_predictions
             from manyview.report.predictions import write_prediction_report
 
-            write_prediction_report(passes, report)
+            write_prediction_report(analyse_predictions(passes), report)
     if output:
         notify(f"Wrote {counted(len(given), 'prediction')} to {output}.")
     if report:
         notify(f"Wrote the report to {report}.")
-    for message in Drift.of(passes.prepared, model.familiarity).warnings:
-        warn(message)
-    if not reasons and any(unbelieved):
+    for message in passes.drift.warnings:
+        repeat_warning(message)
+    if tally.reasons:
+        _tell_of_decisions(tally.reasons, model.get_params()["max_error"])
+    elif tally.n_unbelieved:
         warn(
-            f"No view can be relied on in {counted(sum(unbelieved), 'sample')}, whose answer is "
+            f"No view can be relied on in {counted(tally.n_unbelieved, 'sample')}, whose answer is "
             "therefore near the training average. The columns `reliability:VIEW` show which."
         )
-    if reasons:
-        accepted = reasons.pop("", 0)
-        referred = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
-        notify(
-            f"Accepted {accepted:,} of {len(given):,} at an error of at most "
-            f"{100 * model.max_error:g}%, if they are like the training samples. "
-            f"Referred: {referred or 'none'}."
-        )
+
+
+@dataclass
+class _Tally:
+    """What is counted in the parts of the table of predictions, as they go by to be written.
+
+    Attributes:
+        reasons: why samples were referred; an empty reason for those that were accepted.
+        n_unbelieved: the samples that have no reliable view.
+    """
+
+    reasons: Counter[str] = field(default_factory=Counter)
+    n_unbelieved: int = 0
+
+    def counting(self, tables: Iterable["pd.DataFrame"]) -> Iterator["pd.DataFrame"]:
+        from manyview.analysis.passes import n_unbelieved
+
+        for table in tables:
+            self.reasons.update(table.get("reason", ()))
+            self.n_unbelieved += n_unbelieved(table)
+            yield table
+
+
+def _tell_of_decisions(reasons: Counter[str], max_error: float) -> None:
+    referred = [f"{count:,} {reason}" for reason, count in reasons.most_common() if reason]
+    notify(
+        f"Accepted {reasons['']:,} of {reasons.total():,} at an error of at most "
+        f"{100 * max_error:g}%, if they are like the training samples. "
+        f"Referred: {', '.join(referred) or 'none'}."
+    )

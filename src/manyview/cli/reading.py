@@ -13,6 +13,8 @@ from manyview.cli.options import pairs
 from manyview.messages import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from manyview.data.views import MultiViewData
 
 Texts = list[str] | None
@@ -124,7 +126,7 @@ class Reading:
 
     def write_results(
         self,
-        tables: Iterable[Any],
+        tables: Iterable["pd.DataFrame"],
         embedding: Callable[[], Any],
         given: "MultiViewData",
         data: list[str],
@@ -161,6 +163,7 @@ class Reading:
 
 
 def survival_columns(text: str) -> tuple[str, str]:
+    """Return the two names in `TIME,EVENT`."""
     time, comma, event = (part.strip() for part in text.partition(","))
     if not comma:
         raise InputError(f"--survival takes two columns, as TIME,EVENT, not {text!r}.")

@@ -1,8 +1,12 @@
-"""Reports, each one HTML file that works offline and opens with its findings; and their plots."""
+"""Reports, and each of their plots as a function.
+
+A report is one HTML file that works offline and opens with its findings. Beside it, `figures/` has
+each figure as SVG and PDF, with its numbers as CSV. A plot draws on the Matplotlib axes that you
+give, or on a new figure.
+"""
 
 from manyview.report.cluster_plots import (
     plot_cluster_count,
-    plot_map,
     plot_relation,
     plot_sizes,
     plot_stability,
@@ -20,6 +24,7 @@ from manyview.report.evaluation_plots import (
     plot_view_losses,
 )
 from manyview.report.level_plots import plot_axes, plot_levels
+from manyview.report.map_plot import plot_map
 from manyview.report.marker_plots import plot_markers, plot_sample_markers
 from manyview.report.outcome_plots import (
     plot_calibration,

@@ -44,8 +44,9 @@ class Sheet(Figure):
 
 
 def picture(description: str, plot: Callable[..., Axes], *args: Any, **kwargs: Any) -> Picture:
-    """What `plot` draws, in the reports' style and without a window."""
-    svg, pdf = io.StringIO(), io.BytesIO()
+    """Capture what `plot` draws, in the reports' style and without a window."""
+    svg = io.StringIO()
+    pdf = io.BytesIO()
     unstamped = dict.fromkeys(["Date", "Creator", "Type", "Format"])
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
@@ -66,17 +67,20 @@ def shows(axes: Axes, numbers: pd.DataFrame) -> Axes:
 
 
 def with_names(table: pd.DataFrame) -> pd.DataFrame:
-    return (
-        table.rename_axis(table.index.name or "name")
-        .reset_index(allow_duplicates=True)
-        .rename(columns=as_word)
-    )
+    """Return a table with its index as the first column, ready to be written."""
+    named = table.rename_axis(table.index.name or "name")
+    return named.reset_index(allow_duplicates=True).rename(columns=as_word)
+
+
+def name_of(values: object, default: str = "cluster") -> str:
+    """Return the name of a Series, or the default for values that have none."""
+    return str(getattr(values, "name", None) or default)
 
 
 def canvas(ax: Axes | None, width: float, height: float, title: str = "") -> Axes:
-    """The axes to draw on. At 5.2 inches, text bears a journal column's 3.5.
+    """Return the axes to draw on, of this size in inches unless the figure is the user's.
 
-    A user's figure keeps its own size.
+    At a width of 5.2, text stays legible when it is shrunk to a journal column's 3.5.
     """
     if ax is None:
         from matplotlib import pyplot  # which picks a backend, so reports do without it
@@ -90,7 +94,7 @@ def canvas(ax: Axes | None, width: float, height: float, title: str = "") -> Axe
 
 
 def look(position: int) -> dict[str, Any]:
-    """A colour and a marker, which repeat together only after 56."""
+    """Return a colour and a marker, which repeat together only after 56."""
     return {"color": COLOURS[position % len(COLOURS)], "marker": MARKERS[position % len(MARKERS)]}
 
 
@@ -107,7 +111,7 @@ def as_percent(*axes: Any) -> None:
 
 
 def short(name: object, limit: int = LONGEST_NAME) -> str:
-    """A user's name as plain text that fits. Matplotlib would take dollar signs for a formula."""
+    """Shorten a user's name to fit, and keep Matplotlib from taking it for a formula."""
     text = "".join(c if c.isprintable() else " " for c in as_word(name))
     text = text if len(text) <= limit else f"{text[: limit - 9]}…{text[-8:]}"
     return re.sub(r"(?<!\\)\$", r"\\$", text) if matplotlib.rcParams["text.parse_math"] else text

@@ -1,5 +1,6 @@
 """Plain kinds of chart, which know nothing of what they show."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -38,8 +39,8 @@ def bars(
     width: float = 4.6,
     ax: Axes | None,
 ) -> Axes:
-    """A bar for each name, with whiskers of ± `margins`. `first_only` greys all the others."""
-    axes = canvas(ax, width, 0.75 + 0.25 * bool(title) + 0.24 * len(values), title)
+    """Draw a bar for each name, with whiskers of ± `margins`. `first_only` greys the others."""
+    axes = canvas(ax, width, 0.75 + _title_height(title) + 0.24 * len(values), title)
     colours = [GREY if first_only and i else COLOURS[0] for i in range(len(values))]
     axes.barh(range(len(values)), values, 0.7, xerr=margins, color=colours, error_kw={"lw": 1})
     axes.set_yticks(range(len(values)), [short(name, 34) for name in values.index])
@@ -67,15 +68,16 @@ def dots(
     floor: float,
     ax: Axes | None,
 ) -> Axes:
-    """Scores with whiskers, for each row and column. One below `floor` is an arrow there."""
+    """Draw a dot with whiskers for each row and column. One below `floor` is an arrow there."""
     n_rows, n_columns = values.shape
     axes = canvas(ax, 5.2, 0.8 + n_rows * (0.15 + 0.14 * n_columns))
     handles = []
     for j, (name, column) in enumerate(values.items()):
-        places, is_low = np.arange(n_rows) + 0.6 * ((j + 0.5) / n_columns - 0.5), column < floor
+        places = np.arange(n_rows) + 0.6 * ((j + 0.5) / n_columns - 0.5)
+        is_low = column < floor
         shown = column.mask(is_low)
         handles.append(axes.errorbar(shown, places, xerr=margins[name], ls="", **look(j)))
-        axes.plot([floor] * is_low.sum(), places[is_low], "<", color=look(j)["color"])
+        axes.plot(np.full(is_low.sum(), floor), places[is_low], "<", color=look(j)["color"])
     axes.set_yticks(range(n_rows), map(short, values.index))
     axes.set(xlabel=label, ylim=(n_rows - 0.5, -0.5))
     axes.set_xlim(np.clip(axes.get_xlim(), floor - 0.03, 1.005).tolist())
@@ -86,10 +88,8 @@ def dots(
     numbers = values.copy()
     for name in values:
         below, above = np.broadcast_to(margins[name], (2, n_rows))
-        numbers[f"{name}: low"], numbers[f"{name}: high"] = (
-            values[name] - below,
-            values[name] + above,
-        )
+        numbers[f"{name}: low"] = values[name] - below
+        numbers[f"{name}: high"] = values[name] + above
     return shows(axes, with_names(numbers))
 
 
@@ -111,7 +111,7 @@ def curves(
     width: float = 5.2,
     ax: Axes | None,
 ) -> Axes:
-    """A line for each column, against the index. An empty column keeps its colour unused."""
+    """Draw a line for each column, against the index. An empty column leaves its colour unused."""
     axes = canvas(ax, width if values.shape[1] > 1 else 4.6, 3, title)
     handles = [
         axes.plot(column.dropna(), ls=DASHES[j % len(DASHES)], ms=4, **look(j))[0]
@@ -131,10 +131,13 @@ def curves(
 
 
 def _tick(x: float) -> str:
-    """The shorter of `2048` and `1e8`, and never rounded."""
-    return min(
-        f"{x:g}", np.format_float_scientific(x, trim="-", exp_digits=1).replace("+", ""), key=len
-    )
+    """Write a number exactly, in the shorter of two forms: `2048` or `1e8`."""
+    scientific = np.format_float_scientific(x, trim="-", exp_digits=1).replace("+", "")
+    return min(f"{x:g}", scientific, key=len)
+
+
+def _title_height(title: str) -> float:
+    return 0.25 if title else 0
 
 
 def heat_map(
@@ -148,12 +151,15 @@ def heat_map(
     longest: int = 36,
     ax: Axes | None,
 ) -> Axes:
-    """The axes are labelled with the names of the index and the columns."""
+    """Draw a table as shades, with the names of its index and its columns along the axes."""
     n_rows, n_columns = shades.shape
-    row_names, column_names = ([short(name, longest) for name in axis] for axis in shades.axes)
-    slanted = max(map(len, column_names)) > 5
+    row_names = [short(name, longest) for name in shades.index]
+    column_names = [short(name, longest) for name in shades.columns]
+    longest_heading = max(map(len, column_names))
+    slanted = longest_heading > 5
     width = 1.7 + 0.075 * max(map(len, row_names)) + min(0.5 * n_columns, 5.5)
-    height = 0.9 + 0.05 * slanted * max(map(len, column_names)) + 0.25 * bool(title)
+    headings_height = 0.05 * longest_heading if slanted else 0
+    height = 0.9 + headings_height + _title_height(title)
     height += 5 if n_rows > 2 * MAX_NAMED else max(n_rows * (0.36 if n_rows <= 12 else 0.19), 1.5)
     axes = canvas(ax, min(width, 9.4), height, title)
     colours = "RdBu_r" if signed else "Blues"
@@ -184,10 +190,11 @@ def boxes(groups: Mapping[Any, Array], x_label: str, y_label: str, *, ax: Axes |
     places, names = _thinned([short(name) for name in groups], MAX_NAMED // 2)
     axes.set_xticks(np.add(places, 1), names)
     axes.set(xlabel=short(x_label), ylabel=short(y_label))
-    each = pd.DataFrame({name: pd.Series(values).describe() for name, values in groups.items()})
-    return shows(axes, with_names(each.T.rename_axis(x_label)))
+    summary = pd.DataFrame({name: pd.Series(values).describe() for name, values in groups.items()})
+    return shows(axes, with_names(summary.T.rename_axis(x_label)))
 
 
 def _thinned(names: Sequence[str], most: int) -> tuple[range, Sequence[str]]:
-    step = -(-len(names) // most)
+    """Return the places and the names of at `most` so many evenly spaced ticks."""
+    step = math.ceil(len(names) / most)
     return range(0, len(names), step), names[::step]

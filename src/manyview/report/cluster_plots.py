@@ -1,111 +1,116 @@
 """Plots of clusters. Each draws on `ax`, or on a new figure, and returns the axes."""
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.patheffects import withStroke
-from sklearn.manifold import TSNE
 
-from manyview.analysis.associations import check_columns, is_categorical, survival_by_subject
+from manyview.analysis.associations import is_categorical, subjects_in, survival_by_subject
 from manyview.data.events import events_in
-from manyview.data.labels import align
-from manyview.data.matrices import Array
-from manyview.data.subjects import number_groups, subject_column
 from manyview.data.views import as_word
-from manyview.messages import InputError, notify
+from manyview.estimators.consensus import ConsensusClusterer
+from manyview.messages import InputError, Option
 from manyview.report import charts
-from manyview.report.canvas import canvas, legend, look, short, shows
+from manyview.report.canvas import name_of
 from manyview.report.survival_chart import survival_curves
 
-AROUND, OWN_PLACE = 20, 0.7  # a group's name stands on the map if it has that share of those points
-MAX_MAPPED = 2000
-MAX_IN_LEGEND = 15
 MAX_BARS = 20
 
 
-def plot_map(embedding: Any, groups: Any, *, ax: Axes | None = None) -> Axes:
-    """t-SNE of up to 2,000 rows of what `transform` gives, marked by cluster or by any `groups`."""
-    title, rows = _name(groups), np.random.default_rng(0).permutation(len(groups))[:MAX_MAPPED]
-    points = _tsne(np.asarray(embedding, float)[rows].tobytes(), len(rows))
-    numbers = pd.DataFrame({"row": rows, "x": points[:, 0], "y": points[:, 1]})
-    column = pd.Series(groups).iloc[rows].reset_index(drop=True)
-    if column.dtype.kind == "f" and not is_categorical(column):
-        axes, size = canvas(ax, 5.2, 4.2), float(np.clip(8000 / len(rows), 8, 36))
-        colours = colormaps["viridis"].with_extremes(bad="#d5dae0")
-        dots = axes.scatter(
-            points[:, 0], points[:, 1], size, column, cmap=colours, lw=0, plotnonfinite=True
-        )
-        axes.figure.colorbar(dots, ax=axes, label=short(title), shrink=0.5, aspect=15)
-        axes.set_axis_off()
-        return shows(axes, numbers.assign(**{title: column}))
+def plot_cluster_count(model: ConsensusClusterer, *, ax: Axes | None = None) -> Axes:
+    """Draw the score of each number of clusters that was tried.
 
-    axes, handles = canvas(ax, 5.2, 4.2), []
-    codes, names = pd.factorize(column, sort=True, use_na_sentinel=False)
-    names = ["missing" if pd.isna(name) else name for name in names]
-    size, halo = float(np.clip(8000 / len(rows), 8, 36)), [withStroke(linewidth=2, foreground="w")]
-    font: Any = {"size": 11 if len(names) < 30 else 6, "weight": "bold", "path_effects": halo}
-    for j, name in enumerate(names):
-        x, y = points[codes == j, :2].T
-        handles.append(axes.scatter(x, y, size, lw=0, rasterized=len(rows) > 500, **look(j)))
-        middle = (np.abs(x - np.median(x)) + np.abs(y - np.median(y))).argmin()
-        place = x[middle], y[middle]
-        nearest = np.square(points[:, :2] - place).sum(axis=1).argsort()[: min(len(x), AROUND)]
-        if np.mean(codes[nearest] == j) > OWN_PLACE or len(names) > MAX_IN_LEGEND:
-            axes.annotate(short(name), place, (2, 3), textcoords="offset points", **font)
-    axes.set_axis_off()
-    if len(names) <= MAX_IN_LEGEND:
-        legend(axes, handles, names, title)
-    return shows(axes, numbers.assign(**{title: column}))
+    Args:
+        model: a `ConsensusClusterer` that was fitted with `n_clusters="auto"`.
+        ax: the axes to draw on; by default those of a new figure.
 
-
-@lru_cache(maxsize=1)  # a report draws one map in several colours
-def _tsne(embedding: bytes, n_rows: int) -> Array:
-    points = np.pad(np.frombuffer(embedding).reshape(n_rows, -1), ((0, 0), (0, 1)))
-    if n_rows <= 10:
-        return points
-    # scikit-learn's own rate is never below 50, which flings the points of a small map apart.
-    rates = {"learning_rate": n_rows / 16, "early_exaggeration": 4, "max_iter": 500}
-    return np.asarray(
-        TSNE(perplexity=min(30, n_rows / 4), random_state=0, **rates).fit_transform(points)
-    )
-
-
-def plot_cluster_count(model: Any, *, ax: Axes | None = None) -> Axes:
-    """The score of each number of clusters that a `ConsensusClusterer` tried."""
+    Returns:
+        The axes.
+    """
     if model.n_clusters_scores_.empty:
-        raise InputError("No numbers of clusters were tried. Fit with n_clusters='auto'.")
-    scores = model.n_clusters_scores_.sort_index().to_frame()
-    return charts.curves(scores, "number of clusters", "score", ax=ax)
+        raise InputError(
+            "No numbers of clusters were tried. Fit with ", Option("n_clusters", "auto"), "."
+        )
+    return count_chart(model.n_clusters_scores_, ax=ax)
+
+
+def count_chart(scores: pd.Series, *, ax: Axes | None) -> Axes:
+    return charts.curves(scores.sort_index().to_frame(), "number of clusters", "score", ax=ax)
 
 
 def plot_sizes(groups: Any, *, ax: Axes | None = None) -> Axes:
-    """How many samples have each cluster or class."""
-    return _by_group(pd.Series(groups).value_counts().sort_index(), _name(groups), "samples", ax)
+    """Draw how many samples have each cluster or class.
+
+    Args:
+        groups: each sample's cluster or class.
+        ax: the axes to draw on; by default those of a new figure.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> from matplotlib.figure import Figure
+        >>> axes = plot_sizes(["a", "b", "a"], ax=Figure().subplots())
+        >>> [int(bar.get_width()) for bar in axes.patches]
+        [2, 1]
+    """
+    return _by_group(pd.Series(groups).value_counts().sort_index(), name_of(groups), "samples", ax)
 
 
-def plot_stability(model: Any, *, ax: Axes | None = None) -> Axes:
-    """How well each cluster of a `ConsensusClusterer` comes back when samples are left out."""
-    return _by_group(pd.Series(model.stability_), "cluster", "stability", ax, limit=1)
+def plot_stability(model: ConsensusClusterer, *, ax: Axes | None = None) -> Axes:
+    """Draw how well each cluster comes back when samples are left out, from 0 to 1.
+
+    Args:
+        model: a fitted `ConsensusClusterer`.
+        ax: the axes to draw on; by default those of a new figure.
+
+    Returns:
+        The axes.
+    """
+    return stability_chart(pd.Series(model.stability_), ax=ax)
 
 
-def plot_view_weights(model: Any, *, ax: Axes | None = None) -> Axes:
-    """The weight that a `ConsensusClusterer` gave each view."""
-    return charts.bars(model.view_weights_, "weight", percent=True, ax=ax)
+def stability_chart(stability: pd.Series, *, ax: Axes | None) -> Axes:
+    return _by_group(stability, "cluster", "stability", ax, limit=1)
+
+
+def plot_view_weights(model: ConsensusClusterer, *, ax: Axes | None = None) -> Axes:
+    """Draw the weight that the clusterer gave each view.
+
+    Args:
+        model: a fitted `ConsensusClusterer`.
+        ax: the axes to draw on; by default those of a new figure.
+
+    Returns:
+        The axes.
+    """
+    return weights_chart(model.view_weights_, ax=ax)
+
+
+def weights_chart(weights: pd.Series, *, ax: Axes | None) -> Axes:
+    return charts.bars(weights, "weight", percent=True, ax=ax)
 
 
 def plot_relation(column: pd.Series, groups: Any, *, ax: Axes | None = None) -> Axes:
-    """Labels or metadata against the `groups` of the same rows: a cross table, or box plots."""
-    values, among = column.dropna(), np.asarray(groups)[column.notna().to_numpy()]
+    """Draw a column against clusters: a cross table of categories, or box plots of numbers.
+
+    Args:
+        column: labels, or a column of the metadata. Its missing values are left out.
+        groups: the cluster or class of the same rows, in the same order.
+        ax: the axes to draw on; by default those of a new figure.
+
+    Returns:
+        The axes.
+    """
+    values = column.dropna()
+    among = np.asarray(groups)[column.notna().to_numpy()]
     if not is_categorical(values):
         parts = {group: values.to_numpy(float)[among == group] for group in np.unique(among)}
-        return charts.boxes(parts, _name(groups), _name(column, "value"), ax=ax)
+        return charts.boxes(parts, name_of(groups), name_of(column, "value"), ax=ax)
     counts = pd.crosstab(values.map(as_word).to_numpy(), among)
     counts = counts.iloc[np.argsort(counts.to_numpy().argmax(axis=1), kind="stable")]
-    named = counts.rename_axis(index=_name(column, "label"), columns=_name(groups))
+    named = counts.rename_axis(index=name_of(column, "label"), columns=name_of(groups))
     return charts.cross_table(named, ax=ax)
 
 
@@ -118,35 +123,33 @@ def plot_survival(
     groups: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Kaplan-Meier curves of two columns, by the `clusters` of the same rows.
+    """Draw each cluster's Kaplan-Meier curve, with the numbers at risk and the log-rank test.
 
     Args:
+        metadata: a table about the samples.
+        time: its column of times.
+        event: its column of whether the event happened; or `NAME=VALUE`, to say which value is
+            the event.
+        clusters: the cluster of each row, numbered from 0.
         groups: each row's subject, or the name of that column. A subject counts once, by its first
             row. By default a column such as `patient` is used; `False` makes the rows independent.
+        ax: the axes to draw on; by default those of a new figure.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import pandas as pd
+        >>> from matplotlib.figure import Figure
+        >>> table = pd.DataFrame({"months": [2, 3, 5, 8, 13, 21], "died": [1, 1, 1, 0, 1, 0]})
+        >>> clusters = [0, 0, 0, 1, 1, 1]
+        >>> axes = plot_survival(table, "months", "died", clusters, ax=Figure().subplots())
+        >>> axes.get_title("right")
+        'log-rank p = 0.025'
     """
     events = events_in(metadata, time, event)
-    survival = survival_by_subject(events, np.asarray(clusters), _subjects(metadata, groups))
+    survival = survival_by_subject(events, np.asarray(clusters), subjects_in(metadata, groups))
     return survival_curves(survival, time, "cluster", ax=ax)
-
-
-def _subjects(metadata: pd.DataFrame, groups: Any) -> Array:
-    """Number each row's subject, by the `groups` of `plot_survival`."""
-    if isinstance(groups, str):
-        check_columns(metadata, [groups], "groups")
-        groups = metadata[groups]
-    elif groups is None and (column := subject_column([metadata])) is not None:
-        groups = column
-        notify(
-            f"Took the column {column.name!r} for the subjects, so each counts once. If the rows "
-            "are independent, give groups=False."
-        )
-    if groups is None or groups is False:
-        return np.arange(len(metadata))
-    return number_groups(align(groups, metadata.index, False, "groups"))
-
-
-def _name(values: Any, default: str = "cluster") -> str:
-    return str(getattr(values, "name", None) or default)
 
 
 def _by_group(

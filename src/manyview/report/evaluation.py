@@ -17,12 +17,30 @@ from manyview.report.canvas import picture
 from manyview.report.examples import example_sections
 from manyview.report.metadata import metadata_section
 from manyview.report.outcome_sections import SECTIONS
-from manyview.report.page import Page, Section, Table
+from manyview.report.page import Format, Page, Section, Table
 from manyview.report.validation import promises_section, shift_section
 
 
 def evaluation_report(result: Evaluation, path: PathLike) -> None:
-    """Write what `evaluate` or `validate` found as one HTML file, with `figures/` beside it."""
+    """Write a report on what `evaluate` or `validate` found.
+
+    It opens with the findings, and ends with a paragraph of methods for a paper. The page is one
+    HTML file that works offline.
+
+    Args:
+        result: what `evaluate` or `validate` returned.
+        path: the HTML file to write. Its figures go into `figures/` beside it.
+
+    Examples:
+        >>> from tempfile import TemporaryDirectory
+        >>> from sklearn.datasets import load_diabetes
+        >>> from sklearn.linear_model import Ridge
+        >>> from manyview import evaluate
+        >>> X, y = load_diabetes(return_X_y=True)
+        >>> result = evaluate(Ridge(), X, y, views=[4, 6], folds=2, diagnose=False)
+        >>> with TemporaryDirectory() as folder:
+        ...     evaluation_report(result, f"{folder}/report.html")
+    """
     settings = result.settings
     groups = f" in {counted(settings['n_groups'], 'group')}" if settings["n_groups"] else ""
     about = (
@@ -58,19 +76,18 @@ def _sections(result: Evaluation) -> Iterator[Section]:
         yield shift_section(result.shift, result.shifted_features)
     if len(result.features):
         yield _features(result)
-    noun = "class" if result.run.task.name == "classify" else "outcome"
-    yield from example_sections(result.words, result.pictures, noun)
+    yield from example_sections(result.words, result.pictures, result.run.task.stratum_noun)
     if result.settings["folds"] or len(result.doubts):
         yield _doubts(result.doubts)
     if len(result.metadata):
-        outcome = pd.Series(
-            np.where(result.run.wrong, *result.run.task.verdicts), name="prediction"
-        )
-        yield metadata_section(result.metadata, result.run.about, outcome, "the errors")
+        verdicts = np.where(result.run.is_wrong, *result.run.task.verdicts)
+        outcome = pd.Series(verdicts, name="prediction")
+        yield metadata_section(result.run.relations, outcome, "the errors")
 
 
 def _comparison(result: Evaluation) -> Section:
-    task, scores = result.run.task, result.scores
+    task = result.run.task
+    scores = result.scores
     table = pd.DataFrame({"": scores.rename({MODEL: result.settings["method"]}).index})
     for name, metric in task.metrics.items():
         table[metric.heading] = list(map(metric.show, scores[name], result.errors[name]))
@@ -79,7 +96,8 @@ def _comparison(result: Evaluation) -> Section:
     p_values = result.gains["p_adjusted"].reindex(scores.index).array
     table.insert(beside_score, "p against the model", p_values)
     chart = picture(f"The {score.noun} of the model and its rivals", plots.plot_comparison, result)
-    title, rivals = "Scores", "A view alone is the same model with its other views hidden."
+    title = "Scores"
+    rivals = "A view alone is the same model with its other views hidden."
     if result.settings["folds"]:
         title = "Against simple models"
         rivals = f"All on the same folds. A view alone is a {task.simple} on that view."
@@ -92,11 +110,15 @@ def _comparison(result: Evaluation) -> Section:
 
 
 def _added(result: Evaluation) -> Section:
-    task, reference = result.run.task, result.settings["reference"]
+    task = result.run.task
+    reference = result.settings["reference"]
     score = result.run.compared_by
     table = result.added[["view", f"{score.name}_without", f"{score.name}_with", "p_adjusted"]]
-    names = ["added", f"{score.noun} without", f"{score.noun} with", "p"]
-    formats = {names[1]: score.show, names[2]: score.show, "p": p_value}
+    formats: dict[str, Format] = {
+        f"{score.noun} without": score.show,
+        f"{score.noun} with": score.show,
+        "p": p_value,
+    }
     return Section(
         f"What the views add to {reference}",
         f"The model was fitted on {reference!r} alone, and again with each other view; a view "
@@ -105,7 +127,7 @@ def _added(result: Evaluation) -> Section:
         "all the comparisons of models in this report.",
         [
             picture(f"The {score.noun} that each view adds", plots.plot_added, result),
-            Table.of(table.set_axis(names, axis=1), formats),
+            Table.of(table.set_axis(["added", *formats], axis=1), formats),
         ],
     )
 
@@ -145,16 +167,14 @@ def _features(result: Evaluation) -> Section:
         picture(f"The most important features of {view}", plots.plot_features, result, view)
         for view in result.features["view"].unique()
     ]
-    caution = " The model is no better than chance, so these are noise." * (
-        not beats_chance(result)
-    )
-    return Section(
-        "Features",
+    text = (
         f"The fall in {result.run.task.support_noun} when one feature is shuffled, with its view "
         "used alone. The arrow names the outcome at which it is highest. Features that repeat each "
-        f"other share their importance, and none of this shows a cause.{caution}",
-        blocks,
+        "other share their importance, and none of this shows a cause."
     )
+    if not beats_chance(result):
+        text += " The model is no better than chance, so these are noise."
+    return Section("Features", text, blocks)
 
 
 def _doubts(doubts: pd.DataFrame) -> Section:
@@ -165,5 +185,6 @@ def _doubts(doubts: pd.DataFrame) -> Section:
             "belongs to another sample. A clean audit does not prove that none does."
         )
     formats = dict.fromkeys(["doubt", "confidence"], "{:.2f}")
-    none = "None was found. " * doubts.empty
-    return Section("Samples to check", none + text, [Table.of(doubts, formats, limit=50)])
+    if doubts.empty:
+        text = f"None was found. {text}"
+    return Section("Samples to check", text, [Table.of(doubts, formats, limit=50)])

@@ -1,27 +1,45 @@
 """Plots of what `evaluate` found. Each draws on `ax`, or on a new figure, and returns the axes."""
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from manyview.analysis.curves import interval_margins
 from manyview.analysis.result import Evaluation
 from manyview.analysis.statistics import Z_95
 from manyview.analysis.tasks.base import MODEL
-from manyview.data.matrices import Array
 from manyview.data.views import as_word
-from manyview.messages import InputError, listing
+from manyview.messages import InputError, Option, listing
 from manyview.report import charts
 from manyview.report.canvas import as_percent
 
 N_FEATURES = 10
+DIAGNOSE = Option("diagnose", True)
 LOWEST = -1.0  # R² has no floor, and one failed rival must not squeeze the others together
 
 
 def plot_comparison(result: Evaluation, *, ax: Axes | None = None) -> Axes:
-    """The score by which the model and each simple rival are compared, with its 95% interval."""
+    """Draw the score of the model and of each simple rival, with 95% confidence intervals.
+
+    Args:
+        result: what `evaluate` or `validate` returned.
+        ax: the axes to draw on; by default those of a new figure.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> from matplotlib.figure import Figure
+        >>> from sklearn.datasets import load_diabetes
+        >>> from sklearn.linear_model import Ridge
+        >>> from manyview import evaluate
+        >>> X, y = load_diabetes(return_X_y=True)
+        >>> result = evaluate(Ridge(), X, y, views=[4, 6], folds=2, diagnose=False)
+        >>> plot_comparison(result, ax=Figure().subplots()).get_xlabel()
+        'R²'
+    """
     score = result.run.compared_by
     scores = result.scores[score.name].rename({MODEL: result.settings["method"]})
-    margins = _margins(result, scores, result.errors[score.name])
+    margins = interval_margins(result, scores, result.errors[score.name])
     axes = charts.bars(
         scores,
         score.noun,
@@ -37,31 +55,64 @@ def plot_comparison(result: Evaluation, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_view_losses(result: Evaluation, *, ax: Axes | None = None) -> Axes:
-    """The score that is lost when the model is fitted without each view."""
+    """Draw the score that is lost when the model is fitted without each view.
+
+    Args:
+        result: what `evaluate` returned for two views or more, with its diagnosis.
+        ax: the axes to draw on; by default those of a new figure.
+
+    Returns:
+        The axes.
+    """
     return _gaps(result, _diagnosis(result.views), "lost", "lost without the view", ax)
 
 
 def plot_added(result: Evaluation, *, ax: Axes | None = None) -> Axes:
-    """The score that each view adds to the reference view."""
+    """Draw the score that each view adds to the reference view.
+
+    Args:
+        result: what `evaluate` returned with a `reference` view and its diagnosis.
+        ax: the axes to draw on; by default those of a new figure.
+
+    Returns:
+        The axes.
+    """
     if result.added.empty:
-        raise InputError("This was not measured. Evaluate with reference=VIEW and diagnose=True.")
+        raise InputError(
+            "This was not measured. Evaluate with a ", Option("reference"), " and ", DIAGNOSE, "."
+        )
     return _gaps(result, result.added, "gain", f"added to {result.settings['reference']}", ax)
 
 
 def plot_stress(result: Evaluation, *, ax: Axes | None = None) -> Axes:
-    """The accuracy, R² or C when views are swapped, noisy or missing."""
+    """Draw the accuracy, R² or Harrell's C when views are swapped, noisy or missing.
+
+    Args:
+        result: what `evaluate` returned for two views or more, with its diagnosis.
+        ax: the axes to draw on; by default those of a new figure.
+
+    Returns:
+        The axes.
+    """
     score = result.run.task.primary
     stress = _diagnosis(result.stress).replace({"model": {MODEL: result.settings["method"]}})
-    scores, errors = (
-        stress.pivot_table(column, "test", "model", sort=False, dropna=False)
-        for column in (score.name, "error")
-    )
-    margins = {name: _margins(result, scores[name], errors[name]) for name in scores}
+    scores = stress.pivot_table(score.name, "test", "model", sort=False, dropna=False)
+    errors = stress.pivot_table("error", "test", "model", sort=False, dropna=False)
+    margins = {name: interval_margins(result, scores[name], errors[name]) for name in scores}
     return charts.dots(scores, margins, score.noun, percent=score.is_share, floor=LOWEST, ax=ax)
 
 
 def plot_measured(result: Evaluation, *, ax: Axes | None = None) -> Axes:
-    """The score as each sample gets more of its views: as `next_view` says, or at random."""
+    """Draw the score as each sample gets more of its views: as `next_view` says, or at random.
+
+    Args:
+        result: what `evaluate` returned for a `Trusted` model of two to six views, with its
+            diagnosis.
+        ax: the axes to draw on; by default those of a new figure.
+
+    Returns:
+        The axes.
+    """
     score = result.run.task.primary
     scores = _diagnosis(result.measured).pivot_table(score.name, "n_views", "order")
     axes = charts.curves(scores, "views measured", score.noun, ax=ax)
@@ -71,24 +122,26 @@ def plot_measured(result: Evaluation, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_features(result: Evaluation, view: str, *, ax: Axes | None = None) -> Axes:
-    """A view's ten most important features, each with the outcome at which it is highest."""
-    features, task = _diagnosis(result.features), result.run.task
-    if (top := features[features["view"] == view][:N_FEATURES]).empty:
-        raise InputError(f"`view` must be {listing(features['view'].unique())}, not {view!r}.")
-    names = [
-        _worded(name, "feature") + ("" if pd.isna(highest) else f" ↑{_worded(highest, 'class')}")
-        for name, highest in zip(top["feature"], top["higher_in"], strict=True)
-    ]
-    importance, margins = top["importance"].set_axis(names), Z_95 * top["error"].fillna(0)
-    label = f"fall in {task.support_noun}"
+    """Draw a view's ten most important features, each with the outcome at which it is highest.
+
+    Args:
+        result: what `evaluate` returned, with its diagnosis.
+        view: the view's name.
+        ax: the axes to draw on; by default those of a new figure.
+
+    Returns:
+        The axes.
+    """
+    features = _diagnosis(result.features)
+    top = features[features["view"] == view][:N_FEATURES]
+    if top.empty:
+        views = listing(features["view"].unique())
+        raise InputError(Option("view"), f" must be {views}, not {view!r}.")
+    names = list(map(_feature_label, top["feature"], top["higher_in"]))
+    importance = top["importance"].set_axis(names)
+    margins = Z_95 * top["error"].fillna(0)
+    label = f"fall in {result.run.task.support_noun}"
     return charts.bars(importance, label, margins=margins, title=view, ax=ax)
-
-
-def _margins(result: Evaluation, scores: pd.Series, errors: pd.Series) -> Array:
-    """(2, n) how far each interval reaches below and above its score."""
-    each = zip(scores, errors, strict=True)
-    ends = np.array([result.run.task.interval(*pair, len(result.run.wrong)) for pair in each])
-    return np.abs(ends.T - scores.to_numpy())
 
 
 def _gaps(result: Evaluation, table: pd.DataFrame, column: str, what: str, ax: Axes | None) -> Axes:
@@ -103,9 +156,15 @@ def _gaps(result: Evaluation, table: pd.DataFrame, column: str, what: str, ax: A
 
 def _diagnosis(table: pd.DataFrame) -> pd.DataFrame:
     if table.empty:
-        raise InputError("This was not measured. Evaluate two views or more, with diagnose=True.")
+        raise InputError("This was not measured. Evaluate two views or more, with ", DIAGNOSE, ".")
     return table
 
 
+def _feature_label(feature: object, highest_in: object) -> str:
+    label = _worded(feature, "feature")
+    return label if pd.isna(highest_in) else f"{label} ↑{_worded(highest_in, 'class')}"
+
+
 def _worded(name: object, noun: str) -> str:
+    """Put the noun before a name that is only a number."""
     return f"{noun} {as_word(name)}" if as_word(name).isdigit() else as_word(name)

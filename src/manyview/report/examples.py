@@ -11,12 +11,11 @@ MAX_GROUPS = 30
 
 
 def example_sections(words: pd.DataFrame, pictures: pd.DataFrame, noun: str) -> Iterator[Section]:
-    """From the tables of `inspection.examples`. `noun` is what a group is."""
+    """Show the tables of `analysis.examples`. `noun` is what a group is."""
     if len(words):
         shown = words["word"] + (" (" + words["share_in"].map("{:.0%}".format) + ")")
-        lists = shown.groupby([words["view"], words["group"].map(as_word)], sort=False).agg(
-            ", ".join
-        )
+        keys = [words["view"], words["group"].map(as_word)]
+        lists = shown.groupby(keys, sort=False).agg(", ".join)
         table = lists.reset_index().set_axis(["view", noun, "words"], axis=1)
         yield Section(
             "Words",

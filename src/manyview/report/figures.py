@@ -36,13 +36,16 @@ class Picture:
 
 
 def write_figures(pictures: Iterable[Picture], page: Path) -> None:
-    """Into `figures/` beside the page, in place of those of that page's earlier run.
+    """Write pictures into `figures/` beside a page, in place of those of its earlier run.
 
     Their names begin with the page's, unless that is `report`.
     """
-    folder, own = page.parent / "figures", _slug(page.stem)
-    mark, pictures = f"<!-- manyview: {own} -->\n", list(pictures)
-    names = distinct(f"{own}-" * (own != "report") + _slug(p.description) for p in pictures)
+    pictures = list(pictures)
+    folder = page.parent / "figures"
+    page_name = _slug(page.stem)
+    mark = f"<!-- manyview: {page_name} -->\n"
+    prefix = "" if page_name == "report" else f"{page_name}-"
+    names = distinct(prefix + _slug(picture.description) for picture in pictures)
     with together() as (stack, _):
         for name, picture in zip(names, pictures, strict=True):
             picture.write(folder / name, mark)
@@ -55,8 +58,9 @@ def write_figures(pictures: Iterable[Picture], page: Path) -> None:
 
         @stack.push
         def remove_stale(error: object, *_: object) -> None:
-            for file in () if error else stale:
-                file.unlink(missing_ok=True)
+            if not error:
+                for file in stale:
+                    file.unlink(missing_ok=True)
 
 
 def _slug(text: str) -> str:

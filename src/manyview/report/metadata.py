@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from manyview.analysis.associations import censored_times
+from manyview.analysis.associations import Relations
 from manyview.analysis.statistics import p_value
 from manyview.report.canvas import picture
 from manyview.report.cluster_plots import plot_relation
@@ -12,37 +12,31 @@ MAX_PLOTTED = 6
 
 
 def metadata_section(
-    relations: pd.DataFrame, metadata: pd.DataFrame, outcome: pd.Series, what: str, note: str = ""
+    relations: Relations, outcome: pd.Series, what: str, note: str = ""
 ) -> Section:
     """Show the `relations` of the metadata to the outcome.
 
     `what` speaks of the outcome in a sentence, and `note` ends the section's text.
     """
-    table = pd.DataFrame(
-        {
-            "column": relations["column"],
-            "samples": relations["n_samples"],
-            "strength": relations["strength"],
-            "adjusted p": relations["p_adjusted"],
-            "related": relations["related"].map({True: "yes", False: "no"}),
-        }
-    )
-    related = relations["column"][relations["related"] & (relations["kind"] != "survival")]
-    times = "".join(
-        f" {time!r} looks like a time to an event, so it "
-        + (f"gets a log-rank test with {event!r}." if event else "is left out: name its event.")
-        for time, event in censored_times(metadata).items()
-    )
-    return Section(
-        "Metadata",
+    text = (
         f"How strongly each column goes with {what}, from 0 to 1. A technical column that is "
         "related, such as a batch or a site, is a warning sign. Categories get a χ² test and "
-        "numbers a Kruskal-Wallis test, adjusted for the number of columns." + times + note,
-        [
-            Table.of(table, {"strength": "{:.2f}", "adjusted p": p_value}),
-            *(
-                picture(f"{name} against {what}", plot_relation, metadata[name], outcome)
-                for name in related[:MAX_PLOTTED]
-            ),
-        ],
+        "numbers a Kruskal-Wallis test, adjusted for the number of columns."
     )
+    for time, event in relations.times.items():
+        fate = f"gets a log-rank test with {event!r}" if event else "is left out: name its event"
+        text += f" {time!r} looks like a time to an event, so it {fate}."
+    tests = relations.table
+    columns = {
+        "column": tests["column"],
+        "samples": tests["n_samples"],
+        "strength": tests["strength"],
+        "adjusted p": tests["p_adjusted"],
+        "related": tests["related"].map({True: "yes", False: "no"}),
+    }
+    table = Table.of(pd.DataFrame(columns), {"strength": "{:.2f}", "adjusted p": p_value})
+    pictures = [
+        picture(f"{name} against {what}", plot_relation, relations.metadata[name], outcome)
+        for name in relations.plottable[:MAX_PLOTTED]
+    ]
+    return Section("Metadata", text + note, [table, *pictures])

@@ -3,11 +3,15 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from manyview.analysis.record import BatchRecord, FoldRecord, ModelRecord, RunRecord, seeds_in
+from manyview.analysis.record import (
+    BatchRecord,
+    FoldRecord,
+    ModelRecord,
+    RunRecord,
+    UseRecord,
+    seeds_in,
+)
 from manyview.analysis.result import Evaluation, versions
-from manyview.estimators.base import MultiViewEstimator
 from manyview.messages import counted, listing
 from manyview.report.page import Section
 
@@ -36,18 +40,17 @@ SHIFT = (
 )
 
 
-def of_fitted_model(
-    model: MultiViewEstimator, batches: BatchRecord | None, sentences: Iterable[str]
-) -> Section:
+def of_fitted_model(record: UseRecord, sentences: Iterable[str]) -> Section:
     """Describe a fitted model and the batches that it met, around the report's own `sentences`."""
-    parameters = model.get_params()
-    described = _of_model(type(model).__name__, parameters, ModelRecord.of_model(model))
-    return _section([*described, *sentences, *_of_batches(batches)], seeds_in(parameters))
+    model = _of_model(record.method, record.parameters, record.model)
+    batches = _of_batches(record.batches)
+    return _section([*model, *sentences, *batches], seeds_in(record.parameters))
 
 
 def of_evaluation(result: Evaluation) -> Section:
     """Describe a run of `evaluate` or `validate`, from its record."""
-    record, settings = result.run.record, result.settings
+    record = result.run.record
+    settings = result.settings
     sentences = list(_of_model(settings["method"], settings["parameters"], record.model))
     if record.folds is None:
         sentences += _of_cohort(record)
@@ -123,7 +126,8 @@ def _of_cohort(record: RunRecord) -> Iterator[str]:
 
 
 def _of_folds(result: Evaluation, folds: FoldRecord) -> str:
-    n_samples, seed = result.run.record.n_samples, result.settings["seed"]
+    n_samples = result.run.record.n_samples
+    seed = result.settings["seed"]
     samples = counted(n_samples, "sample")
     if folds.n_folds == 1:
         held_out = f"{folds.n_held_out:,} of {samples}"
@@ -132,7 +136,7 @@ def _of_folds(result: Evaluation, folds: FoldRecord) -> str:
         design = f"It was cross-validated on {samples} in {counted(folds.n_folds, 'fold')}"
 
     if folds.kind == "drawn":
-        design += f", stratified by {_strata(result)} and drawn at random"
+        design += f", stratified by {result.run.task.stratified_by()} and drawn at random"
         if folds.repeats > 1:
             design += f" {folds.repeats} times"
         design += " with no fixed seed" if seed is None else f" with the seed {seed}"
@@ -146,17 +150,6 @@ def _of_folds(result: Evaluation, folds: FoldRecord) -> str:
     if folds.n_folds > 1 and folds.n_held_out < n_samples:
         design += f"; {folds.n_held_out:,} of the samples were held out and scored"
     return f"{design}."
-
-
-def _strata(result: Evaluation) -> str:
-    task = result.run.task
-    if task.name == "classify":
-        return "class"
-    if task.name == "regress":
-        return "thirds of the outcome"
-    return (
-        "event and censoring" if "censored" in task.target.strata_names else "early and late events"
-    )
 
 
 def _of_separation(record: RunRecord, folds: FoldRecord) -> Iterator[str]:
@@ -201,24 +194,11 @@ def _of_batches(batches: BatchRecord | None) -> Iterator[str]:
 
 
 def _of_metrics(result: Evaluation) -> Iterator[str]:
-    task, folds = result.run.task, result.run.record.folds
-    if task.name == "regress":
-        yield "R² is relative to the variance of the scored values."
-    elif task.name == "survive":
-        yield (
-            "Uno's C (Uno et al., 2011) and the Brier score (Graf et al., 1999) are weighted for "
-            f"censoring, and calibration is judged at a time of {result.settings['horizon']:g}."
-        )
-    elif np.isnan(result.scores["auroc"]).all():
+    definitions = result.run.task.metric_methods(result.scores)
+    if definitions is None:
         return
-    elif len(task.target.strata_names) == 2:
-        negative, positive = map(str, task.target.strata_names)
-        yield (
-            f"The AUROC is the chance that a sample of class {positive!r} gets a higher "
-            f"probability of that class than one of {negative!r} (DeLong et al., 1988)."
-        )
-    else:
-        yield "The AUROC is the mean over each class against the rest (DeLong et al., 1988)."
+    yield definitions
+    folds = result.run.record.folds
     if folds is not None and folds.n_folds > 1:
         yield "Metrics of ranking compare samples only within a fold."
 

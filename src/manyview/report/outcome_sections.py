@@ -5,30 +5,19 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
+from manyview.analysis.curves import RISK_GROUPS, confusion, has_probabilities, risk_groups
 from manyview.analysis.result import Evaluation
-from manyview.analysis.tasks.base import MODEL
 from manyview.analysis.tasks.classes import RATES
 from manyview.report import outcome_plots as plots
 from manyview.report.canvas import picture
 from manyview.report.charts import MAX_WRITTEN
-from manyview.report.figures import Picture
-from manyview.report.page import Section, Table
+from manyview.report.page import Block, Section, Table
 
 
 def _of_classes(result: Evaluation) -> Iterator[Section]:
-    table = plots.confusion(result)
-    blocks: list[Picture | Table] = [picture("The confusion matrix", plots.plot_confusion, result)]
-    if len(table) > MAX_WRITTEN:
-        pairs = table.mask(np.eye(len(table), dtype=bool), 0)
-        pairs = pairs.melt(ignore_index=False, value_name="times")
-        commonest = pairs[pairs["times"] > 0].sort_values("times", ascending=False, kind="stable")
-        blocks.append(Table.of(commonest.reset_index(), limit=10))
-    repeats = " Each sample counts once in each repeat." * (result.settings["repeats"] > 1)
-    yield Section(
-        "Confusion", f"Which classes are taken for which. The diagonal is right.{repeats}", blocks
-    )
+    yield _confusion(result)
     yield _by_class(result.classes)
-    if not _has_probabilities(result):
+    if not has_probabilities(result):
         return
     if not result.settings["folds"] and result.predictions["label"].nunique() > 1:
         yield Section(
@@ -51,6 +40,20 @@ def _of_classes(result: Evaluation) -> Iterator[Section]:
     )
 
 
+def _confusion(result: Evaluation) -> Section:
+    counts = confusion(result)
+    blocks: list[Block] = [picture("The confusion matrix", plots.plot_confusion, result)]
+    if len(counts) > MAX_WRITTEN:
+        errors = counts.mask(np.eye(len(counts), dtype=bool), 0)
+        pairs = errors.melt(ignore_index=False, value_name="times")
+        commonest = pairs[pairs["times"] > 0].sort_values("times", ascending=False, kind="stable")
+        blocks.append(Table.of(commonest.reset_index(), limit=10))
+    text = "Which classes are taken for which. The diagonal is right."
+    if result.settings["repeats"] > 1:
+        text += " Each sample counts once in each repeat."
+    return Section("Confusion", text, blocks)
+
+
 def _by_class(classes: pd.DataFrame) -> Section:
     def cell(value: float, low: float, high: float) -> str:
         return "" if np.isnan(value) else f"{value:.0%} ({100 * low:.0f} to {100 * high:.0f})"
@@ -63,25 +66,27 @@ def _by_class(classes: pd.DataFrame) -> Section:
         "negative predictive value",
     ]
     for rate, heading in zip(RATES, headings, strict=True):
-        table[heading] = list(map(cell, *(classes[rate + end] for end in ("", "_low", "_high"))))
+        table[heading] = list(
+            map(cell, classes[rate], classes[f"{rate}_low"], classes[f"{rate}_high"])
+        )
     text = "With 95% intervals. Predictive values hold only where the classes have these shares."
     return Section("Each class", text, [Table.of(table, numeric=headings)])
 
 
 def _of_numbers(result: Evaluation) -> Iterator[Section]:
-    some = f" It shows {plots.MAX_POINTS:,}, drawn at random."
-    yield Section(
-        "Predicted against true",
+    text = (
         f"The points are the {result.run.record.scored_samples}. They should lie along the dotted "
         "line, as many above it as below."
-        f"{some * (len(result.predictions) > plots.MAX_POINTS)}",
-        [picture("True against predicted values", plots.plot_predicted, result)],
     )
+    if len(result.predictions) > plots.MAX_POINTS:
+        text += f" It shows {plots.MAX_POINTS:,}, drawn at random."
+    chart = picture("True against predicted values", plots.plot_predicted, result)
+    yield Section("Predicted against true", text, [chart])
 
 
 def _of_survival(result: Evaluation) -> Iterator[Section]:
-    table = plots.risk_groups(result).table.drop(columns="p_adjusted")
-    table["group"] = np.take(plots.RISK_GROUPS, table["group"])
+    table = risk_groups(result).table.drop(columns="p_adjusted")
+    table["group"] = np.take(RISK_GROUPS, table["group"])
     table = table.set_axis(["risk", "samples", "events", "median time"], axis=1)
     yield Section(
         "Risk groups",
@@ -93,7 +98,7 @@ def _of_survival(result: Evaluation) -> Iterator[Section]:
             Table.of(table, {"median time": "{:.4g}"}),
         ],
     )
-    if _has_probabilities(result):
+    if has_probabilities(result):
         yield Section(
             "Calibration",
             "Of the samples given an 80% chance to be free of the event at a time of "
@@ -101,10 +106,6 @@ def _of_survival(result: Evaluation) -> Iterator[Section]:
             "predictions, and its Kaplan-Meier estimate. --horizon sets the time.",
             [picture("Observed against predicted survival", plots.plot_calibration, result)],
         )
-
-
-def _has_probabilities(result: Evaluation) -> bool:
-    return not np.isnan(result.scores.loc[MODEL, "calibration_error"])
 
 
 SECTIONS: dict[str, Callable[[Evaluation], Iterator[Section]]] = {

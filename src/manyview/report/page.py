@@ -14,6 +14,7 @@ from manyview import __version__
 from manyview.data.views import as_word
 from manyview.encoding.encoders.pictures import open_picture
 from manyview.io.output import PathLike, together, write_text
+from manyview.messages import Message
 from manyview.report.figures import Picture, write_figures
 
 THUMBNAIL = 110  # pixels
@@ -26,13 +27,11 @@ def _rounded(value: object) -> str:
     return f"{value:.4g}" if is_fraction else as_word(value)
 
 
-MAX_SAMPLES = 100_000  # in a report. More would change none of its figures visibly.
-
-
-def subsample_notice(n_samples: int) -> list[str]:
-    """A first finding, for a report that does not show every sample."""
-    text = f"This report counts {MAX_SAMPLES:,} samples, drawn at random from the {n_samples:,}."
-    return [text] * (n_samples > MAX_SAMPLES)
+def subsample_notice(n_analysed: int, n_samples: int) -> list[str]:
+    """Return a first finding for a report that does not count every sample; else none."""
+    if n_analysed == n_samples:
+        return []
+    return [f"This report counts {n_analysed:,} samples, drawn at random from the {n_samples:,}."]
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,8 @@ class Gallery:
         for file in files:
             if (picture := open_picture(file, THUMBNAIL)) is not None:
                 picture.thumbnail((2 * THUMBNAIL, THUMBNAIL))
-                picture.save(jpeg := io.BytesIO(), "JPEG")
+                jpeg = io.BytesIO()
+                picture.save(jpeg, "JPEG")
                 source = "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()
                 thumbnails.append((Path(file).name, source))
         return cls(title, thumbnails)
@@ -56,6 +56,8 @@ class Gallery:
 
 @dataclass(frozen=True)
 class Table:
+    """Cells as text, which columns are `numeric`, and a `note` on any rows that are left out."""
+
     header: list[str]
     rows: list[list[str]]
     numeric: list[bool]
@@ -69,7 +71,7 @@ class Table:
         limit: int = 25,
         numeric: Sequence[str] = (),
     ) -> Self:
-        """`formats` has a format string or a function for each column that needs one."""
+        """Format the first rows. `formats` has a string or a function for any of the columns."""
 
         def cells(name: Any, column: pd.Series) -> list[str]:
             style = (formats or {}).get(name, _rounded)
@@ -85,20 +87,32 @@ class Table:
         )
 
 
+Block = Picture | Gallery | Table
+
+
 @dataclass(frozen=True)
 class Section:
+    """A part of a page, with any `findings` that it adds to those at the top."""
+
     title: str
     text: str
-    blocks: Sequence[Picture | Gallery | Table] = ()
+    blocks: Sequence[Block] = ()
+    findings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Page:
+    """A whole report. Its `notes` are shown as warnings, each once."""
+
     title: str
     about: str
     findings: Sequence[str]
     sections: Sequence[Section]
-    warnings: Sequence[str] = ()
+    notes: Sequence[Message | str] = ()
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(map(str, self.notes)))
 
     def write(self, path: PathLike, figures: bool = True) -> None:
         templates = jinja2.Environment(

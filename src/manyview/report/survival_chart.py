@@ -1,6 +1,5 @@
 """Kaplan-Meier curves as journals print them."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,32 +19,33 @@ LINE = 12  # points between the rows of the numbers at risk
 def survival_curves(
     survival: SurvivalByGroup, time: str, noun: str, names: Sequence[str] = (), *, ax: Axes | None
 ) -> Axes:
-    """With 95% bands, a tick for each censored sample, numbers at risk and the log-rank test."""
-    detailed = len(survival.curves) <= MAX_DETAILED
-    axes, handles = canvas(ax, 5.2, 3.6 + 0.17 * detailed * (1 + len(survival.curves))), []
-    numbers = []
+    """Draw the curves with 95% bands, censoring ticks, numbers at risk and the log-rank test."""
+    is_detailed = len(survival.curves) <= MAX_DETAILED
+    n_lines_below = 1 + len(survival.curves) if is_detailed else 0
+    axes = canvas(ax, 5.2, 3.6 + 0.17 * n_lines_below)
     labels = {k: names[k] if names else str(k) for k in survival.curves}
+    handles = []
+    numbers = []
     for k, curve in survival.curves.items():
-        colour, times = look(k)["color"], np.r_[0, curve.quantiles]
-        steps = np.r_[1, curve.probabilities]
-        handles += axes.step(times, steps, where="post", color=colour, ls=DASHES[k % len(DASHES)])
-        censored = np.unique(survival.censored[k])
-        censored = subsample(censored, MAX_TICKS)
-        axes.plot(censored, curve.evaluate(censored), "|", color=colour, ms=6)
-        at_risk = len(own := np.sort(survival.times[k])) - np.searchsorted(own, times)
-        numbers.append(
-            pd.DataFrame({noun: labels[k], "time": times, "at_risk": at_risk, "survival": steps})
+        colour = look(k)["color"]
+        dashes = DASHES[k % len(DASHES)]
+        steps = survival.steps(k)
+        handles += axes.step(
+            steps["time"], steps["survival"], where="post", color=colour, ls=dashes
         )
-        if detailed:
-            with warnings.catch_warnings(action="ignore"):  # undefined where the curve is 0 or 1
-                band = curve.confidence_interval(method="log-log")
-            low, high = (np.r_[1, side.probabilities] for side in (band.low, band.high))
+        censored = subsample(np.unique(survival.censored[k]), MAX_TICKS)
+        axes.plot(censored, curve.evaluate(censored), "|", color=colour, ms=6)
+        if is_detailed:
+            times, low, high = steps[["time", "low", "high"]].to_numpy().T
             axes.fill_between(times, low, high, step="post", color=colour, alpha=0.12, lw=0)
-            numbers[-1] = numbers[-1].assign(low=low, high=high)
+        else:
+            steps = steps.drop(columns=["low", "high"])
+        steps.insert(0, noun, labels[k])
+        numbers.append(steps)
     axes.set(xlabel=short(time), ylabel="share without the event", ylim=(0, 1.03), xlim=(0, None))
     if not np.isnan(survival.p_value):
         axes.set_title(f"log-rank {p_equals(survival.p_value)}", size=9, loc="right")
-    if detailed:
+    if is_detailed:
         _numbers_at_risk(axes, survival, labels)
     as_percent(axes.yaxis)
     legend(axes, handles, labels.values(), noun)
@@ -54,12 +54,13 @@ def survival_curves(
 
 def _numbers_at_risk(axes: Axes, survival: SurvivalByGroup, labels: dict[int, str]) -> None:
     def write(text: str, time: float, line: int, shift: int = 0, **style: str) -> None:
-        offset, frame = (shift, -38 - LINE * line), axes.get_xaxis_transform()
+        offset = (shift, -38 - LINE * line)
+        frame = axes.get_xaxis_transform()
         axes.annotate(text, (time, 0), offset, frame, "offset points", size=8, **style)  # type: ignore[arg-type]
 
     ticks = [tick for tick in axes.get_xticks() if 0 <= tick <= axes.get_xlim()[1]]
     write("at risk", 0, 0, -16, ha="right", weight="bold")
     for line, (k, label) in enumerate(labels.items(), 1):
         write(label, 0, line, -16, ha="right", color=look(k)["color"])
-        for tick in ticks:
-            write(f"{np.sum(survival.times[k] >= tick):,}", tick, line, ha="center")
+        for tick, count in zip(ticks, survival.at_risk(k, np.array(ticks)), strict=True):
+            write(f"{count:,}", tick, line, ha="center")

@@ -11,6 +11,7 @@ PERCENT = "{:.1%}"
 
 
 def promises_section(promises: pd.DataFrame) -> Section:
+    """Show whether each promise held, in all and within subgroups."""
     named = promises["column"] + " = " + promises["subgroup"]
     table = {
         "promise": promises["promise"],
@@ -32,11 +33,16 @@ def promises_section(promises: pd.DataFrame) -> Section:
 
 
 def shift_section(views: pd.DataFrame, features: pd.DataFrame) -> Section:
-    names = ["view", "samples", "far from the training data", "features tested", "shifted"]
-    table = views[["view", "n_samples", "share_far", "n_tested", "n_shifted"]].set_axis(
-        names, axis=1
-    )
-    blocks = [Table.of(table, {names[2]: "{:.0%}"})]
+    """Show how far each view differs from training, and the features that have shifted most."""
+    headings = {
+        "view": "view",
+        "n_samples": "samples",
+        "share_far": "far from the training data",
+        "n_tested": "features tested",
+        "n_shifted": "shifted",
+    }
+    table = views[list(headings)].rename(columns=headings)
+    blocks = [Table.of(table, {headings["share_far"]: "{:.0%}"})]
     text = "About 1% of samples lie far from every training sample, if nothing has changed."
     if features.empty:
         return Section("Likeness to the training data", text, blocks)

@@ -12,6 +12,7 @@ from manyview.estimators.supervised import SupervisedEstimator
 from manyview.messages import InputError
 
 TASKS: tuple[type[AnyTask], ...] = (Classification, Regression, SurvivalAnalysis)
+DEFAULT_COVERAGE = 0.9  # for a model that promises none
 
 
 def task_of(model: object, labels: Labels) -> type[AnyTask]:
@@ -29,3 +30,8 @@ def task_of(model: object, labels: Labels) -> type[AnyTask]:
         "`evaluate` takes a classifier, a regressor or a survival model, such as "
         f"TrustedClassifier(), not {model!r}."
     )
+
+
+def coverage_of(model: BaseEstimator) -> float:
+    """Return the coverage at which a model's sets or intervals are judged."""
+    return model.get_params().get("coverage", DEFAULT_COVERAGE)

@@ -85,6 +85,8 @@ class Task(ABC, Generic[T, A]):
         metrics: by name.
         primary: the metric of the first finding and of the stress tests.
         support_noun: what `support` measures.
+        stratum_noun: what a sentence calls one of the target's strata.
+        has_numbers: whether the labels are quantities.
         verdicts: the words for a row that `is_wrong`, and for another.
         simple, trivial: the names of the rival that sees the views, and of the one that does not.
         adapter: gives any scikit-learn estimator of this outcome the interface of ours.
@@ -93,6 +95,8 @@ class Task(ABC, Generic[T, A]):
     metrics: ClassVar[Mapping[str, Metric]]
     primary: ClassVar[Score]
     support_noun: ClassVar[str]
+    stratum_noun: ClassVar[str] = "outcome"
+    has_numbers: ClassVar[bool] = False
     verdicts: ClassVar[tuple[str, str]] = ("worst quarter", "the others")
     simple: ClassVar[str]
     trivial: ClassVar[str]
@@ -112,30 +116,35 @@ class Task(ABC, Generic[T, A]):
         """Return the task, once the fitted model that gave these answers is to be validated."""
         return self
 
-    def subgroups(self, held: pd.DataFrame) -> dict[str, Array]:
-        """Groups within which to check the promises, beside those of the metadata."""
+    def subgroups(self, held_out: pd.DataFrame) -> dict[str, Array]:
+        """Return groups within which to check the promises, beside those of the metadata."""
         return {}
 
     @abstractmethod
     def promised(
-        self, answers: A, held: pd.DataFrame, predictions: pd.DataFrame
+        self, answers: A, held_out: pd.DataFrame, predictions: pd.DataFrame
     ) -> Iterator[Promise]:
-        """What the model promised of these rows."""
+        """Yield what the model promised of these rows."""
 
     @abstractmethod
     def rivals(self, data: MultiViewData) -> tuple[Any, Any]:
-        """The simple and the trivial rival, as estimators for `adapter`."""
+        """Return the simple and the trivial rival, as estimators for `adapter`."""
 
     @abstractmethod
     def row_scores(self, answers: A, rows: Array) -> Array:
-        """(n,) values whose mean is the primary score. The answers are for the study's `rows`."""
+        """Return (n,) values whose mean is the primary score, from the answers for these `rows`."""
 
     @abstractmethod
     def measure(self, answers: A, rows: Array) -> dict[str, Array]:
-        """The columns from which `metrics` are computed, the primary score's among them.
+        """Return the columns from which `metrics` are computed, the primary score's among them.
 
         `leverage` is for pairwise metrics, as `statistics.join_pseudo_values` takes it.
         """
+
+    def held_out(self, answers: A, rows: Array) -> pd.DataFrame:
+        """Return a table of what `measure` gives, with each row's position and subject."""
+        subjects = self.target.subjects[rows]
+        return pd.DataFrame({"row": rows, "subject": subjects, **self.measure(answers, rows)})
 
     def label_columns(self, rows: Array) -> dict[str, Array]:
         """Return some rows' outcomes, for the table of predictions."""
@@ -143,28 +152,37 @@ class Task(ABC, Generic[T, A]):
 
     @abstractmethod
     def chance(self, held_out: pd.DataFrame) -> dict[str, float]:
-        """What some metrics come to for a model that knows nothing."""
+        """Return what some metrics come to for a model that knows nothing."""
 
     @abstractmethod
-    def is_wrong(self, held_out: pd.DataFrame) -> Array: ...
+    def is_wrong(self, held_out: pd.DataFrame) -> Array:
+        """Return (n,) whether each held-out row counts as an error."""
 
     @abstractmethod
     def guide(self) -> str:
-        """How to read the metrics."""
+        """Say how to read the metrics."""
+
+    @abstractmethod
+    def stratified_by(self) -> str:
+        """Name the target's strata, to end the words `stratified by`."""
+
+    @abstractmethod
+    def metric_methods(self, scores: pd.DataFrame) -> str | None:
+        """Return a sentence for the Methods on how the metrics are defined, if any needs one."""
 
     @abstractmethod
     def headline(self, scores: pd.DataFrame, samples: str, likely: str) -> str:
-        """The first finding, after the model's name. `samples` says which were scored."""
+        """Return the first finding, after the model's name. `samples` says which were scored."""
 
     @abstractmethod
-    def promises(self, scores: pd.Series, predictions: pd.DataFrame) -> Iterator[str]:
-        """Findings on how well the model knew its own errors."""
+    def promise_findings(self, scores: pd.Series, predictions: pd.DataFrame) -> Iterator[str]:
+        """Yield findings on how well the model knew its own errors."""
 
     @property
     @abstractmethod
     def settings(self) -> dict[str, float]: ...
 
-    def comparison_score(self, held: pd.DataFrame) -> Score:
+    def comparison_score(self, held_out: pd.DataFrame) -> Score:
         """Return the score by which the model with these held-out rows is compared with others."""
         return self.primary
 
@@ -173,7 +191,7 @@ class Task(ABC, Generic[T, A]):
         return {self.primary.name: self.row_scores(answers, rows)}
 
     def judged_on(self, rows: Array) -> Self:
-        """The task, once it is known which rows are held out."""
+        """Return the task, once it is known which rows are held out."""
         return self
 
     def trained_on(self, training_sets: Sequence[Array]) -> Self:
@@ -181,22 +199,23 @@ class Task(ABC, Generic[T, A]):
         return self
 
     def support(self, answers: A, rows: Array) -> Array:
-        """(n,) how well each row is predicted, for measuring the importance of features."""
+        """Return (n,) how well each row is predicted, for measuring the importance of features."""
         return self.row_scores(answers, rows)
 
     def complete(self, predictions: pd.DataFrame) -> pd.DataFrame:
-        """The folds' predictions, with what some folds' models could not give."""
+        """Return the folds' predictions, with what some folds' models could not give."""
         return predictions
 
-    def by_class(self, held: pd.DataFrame) -> pd.DataFrame:
+    def by_class(self, held_out: pd.DataFrame) -> pd.DataFrame:
+        """Return each class's rates, for an outcome that has classes."""
         return pd.DataFrame()
 
     def doubts(self, predictions: pd.DataFrame) -> pd.DataFrame:
-        """The rows to check, for a model without an audit."""
+        """Return the rows to check, for a model without an audit."""
         return predictions.loc[[], ["sample"]]
 
     def interval(self, value: float, error: float, n_subjects: int) -> tuple[float, float]:
-        """A score's 95% interval, which stays within what the score can be."""
+        """Return a score's 95% interval, which stays within what the score can be."""
         return wilson_interval(value, error, n_subjects)
 
 
@@ -204,4 +223,5 @@ AnyTask: TypeAlias = Task[Any, Any]
 
 
 def largest(losses: pd.Series) -> Array:
+    """Mark the rows with the largest losses."""
     return np.asarray(losses > losses.quantile(1 - LARGE_ERRORS))

@@ -30,41 +30,66 @@ ACCURACY = Score("accuracy", "accuracy", is_share=True)
 AUROC = Score("auroc", "AUROC")
 
 
+@dataclass(frozen=True)
+class Decisions:
+    """The `share` of the predictions that a model accepts, and the `error` among those."""
+
+    share: float
+    error: float
+
+    @classmethod
+    def of(cls, predictions: pd.DataFrame) -> Self | None:
+        """Return None if the model accepts nothing, or makes no decisions."""
+        if "decision" not in predictions:
+            return None
+        accepted = predictions[predictions["decision"] == "accept"]
+        if accepted.empty:
+            return None
+        error = (accepted["prediction"] != accepted["label"]).mean()
+        return cls(len(accepted) / len(predictions), error)
+
+
 def likely_sets(probability: Array, coverage: float) -> Array:
-    """The fewest classes whose probabilities add up to `coverage`. They promise nothing."""
+    """Mark the fewest classes whose probabilities add up to `coverage`. They promise nothing."""
     order = np.argsort(-probability, axis=1, kind="stable")
     ranked = np.take_along_axis(probability, order, axis=1)
     enters = ranked.cumsum(axis=1) - ranked < coverage - 1e-9
     return np.take_along_axis(enters, order.argsort(axis=1), axis=1)
 
 
-def balanced_accuracy(held: pd.DataFrame) -> float:
-    sizes, hits = np.bincount(held["label"]), np.bincount(held["label"], held["accuracy"])
+def balanced_accuracy(held_out: pd.DataFrame) -> float:
+    sizes = np.bincount(held_out["label"])
+    hits = np.bincount(held_out["label"], held_out["accuracy"])
     return float(np.mean(hits[sizes > 0] / sizes[sizes > 0]))
 
 
-def macro_f1(held: pd.DataFrame) -> float:
-    both = np.bincount(np.concatenate([held["label"], held["prediction"]]))
-    hits = np.bincount(held["label"], held["accuracy"], len(both))
+def macro_f1(held_out: pd.DataFrame) -> float:
+    both = np.bincount(np.concatenate([held_out["label"], held_out["prediction"]]))
+    hits = np.bincount(held_out["label"], held_out["accuracy"], len(both))
     return float(np.mean(2 * hits[both > 0] / both[both > 0]))
 
 
 def auroc_by_row(probability: Array, labels: Array) -> Array:
-    """(n,) pseudo-values of the AUROC of each class against the rest, averaged over the classes.
+    """Return (n,) pseudo-values of the mean AUROC of each class against the rest.
 
     Their mean is the AUROC, and their spread gives its error (DeLong et al., 1988). They are NaN
     for rows of one class.
     """
-    found = []
-    for k in (present := np.unique(labels)) if len(np.unique(labels)) > 1 else ():
-        scores, inside = probability[:, k].round(12), labels == k
+    classes = np.unique(labels)
+    if len(classes) < 2:
+        return np.full(len(labels), np.nan)
+    by_class = []
+    for k in classes:
+        scores = probability[:, k].round(12)
+        inside = labels == k
         others_below = stats.rankdata(scores)
         for side in (inside, ~inside):
             others_below[side] -= stats.rankdata(scores[side])
         wins = np.where(inside, others_below / np.sum(~inside), 1 - others_below / np.sum(inside))
-        area, share = wins[inside].mean(), np.where(inside, inside.mean(), 1 - inside.mean())
-        found.append(area + (wins - area) / share)
-    return np.sum(found, axis=0) / len(present) if found else np.full(len(labels), np.nan)
+        area = wins[inside].mean()
+        share = np.where(inside, inside.mean(), 1 - inside.mean())
+        by_class.append(area + (wins - area) / share)
+    return np.mean(by_class, axis=0)
 
 
 def auroc_leverage(labels: Array) -> Array:
@@ -76,17 +101,17 @@ def auroc_leverage(labels: Array) -> Array:
     return np.mean(weights, axis=0)
 
 
-def calibration_bins(held: pd.DataFrame) -> pd.DataFrame:
-    """The mean confidence, the accuracy and the size of each tenth of the range of confidence."""
-    bins = held[["confidence", "accuracy"]].groupby(_bin(held["confidence"].to_numpy()))
+def calibration_bins(held_out: pd.DataFrame) -> pd.DataFrame:
+    """Return the mean confidence, the accuracy and the size of each tenth of the confidence."""
+    bins = held_out[["confidence", "accuracy"]].groupby(_bin(held_out["confidence"].to_numpy()))
     return bins.mean().assign(size=bins.size())
 
 
-def calibration_error(held: pd.DataFrame) -> float:
-    confidence = held["confidence"].to_numpy()
+def calibration_error(held_out: pd.DataFrame) -> float:
+    confidence = held_out["confidence"].to_numpy()
     if np.isnan(confidence).any():
         return np.nan
-    gaps = np.bincount(_bin(confidence), confidence - held["accuracy"].to_numpy())
+    gaps = np.bincount(_bin(confidence), confidence - held_out["accuracy"].to_numpy())
     return float(np.abs(gaps).sum() / len(confidence))
 
 
@@ -95,7 +120,7 @@ def _bin(confidence: Array) -> Array:
 
 
 def logistic_regression(data: MultiViewData) -> Any:
-    """Standardised features, and scikit-learn's default penalty."""
+    """Return a model of standardised features, with scikit-learn's default penalty."""
     return standardised(LogisticRegression(max_iter=1000), data)
 
 
@@ -112,8 +137,11 @@ class Classification(Task[ClassTarget, ClassAnswers]):
         "set_size": Metric("classes in a set", "{:.2f}"),
     }
     primary = ACCURACY
-    simple, trivial = "logistic regression", "majority class"
-    support_noun, verdicts = "log odds of the label", ("wrong", "right")
+    simple = "logistic regression"
+    trivial = "majority class"
+    support_noun = "log odds of the label"
+    stratum_noun = "class"
+    verdicts = ("wrong", "right")
     adapter = ClassifierAdapter
 
     coverage: float
@@ -131,23 +159,27 @@ class Classification(Task[ClassTarget, ClassAnswers]):
         return self
 
     def promised(
-        self, answers: ClassAnswers, held: pd.DataFrame, predictions: pd.DataFrame
+        self, answers: ClassAnswers, held_out: pd.DataFrame, predictions: pd.DataFrame
     ) -> Iterator[Promise]:
         if not isinstance(answers, ScoredClasses):
             return
-        is_covered = held["set_coverage"].to_numpy()
+        is_covered = held_out["set_coverage"].to_numpy()
         yield Promise("sets hold the label", answers.coverage, is_covered, "less")
         if answers.max_error is not None:
-            wrong = np.where(predictions["decision"] == "accept", 1 - held["accuracy"], np.nan)
+            wrong = np.where(predictions["decision"] == "accept", 1 - held_out["accuracy"], np.nan)
             yield Promise("error among the accepted", answers.max_error, wrong, "greater")
 
-    def by_class(self, held: pd.DataFrame) -> pd.DataFrame:
-        rows, subjects = [], held["subject"].to_numpy()
+    def by_class(self, held_out: pd.DataFrame) -> pd.DataFrame:
+        subjects = held_out["subject"].to_numpy()
+        rows = []
         for k, name in enumerate(self.target.classes):
-            has, says = (held[column].to_numpy() == k for column in ("label", "prediction"))
-            row = {"class": name, "n_samples": len(np.unique(held["row"][has]))}
-            for rate, among in zip(RATES, (has, ~has, says, ~says), strict=True):
-                value, error = mean_and_error((has == says)[among] * 1.0, subjects[among])
+            is_labelled = held_out["label"].to_numpy() == k
+            is_predicted = held_out["prediction"].to_numpy() == k
+            is_right = (is_labelled == is_predicted).astype(float)
+            row = {"class": name, "n_samples": len(np.unique(held_out["row"][is_labelled]))}
+            denominators = (is_labelled, ~is_labelled, is_predicted, ~is_predicted)
+            for rate, among in zip(RATES, denominators, strict=True):
+                value, error = mean_and_error(is_right[among], subjects[among])
                 low, high = wilson_interval(value, error, len(np.unique(subjects[among])))
                 row |= {rate: value, f"{rate}_low": low, f"{rate}_high": high}
             rows.append(row)
@@ -164,12 +196,12 @@ class Classification(Task[ClassTarget, ClassAnswers]):
         predicted = self._widen(answers, answers.probability).argmax(axis=1)
         return (predicted == self.target.values[rows]).astype(float)
 
-    def comparison_score(self, held: pd.DataFrame) -> Score:
+    def comparison_score(self, held_out: pd.DataFrame) -> Score:
         """Return AUROC for two classes, if the model gives probabilities; else accuracy.
 
         Accuracy cannot see a change in risk that leaves a sample on its side of the threshold.
         """
-        if len(self.target.classes) == 2 and held["auroc"].notna().any():
+        if len(self.target.classes) == 2 and held_out["auroc"].notna().any():
             return AUROC
         return ACCURACY
 
@@ -183,14 +215,16 @@ class Classification(Task[ClassTarget, ClassAnswers]):
         return scores
 
     def support(self, answers: ClassAnswers, rows: Array) -> Array:
-        """The log odds of the label. They move on every row, where accuracy hangs on a few."""
+        """Return the label's log odds, which move on every row, where accuracy hangs on a few."""
         probability = self._widen(answers, answers.probability)
         at_label = probability[np.arange(len(rows)), self.target.values[rows]]
         return special.logit(at_label.clip(SUREST, 1 - SUREST))
 
     def measure(self, answers: ClassAnswers, rows: Array) -> dict[str, Array]:
-        labels, probability = self.target.values[rows], self._widen(answers, answers.probability)
-        predicted, at_label = probability.argmax(axis=1), (np.arange(len(rows)), labels)
+        labels = self.target.values[rows]
+        probability = self._widen(answers, answers.probability)
+        predicted = probability.argmax(axis=1)
+        at_label = (np.arange(len(rows)), labels)
         if answers.prediction_sets is not None:
             sets = self._widen(answers, answers.prediction_sets)
         else:
@@ -219,7 +253,7 @@ class Classification(Task[ClassTarget, ClassAnswers]):
         return predictions.reindex(columns=columns).fillna(dict.fromkeys(names, 0.0))
 
     def doubts(self, predictions: pd.DataFrame) -> pd.DataFrame:
-        """The confident errors. A model without probabilities is always sure, and names none."""
+        """Return the confident errors. A model without probabilities has none to show."""
         confidence = predictions["confidence"]
         wrong = predictions["prediction"] != predictions["label"]
         errors = predictions[wrong & (confidence >= CONFIDENT) & (confidence.min() < 1)]
@@ -238,11 +272,24 @@ class Classification(Task[ClassTarget, ClassAnswers]):
             f"label {100 * self.coverage:g}% of the time, and be small."
         )
 
+    def stratified_by(self) -> str:
+        return "class"
+
+    def metric_methods(self, scores: pd.DataFrame) -> str | None:
+        if scores["auroc"].isna().all():
+            return None
+        if len(self.target.classes) != 2:
+            return "The AUROC is the mean over each class against the rest (DeLong et al., 1988)."
+        negative, positive = map(str, self.target.classes)
+        return (
+            f"The AUROC is the chance that a sample of class {positive!r} gets a higher "
+            f"probability of that class than one of {negative!r} (DeLong et al., 1988)."
+        )
+
     def headline(self, scores: pd.DataFrame, samples: str, likely: str) -> str:
         accuracy = scores["accuracy"]
-        trivial = accuracy.get(
-            self.trivial, np.bincount(self.target.values).max() / len(self.target.values)
-        )
+        commonest_share = np.bincount(self.target.values).max() / len(self.target)
+        trivial = accuracy.get(self.trivial, commonest_share)
         headline = (
             f"is right on {accuracy[MODEL]:.1%} of {samples} ({likely}); always naming the "
             f"commonest class gets {trivial:.1%}."
@@ -252,20 +299,21 @@ class Classification(Task[ClassTarget, ClassAnswers]):
             headline += f" Its AUROC is {AUROC.show(auroc)}."
         return headline
 
-    def promises(self, scores: pd.Series, predictions: pd.DataFrame) -> Iterator[str]:
+    def promise_findings(self, scores: pd.Series, predictions: pd.DataFrame) -> Iterator[str]:
         if "decision" not in predictions:
             return
-        accepted = predictions[predictions["decision"] == "accept"]
-        if accepted.empty:
+        decisions = Decisions.of(predictions)
+        if decisions is None:
             yield (
                 "It refers every sample: the data is too small or too hard for the error that was "
                 "asked for."
             )
             return
-        wrong = (accepted["prediction"] != accepted["label"]).mean()
-        share = len(accepted) / len(predictions)
-        rest = ", and refers the rest" * (share < 1)
-        yield f"It accepts {share:.1%} of the samples, of which {wrong:.1%} are wrong{rest}."
+        finding = (
+            f"It accepts {decisions.share:.1%} of the samples, of which {decisions.error:.1%} are "
+            "wrong"
+        )
+        yield f"{finding}, and refers the rest." if decisions.share < 1 else f"{finding}."
 
     def _widen(self, answers: ClassAnswers, values: Array) -> Array:
         """Give a column of zeros to each class that the fold's training rows lack."""

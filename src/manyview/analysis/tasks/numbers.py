@@ -21,14 +21,15 @@ from manyview.outcomes.numbers import NumberTarget
 PENALTIES = np.logspace(-1, 6, 15)
 
 
-def r2(held: pd.DataFrame) -> float:
-    labels, errors = held["label"].to_numpy(), held["mean_absolute_error"].to_numpy()
+def r2(held_out: pd.DataFrame) -> float:
+    labels = held_out["label"].to_numpy()
+    errors = held_out["mean_absolute_error"].to_numpy()
     return float(1 - np.mean(errors**2) / labels.var()) if np.ptp(labels) else np.nan
 
 
 @dataclass(frozen=True)
 class Regression(Task[NumberTarget, NumberAnswers]):
-    """`variance` is that of the held-out values."""
+    """Scores numbers and their intervals. `variance` is that of the held-out values."""
 
     metrics: ClassVar[dict[str, Metric]] = {
         "r2": Metric("R²", summary=r2),
@@ -38,7 +39,9 @@ class Regression(Task[NumberTarget, NumberAnswers]):
         "interval_width": Metric("width of an interval", "{:.3g}"),
     }
     primary = Score("r2", "R²")
-    simple, trivial = "ridge regression", "mean"
+    simple = "ridge regression"
+    trivial = "mean"
+    has_numbers = True
     support_noun = primary.noun
     adapter = RegressorAdapter
 
@@ -57,10 +60,13 @@ class Regression(Task[NumberTarget, NumberAnswers]):
         return {"coverage": self.coverage}
 
     def promised(
-        self, answers: NumberAnswers, held: pd.DataFrame, predictions: pd.DataFrame
+        self, answers: NumberAnswers, held_out: pd.DataFrame, predictions: pd.DataFrame
     ) -> Iterator[Promise]:
         yield Promise(
-            "intervals hold the value", self.coverage, held["interval_coverage"].to_numpy(), "less"
+            "intervals hold the value",
+            self.coverage,
+            held_out["interval_coverage"].to_numpy(),
+            "less",
         )
 
     def rivals(self, data: MultiViewData) -> tuple[Any, Any]:
@@ -70,7 +76,8 @@ class Regression(Task[NumberTarget, NumberAnswers]):
         return self._explained(answers.prediction, rows)
 
     def measure(self, answers: NumberAnswers, rows: Array) -> dict[str, Array]:
-        values, predicted = self.target.values[rows], answers.prediction
+        values = self.target.values[rows]
+        predicted = answers.prediction
         lower, upper = np.full((2, len(rows)), np.nan)
         if answers.intervals is not None:
             lower, upper = answers.intervals.T
@@ -103,19 +110,25 @@ class Regression(Task[NumberTarget, NumberAnswers]):
             "time, and be narrow."
         )
 
+    def stratified_by(self) -> str:
+        return "thirds of the outcome"
+
+    def metric_methods(self, scores: pd.DataFrame) -> str:
+        return "R² is relative to the variance of the scored values."
+
     def headline(self, scores: pd.DataFrame, samples: str, likely: str) -> str:
         off = scores["mean_absolute_error"]
-        trivial = off.get(
-            self.trivial, np.abs(self.target.values - self.target.values.mean()).mean()
-        )
+        values = self.target.values
+        trivial = off.get(self.trivial, np.abs(values - values.mean()).mean())
         return (
             f"has an R² of {scores.loc[MODEL, 'r2']:.3f} on {samples} ({likely}). It is off "
             f"by {off[MODEL]:.3g} on average; always naming the mean is off by "
             f"{trivial:.3g}."
         )
 
-    def promises(self, scores: pd.Series, predictions: pd.DataFrame) -> Iterator[str]:
-        if np.isinf(width := scores["interval_width"]):
+    def promise_findings(self, scores: pd.Series, predictions: pd.DataFrame) -> Iterator[str]:
+        width = scores["interval_width"]
+        if np.isinf(width):
             yield f"There are too few subjects for {100 * self.coverage:g}% intervals with bounds."
         elif not np.isnan(width):
             yield (

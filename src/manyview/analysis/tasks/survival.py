@@ -21,7 +21,8 @@ from manyview.outcomes.survival import SurvivalTarget, kaplan_meier
 
 FOLLOWED = 0.1  # scores end where only this share is still followed, as the weights then grow wild
 N_TIMES = 25  # for the integral of the Brier score
-MAX_GROUPS, GROUP_SIZE = 5, 30  # a Kaplan-Meier estimate from fewer rows is too rough to compare
+MAX_GROUPS = 5
+GROUP_SIZE = 30  # a Kaplan-Meier estimate from fewer rows is too rough to compare
 
 
 def censoring_weights(time: Array, event: Array, at: Array, *, just_before: bool = False) -> Array:
@@ -37,21 +38,26 @@ def censoring_weights(time: Array, event: Array, at: Array, *, just_before: bool
     return np.divide(1, uncensored, out=np.zeros(len(at)), where=uncensored > 0)
 
 
-def calibration_groups(held: pd.DataFrame) -> pd.DataFrame:
-    """Survival at the horizon, as `predicted` and as `observed`, in groups of like prediction."""
-    predicted, time, event = (held[name].to_numpy() for name in ("survival", "time", "event"))
-    n_groups, rows = int(np.clip(len(held) // GROUP_SIZE, 2, MAX_GROUPS)), []
-    groups = (n_groups * (stats.rankdata(predicted) - 0.5) / len(held)).astype(int)
-    for members in (groups == group for group in np.unique(groups)):
-        observed = kaplan_meier(time[members], event[members]).evaluate(held["horizon"].iloc[0])
+def calibration_groups(held_out: pd.DataFrame) -> pd.DataFrame:
+    """Return the `predicted` and `observed` survival at the horizon, in groups of like risk."""
+    predicted = held_out["survival"].to_numpy()
+    time = held_out["time"].to_numpy()
+    event = held_out["event"].to_numpy()
+    horizon = held_out["horizon"].iloc[0]
+    n_groups = int(np.clip(len(held_out) // GROUP_SIZE, 2, MAX_GROUPS))
+    groups = (n_groups * (stats.rankdata(predicted) - 0.5) / len(held_out)).astype(int)
+    rows = []
+    for group in np.unique(groups):
+        members = groups == group
+        observed = kaplan_meier(time[members], event[members]).evaluate(horizon)
         rows.append((predicted[members].mean(), float(observed), members.sum()))
     return pd.DataFrame(rows, columns=["predicted", "observed", "size"])
 
 
-def calibration_error(held: pd.DataFrame) -> float:
-    if held["survival"].isna().any():
+def calibration_error(held_out: pd.DataFrame) -> float:
+    if held_out["survival"].isna().any():
         return np.nan
-    predicted, observed, sizes = calibration_groups(held).to_numpy().T
+    predicted, observed, sizes = calibration_groups(held_out).to_numpy().T
     return float(np.average(np.abs(predicted - observed), weights=sizes))
 
 
@@ -77,7 +83,8 @@ class SurvivalAnalysis(Task[SurvivalTarget, SurvivalAnswers]):
         "calibration_error": Metric("calibration error", "{:.1%}", calibration_error),
     }
     primary = Score("harrell_c", "Harrell's C")
-    simple, trivial = "Cox model", "Kaplan-Meier curve"
+    simple = "Cox model"
+    trivial = "Kaplan-Meier curve"
     support_noun = primary.noun
     adapter = SurvivalAdapter
 
@@ -90,7 +97,8 @@ class SurvivalAnalysis(Task[SurvivalTarget, SurvivalAnswers]):
 
     @classmethod
     def of(cls, target: SurvivalTarget, coverage: float, horizon: float | None) -> Self:
-        time, event = target.time, target.event
+        time = target.time
+        event = target.event
         is_horizon_given = horizon is not None
         if horizon is None:
             horizon = min(float(f"{np.median(time[event]):.2g}"), time.max())
@@ -145,23 +153,26 @@ class SurvivalAnalysis(Task[SurvivalTarget, SurvivalAnswers]):
     def settings(self) -> dict[str, float]:
         return {"horizon": self.horizon}
 
-    def subgroups(self, held: pd.DataFrame) -> dict[str, Array]:
-        """Curves may be right on average, and wrong for all."""
+    def subgroups(self, held_out: pd.DataFrame) -> dict[str, Array]:
+        """Halve the rows by risk, as curves may be right on average and yet wrong for all."""
         return {
-            "the risk": np.where(held["risk_rank"] < 0.5, "in the lower half", "in the upper half")
+            "the risk": np.where(
+                held_out["risk_rank"] < 0.5, "in the lower half", "in the upper half"
+            )
         }
 
     def promised(
-        self, answers: SurvivalAnswers, held: pd.DataFrame, predictions: pd.DataFrame
+        self, answers: SurvivalAnswers, held_out: pd.DataFrame, predictions: pd.DataFrame
     ) -> Iterator[Promise]:
-        """The share with the event by the horizon, weighted for censoring among these rows."""
-        time, event = held["time"].to_numpy(), held["event"].to_numpy(bool)
+        """Promise the share with the event by the horizon, weighted for these rows' censoring."""
+        time = held_out["time"].to_numpy()
+        event = held_out["event"].to_numpy(bool)
         if time.max() >= self.horizon:
             before = censoring_weights(time, event, time, just_before=True)
             had_it = (event & (time <= self.horizon)) * before
             yield Promise(
                 f"the mean chance of the event by {self.horizon:g}",
-                1 - held["survival"].mean(),
+                1 - held_out["survival"].mean(),
                 had_it,
                 "two-sided",
             )
@@ -175,7 +186,9 @@ class SurvivalAnalysis(Task[SurvivalTarget, SurvivalAnswers]):
         )
 
     def measure(self, answers: SurvivalAnswers, rows: Array) -> dict[str, Array]:
-        time, event, risk = self.target.time[rows], self.target.event[rows], answers.prediction
+        time = self.target.time[rows]
+        event = self.target.event[rows]
+        risk = answers.prediction
         curves = answers.survival([*self.times, self.horizon])
         pair_weights = self.row_weights[rows] ** 2 * (time <= self.last_pair_time)
         return {
@@ -191,7 +204,7 @@ class SurvivalAnalysis(Task[SurvivalTarget, SurvivalAnswers]):
         }
 
     def brier_by_row(self, curves: Array, rows: Array) -> Array:
-        """(n,) the squared error of (n, times) curves, averaged over the span of `times`."""
+        """Return (n,) the squared error of (n, times) curves, averaged over the span of `times`."""
         of_events = (self.target.event * self.row_weights)[rows, None] * curves**2
         is_over = self.target.time[rows, None] <= self.times
         errors = np.where(is_over, of_events, self.time_weights * (1 - curves) ** 2)
@@ -210,6 +223,17 @@ class SurvivalAnalysis(Task[SurvivalTarget, SurvivalAnswers]):
             f"{self.times[-1]:.4g}. Lower is better for it, and for the calibration error."
         )
 
+    def stratified_by(self) -> str:
+        if "censored" in self.target.strata_names:
+            return "event and censoring"
+        return "early and late events"
+
+    def metric_methods(self, scores: pd.DataFrame) -> str:
+        return (
+            "Uno's C (Uno et al., 2011) and the Brier score (Graf et al., 1999) are weighted for "
+            f"censoring, and calibration is judged at a time of {self.horizon:g}."
+        )
+
     def headline(self, scores: pd.DataFrame, samples: str, likely: str) -> str:
         return (
             f"has a Harrell's C of {scores.loc[MODEL, 'harrell_c']:.3f} on {samples} "
@@ -217,7 +241,7 @@ class SurvivalAnalysis(Task[SurvivalTarget, SurvivalAnswers]):
             "Chance gets 0.5."
         )
 
-    def promises(self, scores: pd.Series, predictions: pd.DataFrame) -> Iterator[str]:
+    def promise_findings(self, scores: pd.Series, predictions: pd.DataFrame) -> Iterator[str]:
         if not np.isnan(error := scores["calibration_error"]):
             yield (
                 f"At a time of {self.horizon:g}, the survival that it predicts is "

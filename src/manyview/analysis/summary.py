@@ -1,0 +1,77 @@
+"""The part of an `Evaluation` that `evaluate` and `validate` have in common."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+
+from manyview.analysis import tables
+from manyview.analysis.associations import Relations
+from manyview.analysis.record import RunRecord
+from manyview.analysis.result import Evaluation, Run
+from manyview.analysis.tasks.base import MODEL, AnyTask
+from manyview.data.views import MultiViewData
+
+
+def summarise(
+    model: BaseEstimator,
+    data: MultiViewData,
+    task: AnyTask,
+    record: RunRecord,
+    *,
+    held_out: tables.HeldOut,
+    ranked: tables.HeldOut,
+    predictions: pd.DataFrame,
+    settings: Mapping[str, Any],
+    seed: int | None,
+    rng: np.random.Generator,
+) -> Evaluation:
+    """Score the model and its rivals, compare them, and relate the errors to the metadata.
+
+    Args:
+        held_out, ranked: as `Run` has them.
+        settings: those that only this kind of run has.
+
+    Returns:
+        An evaluation that has no diagnosis and no findings yet.
+    """
+    scores, errors = tables.scores(task, held_out, ranked, rng)
+    score = task.comparison_score(ranked[MODEL])
+    compared = ranked if task.metrics[score.name].is_pairwise else held_out
+    [gains] = tables.adjusted(tables.gains(score, compared, rng))
+    metadata, is_wrong = tables.errors_by_subject(task, data, held_out[MODEL])
+    relations = Relations.of(metadata, is_wrong)
+    return Evaluation(
+        scores=scores,
+        errors=errors,
+        gains=gains,
+        predictions=predictions,
+        classes=task.by_class(held_out[MODEL]),
+        doubts=task.doubts(predictions),
+        metadata=relations.table,
+        settings={
+            "method": type(model).__name__,
+            "task": task.name,
+            "parameters": model.get_params(deep=False),
+            "n_samples": record.n_samples,
+            "n_groups": record.n_groups,
+            "n_batches": None if data.batches is None else data.batches.nunique(),
+            **settings,
+            "compared_by": score.name,
+            "folds": record.folds.n_folds if record.folds else 0,
+            "repeats": record.folds.repeats if record.folds else 1,
+            **task.settings,
+            "seed": seed,
+        },
+        run=Run(
+            task=task,
+            record=record,
+            compared_by=score,
+            held_out=held_out,
+            ranked=ranked,
+            relations=relations,
+            is_wrong=is_wrong,
+        ),
+    )
