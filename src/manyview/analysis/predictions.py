@@ -66,7 +66,7 @@ class PredictionAnalysis:
         is_doubtful: for each row of `table`, whether it needs a second look.
         opinions: what each view says, from a classifier that tells.
         coverage, max_error: the promises of the default classifier; else None.
-        explanations: of the first doubtful samples, from a model that can explain.
+        explanations: of the first doubtful samples; None without any, or if the model cannot.
         drift: how the samples differ from those in training.
     """
 
@@ -79,7 +79,7 @@ class PredictionAnalysis:
     opinions: Assessment | None
     coverage: float | None
     max_error: float | None
-    explanations: list[Explanation]
+    explanations: list[Explanation] | None
     drift: Drift
 
     @property
@@ -105,7 +105,7 @@ def analyse_predictions(passes: Passes) -> PredictionAnalysis:
         else:
             drift = Drift.of(answers.prepared, passes.model.familiarity)
         is_doubtful = _is_doubtful(table)
-        explanations = []
+        explanations = None
         if isinstance(answers, Scored) and is_doubtful.any():
             explanations = _explain(answers, table.index[is_doubtful][:MAX_EXPLAINED].to_numpy())
     return PredictionAnalysis(

@@ -55,11 +55,11 @@ class _Once(logging.Filter):
 
     def __init__(self) -> None:
         super().__init__()
-        self.said: set[str] = set()
+        self.messages: set[str] = set()
 
     def filter(self, record: logging.LogRecord) -> bool:
-        is_new = record.getMessage() not in self.said
-        self.said.add(record.getMessage())
+        is_new = record.getMessage() not in self.messages
+        self.messages.add(record.getMessage())
         return is_new
 
 

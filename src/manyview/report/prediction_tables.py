@@ -102,7 +102,7 @@ def _heading(column: str) -> str:
 
 
 def explanation_section(analysis: PredictionAnalysis) -> Section:
-    table = pd.DataFrame(map(_explanation_in_words, analysis.explanations))
+    table = pd.DataFrame(map(_explanation_in_words, analysis.explanations or ()))
     table = table.loc[:, (table != "").any()]
     unit = "log odds for the answer against the runner-up"
     if isinstance(analysis.summary, Spread):

@@ -64,7 +64,7 @@ def write_prediction_report(analysis: PredictionAnalysis, path: PathLike) -> Non
     drift = analysis.drift
     *doubtful, others = sample_lists(analysis)
     sections = list(doubtful)
-    if analysis.explanations:
+    if analysis.explanations is not None:
         sections.append(explanation_section(analysis))
     sections += [
         shift_section(drift.views, drift.features),
@@ -89,7 +89,7 @@ def _distribution(analysis: PredictionAnalysis) -> Section:
 
 def _methods(analysis: PredictionAnalysis) -> Iterator[str]:
     yield f"It was applied to {counted(analysis.record.n_samples, 'sample')}."
-    if analysis.explanations:
+    if analysis.explanations is not None:
         yield "Contributions are integrated gradients (Sundararajan et al., 2017)."
     if analysis.drift.views["n_tested"].any():
         yield methods.SHIFT
