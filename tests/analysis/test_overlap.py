@@ -120,3 +120,10 @@ def test_calibrating_in_python_leaves_out_the_training_rows():
     )
     with pytest.raises(mv.InputError, match="fitted on all of these samples"):
         model.calibrate(training, labels[:90])
+
+
+def test_a_cohort_with_none_of_the_models_classes_is_not_validated():
+    model = mv.TrustedClassifier(learners="linear").fit(*blobs(60))
+    views, labels = blobs(30, seed=1)
+    with pytest.raises(mv.InputError, match="Name the classes as in training"):
+        mv.validate(model, views, labels + "x")

@@ -15,7 +15,7 @@ from manyview.analysis.survival import SurvivalByGroup, log_rank
 from manyview.analysis.tasks.survival import SurvivalAnalysis
 from manyview.data.events import events_in
 from manyview.outcomes.concordance import concordance
-from manyview.outcomes.survival import SurvivalTarget
+from manyview.outcomes.survival import SurvivalTarget, kaplan_meier, survival_at
 
 seeds = st.integers(0, 10_000)
 
@@ -144,3 +144,10 @@ def test_adjusting_for_what_clusters_merely_follow_removes_their_effect():
     assert np.abs(np.log(table["hazard_ratio"].to_numpy(float))) == pytest.approx(
         expected, abs=1e-3
     )
+
+
+@given(seeds)
+def test_the_quick_kaplan_meier_estimate_is_scipys(seed):
+    rng, at = np.random.default_rng(seed), np.arange(0, 13, 0.5)
+    time, event = rng.integers(1, 12, 30), rng.random(30) < rng.random()
+    assert survival_at(time, event, at) == pytest.approx(kaplan_meier(time, event).evaluate(at))

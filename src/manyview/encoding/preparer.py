@@ -39,16 +39,15 @@ class Preparer:
     corrections: Sequence[BatchCorrection] | None
     profiles: Sequence[Profile] | None
 
-    def prepare(
+    def encode(
         self, data: MultiViewData, given: Mapping[str, View], models: PretrainedModels
-    ) -> "Prepared":
+    ) -> MultiViewData:
         """Encode and correct the `given` views, as `Schema.match` has named them."""
-        with noting() as notes:
-            encoded = replace(data, views=self.schema.encode(given, len(data), models))
-            corrected = correct(self.corrections, encoded)
-            if data.batches is not None and self.profiles and self.corrections:
-                warn_of_other_mixes(self.profiles, self.corrections, encoded, corrected)
-        return Prepared(self, corrected, given, tuple(notes))
+        encoded = replace(data, views=self.schema.encode(given, len(data), models))
+        corrected = correct(self.corrections, encoded)
+        if data.batches is not None and self.profiles and self.corrections:
+            warn_of_other_mixes(self.profiles, self.corrections, encoded, corrected)
+        return corrected
 
     def needing(self, columns: Mapping[str, Array]) -> Self:
         """Return the same, for a model that reads only these encoded columns of each view."""

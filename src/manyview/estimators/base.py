@@ -22,7 +22,7 @@ from manyview.encoding.preparer import Prepared, Preparer, readable
 from manyview.engine.answers import Answers
 from manyview.estimators.rules import PARAMETERS, Rule
 from manyview.io.output import PathLike
-from manyview.messages import InputError
+from manyview.messages import InputError, noting
 from manyview.methods import estimator_class
 from manyview.persistence.model_file import Sections, write_model
 
@@ -96,10 +96,12 @@ class MultiViewEstimator(BaseEstimator, ABC):
                     "groups and batches that they had then. Give the samples themselves."
                 )
             return X
-        data, given = self.preparer_.schema.match(X, type(self).__name__)
         by_name = not convert.is_one_table(X)
-        data = annotated(data, by_name, y=y, groups=groups, batches=batches, metadata=metadata)
-        return self.preparer_.prepare(data, given, self.pretrained_models)
+        with noting() as notes:
+            data, given = self.preparer_.schema.match(X, type(self).__name__)
+            data = annotated(data, by_name, y=y, groups=groups, batches=batches, metadata=metadata)
+            encoded = self.preparer_.encode(data, given, self.pretrained_models)
+        return Prepared(self.preparer_, encoded, given, tuple(notes))
 
     @abstractmethod
     def answer(self, prepared: Prepared) -> Answers:

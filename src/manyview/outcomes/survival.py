@@ -27,6 +27,14 @@ def kaplan_meier(time: Array, event: Array) -> Any:
     return stats.ecdf(stats.CensoredData.right_censored(time, ~event)).sf
 
 
+def survival_at(time: Array, event: Array, at: Array | float) -> Array:
+    """Return the same estimate at some times. A bootstrap cannot wait for SciPy's whole curve."""
+    times, n_events = np.unique(time[event], return_counts=True)
+    n_at_risk = len(time) - np.searchsorted(np.sort(time), times)
+    curve = np.append(1, np.cumprod(1 - n_events / n_at_risk))
+    return curve[np.searchsorted(times, at, "right")]
+
+
 def has_little_censoring(event: Array) -> bool:
     """Return whether so few times are censored that strata must go by the time instead."""
     return bool(np.mean(~event) < LITTLE_CENSORING)

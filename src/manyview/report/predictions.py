@@ -1,7 +1,6 @@
 """The report of `manyview predict`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -53,9 +52,8 @@ def prediction_report(
         >>> with TemporaryDirectory() as folder:
         ...     prediction_report(model, X[1::2], f"{folder}/predictions.html")
     """
-    with quietly() as warnings:
+    with quietly():  # the page shows the warnings
         prepared = model.prepare(X, batches=batches)
-    prepared = replace(prepared, notes=tuple(warnings))
     write_prediction_report(analyse_predictions(Passes(model, prepared, times)), path)
 
 

@@ -17,7 +17,7 @@ from manyview.data.views import MultiViewData
 from manyview.engine.answers import ClassAnswers
 from manyview.engine.classes import ScoredClasses
 from manyview.estimators.adapter import ClassifierAdapter, standardised
-from manyview.messages import listing, warn
+from manyview.messages import InputError, listing, warn
 from manyview.outcomes.classes import ClassTarget
 
 N_BINS = 10
@@ -151,11 +151,15 @@ class Classification(Task[ClassTarget, ClassAnswers]):
         return cls(target, coverage)
 
     def for_fitted(self, answers: ClassAnswers) -> Self:
-        if unknown := self.target.unknown_to(answers.classes):
-            warn(
-                f"The model does not know the class {listing(unknown)}; it has "
-                f"{listing(answers.classes)}. Those samples count as wrong."
-            )
+        unknown = self.target.unknown_to(answers.classes)
+        problem = (
+            f"The model does not know the class {listing(unknown)}; it has "
+            f"{listing(answers.classes)}."
+        )
+        if set(self.target.as_y().tolist()) <= set(unknown):
+            raise InputError(f"{problem} Name the classes as in training.")
+        if unknown:
+            warn(f"{problem} Those samples count as wrong.")
         return self
 
     def promised(

@@ -17,7 +17,7 @@ from manyview.engine.survival import ScoredSurvival
 from manyview.estimators.adapter import SurvivalAdapter
 from manyview.messages import InputError, Option
 from manyview.outcomes.concordance import concordance_by_row, concordance_leverage
-from manyview.outcomes.survival import SurvivalTarget, kaplan_meier
+from manyview.outcomes.survival import SurvivalTarget, survival_at
 
 FOLLOWED = 0.1  # scores end where only this share is still followed, as the weights then grow wild
 N_TIMES = 25  # for the integral of the Brier score
@@ -34,7 +34,7 @@ def censoring_weights(time: Array, event: Array, at: Array, *, just_before: bool
     distinct = np.unique(time)
     order = 2 * np.searchsorted(distinct, time) + ~event
     n_passed = np.searchsorted(distinct, at, "left" if just_before else "right")
-    uncensored = kaplan_meier(order, ~event).evaluate(2 * n_passed - 1)
+    uncensored = survival_at(order, ~event, 2 * n_passed - 1)
     return np.divide(1, uncensored, out=np.zeros(len(at)), where=uncensored > 0)
 
 
@@ -49,7 +49,7 @@ def calibration_groups(held_out: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for group in np.unique(groups):
         members = groups == group
-        observed = kaplan_meier(time[members], event[members]).evaluate(horizon)
+        observed = survival_at(time[members], event[members], horizon)
         rows.append((predicted[members].mean(), float(observed), members.sum()))
     return pd.DataFrame(rows, columns=["predicted", "observed", "size"])
 

@@ -74,5 +74,5 @@ def run_protocol(
 def _corrupted(data: MultiViewData, test: str, share: float, seed: int) -> MultiViewData:
     if not share:
         return data
-    corrupt = {"noise": corruptions.salt_and_pepper, "missing": MultiViewData.hiding}[test]
-    return corrupt(data, draw_masks(data, seed)[f"{test}_{share}"])
+    mask = draw_masks(data, seed)[f"{test}_{share}"]
+    return data.hiding(mask) if test == "missing" else corruptions.salt_and_pepper(data, mask)
