@@ -18,10 +18,10 @@ RNA, PROTEIN, CLINIC = VIEWS.values()
 
 def conformed(new, training=VIEWS, views=None):
     given = read_input(training, views)
-    data = Schema.fit(given.data, given, PretrainedModels()).conform(
-        new, "Model", PretrainedModels()
-    )
-    return {view.name: view.dense() for view in data.views}
+    schema = Schema.fit(given.data, given, PretrainedModels())
+    data, matched = schema.match(new, "Model")
+    encoded = schema.encode(matched, len(data), PretrainedModels())
+    return {view.name: view.dense() for view in encoded}
 
 
 @pytest.mark.parametrize(

@@ -130,7 +130,7 @@ def test_results_replace_neither_the_batches_nor_a_table_in_an_input_folder(run)
 @pytest.mark.parametrize("allocate", [np.empty, partial(torch.empty, dtype=torch.float64)])
 def test_a_lack_of_memory_is_a_message_that_names_the_size(run, monkeypatch, allocate):
     VIEWS["rna"].to_csv("rna.csv")
-    monkeypatch.setattr(mv.ConsensusClusterer, "fit", lambda *_: allocate(2**57))
+    monkeypatch.setattr(mv.ConsensusClusterer, "fit_answer", lambda *_: allocate(2**57))
     said = run("cluster", "rna.csv", "-o", "out", status=2)
     assert "not enough memory: a request for 1.0 EiB failed. Free some" in said.err
     reading = pytest.raises(mv.InputError, match=r"not enough memory to read big: .* 1\.0 EiB")
@@ -187,7 +187,7 @@ def test_ctrl_c_during_the_report_leaves_the_earlier_results(run, monkeypatch):
 
     VIEWS["rna"].to_csv("rna.csv")
     write_text("earlier", "out/clusters.csv")
-    monkeypatch.setattr(mv.report, "cluster_report", interrupt)
+    monkeypatch.setattr("manyview.report.clusters.write_cluster_report", interrupt)
     run("cluster", "rna.csv", "-k", 3, "-o", "out", status=130)
     assert {file.name: file.read_text() for file in Path("out").iterdir()} == {
         "clusters.csv": "earlier"
