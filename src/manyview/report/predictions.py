@@ -62,7 +62,7 @@ def write_prediction_report(analysis: PredictionAnalysis, path: PathLike) -> Non
     drift = analysis.drift
     *doubtful, others = sample_lists(analysis)
     sections = list(doubtful)
-    if analysis.explanations is not None:
+    if analysis.explanations:
         sections.append(explanation_section(analysis))
     sections += [
         shift_section(drift.views, drift.features),
@@ -87,7 +87,7 @@ def _distribution(analysis: PredictionAnalysis) -> Section:
 
 def _methods(analysis: PredictionAnalysis) -> Iterator[str]:
     yield f"It was applied to {counted(analysis.record.n_samples, 'sample')}."
-    if analysis.explanations is not None:
+    if analysis.explanations:
         yield "Contributions are integrated gradients (Sundararajan et al., 2017)."
     if analysis.drift.views["n_tested"].any():
         yield methods.SHIFT
