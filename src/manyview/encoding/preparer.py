@@ -1,6 +1,6 @@
 """Turning any input into the numbers that a model was fitted on, once."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -10,7 +10,7 @@ import pandas as pd
 from manyview.data.convert import Input
 from manyview.data.join import spread
 from manyview.data.kinds import OWN_VIEW
-from manyview.data.matrices import Array, Rows, row_chunks
+from manyview.data.matrices import Array, Rows
 from manyview.data.sampling import subsample
 from manyview.data.split import without_pictures
 from manyview.data.subjects import rows_per_subject
@@ -21,7 +21,7 @@ from manyview.encoding.encoders.pretrained import PretrainedModels
 from manyview.encoding.odd_cells import warn_of_odd_cells
 from manyview.encoding.profile import Profile
 from manyview.encoding.schema import Schema
-from manyview.messages import InputError, Message, Option, notify, noting, progress
+from manyview.messages import InputError, Message, Option, notify, noting
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,13 +90,6 @@ class Prepared:
     def subsample(self, count: int) -> Self:
         """Return all the rows, or `count` of them, the same at every call."""
         return self if len(self) <= count else self.take(subsample(len(self), count))
-
-    def chunks(self, work: str) -> Iterator[Self]:
-        """Yield the rows in order, a few at a time, and show the progress of the `work`."""
-        runs = list(row_chunks(len(self), sum(view.width for view in self.data.views)))
-        if len(runs) == 1:
-            return iter([self])
-        return map(self.take, progress(runs, work))
 
     def hiding(self, hidden: Array) -> Self:
         """Return the same rows without the views that an (n, V) mask marks."""

@@ -81,7 +81,7 @@ class Scored(Answers, Generic[Head, Result]):
         """(n, K) the one score of each row."""
         return np.concatenate([hypotheses.mixture for *_, hypotheses in self.fusions()])
 
-    @property
+    @cached_property
     def predicted(self) -> Array:
         """(n,) what the fused scores predict: a class's position, a number or a risk."""
         runs = row_chunks(len(self), self.fused.shape[1])

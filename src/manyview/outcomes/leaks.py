@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from manyview.data.kinds import OWN_VIEW
 from manyview.data.matrices import Array, row_chunks
 from manyview.data.spelling import header_words
 from manyview.data.subjects import SUBJECT, given_subjects, sample_rows
@@ -109,7 +110,8 @@ class _Search:
         suspects, is_assay, n_levels = self._screen()
         for j in suspects:
             n_alike = int(np.sum(n_levels == n_levels[j]))
-            leak = self._judge(self._column(j, self.sample, self.screened), n_alike, is_assay[j])
+            screened = self._column(j, self.sample.select(np.array([j])), self.screened)
+            leak = self._judge(screened, n_alike, is_assay[j])
             if leak is None or (leak.kind == "separation" and is_assay[j] and not in_assays):
                 continue
             if len(self.screened) < len(self.rows):
@@ -118,8 +120,9 @@ class _Search:
             if leak is not None:
                 yield leak
 
-    def _column(self, j: int, source: View, rows: Array | slice) -> _Column:
-        values = source.select(np.array([min(j, source.width - 1)])).dense()[:, 0]
+    def _column(self, j: int, alone: View, rows: Array | slice) -> _Column:
+        """Return feature j beside the outcome, from a view that has it `alone` in these rows."""
+        values = alone.dense()[:, 0]
         name = self.view.feature_names[j]
         is_category = j in self.view.categories
         return _Column(name, values, is_category, self.outcome[rows], self.subjects[rows])
@@ -144,7 +147,7 @@ class _Search:
             is_suspect[columns] = screen(values, outcome) & (n_levels[columns] > 1)
         is_assay = _assay_features(self.view, spread, is_whole)
         is_suspect |= ~is_assay  # a record has few columns, and more ways to leak
-        unjudged = [j for j, kind in self.view.kinds.items() if kind in ("text", "picture")]
+        unjudged = [j for j, kind in self.view.kinds.items() if kind in OWN_VIEW]
         is_suspect[unjudged] = False
         return np.flatnonzero(is_suspect), is_assay, n_levels
 

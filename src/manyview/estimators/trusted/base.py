@@ -203,7 +203,8 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
 
     def _chunks(self, X: Any, batches: Any) -> Iterator[Prepared]:
         """Yield the input a few rows at a time, so that only their answers need be held."""
-        return self.prepare(X, batches=batches).chunks("Predicting")
+        chunks = self.prepare(X, batches=batches).data.chunks("Predicting")
+        return (Prepared(self.preparer_, chunk) for chunk in chunks)
 
     def _setting(self, name: str, override: Any) -> Any:
         """Return an argument's value, or the model's parameter of that name if it is None."""
