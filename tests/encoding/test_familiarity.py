@@ -44,9 +44,28 @@ def test_remoteness_is_the_distance_to_the_nearest_landmark(n_indicators):
     values[:, :n_indicators] = values[:, :n_indicators].round()
     familiarity = Familiarity.fit(make_view("v", values[:60]), rng)
 
+    landmarks = familiarity.landmarks
     flags, numbers = slice(n_indicators), slice(n_indicators, None)
-    flips = cdist(values[:, flags], values[:60, flags], "sqeuclidean")
-    squares = cdist(values[:, numbers], values[:60, numbers], "sqeuclidean")
+    flips = cdist(values[:, flags], landmarks[:, flags], "sqeuclidean")
+    squares = cdist(values[:, numbers], landmarks[:, numbers], "sqeuclidean")
     nearest = np.sqrt(squares + (flips - familiarity.free_flips).clip(0)).min(axis=1)
     distances = familiarity.remoteness(make_view("v", values)) * familiarity.usual
     np.testing.assert_allclose(distances, nearest, atol=1e-6)
+
+
+@pytest.mark.parametrize("repeats", ["copies", "visits"])
+def test_no_landmark_is_one_samples_row(repeats):
+    rng = np.random.default_rng(0)
+    subjects = np.arange(600) // 6
+    values = rng.normal(size=(100, 8))[subjects]
+    if repeats == "visits":
+        values += rng.normal(0, 0.01, values.shape)
+    view = make_view("v", values)
+    familiarity = Familiarity.fit(view, rng, subjects if repeats == "visits" else None)
+    assert len(familiarity.landmarks) == 20
+    assert cdist(familiarity.chain(view), familiarity.landmarks).min() > 0.1
+
+
+def test_landmarks_do_not_grow_with_the_rows():
+    rng = np.random.default_rng(0)
+    assert len(Familiarity.fit(make_view("v", rng.normal(size=(5000, 4))), rng).landmarks) == 200

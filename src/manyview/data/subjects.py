@@ -19,6 +19,7 @@ SUBJECT = re.compile(
     re.IGNORECASE,
 )
 FEWEST_SUBJECTS = 4  # a column named `patient` with fewer values says who is one
+MANY_SUBJECTS = 25  # fewer groups may be sites or batches, and not people
 
 
 def name_order(samples: pd.Index) -> Array:
@@ -41,6 +42,12 @@ def number_groups(groups: pd.Series) -> Array:
 def given_subjects(data: MultiViewData) -> Array:
     """Number the rows by the groups that were given. With none, each row is its own."""
     return np.arange(len(data)) if data.groups is None else number_groups(data.groups)
+
+
+def one_row_per_subject(subjects: Array) -> Array:
+    """Return the first row of each subject, in order; or all the rows, if the subjects are few."""
+    firsts = np.sort(np.unique(subjects, return_index=True)[1])
+    return firsts if len(firsts) >= MANY_SUBJECTS else np.arange(len(subjects))
 
 
 def rows_per_subject(data: MultiViewData) -> float:

@@ -9,6 +9,10 @@ SAMPLED_ROWS = 200  # are enough to tell whether most of a view's cells are zero
 MIN_COUNT_WIDTH = 20  # fewer columns are a table of measurements, whose rows have no common total
 MAX_NEGATIVE = 1e-3  # the share of cells that may be stray codes for a gap, in a view of counts
 
+# What a model keeps of its training rows
+GROUP_SIZE = 5  # rows to a mean: the usual least cell of a published table
+FEWEST_WITH_WORD = 3  # rows. A rarer word or category may be a name, and teaches next to nothing.
+
 # Text
 MAX_TEXTS = 20_000  # give a vocabulary that more would hardly change
 MAX_TERMS = 10_000  # of each block of TF-IDF; screening then keeps a part
@@ -50,13 +54,14 @@ MAX_CANDIDATES = 500  # the best features by themselves, among which a panel is 
 PANEL_RIDGE = 0.3  # a near copy of a strong marker is still worth more than a chance find
 
 # Familiarity
-MAX_LANDMARKS = 1000  # find the usual distance well, and keep a row's search short
-MAX_LANDMARK_CELLS = 2**22  # very wide views keep fewer landmarks, for the file's size,
-MIN_LANDMARKS = 100  # but enough to place a 99th percentile
+MAX_LANDMARKS = 200  # cover the training rows well, and keep the file small and a search short
+MAX_LANDMARK_CELLS = 2**20  # very wide views keep fewer landmarks, for the file's size,
+MIN_LANDMARKS = 20  # whose rows are still enough to place a 99th percentile
+PROBES_PER_LANDMARK = 15  # rows, on which the usual distance is measured
+N_FOLDS = 5  # each is measured against the landmarks of the others, which are nearly as dense
 FIRST_LANDMARKS = 32  # are searched first: for most familiar rows, one of them is near enough
-USUAL_QUANTILE = 0.99  # of the distances from a training row to its nearest other
+USUAL_QUANTILE = 0.99  # of the distances from a held-out row to its nearest landmark
 USUAL_LIMIT = 3.0  # times their 90th percentile, or one wild row among few would set it
-SAME_ROW = 1e-3  # rows nearer than this are copies, and say nothing of the usual distance
 MIN_USUAL = 0.1  # a tenth of one feature's range is never far
 MIN_SPAN = 0.15  # of the median distance in an embedding, where few rows would set it too tightly
 FREE_FLIPS = 2.0  # indicators that may differ from a landmark's: as many as one other category sets

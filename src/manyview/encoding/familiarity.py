@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from manyview.data.matrices import Array, row_chunks
+from manyview.data.subjects import one_row_per_subject
 from manyview.data.views import View
 from manyview.encoding.chain import Chain
 from manyview.encoding.constants import (
@@ -13,16 +15,19 @@ from manyview.encoding.constants import (
     FIRST_LANDMARKS,
     FREE_FLIPS,
     GRACE,
+    GROUP_SIZE,
     MAX_LANDMARK_CELLS,
     MAX_LANDMARKS,
     MIN_LANDMARKS,
     MIN_SPAN,
     MIN_USUAL,
-    SAME_ROW,
+    N_FOLDS,
+    PROBES_PER_LANDMARK,
     STEEPNESS,
     USUAL_LIMIT,
     USUAL_QUANTILE,
 )
+from manyview.encoding.microaggregation import group_means, group_rows
 from manyview.encoding.recipes import scaled
 from manyview.encoding.summary import Summary
 
@@ -36,8 +41,8 @@ class Familiarity:
 
     Attributes:
         columns: the d features that it looks at.
-        landmarks: (m, d) training rows, scaled.
-        usual: the 99th percentile of the distance from a training row to the nearest other.
+        landmarks: (m, d) the means of groups of five or more near training rows, scaled.
+        usual: the 99th percentile of the distance from a held-out row to the nearest landmark.
         offset: is taken off every distance. For an embedding it is their median, since there even
             unrelated things are not much farther apart than related ones.
         indicators: (d,) the features of two values. A sample may differ from its nearest landmark
@@ -64,9 +69,9 @@ class Familiarity:
         groups: Array | None = None,
         columns: Array | None = None,
     ) -> Self:
-        """Choose landmarks among the training rows, and measure the usual distance to them.
+        """Make landmarks of the training rows, and measure the usual distance to them.
 
-        Rows of one of the `groups`, such as one subject's, do not count as neighbours.
+        Rows of one of the `groups`, such as one subject's, are held out together.
         """
         if columns is None:
             columns = np.arange(view.width)
@@ -77,31 +82,27 @@ class Familiarity:
         n_landmarks = int(
             np.clip(MAX_LANDMARK_CELLS // selected.width, MIN_LANDMARKS, MAX_LANDMARKS)
         )
-        rows = rng.permutation(np.flatnonzero(view.present))[: 2 * n_landmarks]
+        rows = rng.permutation(np.flatnonzero(view.present))[: PROBES_PER_LANDMARK * n_landmarks]
+        subjects = rows if groups is None else groups[rows]
         probes = _compressed(chain(selected.take(rows)))
-        landmarks = probes[:n_landmarks].astype(np.float32)
 
-        distances = np.sqrt(_squared_distances(probes, landmarks))
-        if groups is not None:
-            distances[groups[rows, None] == groups[rows[:n_landmarks]]] = np.inf
-        nearest = np.where(distances > SAME_ROW, distances, np.inf).min(axis=1)
-        nearest = nearest[np.isfinite(nearest)]
-        bulk, tail = np.quantile(nearest if len(nearest) else [0], [0.9, USUAL_QUANTILE])
+        nearest = _held_out_distances(probes, subjects, n_landmarks)
+        bulk, tail = np.quantile(nearest, [0.9, USUAL_QUANTILE])
         usual = float(min(tail, USUAL_LIMIT * bulk))
-        offset = float(np.median(nearest)) if view.form == "embedding" and len(nearest) else 0.0
+        offset = float(np.median(nearest)) if view.form == "embedding" else 0.0
 
         summary = Summary.of(selected.take(rows).values)
         indicators = summary.is_two_valued & summary.varies
         return cls(
             columns=columns,
             chain=chain,
-            landmarks=landmarks,
+            landmarks=_landmarks(probes, subjects, n_landmarks),
             usual=max(usual - offset, MIN_USUAL, MIN_SPAN * offset),
             grace=GRACE,
             steepness=STEEPNESS,
             offset=offset,
             indicators=indicators if indicators.any() else None,
-            refuses_zeros=bool(len(rows) and _n_nonzero(view.take(rows)).min() >= FEWEST_NONZERO),
+            refuses_zeros=bool(_n_nonzero(view.take(rows)).min() >= FEWEST_NONZERO),
         )
 
     def __call__(self, view: View) -> Array:
@@ -140,6 +141,27 @@ class Familiarity:
         # A value outside an indicator's range is no flip, and counts in full.
         outside = np.square(flags - flags.clip(0, 1)).sum(axis=1, keepdims=True)
         return np.sqrt((other + np.maximum(flipped - self.free_flips, outside)).min(axis=1))
+
+
+def _landmarks(rows: Array, subjects: Array, most: int) -> Array:
+    """Return the means of groups of near rows. Neither copies nor one subject fill a group."""
+    rows = rows[one_row_per_subject(subjects)]
+    probe = np.random.default_rng(0).normal(size=rows.shape[1])
+    distinct = np.sort(np.unique((rows * probe).sum(axis=1), return_index=True)[1])
+    rows = rows[distinct[: most * GROUP_SIZE]].astype(np.float32)
+    return group_means(rows, group_rows(rows, GROUP_SIZE))
+
+
+def _held_out_distances(rows: Array, subjects: Array, n_landmarks: int) -> Array:
+    """Return (n,) each row's distance to the nearest landmark that was made without its subject."""
+    numbers = pd.factorize(subjects)[0]
+    folds = (numbers if numbers.any() else np.arange(len(rows))) % N_FOLDS
+    squares = np.zeros(len(rows))
+    for fold in np.unique(folds) if folds.any() else ():
+        is_held_out = folds == fold
+        landmarks = _landmarks(rows[~is_held_out], subjects[~is_held_out], n_landmarks)
+        squares[is_held_out] = _squared_distances(rows[is_held_out], landmarks).min(axis=1)
+    return np.sqrt(squares)
 
 
 def _n_nonzero(view: View) -> Array:
