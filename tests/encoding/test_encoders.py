@@ -50,7 +50,7 @@ def test_a_columns_kind_is_inferred(cells, kind):
 
 def test_tfidf_of_words_is_scikit_learns():
     texts = ["the cat sat", "the cat ran and ran", "a dog ran", "the dog sat and sat"]
-    tfidf = Tfidf.fit(texts)
+    tfidf = Tfidf.fit(texts, n_rows=np.full(4, 2))
     reference = TfidfVectorizer(
         ngram_range=(1, 2), min_df=2, sublinear_tf=True, token_pattern=r"\w+"
     )

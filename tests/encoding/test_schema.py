@@ -75,7 +75,7 @@ def test_input_that_cannot_be_matched_is_refused(new, message):
 
 
 def test_text_becomes_indicators_and_an_unseen_word_is_a_gap():
-    training = {"a": pd.DataFrame({"stage": ["3", "3a", "II", "II"], "age": [1, 2, 3, 4]})}
+    training = {"a": pd.DataFrame({"stage": ["3", "3a", "II"] * 3, "age": range(9)})}
     new = {"a": pd.DataFrame({"age": [5, 6], "stage": ["II", "IV"]})}
     assert_array_equal(conformed(new, training)["a"], [[0, 0, 1, 5], [np.nan] * 3 + [6]])
     numbers = {"a": pd.DataFrame({"age": [5], "stage": [3]})}

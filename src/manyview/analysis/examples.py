@@ -52,7 +52,7 @@ def _marking_words(view: View, groups: Array) -> list[tuple[Any, ...]]:
     """
     rows = subsample(np.flatnonzero(view.present), MAX_TEXTS)
     codes, texts = view.take(rows).words(0)
-    tfidf = Tfidf.fit(texts)
+    tfidf = Tfidf.fit(texts, np.bincount(codes))
     has_word = tfidf(texts)[codes][:, : len(tfidf.terms)].sign()
     records = []
     for group in np.unique(groups[rows]):

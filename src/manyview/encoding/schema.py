@@ -11,6 +11,7 @@ from scipy import sparse
 
 from manyview.data import convert
 from manyview.data.scverse import Slot
+from manyview.data.subjects import number_groups
 from manyview.data.validate import blank_unused, column_names
 from manyview.data.views import MultiViewData, View
 from manyview.encoding.encoders.pretrained import PretrainedModels
@@ -40,7 +41,9 @@ class Schema:
         for view in data.views:
             if not view.present.any():
                 raise InputError(f"No training sample has view {view.name!r}. Leave it out.")
-        encodings = tuple(chain.from_iterable(Encoding.fit(view, models) for view in data.views))
+        subjects = None if data.groups is None else number_groups(data.groups)
+        by_view = (Encoding.fit(view, models, subjects) for view in data.views)
+        encodings = tuple(chain.from_iterable(by_view))
         return cls(encodings, given.layout, given.columns, given.n_columns)
 
     @property

@@ -10,9 +10,10 @@ from scipy import sparse
 
 from manyview.data.kinds import DATES
 from manyview.data.matrices import Array, Matrix, as_dense, map_rows
+from manyview.data.subjects import MANY_SUBJECTS
 from manyview.data.validate import has_values
 from manyview.data.views import TO_READER, View
-from manyview.encoding.constants import MAX_CATEGORIES
+from manyview.encoding.constants import FEWEST_WITH_WORD, MAX_CATEGORIES
 from manyview.encoding.encoders import ColumnEncoder
 from manyview.encoding.encoders.dates import DateEncoder
 from manyview.encoding.encoders.pretrained import PretrainedEncoder, PretrainedModels
@@ -20,6 +21,8 @@ from manyview.encoding.encoders.strings import StringEncoder
 from manyview.encoding.encoders.text import TextEncoder
 from manyview.encoding.transforms import apply_transform
 from manyview.messages import InputError, Option, counted, listing, warn
+
+NO_CATEGORY = ("",)  # gives a column to a feature whose categories are all too rare to keep
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +33,8 @@ class Encoding:
         name: the view's name.
         width: how many features it has, before columns of words are spread out.
         features: their names, if they had any.
-        categories: for each column of categories, by position, those met in the training rows.
-            Each becomes one 0/1 column.
+        categories: for each column of categories, by position, those that three training rows or
+            more have. Each becomes one 0/1 column, and any other category is a gap.
         transform, numbered_among, slot, origin, kinds: as in the training `View`.
         needed: the features that the model reads, if it screened the others out.
         encoders: for each column of words of another kind, by position.
@@ -52,7 +55,7 @@ class Encoding:
     source: str | None = None
 
     @classmethod
-    def fit(cls, view: View, models: PretrainedModels) -> list[Self]:
+    def fit(cls, view: View, models: PretrainedModels, subjects: Array | None = None) -> list[Self]:
         """Return a view's encoding, and a second one where a pretrained network embeds its text."""
         if view.transform and view.categories:
             raise InputError(
@@ -63,12 +66,13 @@ class Encoding:
         encoders = {}
         for j in view.categories:
             codes, words = view.words(j)
-            counts = np.bincount(codes[codes >= 0], minlength=len(words))
+            counts = _count_rows(codes, len(words), subjects)
             if j in view.kinds and len(words):
                 encoders[j] = _fit_encoder(view.kinds[j], words, counts, models)
             else:
                 commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES])
-                categories[j] = tuple(words[k] for k in commonest) or view.categories[j][:1]
+                commonest = commonest[counts[commonest] >= FEWEST_WITH_WORD]
+                categories[j] = tuple(words[k] for k in commonest) or NO_CATEGORY
         features = view.feature_names if encoders else view.features
         encoding = cls(
             name=view.name,
@@ -295,6 +299,17 @@ def _as_spelt(words: list[str], known: Collection[str]) -> list[str]:
     return [word if word in spelt else spellings.get(value, word) for word, value in pairs]
 
 
+def _count_rows(codes: Array, n_words: int, subjects: Array | None) -> Array:
+    """Return how many rows have each word. One subject's own word, such as a name, counts once."""
+    has_word = codes >= 0
+    counts = np.bincount(codes[has_word], minlength=n_words)
+    if subjects is None or subjects.max() + 1 < MANY_SUBJECTS:
+        return counts
+    pairs = np.unique(subjects[has_word].astype(np.int64) * n_words + codes[has_word])
+    n_subjects = np.bincount(pairs % max(n_words, 1), minlength=n_words)
+    return np.where(n_subjects > 1, counts, n_subjects)
+
+
 def _fit_encoder(
     kind: str, words: list[str], counts: Array, models: PretrainedModels
 ) -> ColumnEncoder:
@@ -302,7 +317,7 @@ def _fit_encoder(
         return DateEncoder.fit(words, kind)
     if kind == "picture":
         return PretrainedEncoder.fit(kind, models)
-    return TextEncoder.fit(words) if kind == "text" else StringEncoder.fit(words, counts)
+    return (TextEncoder if kind == "text" else StringEncoder).fit(words, counts)
 
 
 def _take_columns(values: Matrix, columns: Array, fill: float) -> Matrix:

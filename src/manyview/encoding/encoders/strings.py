@@ -28,7 +28,7 @@ class StringEncoder:
     def fit(cls, words: Sequence[str], counts: Array) -> Self:
         commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES])
         common = np.array(words, dtype=object)[commonest[counts[commonest] >= COMMON_STRING]]
-        tfidf = Tfidf.fit(words)
+        tfidf = Tfidf.fit(words, counts)
         mean, axes, _ = principal_axes(tfidf(words), SPELLING_AXES, np.random.default_rng(0))
         return cls(common, tfidf, Project(mean, axes))
 

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from manyview.data.matrices import Array
 from manyview.data.sampling import subsample
-from manyview.encoding.constants import MAX_TEXTS, SHORT_TEXT, USUAL_QUANTILE
+from manyview.encoding.constants import FEWEST_WITH_WORD, MAX_TEXTS, SHORT_TEXT, USUAL_QUANTILE
 from manyview.encoding.encoders.tfidf import Tfidf, tokenise
 
 
@@ -22,7 +22,8 @@ class TextEncoder:
     words less the usual one, times √(m / (m + short)), since a few words prove little.
 
     Attributes:
-        words, counts: how many training texts have each word.
+        words, counts: how many training texts have each word. One that only one or two have counts
+            as never seen, and is not kept.
         centre, usual: the mean surprisal and the 99th percentile of the excess, each training text
             being left out of the counts.
     """
@@ -35,15 +36,25 @@ class TextEncoder:
     usual: float
 
     @classmethod
-    def fit(cls, texts: Sequence[str]) -> Self:
-        texts = [texts[i] for i in subsample(len(texts), MAX_TEXTS)]
+    def fit(cls, texts: Sequence[str], n_rows: Array) -> Self:
+        """Learn from distinct texts, each of which `n_rows` have."""
+        chosen = subsample(len(texts), MAX_TEXTS)
+        texts = [texts[i] for i in chosen]
         counts = Counter(word for text in texts for word in dict.fromkeys(tokenise(text)))
-        surprisal, lengths = _surprisal(texts, {word: n - 1 for word, n in counts.items()})
+        in_other_texts = {word: n - 1 for word, n in counts.items() if n > FEWEST_WITH_WORD}
+        surprisal, lengths = _surprisal(texts, in_other_texts)
         centre = float(lengths @ surprisal / max(lengths.sum(), 1))
         usual = np.quantile(_excess(surprisal - centre, lengths, SHORT_TEXT), USUAL_QUANTILE)
-        words = np.array(list(counts), dtype=object)
-        numbers = np.array(list(counts.values()))
-        return cls(Tfidf.fit(texts), words, numbers, SHORT_TEXT, centre, max(float(usual), 0.1))
+        # In the order in which they were met, the words would spell out the first texts.
+        words = sorted(word for word, n in counts.items() if n >= FEWEST_WITH_WORD)
+        return cls(
+            tfidf=Tfidf.fit(texts, n_rows[chosen]),
+            words=np.array(words, dtype=object),
+            counts=np.array([counts[word] for word in words], int),
+            short=SHORT_TEXT,
+            centre=centre,
+            usual=max(float(usual), 0.1),
+        )
 
     def names(self, column: str) -> list[str]:
         return self.tfidf.names

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from manyview.data.kinds import WORD
 from manyview.data.matrices import Array
-from manyview.encoding.constants import MAX_TERMS, PIECE_SIZES
+from manyview.encoding.constants import FEWEST_WITH_WORD, MAX_TERMS, PIECE_SIZES
 from manyview.encoding.steps import unit_rows
 
 T = TypeVar("T")
@@ -36,11 +36,14 @@ class Tfidf:
     sizes: tuple[int, ...]
 
     @classmethod
-    def fit(cls, texts: Sequence[str]) -> Self:
-        """Keep the commonest terms and pieces among those that two texts have, if any do."""
+    def fit(cls, texts: Sequence[str], n_rows: Array) -> Self:
+        """Keep the commonest terms and pieces of distinct texts, each of which `n_rows` have.
+
+        None is kept that only one or two rows have; nor that of one text, if texts share any.
+        """
         tokens = [tokenise(text) for text in texts]
         words = sorted({word for text_words in tokens for word in text_words})
-        terms = sorted({term for text_words in tokens for term in _terms(text_words)}) or [""]
+        terms = ["", *sorted({term for text_words in tokens for term in _terms(text_words)})]
         pieces = sorted({piece for word in words for piece in _pieces(word, PIECE_SIZES)})
         vocabularies = []
         weights = []
@@ -48,8 +51,11 @@ class Tfidf:
             (terms, pieces), _count(tokens, terms, pieces, PIECE_SIZES), strict=True
         ):
             n_texts = np.bincount(counts.indices, minlength=len(names))
+            n_texts[n_rows @ (counts > 0) < FEWEST_WITH_WORD] = 0
             best = np.sort(np.argsort(-n_texts, kind="stable")[:MAX_TERMS])
-            best = best[n_texts[best] >= min(2, n_texts.max(initial=0))]
+            best = best[n_texts[best] >= np.clip(n_texts.max(initial=0), 1, 2)]
+            if names is terms and not len(best):
+                best = np.array([0])  # the empty term, so that the view has a column
             vocabularies.append(np.array(names, dtype=object)[best])
             weights.append(np.log((1 + len(texts)) / (1 + n_texts[best])) + 1)
         return cls(vocabularies[0], vocabularies[1], np.concatenate(weights), PIECE_SIZES)
