@@ -102,7 +102,7 @@ def test_the_command_calibrates_on_no_training_row(run):
     labels = labels.rename_axis("sample").rename("label")
     write(table)
     data = ["a.csv", "b.csv", "--labels", "labels.csv"]
-    run("fit", *data, "--set", "learners=linear", "-o", "m.mv")
+    run("fit", *data, "--set", "learners=linear", "--training-records", "-o", "m.mv")
     command = ["validate", "m.mv", *data, "--calibrated", "local.mv", "-o", "out"]
     assert "cannot calibrate" in run(*command, status=2).err
     table.iloc[20:] = cohort("wide", 100, 1)[0].iloc[20:]

@@ -347,7 +347,7 @@ def test_a_bare_sparse_table_is_one_view(cls):
 @each_of(ESTIMATORS, lambda cls: hasattr(cls, "audit_"))
 def test_the_audit_survives_saving_however_rows_are_named(cls, names, tmp_path):
     model = build(cls, BRIEF).fit(TABLE.set_axis(names), labels(cls).set_axis(names))
-    model.save(tmp_path / "model.mv")
+    model.save(tmp_path / "model.mv", training_records=True)
     pd.testing.assert_frame_equal(mv.load_model(tmp_path / "model.mv").audit_, model.audit_)
 
 

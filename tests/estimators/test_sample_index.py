@@ -59,7 +59,7 @@ def test_joined_answers_belong_to_their_rows(model, clusterer):
 
 
 def test_the_audit_joins_to_the_training_rows_also_after_saving(model, tmp_path):
-    model.save(tmp_path / "m.mv")
+    model.save(tmp_path / "m.mv", training_records=True)
     for audit in (model.audit_, mv.load_model(tmp_path / "m.mv").audit_):
         assert TABLE.join(audit)["sample"].tolist() == SHUFFLED.tolist()
 

@@ -50,7 +50,7 @@ def save(models, data, folder):
     expected = json.loads(path.read_text()) if path.exists() else {}
     for name in [name for name in models if name not in expected]:
         model = models[name].set_params(random_state=0).fit(data)
-        model.save(folder / f"{name}.mv")
+        model.save(folder / f"{name}.mv", training_records=True)
         expected[name] = answers(model, folder)
     lines = (f"{json.dumps(name)}: {json.dumps(each)}" for name, each in expected.items())
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")

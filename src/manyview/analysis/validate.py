@@ -44,7 +44,8 @@ def validate(
     each column of the metadata, and what has shifted.
 
     Samples that the model was fitted or calibrated on are known by their values, and are left out
-    with their groups. If there are no others, the scores are labelled as training scores.
+    with their groups. If there are no others, the scores are labelled as training scores. A model
+    that was saved without its training records stops if it cannot tell which samples they are.
 
     Args:
         model: one of manyview's predictors, already fitted.
@@ -86,7 +87,8 @@ def validate_cohort(
     labels = model.labels_of(cohort.data)
     rows = usable_rows(labels, cohort.data, "the validation")
 
-    overlap = find_overlap(cohort, model.engine_ if isinstance(model, TrustedEstimator) else None)
+    engine = model.engine_ if isinstance(model, TrustedEstimator) else None
+    overlap = find_overlap(cohort, engine, rows)
     is_learnt = _learnt_rows(overlap, cohort.data)
     learnt = rows[is_learnt[rows]]
     unchecked = rows[overlap.unchecked[rows]]

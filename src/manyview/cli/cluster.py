@@ -64,6 +64,7 @@ def cluster(
         typer.Option(metavar="COLUMN", help="Colour the map by this metadata. Repeatable."),
     ] = None,
     key: reading.Key = "manyview",
+    training_records: options.TrainingRecords = False,
     resume: training.Resume = False,
     checkpoint_every: training.CheckpointEvery = 60,
     text_encoder: options.TextEncoder = None,
@@ -123,7 +124,7 @@ def cluster(
             adjust=adjusted,
             colour_by=colour_by or (),
         )
-        model.save(model_file)
+        model.save(model_file, training_records)
         _write_tables(placed, analysis, folder)
         findings = write_cluster_report(analysis, folder / "report.html")
         print(*findings, sep="\n")

@@ -45,6 +45,7 @@ def fit(
             help="Write the features that screening kept. With --max-features: beside the model.",
         ),
     ] = None,
+    training_records: options.TrainingRecords = False,
     resume: training.Resume = False,
     checkpoint_every: training.CheckpointEvery = 60,
     text_encoder: options.TextEncoder = None,
@@ -80,20 +81,26 @@ def fit(
     )
     if (audit or panel) and method != "trusted":
         raise InputError(f"Method {method!r} makes no audit and no panel. Use --method trusted.")
-    write = partial(_write_results, output=output, audit=audit, panel=panel)
+    write = partial(
+        _write_results, output=output, training_records=training_records, audit=audit, panel=panel
+    )
     checkpoint = Path(f"{output}.checkpoint")
     training.train(model, partial(model.fit, views), write, checkpoint, resume, checkpoint_every)
 
 
 def _write_results(
-    model: "SupervisedEstimator", output: Path, audit: Path | None, panel: Path | None
+    model: "SupervisedEstimator",
+    output: Path,
+    training_records: bool,
+    audit: Path | None,
+    panel: Path | None,
 ) -> None:
     from manyview.analysis.passes import partitions
     from manyview.estimators.classifier import MultiViewClassifier
     from manyview.estimators.trusted.base import TrustedEstimator
     from manyview.io.tables import write_parts, write_table
 
-    model.save(output)
+    model.save(output, training_records)
     if isinstance(model, MultiViewClassifier):
         learnt = f"{counted(len(model.classes_), 'class')} ({listing(model.classes_)})"
     else:

@@ -44,6 +44,12 @@ PictureEncoder = Annotated[
 Horizon = Annotated[
     float | None, typer.Option(metavar="TIME", help="When to check predicted survival.")
 ]
+TrainingRecords = Annotated[
+    bool,
+    typer.Option(
+        "--training-records", help="Also keep the audit and the samples' names in the model file."
+    ),
+]
 Jobs = Annotated[int, typer.Option(metavar="N", help="How many fits run at once, on a core each.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Send the work to this Dask cluster.")

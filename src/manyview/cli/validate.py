@@ -26,6 +26,7 @@ def validate(
         Path | None,
         typer.Option(metavar="MODEL", help="Save a copy whose promises hold for such samples."),
     ] = None,
+    training_records: options.TrainingRecords = False,
     horizon: options.Horizon = None,
     max_error: options.MaxError = None,
     coverage: options.Coverage = None,
@@ -69,5 +70,5 @@ def validate(
     scored = model.answer(cohort)
     with together():
         write_evaluation(validate_cohort(model, cohort, horizon, scored), output)
-        model.calibrated_on(scored).save(calibrated)
+        model.calibrated_on(scored).save(calibrated, training_records)
     notify(f"Saved a calibrated copy as {calibrated}. The report is of the model as it was.")

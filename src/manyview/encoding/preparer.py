@@ -20,6 +20,7 @@ from manyview.encoding.confounding import warn_if_confounded, warn_of_other_mixe
 from manyview.encoding.encoders.pretrained import PretrainedModels
 from manyview.encoding.odd_cells import warn_of_odd_cells
 from manyview.encoding.profile import Profile
+from manyview.encoding.row_hashes import RowHashes
 from manyview.encoding.schema import Schema
 from manyview.messages import InputError, Message, Option, notify, noting
 
@@ -33,11 +34,13 @@ class Preparer:
         corrections: for each view, how to correct its batches.
         profiles: for each view, its distribution in training. This and `corrections` are None in
             a model of format 1, and in one that is fitted only to be compared within one fold.
+        hashes: of a sample of the training rows. A model of format 1 or 2 has none.
     """
 
     schema: Schema
     corrections: Sequence[BatchCorrection] | None
     profiles: Sequence[Profile] | None
+    hashes: RowHashes | None = None
 
     def encode(
         self, data: MultiViewData, given: Mapping[str, View], models: PretrainedModels
@@ -48,6 +51,13 @@ class Preparer:
         if data.batches is not None and self.profiles and self.corrections:
             warn_of_other_mixes(self.profiles, self.corrections, encoded, corrected)
         return corrected
+
+    def without_records(self) -> Self:
+        """Return the same without each row's fingerprint, if there are hashes to stand for them."""
+        if self.profiles is None or self.hashes is None:
+            return self
+        profiles = [replace(profile, fingerprints=None) for profile in self.profiles]
+        return replace(self, profiles=profiles)
 
     def needing(self, columns: Mapping[str, Array]) -> Self:
         """Return the same, for a model that reads only these encoded columns of each view."""
@@ -180,4 +190,4 @@ def _with_batches_corrected(
     ]
     data = correct(corrections, data)
     profiles = [Profile.fit(view, strata, rows_per_subject(data)) for view in data.views]
-    return Preparer(schema, corrections, profiles), data
+    return Preparer(schema, corrections, profiles, RowHashes.fit(data)), data

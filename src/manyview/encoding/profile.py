@@ -10,6 +10,7 @@ from scipy import stats
 from manyview.data.matrices import Array, blocks
 from manyview.data.sampling import subsample
 from manyview.data.views import View
+from manyview.encoding.constants import GROUP_SIZE
 from manyview.encoding.steps import Impute
 from manyview.encoding.summary import Summary
 
@@ -31,7 +32,7 @@ class Profile:
         sizes: how many independent values each has.
         shares, effects: (K,) and (K, d): each stratum's share, and its mean in deviations.
         spreads: (K,) the variance of the rows along each stratum's effect.
-        fingerprints: of the rows, if the view tells them apart.
+        fingerprints: of the rows, if the view tells them apart; None without training records.
     """
 
     columns: Array
@@ -43,7 +44,7 @@ class Profile:
     shares: Array
     effects: Array
     spreads: Array
-    fingerprints: Array
+    fingerprints: Array | None
 
     @classmethod
     def fit(cls, view: View, strata: Array | None, rows_per_subject: float) -> Self:
@@ -131,19 +132,23 @@ def fingerprints(view: View) -> Array:
     return np.ldexp(mantissa.round(10), exponent)
 
 
+def tells_rows_apart(view: View, hashes: Array) -> bool:
+    """Return whether equal values in a view point to one sample, by the hashes of its rows."""
+    return view.width > 2 and len(np.unique(hashes)) > 0.99 * len(hashes)
+
+
 def _telling_fingerprints(view: View) -> Array:
     """Return the distinct fingerprints of the rows, or none if they do not tell the rows apart."""
     rows = np.flatnonzero(view.present)[:MAX_FINGERPRINTS]
-    distinct = np.unique(fingerprints(view.take(rows)))
-    is_telling = view.width > 2 and len(distinct) > 0.99 * len(rows)
-    return distinct if is_telling else distinct[:0]
+    prints = fingerprints(view.take(rows))
+    return np.unique(prints) if tells_rows_apart(view, prints) else np.zeros(0)
 
 
 def _largest_strata(strata: Array) -> Array:
     """Return (K, n) whether each row is in each of the largest strata. A lone stratum is none."""
     sizes = np.bincount(strata)
     largest = np.argsort(-sizes, kind="stable")[:MAX_STRATA]
-    members = [strata == k for k in largest if 0 < sizes[k] < len(strata)]
+    members = [strata == k for k in largest if GROUP_SIZE <= sizes[k] < len(strata)]
     return np.array(members).reshape(-1, len(strata))
 
 

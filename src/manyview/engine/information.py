@@ -1,5 +1,6 @@
 """How much measuring one more view is expected to tell."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 from manyview.data.matrices import Array, row_chunks
 from manyview.data.sampling import subsample
+from manyview.encoding.microaggregation import group_means
 from manyview.engine.answers import indexed_by_sample
 from manyview.engine.engine import Engine
 from manyview.engine.scored import Scored
@@ -56,7 +58,8 @@ def expected_information(
     This is the expected divergence of the new answer from the present one (Lindley, 1956). Held-out
     rows show how those views move a score. Each lends its move to the row, as far as the row's
     `scores` make its outcome likely. A forest then learns, from the features that the rows have,
-    where the gain is larger or smaller than that; it counts as far as it is right out of bag.
+    where the gain is larger or smaller than that; it counts as far as it is right out of bag. It
+    learns from the means of groups of held-out rows, which are all that a model file has of them.
     """
     calibration, fusion = engine.calibration, engine.predictor.fusion
     pattern = next(calibration.patterns((usable | added)[None]))
@@ -68,15 +71,24 @@ def expected_information(
     lenders = slice(None, None, len(donors) // MAX_LENDERS + 1)
     moves, outcomes = (after - before)[lenders], pattern.y[donors][lenders]
     gain = _lent_gain(fusion.outcome, scores.astype(np.float32), moves, outcomes)
-    if calibration.descriptors is None or not usable.any() or len(donors) < 4 * MIN_LEAF:
+    described = calibration.descriptor_groups
+    if described is None or not usable.any():
+        return gain
+    donor_groups = described.groups[pattern.held_out[donors]]
+    is_grouped = donor_groups >= 0
+    if is_grouped.sum() < 4 * MIN_LEAF:
         return gain
 
-    shown, donor_rows = np.flatnonzero(usable).tolist(), pattern.held_out[donors]
+    groups, members = np.unique(donor_groups[is_grouped], return_inverse=True)
     donor_gain = _lent_gain(fusion.outcome, before, moves, outcomes)
-    features = [donor_gain, *(calibration.descriptors[v][donor_rows] for v in shown)]
-    residual = divergence(fusion.outcome, after, before) - donor_gain
+    gains = np.column_stack([donor_gain, divergence(fusion.outcome, after, before)])
+    expected, brought = group_means(gains[is_grouped], members).T
+    residual = brought - expected
+    shown = np.flatnonzero(usable).tolist()
+    features = [expected, *(described.means[v][groups] for v in shown)]
+    groups_per_leaf = math.ceil(MIN_LEAF * len(groups) / len(members))
     forest = ExtraTreesRegressor(
-        N_TREES, min_samples_leaf=MIN_LEAF, bootstrap=True, oob_score=True, random_state=0
+        N_TREES, min_samples_leaf=groups_per_leaf, bootstrap=True, oob_score=True, random_state=0
     )
     out_of_bag = forest.fit(np.column_stack(features), residual).oob_prediction_ - residual.mean()
     trust = np.clip(out_of_bag @ residual / max(out_of_bag @ out_of_bag, 1e-12), 0, 1)

@@ -1,5 +1,6 @@
 """The base of every estimator: input is checked here, once, and the code inside trusts it."""
 
+import copy
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +23,7 @@ from manyview.encoding.preparer import Prepared, Preparer, readable
 from manyview.engine.answers import Answers
 from manyview.estimators.rules import PARAMETERS, Rule
 from manyview.io.output import PathLike
-from manyview.messages import InputError, noting
+from manyview.messages import InputError, Option, noting, warn
 from manyview.methods import estimator_class
 from manyview.persistence.model_file import Sections, write_model
 
@@ -45,11 +46,16 @@ class MultiViewEstimator(BaseEstimator, ABC):
     device: str = "auto"
     random_state: int | np.random.RandomState | None = None
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, training_records: bool = False) -> None:
         """Write the fitted model to one file, which `manyview.load_model` opens.
+
+        By default the file has no sample's name, and a default predictor's has no training row.
+        "Share a model" in the manual lists what it still reveals.
 
         Args:
             path: where to write. An earlier model there is replaced, and no other kind of file.
+            training_records: whether the file also keeps the audit, the samples' names, and enough
+                of each training row to know it again. Such a file is as private as the data.
         """
         check_is_fitted(self)
         name = type(self).__name__
@@ -58,7 +64,21 @@ class MultiViewEstimator(BaseEstimator, ABC):
                 f"A model file holds only manyview's own estimators, and {name} is yours: opening "
                 "it would mean running code that the file names. Use pickle."
             )
-        write_model(path, name, {"parameters": self._portable_parameters(), **self._sections()})
+        if not isinstance(training_records, bool | np.bool_):
+            raise InputError(Option("training_records"), " must be True or False.")
+        if not training_records and self.preparer_.hashes is None:
+            warn(
+                "This model was fitted by an earlier release, so its file still holds training "
+                "rows. Fit it again before you share it."
+            )
+        model = self if training_records else self.without_records()
+        write_model(path, name, {"parameters": self._portable_parameters(), **model._sections()})
+
+    def without_records(self) -> Self:
+        """Return a copy that gives the same answers, and has no record of each training row."""
+        model = copy.copy(self)
+        model.preparer_ = self.preparer_.without_records()
+        return model
 
     def annotate(self, X: Any, key: str = scverse.KEY, *, batches: Any = None) -> None:
         """Write the predictions for an AnnData or a MuData into it.

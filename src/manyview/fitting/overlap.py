@@ -2,6 +2,7 @@
 
 A name alone is no evidence, since cohorts often number their patients alike. Nor are equal values,
 where there are few to choose from. So each kind of match counts only if chance cannot explain it.
+A model without its training records has only `RowHashes` to go by.
 """
 
 from collections.abc import Sequence
@@ -15,17 +16,21 @@ from scipy.spatial.distance import cdist
 
 from manyview.data.matrices import Array, row_chunks
 from manyview.data.sampling import subsample
-from manyview.data.views import View
+from manyview.data.views import MultiViewData, View
 from manyview.encoding.preparer import Prepared
 from manyview.encoding.profile import fingerprints
+from manyview.encoding.row_hashes import RowHashes
 from manyview.engine.conformal.calibration import calibration_rows
 from manyview.engine.engine import Engine
+from manyview.messages import InputError, Option, counted, notify
 
 FALSE_ALARM = 1e-4  # for each test, as a false alarm costs the user samples
 MAX_ROWS, MAX_COLUMNS = 2000, 256  # suffice to tell how common a row's values are
 COINCIDENCES = 0.05  # the share of new rows that may equal a training row, if those are distinct
 UNSEEN_TWINS = 5  # so many more, among the training rows, may have been missed by luck
 SAME = 1e-9  # the squared distance between descriptors that rounding can explain
+HASH_ALARM = 1e-3  # hashes have little power, and the test's allowance for twins is generous:
+MORE_TWINS = 2.0  # a cohort may have so many times the training rows' share of honest duplicates
 
 
 @dataclass(frozen=True)
@@ -43,31 +48,110 @@ class Overlap:
     unchecked: Array
 
 
-def find_overlap(prepared: Prepared, engine: Engine[Any] | None) -> Overlap:
-    """Compare a cohort with what a model keeps of its rows. Only the defaults have an engine."""
-    data = prepared.data
-    nobody = np.zeros(len(data), bool)
-    known_prints = [profile.fingerprints for profile in prepared.preparer.profiles or ()]
-    fitted = _by_fingerprints(data.views, known_prints) if known_prints else nobody
-    if engine is None or engine.records is None:
+def find_overlap(prepared: Prepared, engine: Engine[Any] | None, rows: Array) -> Overlap:
+    """Compare a cohort with what a model keeps of its rows. Only the defaults have an engine.
+
+    Raises:
+        InputError: if the model knows some of the `rows` that are to be used, but not which.
+    """
+    fitted = fitted_rows(prepared, engine, rows)
+    if engine is None:
+        nobody = np.zeros(len(prepared), bool)
         return Overlap(fitted, nobody, nobody)
+    calibrated = _calibrated_rows(prepared, engine, rows)
+    return Overlap(fitted, calibrated, _unchecked_rows(prepared, engine) & ~calibrated)
 
-    calibration, training_names = engine.calibration, engine.records.samples
-    unchecked = nobody
-    if not any(map(len, known_prints)) and not pd.api.types.is_numeric_dtype(data.samples):
-        unchecked = data.samples.isin(training_names.tolist())
-    if calibration.descriptors is None:
-        return Overlap(fitted, nobody, unchecked)
 
+def fitted_rows(prepared: Prepared, engine: Engine[Any] | None, rows: Array) -> Array:
+    """Return the `fitted` of `find_overlap` alone."""
+    known_prints = _known_fingerprints(prepared)
+    hashes = prepared.preparer.hashes
+    if not known_prints and hashes is not None:
+        return _by_hashes(prepared.data, hashes, rows, "fitted")
+    fitted = np.zeros(len(prepared), bool)
+    if known_prints:
+        fitted = _by_fingerprints(prepared.data.views, known_prints)
+    if engine is None or engine.records is None or not _describes_training_rows(engine):
+        return fitted
+    names = engine.records.samples
+    return fitted | _described_rows(prepared.data, engine, names[calibration_rows(len(names))])
+
+
+def _calibrated_rows(prepared: Prepared, engine: Engine[Any], rows: Array) -> Array:
+    calibration = engine.calibration
+    if calibration.samples is not None:
+        return _described_rows(prepared.data, engine, calibration.samples)
+    if calibration.hashes is not None:
+        return _by_hashes(prepared.data, calibration.hashes, rows, "calibrated")
+    return np.zeros(len(prepared), bool)
+
+
+def _unchecked_rows(prepared: Prepared, engine: Engine[Any]) -> Array:
+    can_compare = _describes_training_rows(engine) or any(map(len, _known_fingerprints(prepared)))
+    if engine.records is None or can_compare or pd.api.types.is_numeric_dtype(prepared.samples):
+        return np.zeros(len(prepared), bool)
+    return prepared.samples.isin(engine.records.samples.tolist())
+
+
+def _known_fingerprints(prepared: Prepared) -> list[Array]:
+    profiles = prepared.preparer.profiles or ()
+    return [profile.fingerprints for profile in profiles if profile.fingerprints is not None]
+
+
+def _describes_training_rows(engine: Engine[Any]) -> bool:
+    """Return whether it does. A calibrated copy describes the rows that it was given instead."""
+    return engine.calibration.descriptors is not None and engine.calibration.samples is None
+
+
+def _described_rows(data: MultiViewData, engine: Engine[Any], names: Array) -> Array:
+    """Return (n,) the rows that are among the calibration's, whose `names` these are."""
+    calibration = engine.calibration
+    assert calibration.descriptors is not None
     cohort = Described(data.samples, engine.predictor.ensemble.describe(data), data.present)
-    present = calibration.scores.present
-    if calibration.samples is not None:  # a calibrated copy describes those rows instead
-        stored = Described(pd.Index(calibration.samples), calibration.descriptors, present)
-        calibrated = _by_descriptors(cohort, stored)
-        return Overlap(fitted, calibrated, unchecked & ~calibrated)
-    names = training_names[calibration_rows(len(training_names))]
-    stored = Described(pd.Index(names), calibration.descriptors, present)
-    return Overlap(fitted | _by_descriptors(cohort, stored), nobody, nobody)
+    stored = Described(pd.Index(names), calibration.descriptors, calibration.scores.present)
+    return _by_descriptors(cohort, stored)
+
+
+def _by_hashes(cohort: MultiViewData, hashes: RowHashes, rows: Array, verb: str) -> Array:
+    """Return (n,) the rows that match a hash, if more of the `rows` do than chance explains.
+
+    Where every known row has a hash, the matches are those rows and a few others.
+
+    Raises:
+        InputError: if known rows would be left among those that do not match.
+    """
+    by_key, is_evidence = hashes.matches(cohort.take(rows))
+    is_match = by_key.any(axis=1)
+    twins = min((MORE_TWINS * hashes.n_twinned + UNSEEN_TWINS) / hashes.n_rows, 1)
+    chance = min(hashes.chance + twins * hashes.sampled, 1)
+    is_known = np.zeros(len(cohort), bool)
+    if not _beyond_chance(is_match[is_evidence], chance, HASH_ALARM):
+        return is_known
+    share = min((is_match.mean() - hashes.chance) / (1 - hashes.chance) / hashes.sampled, 1)
+    if hashes.sampled < 1 or not _match_by_every_key(by_key[is_evidence], hashes, cohort):
+        raise InputError(
+            f"The model was {verb} on some of these samples: by estimate, on {share:.0%} of them "
+            "or more. They would make it look better than it is, and its file keeps too little to "
+            "tell which they are. Leave them out, or use a model that was saved with ",
+            Option("training_records", True),
+            ".",
+        )
+    if n_by_chance := round(hashes.chance * (1 - share) * len(rows)):
+        notify(
+            f"The model's file knows the samples that it was {verb} on only by short hashes, so "
+            f"about {counted(n_by_chance, 'other sample')} will be taken for them by chance."
+        )
+    is_known[rows] = is_match
+    return is_known
+
+
+def _match_by_every_key(by_key: Array, hashes: RowHashes, cohort: MultiViewData) -> bool:
+    """Return whether each key has its share of the matches. An absent or altered view has not."""
+    has_view = np.array([view.present.any() for view in cohort.views])
+    if hashes.sizes[np.append(~has_view, not has_view.all())].any():
+        return False
+    shares = hashes.sizes / hashes.sizes.sum()
+    return bool(stats.binom.cdf(by_key.sum(axis=0), by_key.sum(), shares).min() > HASH_ALARM)
 
 
 def _by_fingerprints(views: Sequence[View], known_prints: Sequence[Array]) -> Array:
@@ -114,8 +198,8 @@ def _are_many(matches: Array, n_known: int) -> bool:
     return _beyond_chance(matches, min(COINCIDENCES + UNSEEN_TWINS / n_known, 1))
 
 
-def _beyond_chance(matches: Array, chance: float) -> bool:
-    return bool(stats.binom.sf(matches.sum() - 1, len(matches), chance) < FALSE_ALARM)
+def _beyond_chance(matches: Array, chance: float, level: float = FALSE_ALARM) -> bool:
+    return bool(stats.binom.sf(matches.sum() - 1, len(matches), chance) < level)
 
 
 @dataclass(frozen=True)

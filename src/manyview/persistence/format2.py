@@ -66,7 +66,17 @@ def _engine(fitted: dict[str, Any]) -> dict[str, Any]:
         doubts=audit.doubts,
         mismatch=audit.mismatch,
     )
-    return {"predictor": predictor, "calibration": fitted["calibration_"], "records": records}
+    calibration = _with_groups_of_one(fitted["calibration_"])
+    return {"predictor": predictor, "calibration": calibration, "records": records}
+
+
+def _with_groups_of_one(calibration: Part) -> Part:
+    """Make each described row its own group, so that `next_view` answers as it did."""
+    descriptors = calibration.fields.get("descriptors")
+    if descriptors is None:
+        return calibration
+    grouped = Part("descriptor-groups", groups=np.arange(len(calibration.y)), means=descriptors)
+    return calibration.renamed("calibration", grouped=grouped)
 
 
 def _outcome(fitted: dict[str, Any]) -> tuple[Part, Part, Any]:

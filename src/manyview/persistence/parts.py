@@ -17,12 +17,14 @@ from manyview.encoding.familiarity import Familiarity
 from manyview.encoding.preparer import Preparer
 from manyview.encoding.profile import Profile
 from manyview.encoding.restore import Restorer
+from manyview.encoding.row_hashes import RowHashes
 from manyview.encoding.schema import Schema
 from manyview.encoding.steps import Clip, Impute, Project, Root, Scale, Sphere, UnitRows
 from manyview.encoding.view_encoding import Encoding
 from manyview.engine.cca import CanonicalPair, ViewCorrelation
 from manyview.engine.clusters.placer import LandmarkIndex, Placer
 from manyview.engine.conformal.calibration import Calibration
+from manyview.engine.descriptors import DescriptorGroups
 from manyview.engine.engine import Predictor
 from manyview.engine.ensemble import ViewEnsemble
 from manyview.engine.fusion import Fusion
@@ -56,7 +58,8 @@ class Stored:
 
 PARTS = {
     # What every estimator has: how its input is matched, encoded and corrected
-    "preparer": Stored(Preparer, "schema corrections profiles"),
+    "preparer": Stored(Preparer, "schema corrections profiles hashes"),
+    "row-hashes": Stored(RowHashes, "codes salt n_codes n_rows n_twinned sampled"),
     "schema": Stored(Schema, "encodings layout columns n_columns"),
     "encoding": Stored(
         Encoding,
@@ -108,8 +111,9 @@ PARTS = {
     "calibration": Stored(
         Calibration,
         "scores y strata subjects enough most_views risk significant optimism set_margin "
-        "max_patterns common_share common_rows descriptors presence samples",
+        "max_patterns common_share common_rows descriptors presence samples hashes grouped",
     ),
+    "descriptor-groups": Stored(DescriptorGroups, "groups means"),
     "view-scores": Stored(ViewScores, "present scores support nearness cca"),
     "records": Stored(TrainingRecords, "samples target predicted doubts mismatch"),
     # What differs between its outcomes

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -11,7 +11,9 @@ from scipy import stats
 
 from manyview.data.matrices import Array
 from manyview.data.sampling import subsample
+from manyview.encoding.row_hashes import RowHashes
 from manyview.engine.conformal.thresholds import Population
+from manyview.engine.descriptors import DescriptorGroups
 from manyview.engine.stacker import ViewScores
 
 MAX_ROWS = 10_000  # place a coverage to a third of a point
@@ -50,10 +52,12 @@ class Calibration:
     """Held-out rows' scores and outcomes. The fields with a default number are this module's.
 
     Attributes:
-        descriptors: a few features of each view, for `next_view`.
+        descriptors: a few features of each view, by which a row is known again.
         presence: (m, V) how far each view is familiar, for rows that `calibrate` was given. Those
             of training are so throughout.
         samples: the names of those rows.
+        hashes: of a sample of those rows.
+        grouped: what stands for the `descriptors` once they and the `samples` are dropped.
     """
 
     scores: ViewScores
@@ -72,6 +76,8 @@ class Calibration:
     descriptors: list[Array] | None = None
     presence: Array | None = None
     samples: Array | None = None
+    hashes: RowHashes | None = None
+    grouped: DescriptorGroups | None = None
 
     @property
     def noun(self) -> str:
@@ -83,6 +89,17 @@ class Calibration:
     def fit(cls, scores: ViewScores, y: Array, strata: Array, subjects: Array) -> Self:
         """Keep the scores of the `calibration_rows`, with their subjects numbered anew."""
         return cls(scores, y, strata, np.unique(subjects, return_inverse=True)[1])
+
+    @cached_property
+    def descriptor_groups(self) -> DescriptorGroups | None:
+        """The mean descriptors of groups of rows, for `next_view`. A lone view needs none."""
+        if self.grouped is not None or self.descriptors is None or len(self.descriptors) < 2:
+            return self.grouped
+        return DescriptorGroups.fit(self.descriptors, self.scores.present, self.subjects)
+
+    def without_records(self) -> Self:
+        """Return the same without any row's name or features."""
+        return replace(self, descriptors=None, samples=None, grouped=self.descriptor_groups)
 
     def patterns(self, usable: Array) -> Iterator[Pattern]:
         """Yield a pattern for each distinct row of (n, V) `usable`, or for each of their `_pools`.

@@ -14,6 +14,7 @@ from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
 from manyview.encoding.familiarity import Familiarity
 from manyview.encoding.preparer import Prepared
+from manyview.encoding.row_hashes import RowHashes
 from manyview.engine.answers import Answers
 from manyview.engine.conformal.calibration import Calibration, calibration_rows
 from manyview.engine.engine import Engine, Head
@@ -26,7 +27,7 @@ from manyview.engine.scored import Scored
 from manyview.estimators.rules import COUNT, Rule, dict_of, one_of, some_of
 from manyview.estimators.supervised import SupervisedEstimator
 from manyview.fitting.engine import FitOptions, HeldOut, fit_engine
-from manyview.fitting.overlap import find_overlap
+from manyview.fitting.overlap import fitted_rows
 from manyview.fitting.recalibration import calibration_on
 from manyview.messages import InputError, Option, counted, listing, notify
 from manyview.outcomes.base import Target, usable_rows
@@ -53,6 +54,7 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
         """The training rows, the most doubtful first, with the samples' own index.
 
         `flagged` marks those whose label or one of whose views probably belongs to another sample.
+        A loaded model has it only if it was saved with `training_records=True`.
         """
         records = self.records_
         return records.audit_table(records.ranking, self.preparer_.schema)
@@ -66,7 +68,11 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
     @property
     def records_(self) -> TrainingRecords:
         check_is_fitted(self)
-        assert self.engine_.records is not None  # only a copy for another process lacks them
+        if self.engine_.records is None:
+            raise AttributeError(
+                "This model was saved without its audit and its samples' names. To keep them, "
+                "save the fitted model with `training_records=True`."
+            )
         return self.engine_.records
 
     @property
@@ -77,7 +83,8 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
         """Make a copy whose promises hold for the population of these labelled samples.
 
         Its thresholds, intervals or curves are calibrated on these samples alone. Any that the
-        model was fitted on are left out. The predictions, and the order of the risks, stay as they
+        model was fitted on are left out; a model that was saved without its training records stops
+        if it cannot tell which they are. The predictions, and the order of the risks, stay as they
         are.
 
         Args:
@@ -136,16 +143,16 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
         return self._calibrated(scored.take(self._calibration_rows(scored.prepared)))
 
     def without_records(self) -> Self:
-        """Return a copy that can only predict, and is small however many rows it learnt from."""
-        model = copy.copy(self)
-        model.engine_ = replace(self.engine_, records=None)
+        model = super().without_records()
+        calibration = self.engine_.calibration.without_records()
+        model.engine_ = replace(self.engine_, calibration=calibration, records=None)
         return model
 
     def _calibrated(self, scored: Scored[Head, Any]) -> Self:
         data = scored.prepared.data
         target = self.later_target(self.labels_of(data)).with_groups(data.groups)
         self._check_calibration_target(target)
-        calibration = calibration_on(scored, target)
+        calibration = replace(calibration_on(scored, target), hashes=RowHashes.fit(data))
         predictor = replace(scored.predictor, head=self._recalibrated_head(scored, calibration))
         model = copy.copy(self)
         model.engine_ = replace(self.engine_, predictor=predictor, calibration=calibration)
@@ -155,7 +162,7 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
     def _calibration_rows(self, prepared: Prepared) -> Array:
         """Return enough of the labelled rows that the model was not fitted on."""
         rows = usable_rows(self.labels_of(prepared.data), prepared.data, "the calibration")
-        was_fitted = find_overlap(prepared, self.engine_).fitted[rows]
+        was_fitted = fitted_rows(prepared, self.engine_, rows)[rows]
         if was_fitted.all():
             raise InputError(
                 "The model was fitted on all of these samples, so they cannot calibrate it. Give "
