@@ -121,7 +121,7 @@ def _by_hashes(cohort: MultiViewData, hashes: RowHashes, rows: Array, verb: str)
         InputError: if known rows would be left among those that do not match.
     """
     by_key, is_evidence = hashes.matches(cohort.take(rows))
-    is_match = by_key.any(axis=1)
+    is_match = by_key.max(axis=1)
     twins = min((MORE_TWINS * hashes.n_twinned + UNSEEN_TWINS) / hashes.n_rows, 1)
     chance = min(hashes.chance + twins * hashes.sampled, 1)
     is_known = np.zeros(len(cohort), bool)
