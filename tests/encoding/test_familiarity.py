@@ -69,3 +69,23 @@ def test_no_landmark_is_one_samples_row(repeats):
 def test_landmarks_do_not_grow_with_the_rows():
     rng = np.random.default_rng(0)
     assert len(Familiarity.fit(make_view("v", rng.normal(size=(5000, 4))), rng).landmarks) == 200
+
+
+def test_a_skewed_features_tail_is_familiar_and_other_units_are_not():
+    rng = np.random.default_rng(0)
+    training, new = rng.lognormal(0, 1.2, (800, 5)), rng.lognormal(0, 1.2, (4000, 5))
+    new[0, :2] = 150
+    familiarity = Familiarity.fit(make_view("v", training), rng)
+    presence = familiarity(make_view("v", new))
+    assert presence[0] == 1
+    assert presence.mean() > 0.999
+    assert familiarity(make_view("v", 1000 * new)).max() < 0.01
+
+
+def test_two_large_cells_among_many_are_borne_and_noise_is_not():
+    rng = np.random.default_rng(0)
+    familiarity = Familiarity.fit(make_view("v", rng.normal(size=(500, 12))), rng)
+    new = np.zeros((3, 12))
+    new[0, :2], new[1, :3], new[2, 0] = 30, 30, 30_000
+    assert familiarity(make_view("v", new)).round(2).tolist() == [1, 0, 0]
+    assert familiarity(make_view("v", rng.normal(0, 6, (200, 12)))).mean() < 0.02

@@ -1,6 +1,7 @@
 """Familiarity: how like the training rows a view of a new sample is."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,19 +12,27 @@ from manyview.data.subjects import one_row_per_subject
 from manyview.data.views import View
 from manyview.encoding.chain import Chain
 from manyview.encoding.constants import (
+    FAR_CELL,
+    FENCE_QUANTILE,
     FEWEST_NONZERO,
     FIRST_LANDMARKS,
+    FREE_CELLS,
     FREE_FLIPS,
     GRACE,
     GROUP_SIZE,
+    LIGHT_TAIL,
+    MANY_MEASURED,
     MAX_LANDMARK_CELLS,
     MAX_LANDMARKS,
+    MAX_TAIL,
+    MAX_TAIL_GROWTH,
     MIN_LANDMARKS,
     MIN_SPAN,
     MIN_USUAL,
     N_FOLDS,
     PROBES_PER_LANDMARK,
     STEEPNESS,
+    USUAL_FLIPS,
     USUAL_LIMIT,
     USUAL_QUANTILE,
 )
@@ -48,6 +57,8 @@ class Familiarity:
         indicators: (d,) the features of two values. A sample may differ from its nearest landmark
             in `free_flips` of them at no cost, or one with a rare category would lose the view.
         refuses_zeros: whether a row of zeros is unfamiliar. Among counts it is near to every row.
+        tails: (2, d) how low and how high an honest value may be, scaled. Of a row's values between
+            the landmarks and these limits, the `free_cells` farthest cost it no presence.
     """
 
     columns: Array
@@ -60,6 +71,8 @@ class Familiarity:
     indicators: Array | None = None
     free_flips: float = FREE_FLIPS
     refuses_zeros: bool = False
+    tails: Array | None = None
+    free_cells: int = FREE_CELLS
 
     @classmethod
     def fit(
@@ -84,15 +97,18 @@ class Familiarity:
         )
         rows = rng.permutation(np.flatnonzero(view.present))[: PROBES_PER_LANDMARK * n_landmarks]
         subjects = rows if groups is None else groups[rows]
-        probes = _compressed(chain(selected.take(rows)))
+        scaled_rows = chain(selected.take(rows))
+        probes = _compressed(scaled_rows.copy())
 
-        nearest = _held_out_distances(probes, subjects, n_landmarks)
+        summary = Summary.of(selected.take(rows).values)
+        is_indicator = summary.is_two_valued & summary.varies
+        indicators = is_indicator if is_indicator.any() else None
+
+        nearest = _held_out_distances(probes, subjects, n_landmarks, indicators)
         bulk, tail = np.quantile(nearest, [0.9, USUAL_QUANTILE])
         usual = float(min(tail, USUAL_LIMIT * bulk))
         offset = float(np.median(nearest)) if view.form == "embedding" else 0.0
 
-        summary = Summary.of(selected.take(rows).values)
-        indicators = summary.is_two_valued & summary.varies
         return cls(
             columns=columns,
             chain=chain,
@@ -101,17 +117,23 @@ class Familiarity:
             grace=GRACE,
             steepness=STEEPNESS,
             offset=offset,
-            indicators=indicators if indicators.any() else None,
+            indicators=indicators,
             refuses_zeros=bool(_n_nonzero(view.take(rows)).min() >= FEWEST_NONZERO),
+            tails=_compressed(_tails(scaled_rows, summary.varies & ~is_indicator)),
         )
 
     def __call__(self, view: View) -> Array:
         """Return (n,) presence: 0 where the view is missing, and near 0 where it is unfamiliar."""
-        excess = np.maximum(self.remoteness(view, self.grace) - self.grace, 0)
+        remoteness = self._remoteness(view, enough=self.grace, tails=self.tails)
+        excess = np.maximum(remoteness - self.grace, 0)
         return view.present * np.exp(-self.steepness * excess**2)
 
-    def remoteness(self, view: View, enough: float = -np.inf) -> Array:
-        """Return (n,) r, which is above 1 for one training row in a hundred.
+    def remoteness(self, view: View) -> Array:
+        """Return (n,) r by all of a row's cells, which is above 1 for one row in a hundred."""
+        return self._remoteness(view, enough=-np.inf, tails=None)
+
+    def _remoteness(self, view: View, enough: float, tails: Array | None) -> Array:
+        """Return (n,) r, without the free cells in the `tails`.
 
         The search may stop at a landmark that is near `enough`, and a familiar row soon meets one.
         """
@@ -120,27 +142,50 @@ class Familiarity:
         near = enough * self.usual + self.offset
         stored_per_row = view.values.size // max(len(view.present), 1)
         chunks = row_chunks(len(view.present), max(stored_per_row, len(self.columns)))
-        distances = np.concatenate([self._nearest(view.take(rows), near) for rows in chunks])
+        distances = np.concatenate([self._nearest(view.take(rows), near, tails) for rows in chunks])
         return (distances - self.offset) / self.usual
 
-    def _nearest(self, view: View, near: float) -> Array:
+    def _nearest(self, view: View, near: float, tails: Array | None) -> Array:
         """Return (n,) the distance to the nearest landmark, or to an early one that is `near`."""
         rows = _compressed(self.chain(view.select(self.columns)))
-        distances = self._to_nearest(rows, self.landmarks[:FIRST_LANDMARKS])
+        squares_to = partial(
+            _squares_past_flips, indicators=self.indicators, free_flips=self.free_flips
+        )
+        distances = np.sqrt(squares_to(rows, self.landmarks[:FIRST_LANDMARKS]).min(axis=1))
         is_far = view.present & (distances > near)
         if is_far.any():
-            distances[is_far] = self._to_nearest(rows[is_far], self.landmarks)
+            squares = squares_to(rows[is_far], self.landmarks)
+            if tails is not None:
+                squares -= self._free_squares(rows[is_far], tails)
+            distances[is_far] = np.sqrt(squares.min(axis=1).clip(0))
         return np.where(_n_nonzero(view), distances, np.inf) if self.refuses_zeros else distances
 
-    def _to_nearest(self, rows: Array, landmarks: Array) -> Array:
-        if self.indicators is None:
-            return np.sqrt(_squared_distances(rows, landmarks).min(axis=1))
-        flags = rows[:, self.indicators]
-        flipped = _squared_distances(flags, landmarks[:, self.indicators])
-        other = _squared_distances(rows[:, ~self.indicators], landmarks[:, ~self.indicators])
-        # A value outside an indicator's range is no flip, and counts in full.
-        outside = np.square(flags - flags.clip(0, 1)).sum(axis=1, keepdims=True)
-        return np.sqrt((other + np.maximum(flipped - self.free_flips, outside)).min(axis=1))
+    def _free_squares(self, rows: Array, tails: Array) -> Array:
+        """Return (n, m) the part of the squared distances that is due to each row's free cells."""
+        overshoot = np.abs(rows - rows.clip(self.landmarks.min(axis=0), self.landmarks.max(axis=0)))
+        overshoot *= (tails[0] <= rows) & (rows <= tails[1])
+        if self.indicators is not None:
+            overshoot[:, self.indicators] = 0
+        squares = np.zeros((len(rows), len(self.landmarks)))
+        every_row = np.arange(len(rows))
+        for _ in range(self.free_cells):
+            columns = overshoot.argmax(axis=1)
+            is_free = overshoot[every_row, columns] > 0
+            differences = rows[every_row, columns, None] - self.landmarks.T[columns]
+            squares += is_free[:, None] * differences**2
+            overshoot[every_row, columns] = 0
+        return squares
+
+
+def _tails(rows: Array, is_measured: Array) -> Array:
+    """Return (2, d) the limits of honest values, farther past the extremes the longer a tail is."""
+    median = np.median(rows, axis=0)
+    extremes = np.stack([rows.min(axis=0), rows.max(axis=0)]) - median
+    bulk = np.quantile(rows, [FENCE_QUANTILE, 1 - FENCE_QUANTILE], axis=0) - median
+    lengths = np.divide(extremes, bulk, out=np.full_like(bulk, np.inf), where=bulk != 0)
+    low, high = median + extremes * (1 + (lengths - LIGHT_TAIL).clip(0, MAX_TAIL_GROWTH))
+    least = FAR_CELL if is_measured.sum() >= MANY_MEASURED else 0.0
+    return np.stack([low.clip(-MAX_TAIL, -least), high.clip(1 + least, MAX_TAIL)])
 
 
 def _landmarks(rows: Array, subjects: Array, most: int) -> Array:
@@ -152,7 +197,9 @@ def _landmarks(rows: Array, subjects: Array, most: int) -> Array:
     return group_means(rows, group_rows(rows, GROUP_SIZE))
 
 
-def _held_out_distances(rows: Array, subjects: Array, n_landmarks: int) -> Array:
+def _held_out_distances(
+    rows: Array, subjects: Array, n_landmarks: int, indicators: Array | None
+) -> Array:
     """Return (n,) each row's distance to the nearest landmark that was made without its subject."""
     numbers = pd.factorize(subjects)[0]
     folds = (numbers if numbers.any() else np.arange(len(rows))) % N_FOLDS
@@ -160,7 +207,8 @@ def _held_out_distances(rows: Array, subjects: Array, n_landmarks: int) -> Array
     for fold in np.unique(folds) if folds.any() else ():
         is_held_out = folds == fold
         landmarks = _landmarks(rows[~is_held_out], subjects[~is_held_out], n_landmarks)
-        squares[is_held_out] = _squared_distances(rows[is_held_out], landmarks).min(axis=1)
+        to_landmarks = _squares_past_flips(rows[is_held_out], landmarks, indicators, USUAL_FLIPS)
+        squares[is_held_out] = to_landmarks.min(axis=1)
     return np.sqrt(squares)
 
 
@@ -178,6 +226,20 @@ def _compressed(values: Array) -> Array:
     excess = values[outside] - inside
     values[outside] = inside + np.sign(excess) * np.log1p(np.abs(excess))
     return values
+
+
+def _squares_past_flips(
+    rows: Array, landmarks: Array, indicators: Array | None, free_flips: float
+) -> Array:
+    """Return (n, m) the squared distances, less the free flips of the `indicators`."""
+    if indicators is None:
+        return _squared_distances(rows, landmarks)
+    flags = rows[:, indicators]
+    flipped = _squared_distances(flags, landmarks[:, indicators])
+    other = _squared_distances(rows[:, ~indicators], landmarks[:, ~indicators])
+    # A value outside an indicator's range is no flip, and counts in full.
+    outside = np.square(flags - flags.clip(0, 1)).sum(axis=1, keepdims=True)
+    return other + np.maximum(flipped - free_flips, outside)
 
 
 def _squared_distances(rows: Array, landmarks: Array) -> Array:

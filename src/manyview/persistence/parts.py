@@ -78,7 +78,8 @@ PARTS = {
     ),
     "familiarity": Stored(
         Familiarity,
-        "columns chain landmarks usual grace steepness offset indicators free_flips refuses_zeros",
+        "columns chain landmarks usual grace steepness offset indicators free_flips refuses_zeros "
+        "tails free_cells",
     ),
     # The steps that scale a view
     "chain": Stored(Chain, "steps absent"),
