@@ -48,11 +48,10 @@ class TestLearning:
         X = rng.standard_cauchy((800, 10))
         assert accuracy([X], (X[:, 0] > 0) ^ (X[:, 1] > 0), 400) > 0.9
 
-    def test_a_code_for_a_gap_is_named_and_does_no_harm(self, rng):
+    def test_a_code_for_a_gap_does_no_harm(self, rng):
         X = rng.normal(size=(600, 5))
         labels, X[0, 0] = X[:, 0] > 0, -999
-        with pytest.warns(mv.ManyviewWarning, match="holds -999 .* make it NaN"):
-            assert accuracy([X], labels, 300) > 0.96
+        assert accuracy([X], labels, 300) > 0.96
 
     def test_a_signal_across_two_views_survives_a_patchy_third(self, rng):
         sides = rng.integers(2, size=(3, 700))
@@ -126,14 +125,14 @@ class TestPromises:
         (lambda x: x, None),
         (lambda x: np.exp(2 * x), None),
         (lambda x: np.sign(x), None),
-        (lambda x: np.r_[-1, 60 + 10 * x[1:]], "make it NaN"),
-        (lambda x: np.r_[[9999] * 30, x[30:]], "9999 in 30 cells"),
+        (lambda x: np.r_[-1, 60 + 10 * x[1:]], None),
+        (lambda x: np.r_[[9999] * 30, x[30:]], None),
         (lambda x: np.r_[1700, 1.7 + x[1:] / 10], "wild cell"),
     ],
     ids=["normal", "log-normal", "signs", "minus one", "nines", "slip"],
 )
 @pytest.mark.core
-def test_only_codes_and_wild_cells_are_named(rng, change, said):
+def test_only_wild_cells_are_warned_of(rng, change, said):
     table = pd.DataFrame({"plain": rng.normal(size=200), "odd": change(rng.normal(size=200))})
     with quietly() as warnings:
         mv.baselines.EDLClassifier(epochs=1).fit({"record": table}, np.arange(200) % 2)

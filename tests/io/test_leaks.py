@@ -119,7 +119,7 @@ def test_real_tables_lose_no_column_and_get_no_advice_to_lose_cells(real_data):
         data = mv.read_views(table, **outcome)
         unchecked = mv.read_views(table, **outcome, check_leaks=False)
         assert repr(data) == repr(unchecked), path.name
-        assert not [advice for advice in odd_cells(data) if "marks a gap" in advice], path.name
+        assert not [advice for advice in odd_cells(data) if "such a code" in advice], path.name
 
 
 def test_an_estimator_takes_the_columns_that_it_is_given_and_evaluate_names_the_leak():

@@ -11,7 +11,8 @@ import pytest
 
 import manyview as mv
 from manyview.cli.flags import as_flag
-from manyview.encoding.odd_cells import warn_of_odd_cells
+from manyview.encoding.gap_codes import GapCodes
+from manyview.encoding.odd_cells import warn_of_wild_cells
 from manyview.messages import Option, quietly
 
 # A file, the options that it is read with, and the cure as a keyword and as a flag.
@@ -87,14 +88,14 @@ def test_a_warning_points_at_the_line_of_the_user():
 
 def test_a_warning_keeps_its_topic_whatever_it_counts():
     values = np.random.default_rng(0).normal(size=60)
-    values[:5] = -999
+    values[:2] = -500
     data = mv.read_views(pd.DataFrame({"a": values}))
     with quietly() as messages:
-        warn_of_odd_cells(data)
-        warn_of_odd_cells(data.take(slice(2, None)))
+        for rows in (data, data.take(slice(1, None))):
+            warn_of_wild_cells(rows.views[0], rows.samples, GapCodes.fit(rows.views[0]))
     first, second = messages
     assert str(first) != str(second)
-    assert first.topic == second.topic == "gap code -999 in view1"
+    assert first.topic == second.topic == "wild cells in view1"
 
 
 @pytest.mark.parametrize(

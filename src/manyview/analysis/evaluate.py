@@ -35,6 +35,7 @@ from manyview.data.subjects import find_subjects, name_order, number_groups, war
 from manyview.data.views import MultiViewData
 from manyview.encoding.encoders import cache
 from manyview.encoding.encoders.pretrained import PretrainedEncoder, PretrainedModels
+from manyview.encoding.odd_cells import tell_of_gap_codes
 from manyview.encoding.preparer import readable
 from manyview.encoding.view_encoding import Encoding
 from manyview.engine.answers import indexed_by_sample
@@ -123,6 +124,7 @@ def evaluate(
     )
     data, rows, task = _labelled_rows(model, given, horizon)
     model = _seeded(model, random_state)
+    tell_of_gap_codes(data)  # the folds give no notices
 
     plan = make_folds(folds, repeats, given, rows, task.target, rng)
     task = task.judged_on(np.concatenate([fold.test for fold in plan.folds]))

@@ -6,15 +6,12 @@ import numpy as np
 import pandas as pd
 
 from manyview.data.matrices import Array
-from manyview.data.views import TO_READER, MultiViewData, View
+from manyview.data.views import MultiViewData, View
 from manyview.encoding.fences import fences
+from manyview.encoding.gap_codes import GapCodes
 from manyview.encoding.summary import Summary
-from manyview.messages import Message, Option, Part, counted, listing, warn
+from manyview.messages import Message, counted, listing, notify, warn
 
-NINES = 10.0 ** np.arange(1, 10) - 1
-GAP_CODES = np.concatenate([NINES[1:], -NINES, [-1, -888, 888, -777, 777, -8888, 8888]])
-FEWEST_VALUES = 5  # with fewer other values, -1 is one more level of a scale
-FEWEST_REPEATS = 3  # one or two large values may be 99 or 999 by chance
 STANDS_APART = 3.0  # times as far from the median as the fence, and as any other cell
 WILD_SHARE = 0.02  # where more than this share of the rows is wild, the view just has heavy tails,
 FEW_WILD = 3  # unless those rows are as few as this
@@ -23,56 +20,46 @@ MAX_CELLS = 2**22  # and this bounds the memory
 
 
 def odd_cells(data: MultiViewData) -> Iterator[str]:
-    """Describe each likely code for a gap in a view, and its wild cells."""
-    return (str(message) for view in data.views for message in _messages(view, data.samples))
-
-
-def warn_of_odd_cells(data: MultiViewData) -> None:
-    """Give each of the `odd_cells` as a warning."""
+    """Describe each view's codes for a gap, and its wild cells."""
     for view in data.views:
-        for message in _messages(view, data.samples):
-            warn(message, topic=message.topic)
+        codes = GapCodes.fit(view)
+        if notice := codes.describe(view):
+            yield notice
+        yield from map(str, _wild_cells(view, data.samples, codes))
 
 
-def _messages(view: View, samples: pd.Index) -> Iterator[Message]:
+def tell_of_gap_codes(data: MultiViewData) -> None:
+    """Give a notice of the codes that a model of these rows takes for gaps."""
+    for view in data.views:
+        if notice := GapCodes.fit(view).describe(view):
+            notify(notice)
+
+
+def warn_of_wild_cells(view: View, samples: pd.Index, codes: GapCodes) -> None:
+    """Warn of a view's cells that lie far beyond the rest, and are none of its `codes`."""
+    for message in _wild_cells(view, samples, codes):
+        warn(message, topic=message.topic)
+
+
+def _wild_cells(view: View, samples: pd.Index, codes: GapCodes) -> Iterator[Message]:
     if not view.present.any():
         return
     summary = Summary.of(view.measured())
     fence = fences(view)
-    ends = np.stack([summary.low, summary.high])
-    is_far = (ends < fence.low) | (ends > fence.high)
-    suspects = np.flatnonzero((is_far | np.isin(ends, GAP_CODES)).any(axis=0))
+    suspects = np.flatnonzero((summary.low < fence.low) | (summary.high > fence.high))
     most = min(MAX_COLUMNS, MAX_CELLS // len(view.present) + 1)
     columns = np.setdiff1d(suspects, list(view.categories))[:most]
     if not len(columns):
         return
-    values = view.select(columns).dense()
+    values = codes.select(columns)(view.select(columns).dense())
     names = np.array(view.feature_names)[columns]
-    coded = np.column_stack([_is_code(column) for column in values.T])
-    yield from _of_codes(view, names, values, coded)
 
     half_low = fence.low[columns] / 2
     half_high = fence.high[columns] / 2
     with np.errstate(invalid="ignore"):  # a feature without fences has no wild cell
         distances = np.nan_to_num(np.abs(values - (half_low + half_high)) / (half_high - half_low))
-    distances *= ~coded & ~_is_log_normal_tail(values)
+    distances *= ~_is_log_normal_tail(values)
     yield from _of_wild(view, samples, names, values, distances)
-
-
-def _is_code(column: Array) -> Array:
-    """Mark the cells of a column that hold a code for a gap.
-
-    A code lies further from the other values than they spread, or is the one negative value.
-    """
-    is_listed = np.isin(column, GAP_CODES) & np.isin(column, [np.nanmin(column), np.nanmax(column)])
-    others = np.unique(column[~is_listed & ~np.isnan(column)])
-    if len(others) < 2:
-        return np.zeros(len(column), bool)
-    gap = np.maximum(others[0] - column, column - others[-1])
-    is_only_negative = (column < 0) & (others[0] >= 0) & (len(others) >= FEWEST_VALUES)
-    if np.sum(is_listed & (column > 0)) < FEWEST_REPEATS:
-        is_listed &= column < 0
-    return is_listed & ((gap > 2 * np.ptp(others)) | (is_only_negative & (gap > 1)))
 
 
 def _is_log_normal_tail(values: Array) -> Array:
@@ -84,23 +71,6 @@ def _is_log_normal_tail(values: Array) -> Array:
     fence = fences(View("logs", logs, np.ones(len(logs), bool)))
     is_high = values > np.nanmedian(values, axis=0)
     return is_high & (logs < fence.high) & (np.nanmin(values, axis=0) >= 0)
-
-
-def _of_codes(view: View, names: Array, values: Array, coded: Array) -> Iterator[Message]:
-    for code in np.unique(values[coded]):
-        cells = coded & (values == code)
-        features = names[cells.any(axis=0)]
-        problem = (
-            f"View {view.name!r} holds {code:.0f} in {counted(cells.sum(), 'cell')} of "
-            f"{listing(features, 3)}, apart from the other values. If it marks a gap, "
-        )
-        advice: tuple[Part, ...] = ("make it NaN",)
-        if view.format:  # it came from a file
-            # In another column the same number may be a measurement, so each has its own entry.
-            entries = [f"{view.name}:{name}={code:.0f}" for name in features[:3]]
-            rest = ", and the like for the others" if len(features) > len(entries) else ""
-            advice = ("pass ", Option("missing", entries), TO_READER, rest)
-        yield Message((problem, *advice, "."), topic=f"gap code {code:.0f} in {view.name}")
 
 
 def _of_wild(

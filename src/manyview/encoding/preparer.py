@@ -18,7 +18,7 @@ from manyview.data.views import MultiViewData, View
 from manyview.encoding.batches import BatchCorrection, batch_names, correct, refuse_lone_batches
 from manyview.encoding.confounding import warn_if_confounded, warn_of_other_mixes
 from manyview.encoding.encoders.pretrained import PretrainedModels
-from manyview.encoding.odd_cells import warn_of_odd_cells
+from manyview.encoding.odd_cells import warn_of_wild_cells
 from manyview.encoding.profile import Profile
 from manyview.encoding.row_hashes import RowHashes
 from manyview.encoding.schema import Schema
@@ -148,6 +148,9 @@ def prepare_training(
         _check_training_rows(data, models)
         schema = Schema.fit(data, given, models)
         views = {view.name: view for view in data.views}
+        for encoding in schema.encodings:
+            if encoding.gap_codes is not None:
+                warn_of_wild_cells(views[encoding.name], data.samples, encoding.gap_codes)
         data = replace(data, views=schema.encode(views, len(data), models))
         for view in data.views:
             if not view.present.any():
@@ -167,7 +170,6 @@ def prepare_training(
 def _check_training_rows(data: MultiViewData, models: PretrainedModels) -> None:
     if data.batches is not None:
         refuse_lone_batches(data.batches)
-    warn_of_odd_cells(data)
     for kind in OWN_VIEW:
         if models.of(kind) and not any(view.kind == kind for view in data.views):
             notify(

@@ -19,6 +19,7 @@ from manyview.encoding.encoders.dates import DateEncoder
 from manyview.encoding.encoders.pretrained import PretrainedEncoder, PretrainedModels
 from manyview.encoding.encoders.strings import StringEncoder
 from manyview.encoding.encoders.text import TextEncoder
+from manyview.encoding.gap_codes import GapCodes
 from manyview.encoding.transforms import apply_transform
 from manyview.messages import InputError, Option, counted, listing, warn
 
@@ -39,6 +40,7 @@ class Encoding:
         needed: the features that the model reads, if it screened the others out.
         encoders: for each column of words of another kind, by position.
         source: for a text's embedding, the view of the same text's words.
+        gap_codes: which numbers of each feature mark a gap. A model of format 1 or 2 has none.
     """
 
     name: str
@@ -53,6 +55,7 @@ class Encoding:
     kinds: Mapping[int, str] = field(default_factory=dict)
     encoders: Mapping[int, ColumnEncoder] = field(default_factory=dict)
     source: str | None = None
+    gap_codes: GapCodes | None = None
 
     @classmethod
     def fit(cls, view: View, models: PretrainedModels, subjects: Array | None = None) -> list[Self]:
@@ -85,6 +88,7 @@ class Encoding:
             origin=view.origin,
             kinds={j: view.kinds[j] for j in encoders},
             encoders=encoders,
+            gap_codes=None if view.kind else GapCodes.fit(view),
         )
         if view.kind != "text" or not models.text:
             return [encoding]
@@ -148,6 +152,8 @@ class Encoding:
         columns = self._checked_columns(view)
         if self.kind:
             return self._encode_lone_column(view, int(columns[0]), models)
+        if self.gap_codes is not None:
+            view = self.gap_codes.placed(view, columns).removed_from(view)
         has_words = self.categories or self.encoders or view.categories
         if not has_words and view.width == self.width and (columns == np.arange(self.width)).all():
             return apply_transform(self._view(view.values, view.present), self.transform)

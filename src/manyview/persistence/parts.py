@@ -14,6 +14,7 @@ from manyview.encoding.encoders.strings import StringEncoder
 from manyview.encoding.encoders.text import TextEncoder
 from manyview.encoding.encoders.tfidf import Tfidf
 from manyview.encoding.familiarity import Familiarity
+from manyview.encoding.gap_codes import GapCodes
 from manyview.encoding.preparer import Preparer
 from manyview.encoding.profile import Profile
 from manyview.encoding.restore import Restorer
@@ -64,8 +65,9 @@ PARTS = {
     "encoding": Stored(
         Encoding,
         "name width features categories transform numbered_among needed slot origin kinds "
-        "encoders source",
+        "encoders source gap_codes",
     ),
+    "gap-codes": Stored(GapCodes, "codes low high"),
     "date-encoder": Stored(DateEncoder, "order has_hours"),
     "string-encoder": Stored(StringEncoder, "common tfidf project"),
     "text-encoder": Stored(TextEncoder, "tfidf words counts short centre usual"),
