@@ -8,7 +8,7 @@ import manyview as mv
 from benchmarks.measure import Tables, percent
 from benchmarks.size import Size
 from benchmarks.splits import SETS, split
-from manyview.engine.learners import LEARNERS
+from manyview.fitting.learners import LEARNERS
 
 NEVER = np.float64(-50)  # the log of a weight that switches a term off
 

@@ -27,6 +27,7 @@ SLOW = (
     "tests/cli/",
     "tests/estimators/test_consensus.py",
     "tests/estimators/test_explanations.py",
+    "tests/estimators/test_learning.py",
     "tests/estimators/test_numbers_and_survival.py",
     "tests/estimators/test_second_cohort.py",
     "tests/estimators/test_text_and_pictures.py",

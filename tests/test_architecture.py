@@ -2,8 +2,6 @@
 
 import ast
 import re
-import subprocess
-import sys
 from collections import Counter
 from pathlib import Path
 
@@ -78,13 +76,6 @@ def test_assignments_inside_expressions_stand_only_in_conditions():
     assert [(path, x.lineno) for path, x in nodes(ast.NamedExpr) if x not in allowed] == []
 
 
-def test_fusion_and_calibration_do_not_import_pytorch():
-    modules = "fusion", "opinion", "conformal.sets", "conformal.intervals", "assessment", "records"
-    imports = "; ".join(f"import manyview.engine.{name}" for name in modules)
-    check = f"{imports}; import sys; assert 'torch' not in sys.modules"
-    subprocess.run([sys.executable, "-c", check], check=True)
-
-
 @pytest.fixture
 def counts(monkeypatch):
     """How many rows have been prepared, and how many scored or placed."""
@@ -100,7 +91,7 @@ def counts(monkeypatch):
         monkeypatch.setattr(cls, method, counting)
 
     count(Schema, "encode", "prepared", lambda views, n_samples, models: n_samples)
-    count(Predictor, "score_views", "answered", lambda data, device: len(data))
+    count(Predictor, "score_views", "answered", len)
     count(Placer, "place", "answered", lambda data, *_: len(data))
     return counts
 

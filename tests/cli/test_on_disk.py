@@ -85,7 +85,8 @@ def h5mu_file():
 
 @pytest.mark.parametrize("write", [arrays, parquet_files, wide_folder, h5mu_file])
 @pytest.mark.core
-def test_views_stay_on_disk_and_give_the_same_model(write, shrink):
+def test_views_stay_on_disk_and_give_the_same_model(write, shrink, monkeypatch):
+    monkeypatch.setattr(matrices, "CHUNK_ROWS", 64)  # so that both round alike
     files, options = write()
 
     def answers():
@@ -113,7 +114,7 @@ def test_predictions_written_by_partitions_are_those_written_at_once(run, shrink
     for name, frame in (VIEWS | {"labels": LABELS.sort_values()}).items():
         frame.loc[LABELS.sort_values().index][80 * (name == "protein") :].to_csv(f"{name}.csv")
     files = ["rna.csv", "protein.csv"]
-    run("fit", *files, "--labels", "labels.csv", *FAST, "-o", "m.mv")
+    run("fit", *files, "--labels", "labels.csv", *FAST, "--max-error", 0.08, "-o", "m.mv")
     whole = run("predict", "m.mv", *files, "-o", f"whole.{ending}")
     shrink()
     parts = run("predict", "m.mv", *files, "-o", f"parts.{ending}")

@@ -120,7 +120,10 @@ def fitted(cls):
 def unfair_checks(estimator):
     reason = "takes whatever has predict_proba for a classifier of the labels that it passes"
     checks = ["check_estimator_sparse_array", "check_estimator_sparse_matrix"]
-    return dict.fromkeys(checks if is_clusterer(estimator) else [], reason)
+    if is_clusterer(estimator):
+        return dict.fromkeys(checks, reason)
+    checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    return dict.fromkeys(checks, "a weight is no number of copies: the folds and penalties differ")
 
 
 def assert_same(first, second):

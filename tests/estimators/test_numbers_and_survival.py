@@ -126,7 +126,7 @@ class TestNumbers:
         views, signal, _ = study()
         model = mv.TrustedRegressor(learners="trees", random_state=0)
         views["a"], values = np.sign(signal)[:, None] + 0.01 * views["a"], np.sign(signal)
-        model.fit({"a": views["a"][:55]}, values[:55])  # one round of boosting more than a fold
+        model.fit({"a": views["a"][:55]}, values[:55])
         assert_allclose(model.predict(rest(views, "a")), values[N_TRAIN:], atol=0.05)
 
     def test_too_few_subjects_give_an_interval_without_bounds(self):
@@ -164,7 +164,7 @@ class TestSurvival:
             assert_allclose(curves[rows].mean(axis=0), observed.evaluate(times), atol=0.08)
 
     def test_the_median_is_where_the_curve_reaches_a_half(self, survival):
-        result = survival.assess(NEW, times=np.arange(EVENTS["time"][:N_TRAIN].max()))
+        result = survival.assess(NEW, times=np.arange(EVENTS["time"][:N_TRAIN].max() + 1))
         reached = result.survival <= 0.5
         assert (np.diff(result.survival) <= 0).all()
         assert_allclose(result.median_time, np.where(reached[:, -1], reached.argmax(1), np.nan))

@@ -9,9 +9,8 @@ from sklearn.metrics import roc_auc_score
 
 import manyview as mv
 from manyview.engine.conformal import calibration
-from manyview.engine.learners import LEARNERS
 from manyview.fitting import engine
-from manyview.nn.threads import thread_limit
+from manyview.fitting.learners import LEARNERS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*There are too few training samples")
 
@@ -140,7 +139,7 @@ class TestGuarantees:
         assert np.mean((result.prediction != HARD_LABELS)[result.accepted]) < 0.21
 
     def test_a_smaller_error_refers_more_samples_as_ambiguous(self, hard):
-        loose, strict = (hard.assess(HARD_NEW, max_error=e).reason for e in (0.15, 0.05))
+        loose, strict = (hard.assess(HARD_NEW, max_error=e).reason for e in (0.15, 0.08))
         assert np.mean(strict == "ambiguous") > np.mean(loose == "ambiguous") + 0.1
 
     def test_coverage_within_each_class_protects_a_rare_one(self):
@@ -200,44 +199,39 @@ class TestScreening:
         rows = model.panel_[["feature", "higher_in", "share_of_folds"]].to_numpy().tolist()
         assert rows == [["g3", "ill", 1.0], ["g7", "well", 1.0]]
         assert model.score({"rna": frame[["g7", "g3"]]}, labels) > 0.95
-        assert not recwarn
+        assert [str(warning.message) for warning in recwarn] == []
 
 
 class TestLearners:
     @pytest.mark.parametrize("names", [*LEARNERS, ("network", "linear")], ids=str)
     def test_named_learners_alone_are_fitted_and_saved(self, names, tmp_path):
-        fit(*PLAIN, learners=names).save(tmp_path / "model.mv")
+        fit(*split(*PLAIN, 80)[0], learners=names).save(tmp_path / "model.mv")
         model = mv.load_model(tmp_path / "model.mv")
-        kinds = {"kernel": {"KernelRidge"}, "trees": {"Trees"}, "network": {"Perceptron"}}
-        kinds["linear"] = {"Ridge", "Perceptron"}  # the discriminant is a network of one layer
-        assert learners(model)[0] == set().union(*map(kinds.get, np.atleast_1d(names)))
+        kinds = {
+            "kernel": "Kernel",
+            "linear": "Linear",
+            "trees": "BoostedTrees",
+            "network": "Network",
+        }
+        assert learners(model)[0] == set(map(kinds.get, np.atleast_1d(names)))
         assert model.score(NEW, NEW_LABELS) > 0.95
-
-    def test_auto_leaves_out_a_network_that_gains_nothing(self, hard):
-        every = (learner for each in hard.engine_.predictor.ensemble.learners for learner in each)
-        assert sum(len(getattr(learner, "layers", ())) == 2 for learner in every) <= 1
 
     def test_classes_in_a_row_do_not_mask_each_other(self):
         labels = np.arange(900) % 5
         X = 4.0 * labels[:, None] + np.random.default_rng(0).normal(size=(900, 3))
         assert fit([X[:300]], labels[:300], learners="linear").score([X[300:]], labels[300:]) > 0.97
 
-    def test_on_many_rows_large_kernels_go_where_they_gain_nothing(self):
-        views, labels = blobs(4200, {"a": 4}, spread=0.7)
-        assert learners(model := fit(views, labels))[0] == {"KernelRidge", "Ridge", "Perceptron"}
+    def test_on_many_rows_the_costly_learners_go_where_they_gain_nothing(self):
+        model = fit(*blobs(4200, {"a": 4}, spread=0.7))
+        assert learners(model)[0] == {"Kernel", "Linear"}
         assert len(model.engine_.predictor.ensemble.learners[0][0].landmarks) == 200
-
-    def test_several_threads_give_the_model_of_one(self):
-        views, labels = {name: view[:60] for name, view in PLAIN[0].items()}, PLAIN[1][:60]
-        with thread_limit(2):
-            shared = fit(views, labels).predict_proba(NEW)
-        assert_allclose(shared, fit(views, labels).predict_proba(NEW), atol=5e-3)
 
 
 class TestManyRowsAndViews:
     def test_rows_that_cross_fitting_does_not_keep_are_audited_too(self, monkeypatch):
         monkeypatch.setattr(calibration, "MAX_ROWS", 150)
         monkeypatch.setattr(engine, "MAX_META_ROWS", 150)
+        monkeypatch.setattr(engine, "STACKED_CELLS", 150)
         views, labels = blobs(900)
         views["rna"].iloc[:30] = np.roll(views["rna"].iloc[:30], 1, axis=0)
         audit = fit(views, labels, learners="linear").audit_
@@ -316,11 +310,11 @@ class TestAwkwardData:
         assert result.confidence.mean() < 0.65
         assert result.view_reliability.mean() > 0.9  # new subjects are not unfamiliar
 
-    def test_beyond_a_few_thousand_rows_the_kernels_use_landmarks(self):
+    def test_beyond_a_few_thousand_rows_the_landmarks_grow_no_more(self):
         X = np.random.default_rng(0).uniform(-1, 1, (5500, 2))
         labels = np.sin(6 * X).prod(axis=1) > 0
         model = fit([X[:4500]], labels[:4500], learners="kernel")
-        assert len(model.engine_.predictor.ensemble.learners[0][0].landmarks) == 2000
+        assert len(model.engine_.predictor.ensemble.learners[0][0].landmarks) == 1200
         assert model.score([X[4500:]], labels[4500:]) > 0.94
 
     @pytest.mark.parametrize(

@@ -1,64 +1,96 @@
 """The engine's equations, against plain references."""
 
+import autograd
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import stats
-from scipy.spatial.distance import cdist
+from scipy import optimize, stats
 from sklearn.feature_selection import f_classif
-from sklearn.kernel_ridge import KernelRidge as PlainRidge
-from sklearn.linear_model import Ridge
 
-from manyview.arrays import with_tensors
 from manyview.data.subjects import sample_rows, stratified_folds
 from manyview.data.validate import make_view
 from manyview.encoding.screening import screen
 from manyview.engine.cca import CanonicalPair
-from manyview.engine.constants import KERNELS, LINEAR_RIDGES, ROUNDING
 from manyview.engine.fusion import Fusion
-from manyview.engine.learners import CANDIDATES
-from manyview.engine.learners.base import TrainingSet
-from manyview.engine.learners.trees import Trees
-from manyview.engine.projection import Features
 from manyview.engine.stacker import ViewScores
+from manyview.fitting.stacker import fit_stack
 from manyview.outcomes.classes import Classes
+from manyview.outcomes.hazards import Hazards
 from manyview.outcomes.numbers import Numbers
+from manyview.outcomes.survival import kaplan_meier
 
 seeds = st.integers(0, 2**31)
 
 
-class AsTheyAre:
-    def from_estimates(self, estimates):
-        return estimates
+def fitted_outcome(kind, rng, n=90):
+    """An outcome, and its training rows in its own coding."""
+    if kind == "classes":
+        y = np.arange(n) % 3
+        return Classes.fit(y), y
+    if kind == "numbers":
+        values = rng.lognormal(size=n)
+        outcome = Numbers.fit(values)
+        return outcome, outcome.encode(values)
+    time, event = np.ceil(rng.exponential(9, n)), rng.random(n) < 0.7
+    outcome = Hazards.fit(time, event, np.ones(n))
+    return outcome, outcome.encode(time, event)
 
 
-def estimates(name, rows, targets, new):
-    rows, targets, new = map(torch.tensor, (rows, targets, new))
-    features = Features(rows, rows, rows, rows[:, :0])
-    training = TrainingSet(AsTheyAre(), features, targets, list, is_joint=True, is_small=False)
-    (learner,) = CANDIDATES[name].fit(training, np.random.default_rng(0))
-    return learner(Features(new, new, new, new[:, :0]), AsTheyAre()).predictors[:, 0]
+every_outcome = pytest.mark.parametrize("kind", ["classes", "numbers", "survival"])
 
 
-def test_the_kernel_learner_is_kernel_ridge_regression():
-    rows, targets, new = np.random.default_rng(0).normal(size=(3, 40, 3))
-    width, ridge = KERNELS["white"]
+@every_outcome
+@given(seeds)
+def test_the_fast_objective_is_the_log_loss_of_the_linked_scores(kind, seed):
+    rng = np.random.default_rng(seed)
+    outcome, y = fitted_outcome(kind, rng)
+    weights, predictor = rng.random(len(y)), rng.normal(0, 0.5, (len(y), outcome.n_predictors))
+    intercept = rng.random(outcome.n_intercepts)
+    objective = outcome.objective(y, weights)
+    misfit = objective(predictor, intercept)
 
-    def kernel(a):
-        return np.exp(-np.sqrt(cdist(a, rows, "sqeuclidean") + ROUNDING) / width)
+    def plain(predictor):
+        return autograd.numpy.dot(weights, outcome.log_loss(outcome.link(predictor, intercept), y))
 
-    plain = PlainRidge(alpha=ridge, kernel="precomputed").fit(kernel(rows), targets)
-    assert_allclose(estimates("kernel", rows, targets, new), plain.predict(kernel(new)), atol=1e-9)
+    assert_allclose(misfit.loss, plain(predictor), rtol=1e-4)
+    assert_allclose(misfit.slopes, autograd.grad(plain)(predictor), atol=1e-5)
+    by_steps = optimize.approx_fprime(intercept, lambda moved: objective(predictor, moved).loss)
+    assert_allclose(misfit.intercept_slopes, by_steps, rtol=1e-3, atol=1e-3)
 
 
-@pytest.mark.parametrize("width", [5, 50])
-def test_the_linear_learner_is_ridge_regression(width):
-    rows, targets, new = np.random.default_rng(0).normal(size=(3, 20, width))
-    plain = Ridge(LINEAR_RIDGES[0], fit_intercept=False).fit(rows, targets)
-    assert_allclose(estimates("linear", rows, targets, new), plain.predict(new), atol=1e-5)
+@given(seeds)
+def test_a_level_raises_the_kaplan_meier_curve_to_a_power_and_is_the_risk(seed):
+    rng = np.random.default_rng(seed)
+    time, event = np.ceil(rng.exponential(9, 200)), rng.random(200) < 0.7
+    event[time == time.max()] = False
+    outcome, levels = Hazards.fit(time, event, np.ones(200)), np.array([-2.0, 0, 1.5])
+    scores = outcome.link(np.column_stack([levels, 0 * levels]), np.zeros(outcome.n_intercepts))
+    times = np.arange(time.max())
+    overall = kaplan_meier(time, event).evaluate(times)
+    assert_allclose(outcome.curves(scores, times), overall ** np.exp(levels[:, None]), atol=1e-9)
+    assert_allclose(outcome.predict(scores), levels, atol=1e-9)
+
+
+def test_whole_weights_give_the_curve_of_so_many_copies():
+    rng = np.random.default_rng(0)
+    time, event, copies = rng.exponential(9, 60), rng.random(60) < 0.7, rng.integers(1, 4, 60)
+    outcome, times = Hazards.fit(time, event, copies / 2), np.sort(time)[:-1]
+    copied = kaplan_meier(time.repeat(copies), event.repeat(copies)).evaluate(times)
+    assert_allclose(outcome.curves(np.zeros((1, outcome.n_scores)), times)[0], copied)
+
+
+@given(seeds)
+def test_a_stack_finds_the_one_sharp_predictor_among_blunt_ones_with_long_tails(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.lognormal(0, 1.2, 800)
+    outcome = Numbers.fit(values)
+    z = outcome.encode(values)
+    blunt = [np.arcsinh(z * k) / k + rng.normal(0, 0.2, 800) for k in np.linspace(0.3, 1, 9)]
+    predictors = np.column_stack([*blunt, z + rng.normal(0, 0.1, 800)])[..., None]
+    weights = fit_stack(predictors, z, np.ones(800), outcome).weights
+    assert np.std(predictors[..., 0] @ weights - z) < 0.11
 
 
 @given(seeds)
@@ -75,30 +107,27 @@ def test_fusion_with_neutral_weights_is_bayes_rule_over_the_class_and_the_swap(s
     weights |= {"view": np.zeros(4), "pair": np.zeros((4, 4)), "kept": [], "joint": []}
     fusion = Fusion(outcome, np.zeros((0, 4), bool), prior, **weights, same_source=np.eye(4) > 0)
     scores = ViewScores(None, np.log(ratios)[None], None, None, np.zeros((1, 4, 4)))
-    with_arrays = fusion(scores, np.ones((1, 4)))
-    for_gradients = with_tensors(fusion)(with_tensors(scores), torch.ones(1, 4).double())
-    for hypotheses in (with_arrays, for_gradients):
-        probability = np.exp(np.asarray(outcome.log_probability(hypotheses.mixture)))
-        assert_allclose(np.exp(np.asarray(hypotheses.log_weight))[0], joint.sum(1), atol=1e-6)
-        assert_allclose(probability[0], joint.sum(0), atol=1e-6)
+    hypotheses = fusion(scores, np.ones((1, 4)))
+    probability = np.exp(outcome.log_probability(hypotheses.mixture))
+    assert_allclose(np.exp(hypotheses.log_weight)[0], joint.sum(1), atol=1e-6)
+    assert_allclose(probability[0], joint.sum(0), atol=1e-6)
 
 
+@every_outcome
 @given(seeds)
-def test_an_outcomes_expected_statistics_are_the_gradient_of_its_log_partition(seed):
-    scores = np.random.default_rng(seed).normal(size=(6, 2))
-    for outcome in (Classes.fit(np.array([0, 0, 1])), Numbers.fit(np.arange(9.0))):
-        tensor = torch.tensor(scores, requires_grad=True)
-        outcome.log_partition(tensor).sum().backward()
-        assert_allclose(outcome.expected_statistics(scores), tensor.grad, atol=1e-9)
+def test_an_outcomes_expected_statistics_are_the_gradient_of_its_log_partition(kind, seed):
+    rng = np.random.default_rng(seed)
+    outcome, _ = fitted_outcome(kind, rng)
+    scores = rng.normal(size=(6, outcome.n_scores))
+    gradient = autograd.elementwise_grad(outcome.log_partition)(scores)
+    assert_allclose(outcome.expected_statistics(scores), gradient, atol=1e-9)
 
 
 def test_canonical_correlation_gives_the_log_ratio_of_the_joint_density_to_the_independent_one():
     points = np.random.default_rng(0).normal(size=(9, 2))
-    pair = CanonicalPair(torch.eye(1), torch.eye(1), torch.tensor([0.75]))
+    pair = CanonicalPair(np.eye(1), np.eye(1), np.array([0.75]))
     joint = stats.multivariate_normal(cov=[[1, 0.75], [0.75, 1]]).logpdf(points)
-    assert_allclose(
-        pair(*torch.tensor(points).split(1, dim=1)), joint - stats.norm.logpdf(points).sum(1)
-    )
+    assert_allclose(pair(points[:, :1], points[:, 1:]), joint - stats.norm.logpdf(points).sum(1))
 
 
 def test_screening_keeps_the_discoveries_of_an_f_test():
@@ -107,19 +136,6 @@ def test_screening_keeps_the_discoveries_of_an_f_test():
     found = stats.false_discovery_control(f_classif(values, labels)[1]) <= 0.2
     kept = screen(make_view("a", values), np.eye(3)[labels], None, rng)
     assert kept.columns[kept.strongest].tolist() == np.flatnonzero(found).tolist()
-
-
-@given(seeds)
-def test_trees_care_only_for_the_order_of_values_and_can_split_on_gaps(seed):
-    rng = np.random.default_rng(seed)
-    values = np.where(rng.random((200, 2)) < 0.3, np.nan, rng.normal(size=(200, 2)))
-    targets = np.isnan(values[:, :1]).astype(float)
-    plain, bent = (
-        Trees.forest(x, targets, 8, 2, np.random.default_rng(seed)).estimate(x)
-        for x in (values, np.sinh(5 * values))
-    )
-    assert_allclose(plain, bent)
-    assert np.mean((plain > 0.5) == targets) > 0.95
 
 
 @given(seeds)

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import pkgutil
 
 import numpy as np
 import pandas as pd
@@ -107,7 +108,10 @@ def test_formulas_stay_text_in_a_spreadsheet():
 
 @pytest.mark.parametrize(
     ("part", "message"),
-    [(["booster", {"dict": []}], "part 'booster'"), (["ridge", {"dict": [["link", 1]]}], "'link'")],
+    [
+        (["booster", {"dict": []}], "part 'booster'"),
+        (["linear", {"dict": [["link", 1]]}], "'link'"),
+    ],
 )
 def test_a_part_or_a_field_from_a_later_release_asks_for_an_upgrade(
     tmp_path, monkeypatch, part, message
@@ -120,7 +124,10 @@ def test_a_part_or_a_field_from_a_later_release_asks_for_an_upgrade(
 
 def test_every_field_that_a_part_needs_is_stored():
     for tag, stored in PARTS.items():
-        fields = {field.name: field for field in dataclasses.fields(stored.cls)}
+        fields = {
+            field.name: field
+            for field in dataclasses.fields(pkgutil.resolve_name(stored.class_name))
+        }
         not_stored = fields.keys() - set(stored.fields.split())
         assert set(stored.fields.split()) <= fields.keys(), tag
         assert not_stored <= ({"groups", "weights"} if tag.endswith("target") else set()), tag

@@ -1,6 +1,9 @@
 import json
 
+import numpy as np
+import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from release.models import HERE, answers
 
 import manyview as mv
@@ -38,3 +41,20 @@ def test_a_released_model_opens_and_answers_as_it_did(path):
                 for row, value in columns[name].items()
             }
             assert found[table][name] == close, (table, name)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::manyview.ManyviewWarning")
+@pytest.mark.parametrize("name", ["numbers/trusted-regressor", "survival/trusted-survival"])
+def test_a_model_with_retired_parts_explains_calibrates_and_is_saved_again(name, tmp_path):
+    path = HERE / "format2" / f"{name}.mv"
+    model, data = mv.load_model(path), mv.read_views(*sorted(path.parent.glob("new/*.csv")))
+    predicted = model.predict(data)
+    sums = model.explain(data).groupby("sample")["contribution"].sum()[data.samples]
+    assert np.ptp(predicted - sums) < 0.02 * np.ptp(predicted)
+
+    y = predicted + 1
+    if "survival" in name:
+        y = pd.DataFrame({"time": 30 * np.exp(-predicted), "event": True}, data.samples)
+    model.calibrate(data, y).save(tmp_path / "again.mv", training_records=True)
+    assert_allclose(mv.load_model(tmp_path / "again.mv").predict(data), predicted)

@@ -9,7 +9,7 @@ import joblib
 
 from manyview.estimators.rules import COUNT
 from manyview.messages import InputError, Message, Option, progress, quietly, warn, warn_once
-from manyview.nn.threads import thread_limit
+from manyview.threads import thread_limit
 
 S = TypeVar("S")
 T = TypeVar("T")

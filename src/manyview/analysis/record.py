@@ -17,6 +17,7 @@ from manyview.encoding.preparer import Prepared
 from manyview.encoding.view_encoding import Encoding
 from manyview.estimators.base import MultiViewEstimator
 from manyview.estimators.trusted.base import TrustedEstimator
+from manyview.persistence.retired.outcomes import ProbitSurvival
 
 FoldKind = Literal["drawn", "splitter", "batches", "given"]
 
@@ -119,20 +120,22 @@ class ModelRecord:
         n_views: as the model has them, a text's embedding among them.
         encoders: `text` or `picture`, and the name of the pretrained network that embedded it.
         n_calibrated: for a calibrated copy, on how many samples; else 0.
+        is_probit: whether it is a survival model as 0.2.0 fitted them.
     """
 
     n_views: int
     encoders: tuple[tuple[str, str], ...]
     n_calibrated: int = 0
+    is_probit: bool = False
 
     @classmethod
     def of_model(cls, model: MultiViewEstimator) -> Self:
-        n_calibrated = 0
-        if isinstance(model, TrustedEstimator) and model.engine_.calibration.presence is not None:
-            n_calibrated = len(model.engine_.calibration.presence)
-        return cls(
-            len(model.views_), pretrained_encoders(model.preparer_.schema.encodings), n_calibrated
-        )
+        encoders = pretrained_encoders(model.preparer_.schema.encodings)
+        if not isinstance(model, TrustedEstimator):
+            return cls(len(model.views_), encoders)
+        presence = model.engine_.calibration.presence
+        is_probit = isinstance(model.engine_.predictor.outcome, ProbitSurvival)
+        return cls(len(model.views_), encoders, 0 if presence is None else len(presence), is_probit)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,7 @@ from manyview.analysis.record import RunRecord
 from manyview.analysis.tasks.base import MODEL, AnyTask, Score
 from manyview.data.matrices import Array
 
-LIBRARIES = ("numpy", "pandas", "scikit-learn", "scipy", "torch")
+LIBRARIES = ("lightgbm", "numpy", "pandas", "scikit-learn", "scipy", "torch")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

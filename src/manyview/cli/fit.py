@@ -50,6 +50,7 @@ def fit(
     checkpoint_every: training.CheckpointEvery = 60,
     text_encoder: options.TextEncoder = None,
     picture_encoder: options.PictureEncoder = None,
+    jobs: options.Threads = None,
     seed: options.Seed = 0,
     settings: options.Settings = None,
 ) -> None:
@@ -72,6 +73,7 @@ def fit(
         method,
         settings,
         random_state=seed,
+        n_jobs=jobs,
         text_encoder=text_encoder,
         picture_encoder=picture_encoder,
         max_error=max_error,

@@ -51,6 +51,10 @@ TrainingRecords = Annotated[
     ),
 ]
 Jobs = Annotated[int, typer.Option(metavar="N", help="How many fits run at once, on a core each.")]
+Threads = Annotated[
+    int | None,
+    typer.Option("--jobs", metavar="N", help="How many threads the default method uses."),
+]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Send the work to this Dask cluster.")
 ]

@@ -47,6 +47,7 @@ def predict(
     coverage_per_class: options.CoveragePerClass = None,
     text_encoder: options.TextEncoder = None,
     picture_encoder: options.PictureEncoder = None,
+    jobs: options.Threads = None,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Apply a MODEL that `fit` or `cluster` saved to new samples."""
@@ -66,6 +67,7 @@ def predict(
         coverage_per_class=coverage_per_class,
         text_encoder=text_encoder,
         picture_encoder=picture_encoder,
+        n_jobs=jobs,
     )
     if times and not isinstance(model, manyview.TrustedSurvival):
         raise InputError(f"--times is for survival, and {model_file} is a {type(model).__name__}.")

@@ -1,5 +1,6 @@
 """How `fit` and `cluster` train: with checkpoints, and in several processes under `torchrun`."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -30,24 +31,26 @@ def train(
     every: float,
 ) -> None:
     """Call `fit`, and let the first process `write` its result. The checkpoint lasts until then."""
-    from manyview.estimators.checkpoints import checkpoints
-    from manyview.estimators.neural.base import NeuralEstimator
     from manyview.io.output import together
-    from manyview.nn.distributed import launched_group
+
+    if model.keeps_checkpoints:
+        from manyview.estimators.checkpoints import checkpoints  # these two load PyTorch
+        from manyview.nn.distributed import launched_group
+
+        with launched_group() as group, checkpoints(checkpoint, resume=resume, every=every):
+            result = fit()
+            if group.rank == 0:
+                with together():
+                    write(result)
+        return
 
     name = type(model).__name__
-    with launched_group() as group:
-        if isinstance(model, NeuralEstimator):
-            with checkpoints(checkpoint, resume=resume, every=every):
-                result = fit()
-                if group.rank == 0:
-                    with together():
-                        write(result)
-        elif group.rank == 0:
-            if group.size > 1:
-                warn(f"{name} runs in one process, so the others end now. It needs no torchrun.")
-            if resume:
-                notify(f"{name} keeps no checkpoints, so it starts from the beginning.")
-            result = fit()
-            with together():
-                write(result)
+    if "TORCHELASTIC_RUN_ID" in os.environ and os.environ["WORLD_SIZE"] != "1":
+        if os.environ["RANK"] != "0":
+            return
+        warn(f"{name} runs in one process, so the others end now. It needs no torchrun.")
+    if resume:
+        notify(f"{name} keeps no checkpoints, so it starts from the beginning.")
+    result = fit()
+    with together():
+        write(result)

@@ -33,6 +33,7 @@ def validate(
     coverage_per_class: options.CoveragePerClass = None,
     text_encoder: options.TextEncoder = None,
     picture_encoder: options.PictureEncoder = None,
+    jobs: options.Threads = None,
 ) -> None:
     """Score a saved MODEL on another cohort, with no new fit, and write a report."""
     from manyview.analysis.validate import validate_cohort
@@ -53,6 +54,7 @@ def validate(
         coverage_per_class=coverage_per_class,
         text_encoder=text_encoder,
         picture_encoder=picture_encoder,
+        n_jobs=jobs,
     )
     if isinstance(model, manyview.TrustedSurvival) and not survival:
         raise InputError(f"{model_file} predicts survival. Name the columns: --survival TIME,EVENT")

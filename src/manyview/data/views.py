@@ -283,7 +283,7 @@ class MultiViewData:
     def chunks(self, work: str | None = None) -> Iterator[Self]:
         """Yield the samples in order, a few at a time, so that working memory stays bounded.
 
-                Args:
+        Args:
             work: What is being done with them, if its progress is to be shown.
 
         Returns:

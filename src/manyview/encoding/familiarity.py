@@ -58,7 +58,8 @@ class Familiarity:
             in `free_flips` of them at no cost, or one with a rare category would lose the view.
         refuses_zeros: whether a row of zeros is unfamiliar. Among counts it is near to every row.
         tails: (2, d) how low and how high an honest value may be, scaled. Of a row's values between
-            the landmarks and these limits, the `free_cells` farthest cost it no presence.
+            the landmarks and these limits, the `free_cells` farthest cost it no presence,
+            unless it has more than so many outside the training range.
     """
 
     columns: Array
@@ -164,6 +165,7 @@ class Familiarity:
         """Return (n, m) the part of the squared distances that is due to each row's free cells."""
         overshoot = np.abs(rows - rows.clip(self.landmarks.min(axis=0), self.landmarks.max(axis=0)))
         overshoot *= (tails[0] <= rows) & (rows <= tails[1])
+        overshoot[np.sum((rows < 0) | (rows > 1), axis=1) > self.free_cells] = 0
         if self.indicators is not None:
             overshoot[:, self.indicators] = 0
         squares = np.zeros((len(rows), len(self.landmarks)))

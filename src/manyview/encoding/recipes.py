@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from manyview.data.matrices import Array, row_chunks
+from manyview.data.matrices import Array, as_dense, row_chunks
 from manyview.data.views import View
 from manyview.encoding.chain import Chain, Step, apply_steps
 from manyview.encoding.constants import (
@@ -77,6 +77,34 @@ def normalised(view: View) -> Chain:
     shaped = Summary.of(apply_steps(steps, view.measured()))
     factor = shaped.varies / max(float(np.linalg.norm(shaped.std)), 1e-6)
     return Chain((*steps, Scale(shaped.mean, factor)), np.zeros(view.width))
+
+
+def straight(view: View) -> Chain:
+    """Fill gaps and standardise, at a mean square length of 1, but bend nothing.
+
+    An indicator keeps its step of 1, so that a rare one is not magnified. Values stop only past the
+    end of a feature's own tail, so that a trend goes on into a long one.
+    """
+    values = as_dense(view.measured())
+    cells = Impute(Summary.of(values).mean)(values)
+    clip = Clip(-_end_of_tail(-cells), _end_of_tail(cells))
+    summary = Summary.of(clip(values))
+    factor = summary.reciprocal(np.where(summary.is_two_valued, summary.span, summary.std))
+    factor /= max(float(np.linalg.norm(summary.std * factor)), 1e-6)
+    return Chain((Impute(summary.mean), clip, Scale(summary.mean, factor)), np.zeros(view.width))
+
+
+def _end_of_tail(cells: Array) -> Array:
+    """Return (d,) the most that each feature can be believed to be.
+
+    That is one range of its bulk beyond the bulk; or further, if its tail is long. From the 90th
+    percentile to the 99th, the distance from the median grows by some factor. A log-normal feature
+    hardly ever passes three more such steps.
+    """
+    least, median, high, higher, most = np.quantile(cells, [0.01, 0.5, 0.9, 0.99, 1], axis=0)
+    growth = np.divide(higher - median, high - median, out=np.ones_like(high), where=high > median)
+    end = np.maximum(2 * higher - least, median + (higher - median) * growth.clip(max=10) ** 3)
+    return np.where(high > median, end, 2 * most - least)  # mostly one value, such as 0
 
 
 def balanced(view: View, rng: np.random.Generator, *, unit: Literal["row", "cell"]) -> Chain:

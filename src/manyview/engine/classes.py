@@ -1,20 +1,20 @@
 """A default predictor's answers for classes: opinions, prediction sets and decisions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
-from manyview.arrays import Values, at_positions, cast, library_of
+from manyview.arrays import Values, at_positions
 from manyview.data.matrices import Array
 from manyview.engine.answers import ClassAnswers
 from manyview.engine.assessment import Assessment, Opinions, TrustedAssessment
 from manyview.engine.conformal.sets import HeldOutClasses, class_thresholds, held_out_classes
 from manyview.engine.engine import Engine, Predictor
-from manyview.engine.fusion import Hypotheses
+from manyview.engine.fusion import TINY, Hypotheses
 from manyview.engine.opinion import OpinionHead
-from manyview.engine.scored import Scored
+from manyview.engine.scored import Explained, Scored
 from manyview.engine.stacker import ViewScores
 
 PREFERS = 2.0  # times as likely: a view that says this of another class is against the answer
@@ -43,17 +43,18 @@ class ScoredClasses(Scored[OpinionHead, TrustedAssessment], ClassAnswers):
     def prediction_sets(self) -> Array:
         return self.assessment.prediction_set
 
-    def explained(self) -> Callable[[Values], Values]:
+    def explained(self) -> Explained:
         """Explain the log odds of the predicted class against the runner-up."""
+        head = self.predictor.head
         best, runner_up = np.argsort(-self.probability, axis=1, kind="stable").T[:2]
-        temperature = np.exp(self.predictor.head.log_temperature)
 
-        def log_odds(scores: Values) -> Values:
-            positions = library_of(scores).asarray(np.stack([best, runner_up]))
-            gap = at_positions(scores, positions[0]) - at_positions(scores, positions[1])
-            return gap / cast(temperature, scores)
+        def lead(log_p: Values) -> Values:
+            return at_positions(log_p, best) - at_positions(log_p, runner_up)
 
-        return log_odds
+        def of_scores(scores: Values) -> Values:
+            return lead(scores / np.exp(head.log_temperature) + np.log(head.base_rate))
+
+        return Explained(lead(np.log(self.probability.clip(min=TINY))), of_scores)
 
     def _assess(self) -> TrustedAssessment:
         opinions, novelty = self._opinions()
@@ -120,7 +121,7 @@ def _probability(
 ) -> Array:
     head = predictor.head
     novelty = head.novelty(views, presence, hypotheses, predictor.fusion)
-    return head.fused_opinion(hypotheses, novelty).probability(cast(head.base_rate, presence))
+    return head.probability(hypotheses, novelty)
 
 
 def _compromises(by_view: Array, probability: Array, usable: Array) -> tuple[Array, Array]:

@@ -47,10 +47,10 @@ class Predictor(Generic[Head]):
     def outcome(self) -> Outcome:
         return self.fusion.outcome
 
-    def score_views(self, data: MultiViewData, device: str) -> tuple[ViewScores, Array]:
+    def score_views(self, data: MultiViewData) -> tuple[ViewScores, Array]:
         """Return the views' scores and their (n, V) presence, in float64."""
         presence = [weigh(view) for weigh, view in zip(self.familiarity, data.views, strict=True)]
-        return self.stacker(self.ensemble(data, device, np.float64)), np.column_stack(presence)
+        return self.stacker(self.ensemble(data, np.float64)), np.column_stack(presence)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,24 +1,30 @@
 """How much each feature of a row contributes to its answer, in the user's own columns and units."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+import autograd
+import autograd.numpy as anp
 import numpy as np
 import pandas as pd
-import torch
+from autograd.misc import flatten
 from scipy import sparse
 
-from manyview.arrays import with_tensors
+from manyview.arrays import Values
 from manyview.data.matrices import Array, as_dense
 from manyview.data.views import View
 from manyview.encoding.preparer import Prepared
 from manyview.encoding.view_encoding import Encoding
 from manyview.engine.answers import indexed_by_sample
+from manyview.engine.features import Features, JointFeatures
+from manyview.engine.learners.base import PATH
 from manyview.engine.scored import Scored
 
 COLUMNS = ["sample", "view", "feature", "value", "contribution"]
 ROWS_AT_ONCE = 256  # bounds the memory of the gradients
-N_STEPS = 6  # of Gauss-Legendre quadrature, which sums a smooth path to within a few percent
+
+Outputs = Sequence[Sequence[Values]]  # the (n, outputs) values of each source's learners
 
 
 def explain(scored: Scored[Any, Any], top: int | None) -> pd.DataFrame:
@@ -30,7 +36,7 @@ def explain(scored: Scored[Any, Any], top: int | None) -> pd.DataFrame:
     tables = []
     for start in range(0, len(scored), ROWS_AT_ONCE):
         some = scored.take(slice(start, start + ROWS_AT_ONCE))
-        table = _table(some.prepared, columns, integrated_gradients(some), top)
+        table = _table(some.prepared, columns, contributions_of(some), top)
         tables.append(table.set_axis(table.index + start))
     return pd.concat(tables)
 
@@ -41,38 +47,74 @@ def explain_by_sample(scored: Scored[Any, Any], top: int | None) -> pd.DataFrame
     return indexed_by_sample(table, scored.prepared.samples[table.index])
 
 
-def integrated_gradients(scored: Scored[Any, Any]) -> list[Array]:
-    """Return (n, kept features) contributions for each view (Sundararajan et al., 2017).
+def contributions_of(scored: Scored[Any, Any]) -> list[Array]:
+    """Return (n, kept features) for each view, which add up to the answer less an average row's.
 
-    Every feature is moved from its training mean to the row's value by a gate that opens from 0 to
-    1, and is credited with the integral of d answer / d gate. So the contributions add up to the
-    answer, less that of an average row. A tree has no gradient: there a gate scales the steps that
-    its feature causes on the row's path (Saabas, 2014). How far each view is believed, which is
-    its presence and the hypotheses' weights, stays as it is for the row.
+    Each learner shares out its output among its features: trees by TreeSHAP, and the others by
+    integrated gradients. The outputs count as far as they move the answer, on the way from an
+    average row's outputs to this row's. How far each view is believed stays as it is for the row.
+    What that leaves, such as the belief withheld from an odd row, is shared by the features' sizes.
     """
-    predictor, answer = scored.predictor, scored.explained()
-    ensemble = predictor.ensemble
-    with torch.inference_mode(False), torch.enable_grad():
-        fusion = with_tensors(predictor.fusion)
-        presence = torch.tensor(scored.presence).float()
-        hypotheses = predictor.fusion(scored.views, scored.presence)
-        log_weight = torch.tensor(hypotheses.log_weight).float()
-        features = ensemble.project(scored.prepared.data, torch.zeros(()))
-        totals = [torch.zeros_like(view.plain) for view in features]
-        nodes, weights = np.polynomial.legendre.leggauss(N_STEPS)
-        for node, weight in zip((nodes + 1) / 2, weights / 2, strict=True):
-            gates = [torch.full_like(total, node, requires_grad=True) for total in totals]
-            gated = [
-                projection.gated(view, gate)
-                for projection, view, gate in zip(
-                    ensemble.projections, features, gates, strict=True
-                )
-            ]
-            views = predictor.stacker(ensemble.score(gated, scored.views.present))
-            fused = predictor.outcome.mixture(log_weight, fusion(views, presence).scores)
-            slopes = torch.autograd.grad(answer(fused).sum(), gates, materialize_grads=True)
-            totals = [total + weight * slope for total, slope in zip(totals, slopes, strict=True)]
-    return [total.double().numpy() for total in totals]
+    ensemble = scored.predictor.ensemble
+    views = ensemble.project(scored.prepared.data, np.float64)
+    joint = [JointFeatures(views, shown) for shown in ensemble.subsets.tolist()]
+    sources: list[Features] = [*views, *joint]
+    inputs = [
+        [features[learner.form] for learner in learners]
+        for features, learners in zip(sources, ensemble.source_learners, strict=True)
+    ]
+    outputs, baselines = [], []
+    for learners, of_source in zip(ensemble.source_learners, inputs, strict=True):
+        pairs = list(zip(learners, of_source, strict=True))
+        outputs.append([learner(x).values for learner, x in pairs])
+        baselines.append([learner.baseline(x.shape[1]).repeat(len(x), 0) for learner, x in pairs])
+    directions, wanted = _pull_on_answers(scored, outputs, baselines)
+
+    totals = [np.zeros((len(scored), len(view.projection.columns))) for view in views]
+    for source, learners in enumerate(ensemble.source_learners):
+        for learner, x, direction in zip(learners, inputs[source], directions[source], strict=True):
+            slopes = learner.slopes(x, direction)
+            if source < len(views):
+                totals[source] += views[source].contributions(learner.form, slopes)
+            else:
+                shares = joint[source - len(views)].contributions(learner.form, slopes)
+                totals = [total + share for total, share in zip(totals, shares, strict=True)]
+    return _adding_up(
+        [total * scored.views.present[:, [v]] for v, total in enumerate(totals)], wanted
+    )
+
+
+def _pull_on_answers(
+    scored: Scored[Any, Any], outputs: Outputs, baselines: Outputs
+) -> tuple[Outputs, Array]:
+    """Return each output's mean slope on the answer, and (n,) the answers less an average row's."""
+    predictor, explained = scored.predictor, scored.explained()
+
+    def answers(values: Outputs, presence: Array, log_say: Array) -> Values:
+        scores = predictor.stacker.scores(predictor.ensemble.predictors(values))
+        pooled = predictor.fusion.pooled(replace(scored.views, scores=scores), presence)
+        return explained.of_scores(predictor.outcome.mixture(log_say, pooled))
+
+    log_say = predictor.fusion(scored.views, scored.presence).log_say
+    gradient = autograd.grad(lambda values: anp.sum(answers(values, scored.presence, log_say)))
+    flat_outputs, unflatten = flatten(outputs)
+    flat_baselines = flatten(baselines)[0]
+    slopes = np.zeros_like(flat_outputs)
+    for t, weight in PATH:
+        on_the_way = unflatten(flat_baselines + t * (flat_outputs - flat_baselines))
+        slopes += weight * flatten(gradient(on_the_way))[0]
+
+    no_swap = np.where(np.arange(log_say.shape[1]) == 0, 0 * log_say, -np.inf)
+    average = answers(baselines, np.ones_like(scored.presence), no_swap)
+    return unflatten(slopes), explained.answers - average
+
+
+def _adding_up(contributions: Sequence[Array], wanted: Array) -> list[Array]:
+    """Share out what each row's contributions lack of its `wanted` sum, by their sizes."""
+    lacking = wanted - sum(of_view.sum(axis=1) for of_view in contributions)
+    size = np.sum([np.abs(of_view).sum(axis=1) for of_view in contributions], axis=0)
+    rate = np.divide(lacking, size, out=np.zeros_like(size), where=size > 1e-6 * np.abs(lacking))
+    return [of_view + rate[:, None] * np.abs(of_view) for of_view in contributions]
 
 
 def _table(

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 
+import autograd.numpy as anp
 import numpy as np
 
-from manyview.arrays import Values, cast, interpolate, library_of, log_softmax
+from manyview.arrays import Values, cast, column, interpolate, log_softmax, part
+from manyview.data.matrices import Array
 from manyview.engine.stacker import ViewScores, availability
 from manyview.outcomes.base import Outcome
 
 TINY = 1e-30
+SHARPNESS = 2.0  # a nat short of the least evidence, a hypothesis keeps an eighth of its say
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,20 +20,22 @@ class Hypotheses:
 
     Attributes:
         log_weight: (n, 1 + V) the log probability of each.
+        log_say: (n, 1 + V) the log of its weight in the answer.
         scores: (n, 1 + V, K) the pooled score under each.
         mixture: (n, K) the one score that stands for them all.
         swapped: (n, V) the probability that each view is another sample's.
     """
 
-    log_weight: Values
-    scores: Values
-    mixture: Values
-    swapped: Values
+    log_weight: Array
+    log_say: Array
+    scores: Array
+    mixture: Array
+    swapped: Array
 
     @property
     def conflict(self) -> Values:
         """(n,) the probability that any view is swapped."""
-        return library_of(self.log_weight).exp(self.log_weight[:, 1:]).sum(1).clip(max=1)
+        return np.exp(self.log_weight[:, 1:]).sum(1).clip(max=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +57,15 @@ class Fusion:
     The bracket is the log Bayes factor for one shared outcome against two. C_v is the evidence
     from canonical correlation: (m - 1)^(-cca_overlap) Σ_u π_u exp(cca + pair_uv + pair_vu) c_uv.
 
+    A hypothesis has its say in the answer only as far as the log Bayes factor for it passes
+    `least_evidence`. Without that, the prior alone would blur the answer of every sound sample.
+
     Views of the `same_source`, such as a text's words and its embedding, are swapped together.
     So they share that hypothesis and its prior, and are no evidence for each other.
     """
 
     outcome: Outcome
-    subsets: Values
+    subsets: Array
     prior: float
     overlap: Values
     view: Values
@@ -68,52 +76,69 @@ class Fusion:
     cca: Values
     pair: Values
     cca_overlap: Values
-    same_source: Values
+    same_source: Array
+    least_evidence: float = -np.inf
+    sharpness: float = SHARPNESS
 
-    def __call__(self, views: ViewScores, presence: Values) -> Hypotheses:
-        xp, log_partition = library_of(presence), self.outcome.log_partition
-        view_scores = views.weighted(presence)
-        pooled = self._pooled(views, view_scores, presence)
+    def __call__(self, views: ViewScores, presence: Array) -> Hypotheses:
+        pooled = self.pooled(views, presence)
+        evidence = self.evidence(views, presence, pooled)
+        log_weight = self.log_weight(evidence, presence)
+        log_say = self.log_say(evidence, presence)
+        swapped = np.exp(log_weight[:, 1:]) @ cast(self.same_source, pooled)
+        mixture = self.outcome.mixture(log_say, pooled)
+        return Hypotheses(log_weight, log_say, pooled, mixture, swapped.clip(max=1))
 
-        others, suspects = pooled[:, 1:], self.by_source(view_scores, presence)
-        agreement = log_partition(others + suspects) - log_partition(others)
-        agreement = agreement - log_partition(suspects)
-        log_odds = self.swap_odds(agreement, self.correlation(views, presence), presence)
-        log_weight = log_softmax(xp.concatenate([xp.zeros_like(log_odds[:, :1]), log_odds], 1), 1)
-        swapped = xp.exp(log_weight[:, 1:]) @ cast(self.same_source, view_scores)
-        mixture = self.outcome.mixture(log_weight, pooled)
-        return Hypotheses(log_weight, pooled, mixture, swapped.clip(max=1))
+    def evidence(self, views: ViewScores, presence: Array, pooled: Values) -> Values:
+        """Return (n, V) the log Bayes factor that each view is swapped."""
+        suspects = self.by_source(views.weighted(presence), presence)
+        agreement = self.outcome.agreement(part(pooled, np.s_[:, 1:]), suspects)
+        return self.swap_evidence(agreement, self.correlation(views, presence))
 
-    def by_source(self, scores: Values, presence: Values) -> Values:
+    def log_weight(self, evidence: Values, presence: Array) -> Values:
+        """Return (n, 1 + V) the log probability of each hypothesis."""
+        no_swap = np.zeros((len(presence), 1), evidence.dtype)
+        return log_softmax(anp.concatenate([no_swap, self.log_prior(presence) + evidence], 1), 1)
+
+    def log_say(self, evidence: Array, presence: Array) -> Array:
+        shortfall = np.logaddexp(0, self.sharpness * (self.least_evidence - evidence))
+        return self.log_weight(evidence - shortfall, presence)
+
+    def by_source(self, scores: Array, presence: Array) -> Array:
         """Return (n, V, K) the mean of the scores of the views that come from one column."""
+        if self.same_source.sum() == len(self.same_source):
+            return scores
         same = cast(self.same_source, scores)
         return same @ scores / (presence @ same).clip(min=1)[..., None]
 
-    def swap_odds(self, agreement: Values, correlation: Values, presence: Values) -> Values:
+    def log_prior(self, presence: Array) -> Array:
         """Return (n, V) log odds that a view is swapped. One with no other beside it never is."""
-        xp = library_of(presence)
         n_views = presence.sum(1)[:, None]
         n_of_source = presence @ cast(self.same_source, presence)
         checkable = presence * (n_views - n_of_source).clip(0, 1)
-        log_prior = xp.log(self.prior * checkable / n_views.clip(min=1) + TINY) + self.offset
-        return log_prior - xp.exp(self.agreement) * agreement - correlation
+        return np.log(self.prior * checkable / n_views.clip(min=1) + TINY)
 
-    def correlation(self, views: ViewScores, presence: Values) -> Values:
+    def swap_evidence(self, agreement: Values, correlation: Values) -> Values:
+        return self.offset - anp.exp(self.agreement) * agreement - correlation
+
+    def correlation(self, views: ViewScores, presence: Array) -> Values:
         """Return (n, V) the evidence C, apart from the outcome, that a view is the sample's own."""
-        weights = library_of(presence).exp(self.cca + self.pair + self.pair.T) * presence[:, None]
         apart = 1 - cast(self.same_source, presence)
-        n_others = (presence @ apart).clip(min=1)
-        return presence * (apart * weights * views.cca).sum(2) * n_others**-self.cca_overlap
+        weights = apart * anp.exp(self.cca + self.pair + anp.transpose(self.pair))
+        total = anp.sum(weights * (presence[:, None] * views.cca), 2)
+        log_others = np.log((presence @ apart).clip(min=1))
+        return presence * total * anp.exp(-self.cca_overlap * log_others)
 
-    def _pooled(self, views: ViewScores, view_scores: Values, presence: Values) -> Values:
+    def pooled(self, views: ViewScores, presence: Array) -> Values:
         """Return (n, 1 + V, K) the score S under each hypothesis."""
-        xp, n_views = library_of(presence), presence.shape[1]
-        none_swapped = cast(np.zeros((1, n_views)), view_scores)
-        left = 1 - xp.concatenate([none_swapped, cast(self.same_source, view_scores)])  # (1 + V, V)
+        n_views = presence.shape[1]
+        left = cast(np.vstack([np.ones(n_views), ~self.same_source]), views.scores)  # (1 + V, V)
         n_left = (presence @ left.T).clip(min=1)[..., None]
-        pooled = (left * xp.exp((1 - 1 / n_left) * self.view) * n_left**-self.overlap) @ view_scores
+        weights = left * anp.exp((1 - 1 / n_left) * self.view - self.overlap * np.log(n_left))
+        pooled = anp.matmul(weights, views.weighted(presence))
         gates = availability(presence[:, None] * left, self.subsets)
-        for j, (kept, joint) in enumerate(zip(self.kept, self.joint, strict=True)):
-            refined = kept * pooled + joint * views.scores[:, None, n_views + j]
+        for j in range(len(self.subsets)):
+            of_subset = part(views.scores, np.s_[:, None, n_views + j])
+            refined = column(self.kept, j) * pooled + column(self.joint, j) * of_subset
             pooled = interpolate(pooled, refined, gates[..., j, None])
         return pooled

@@ -16,7 +16,7 @@ class Novelty:
     """The share of belief to withhold: sigmoid(offset - Σ z / scale).
 
     Each z is a sign of fit, standardised among held-out rows: each view's support for the
-    predicted class, the joint support for it, and the nearness of a training row. The offset is
+    predicted class, the joint support for it, and the nearness of a landmark. The offset is
     such that held-out rows withhold, on average, a tenth of their error rate. So a model that is
     seldom wrong keeps its confidence on plain cases.
 

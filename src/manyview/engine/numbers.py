@@ -1,12 +1,13 @@
 """A default predictor's answers for numbers: expected values, and intervals."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import autograd.numpy as anp
 import numpy as np
 
-from manyview.arrays import Values, cast
+from manyview.arrays import Values
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
 from manyview.engine.answers import NumberAnswers
@@ -14,41 +15,53 @@ from manyview.engine.assessment import NumberAssessment
 from manyview.engine.conformal.calibration import Pattern
 from manyview.engine.conformal.intervals import half_widths
 from manyview.engine.engine import Engine, Predictor
-from manyview.engine.learners.trees import Trees
+from manyview.engine.learners.base import BaseLearner
 from manyview.engine.projection import ViewProjection
-from manyview.engine.scored import Scored
-from manyview.outcomes.numbers import Numbers
+from manyview.engine.scored import Explained, Scored
+from manyview.outcomes.numbers import NumberOutcome
 
-NEAR_ZERO = 1e-3  # of the latent mean, by which the outcome's units are divided
+NEAR_ZERO = 1e-3  # of the mean of z, by which the outcome's units are divided
 
 
 @dataclass(frozen=True, eq=False)
 class SpreadModel:
-    """A factor exp(Σ_v π_v w_v d_v) on a row's deviation (Papadopoulos et al., 2008).
+    """Factors on a row's deviation, below and above its mean μ: exp(f(μ) + Σ_v π_v w_v d_v).
 
-    d_v is a forest's estimate, from view v, of the relative size of the out-of-fold residual. Each
-    half of the subjects has its own forests, and is scored by the other's, so that calibration sees
-    honest estimates. A new row gets the mean of both. The weights w maximise a Laplace likelihood,
-    and are near 0 where the noise is the same everywhere.
+    f is linear between knots, with values of its own for each side. So intervals follow a skew,
+    and noise that grows with the mean. d_v is an estimate by trees, from view v, of the size of the
+    out-of-fold residual beyond that (Papadopoulos et al., 2008). Each half of the subjects has its
+    own trees, and is scored by the other's, so that calibration sees honest estimates. A new row
+    gets the mean of both. The weights w are 0 where the noise is the same everywhere.
 
     Attributes:
+        trees: each view's two; or none, where its weight is 0.
         held_out: (m, V) d for the rows of the calibration.
+        sides: (knots, 2) f below and above.
     """
 
-    forests: tuple[tuple[Trees, Trees], ...]
-    weights: Array
+    trees: tuple[tuple[BaseLearner, ...], ...]
+    weights: Values
     held_out: Array
+    knots: Array
+    sides: Values
 
     def estimate(self, data: MultiViewData, projections: Sequence[ViewProjection]) -> Array:
         """Return (n, V) d for new rows."""
-        estimates = []
-        for forests, projection, view in zip(self.forests, projections, data.views, strict=True):
-            features = projection.raw(view)
-            estimates.append(sum(forest.estimate(features) for forest in forests) / 2)
-        return np.hstack(estimates)
+        estimates = np.zeros((len(data), len(self.trees)))
+        for v, halves in enumerate(self.trees):
+            if halves:
+                features = projections[v].raw(data.views[v])
+                estimates[:, v] = np.mean([trees(features).values[:, 0] for trees in halves], 0)
+        return estimates
 
-    def factor(self, estimates: Array, presence: Array) -> Array:
-        return np.exp((presence * estimates) @ self.weights)
+    def factors(self, mean: Array, estimates: Array, presence: Array) -> Array:
+        """Return (n, 2) the factors below and above."""
+        return np.exp(self.log_factors(mean, estimates, presence))
+
+    def log_factors(self, mean: Array, estimates: Array, presence: Array) -> Values:
+        hats = np.column_stack([np.interp(mean, self.knots, y) for y in np.eye(len(self.knots))])
+        by_views = anp.matmul(presence * estimates, self.weights)
+        return anp.matmul(hats, self.sides) + anp.expand_dims(by_views, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,27 +78,28 @@ class ScoredNumbers(Scored[SpreadModel, NumberAssessment], NumberAnswers):
     def intervals(self) -> Array:
         return np.column_stack([self.assessment.lower, self.assessment.upper])
 
-    def explained(self) -> Callable[[Values], Values]:
-        """Explain the latent mean, in the outcome's units on the way from 0 to each row's."""
+    def explained(self) -> Explained:
+        """Explain the mean of z, in the outcome's units on the way from 0 to each row's."""
         outcome = _outcome(self.predictor)
         mean = outcome.moments(self.fused)[0]
         mean = np.where(np.abs(mean) < NEAR_ZERO, NEAR_ZERO, mean)
-        units = (outcome.decode(mean) - outcome.decode(np.zeros_like(mean))) / mean
-        return lambda scores: cast(units, scores) * outcome.moments(scores)[0]
+        origin = outcome.decode(np.zeros_like(mean))
+        units = (outcome.decode(mean) - origin) / mean
+        return Explained(self.predicted, lambda scores: origin + units * outcome.moments(scores)[0])
 
     def _assess(self) -> NumberAssessment:
         outcome, spread = _outcome(self.predictor), self.predictor.head
         projections = self.predictor.ensemble.projections
         estimates = [spread.estimate(chunk, projections) for chunk in self.prepared.data.chunks()]
         mean, deviation = outcome.moments(self.fused)
-        deviation = deviation * spread.factor(np.concatenate(estimates), self.presence)
         reach = deviation * interval_reach(self.engine, self.usable, self.coverage)
+        below, above = reach * spread.factors(mean, np.concatenate(estimates), self.presence).T
         fields = self._scalar_fields()
-        expected = fields["prediction"]  # which a long tail can pull past a narrow interval
+        expected = fields["prediction"]
         return NumberAssessment(
             **fields,
-            lower=np.minimum(outcome.decode(mean - reach), expected),
-            upper=np.maximum(outcome.decode(mean + reach), expected),
+            lower=np.minimum(outcome.decode(mean - below), expected),
+            upper=np.maximum(outcome.decode(mean + above), expected),
         )
 
 
@@ -100,10 +114,11 @@ def _nonconformity(predictor: Predictor[SpreadModel], pattern: Pattern) -> Array
     fused = predictor.fusion(pattern.scores, pattern.presence).mixture
     mean, deviation = _outcome(predictor).moments(fused)
     spread = predictor.head
-    factor = spread.factor(spread.held_out[pattern.held_out], pattern.presence)
-    return np.abs(pattern.y - mean) / deviation / factor
+    below, above = spread.factors(mean, spread.held_out[pattern.held_out], pattern.presence).T
+    residuals = (pattern.y - mean) / deviation
+    return np.maximum(-residuals / below, residuals / above)
 
 
-def _outcome(predictor: Predictor[SpreadModel]) -> Numbers:
-    assert isinstance(predictor.outcome, Numbers)
+def _outcome(predictor: Predictor[SpreadModel]) -> NumberOutcome:
+    assert isinstance(predictor.outcome, NumberOutcome)
     return predictor.outcome

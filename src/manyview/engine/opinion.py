@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+import autograd.numpy as anp
 import numpy as np
 
-from manyview.arrays import Values, cast, library_of, softmax
+from manyview.arrays import Values, cast, interpolate, softmax
 from manyview.data.matrices import Array
 from manyview.engine.fusion import Hypotheses
 from manyview.engine.novelty import Novelty
@@ -28,14 +29,19 @@ class OpinionHead:
     novelty: Novelty
     log_temperature: Values
 
-    def fused_opinion(self, hypotheses: Hypotheses, novelty: Values) -> Opinion:
+    def probability(self, hypotheses: Hypotheses, novelty: Array) -> Values:
+        """Return (n, K) that of the `fused_opinion`."""
+        sure = self._posterior(hypotheses.mixture / anp.exp(self.log_temperature))
+        return interpolate(sure, cast(self.base_rate, sure), novelty[:, None])
+
+    def fused_opinion(self, hypotheses: Hypotheses, novelty: Array) -> Opinion:
         """Return each row's opinion, which withholds the (n,) share `novelty` of its belief."""
-        xp, base_rate = library_of(novelty), cast(self.base_rate, hypotheses.mixture)
-        probability = self._posterior(hypotheses.mixture / xp.exp(self.log_temperature))
+        base_rate = cast(self.base_rate, hypotheses.mixture)
+        probability = self._posterior(hypotheses.mixture / np.exp(self.log_temperature))
         # Views that are each sure of another class give split belief, not a lack of evidence.
         by_hypothesis = vacuity(self._posterior(hypotheses.scores), base_rate)
-        expected = (xp.exp(hypotheses.log_weight) * by_hypothesis).sum(1)
-        uncertainty = xp.minimum(vacuity(probability, base_rate), expected)
+        expected = (np.exp(hypotheses.log_weight) * by_hypothesis).sum(1)
+        uncertainty = np.minimum(vacuity(probability, base_rate), expected)
         belief = (probability - uncertainty[:, None] * base_rate).clip(min=0)
         return Opinion((1 - novelty[:, None]) * belief, novelty + (1 - novelty) * uncertainty)
 
@@ -50,6 +56,6 @@ class OpinionHead:
         return softmax(scores + cast(np.log(self.base_rate), scores), -1)
 
 
-def vacuity(probability: Values, base_rate: Values) -> Values:
+def vacuity(probability: Array, base_rate: Array) -> Array:
     """Return the largest uncertainty that an opinion with these probabilities can have."""
-    return library_of(probability).amin(probability / base_rate, -1).clip(max=1)
+    return (probability / base_rate).min(-1).clip(max=1)

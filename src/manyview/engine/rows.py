@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from manyview.arrays import Values, library_of
+from manyview.data.matrices import Array
 
 
 class ByRow:
@@ -14,13 +14,13 @@ class ByRow:
     def __len__(self) -> int:
         return len(next(iter(vars(self).values())))
 
-    def __getitem__(self, rows: Values | slice) -> Self:
+    def __getitem__(self, rows: Array | slice) -> Self:
         return type(self)(**{name: values[rows] for name, values in vars(self).items()})
 
-    def in_float32(self) -> Self:
-        """Return the bundle with its floating arrays in single precision."""
+    def in_precision(self, precision: type) -> Self:
+        """Return the bundle with its floating arrays in `np.float32` or `np.float64`."""
         fields = {
-            name: values.astype(np.float32) if values.dtype.kind == "f" else values
+            name: values.astype(precision) if values.dtype.kind == "f" else values
             for name, values in vars(self).items()
         }
         return type(self)(**fields)
@@ -31,7 +31,6 @@ class ByRow:
         if len(parts) == 1:
             return parts[0]
         fields = {
-            name: library_of(first).concatenate([getattr(part, name) for part in parts])
-            for name, first in vars(parts[0]).items()
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in vars(parts[0])
         }
         return cls(**fields)

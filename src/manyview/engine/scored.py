@@ -3,7 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain, islice
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 
 from manyview.arrays import Values
 from manyview.data.matrices import Array, Rows, row_chunks
+from manyview.data.views import MultiViewData
 from manyview.encoding.preparer import Prepared
 from manyview.engine.answers import Answers
 from manyview.engine.assessment import ViewAssessment
@@ -18,8 +20,23 @@ from manyview.engine.engine import Engine, Head, Predictor
 from manyview.engine.fusion import Hypotheses
 from manyview.engine.stacker import ViewScores
 from manyview.messages import Message, noting
+from manyview.threads import count_threads, in_threads, serial_algebra
 
+T = TypeVar("T")
 Result = TypeVar("Result", bound=ViewAssessment)
+
+
+@dataclass(frozen=True)
+class Explained:
+    """A number for each row that contributions are to add up to.
+
+    Attributes:
+        answers: (n,) as the user gets them.
+        of_scores: gives the same, or nearly, from the rows' fused scores, and has a gradient.
+    """
+
+    answers: Array
+    of_scores: Callable[[Values], Values]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +55,11 @@ class Scored(Answers, Generic[Head, Result]):
     presence: Array
 
     @classmethod
-    def of(cls, engine: Engine[Head], prepared: Prepared, device: str, **settings: Any) -> Self:
+    def of(
+        cls, engine: Engine[Head], prepared: Prepared, n_jobs: int | None, **settings: Any
+    ) -> Self:
         """Score the rows. The `settings` are the fields of the subclass."""
-        chunks = prepared.data.chunks("Predicting")
-        passes = [engine.predictor.score_views(chunk, device) for chunk in chunks]
+        passes = map_chunks(engine.predictor.score_views, prepared.data, n_jobs)
         views = ViewScores.join([scores for scores, _ in passes])
         presence = np.concatenate([weights for _, weights in passes])
         return cls(prepared, engine, views, presence, **settings)
@@ -100,8 +118,8 @@ class Scored(Answers, Generic[Head, Result]):
         return self.assessment.to_frame()
 
     @abstractmethod
-    def explained(self) -> Callable[[Values], Values]:
-        """Return the function from these rows' fused scores to the (n,) numbers to be explained."""
+    def explained(self) -> Explained:
+        """Return what is to be explained of these rows."""
 
     @abstractmethod
     def _assess(self) -> Result: ...
@@ -126,3 +144,20 @@ class Scored(Answers, Generic[Head, Result]):
             "prediction": self.predicted,
             "view_prediction": view_prediction[:, order],
         }
+
+
+def map_chunks(
+    function: Callable[[MultiViewData], T], data: MultiViewData, n_jobs: int | None
+) -> list[T]:
+    """Return the function's result for each run of rows, with a run to a thread at a time."""
+    chunks = data.chunks("Predicting")
+    first_two = list(islice(chunks, 2))
+    if len(first_two) == 1:  # counting the threads would take longer than one row does
+        return [function(first_two[0])]
+    n_threads = count_threads(n_jobs)
+    chunks = chain(first_two, chunks)
+    results: list[T] = []
+    with serial_algebra:
+        while some := list(islice(chunks, n_threads)):
+            results += in_threads([partial(function, chunk) for chunk in some], n_threads)
+    return results

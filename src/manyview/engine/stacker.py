@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass
 
-from manyview.arrays import Values, cast, library_of
+import autograd.numpy as anp
+import numpy as np
+
+from manyview.arrays import Values, cast, part
+from manyview.data.matrices import Array
 from manyview.engine.rows import ByRow
 from manyview.outcomes.base import Outcome
 
@@ -14,14 +18,14 @@ class BaseScores(ByRow):
     Attributes:
         present: (n, V) whether each row has each view.
         predictors: (n, V + J, L, T), padded with zeros where a source has fewer than L.
-        nearness: (n,) the last source's similarity to its nearest training row; 0 if unknown.
+        nearness: (n,) the last source's similarity to its nearest landmark; 0 if unknown.
         cca: (n, V, V) evidence that two views are the same sample's.
     """
 
-    present: Values
-    predictors: Values
-    nearness: Values
-    cca: Values
+    present: Array
+    predictors: Array
+    nearness: Array
+    cca: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +37,15 @@ class ViewScores(ByRow):
         support: (n, V + J, T) each source's first predictor, which fades far from training rows.
     """
 
-    present: Values
+    present: Array
     scores: Values
-    support: Values
-    nearness: Values
-    cca: Values
+    support: Array
+    nearness: Array
+    cca: Array
 
-    def weighted(self, presence: Values) -> Values:
+    def weighted(self, presence: Array) -> Values:
         """Return (n, V, K) each view's own score, times its presence."""
-        return presence[..., None] * self.scores[:, : presence.shape[1]]
+        return presence[..., None] * part(self.scores, np.s_[:, : presence.shape[1]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,27 +54,23 @@ class ViewStacker:
 
     Attributes:
         weights: (V + J, L), never negative, and near 0 for a useless view.
-        intercept: (V + J, K).
+        intercept: each source's, as the outcome's link takes it.
     """
 
     outcome: Outcome
-    weights: Values
-    intercept: Values
+    weights: Array
+    intercept: Array
 
     def __call__(self, base: BaseScores) -> ViewScores:
-        support = base.predictors[:, :, 0] + 0  # a copy, which lets the other predictors go
+        support = base.predictors[:, :, 0].copy()  # which lets the other predictors go
         scores = self.scores(base.predictors)
         return ViewScores(base.present, scores, support, base.nearness, base.cca)
 
     def scores(self, predictors: Values) -> Values:
-        return self.outcome.link(self.mixed(predictors), cast(self.intercept, predictors))
-
-    def mixed(self, predictors: Values) -> Values:
-        """Return (n, V + J, T) the weighted sum of each source's predictors."""
-        weights = cast(self.weights, predictors)
-        return library_of(predictors).einsum("nvlt,vl->nvt", predictors, weights)
+        mixed = anp.einsum("nvlt,vl->nvt", predictors, cast(self.weights, predictors))
+        return self.outcome.link(mixed, cast(self.intercept, predictors))
 
 
-def availability(presence: Values, subsets: Values) -> Values:
+def availability(presence: Array, subsets: Array) -> Array:
     """Return (..., J) how far all the views of each subset are there, from (..., V) presence."""
-    return library_of(presence).where(subsets, presence[..., None, :], 1).prod(-1)
+    return np.where(subsets, presence[..., None, :], 1).prod(-1)

@@ -1,39 +1,32 @@
 """A default predictor's answers for survival: risks, curves and median times."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from manyview.arrays import Values, library_of
+from manyview.arrays import Values
 from manyview.data.matrices import Array
 from manyview.engine.answers import SurvivalAnswers
 from manyview.engine.assessment import SurvivalAssessment
-from manyview.engine.scored import Scored
+from manyview.engine.scored import Explained, Scored
 from manyview.messages import InputError, Option, warn
-from manyview.outcomes.gaussian import Gaussian, score_of
-from manyview.outcomes.survival import Survival
+from manyview.outcomes.hazards import TimeOutcome
 
 OTHER_UNIT = 6.0  # times the median time: just below the days of a week
 
 
 @dataclass(frozen=True, eq=False)
 class Recalibration:
-    """μ ↦ offset + e^slope μ and σ ↦ e^spread σ, as in van Houwelingen (2000).
+    """Fits the curves to another population. The risks stay as they are."""
 
-    That fits the curves to another population, and keeps the order of the risks.
-    """
-
-    outcome: Gaussian
+    outcome: TimeOutcome
     weights: Values
 
     def __call__(self, scores: Values) -> Values:
-        xp = library_of(scores)
-        mean, deviation = self.outcome.moments(scores)
-        offset, slope, spread = self.weights
-        return score_of(offset + xp.exp(slope) * mean, (xp.exp(spread) * deviation) ** -2)
+        return self.outcome.recalibrated(scores, self.weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +74,9 @@ class ScoredSurvival(Scored[SurvivalHead, SurvivalAssessment], SurvivalAnswers):
             )
         return np.where(at <= follow_up, self._outcome.curves(self._calibrated, at), np.nan)
 
-    def explained(self) -> Callable[[Values], Values]:
+    def explained(self) -> Explained:
         """Explain the risk."""
-        return lambda scores: -self._outcome.moments(scores)[0]
+        return Explained(self.predicted, self.predictor.outcome.predict)
 
     def _assess(self) -> SurvivalAssessment:
         return SurvivalAssessment(
@@ -99,8 +92,8 @@ class ScoredSurvival(Scored[SurvivalHead, SurvivalAssessment], SurvivalAnswers):
         return self.fused if recalibration is None else recalibration(self.fused)
 
     @property
-    def _outcome(self) -> Survival:
-        assert isinstance(self.predictor.outcome, Survival)
+    def _outcome(self) -> TimeOutcome:
+        assert isinstance(self.predictor.outcome, TimeOutcome)
         return self.predictor.outcome
 
 

@@ -10,7 +10,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -37,9 +36,11 @@ class MultiViewEstimator(BaseEstimator, ABC):
 
     Attributes:
         allows_missing_views: False for a method that can only fill them with training means.
+        keeps_checkpoints: True for a method that can be resumed, and trained by several processes.
     """
 
     allows_missing_views: ClassVar[bool] = True
+    keeps_checkpoints: ClassVar[bool] = False
     _rules: ClassVar[dict[str, Rule]] = {}  # for the parameters that are a method's own
 
     views: convert.ViewsParameter = None
@@ -178,13 +179,12 @@ class MultiViewEstimator(BaseEstimator, ABC):
 
     @contextmanager
     def _fitting(self, X: Any) -> Iterator[convert.Input]:
-        """Yield the checked input, with gradients on. A failure leaves the model unfitted."""
+        """Yield the checked input. A failure leaves the model unfitted."""
         try:
             self._forget()
             self.check_parameters()
-            with torch.inference_mode(False), torch.enable_grad():
-                given = convert.read_input(X, self.views)
-                yield replace(given, data=readable(given.data, self.pretrained_models))
+            given = convert.read_input(X, self.views)
+            yield replace(given, data=readable(given.data, self.pretrained_models))
         except BaseException:
             self._forget()
             raise
@@ -206,6 +206,8 @@ class MultiViewEstimator(BaseEstimator, ABC):
         if isinstance(self.random_state, np.random.RandomState):
             parameters["random_state"] = None  # it has moved on since the fit
         parameters["device"] = "auto"  # the machine that opens the file may have another
+        if "n_jobs" in parameters:
+            parameters["n_jobs"] = None
         return parameters
 
     def _sections(self) -> Sections:

@@ -73,6 +73,12 @@ SIZES = Rule(
     "a list of whole numbers above 0",
     lambda value: isinstance(value, list | tuple | np.ndarray) and _all(COUNT.holds, value),
 )
+JOBS = Rule(
+    "a number of threads, -1 for all the cores, or None",
+    lambda value: (
+        value is None or (isinstance(value, Integral) and _is_number(value) and value != 0)
+    ),
+)
 DICT = Rule("a dict", lambda value: isinstance(value, Mapping))
 SEED = Rule(
     "a whole number from 0 to 2**32 - 1, a RandomState or None",
@@ -102,6 +108,7 @@ PARAMETERS = {
     "latent_dim": COUNT,
     "learning_rate": POSITIVE,
     "n_clusters": COUNT | one_of("auto"),
+    "n_jobs": JOBS,
     "picture_encoder": ENCODER,
     "pretraining": SHARE,
     "random_state": SEED,

@@ -4,6 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
+import numpy as np
+import pandas as pd
+
 from manyview.data import convert
 from manyview.data.labels import align, annotated
 from manyview.data.matrices import Array
@@ -41,10 +44,17 @@ class SupervisedEstimator(MultiViewEstimator, ABC):
         Returns:
             The fitted estimator.
         """
+        return self._learn(X, y, groups, batches, sample_weight=None)
+
+    def _learn(self, X: Any, y: Any, groups: Any, batches: Any, sample_weight: Any) -> Self:
         with self._fitting(X) as given:
             whole = annotated(given.data, not given.was_table, y=y, groups=groups, batches=batches)
             labels = self.labels_of(whole)
             rows = usable_rows(labels, whole)
+            weights = None
+            if sample_weight is not None:
+                weights = _checked_weights(sample_weight, whole, not given.was_table, rows)
+                rows = rows[weights[rows] > 0]
             # The order in which a file happens to list its rows must have no say in the result.
             rows = rows[name_order(whole.samples[rows])]
             target = self._training_target(labels.iloc[rows])
@@ -57,6 +67,8 @@ class SupervisedEstimator(MultiViewEstimator, ABC):
             )
             if len(readable_rows) < len(rows):
                 target = self._training_target(labels.iloc[readable_rows])
+            if weights is not None:
+                target = replace(target, weights=weights[readable_rows])
             self.preparer_ = prepared.preparer
             self._fit(prepared.data, target.with_groups(prepared.data.groups))
         return self
@@ -100,6 +112,21 @@ class SupervisedEstimator(MultiViewEstimator, ABC):
         target = self.later_target(labels[has_label])
         if sample_weight is not None:
             by_name = not convert.is_one_table(X)
-            weights = align(sample_weight, prepared.samples, by_name, "sample_weight")
-            target = replace(target, weights=weights.to_numpy(float)[has_label])
+            rows = np.flatnonzero(has_label)
+            weights = _checked_weights(sample_weight, prepared.data, by_name, rows)
+            target = replace(target, weights=weights[rows])
         return target.score(self.predict(prepared)[has_label])
+
+
+def _checked_weights(given: Any, data: MultiViewData, by_name: bool, rows: Array) -> Array:
+    """Return a weight for each sample. Those of the `rows` that are to be used must be sound."""
+    aligned = align(given, data.samples, by_name, "sample_weight")
+    weights = pd.to_numeric(aligned, errors="coerce").to_numpy(float, na_value=np.nan)
+    if (unsound := rows[~(np.isfinite(weights[rows]) & (weights[rows] >= 0))]).size:
+        raise InputError(
+            f"`sample_weight` must be a number, 0 or more, for each sample, but it is "
+            f"{aligned.tolist()[unsound[0]]!r} for sample {data.samples.tolist()[unsound[0]]!r}."
+        )
+    if not weights[rows].any():
+        raise InputError("`sample_weight` is zero for all the samples. Give some a weight above 0.")
+    return weights

@@ -6,9 +6,10 @@ swapped. The evidence that some views belong with the label y is log p(y | s) / 
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 from manyview.data.matrices import Array, row_chunks
 from manyview.data.views import MultiViewData
@@ -19,7 +20,8 @@ from manyview.engine.stacker import ViewScores, ViewStacker
 from manyview.fitting.crossfit import OutOfFoldScores
 from manyview.fitting.mismatch import Mismatch
 from manyview.messages import progress
-from manyview.outcomes.base import Target
+from manyview.outcomes.base import Outcome, Target
+from manyview.outcomes.numbers import Numbers
 
 WRONG_LABEL, WRONG_VIEW = 0.02, 0.03  # prior chances, for a row of curated training data
 
@@ -35,7 +37,7 @@ def audit(
     verbose: bool,
 ) -> TrainingRecords:
     """Weigh every training row. Those that cross-fitting has not scored are scored here."""
-    device, y = str(scores.config.device), target.encode(fusion.outcome)
+    y = target.encode(fusion.outcome)
     predicted, worst_mismatch = np.empty(len(y)), np.empty(len(y), np.float32)
     doubts = np.empty((len(y), 1 + len(data.views)), np.float32)
 
@@ -46,22 +48,22 @@ def audit(
 
     scored, views = data.take(scores.rows), stacker(scores.held_out)
     mismatch, mismatches = Mismatch.fit(
-        final.components(scored, device), scored.present, subjects[scores.rows], data.same_source
+        final.components(scored), scored.present, subjects[scores.rows], data.same_source
     )
     for chunk in row_chunks(len(scored), views.scores[0].size):
         record(scores.rows[chunk], views[chunk], mismatches[chunk])
     unscored = list(scores.unscored(sum(view.width for view in data.views)))
     for rows, ensemble in progress(unscored, "Auditing", verbose):
         some = data.take(rows)
-        mismatches = mismatch(final.components(some, device), some.present)
-        record(rows, stacker(ensemble(some, device, np.float32)), mismatches)
-    outcomes = replace(target, groups=None)
+        mismatches = mismatch(final.components(some), some.present)
+        record(rows, stacker(ensemble(some, np.float32)), mismatches)
+    outcomes = replace(target, groups=None, weights=None)
     return TrainingRecords(data.samples.to_numpy(), outcomes, predicted, doubts, worst_mismatch)
 
 
 def _weigh(views: ViewScores, y: Array, mismatches: Array, fusion: Fusion) -> tuple[Array, Array]:
     """Return the rows' fused scores, and (n, 1 + V) the doubt of the label and of each view."""
-    presence, log_loss = views.present.astype(np.float32), fusion.outcome.log_loss
+    presence, log_loss = views.present.astype(np.float32), partial(_log_loss, fusion.outcome)
     hypotheses = fusion(views, presence)
     by_chance = log_loss(np.zeros_like(hypotheses.mixture), y)
 
@@ -69,7 +71,7 @@ def _weigh(views: ViewScores, y: Array, mismatches: Array, fusion: Fusion) -> tu
     agreement = (by_chance - log_loss(by_view, y)).T
     # Canonical correlation and mismatch measure one thing in two ways, so each counts for half.
     correlation = (fusion.correlation(views, presence) - mismatches) / 2
-    view_odds = fusion.swap_odds(agreement, correlation, presence)
+    view_odds = fusion.log_prior(presence) + fusion.swap_evidence(agreement, correlation)
     view_odds = view_odds + math.log(WRONG_VIEW / fusion.prior)
     label_odds = math.log(WRONG_LABEL) - (by_chance - log_loss(hypotheses.scores[:, 0], y))
 
@@ -78,3 +80,13 @@ def _weigh(views: ViewScores, y: Array, mismatches: Array, fusion: Fusion) -> tu
     # The doubt of a column goes to the first of its views.
     to_first = np.eye(presence.shape[1])[fusion.same_source.argmax(axis=0)]
     return hypotheses.mixture, np.column_stack([doubts[:, 1], doubts[:, 2:] @ to_first])
+
+
+def _log_loss(outcome: Outcome, scores: Array, y: Array) -> Array:
+    """Return the outcome's. For a number with a long tail, it is that of a t distribution.
+
+    A normal one would take every honest value in the tail for another sample's.
+    """
+    if not isinstance(outcome, Numbers) or outcome.compression is None:
+        return outcome.log_loss(scores, y)
+    return -stats.t.logpdf(y, outcome.compression.degrees, *outcome.moments(scores))

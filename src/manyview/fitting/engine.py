@@ -8,15 +8,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 
 from manyview.data.matrices import Array
-from manyview.data.subjects import find_subjects, sample_rows
+from manyview.data.subjects import find_subjects
 from manyview.data.views import MultiViewData, View
-from manyview.device import choose_device
 from manyview.encoding.familiarity import Familiarity
-from manyview.engine.conformal.calibration import Calibration, calibration_rows
-from manyview.engine.constants import FIRST_OF_STRATUM, MAX_META_ROWS, MAX_ROWS, MIN_VIEW_ROWS
+from manyview.engine.conformal.calibration import Calibration, calibration_rows, nameless_order
 from manyview.engine.engine import Engine, Head, Predictor
 from manyview.engine.ensemble import ViewEnsemble
 from manyview.engine.fusion import Fusion
@@ -24,11 +21,19 @@ from manyview.engine.panel import Panel
 from manyview.engine.stacker import ViewScores
 from manyview.fitting.audit import audit
 from manyview.fitting.crossfit import OutOfFoldScores, cross_fit
-from manyview.fitting.meta import fit_meta_learner
-from manyview.fitting.selection import configure
-from manyview.fitting.training import fit_ensemble
+from manyview.fitting.meta import MAX_META_ROWS, fit_meta_learner
+from manyview.fitting.training import TrainingData
 from manyview.messages import counted, notify, warn
 from manyview.outcomes.base import Target
+from manyview.outcomes.classes import Classes
+from manyview.threads import count_threads, serial_algebra
+
+STACKED_CELLS = 30_000  # rows times predictors, by which the learners are weighed
+MAX_DESCRIBED_ROWS = 16_000  # show what is familiar, and each feature's effect
+# Held-out rows' worth of coverage that sets lose. With a weak signal, their thresholds turn on
+# the scale of the scores, which is fitted to those same rows.
+OPTIMISM_OF_SETS = 2.0
+MIN_VIEW_ROWS = 10  # a view that fewer rows have is not used at all
 
 
 @dataclass(frozen=True)
@@ -38,11 +43,13 @@ class FitOptions:
     Attributes:
         learners: their names, or None to choose by the data.
         limits: the most features that each view may keep.
+        origins: for each view's encoded columns, the user's column that each comes from.
     """
 
     learners: list[str] | None
     limits: list[int | None]
-    device: str
+    origins: list[Array]
+    n_jobs: int | None
     verbose: bool
 
 
@@ -52,15 +59,21 @@ class HeldOut:
 
     Attributes:
         data: all the training rows.
-        scores, y: the out-of-fold scores of many of them, and their outcomes.
+        scores, y, weights: the out-of-fold scores of many of them, their outcomes and weights.
     """
 
     data: MultiViewData
     scores: ViewScores
     y: Array
+    weights: Array
     ensemble: ViewEnsemble
     fusion: Fusion
     calibration: Calibration
+
+    @property
+    def calibration_weights(self) -> Array:
+        weights = self.calibration.weights
+        return np.ones(len(self.calibration.y)) if weights is None else weights
 
 
 def fit_engine(
@@ -72,54 +85,88 @@ def fit_engine(
 ) -> Engine[Head]:
     """Fit all that every outcome needs, and let `fit_head` fit what only this one does."""
     outcome = target.fit_outcome()
-    y, subjects = target.encode(outcome), find_subjects(data, target.groups)
-    strata = outcome.strata(y)
-    device = choose_device(options.device)
-    config = configure(options.learners, outcome, options.limits, torch.tensor(y), device)
+    threads = count_threads(options.n_jobs)
+    y, weights = target.encode(outcome), target.row_weights
+    training = TrainingData(outcome, data, y, weights, options.origins, options.limits, threads)
+    _tell_if_sampled(training)
+    with serial_algebra:
+        return _fit_engine(training, target, options, fit_head, rng)
 
+
+def _tell_if_sampled(training: TrainingData) -> None:
+    n_rows = len(training.y)
+    if n_rows > training.max_rows:
+        notify(
+            f"The learners see {training.max_rows:,} of the {n_rows:,} samples, drawn at random, "
+            f"to stay within the working memory. For all of them, allow {training.megabytes:,} MB: "
+            "set the environment variable SKLEARN_WORKING_MEMORY, or scikit-learn's "
+            "`working_memory`."
+        )
+
+
+def _fit_engine(
+    training: TrainingData,
+    target: Target,
+    options: FitOptions,
+    fit_head: Callable[[HeldOut, np.random.Generator], Head],
+    rng: np.random.Generator,
+) -> Engine[Head]:
+    outcome, data, y = training.outcome, training.data, training.y
+    strata, subjects = outcome.strata(y), find_subjects(data, target.groups)
     calibrating = calibration_rows(len(y))
-    scored = np.union1d(calibrating, sample_rows(strata, MAX_META_ROWS, FIRST_OF_STRATUM, rng))
-    out_of_fold = cross_fit(data, y, subjects, scored, config, rng, options.verbose)
-    stacker, fusion = fit_meta_learner(out_of_fold, rng)
-    ensemble = fit_ensemble(data, torch.tensor(y), np.arange(len(y)), out_of_fold.config, rng)
+    n_stacked = max(MAX_META_ROWS, STACKED_CELLS // outcome.n_predictors)
+    scored = np.union1d(calibrating, training.sample(np.arange(len(y)), n_stacked, rng))
+    out_of_fold, ensemble = cross_fit(
+        training, options.learners, subjects, scored, rng, options.verbose
+    )
+    stacker, fusion = fit_meta_learner(training, out_of_fold, rng)
 
     scores = stacker(out_of_fold.held_out)
+    order = nameless_order(scores[scored.searchsorted(calibrating)], y[calibrating])
+    calibrating = calibrating[order]
     calibration = Calibration.fit(
         scores[scored.searchsorted(calibrating)],
         y[calibrating],
         strata[calibrating],
         subjects[calibrating],
     )
-    calibration = replace(calibration, descriptors=ensemble.describe(data.take(calibrating)))
+    calibration = replace(
+        calibration,
+        descriptors=ensemble.describe(data.take(calibrating)),
+        optimism=OPTIMISM_OF_SETS if isinstance(outcome, Classes) else calibration.optimism,
+        positions=calibrating,
+        weights=None if target.weights is None else training.weights[calibrating],
+    )
     records = audit(data, target, subjects, out_of_fold, ensemble, stacker, fusion, options.verbose)
-    familiarity, panels = _describe_features(data, strata, subjects, ensemble, out_of_fold, rng)
+    familiarity, panels = _describe_features(training, subjects, ensemble, out_of_fold, rng)
     for v in np.flatnonzero(calibration.informative_gaps):
         notify(
             f"Which samples have view {data.view_names[v]!r} is related to the outcome. That "
             "may not hold for new samples, so a missing view is not taken as evidence."
         )
-    head = fit_head(HeldOut(data, scores, out_of_fold.y, ensemble, fusion, calibration), rng)
+    weights = training.weights[scored]
+    head = fit_head(HeldOut(data, scores, y[scored], weights, ensemble, fusion, calibration), rng)
     predictor = Predictor(ensemble, stacker, fusion, familiarity, head, panels, target.strata_names)
     return Engine(predictor, calibration, records)
 
 
 def _describe_features(
-    data: MultiViewData,
-    strata: Array,
+    training: TrainingData,
     subjects: Array,
     ensemble: ViewEnsemble,
     out_of_fold: OutOfFoldScores,
     rng: np.random.Generator,
 ) -> tuple[list[Familiarity], list[Panel]]:
     """Learn what is familiar among the features that the ensemble reads, and list their panels."""
+    data, strata = training.data, training.outcome.strata(training.y)
     familiarity, panels = [], []
     for v, projection in enumerate(ensemble.projections):
         present = np.flatnonzero(data.views[v].present)
-        rows = np.sort(present[sample_rows(strata[present], MAX_ROWS, FIRST_OF_STRATUM, rng)])
+        rows = np.sort(training.sample(present, MAX_DESCRIBED_ROWS, rng))
         view, columns = data.views[v].take(rows), projection.columns
         fitted = Familiarity.fit(view, rng, subjects[rows], columns[projection.strongest])
         familiarity.append(_unless_too_rare(fitted, view, len(data)))
-        is_screened = len(columns) < view.width or out_of_fold.config.limits[v]
+        is_screened = len(columns) < view.width or training.limits[v]
         if is_screened and view.form != "embedding":
             by_fold = [fold.projections[v].columns for fold in out_of_fold.ensembles]
             panels.append(Panel.fit(view, strata[rows], strata.max() + 1, columns, by_fold))

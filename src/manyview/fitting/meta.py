@@ -3,33 +3,38 @@
 from dataclasses import dataclass
 from functools import partial
 
+import autograd.numpy as anp
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional as F
 
-from manyview.arrays import with_arrays, with_tensors
-from manyview.data.subjects import sample_rows
-from manyview.engine.constants import (
-    FIRST_OF_STRATUM,
-    FUSION_PENALTY,
-    FUSION_START,
-    GAPPY_SHARE,
-    HIDDEN_SHARE,
-    MAX_META_ROWS,
-    N_GAPPY,
-    SWAP_PRIOR,
-)
+from manyview.arrays import Values, at_positions, part
+from manyview.data.matrices import Array
 from manyview.engine.fusion import Fusion
-from manyview.engine.stacker import ViewScores, ViewStacker
-from manyview.fitting.crossfit import OutOfFoldScores
+from manyview.engine.stacker import BaseScores, ViewScores, ViewStacker
+from manyview.fitting.crossfit import MOST_USES, OutOfFoldScores
+from manyview.fitting.dropping import Judged, with_least_evidence
 from manyview.fitting.optimise import minimise, smoothing
-from manyview.fitting.stacker import fit_stacker, source_presence
+from manyview.fitting.stacker import fit_stacker, noise_weights, source_presence
+from manyview.fitting.training import TrainingData
+from manyview.outcomes.numbers import Numbers
+
+MAX_META_ROWS = 4000  # plenty for the fusion's few weights
+SWAP_PRIOR = 0.1  # that one of a sample's views is another's
+FUSION_PENALTY = 5.0  # nats: keeps the weights near their start until some hundreds of rows speak
+N_GAPPY, GAPPY_SHARE = 1000, 0.25  # rows with views hidden on purpose, and their share of the loss
+HIDDEN_SHARE = {"clean": 0.0, "gappy": 0.35, "swapped": 0.1}  # so that every count of views is met
+FUSION_START = {  # typical of the weights that were fitted on the benchmark sets
+    "overlap": 0.3,
+    "kept": 0.6,
+    "offset": 0.0,
+    "agreement": 0.0,
+    "cca": -0.2,
+    "cca_overlap": 0.5,
+}
 
 
 @dataclass(frozen=True)
 class Cases:
-    """Held-out rows whose truth is known, as tensors.
+    """Held-out rows whose truth is known.
 
     Attributes:
         presence: (n, V).
@@ -38,64 +43,80 @@ class Cases:
     """
 
     scores: ViewScores
-    presence: Tensor
-    y: Tensor
-    hypothesis: Tensor
-    weights: Tensor
+    presence: Array
+    y: Array
+    hypothesis: Array
+    weights: Array
 
 
 def fit_meta_learner(
-    scores: OutOfFoldScores, rng: np.random.Generator
+    training: TrainingData, scores: OutOfFoldScores, rng: np.random.Generator
 ) -> tuple[ViewStacker, Fusion]:
-    outcome, subsets = scores.config.outcome, scores.config.subsets
-    rows = sample_rows(outcome.strata(scores.y), MAX_META_ROWS, FIRST_OF_STRATUM, rng)
-    held_out, y = with_tensors(scores.held_out[rows]), torch.tensor(scores.y[rows])
-    presence = source_presence(held_out.present, subsets)
-    stacker = fit_stacker(held_out.predictors, presence, y, outcome)
-    cases = _cases(stacker(held_out), y, stacker(with_tensors(scores.swapped)), scores, rng)
-    return stacker, _fit_fusion(cases, len(rows), scores)
+    outcome, subsets = training.outcome, scores.ensembles[0].subsets
+    presence = source_presence(scores.held_out.present, subsets)
+    y, weights = training.y[scores.rows], training.weights[scores.rows]
+    stacker = fit_stacker(scores.held_out.predictors, presence, y, weights, outcome)
 
-
-def _fit_fusion(cases: Cases, n_rows: int, scores: OutOfFoldScores) -> Fusion:
-    """Minimise the log loss of the outcome and of the hypothesis, on `n_rows` distinct rows."""
-    outcome, subsets = scores.config.outcome, scores.config.subsets
     n_subsets, n_views = subsets.shape
-    start = {name: torch.tensor(value) for name, value in FUSION_START.items()}
-    kept = start["kept"].repeat(n_subsets) ** (1 / max(n_subsets, 1))
+    start: dict[str, Values] = {name: np.array(value) for name, value in FUSION_START.items()}
+    kept = np.repeat(start["kept"], n_subsets) ** (1 / max(n_subsets, 1))
     start |= {"kept": kept, "joint": 1 - kept}
-    start |= {"view": torch.zeros(n_views), "pair": torch.zeros(n_views, n_views)}
-    same_source = torch.tensor(scores.same_source)
+    start |= {"view": np.zeros(n_views), "pair": np.zeros((n_views, n_views))}
+    same_source = training.data.same_source
     fusion = partial(Fusion, outcome, subsets, SWAP_PRIOR, same_source=same_source)
+    if n_views == 1:  # there is nothing to weigh
+        return stacker, fusion(**start)
 
-    def loss(**free: Tensor) -> Tensor:
-        hypotheses = fusion(**free)(cases.scores, cases.presence)
-        misfit = outcome.log_loss(hypotheses.mixture, cases.y, smoothing(n_rows))
-        misfit = misfit + F.nll_loss(hypotheses.log_weight, cases.hypothesis, reduction="none")
-        penalty = sum((free[name] - start[name]).square().sum() for name in start)
-        return cases.weights @ misfit + FUSION_PENALTY * penalty / n_rows
+    rows = training.sample(scores.rows, MAX_META_ROWS, rng)
+    cases = _cases(training, rows, scores, stacker, rng)
 
-    return with_arrays(fusion(**minimise(loss, **start)))
+    # To discount large numbers would lower their mean.
+    doubt = 0.0 if isinstance(outcome, Numbers) else smoothing(len(rows))
+
+    def loss(**free: Values) -> Values:
+        """Return the log loss of the hypothesis, and of the outcome given the true one."""
+        trial = fusion(**free)
+        pooled = trial.pooled(cases.scores, cases.presence)
+        evidence = trial.evidence(cases.scores, cases.presence, pooled)
+        log_weight = trial.log_weight(evidence, cases.presence)
+        given_truth = part(pooled, (np.arange(len(cases.y)), cases.hypothesis))
+        misfit = outcome.log_loss(given_truth, cases.y, doubt)
+        misfit = misfit - at_positions(log_weight, cases.hypothesis)
+        penalty = sum(anp.sum(anp.square(free[name] - start[name])) for name in start)
+        return anp.dot(cases.weights, misfit) + FUSION_PENALTY * penalty / len(rows)
+
+    fitted = fusion(**minimise(loss, **start))
+    sound = Judged.of(fitted, stacker(scores.held_out), y, weights)
+    swapped_y, swapped_weights = (
+        training.y[scores.swapped_rows],
+        training.weights[scores.swapped_rows],
+    )
+    swapped = Judged.of(fitted, stacker(scores.swapped), swapped_y, swapped_weights)
+    return stacker, with_least_evidence(fitted, sound, swapped)
 
 
 def _cases(
-    clean: ViewScores,
-    y: Tensor,
-    swapped: ViewScores,
+    training: TrainingData,
+    rows: Array,
     scores: OutOfFoldScores,
+    stacker: ViewStacker,
     rng: np.random.Generator,
 ) -> Cases:
     """Join the clean rows, the same with views hidden at random, and those with a swapped view."""
-    gappy = np.resize(rng.permutation(len(y)), N_GAPPY)
-    views = ViewScores.join([clean, clean[gappy], swapped])
-    sizes = torch.tensor([len(y), N_GAPPY, len(swapped)])
-    shares = torch.tensor([1 - GAPPY_SHARE - SWAP_PRIOR, GAPPY_SHARE, SWAP_PRIOR])
-    hidden_share = torch.tensor([*HIDDEN_SHARE.values()]).repeat_interleave(sizes)[:, None]
-    is_shown = torch.tensor(rng.random(views.present.shape)) >= hidden_share
-    presence = (views.present & is_shown).float()
+    gappy = np.resize(rng.permutation(rows), min(N_GAPPY, MOST_USES * len(rows)))
+    unswapped = np.concatenate([rows, gappy])
+    base = BaseScores.join([scores.held_out[scores.rows.searchsorted(unswapped)], scores.swapped])
+    views = stacker(base)
+    sizes = np.array([len(rows), len(gappy), len(scores.swapped)])
+    shares = np.array([1 - GAPPY_SHARE - SWAP_PRIOR, GAPPY_SHARE, SWAP_PRIOR])
+    hidden_share = np.repeat([*HIDDEN_SHARE.values()], sizes)[:, None]
+    presence = (views.present & (rng.random(views.present.shape) >= hidden_share)).astype(float)
     # A swap cannot be seen in a view that is hidden, or that has no other beside it.
-    truth = F.pad(1 + torch.tensor(scores.swapped_views), (len(y) + N_GAPPY, 0))
-    n_witnesses = presence * (presence @ torch.tensor(~scores.same_source).float())
-    is_visible = F.pad(n_witnesses, (1, 0)).gather(1, truth[:, None])[:, 0] > 0
-    outcomes = torch.cat([y, y[gappy], torch.tensor(scores.swapped_y)])
-    weights = (shares / sizes).repeat_interleave(sizes)
-    return Cases(views, presence, outcomes, truth * is_visible, weights)
+    truth = np.pad(1 + scores.swapped_views, (len(unswapped), 0))
+    n_witnesses = presence * (presence @ ~training.data.same_source)
+    is_visible = at_positions(np.pad(n_witnesses, ((0, 0), (1, 0))), truth) > 0
+    every = np.concatenate([unswapped, scores.swapped_rows])
+    weights = np.repeat(shares / sizes, sizes) * training.weights[every]
+    weights *= noise_weights(base.predictors[:, -1], training.outcome)
+    precise = views.in_precision(np.float64)
+    return Cases(precise, presence, training.y[every], truth * is_visible, weights / weights.sum())

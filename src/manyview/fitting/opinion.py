@@ -2,26 +2,26 @@
 
 from dataclasses import replace
 
+import autograd.numpy as anp
 import numpy as np
-import torch
 from scipy import special
 from scipy.optimize import brentq
-from torch import Tensor
 
-from manyview.arrays import with_tensors
+from manyview.arrays import Values
 from manyview.data.matrices import Array
 from manyview.data.subjects import sample_rows
-from manyview.engine.constants import FIRST_OF_STRATUM, MAX_META_ROWS
-from manyview.engine.fusion import Fusion, Hypotheses
+from manyview.engine.fusion import TINY, Fusion, Hypotheses
 from manyview.engine.novelty import Novelty, has_joint_signs, shortfalls, signs_of_fit
 from manyview.engine.opinion import OpinionHead
 from manyview.engine.stacker import ViewScores
 from manyview.fitting.engine import HeldOut
+from manyview.fitting.meta import MAX_META_ROWS
 from manyview.fitting.optimise import minimise, smoothing
+from manyview.fitting.training import FIRST_OF_STRATUM
 from manyview.outcomes.classes import Classes, cross_entropy
 
 TEMPERATURE_PENALTY = 2.0  # on its logarithm, in nats over all the rows
-FITTED_WEIGHTS = 25  # about how many of the meta-learner's weights are free, in effect
+FITTED_WEIGHTS = 15  # about how many of the meta-learner's weights are free, in effect
 
 SLOPE = 2.0  # log odds of novelty for each deviation, so that three deviations take 1% to 80%
 SHARE_OF_ERRORS = 0.1  # withholding more would harm the calibration of usual rows
@@ -38,35 +38,34 @@ def fit_opinion_head(
     assert isinstance(fusion.outcome, Classes)
     log_base_rate = fusion.outcome.log_base_rate
     rows = sample_rows(held_out.y, MAX_META_ROWS, FIRST_OF_STRATUM, rng)
-    views, y = held_out.scores[rows], held_out.y[rows]
-    presence = views.present.astype(np.float32)
+    views, y = held_out.scores[rows].in_precision(np.float64), held_out.y[rows]
+    presence = views.present.astype(float)
     hypotheses = fusion(views, presence)
 
     novelty = _fit_novelty(views, hypotheses, y, fusion)
     head = OpinionHead(classes, np.exp(log_base_rate), novelty, np.zeros((), np.float32))
     withheld = novelty(views, presence, hypotheses, fusion)
-    log_temperature = _fit_log_temperature(head, hypotheses, withheld, y)
+    log_temperature = _fit_log_temperature(head, hypotheses, withheld, y, held_out.weights[rows])
     base_rate = special.softmax(log_base_rate + np.log(class_weights, dtype=float))
     return OpinionHead(classes, base_rate, novelty, log_temperature)
 
 
 def _fit_log_temperature(
-    head: OpinionHead, hypotheses: Hypotheses, novelty: Array, y: Array
+    head: OpinionHead, hypotheses: Hypotheses, novelty: Array, y: Array, weights: Array
 ) -> Array:
-    tensors, labels = with_tensors(hypotheses), torch.tensor(y)
-    withheld, base_rate = torch.tensor(novelty).float(), torch.tensor(head.base_rate)
+    shares = weights / weights.sum()
 
-    def loss(log_temperature: Tensor) -> Tensor:
-        opinion = replace(head, log_temperature=log_temperature).fused_opinion(tensors, withheld)
-        log_p = opinion.probability(base_rate).clamp_min(1e-30).log()
-        misfit = cross_entropy(log_p, labels, smoothing(len(y))).mean()
-        return misfit + TEMPERATURE_PENALTY * log_temperature**2 / len(y)
+    def loss(log_temperature: Values) -> Values:
+        tempered = replace(head, log_temperature=log_temperature)
+        log_p = anp.log(tempered.probability(hypotheses, novelty) + TINY)
+        misfit = anp.dot(shares, cross_entropy(log_p, y, smoothing(len(y))))
+        return misfit + TEMPERATURE_PENALTY * anp.square(log_temperature) / len(y)
 
-    best = minimise(loss, log_temperature=torch.zeros(()))["log_temperature"]
+    best = minimise(loss, log_temperature=np.zeros(()))["log_temperature"]
     # The weights were fitted to these same rows. Where they show little, that flatters them,
     # so the scores shrink by about the share of the deviance that chance would explain.
-    deviance = 2 * len(y) * (-base_rate.log()[labels].mean() - loss(best))
-    return (best + torch.log1p(FITTED_WEIGHTS / deviance.clamp_min(FITTED_WEIGHTS / 2))).numpy()
+    deviance = 2 * len(y) * (-shares @ np.log(head.base_rate)[y] - loss(best))
+    return np.array(best + np.log1p(FITTED_WEIGHTS / max(deviance, FITTED_WEIGHTS / 2)))
 
 
 def _fit_novelty(views: ViewScores, hypotheses: Hypotheses, y: Array, fusion: Fusion) -> Novelty:

@@ -1,28 +1,82 @@
-"""Fitting the few weights of the meta-learner."""
+"""Minimising a smooth loss."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
-import torch
-from torch import Tensor
+import autograd
+import numpy as np
+from autograd.misc import flatten
+from scipy import optimize
 
-from manyview.engine.constants import MAX_STEPS
+from manyview.arrays import Values
+from manyview.data.matrices import Array
+
+MAX_STEPS, TOLERANCE = 35, 5e-5  # for a loss in nats a row, which then moves in its fourth digit
+STALLED_STEPS = 2
+STEEP = 10.0  # times the root of the tolerance, which is about the slope left at a true minimum
 
 
-def minimise(loss: Callable[..., Tensor], **start: Tensor) -> dict[str, Tensor]:
-    """Return the named tensors at which `loss`, called with them as keywords, is least."""
-    weights = {name: value.clone().requires_grad_() for name, value in start.items()}
-    optimiser = torch.optim.LBFGS(
-        weights.values(), max_iter=MAX_STEPS, tolerance_change=1e-5, line_search_fn="strong_wolfe"
+def descend(
+    loss_and_gradient: Callable[[Array], tuple[float, Array]],
+    start: Array,
+    max_steps: int,
+    tolerance: float,
+    bounds: optimize.Bounds | None = None,
+) -> Array:
+    """Minimise by L-BFGS, until a few steps together lower the loss by less than the tolerance.
+
+    Where the loss is not convex, a wrong curvature can stall a run on a steep slope. A new run then
+    goes on from there.
+    """
+    steps_left = max_steps
+    while True:
+        run = _until_stalled(loss_and_gradient, start, steps_left, tolerance, bounds)
+        steps_left -= run.nit
+        downhill = (
+            run.x - run.jac if bounds is None else (run.x - run.jac).clip(bounds.lb, bounds.ub)
+        )
+        is_flat = np.abs(downhill - run.x).max() < STEEP * tolerance**0.5
+        if is_flat or not run.nit or steps_left <= 0:
+            return run.x
+        start = run.x
+
+
+def _until_stalled(
+    loss_and_gradient: Callable[[Array], tuple[float, Array]],
+    start: Array,
+    max_steps: int,
+    tolerance: float,
+    bounds: optimize.Bounds | None,
+) -> optimize.OptimizeResult:
+    losses: list[float] = []
+
+    def watch(intermediate_result: optimize.OptimizeResult) -> None:
+        losses.append(intermediate_result.fun)
+        if len(losses) > STALLED_STEPS and losses[-1 - STALLED_STEPS] - losses[-1] < tolerance:
+            raise StopIteration
+
+    return optimize.minimize(
+        loss_and_gradient,
+        start,
+        method="L-BFGS-B",
+        jac=True,
+        bounds=bounds,
+        callback=watch,
+        options={"maxiter": max_steps, "ftol": 0, "gtol": tolerance},
     )
 
-    def evaluate() -> Tensor:
-        optimiser.zero_grad()
-        value = loss(**weights)
-        value.backward()
-        return value.detach()
 
-    optimiser.step(evaluate)
-    return {name: value.detach() for name, value in weights.items()}
+def minimise(
+    loss: Callable[..., Values], non_negative: Collection[str] = (), /, **start: Array
+) -> dict[str, Values]:
+    """Return the named arrays at which `loss`, called with them as keywords, is least."""
+    flat, unflatten = flatten({name: np.asarray(x, float) for name, x in start.items()})
+    floors = {
+        name: np.full(np.shape(x), 0 if name in non_negative else -np.inf, float)
+        for name, x in start.items()
+    }
+    with_gradient = autograd.value_and_grad(lambda free: loss(**unflatten(free)))
+    bounds = optimize.Bounds(flatten(floors)[0], np.inf)
+    return unflatten(descend(with_gradient, flat, MAX_STEPS, TOLERANCE, bounds))
 
 
 def smoothing(n_rows: int) -> float:

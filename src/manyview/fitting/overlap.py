@@ -20,7 +20,6 @@ from manyview.data.views import MultiViewData, View
 from manyview.encoding.preparer import Prepared
 from manyview.encoding.profile import fingerprints
 from manyview.encoding.row_hashes import RowHashes
-from manyview.engine.conformal.calibration import calibration_rows
 from manyview.engine.engine import Engine
 from manyview.messages import InputError, Option, counted, notify
 
@@ -74,7 +73,10 @@ def fitted_rows(prepared: Prepared, engine: Engine[Any] | None, rows: Array) -> 
     if engine is None or engine.records is None or not _describes_training_rows(engine):
         return fitted
     names = engine.records.samples
-    return fitted | _described_rows(prepared.data, engine, names[calibration_rows(len(names))])
+    positions = engine.calibration.positions
+    if positions is None:  # format 2 drew them so
+        positions = subsample(len(names), len(engine.calibration.y))
+    return fitted | _described_rows(prepared.data, engine, names[positions])
 
 
 def _calibrated_rows(prepared: Prepared, engine: Engine[Any], rows: Array) -> Array:

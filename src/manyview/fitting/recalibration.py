@@ -3,19 +3,20 @@
 from dataclasses import replace
 from typing import Any
 
+import autograd.numpy as anp
 import numpy as np
-import torch
-from torch import Tensor
 
+from manyview.arrays import Values
 from manyview.engine.conformal.calibration import Calibration
-from manyview.engine.constants import RECALIBRATION_PENALTY
 from manyview.engine.fusion import Fusion
 from manyview.engine.scored import Scored
 from manyview.engine.survival import Recalibration
 from manyview.fitting.optimise import minimise
 from manyview.messages import Option, warn
 from manyview.outcomes.base import Target
-from manyview.outcomes.survival import Survival
+from manyview.outcomes.hazards import TimeOutcome
+
+RECALIBRATION_PENALTY = 1.0  # nats: a few events move the curves little, and a few dozen freely
 
 
 def calibration_on(scored: Scored[Any, Any], target: Target) -> Calibration:
@@ -28,7 +29,7 @@ def calibration_on(scored: Scored[Any, Any], target: Target) -> Calibration:
         )
     predictor, data = scored.predictor, scored.prepared.data
     y = target.encode(predictor.outcome)
-    scores = replace(scored.views.in_float32(), present=scored.usable)
+    scores = replace(scored.views.in_precision(np.float32), present=scored.usable)
     return replace(
         Calibration.fit(scores, y, predictor.outcome.strata(y), target.subjects),
         presence=scored.presence.astype(np.float32),
@@ -40,14 +41,14 @@ def calibration_on(scored: Scored[Any, Any], target: Target) -> Calibration:
 def fit_recalibration(fusion: Fusion, calibration: Calibration) -> Recalibration:
     """Fit the curves to the rows that `calibration_on` was given."""
     outcome = fusion.outcome
-    assert isinstance(outcome, Survival)
-    fused = fusion(calibration.scores, calibration.presence).mixture
-    scores, y = torch.tensor(fused), torch.tensor(calibration.y)
+    assert isinstance(outcome, TimeOutcome)
+    assert calibration.presence is not None
+    scores = fusion(calibration.scores, calibration.presence).mixture.astype(float)
 
-    def loss(weights: Tensor) -> Tensor:
-        misfit = outcome.log_loss(Recalibration(outcome, weights)(scores), y).sum()
-        return (misfit + RECALIBRATION_PENALTY * weights.square().sum()) / len(y)
+    def loss(weights: Values) -> Values:
+        misfit = fusion.outcome.log_loss(outcome.recalibrated(scores, weights), calibration.y)
+        return (anp.sum(misfit) + RECALIBRATION_PENALTY * anp.sum(anp.square(weights))) / len(
+            scores
+        )
 
-    with torch.inference_mode(False), torch.enable_grad():
-        best = minimise(loss, weights=torch.zeros(3))["weights"]
-    return Recalibration(outcome, best.numpy())
+    return Recalibration(outcome, minimise(loss, weights=np.zeros(3))["weights"])

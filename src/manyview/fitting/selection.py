@@ -1,177 +1,195 @@
-"""Which base learners to use, and on which views. A pilot on the first fold decides for all."""
+"""Which base learners stay, and on which views. They race on each fold's held-out rows."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from itertools import chain
-from typing import TypeVar
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from manyview.data.matrices import Array
-from manyview.data.views import MultiViewData
-from manyview.engine.constants import (
-    FULL_EFFORT_VIEWS,
-    LEAST_EFFORT,
-    MAX_EXACT_ROWS,
-    MIN_GAIN,
-    MIN_GAIN_NATS,
-    MIN_JOINT_ROWS,
-    SMALL,
+from manyview.engine.ensemble import read
+from manyview.engine.features import Features, JointFeatures
+from manyview.engine.learners.base import BaseLearner
+from manyview.fitting.learners import FADING
+from manyview.fitting.stacker import (
+    Stack,
+    fit_stack,
+    noise_weights,
+    source_presence,
+    source_weights,
 )
-from manyview.engine.ensemble import ViewEnsemble, padded, sources
-from manyview.engine.learners import CANDIDATES, LEARNERS
-from manyview.engine.learners.base import BaseLearner, Prediction
-from manyview.engine.projection import Features
-from manyview.fitting.stacker import fit_stacker, source_presence
-from manyview.fitting.training import LearnerConfig, ProjectedRows
+from manyview.fitting.training import BySource, ProjectedRows, TrainingData
 from manyview.outcomes.base import Outcome
+from manyview.outcomes.classes import Classes
 
-T = TypeVar("T")
-Predictions = Sequence[Mapping[str, Sequence[Prediction]]]  # of each source, by the learner's name
-
-
-def configure(
-    names: Sequence[str] | None,
-    outcome: Outcome,
-    limits: Sequence[int | None],
-    y: Tensor,
-    device: torch.device,
-) -> LearnerConfig:
-    """Choose the named learners; or else all that suit so many rows, the costliest on trial."""
-    is_small = len(y) * outcome.targets(y[:1]).shape[1] <= SMALL
-    on_trial: Sequence[str] = ()
-    if names is None and is_small:
-        names = ["kernel", "linear", "trees"]
-    elif names is None and len(y) <= MAX_EXACT_ROWS:
-        names = [*LEARNERS]
-        on_trial = ["trees", "network"]
-    elif names is None:
-        names = [*CANDIDATES]
-        on_trial = ["trees", "kernel", "network"]
-    n_views = len(limits)
-    of_view = [name for name in CANDIDATES if name in names]
-    joint = [name for name in of_view if CANDIDATES[name].joins_views and n_views > 1]
-    subsets = torch.ones(1 if joint else 0, n_views, dtype=torch.bool)
-    learners = [of_view] * n_views + [joint]
-    effort = float(np.clip(FULL_EFFORT_VIEWS / n_views, LEAST_EFFORT, 1))
-    return LearnerConfig(outcome, is_small, limits, learners, subsets, on_trial, effort, device)
+MIN_JOINT_ROWS = 100  # must have a set of views together, to weigh the joint learners on it
+LEAST_SHARE = 0.03  # of a stack's answer, that a learner must make up to stay in the model
+FEWEST_JUDGES = 800  # rows times predictors, from which a costly learner may be dropped early
+# Nats a row that it must save. A view's learners matter less, as the joint ones answer too.
+GAIN_OF_WHOLE, GAIN_OF_VIEW = 0.001, 0.01
+CHANCE_GAIN = 2.0  # nats, which a further weight or two may save by luck
+MANY_ROWS, MANY_A_PREDICTOR = 4000, 1000  # from either on, kernels and networks are costly too
+# Of learners that stand in for each other, the first here are the first to go.
+TREES = "trees", "random trees"  # they stay or go together, as their mean is better than either
+BY_COST = ("plain kernel",), ("white kernel",), ("stretched kernel",), TREES, ("network",)
 
 
-def pilot(
-    rows: ProjectedRows,
-    config: LearnerConfig,
-    held_out: MultiViewData,
-    y: Tensor,
-    present: Array,
-    rng: np.random.Generator,
-) -> tuple[ViewEnsemble, LearnerConfig]:
-    """Fit the first fold's ensemble, and return it with the configuration that it settled on.
+@dataclass(frozen=True, eq=False)
+class Race:
+    """The (n, R, T) predictors of each source's learners, for the rows held out so far."""
 
-    Trees on trial are few, and are grown again in full where they stay. `present` is (n, V), for
-    all the training rows.
-    """
-    learners = rows.learn(config.learners, rng, LEAST_EFFORT if config.on_trial else 1.0)
-    like = torch.zeros((), device=config.device)
-    subsets = config.subsets
-    views = rows.ensemble(learners, subsets).project(held_out, like)
-    if len(subsets) and len(views) > 2:
-        subsets = _subsets(learners[-1], views, y, present, config.outcome)
-    if config.on_trial:
-        predictions = [
-            _predict(learners[min(v, len(views))], features, config.outcome)
-            for v, features in enumerate(sources(views, subsets))
+    rows: Array
+    has_source: Array
+    predictors: BySource[Array]
+
+    @classmethod
+    def of(cls, learners: BySource[BaseLearner], held_out: ProjectedRows, subsets: Array) -> Self:
+        """The joint learners are judged on the largest of the subsets."""
+        largest = subsets[-1:]
+        sources: list[Features] = [*held_out.views]
+        sources += [JointFeatures(held_out.views, shown) for shown in largest.tolist()]
+        outcome = held_out.training.outcome
+        pairs = zip(learners[: len(sources)], sources, strict=True)
+        predictors = [_predictors(*pair, outcome) for pair in pairs]
+        return cls(held_out.rows, source_presence(held_out.present, largest), predictors)
+
+    def after(self, earlier: Self) -> Self:
+        """Return both races as one, among the learners of this one."""
+        predictors = [
+            {name: np.concatenate([before[name], values]) for name, values in now.items()}
+            for before, now in zip(earlier.predictors, self.predictors, strict=True)
         ]
-        has_source = source_presence(torch.tensor(held_out.present), subsets)
-        stacked = _beside_views(predictions, has_source, y, subsets, config.outcome)
-        dropped = _dropped(stacked, has_source, y, config)
-        learners = [_without(*pair) for pair in zip(learners, dropped, strict=True)]
-        regrown = rows.learn([["trees"] if "trees" in source else [] for source in learners], rng)
-        learners = [source | trees for source, trees in zip(learners, regrown, strict=True)]
-    config = replace(config, learners=[list(source) for source in learners], subsets=subsets)
-    return rows.ensemble(learners, subsets), config
+        rows = np.concatenate([earlier.rows, self.rows])
+        return type(self)(rows, np.concatenate([earlier.has_source, self.has_source]), predictors)
+
+    def among(self, names: Sequence[Collection[str]]) -> Self:
+        pairs = zip(self.predictors, names, strict=True)
+        return replace(self, predictors=[{name: x[name] for name in some} for x, some in pairs])
+
+    def survivors(self, training: TrainingData, is_over: bool) -> list[set[str]]:
+        """Name each source's learners that earn their cost. A source never loses them all.
+
+        Costly learners may go after any fold. Once the race `is_over`, so do all that have no say.
+        """
+        y, weights = training.y[self.rows], training.weights[self.rows]
+        strata = training.outcome.strata(y)
+        survivors = []
+        for v, predictors in enumerate(self.predictors):
+            row_weights = source_weights(self.has_source[:, v], strata, weights)
+            stacked = np.concatenate(list(predictors.values()), axis=1)
+            row_weights = row_weights * noise_weights(stacked, training.outcome)
+            heat = Heat(
+                training, predictors, y, row_weights, is_whole=v == len(self.predictors) - 1
+            )
+            names = heat.worth_their_cost()
+            if is_over:
+                names = heat.with_a_say(names)
+            survivors.append(_with_a_fading_kernel(names, list(predictors), training.outcome))
+        return survivors
 
 
-def _predict(
-    learners: Mapping[str, Sequence[BaseLearner]], features: Features, outcome: Outcome
-) -> dict[str, list[Prediction]]:
+@dataclass(frozen=True, eq=False)
+class Heat:
+    """One source's part of a race. The rows that lack the source have a weight of 0."""
+
+    training: TrainingData
+    predictors: Mapping[str, Array]
+    y: Array
+    weights: Array
+    is_whole: bool
+
+    def worth_their_cost(self) -> list[str]:
+        """Return the learners that are cheap, or without which the stack's loss would rise."""
+        names = list(self.predictors)
+        n_rows, n_predictors = len(self.training.y), self.training.outcome.n_predictors
+        is_large = n_rows > min(MANY_ROWS, MANY_A_PREDICTOR * n_predictors)
+        on_trial = [x for x in (BY_COST if is_large else [TREES]) if set(x) & set(names)]
+        if not on_trial or np.count_nonzero(self.weights) * n_predictors < FEWEST_JUDGES:
+            return names
+        loss = self._stack(names).loss
+        for family in on_trial:
+            others = [name for name in names if name not in family]
+            without = self._stack(others).loss if others else np.inf
+            if without - loss < self._least_gain(family, loss):
+                names, loss = others, without
+        return names
+
+    def with_a_say(self, names: list[str]) -> list[str]:
+        """Return those that make up some of the stack's answer; or the first, if it has none."""
+        weights = self._stack(names).weights
+        ends = np.cumsum([self.predictors[name].shape[1] for name in names])
+        rows = self.weights > 0
+        if not weights.any():
+            return names[:1]
+        sizes = np.array(
+            [
+                np.einsum("nrt,r->nt", self.predictors[name][rows], of_learner).std(axis=0).sum()
+                for name, of_learner in zip(names, np.split(weights, ends[:-1]), strict=True)
+            ]
+        )
+        has_say = sizes >= LEAST_SHARE * sizes.sum()
+        return [name for name, stays in zip(names, has_say, strict=True) if stays]
+
+    def _stack(self, names: Sequence[str]) -> Stack:
+        predictors = np.concatenate([self.predictors[name] for name in names], axis=1)
+        return fit_stack(predictors, self.y, self.weights, self.training.outcome)
+
+    def _least_gain(self, family: Sequence[str], loss: float) -> float:
+        outcome, n_judges = self.training.outcome, int(np.count_nonzero(self.weights))
+        is_classes = isinstance(outcome, Classes)
+        if not self.is_whole:
+            gain = max(GAIN_OF_VIEW * n_judges, CHANCE_GAIN)
+        else:  # for classes, a share of the loss, where that is small
+            gain = GAIN_OF_WHOLE * (min(loss, n_judges) if is_classes else n_judges)
+        if family != TREES or not is_classes or outcome.n_scores == 2:
+            return gain
+        # Each class has trees of its own, so those cost so many times more.
+        return max(gain * outcome.n_scores * (2 if self.is_whole else 0.5), CHANCE_GAIN)
+
+
+def _predictors(
+    learners: Mapping[str, BaseLearner], features: Features, outcome: Outcome
+) -> dict[str, Array]:
     return {
-        name: [learner(features, outcome) for learner in variants]
-        for name, variants in learners.items()
+        name: read(outcome, learner, learner(features[learner.form]).values)
+        for name, learner in learners.items()
     }
 
 
-def _subsets(
-    joint: Mapping[str, Sequence[BaseLearner]],
-    views: Sequence[Features],
-    y: Tensor,
-    present: Array,
-    outcome: Outcome,
-) -> Tensor:
+def _with_a_fading_kernel(names: list[str], tried: Sequence[str], outcome: Outcome) -> set[str]:
+    """Keep one such kernel for the novelty of classes: the small one, if no other has stayed."""
+    if set(FADING) & set(names) or not isinstance(outcome, Classes):
+        return set(names)
+    return {*names, *[name for name in reversed(FADING) if name in tried][:1]}
+
+
+def choose_subsets(joint: Mapping[str, BaseLearner], held_out: ProjectedRows) -> Array:
     """Choose nested sets of views for the joint learners, so that no view is needed by all.
 
     Views are ranked by how many rows have them, and then by how much the joint learners lose
     without them. The sets are the first two views, all the complete ones, and as many as enough
     rows have together.
     """
-    targets = outcome.targets(y)
-    centred = targets - targets.mean(0)
+    training, n_views = held_out.training, len(held_out.views)
+    if n_views <= 2:
+        return np.ones((n_views - 1, n_views), bool)
+    outcome, rows = training.outcome, held_out.rows
+    objective = outcome.objective(training.y[rows], training.weights[rows])
+    at_chance = objective(
+        np.zeros((len(rows), outcome.n_predictors)), np.zeros(outcome.n_intercepts)
+    )
+    costly = set().union(*BY_COST)
+    cheap = {name: learner for name, learner in joint.items() if name not in costly} or joint
     fit_without = []
-    for shown in ~np.eye(len(views), dtype=bool):
-        predictions = _predict(joint, Features.side_by_side(views, shown.tolist()), outcome)
-        fit_without.append(torch.einsum("nvlt,nt->", _padded([predictions]), centred))
+    for shown in ~np.eye(n_views, dtype=bool):
+        predictors = _predictors(cheap, JointFeatures(held_out.views, shown.tolist()), outcome)
+        fit_without.append(
+            -sum(np.einsum("nrt,nt->", x, at_chance.slopes) for x in predictors.values())
+        )
+    present = training.data.present
     completeness = present.mean(axis=0).round(1)
     order = np.lexsort([fit_without, -completeness])
     together = np.logical_and.accumulate(present[:, order], axis=1).sum(axis=0)
     most = max(int(np.sum(together >= min(MIN_JOINT_ROWS, len(present) / 2))), 2)
     sizes = np.unique(np.clip([2, np.sum(completeness == 1), most], 2, most))
-    return torch.tensor(order.argsort() < sizes[:, None])
-
-
-def _beside_views(
-    predictions: Predictions, has_source: Tensor, y: Tensor, subsets: Tensor, outcome: Outcome
-) -> Predictions:
-    """Give each joint source its views' pooled stacks, so that a learner must add to those."""
-    n_views = subsets.shape[1]
-    of_views = _padded(predictions[:n_views])
-    stacks = fit_stacker(of_views, has_source[:, :n_views], y, outcome).mixed(of_views)
-    pooled = (subsets / subsets.sum(1, keepdim=True).sqrt()) @ stacks
-    joint = zip(predictions[n_views:], pooled.split(1, dim=1), strict=False)
-    with_views = [{**source, "views": [Prediction(stack)]} for source, stack in joint]
-    return [*predictions[:n_views], *with_views]
-
-
-def _dropped(
-    predictions: Predictions, has_source: Tensor, y: Tensor, config: LearnerConfig
-) -> list[set[str]]:
-    """Name the learners that lower the held-out loss too little: each view's, then the joint."""
-    n_views = len(config.limits)
-
-    def losses(dropped: Sequence[set[str]]) -> Tensor:
-        """Return (V + 1,) the log loss of each view's stack, and the mean of the joint ones."""
-        remaining = [
-            _without(source, dropped[min(v, n_views)]) for v, source in enumerate(predictions)
-        ]
-        predictors = _padded(remaining)
-        scores = fit_stacker(predictors, has_source, y, config.outcome).scores(predictors)
-        by_source = (has_source.T * config.outcome.log_loss(scores.transpose(0, 1), y)).sum(1)
-        joint = by_source[n_views:].mean(0, keepdim=True).nan_to_num()
-        return torch.cat([by_source[:n_views], joint])
-
-    dropped: list[set[str]] = [set() for _ in range(n_views + 1)]
-    loss = losses(dropped)
-    for name in config.on_trial:
-        other = losses([names | {name} for names in dropped])
-        earns = other - loss > max(MIN_GAIN * len(y), MIN_GAIN_NATS)
-        dropped = [names if e else names | {name} for names, e in zip(dropped, earns, strict=True)]
-        loss = loss.where(earns, other)
-    return dropped
-
-
-def _without(by_name: Mapping[str, T], names: set[str]) -> dict[str, T]:
-    return {name: value for name, value in by_name.items() if name not in names}
-
-
-def _padded(predictions: Predictions) -> Tensor:
-    return padded([list(chain.from_iterable(source.values())) for source in predictions])
+    return order.argsort() < sizes[:, None]

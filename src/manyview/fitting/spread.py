@@ -1,64 +1,112 @@
-"""Fitting the head for numbers: which rows are harder to predict than others."""
+"""Fitting the head for numbers: which rows are harder to predict, and to which side."""
 
+from dataclasses import replace
+
+import autograd.numpy as anp
 import numpy as np
-import torch
-from torch import Tensor
 
-from manyview.arrays import non_negative
+from manyview.arrays import Values, column
 from manyview.data.matrices import Array
-from manyview.engine.conformal.calibration import calibration_rows
-from manyview.engine.constants import (
-    MAX_RESIDUAL,
-    MAX_SPREAD_LEAF,
-    N_SPREAD_TREES,
-    SPREAD_LEAF_SHARE,
-    SPREAD_PENALTY,
-)
-from manyview.engine.learners.trees import Trees
+from manyview.engine.learners.base import BaseLearner
 from manyview.engine.numbers import SpreadModel
 from manyview.fitting.engine import HeldOut
+from manyview.fitting.learners.tree_losses import SquaredError
+from manyview.fitting.learners.trees import Grower
 from manyview.fitting.optimise import minimise
 from manyview.outcomes.numbers import Numbers
 
+TAIL = 0.05  # the quantile that each side is fitted to. Calibration scales them to any coverage
+FEWEST_SUBJECTS = 80  # fewer have just a few in the tails, to which a fit would cost coverage
+SUBJECTS_A_KNOT, MAX_KNOTS = 150, 6  # so that each knot sees some in either tail
+MAX_RESIDUAL = 4.0  # times the mean, so that one outlier does not mark its neighbours as hard
+N_ROUNDS, LEAF_SHARE, MAX_LEAF = 25, 0.06, 50  # a residual's size is noisy, and needs many rows
+TREES = {"learning_rate": 0.15, "num_leaves": 4, "feature_fraction": 0.7, "num_threads": 1}
+LEAST_RESIDUAL = 1e-3  # deviations: where a side has no residuals, its bound stops here
+SOFTNESS = 0.05  # of the bound: rounds off the corner of the quantile loss, for L-BFGS
+# In nats: some tens of rows must show that a view tells the spread, or that a side differs.
+VIEW_PENALTY, SIDE_PENALTY = 1.0, 1.0
+
 
 def fit_spread(held_out: HeldOut, rng: np.random.Generator) -> SpreadModel:
-    """Fit forests to the sizes of the calibration rows' residuals, and weigh the views' forests."""
-    data = held_out.data.take(calibration_rows(len(held_out.data)))
-    sizes, subjects = _relative_residuals(held_out), held_out.calibration.subjects
-    halves = rng.permutation(subjects.max() + 1)[subjects] % 2
-    min_leaf = int(np.clip(SPREAD_LEAF_SHARE * len(sizes), 1, MAX_SPREAD_LEAF))
-    forests, estimates = [], np.zeros(data.present.shape, np.float32)
-    for v, view in enumerate(data.views):
-        features = held_out.ensemble.projections[v].raw(view)
-        targets = (sizes - 1)[:, None] * view.present[:, None]
-        first, second = (
-            Trees.forest(features[rows], targets[rows], N_SPREAD_TREES, min_leaf, rng)
-            for rows in (halves == 0, halves == 1)
-        )
-        by_first, by_second = first.estimate(features)[:, 0], second.estimate(features)[:, 0]
-        estimates[:, v] = np.where(halves == 1, by_first, by_second) * view.present
-        forests.append((first, second))
-    return SpreadModel(tuple(forests), _fit_weights(estimates, sizes), estimates)
-
-
-def _relative_residuals(held_out: HeldOut) -> Array:
-    """Return the size of each calibration row's residual, over the mean of those sizes."""
+    """Fit the two sides, then trees to the residuals that those leave, and then both together."""
     fusion, calibration = held_out.fusion, held_out.calibration
     assert isinstance(fusion.outcome, Numbers)
-    fused = fusion(calibration.scores, calibration.scores.present.astype(np.float32)).mixture
-    mean, deviation = fusion.outcome.moments(fused)
-    sizes = np.abs((calibration.y - mean) / deviation).clip(max=MAX_RESIDUAL)
-    return sizes / max(sizes.mean(), 1e-12)
+    presence = calibration.scores.present.astype(float)
+    mean, deviation = fusion.outcome.moments(fusion(calibration.scores, presence).mixture)
+    residuals = (calibration.y.clip(*fusion.outcome.limits) - mean) / deviation
+    weights = held_out.calibration_weights
+
+    n_subjects = int(calibration.subjects.max()) + 1
+    n_knots = int(np.clip(n_subjects // SUBJECTS_A_KNOT, 1, MAX_KNOTS))
+    knots = np.unique(np.quantile(mean, np.linspace(0.02, 0.98, n_knots)))
+    no_estimates = np.zeros(presence.shape, np.float32)
+    no_trees = ((),) * presence.shape[1]
+    spread = SpreadModel(no_trees, no_estimates[0], no_estimates, knots, np.zeros((len(knots), 2)))
+    if n_subjects < FEWEST_SUBJECTS:
+        return spread
+    spread = _fit_factors(spread, mean, residuals, presence, weights)
+
+    below, above = spread.factors(mean, no_estimates, presence).T
+    sizes = np.maximum(-residuals / below, residuals / above)
+    sizes = (sizes / max(sizes.mean(), 1e-12)).clip(max=MAX_RESIDUAL)
+    trees, estimates = _fit_trees(held_out, sizes - sizes.mean(), rng)
+    spread = _fit_factors(replace(spread, held_out=estimates), mean, residuals, presence, weights)
+    used = (halves if weight else () for halves, weight in zip(trees, spread.weights, strict=True))
+    return replace(spread, trees=tuple(used))
 
 
-def _fit_weights(estimates: Array, sizes: Array) -> Array:
-    """Maximise the Laplace likelihood of the residuals."""
-    by_view, observed = torch.tensor(estimates), torch.tensor(sizes).float()
+def _fit_trees(
+    held_out: HeldOut, sizes: Array, rng: np.random.Generator
+) -> tuple[list[tuple[BaseLearner, ...]], Array]:
+    """Return each view's trees for the two halves of the subjects, and (m, V) their estimates."""
+    assert held_out.calibration.positions is not None
+    data = held_out.data.take(held_out.calibration.positions)
+    subjects, weights = held_out.calibration.subjects, held_out.calibration_weights
+    is_first = rng.permutation(subjects.max() + 1)[subjects] % 2 == 0
+    min_leaf = int(np.clip(LEAF_SHARE * len(sizes), 5, MAX_LEAF))
 
-    def loss(weights: Tensor, offset: Tensor) -> Tensor:
-        log_scale = by_view @ non_negative(weights) + offset
-        penalty = SPREAD_PENALTY * weights.square().sum() / len(sizes)
-        return (log_scale + observed / log_scale.exp()).mean() + penalty
+    def grown(x: Array, rows: Array) -> BaseLearner | None:
+        if rows.sum() < 2 * min_leaf:
+            return None
+        parameters = TREES | {"min_data_in_leaf": min_leaf, "seed": int(rng.integers(2**30))}
+        grower = Grower.start(x[rows], SquaredError(sizes[rows], weights[rows]), parameters, [])
+        return None if grower is None else grower.grown(N_ROUNDS)
 
-    best = minimise(loss, weights=torch.zeros(estimates.shape[1]), offset=torch.zeros(()))
-    return non_negative(best["weights"]).numpy()
+    by_view: list[tuple[BaseLearner, ...]] = []
+    estimates = np.zeros(data.present.shape, np.float32)
+    for v, view in enumerate(data.views):
+        x = held_out.ensemble.projections[v].raw(view)
+        first, second = grown(x, view.present & is_first), grown(x, view.present & ~is_first)
+        by_view.append((first, second) if first and second else ())
+        if first and second:
+            by_other = np.where(is_first[:, None], second(x).values, first(x).values)
+            estimates[:, v] = by_other[:, 0] * view.present
+    return by_view, estimates
+
+
+def _fit_factors(
+    start: SpreadModel, mean: Array, residuals: Array, presence: Array, row_weights: Array
+) -> SpreadModel:
+    """Make the factors the residuals' quantiles in either tail."""
+
+    def loss(weights: Values, sides: Values) -> Values:
+        trial = replace(start, weights=weights, sides=sides)
+        log_factors = trial.log_factors(mean, start.held_out, presence)
+        misfit = _quantile_loss(-residuals, column(log_factors, 0))
+        misfit = misfit + _quantile_loss(residuals, column(log_factors, 1))
+        penalty = VIEW_PENALTY * anp.sum(anp.square(weights))
+        penalty += SIDE_PENALTY * anp.sum(anp.square(sides - anp.mean(sides)))
+        return (anp.dot(row_weights, misfit) + penalty) / len(residuals)
+
+    return replace(start, **minimise(loss, ["weights"], weights=start.weights, sides=start.sides))
+
+
+def _quantile_loss(residuals: Array, log_bounds: Values) -> Values:
+    """Return the quantile loss of the residuals' logarithms, less a constant.
+
+    It is least where a share `TAIL` of the residuals lies above the bound. On that scale a quiet
+    row counts as much as a noisy one, and an outlier little more than any other row beyond it.
+    """
+    log_residuals = np.log(residuals.clip(min=LEAST_RESIDUAL))
+    excess = SOFTNESS * anp.logaddexp(0, (log_residuals - log_bounds) / SOFTNESS)
+    return (log_bounds + excess / TAIL) / 2

@@ -1,60 +1,123 @@
-"""Fitting the weights of each view's base learners."""
+"""Fitting the weights of each source's base learners."""
 
-import math
+from dataclasses import dataclass
 
-import torch
-from torch import Tensor
-from torch.nn import functional as F
+import numpy as np
+from scipy import optimize
 
-from manyview.arrays import with_arrays
 from manyview.data.matrices import Array
-from manyview.engine.constants import FEW_ROWS, MAX_SCALE, MAX_STRATUM_WEIGHT, STACKER_PENALTY
 from manyview.engine.stacker import ViewStacker, availability
-from manyview.fitting.optimise import minimise, smoothing
-from manyview.outcomes.base import Outcome
+from manyview.fitting.optimise import descend, smoothing
+from manyview.outcomes.base import LearnableOutcome
+from manyview.outcomes.classes import Classes
+from manyview.outcomes.numbers import Numbers
 
-PADDING = -1e3  # the log weight of a place where a source has no learner
+# Penalties, in nats over all the rows.
+UNEVEN_PENALTY = 6.0  # on the weights' distances from their mean, so that few rows average them
+SCALE_PENALTY = 0.02  # on their sum, which leaves a useless view free to reach 0
+CLASS_BIAS_PENALTY, INTERCEPT_PENALTY = 2.0, 0.1
+
+MAX_WEIGHT = 20.0  # rows without an error would drive a weight to infinity
+FEW_ROWS = 5.0  # the view of so many rows gets half of its weight, as they cannot confirm it
+MAX_STRATUM_WEIGHT = 10.0  # a stratum that seldom has a view must not rest on a row or two
+LEAST_AMOUNT = 0.1  # of the mean: rows that are predicted near 0 must not get all the weight
+MAX_STEPS, TOLERANCE = 100, 1e-5  # nats a row
 
 
-def fit_stacker(held_out: Tensor, presence: Tensor, y: Tensor, outcome: Outcome) -> ViewStacker:
+@dataclass(frozen=True)
+class Stack:
+    """One source's weights and intercept, and its log loss with them."""
+
+    weights: Array
+    intercept: Array
+    loss: float
+
+
+def fit_stacker(
+    held_out: Array, presence: Array, y: Array, weights: Array, outcome: LearnableOutcome
+) -> ViewStacker:
     """Minimise each source's log loss on the held-out rows that have it.
 
     `held_out` is as `BaseScores.predictors`, and `presence` as `source_presence` gives it.
-    The rows are weighted to the strata's overall shares. So a score tells what the view's
-    values say, and not what having it says, which new data need not share.
     """
-    n_rows, n_sources, n_learners, n_targets = held_out.shape
-    predictors = held_out.permute(1, 2, 0, 3).flatten(2).contiguous()
-    padding = torch.where(predictors.any(2), 0, PADDING)
-    has_source = presence.T
-    row_weights = has_source * _stratum_weights(has_source, outcome.strata(y))
-
-    def learner_weights(mixture: Tensor, scale: Tensor) -> Tensor:
-        return (mixture + padding).softmax(1) * scale.clamp_max(math.log(MAX_SCALE)).exp()
-
-    def loss(**free: Tensor) -> Tensor:
-        mixed = learner_weights(free["mixture"], free["scale"])[:, None] @ predictors
-        scores = outcome.link(mixed.view(-1, n_rows, n_targets), free["intercept"][:, None])
-        misfit = row_weights * outcome.log_loss(scores, y, smoothing(n_rows))
-        penalty = sum(STACKER_PENALTY[name] * x.square().sum() for name, x in free.items())
-        return (misfit.sum() + penalty) / n_rows
-
-    sizes = {"mixture": n_learners, "scale": 1, "intercept": outcome.n_scores}
-    best = minimise(loss, **{name: torch.zeros(n_sources, size) for name, size in sizes.items()})
-    counts = has_source.sum(1, True)
+    stacks = []
+    for source, has_source in enumerate(presence.T):
+        row_weights = source_weights(has_source, outcome.strata(y), weights)
+        row_weights = row_weights * noise_weights(held_out[:, source], outcome)
+        stacks.append(fit_stack(held_out[:, source], y, row_weights, outcome))
+    counts = presence.sum(axis=0)[:, None]
     trust = counts**2 / (counts**2 + FEW_ROWS**2)
-    weights = trust * learner_weights(best["mixture"], best["scale"])
-    return with_arrays(ViewStacker(outcome, weights, trust * best["intercept"]))
+    return ViewStacker(
+        outcome,
+        trust * np.stack([stack.weights for stack in stacks]),
+        trust * np.stack([stack.intercept for stack in stacks]),
+    )
 
 
-def source_presence(present: Tensor, subsets: Tensor) -> Tensor:
-    """Return (n, V + J) 1 where a row has a view, or all the views of a subset."""
-    presence = present.float()
-    return torch.cat([presence, availability(presence, subsets)], dim=1)
+def fit_stack(predictors: Array, y: Array, weights: Array, outcome: LearnableOutcome) -> Stack:
+    """Weigh (n, L, T) predictors. One that is 0 throughout gets no weight."""
+    rows = np.flatnonzero(weights)
+    is_used = np.asarray(predictors[rows].any(axis=(0, 2)))
+    n_used = int(is_used.sum())
+    stacked = np.zeros(len(is_used))
+    if not len(rows):
+        return Stack(stacked, np.zeros(outcome.n_intercepts), 0.0)
+    columns = predictors[rows][:, is_used].transpose(1, 0, 2).astype(float, order="C")
+    columns = columns.reshape(n_used, len(rows) * outcome.n_predictors)
+    objective = outcome.objective(y[rows], weights[rows], smoothing(len(y)))
+    intercept_penalty = CLASS_BIAS_PENALTY if isinstance(outcome, Classes) else INTERCEPT_PENALTY
+
+    # The weight of a hazard's trend, which has no level, is drawn to 0 and not to the others'.
+    is_level = predictors[rows][:, is_used, 0].any(axis=0)
+    equal = is_level / max(is_level.sum(), 1)
+
+    def loss(free: Array) -> tuple[float, Array]:
+        mix, intercept = free[:n_used], free[n_used:]
+        misfit = objective((mix @ columns).reshape(len(rows), -1), intercept)
+        total = mix @ is_level
+        uneven = mix - total * equal
+        penalty = UNEVEN_PENALTY * uneven @ uneven + intercept_penalty * intercept @ intercept
+        penalty += SCALE_PENALTY * total**2
+        by_mix = columns @ misfit.slopes.ravel() + 2 * UNEVEN_PENALTY * uneven
+        by_mix += 2 * SCALE_PENALTY * total * is_level
+        by_intercept = misfit.intercept_slopes + 2 * intercept_penalty * intercept
+        return (misfit.loss + penalty) / len(rows), np.append(by_mix, by_intercept) / len(rows)
+
+    start = np.append(equal, np.zeros(outcome.n_intercepts))
+    is_weight = np.arange(len(start)) < n_used
+    bounds = optimize.Bounds(np.where(is_weight, 0, -MAX_WEIGHT), MAX_WEIGHT)
+    best = descend(loss, start, MAX_STEPS, TOLERANCE, bounds)
+    stacked[is_used], intercept = best[:n_used], best[n_used:]
+    misfit = objective((best[:n_used] @ columns).reshape(len(rows), -1), intercept)
+    return Stack(stacked, intercept, misfit.loss)
 
 
-def _stratum_weights(has_source: Tensor, strata: Array) -> Tensor:
-    """Return (S, n) a stratum's share among all rows, over its share among a source's rows."""
-    members = F.one_hot(torch.tensor(strata)).float()
-    shares = has_source @ members / has_source.sum(1, True).clamp_min(1)
-    return (members.mean(0) / shares.clamp_min(1e-9)).clamp_max(MAX_STRATUM_WEIGHT) @ members.T
+def source_presence(present: Array, subsets: Array) -> Array:
+    """Return (n, V + J) whether a row has a view, or all the views of a subset."""
+    return np.hstack([present, availability(present, subsets) > 0])
+
+
+def source_weights(has_source: Array, strata: Array, weights: Array) -> Array:
+    """Weight a source's rows to the strata's overall shares, and the other rows by 0.
+
+    So a score tells what a view's values say, and not what having it says, which new data need not
+    share.
+    """
+    overall = np.bincount(strata, weights) / weights.sum()
+    here = np.bincount(strata, weights * has_source)
+    ratios = overall * here.sum() / here.clip(min=1e-9)
+    return has_source * weights * ratios.clip(max=MAX_STRATUM_WEIGHT)[strata]
+
+
+def noise_weights(predictors: Array, outcome: LearnableOutcome) -> Array:
+    """Return (n,) weights of mean 1. For a skewed amount they fall as the predicted one rises.
+
+    Its noise grows with its mean, so without them a few large values would decide every weight. As
+    they depend on the features alone, what is fitted is still the mean (Wedderburn, 1974).
+    """
+    is_used = np.asarray(predictors.any(axis=(0, 2)))
+    if not (isinstance(outcome, Numbers) and outcome.floor == 0 and is_used.any()):
+        return np.ones(len(predictors))
+    expected = outcome.decode(np.median(predictors[:, is_used, 0], axis=1)) / outcome.mean
+    weights = 1 / (expected + LEAST_AMOUNT)
+    return weights / weights.mean()

@@ -1,148 +1,207 @@
-"""Fitting an ensemble to some of the training rows."""
+"""Fitting the projections and the base learners to some of the training rows."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
-from itertools import chain
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
-import torch
-from torch import Tensor
+import sklearn
+from scipy import sparse
 
-from manyview.data.matrices import Array, row_chunks
+from manyview.data.matrices import Array
 from manyview.data.subjects import sample_rows
 from manyview.data.views import MultiViewData, View
+from manyview.encoding.constants import MOST_FEATURES
 from manyview.engine.cca import ViewCorrelation
-from manyview.engine.constants import FIRST_OF_STRATUM, MAX_NETWORK_ROWS, MAX_ROWS
 from manyview.engine.ensemble import ViewEnsemble, principal_components
-from manyview.engine.learners import CANDIDATES
-from manyview.engine.learners.base import BaseLearner, TrainingSet
-from manyview.engine.projection import Features, ViewProjection
-from manyview.nn.threads import in_threads
-from manyview.outcomes.base import Outcome
+from manyview.engine.features import Features, JointFeatures, ViewFeatures
+from manyview.engine.learners.base import BaseLearner
+from manyview.engine.projection import ViewProjection
+from manyview.fitting.learners import Candidates
+from manyview.fitting.learners.base import Candidate, Search, TrainingSet
+from manyview.fitting.projection import fit_projection
+from manyview.outcomes.base import LearnableOutcome
+from manyview.threads import in_threads
 
-Names = Sequence[Sequence[str]]  # of each view's learners, and last of the joint ones
+T = TypeVar("T")
+BySource = Sequence[Mapping[str, T]]  # for each view's learners, and last for the joint ones
+
+FIRST_OF_STRATUM = 20  # rows of each stratum that a sample of the rows is sure to have
+BYTES_A_CELL = 16  # a copy of the rows, one form of them, and a learner's own working copy
+FEWEST_ROWS = 16_000  # are learnt from, however little memory is allowed
+KEPT_CELLS = 2**24  # up to here every form is held, and learners run side by side
+THREADED_TREES = 20_000  # rows, from which one learner keeps all the threads busy
+MAX_CORRELATION_ROWS = 16_000  # place the canonical correlations to within a hundredth
 
 
-@dataclass(frozen=True)
-class LearnerConfig:
-    """What every ensemble of one model has in common.
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    """All the training rows, with what the user has asked of the learners.
 
     Attributes:
-        is_small: whether the data is too small for a pilot to judge the learners.
-        limits: the most features that each of the V views may keep.
-        subsets: (J, V) ever larger sets of views, which the joint learners are shown.
-        on_trial: the learners that the pilot may drop.
-        effort: as in `TrainingSet`.
+        y, weights: of each row, in the outcome's coding.
+        origins: for each view's encoded columns, the user's column that each comes from.
+        limits: the most features that each view may keep.
     """
 
-    outcome: Outcome
-    is_small: bool
+    outcome: LearnableOutcome
+    data: MultiViewData
+    y: Array
+    weights: Array
+    origins: Sequence[Array]
     limits: Sequence[int | None]
-    learners: Names
-    subsets: Tensor
-    on_trial: Sequence[str]
-    effort: float
-    device: torch.device
+    threads: int
+
+    @property
+    def width(self) -> int:
+        """The most features that screening may keep of all the views."""
+        pairs = zip(self.data.views, self.limits, strict=True)
+        return sum(min(view.width, limit or MOST_FEATURES) for view, limit in pairs)
+
+    @property
+    def max_rows(self) -> int:
+        """How many rows the learners can hold in scikit-learn's `working_memory`."""
+        allowed = sklearn.get_config()["working_memory"] * 2**20
+        return max(int(allowed / (BYTES_A_CELL * self.width)), FEWEST_ROWS)
+
+    @property
+    def megabytes(self) -> int:
+        """The `working_memory` that all the rows need."""
+        return math.ceil(len(self.y) * BYTES_A_CELL * self.width / 2**20)
+
+    def sample(self, rows: Array, count: int, rng: np.random.Generator) -> Array:
+        """Return at most `count` of the rows, in random order, with some of every stratum."""
+        return rows[sample_rows(self.outcome.strata(self.y[rows]), count, FIRST_OF_STRATUM, rng)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ProjectedRows:
-    """Training rows as the base learners see them: a set for each view, and one for all."""
+    """Some training rows as the base learners see them. Only these rows are ever copied."""
 
-    projections: tuple[ViewProjection, ...]
-    sets: list[TrainingSet]
-    correlation: ViewCorrelation
+    training: TrainingData
+    rows: Array
+    views: Sequence[ViewFeatures]
 
     @classmethod
-    def fit(
-        cls,
-        data: MultiViewData,
-        y: Tensor,
-        rows: Array,
-        config: LearnerConfig,
-        rng: np.random.Generator,
-    ) -> Self:
-        """Fit the projections on some of the `rows`. Only a sample of them is ever copied."""
-        outcome = config.outcome
-        like = torch.zeros((), device=config.device)
-        # A network learns from the larger sample, and the other learners from the smaller.
-        many = rows[sample_rows(outcome.strata(y[rows]), MAX_NETWORK_ROWS, FIRST_OF_STRATUM, rng)]
-        chosen = many[sample_rows(outcome.strata(y[many]), MAX_ROWS, FIRST_OF_STRATUM, rng)]
-        views = [_or_blank(view.take(chosen)) for view in data.views]
-        targets = outcome.targets(y[chosen])
+    def fit(cls, training: TrainingData, rows: Array, rng: np.random.Generator) -> Self:
+        """Fit the projections to the rows, or to as many of them as the memory allows."""
+        rows = training.sample(rows, training.max_rows, rng)
+        views = [_or_blank(view.take(rows)) for view in training.data.views]
+        contrasts = training.outcome.contrasts(training.y[rows])
 
-        def project(v: int, rng: np.random.Generator) -> tuple[ViewProjection, Features]:
+        def project(v: int, rng: np.random.Generator) -> ViewProjection:
             view = views[v]
-            measured = view.take(view.present)
-            projection = ViewProjection.fit(measured, targets[view.present], config.limits[v], rng)
-            return projection, projection(view, like)
+            measured = view if view.present.all() else view.take(view.present)
+            origins, limit = training.origins[v], training.limits[v]
+            return fit_projection(measured, contrasts[view.present], origins, limit, rng)
 
         tasks = [partial(project, v, child) for v, child in enumerate(rng.spawn(len(views)))]
-        projections, view_features = zip(*in_threads(tasks), strict=True)
+        return cls._of(training, rows, in_threads(tasks, training.threads), views)
 
-        def more_rows(v: int) -> Iterator[tuple[Features, Tensor]]:
-            if len(many) == len(chosen):
-                yield view_features[v][views[v].present], y[chosen][views[v].present]
-                return
-            view = data.views[v]
-            with_view = np.sort(many[view.present[many]])
-            for chunk in row_chunks(len(with_view), view.width):
-                yield projections[v](view.take(with_view[chunk]), like), y[with_view[chunk]]
+    @classmethod
+    def _of(
+        cls,
+        training: TrainingData,
+        rows: Array,
+        projections: Sequence[ViewProjection],
+        views: Sequence[View],
+    ) -> Self:
+        keeps_forms = len(rows) * training.width <= KEPT_CELLS
+        pairs = zip(projections, views, strict=True)
+        return cls(training, rows, [ViewFeatures(*pair, np.float32, keeps_forms) for pair in pairs])
 
-        def training_set(v: int, features: Features, has_source: Tensor) -> TrainingSet:
-            is_joint = v == len(views)
-            source_targets = targets[has_source]
-            return TrainingSet(
-                outcome,
-                features if has_source.all() else features[has_source],
-                (source_targets - source_targets.mean(0)).to(like),
-                partial(more_rows, v),
-                is_joint=is_joint,
-                is_small=config.is_small,
-                effort=1.0 if is_joint else config.effort,
-            )
+    @property
+    def projections(self) -> tuple[ViewProjection, ...]:
+        return tuple(view.projection for view in self.views)
 
-        present = torch.tensor(np.stack([view.present for view in views]))
-        sets = [training_set(v, features, present[v]) for v, features in enumerate(view_features)]
-        joint_features = Features.side_by_side(view_features, [True] * len(views))
-        sets.append(training_set(len(views), joint_features, present.any(0)))
-        correlation = ViewCorrelation.fit(principal_components(projections, view_features), present)
-        return cls(projections, sets, correlation)
+    @property
+    def present(self) -> Array:
+        return np.column_stack([features.view.present for features in self.views])
+
+    def others(self, rows: Array) -> Self:
+        """Return other training rows under the same projections."""
+        return self._of(self.training, rows, self.projections, self.training.data.take(rows).views)
+
+    def search(
+        self, candidates: Sequence[Candidates], held_out: Self, rng: np.random.Generator
+    ) -> BySource[Search]:
+        """Fit each source's candidates at all their settings, and judge those on held-out rows."""
+        judges = [held_out._source(v) for v in range(len(candidates))]
+
+        def search(
+            v: int, name: str, candidate: Candidate, rows: TrainingSet, rng: np.random.Generator
+        ) -> Search:
+            return candidate.search(rows, judges[v], rng)
+
+        return self._for_each(candidates, search, rng)
 
     def learn(
-        self, names: Names, rng: np.random.Generator, effort: float = 1.0
-    ) -> list[dict[str, Sequence[BaseLearner]]]:
-        """Fit the named learners of each source, with no more than that `effort`."""
-        wanted = [(v, name) for v, source_names in enumerate(names) for name in source_names]
-        sets = [replace(rows, effort=min(rows.effort, effort)) for rows in self.sets]
+        self,
+        candidates: Sequence[Candidates],
+        settings: BySource[int],
+        growth: float,
+        rng: np.random.Generator,
+    ) -> BySource[BaseLearner]:
+        """Fit each source's candidates at the settings that folds of fewer rows chose."""
+
+        def learn(
+            v: int, name: str, candidate: Candidate, rows: TrainingSet, rng: np.random.Generator
+        ) -> BaseLearner:
+            return candidate.fit(rows, settings[v][name], growth, rng)
+
+        return self._for_each(candidates, learn, rng)
+
+    def bare_ensemble(self) -> ViewEnsemble:
+        """Return an ensemble that has all but its learners and their subsets."""
+        leading = slice(MAX_CORRELATION_ROWS)
+        views = self.views
+        if len(self.rows) > MAX_CORRELATION_ROWS:
+            views = [ViewFeatures(x.projection, x.view.take(leading), np.float32) for x in views]
+        correlation = ViewCorrelation.fit(principal_components(views), self.present[leading].T)
+        no_subsets = np.ones((0, len(views)), bool)
+        return ViewEnsemble(self.training.outcome, self.projections, (), no_subsets, correlation)
+
+    def _for_each(
+        self, candidates: Sequence[Candidates], work: Callable[..., T], rng: np.random.Generator
+    ) -> BySource[T]:
+        is_large = len(self.rows) >= THREADED_TREES or not self.views[0].keeps_forms
+        threads = self.training.threads
+        sets = [self._source(v, threads if is_large else 1) for v in range(len(candidates))]
+        wanted = [
+            (v, *named) for v, of_source in enumerate(candidates) for named in of_source.items()
+        ]
         tasks = [
-            partial(CANDIDATES[name].fit, sets[v], child)
-            for (v, name), child in zip(wanted, rng.spawn(len(wanted)), strict=True)
+            partial(work, v, name, candidate, sets[v], child)
+            for (v, name, candidate), child in zip(wanted, rng.spawn(len(wanted)), strict=True)
         ]
-        fitted = dict(zip(wanted, in_threads(tasks), strict=True))
-        return [
-            {name: fitted[v, name] for name in source_names} for v, source_names in enumerate(names)
-        ]
+        results = iter(in_threads(tasks, 1 if is_large else threads))
+        return [{name: next(results) for name in of_source} for of_source in candidates]
 
-    def ensemble(
-        self, learners: Sequence[dict[str, Sequence[BaseLearner]]], subsets: Tensor
-    ) -> ViewEnsemble:
-        flat = tuple(tuple(chain.from_iterable(by_name.values())) for by_name in learners)
-        return ViewEnsemble(self.sets[0].outcome, self.projections, flat, subsets, self.correlation)
+    def _source(self, v: int, threads: int = 1) -> TrainingSet:
+        """Return the rows that have view v; or, past the last view, all of them side by side.
 
-
-def fit_ensemble(
-    data: MultiViewData, y: Tensor, rows: Array, config: LearnerConfig, rng: np.random.Generator
-) -> ViewEnsemble:
-    """Fit the projections and the configured learners to some of the rows."""
-    projected = ProjectedRows.fit(data, y, rows, config, rng)
-    return projected.ensemble(projected.learn(config.learners, rng), config.subsets)
+        Where no row has the view, they are all returned, and say nothing.
+        """
+        training, rows = self.training, self.rows
+        features: Features
+        if v == len(self.views):
+            features = JointFeatures(self.views, [True] * v)
+        elif self.views[v].view.present.all() or not self.views[v].view.present.any():
+            features = self.views[v]
+        else:
+            whole = self.views[v]
+            measured = whole.view.take(whole.view.present)
+            features = ViewFeatures(whole.projection, measured, np.float32, whole.keeps_forms)
+            rows = rows[whole.view.present]
+        return TrainingSet(
+            training.outcome, features, training.y[rows], training.weights[rows], threads
+        )
 
 
 def _or_blank(view: View) -> View:
     """Replace a view that no row of this fold has by a constant one, which says nothing."""
     if view.present.any():
         return view
-    return View(view.name, np.zeros(view.values.shape), ~view.present)
+    return View(view.name, sparse.csr_array(view.values.shape), ~view.present, form=view.form)

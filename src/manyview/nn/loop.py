@@ -13,7 +13,7 @@ from manyview.messages import TrainingError, progress, warn
 from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.distributed import ProcessGroup
 from manyview.nn.rollback import Rollback
-from manyview.nn.snapshot import Checkpointer, History, Snapshot
+from manyview.nn.snapshot import Checkpointer, History, Snapshot, as_tensors
 
 ALONE = ProcessGroup()
 DEAD_WEIGHT = 1e-20  # a weight below this is set to zero
@@ -145,7 +145,7 @@ def train(
     if snapshot:
         snapshot.restore(network, optimiser, generator)
         history = snapshot.history
-        rollback.best_weights = snapshot.best or {}
+        rollback.best_weights = as_tensors(snapshot.best or {})
 
     epochs_left = range(len(history.get("total", ())), n_epochs)
     for epoch in progress(epochs_left, "Training", verbose and group.rank == 0):

@@ -8,6 +8,8 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.optim import Optimizer
 
+from manyview.data.matrices import Array
+
 History: TypeAlias = dict[str, list[float]]
 
 
@@ -22,11 +24,11 @@ class Snapshot:
         best: the weights that a `Rollback` has kept.
     """
 
-    tensors: dict[str, Tensor]
-    moments: dict[int, dict[str, Tensor]]
-    random_state: Tensor
+    tensors: dict[str, Array]
+    moments: dict[int, dict[str, Array]]
+    random_state: Array
     history: History
-    best: dict[str, Tensor] | None = None
+    best: dict[str, Array] | None = None
 
     @classmethod
     def take(
@@ -38,20 +40,23 @@ class Snapshot:
         best: dict[str, Tensor],
     ) -> Self:
         tensors = dict(network.named_parameters()) | dict(network.named_buffers())
-        moments = {j: _on_cpu(state) for j, state in optimiser.state_dict()["state"].items()}
-        return cls(_on_cpu(tensors), moments, generator.get_state(), history, _on_cpu(best))
+        moments = {j: _as_arrays(state) for j, state in optimiser.state_dict()["state"].items()}
+        return cls(
+            _as_arrays(tensors), moments, generator.get_state().numpy(), history, _as_arrays(best)
+        )
 
     @torch.no_grad()
     def restore(self, network: nn.Module, optimiser: Optimizer, generator: Generator) -> None:
         parameters = dict(network.named_parameters())
-        for name, tensor in self.tensors.items():
+        for name, tensor in as_tensors(self.tensors).items():
             if name in parameters:
                 parameters[name].copy_(tensor)
             else:  # a buffer may be None until some epoch sets it
                 owner, _, buffer = name.rpartition(".")
                 setattr(network.get_submodule(owner), buffer, tensor.to(generator.device))
-        optimiser.load_state_dict(optimiser.state_dict() | {"state": self.moments})
-        generator.set_state(self.random_state)
+        moments = {j: as_tensors(state) for j, state in self.moments.items()}
+        optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
+        generator.set_state(torch.tensor(self.random_state))
 
 
 class Checkpointer(Protocol):
@@ -64,5 +69,9 @@ class Checkpointer(Protocol):
         """Keep a snapshot of the epoch that has just ended, if it is time for one."""
 
 
-def _on_cpu(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {name: tensor.detach().cpu() for name, tensor in tensors.items()}
+def as_tensors(arrays: dict[str, Array]) -> dict[str, Tensor]:
+    return {name: torch.tensor(values) for name, values in arrays.items()}
+
+
+def _as_arrays(tensors: dict[str, Tensor]) -> dict[str, Array]:
+    return {name: tensor.numpy(force=True) for name, tensor in tensors.items()}

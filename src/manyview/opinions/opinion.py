@@ -1,9 +1,11 @@
 """Opinions, and the evidence that they stand for."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self, TypeAlias
 
-from manyview.arrays import Values, library_of
+import numpy as np
+
+Values: TypeAlias = Any  # an array or a tensor. All the arguments of one call are of one kind.
 
 
 @dataclass(frozen=True)
@@ -41,4 +43,12 @@ def conflict_matrix(opinions: Opinion, base_rate: Values | None = None) -> Value
     distances = [abs(probability - of_view).sum(-1).T for of_view in probability]
     certainty = 1 - opinions.uncertainty.T
     both_sure = certainty[..., None] * certainty[:, None]
-    return library_of(probability).stack(distances, 1) / 2 * both_sure
+    return _stacked(distances) / 2 * both_sure
+
+
+def _stacked(columns: list[Values]) -> Values:
+    if isinstance(columns[0], np.ndarray):
+        return np.stack(columns, 1)
+    import torch  # the default classifier gives arrays, and must not load it
+
+    return torch.stack(columns, 1)

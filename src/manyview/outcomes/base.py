@@ -1,9 +1,10 @@
 """The two sides of an outcome: the labels of some rows, and the distribution that is fitted."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Protocol, Self
+from typing import ClassVar, Protocol, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -29,20 +30,20 @@ class Outcome(Protocol):
     def strata(self, y: Values) -> Array:
         """Return (n,) groups of like outcomes, numbered from 0, which every fold should share."""
 
-    def targets(self, y: Values) -> Values:
-        """Return (n, T) what a learner fits by least squares."""
-
     def from_estimates(self, estimates: Values) -> Values:
-        """Return (n, R', T) predictors, from (n, R, T) estimates of the centred targets."""
+        """Return (n, R, T) predictors, from a learner's estimates of the centred targets."""
 
     def from_predictor(self, predictor: Values) -> Values:
-        """Make a predictor that was fitted by `log_loss` fit to be mixed with others."""
+        """Return (n, R, T) predictors, from one that a learner fitted by the likelihood."""
 
     def link(self, predictor: Values, intercept: Values) -> Values:
-        """Return the score of a (..., T) predictor, given `n_scores` parameters that start at 0."""
+        """Return the score of a (..., T) predictor, given parameters that start at 0."""
 
     def log_partition(self, scores: Values) -> Values:
         """Return A(s)."""
+
+    def agreement(self, first: Values, second: Values) -> Values:
+        """Return the log Bayes factor that two scores are of one outcome, and not of two."""
 
     def expected_statistics(self, scores: Array) -> Array:
         """Return the mean of t(y) under each score, which is the gradient of A."""
@@ -57,6 +58,43 @@ class Outcome(Protocol):
         """Return what each score predicts: a class's position, a number or a risk."""
 
 
+@dataclass(frozen=True)
+class Misfit:
+    """The weighted sum of some rows' log losses, and its gradient.
+
+    Attributes:
+        slopes: (n, T) with respect to each row's predictor.
+        intercept_slopes: with respect to the intercept.
+    """
+
+    loss: float
+    slopes: Array
+    intercept_slopes: Array
+
+
+Objective: TypeAlias = Callable[[Array, Array], Misfit]  # of an (n, T) predictor and an intercept
+
+
+class LearnableOutcome(Outcome, Protocol):
+    """An outcome that learners can be fitted to. One from an old model file only predicts."""
+
+    @property
+    def n_predictors(self) -> int:
+        """T, the width of a predictor."""
+
+    @property
+    def n_intercepts(self) -> int: ...
+
+    def targets(self, y: Array) -> Array:
+        """Return the columns that a learner fits by least squares."""
+
+    def contrasts(self, y: Array) -> Array:
+        """Return the columns against which features are screened and whitened."""
+
+    def objective(self, y: Array, weights: Array, smoothing: float = 0.0) -> Objective:
+        """Return the log loss of `link`'s scores for these rows, in a form that is fast to fit."""
+
+
 @dataclass(frozen=True, eq=False)
 class Target(ABC):
     """The checked outcome of some rows. There is a subclass for each kind of outcome.
@@ -67,7 +105,7 @@ class Target(ABC):
         too_little: what rows are left with, if nothing can be learnt from them.
         values: a row for each sample, none of them missing.
         groups: (n,) the subjects that were given, numbered from 0; or None.
-        weights: (n,) how much each row counts in a score; or None.
+        weights: (n,) how much each row counts, in a fit or a score; or None.
     """
 
     task: ClassVar[str]
@@ -99,6 +137,11 @@ class Target(ABC):
         """(n,) the groups; without any, each row is a subject of its own."""
         return np.arange(len(self)) if self.groups is None else self.groups
 
+    @cached_property
+    def row_weights(self) -> Array:
+        """(n,) the weights, at a mean of 1. Without any, all rows count alike."""
+        return np.ones(len(self)) if self.weights is None else self.weights / self.weights.mean()
+
     @property
     @abstractmethod
     def strata(self) -> Array:
@@ -117,7 +160,7 @@ class Target(ABC):
         return
 
     @abstractmethod
-    def fit_outcome(self) -> Outcome:
+    def fit_outcome(self) -> LearnableOutcome:
         """Fit the outcome's distribution to these rows."""
 
     @abstractmethod

@@ -3,22 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Self
 
+import autograd.numpy as anp
 import numpy as np
 import pandas as pd
 
-from manyview.arrays import (
-    Values,
-    at_positions,
-    cast,
-    interpolate,
-    library_of,
-    log_softmax,
-    log_sum_exp,
-)
+from manyview.arrays import Values, at_positions, cast, interpolate
 from manyview.data.matrices import Array
 from manyview.data.views import Labels
 from manyview.messages import InputError, counted, listing
-from manyview.outcomes.base import Outcome, Target
+from manyview.outcomes.base import Misfit, Objective, Outcome, Target
+from manyview.outcomes.categorical import Categorical
 from manyview.outcomes.labels import as_classes, encode_classes, single_labels
 
 GAINS = (8.0, 2.0)  # bring both readings of an estimate near the scale of log odds
@@ -74,7 +68,7 @@ class ClassTarget(Target):
         return len(np.unique(self.values[rows])) > 1
 
     def fit_outcome(self) -> "Classes":
-        return Classes.fit(self.values)
+        return Classes.fit(self.values, self.weights)
 
     def encode(self, outcome: Outcome) -> Array:
         return self.values
@@ -97,8 +91,8 @@ class ClassTarget(Target):
 
 
 @dataclass(frozen=True, eq=False)
-class Classes:
-    """`y` numbers the classes from 0. A score is log p / a plus a constant, for the base rate a."""
+class Classes(Categorical):
+    """`y` numbers the classes from 0. A predictor has an entry for each class, as a score has."""
 
     log_base_rate: Array
     gains: tuple[float, float]
@@ -106,56 +100,64 @@ class Classes:
     tail: float
 
     @classmethod
-    def fit(cls, y: Array) -> Self:
-        base_rate = (np.bincount(y) / len(y)).astype(np.float32)
-        return cls(np.log(base_rate, dtype=float).astype(np.float32), GAINS, KNEE, TAIL)
+    def fit(cls, y: Array, weights: Array | None = None) -> Self:
+        totals = np.bincount(y, weights)
+        return cls(np.log(totals / totals.sum()).astype(np.float32), GAINS, KNEE, TAIL)
 
     @property
-    def n_scores(self) -> int:
-        return len(self.log_base_rate)
+    def n_predictors(self) -> int:
+        return self.n_scores
+
+    @property
+    def n_intercepts(self) -> int:
+        return self.n_scores
 
     def strata(self, y: Values) -> Array:
         return np.asarray(y)
 
-    def targets(self, y: Values) -> Values:
-        xp = library_of(y)
-        return xp.eye(self.n_scores, dtype=xp.float32)[y]
+    def targets(self, y: Array) -> Array:
+        return np.eye(self.n_scores, dtype=np.float32)[y]
+
+    def contrasts(self, y: Array) -> Array:
+        return self.targets(y)
 
     def from_estimates(self, estimates: Values) -> Values:
         """Read an estimate of p - a as it is, and on a scale that is logarithmic in p."""
-        xp = library_of(estimates)
-        base_rate = xp.exp(cast(self.log_base_rate, estimates))
-        logs = xp.arcsinh((estimates + base_rate) / self.knee) - xp.arcsinh(base_rate / self.knee)
-        return xp.concatenate([self.gains[0] * estimates, self.gains[1] * logs], 1)
+        base_rate = np.exp(cast(self.log_base_rate, estimates))
+        logs = anp.arcsinh((estimates + base_rate) / self.knee) - np.arcsinh(base_rate / self.knee)
+        readings = self.gains[0] * estimates, self.gains[1] * logs
+        return anp.concatenate([anp.expand_dims(reading, 1) for reading in readings], 1)
 
     def from_predictor(self, predictor: Values) -> Values:
-        return self.tail * library_of(predictor).arcsinh(self._normalised(predictor) / self.tail)
+        return anp.expand_dims(self.tail * anp.arcsinh(self._normalised(predictor) / self.tail), 1)
 
     def link(self, predictor: Values, intercept: Values) -> Values:
         return predictor + intercept
 
-    def log_partition(self, scores: Values) -> Values:
-        return log_sum_exp(scores + cast(self.log_base_rate, scores), -1)
-
-    def expected_statistics(self, scores: Array) -> Array:
-        return np.exp(self.log_probability(scores))
-
-    def log_probability(self, scores: Values) -> Values:
-        return log_softmax(scores + cast(self.log_base_rate, scores), -1)
-
     def log_loss(self, scores: Values, y: Values, smoothing: float = 0.0) -> Values:
         return cross_entropy(self.log_probability(scores), y, smoothing)
 
-    def mixture(self, log_weight: Values, scores: Values) -> Values:
-        return log_sum_exp(log_weight[..., None] + self._normalised(scores), 1)
+    def objective(self, y: Array, weights: Array, smoothing: float = 0.0) -> Objective:
+        rows = np.arange(len(y))
+
+        def misfit(predictor: Array, intercept: Array) -> Misfit:
+            log_p = self.log_probability(predictor + cast(intercept, predictor))
+            of_label = cast((1 - smoothing) * weights, log_p)
+            of_all = cast(smoothing * weights, log_p) * (log_p.mean(1) > LEAST_LOG_P)
+            slopes = (of_label + of_all)[:, None] * np.exp(log_p) - of_all[:, None] / self.n_scores
+            slopes[rows, y] -= of_label
+            loss = weights @ cross_entropy(log_p, y, smoothing)
+            return Misfit(float(loss), slopes, slopes.sum(0))
+
+        return misfit
 
     def predict(self, scores: Array) -> Array:
         return self.log_probability(scores).argmax(-1)
 
-    def _normalised(self, scores: Values) -> Values:
-        return self.log_probability(scores) - cast(self.log_base_rate, scores)
-
 
 def cross_entropy(log_p: Values, y: Values, smoothing: float) -> Values:
     """Return -log p of each label, with a share of the label spread over all the classes."""
-    return -interpolate(at_positions(log_p, y), log_p.mean(-1).clip(min=LEAST_LOG_P), smoothing)
+    of_label = at_positions(log_p, y)
+    if not smoothing:
+        return -of_label
+    return -interpolate(of_label, anp.maximum(anp.mean(log_p, -1), LEAST_LOG_P), smoothing)

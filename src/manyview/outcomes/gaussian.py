@@ -1,11 +1,12 @@
-"""What numbers and survival share: a latent value z that is standard normal over all samples."""
+"""Normal distributions of a standardised value z, as scores that can be pooled."""
 
 import math
 from abc import ABC, abstractmethod
 
+import autograd.numpy as anp
 import numpy as np
 
-from manyview.arrays import Values, cast, inverse_root, library_of, non_negative
+from manyview.arrays import Values, cast, column
 from manyview.data.matrices import Array
 
 MAX_LOG_PRECISION = 12.0  # a deviation of 0.25% of the outcome's, which float32 can still pool
@@ -21,25 +22,29 @@ class Gaussian(ABC):
     def _log_likelihood(self, mean: Values, deviation: Values, y: Values) -> Values: ...
 
     def from_estimates(self, estimates: Values) -> Values:
-        return estimates
+        return anp.expand_dims(estimates, 1)
 
     def from_predictor(self, predictor: Values) -> Values:
-        return predictor
+        return anp.expand_dims(predictor, 1)
 
-    def link(self, predictor: Values, intercept: Values) -> Values:
+    def link(self, predictor: Values, intercept: Array) -> Values:
         """Take the two parameters as an offset of the mean, and the log of the precision."""
         offset, log_precision = intercept[..., 0], intercept[..., 1]
-        bounded = non_negative(log_precision).clip(max=MAX_LOG_PRECISION)
-        return score_of(predictor[..., 0] + offset, library_of(bounded).exp(bounded))
+        precision = np.exp(log_precision.clip(0, MAX_LOG_PRECISION))
+        return score_of(column(predictor, 0) + offset, precision)
 
     def moments(self, scores: Values) -> tuple[Values, Values]:
         """Return the mean and the deviation of z."""
-        precision = (1 + scores[..., 1]).clip(min=MIN_PRECISION)
-        return scores[..., 0] / precision, inverse_root(precision)
+        precision = anp.maximum(1 + column(scores, 1), MIN_PRECISION)
+        return column(scores, 0) / precision, 1 / anp.sqrt(precision)
 
     def log_partition(self, scores: Values) -> Values:
         mean, deviation = self.moments(scores)
-        return (mean / deviation) ** 2 / 2 + library_of(scores).log(deviation)
+        return anp.square(mean / deviation) / 2 + anp.log(deviation)
+
+    def agreement(self, first: Values, second: Values) -> Values:
+        apart = self.log_partition(first) + self.log_partition(second)
+        return self.log_partition(first + second) - apart
 
     def expected_statistics(self, scores: Array) -> Array:
         """Return the means of z and of -z² / 2. At its bound, the precision has no say."""
@@ -52,20 +57,20 @@ class Gaussian(ABC):
         log_p = self._log_likelihood(*self.moments(scores), y)
         if not smoothing:
             return -log_p
-        overall = self._log_likelihood(cast(np.zeros(()), log_p), cast(np.ones(()), log_p), y)
-        mixed = log_p + math.log1p(-smoothing), overall + math.log(smoothing)
-        return -library_of(scores).logaddexp(*mixed)
+        overall = self._log_likelihood(cast(0, log_p), cast(1, log_p), y)
+        return -anp.logaddexp(log_p + math.log1p(-smoothing), overall + math.log(smoothing))
 
     def mixture(self, log_weight: Values, scores: Values) -> Values:
         """Return the Gaussian with the mixture's mean and variance."""
         means, deviations = self.moments(scores)
-        weights = library_of(scores).exp(log_weight)
-        mean = (weights * means).sum(1)
-        variance = (weights * (deviations**2 + (means - mean[:, None]) ** 2)).sum(1)
-        return score_of(mean, 1 / variance)
+        weights = anp.exp(log_weight)
+        mean = anp.sum(weights * means, 1)
+        squares = anp.square(deviations) + anp.square(means - anp.expand_dims(mean, 1))
+        return score_of(mean, 1 / anp.sum(weights * squares, 1))
 
 
 def score_of(mean: Values, precision: Values) -> Values:
     """Return the score of z ~ N(mean, 1 / precision)."""
-    xp, first = library_of(mean), mean * precision
-    return xp.stack([first, xp.broadcast_to(precision - 1, first.shape)], -1)
+    first = mean * precision
+    second = precision - np.ones(first.shape, first.dtype)
+    return anp.concatenate([anp.expand_dims(first, -1), anp.expand_dims(second, -1)], -1)

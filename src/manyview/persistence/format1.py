@@ -7,8 +7,7 @@ never follow today's.
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
+from scipy import special
 
 from manyview.data.matrices import Array
 from manyview.persistence.tree import Part
@@ -97,15 +96,15 @@ def _balancer(old: Part, radius: float) -> Part:
 
 
 def _standardiser(old: Part) -> Part:
-    low, span = old.low.numpy(), old.span.numpy()
+    low, span = old.low, old.span
     factor: Array = np.ones_like(span) if old.counts else 1 / np.where(span > 0, span, 1)
     steps = (
-        _new("impute", old.fill.numpy()),
+        _new("impute", old.fill),
         _new("clip", low - span, low + 2 * span),
         _new("scale", low, factor),
-        _new("root", old.rooted.numpy()),
+        _new("root", old.rooted),
         *([_new("unit-rows")] if old.counts else []),
-        _new("scale", old.mean.numpy(), old.factor.numpy()),
+        _new("scale", old.mean, old.factor),
     )
     return _new("chain", steps, np.zeros(len(low)))
 
@@ -126,7 +125,7 @@ def _neural(fitted: dict[str, Any], estimator: str) -> None:
     ]
     if "restorers_" in fitted:
         fitted["restorers_"] = [item.renamed("restorer") for item in fitted["restorers_"]]
-    fitted["network_"] |= {k: torch.tensor(v) for k, v in BUFFERS.get(estimator, {}).items()}
+    fitted["network_"] |= {k: np.array(v) for k, v in BUFFERS.get(estimator, {}).items()}
 
 
 def _consensus(fitted: dict[str, Any]) -> None:
@@ -148,10 +147,10 @@ def _trusted(fitted: dict[str, Any]) -> None:
     old, novelty, voices = judge.fusion, judge.novelty, fitted["calibration_"].voices
     outcome, subsets = (
         _classes(judge.log_base_rate),
-        torch.ones(1, len(jury.spaces), dtype=torch.bool),
+        np.ones((1, len(jury.spaces)), bool),
     )
-    weights = torch.cat([judge.blend.weights, torch.cat([old.joint, torch.zeros(4)])[None]])
-    intercept = torch.cat([judge.blend.bias, 0 * judge.blend.bias[:1]])
+    weights = np.concatenate([judge.blend.weights, np.concatenate([old.joint, np.zeros(4)])[None]])
+    intercept = np.concatenate([judge.blend.bias, 0 * judge.blend.bias[:1]])
     fusion = _new(
         "fusion",
         outcome,
@@ -159,8 +158,8 @@ def _trusted(fitted: dict[str, Any]) -> None:
         prior=0.1,
         overlap=old.overlap,
         view=old.say,
-        kept=old.apart[None] if jury.joint else torch.ones(1),
-        joint=torch.ones(1) if jury.joint else torch.zeros(1),
+        kept=old.apart[None] if jury.joint else np.ones(1),
+        joint=np.ones(1) if jury.joint else np.zeros(1),
         offset=old.offset,
         agreement=old.sharpness,
         cca=old.kin,
@@ -170,43 +169,45 @@ def _trusted(fitted: dict[str, Any]) -> None:
     scores = _new(
         "view-scores",
         voices.present,
-        torch.cat([voices.odds, old.joint[None] @ voices.joint], dim=1),
-        torch.cat([voices.support, voices.joint[:, :1]], dim=1),
+        np.hstack([voices.odds, old.joint[None] @ voices.joint]),
+        np.hstack([voices.support, voices.joint[:, :1]]),
         voices.nearness,
         voices.kinship,
     )
     labels = fitted["calibration_"].labels  # of one row for item subject
-    units = torch.tensor([1.0] * (len(novelty.mean) - 1) + [10.0])  # of the nearness
+    units = np.array([1.0] * (len(novelty.mean) - 1) + [10.0])  # of the nearness
     signs = novelty.mean / units, novelty.spread / units
-    y = torch.tensor(audit.labels)
+    y = audit.labels
     fitted |= {
         "ensemble_": _ensemble(jury, subsets),
         "meta_learner_": _new("meta-learner", _new("stacker", outcome, weights, intercept), fusion),
         "head_": _new(
             "opinion-head",
-            (judge.log_base_rate + judge.tilt).double().softmax(0),
+            special.softmax((judge.log_base_rate + judge.tilt).astype(float)),
             _new("novelty", *signs, novelty.scale / 2, novelty.offset, 0.25),
-            -judge.heat,
+            np.array(-judge.heat),
         ),
-        "calibration_": _new("calibration", scores, labels, labels.numpy(), np.arange(len(labels))),
+        "calibration_": _new("calibration", scores, labels, labels, np.arange(len(labels))),
         "doubts_": _new("audit", audit.samples, y, audit.predicted, audit.doubts, audit.mismatch),
         "panels_": [item.renamed("panel") for item in fitted["panels_"]],
     }
 
 
-def _classes(log_base_rate: Tensor) -> Part:
+def _classes(log_base_rate: Array) -> Part:
     return _new("classes", log_base_rate, (8.0, 2.0), 0.05, 4.0)
 
 
-def _ensemble(jury: Part, subsets: Tensor) -> Part:
+def _ensemble(jury: Part, subsets: Array) -> Part:
     """The linear discriminant becomes a network of one layer."""
-    log_base_rate, projections = jury.base_rate.double().log(), []
+    log_base_rate, projections = np.log(jury.base_rate.astype(float)), []
     learners: list[tuple[Any, ...]] = []
     for v, (space, own) in enumerate(zip(jury.spaces, jury.witnesses, strict=True)):
-        centres = own.centres.double()
-        discriminant = centres / space.within, -centres.square().sum(1) / 2 / space.within
-        first, first_bias, last, last_bias = (item[v].double() for item in jury.networks.layers)
-        hidden = (space.compact_axes.double() @ first).T, first_bias[0]
+        centres = own.centres.astype(float)
+        discriminant = centres / space.within, -np.square(centres).sum(1) / 2 / space.within
+        first, first_bias, last, last_bias = (
+            item[v].astype(float) for item in jury.networks.layers
+        )
+        hidden = (space.compact_axes.astype(float) @ first).T, first_bias[0]
         network = hidden, (last.T, last_bias[0] - log_base_rate)
         kernels = _kernel("white", own.white), _kernel("plain", own.plain)
         learners.append(
@@ -220,8 +221,8 @@ def _ensemble(jury: Part, subsets: Tensor) -> Part:
     width = sum(len(space.columns) for space in jury.spaces)
     silent = Part(
         "KernelRidge",
-        landmarks=torch.zeros(1, width),
-        weights=torch.zeros(1, len(log_base_rate)),
+        landmarks=np.zeros((1, width)),
+        weights=np.zeros((1, len(log_base_rate))),
         width=1e-9,  # so that nothing is near it
     )
     learners.append((_kernel("white", jury.joint or silent),))

@@ -3,20 +3,18 @@
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
+from manyview.data.matrices import Array
 from manyview.persistence.tree import Part, map_parts
 
-# The parts that held tensors, and now hold arrays.
-IN_NUMPY = {"audit", "calibration", "classes", "fusion", "novelty", "opinion-head"}
-IN_NUMPY |= {"recalibration", "spread", "stacker", "view-scores"}
+RETIRED = {"numbers": "normal-scores", "survival": "probit-survival", "trees": "node-trees"}
 
 
 def migrate(state: dict[str, Any]) -> dict[str, Any]:
     """Return the sections of format 3, from the state of a model or a checkpoint."""
     if "snapshot" in state:
         return state
-    fitted = map_parts(state["fitted"], _in_numpy)
+    fitted = map_parts(state["fitted"], _todays_part)
     preparer = Part(
         "preparer",
         schema=fitted["schema_"],
@@ -36,11 +34,65 @@ def migrate(state: dict[str, Any]) -> dict[str, Any]:
     return sections | (_consensus(fitted) if "index_" in fitted else _neural(fitted))
 
 
-def _in_numpy(part: Part) -> Part:
-    if part.tag not in IN_NUMPY:
-        return part
-    arrays = {name: x.numpy() for name, x in part.fields.items() if isinstance(x, Tensor)}
-    return part.renamed(part.tag, **arrays)
+def _todays_part(part: Part) -> Part:
+    match part.tag:
+        case "projection":
+            every = np.arange(len(part.strongest))
+            as_they_are = {"origin": np.zeros(len(every)), "factor": np.ones(len(every))}
+            tree_input = Part("tree-input", numbers=every, levels=(), **as_they_are)
+            return part.renamed("projection", tree_input=tree_input)
+        case "spread":
+            symmetric = {"knots": np.zeros(1), "sides": np.zeros((1, 2))}
+            by_views = {"trees": part.forests, "weights": part.weights, "held_out": part.held_out}
+            return Part("spread", **by_views, **symmetric)
+    return part.renamed(RETIRED.get(part.tag, part.tag))
+
+
+def _learners(old: Part) -> list[Part]:
+    """Return today's learners for an old one, which may have held the weights of several."""
+    match old.tag:
+        case "kernel-ridge":
+            shape = Part("kernel-shape", is_gaussian=False, width=old.width, rounding=old.rounding)
+            shared = {"form": old.form, "shape": shape, "landmarks": old.landmarks}
+            return [Part("kernel", weights=weights, **shared) for weights in old.weights]
+        case "ridge":
+            shared = {"form": "plain", "bias": np.zeros(old.weights.shape[2])}
+            return [Part("linear", weights=w, is_least_squares=True, **shared) for w in old.weights]
+        case "perceptron" if len(old.layers) == 1:
+            weights, bias = old.layers[0]
+            return [
+                Part("linear", form="white", weights=weights.T, bias=bias, is_least_squares=False)
+            ]
+        case "perceptron":
+            (first, first_bias), (last, last_bias) = old.layers
+            biases = {"first_bias": first_bias, "last_bias": last_bias}
+            return [Part("network", form="white", first=first.T, last=last.T, **biases)]
+    return [old]
+
+
+def _stack(ensemble: Part, stacker: Part) -> tuple[Part, Part]:
+    """Return both with a learner for each penalty, and with the weights in that order."""
+    weights = stacker.weights.copy()
+    n_views = len(ensemble.projections)
+    n_readings = 2 if ensemble.outcome.tag == "classes" else 1
+    for source, of_source in enumerate(weights):
+        order = _order_of_predictors(ensemble.learners[min(source, n_views)], n_readings)
+        of_source[: len(order)] = of_source[order]
+    learners = tuple(
+        tuple(new for old in of_source for new in _learners(old)) for of_source in ensemble.learners
+    )
+    return ensemble.renamed("ensemble", learners=learners), stacker.renamed(
+        "stacker", weights=weights
+    )
+
+
+def _order_of_predictors(learners: list[Part], n_readings: int) -> Array:
+    """A learner's predictors went by reading and then by penalty. Return them by penalty."""
+    order: list[int] = []
+    for old in learners:
+        shape = 1 if old.tag == "perceptron" else n_readings, len(_learners(old))
+        order += (len(order) + np.arange(np.prod(shape)).reshape(shape).T.ravel()).tolist()
+    return np.array(order, int)
 
 
 def _engine(fitted: dict[str, Any]) -> dict[str, Any]:
@@ -48,10 +100,11 @@ def _engine(fitted: dict[str, Any]) -> dict[str, Any]:
     if fusion.fields.get("same_source") is None:
         fusion = fusion.renamed("fusion", same_source=np.eye(len(fusion.view), dtype=bool))
     head, target, strata_names = _outcome(fitted)
+    ensemble, stacker = _stack(fitted["ensemble_"], fitted["meta_learner_"].stacker)
     predictor = Part(
         "predictor",
-        ensemble=fitted["ensemble_"],
-        stacker=fitted["meta_learner_"].stacker,
+        ensemble=ensemble,
+        stacker=stacker,
         fusion=fusion,
         familiarity=fitted["familiarity_"],
         head=head,
@@ -124,7 +177,7 @@ def _consensus(fitted: dict[str, Any]) -> dict[str, Any]:
 def _neural(fitted: dict[str, Any]) -> dict[str, Any]:
     network = {
         "chains": fitted["chains_"],
-        "weights": {name: values.numpy() for name, values in fitted["network_"].items()},
+        "weights": fitted["network_"],
         "history": fitted["history_"],
     }
     optional = {"classes": "classes_", "n_codes": "n_rows_", "restorers": "restorers_"}

@@ -23,6 +23,7 @@ import safetensors.numpy
 
 from manyview import __version__
 from manyview.data.matrices import Array
+from manyview.engine.learners.tree_text import is_sound
 from manyview.io.output import MODEL_KEY, PathLike, whole_file
 from manyview.messages import InputError, listing
 from manyview.persistence import format1, format2
@@ -54,13 +55,20 @@ class ModelFile:
         return map_parts(sections, self._build)
 
     def _build(self, part: Part) -> Any:
+        if part.tag == "boosted-trees" and not is_sound(
+            part.text, len(part.fill), len(part.spread)
+        ):
+            raise InputError(
+                f"{self.path} holds trees that manyview did not write, and that could crash the "
+                "program. Copy it again, or fit again."
+            )
         stored = PARTS.get(part.tag)
         if stored is None:
             unknown = f"a part {part.tag!r}"
         elif fields := sorted(part.fields.keys() - stored.fields.split()):
             unknown = f"a part {part.tag!r} with the field {listing(fields)}"
         else:
-            return stored.cls(**part.fields)
+            return stored.build(part.fields)
         raise InputError(
             f"{self.path} holds {unknown}, which this manyview ({__version__}) does not know. "
             "Upgrade manyview."

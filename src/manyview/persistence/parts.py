@@ -4,7 +4,9 @@ The tags and the fields' names here are the format. A class may be renamed or mo
 field that has a default, without any change to files.
 """
 
+import pkgutil
 from dataclasses import dataclass
+from typing import Any
 
 from manyview.encoding.batches import BatchCorrection, BatchEffect
 from manyview.encoding.chain import Chain
@@ -23,38 +25,51 @@ from manyview.encoding.schema import Schema
 from manyview.encoding.steps import Clip, Impute, Project, Root, Scale, Sphere, UnitRows
 from manyview.encoding.view_encoding import Encoding
 from manyview.engine.cca import CanonicalPair, ViewCorrelation
-from manyview.engine.clusters.placer import LandmarkIndex, Placer
 from manyview.engine.conformal.calibration import Calibration
 from manyview.engine.descriptors import DescriptorGroups
 from manyview.engine.engine import Predictor
 from manyview.engine.ensemble import ViewEnsemble
 from manyview.engine.fusion import Fusion
-from manyview.engine.learners.kernel import KernelRidge
-from manyview.engine.learners.linear import Ridge
-from manyview.engine.learners.network import Perceptron
-from manyview.engine.learners.trees import Trees
+from manyview.engine.learners.kernel import Kernel, Shape
+from manyview.engine.learners.linear import Linear
+from manyview.engine.learners.network import Network
+from manyview.engine.learners.trees import BoostedTrees
 from manyview.engine.novelty import Novelty
 from manyview.engine.numbers import SpreadModel
 from manyview.engine.opinion import OpinionHead
 from manyview.engine.panel import Panel
-from manyview.engine.projection import ViewProjection
+from manyview.engine.projection import TreeInput, ViewProjection
 from manyview.engine.records import TrainingRecords
 from manyview.engine.stacker import ViewScores, ViewStacker
 from manyview.engine.survival import Recalibration, SurvivalHead
-from manyview.fitting.clusters import ClusterSearch
-from manyview.fitting.graphs.structure import StructureTest
-from manyview.nn.snapshot import Snapshot
 from manyview.outcomes.classes import Classes, ClassTarget
-from manyview.outcomes.numbers import Numbers, NumberTarget
-from manyview.outcomes.survival import Survival, SurvivalTarget
+from manyview.outcomes.hazards import Hazards
+from manyview.outcomes.numbers import Compression, Numbers, NumberTarget
+from manyview.outcomes.survival import SurvivalTarget
+from manyview.persistence.retired.outcomes import NormalScores, ProbitSurvival
+from manyview.persistence.retired.trees import NodeTrees
+
+
+def class_name(cls: type) -> str:
+    return f"{cls.__module__}:{cls.__qualname__}"
 
 
 @dataclass(frozen=True)
 class Stored:
-    """A class, and the fields that are written of it, parted by spaces."""
+    """A class, and the fields that are written of it, parted by spaces.
 
-    cls: type
+    A class that needs PyTorch is given by its name, and imported only for a file that has it.
+    """
+
+    cls: type | str
     fields: str
+
+    @property
+    def class_name(self) -> str:
+        return self.cls if isinstance(self.cls, str) else class_name(self.cls)
+
+    def build(self, fields: dict[str, Any]) -> Any:
+        return pkgutil.resolve_name(self.class_name)(**fields)
 
 
 PARTS = {
@@ -96,25 +111,30 @@ PARTS = {
     "predictor": Stored(Predictor, "ensemble stacker fusion familiarity head panels strata_names"),
     "ensemble": Stored(ViewEnsemble, "outcome projections learners subsets correlation"),
     "projection": Stored(
-        ViewProjection, "columns strongest chain scatter shrink gain principal_axes"
+        ViewProjection,
+        "columns strongest chain scatter shrink gain principal_axes tree_input straight "
+        "joint_weight",
     ),
+    "tree-input": Stored(TreeInput, "numbers origin factor levels"),
     "view-correlation": Stored(ViewCorrelation, "pairs tail"),
     "canonical-pair": Stored(CanonicalPair, "first second correlation"),
-    "kernel-ridge": Stored(KernelRidge, "form landmarks weights width rounding"),
-    "ridge": Stored(Ridge, "weights"),
-    "trees": Stored(Trees, "roots children feature threshold gap_side value sizes"),
-    "perceptron": Stored(Perceptron, "layers"),
+    "kernel": Stored(Kernel, "form shape landmarks weights stretch"),
+    "kernel-shape": Stored(Shape, "is_gaussian width rounding"),
+    "linear": Stored(Linear, "form weights bias is_least_squares"),
+    "boosted-trees": Stored(BoostedTrees, "form text fill spread log_link"),
+    "network": Stored(Network, "form first first_bias last last_bias"),
     "stacker": Stored(ViewStacker, "outcome weights intercept"),
     "fusion": Stored(
         Fusion,
         "outcome subsets prior overlap view kept joint offset agreement cca pair cca_overlap "
-        "same_source",
+        "same_source least_evidence sharpness",
     ),
     "panel": Stored(Panel, "view features effects share_of_folds"),
     "calibration": Stored(
         Calibration,
         "scores y strata subjects enough most_views risk significant optimism set_margin "
-        "max_patterns common_share common_rows descriptors presence samples hashes grouped",
+        "max_patterns common_share common_rows descriptors presence samples positions weights "
+        "hashes grouped",
     ),
     "descriptor-groups": Stored(DescriptorGroups, "groups means"),
     "view-scores": Stored(ViewScores, "present scores support nearness cca"),
@@ -124,19 +144,33 @@ PARTS = {
     "class-target": Stored(ClassTarget, "values classes"),
     "opinion-head": Stored(OpinionHead, "classes base_rate novelty log_temperature"),
     "novelty": Stored(Novelty, "mean spread scale offset unusual"),
-    "numbers": Stored(Numbers, "values normal nodes"),
+    "numbers": Stored(Numbers, "mean scale limits terciles floor compression"),
+    "compression": Stored(Compression, "origin unit mean spread low high degrees"),
     "number-target": Stored(NumberTarget, "values"),
-    "spread": Stored(SpreadModel, "forests weights held_out"),
-    "survival": Stored(Survival, "times baseline"),
+    "spread": Stored(SpreadModel, "trees weights held_out knots sides"),
+    "hazards": Stored(Hazards, "times readings overall lateness"),
     "survival-target": Stored(SurvivalTarget, "values"),
     "survival-head": Stored(SurvivalHead, "follow_up median_time recalibration"),
     "recalibration": Stored(Recalibration, "outcome weights"),
+    # What only a predictor of format 2 has
+    "node-trees": Stored(NodeTrees, "roots children feature threshold gap_side value sizes"),
+    "normal-scores": Stored(NormalScores, "values normal nodes"),
+    "probit-survival": Stored(ProbitSurvival, "times baseline"),
     # The default clusterer
-    "placer": Stored(Placer, "index n_neighbours memberships chosen centre axes"),
-    "landmark-index": Stored(LandmarkIndex, "chains usual weights landmarks"),
-    "cluster-search": Stored(ClusterSearch, "scores is_clear structure stabilities"),
-    "structure-test": Stored(StructureTest, "points shares"),
+    "placer": Stored(
+        "manyview.engine.clusters.placer:Placer",
+        "index n_neighbours memberships chosen centre axes",
+    ),
+    "landmark-index": Stored(
+        "manyview.engine.clusters.placer:LandmarkIndex", "chains usual weights landmarks"
+    ),
+    "cluster-search": Stored(
+        "manyview.fitting.clusters:ClusterSearch", "scores is_clear structure stabilities"
+    ),
+    "structure-test": Stored("manyview.fitting.graphs.structure:StructureTest", "points shares"),
     # Neural methods
     "restorer": Stored(Restorer, "weights offset low high"),
-    "snapshot": Stored(Snapshot, "tensors moments random_state history best"),
+    "snapshot": Stored(
+        "manyview.nn.snapshot:Snapshot", "tensors moments random_state history best"
+    ),
 }

@@ -4,17 +4,18 @@ A section is a tree of plain values, arrays and parts. Nothing in it names code 
 """
 
 import json
+import zlib
 from collections.abc import Callable, Mapping
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import torch
 
 from manyview.data.matrices import Array
-from manyview.persistence.parts import PARTS
+from manyview.persistence.parts import PARTS, class_name
 
-TAGS = {stored.cls: tag for tag, stored in PARTS.items()}
+TAGS = {stored.class_name: tag for tag, stored in PARTS.items()}
+LONG_TEXT = 1000  # characters. A longer text, as of trees, is packed into an array
 
 
 class Part(SimpleNamespace):
@@ -48,6 +49,10 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
     match value:
         case np.generic():
             return value.item()
+        case str() if len(value) > LONG_TEXT:
+            return {
+                "packed": encode(np.frombuffer(zlib.compress(value.encode()), np.uint8), arrays)
+            }
         case None | bool() | int() | float() | str():
             return value
         case np.ndarray() if value.dtype.kind in "Mm":
@@ -59,16 +64,13 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
             name = str(len(arrays))
             arrays[name] = np.asarray(value, order="C")
             return {"array": name}
-        case torch.Tensor():
-            return {"tensor": encode(value.numpy(), arrays)}
         case list():
             return [encode(item, arrays) for item in value]
         case tuple():
             return {"tuple": encode(list(value), arrays)}
         case Mapping():
             return {"dict": [encode([key, item], arrays) for key, item in value.items()]}
-        case _ if type(value) in TAGS:
-            tag = TAGS[type(value)]
+        case _ if tag := TAGS.get(class_name(type(value))):
             fields = {name: getattr(value, name) for name in PARTS[tag].fields.split()}
             return {"part": encode([tag, fields], arrays)}
         case _:  # a range, or an Index of column names, in a parameter
@@ -87,8 +89,10 @@ def decode(node: Any, arrays: Mapping[str, Array]) -> Any:
             return decode(ticks, arrays).view(kind)
         case {"array": name}:
             return arrays[name]
-        case {"tensor": array}:
-            return torch.tensor(decode(array, arrays))
+        case {"packed": array}:
+            return zlib.decompress(decode(array, arrays).tobytes()).decode()
+        case {"tensor": array}:  # formats 1 and 2
+            return decode(array, arrays)
         case {"tuple": items}:
             return tuple(decode(items, arrays))
         case {"dict": pairs}:

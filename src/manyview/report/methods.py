@@ -28,8 +28,10 @@ PROMISES = {
     "fixed-sequence testing (Angelopoulos et al., 2021).",
     "TrustedRegressor": "Intervals were conformal, at a coverage of {coverage:g} (Lei et al., "
     "2018).",
-    "TrustedSurvival": "Curves came from a probit transformation model (Cheng et al., 1995).",
+    "TrustedSurvival": "Curves came from {curves}.",
 }
+HAZARDS = "a piecewise exponential model (Friedman, 1982)"
+PROBIT = "a probit transformation model (Cheng et al., 1995)"  # in a file of 0.2.0
 COMBAT = (
     "corrected in location and scale with empirical Bayes shrinkage, as in ComBat (Johnson et al., "
     "2007), without labels"
@@ -78,7 +80,7 @@ def _of_seeds(seeds: Sequence[int | None]) -> Iterator[str]:
 
 
 def _of_model(method: str, parameters: Mapping[str, Any], record: ModelRecord) -> Iterator[str]:
-    yield from _of_method(method, parameters, has_one_view=record.n_views == 1)
+    yield from _of_method(method, parameters, record.n_views == 1, record.is_probit)
     if record.n_calibrated:
         yield f"It was a copy, calibrated anew on {counted(record.n_calibrated, 'sample')}."
     for kind, name in record.encoders:
@@ -86,7 +88,7 @@ def _of_model(method: str, parameters: Mapping[str, Any], record: ModelRecord) -
 
 
 def _of_method(
-    method: str, parameters: Mapping[str, Any], has_one_view: bool = False
+    method: str, parameters: Mapping[str, Any], has_one_view: bool = False, is_probit: bool = False
 ) -> Iterator[str]:
     if method in MODELS:
         yield f"The model was {method}: {MODELS[method]}."
@@ -97,7 +99,9 @@ def _of_method(
         if limits := parameters["max_features"]:
             yield f"Features were limited to {_limits(limits)}, chosen within the training rows."
         among = " within each class" if parameters.get("coverage_per_class") else ""
-        yield PROMISES[method].format(among=among, **parameters)
+        yield PROMISES[method].format(
+            among=among, curves=PROBIT if is_probit else HAZARDS, **parameters
+        )
 
 
 def _stacking(learners: str | Sequence[str], has_one_view: bool) -> str:

@@ -88,7 +88,10 @@ def _distribution(analysis: PredictionAnalysis) -> Section:
 def _methods(analysis: PredictionAnalysis) -> Iterator[str]:
     yield f"It was applied to {counted(analysis.record.n_samples, 'sample')}."
     if analysis.explanations:
-        yield "Contributions are integrated gradients (Sundararajan et al., 2017)."
+        yield (
+            "Contributions are Shapley values for boosted trees (Lundberg et al., 2020), and "
+            "integrated gradients for the other learners (Sundararajan et al., 2017)."
+        )
     if analysis.drift.views["n_tested"].any():
         yield methods.SHIFT
 

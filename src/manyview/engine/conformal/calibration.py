@@ -7,16 +7,18 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
-from manyview.data.matrices import Array
+from manyview.data.matrices import Array, Rows
 from manyview.data.sampling import subsample
 from manyview.encoding.row_hashes import RowHashes
 from manyview.engine.conformal.thresholds import Population
 from manyview.engine.descriptors import DescriptorGroups
 from manyview.engine.stacker import ViewScores
 
-MAX_ROWS = 10_000  # place a coverage to a third of a point
+FEWEST_ROWS, MAX_ROWS = 2500, 10_000  # place a coverage to 0.6 points, and to 0.3
+ROW_SHARE = 0.1  # is kept between those, so that a model's file grows far more slowly than its rows
 ENOUGH_ROWS = 60, 300  # the fewest that certify an error of 5%; and a coverage to under 2 points
 MOST_VIEWS = 0.75  # rows with this share of a pattern's views are still much like it
 RISK = 0.05  # that a threshold is certified although its error is too high
@@ -56,6 +58,8 @@ class Calibration:
         presence: (m, V) how far each view is familiar, for rows that `calibrate` was given. Those
             of training are so throughout.
         samples: the names of those rows.
+        positions: for training rows, their places among all of those.
+        weights: (m,) how much each row counts, if the rows were given weights.
         hashes: of a sample of those rows.
         grouped: what stands for the `descriptors` once they and the `samples` are dropped.
     """
@@ -76,6 +80,8 @@ class Calibration:
     descriptors: list[Array] | None = None
     presence: Array | None = None
     samples: Array | None = None
+    positions: Array | None = None
+    weights: Array | None = None
     hashes: RowHashes | None = None
     grouped: DescriptorGroups | None = None
 
@@ -87,8 +93,8 @@ class Calibration:
 
     @classmethod
     def fit(cls, scores: ViewScores, y: Array, strata: Array, subjects: Array) -> Self:
-        """Keep the scores of the `calibration_rows`, with their subjects numbered anew."""
-        return cls(scores, y, strata, np.unique(subjects, return_inverse=True)[1])
+        """Keep some rows' scores, with their subjects numbered anew."""
+        return cls(scores, y, strata.astype(np.int32), pd.factorize(subjects)[0].astype(np.int32))
 
     @cached_property
     def descriptor_groups(self) -> DescriptorGroups | None:
@@ -99,7 +105,8 @@ class Calibration:
 
     def without_records(self) -> Self:
         """Return the same without any row's name or features."""
-        return replace(self, descriptors=None, samples=None, grouped=self.descriptor_groups)
+        grouped = self.descriptor_groups
+        return replace(self, descriptors=None, samples=None, positions=None, grouped=grouped)
 
     def patterns(self, usable: Array) -> Iterator[Pattern]:
         """Yield a pattern for each distinct row of (n, V) `usable`, or for each of their `_pools`.
@@ -156,10 +163,10 @@ class Calibration:
         samples are harder in some other way, by their `losses`, they themselves are the third.
         """
         strata = self.strata[pattern.held_out]
-        plain = Population.of(self.subjects[pattern.held_out])
+        plain = self._population(pattern.held_out)
         populations = [plain]
         if self.informative_gaps.any():
-            sizes = np.bincount(self.strata, Population.of(self.subjects).weights)
+            sizes = np.bincount(self.strata, self._population(slice(None)).weights)
             sizes_here = np.bincount(strata, plain.weights, len(sizes)).clip(1e-9)
             agrees = (self.scores.present == pattern.views)[:, self.informative_gaps]
             rates = [np.bincount(self.strata, column, len(sizes)) + 0.5 for column in agrees.T]
@@ -174,6 +181,10 @@ class Calibration:
             if test.pvalue < self.significant:
                 populations.append(plain.weighted(natural))
         return populations
+
+    def _population(self, rows: Rows) -> Population:
+        by_subject = Population.of(self.subjects[rows])
+        return by_subject if self.weights is None else by_subject.weighted(self.weights[rows])
 
     def level(self, coverage: float, population: Population, margin: float = 0) -> float:
         """Return the coverage to ask of held-out rows. It needs no more rows than `coverage` does.
@@ -206,5 +217,13 @@ class Calibration:
 
 
 def calibration_rows(n_rows: int) -> Array:
-    """Return all the training rows, or 10,000 of them."""
-    return subsample(n_rows, MAX_ROWS)
+    """Return all the training rows, or from 2,500 to 10,000 of them."""
+    return subsample(n_rows, min(max(FEWEST_ROWS, int(ROW_SHARE * n_rows)), MAX_ROWS))
+
+
+def nameless_order(scores: ViewScores, y: Array) -> Array:
+    """Return the rows in an order that follows from their values, and says nothing of their names.
+
+    In the order of the names, anyone who had the list could read off each sample's outcome.
+    """
+    return np.lexsort([y.reshape(len(y), -1)[:, 0], scores.scores[:, :, 0].sum(axis=1) * 1e3 % 1])

@@ -1,60 +1,51 @@
-"""The protocol of a base learner."""
+"""The protocol of a fitted base learner."""
 
-from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
-from torch import Tensor
 
-from manyview.engine.projection import Features
-from manyview.outcomes.base import Outcome
+from manyview.data.matrices import Array
 
+Form: TypeAlias = Literal["plain", "white", "straight", "raw"]  # as `ViewProjection` gives them
 
-@dataclass(frozen=True)
-class TrainingSet:
-    """The rows that have one view, or all the views side by side.
-
-    Attributes:
-        features, targets: at most 16,000 of them, in random order. The targets are centred.
-        more_rows: gives a view's features and `y` in up to 250,000 of them, a chunk at a time.
-        is_small: whether the data is so small that further variants cost little.
-        effort: the share of its usual number of trees that a learner is to grow.
-    """
-
-    outcome: Outcome
-    features: Features
-    targets: Tensor
-    more_rows: Callable[[], Iterable[tuple[Features, Tensor]]]
-    is_joint: bool
-    is_small: bool
-    effort: float = 1.0
+# Gauss-Legendre quadrature on [0, 1], which sums a smooth path to well within a percent.
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
+PATH = list(zip(((_NODES + 1) / 2).tolist(), (_WEIGHTS / 2).tolist(), strict=True))
 
 
 @dataclass(frozen=True)
-class Prediction:
+class Output:
     """What a base learner says of n rows.
 
     Attributes:
-        predictors: (n, R, T) one or more, as the outcome reads them. The stacker weighs each.
-        nearness: (n,) the similarity of the nearest training row, from a learner that knows it.
+        values: (n, outputs).
+        nearness: (n,) the similarity of the nearest landmark, from a learner that has some.
     """
 
-    predictors: Tensor
-    nearness: Tensor | None = None
+    values: Array
+    nearness: Array | None = None
 
 
 class BaseLearner(Protocol):
-    """A fitted model that predicts the outcome from features.
+    """A fitted function of one form of the features."""
 
-    Attributes:
-        joins_views: whether it is also fitted on all the views side by side.
-    """
+    @property
+    def form(self) -> Form: ...
 
-    joins_views: ClassVar[bool]
+    @property
+    def is_least_squares(self) -> bool:
+        """Whether its output estimates the outcome's targets. If not, it is a predictor."""
 
-    @classmethod
-    def fit(cls, rows: TrainingSet, rng: np.random.Generator) -> "Sequence[BaseLearner]":
-        """Fit one learner, or several variants. Every fold must give as many predictors."""
+    def __call__(self, x: Array) -> Output: ...
 
-    def __call__(self, features: Features, outcome: Outcome) -> Prediction: ...
+    def baseline(self, width: int) -> Array:
+        """Return (1, outputs) its output for an average row of so many features."""
+
+    def slopes(self, x: Array, direction: Array) -> Array:
+        """Share out how far the output lies from the `baseline`, along an (n, outputs) direction.
+
+        Returns:
+            (n, d) mean slopes, which times `x` add up to that. For the form `raw`, which has gaps
+            and codes, they are the features' shares themselves.
+        """

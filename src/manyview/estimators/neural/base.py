@@ -3,6 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, Generic, TypeVar
@@ -11,6 +12,7 @@ import numpy as np
 import torch
 from torch import Generator
 
+from manyview.data.convert import Input
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
 from manyview.device import choose_device
@@ -35,6 +37,8 @@ class NeuralEstimator(MultiViewEstimator, ABC, Generic[N]):
         history_: each loss term's mean in each epoch, and their `total`.
     """
 
+    keeps_checkpoints = True
+
     verbose: bool = False
     chains_: Sequence[Chain] = field(init=False)
 
@@ -45,6 +49,12 @@ class NeuralEstimator(MultiViewEstimator, ABC, Generic[N]):
     @abstractmethod
     def _make_network(self, generator: Generator) -> N:
         """Return an untrained network for views of `_widths`."""
+
+    @contextmanager
+    def _fitting(self, X: Any) -> Iterator[Input]:
+        """Turn gradients on, whatever the caller has set."""
+        with torch.inference_mode(False), torch.enable_grad(), super()._fitting(X) as given:
+            yield given
 
     def _dataset(self, data: MultiViewData, labels: Array | None = None) -> ViewDataset:
         self._warn_if_filling(data)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
-from manyview.arrays import with_arrays
 from manyview.data.matrices import Array
 from manyview.encoding.preparer import Prepared
 from manyview.engine.answers import ClassAnswers
@@ -76,9 +76,14 @@ class EvidentialClassifier(NeuralClassifier[EvidentialNetwork]):
 
 def _opinions(network: EvidentialNetwork, batch: Batch, base_rate: Array) -> Opinions:
     evidence = network.evidence(batch)
-    overall = with_arrays(Opinion.from_evidence(evidence.overall))
-    local = with_arrays(Opinion.from_evidence(batch.presence[..., None] * evidence.local))
+    overall = _opinion(evidence.overall)
+    local = _opinion(batch.presence[..., None] * evidence.local)
     presence, conflict = batch.presence.T.cpu().numpy(), conflict_matrix(local)
     n_others = (presence.sum(axis=1, keepdims=True) - presence).clip(min=1)
     reliability = presence * (1 - conflict.sum(axis=2) / n_others).clip(min=0)
     return Opinions.of(overall, local, base_rate, reliability, conflict.max(axis=(1, 2)))
+
+
+def _opinion(evidence: Tensor) -> Opinion:
+    opinion = Opinion.from_evidence(evidence)
+    return Opinion(opinion.belief.numpy(force=True), opinion.uncertainty.numpy(force=True))

@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, Literal, Self
 
@@ -11,22 +11,23 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from manyview.data.matrices import Array
+from manyview.data.sampling import subsample
 from manyview.data.views import MultiViewData
 from manyview.encoding.familiarity import Familiarity
 from manyview.encoding.preparer import Prepared
 from manyview.encoding.row_hashes import RowHashes
 from manyview.engine.answers import Answers
-from manyview.engine.conformal.calibration import Calibration, calibration_rows
+from manyview.engine.conformal.calibration import MAX_ROWS, Calibration
 from manyview.engine.engine import Engine, Head
 from manyview.engine.explanation import explain_by_sample
 from manyview.engine.information import next_view_gains
-from manyview.engine.learners import LEARNERS
 from manyview.engine.panel import panel_table
 from manyview.engine.records import TrainingRecords
-from manyview.engine.scored import Scored
+from manyview.engine.scored import Scored, map_chunks
 from manyview.estimators.rules import COUNT, Rule, dict_of, one_of, some_of
 from manyview.estimators.supervised import SupervisedEstimator
 from manyview.fitting.engine import FitOptions, HeldOut, fit_engine
+from manyview.fitting.learners import LEARNERS
 from manyview.fitting.overlap import fitted_rows
 from manyview.fitting.recalibration import calibration_on
 from manyview.messages import InputError, Option, counted, listing, notify
@@ -47,7 +48,35 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
     max_features: int | Mapping[str, int] | None = None
     text_encoder: str | None = None
     picture_encoder: str | None = None
+    n_jobs: int | None = None
     verbose: bool = False
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        groups: Any = None,
+        *,
+        batches: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """Learn from the samples that have a label and at least one view.
+
+        Args:
+            X: a table, a dict or list of views, an AnnData, a MuData, or `MultiViewData`.
+            y: a label for each sample, NaN for none. It defaults to the labels that `X` carries.
+                A string names a column of `obs`, as it does for `groups`.
+            groups: the subject of each row. A subject's rows are held out together.
+            batches: the batch of each row, whose location and scale are then corrected. The
+                predicting methods take it too.
+            sample_weight: how much each sample counts, paired with the samples as `y` is. The
+                answers and the promises are then for the population that the weights describe.
+                Only their ratios matter, and a sample of weight 0 is left out.
+
+        Returns:
+            The fitted estimator.
+        """
+        return self._learn(X, y, groups, batches, sample_weight)
 
     @property
     def audit_(self) -> pd.DataFrame:
@@ -104,7 +133,8 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
 
         A contribution is in log odds of the predicted class against the runner-up, in the units of
         a number, or in those of a risk. A sample's add up to its answer less an average sample's,
-        and their sum within a view is that view's. They are integrated gradients.
+        and their sum within a view is that view's. They are Shapley values for the trees, and
+        integrated gradients for the other learners.
 
         Args:
             X: the samples.
@@ -172,7 +202,7 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
             n_fitted = counted(was_fitted.sum(), "sample")
             notify(f"Left out of the calibration: {n_fitted} that the model was fitted on.")
         unseen = rows[~was_fitted]
-        return unseen[calibration_rows(len(unseen))]
+        return subsample(unseen, MAX_ROWS)
 
     def _check_calibration_target(self, target: Any) -> None:
         """Refuse labels on which no promise can be calibrated."""
@@ -194,7 +224,8 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
         options = FitOptions(
             learners=None if names == ["auto"] else names,
             limits=self._feature_limits(data),
-            device=self.device,
+            origins=[view.sources for view in self.preparer_.schema.inner_order],
+            n_jobs=self.n_jobs,
             verbose=self.verbose,
         )
         self.engine_: Engine[Head] = fit_engine(data, target, options, fit_head, self._rng())
@@ -208,10 +239,14 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
         refuse_unknown("max_features", self.max_features, "view", self.views_)
         return [self.max_features.get(name) for name in data.view_names]
 
-    def _chunks(self, X: Any, batches: Any) -> Iterator[Prepared]:
-        """Yield the input a few rows at a time, so that only their answers need be held."""
-        chunks = self.prepare(X, batches=batches).data.chunks("Predicting")
-        return (Prepared(self.preparer_, chunk) for chunk in chunks)
+    def _by_chunk(self, X: Any, batches: Any, answer: Callable[[Any], Array]) -> Array:
+        """Return one answer of each row's pass. Only those of a few rows are held at a time."""
+
+        def of_chunk(chunk: MultiViewData) -> Array:
+            return answer(self.answer(Prepared(self.preparer_, chunk)))
+
+        data = self.prepare(X, batches=batches).data
+        return np.concatenate(map_chunks(of_chunk, data, self.n_jobs))
 
     def _setting(self, name: str, override: Any) -> Any:
         """Return an argument's value, or the model's parameter of that name if it is None."""

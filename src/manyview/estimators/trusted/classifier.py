@@ -41,13 +41,15 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator[OpinionHead]):
             rate become those of a population in which each class is that much more common.
         views: how the columns of one table divide into views: a list of widths, or a dict from
             name to width or to columns. Names such as `rna:ESR1` need none.
-        learners: names out of `linear`, `kernel`, `trees` and `network`. `auto` uses a costly
-            one only for those views where it lowers the held-out loss.
+        learners: names out of `linear`, `kernel`, `trees` and `network`, which are then all
+            kept. `auto` lets them race on held-out rows, and drops those that add nothing.
         max_features: the most features that a view may use, as a dict from view to number, or
             one number for all. `panel_` lists those that were chosen.
         text_encoder: a pretrained model for columns of text: its name on the hub, or its folder.
         picture_encoder: the same, for columns of pictures.
-        device: `auto`, `cpu` or `cuda`.
+        device: `auto`, `cpu` or `cuda`, for those encoders.
+        n_jobs: how many threads to use, which does not change the answers. None takes as many as
+            `OMP_NUM_THREADS` allows, and -1 all the cores.
         verbose: whether to show a progress bar on a terminal.
         random_state: the seed.
 
@@ -86,7 +88,7 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator[OpinionHead]):
         Returns:
             (n, K) probabilities, in the order of `classes_`.
         """
-        return np.concatenate([self.answer(rows).probability for rows in self._chunks(X, batches)])
+        return self._by_chunk(X, batches, lambda scored: scored.probability)
 
     def predict_set(
         self,
@@ -149,7 +151,7 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator[OpinionHead]):
         return ScoredClasses.of(
             self.engine_,
             prepared,
-            self.device,
+            self.n_jobs,
             coverage=self._setting("coverage", coverage),
             coverage_per_class=self._setting("coverage_per_class", coverage_per_class),
             max_error=self._setting("max_error", max_error),
@@ -169,7 +171,7 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator[OpinionHead]):
 
     def _class_weights(self, target: ClassTarget) -> Array:
         if self.class_weight == "balanced":
-            return 1 / np.bincount(target.values)
+            return 1 / np.bincount(target.values, target.weights)
         weights, classes = dict(self.class_weight or {}), target.classes.tolist()
         refuse_unknown("class_weight", weights, "class", classes)
         return np.array([float(weights.get(name, 1)) for name in classes])

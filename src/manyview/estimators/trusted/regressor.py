@@ -32,13 +32,15 @@ class TrustedRegressor(RegressorMixin, TrustedEstimator[SpreadModel]):
         coverage: how often an interval must hold the true value.
         views: how the columns of one table divide into views: a list of widths, or a dict from
             name to width or to columns. Names such as `rna:ESR1` need none.
-        learners: names out of `linear`, `kernel`, `trees` and `network`. `auto` uses a costly
-            one only for those views where it lowers the held-out loss.
+        learners: names out of `linear`, `kernel`, `trees` and `network`, which are then all
+            kept. `auto` lets them race on held-out rows, and drops those that add nothing.
         max_features: the most features that a view may use, as a dict from view to number, or
             one number for all. `panel_` lists those that were chosen.
         text_encoder: a pretrained model for columns of text: its name on the hub, or its folder.
         picture_encoder: the same, for columns of pictures.
-        device: `auto`, `cpu` or `cuda`.
+        device: `auto`, `cpu` or `cuda`, for those encoders.
+        n_jobs: how many threads to use, which does not change the answers. None takes as many as
+            `OMP_NUM_THREADS` allows, and -1 all the cores.
         verbose: whether to show a progress bar on a terminal.
         random_state: the seed.
 
@@ -65,7 +67,7 @@ class TrustedRegressor(RegressorMixin, TrustedEstimator[SpreadModel]):
         Returns:
             (n,) expected values.
         """
-        return np.concatenate([self.answer(rows).prediction for rows in self._chunks(X, batches)])
+        return self._by_chunk(X, batches, lambda scored: scored.prediction)
 
     def predict_interval(
         self, X: Any, coverage: float | None = None, *, batches: Any = None
@@ -115,7 +117,7 @@ class TrustedRegressor(RegressorMixin, TrustedEstimator[SpreadModel]):
 
     def _scored(self, prepared: Prepared, coverage: float | None) -> ScoredNumbers:
         coverage = self._setting("coverage", coverage)
-        return ScoredNumbers.of(self.engine_, prepared, self.device, coverage=coverage)
+        return ScoredNumbers.of(self.engine_, prepared, self.n_jobs, coverage=coverage)
 
     def _fit(self, data: MultiViewData, target: NumberTarget) -> None:
         self._fit_engine(data, target, fit_spread)
