@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 OF_SPEED = ("startup", "steps", "reading", "cells", "rows", "speed", "disk")
-OF_QUALITY = ("classifier", "ablation", "outcomes", "review", "clusterer", "attention", "causes")
+OF_QUALITY = ("tables", "classifier", "ablation", "outcomes", "review")
+OF_QUALITY += ("clusterer", "attention", "causes")
 NAMES = OF_SPEED + OF_QUALITY
 
 
