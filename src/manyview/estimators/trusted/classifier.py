@@ -28,10 +28,10 @@ class TrustedClassifier(MultiViewClassifier, TrustedEstimator[OpinionHead]):
 
     Base learners are stacked within each view. Between views, it weighs V + 1 hypotheses: that
     every view is the sample's own, or that view v is another sample's. Those weights, and the
-    thresholds of sets and decisions, are fitted on out-of-fold scores. The learners' own settings
-    are constants, the same for all data, so there is nothing to tune.
+    thresholds of sets and decisions, are fitted on out-of-fold scores. The same folds choose each
+    learner's penalty or rounds, so there is nothing to tune.
 
-    The model keeps training rows, so its file is as private as the data.
+    By default its file holds no names and no training rows, but it is not anonymous.
 
     Args:
         max_error: the share of errors to bear among accepted samples.

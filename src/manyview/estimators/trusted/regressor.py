@@ -24,9 +24,9 @@ class TrustedRegressor(RegressorMixin, TrustedEstimator[SpreadModel]):
 
     It is the engine of `TrustedClassifier` with a Gaussian outcome: base learners are stacked in
     each view, and the views are pooled by their precision, under the hypotheses that none or one of
-    them is another sample's. A skewed or heavy-tailed outcome is turned into normal scores first.
+    them is another sample's. It predicts the mean, and a skewed outcome needs no transform.
 
-    The model keeps training rows, so its file is as private as the data.
+    By default its file holds no names and no training rows, but it is not anonymous.
 
     Args:
         coverage: how often an interval must hold the true value.

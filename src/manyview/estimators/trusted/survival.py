@@ -25,13 +25,14 @@ FEW_EVENTS = 20  # with fewer, the standard error of C is above 0.07
 class TrustedSurvival(TrustedEstimator[SurvivalHead]):
     """Predicts the risk of an event and a survival curve, from right-censored times.
 
-    It is the engine of `TrustedClassifier` with a probit transformation model as its outcome:
-    S(t | x) = Φ((μ(x) - g(t)) / σ), where g comes from the Kaplan-Meier curve, and μ and σ from the
-    views that the sample has. Hazards need not be proportional. Censoring must say nothing of the
-    risk, beyond what the views do.
+    It is the engine of `TrustedClassifier` with a piecewise exponential model as its outcome: in
+    each of a few periods, the views that a sample has give its hazard, as a multiple of the overall
+    one. Hazards need not be proportional. Censoring must say nothing of the risk, beyond what the
+    views do.
 
-    `y` is a DataFrame or a structured array with the fields `event` and `time`. The model keeps
-    training rows, so its file is as private as the data.
+    `y` is a DataFrame or a structured array with the fields `event` and `time`.
+
+    By default its file holds no names and no training rows, but it is not anonymous.
 
     Args:
         views: how the columns of one table divide into views: a list of widths, or a dict from
@@ -70,7 +71,7 @@ class TrustedSurvival(TrustedEstimator[SurvivalHead]):
             batches: each sample's batch, to correct.
 
         Returns:
-            (n,) risks, -μ: higher for an earlier event, and 0 for an average sample.
+            (n,) log hazard ratios against all the training samples: higher for an earlier event.
         """
         return self._by_chunk(X, batches, lambda scored: scored.prediction)
 
