@@ -91,7 +91,6 @@ def test_help_does_not_import_pytorch():
 
 
 @pytest.mark.usefixtures("cheap_defaults")
-@pytest.mark.usefixtures("cheap_defaults")
 def test_the_demo_does_every_job(run):
     printed = run("demo", "-o", "demo").out
     rows = {line[:28].strip(): line[28:].split() for line in printed.splitlines()}

@@ -7,17 +7,11 @@ from typing import Self
 import numpy as np
 
 from manyview.data.matrices import Array
-from manyview.engine.ensemble import read
+from manyview.engine.ensemble import read, sources
 from manyview.engine.features import Features, JointFeatures
 from manyview.engine.learners.base import BaseLearner
 from manyview.fitting.learners import FADING
-from manyview.fitting.stacker import (
-    Stack,
-    fit_stack,
-    noise_weights,
-    source_presence,
-    source_weights,
-)
+from manyview.fitting.stacker import Stack, fit_stack, source_presence, stacking_weights
 from manyview.fitting.training import BySource, ProjectedRows, TrainingData
 from manyview.outcomes.base import Outcome
 from manyview.outcomes.classes import Classes
@@ -46,10 +40,9 @@ class Race:
     def of(cls, learners: BySource[BaseLearner], held_out: ProjectedRows, subsets: Array) -> Self:
         """The joint learners are judged on the largest of the subsets."""
         largest = subsets[-1:]
-        sources: list[Features] = [*held_out.views]
-        sources += [JointFeatures(held_out.views, shown) for shown in largest.tolist()]
+        features = sources(held_out.views, largest)
         outcome = held_out.training.outcome
-        pairs = zip(learners[: len(sources)], sources, strict=True)
+        pairs = zip(learners[: len(features)], features, strict=True)
         predictors = [_predictors(*pair, outcome) for pair in pairs]
         return cls(held_out.rows, source_presence(held_out.present, largest), predictors)
 
@@ -72,19 +65,19 @@ class Race:
         Costly learners may go after any fold. Once the race `is_over`, so do all that have no say.
         """
         y, weights = training.y[self.rows], training.weights[self.rows]
-        strata = training.outcome.strata(y)
+        outcome = training.outcome
+        strata = outcome.strata(y)
         survivors = []
         for v, predictors in enumerate(self.predictors):
-            row_weights = source_weights(self.has_source[:, v], strata, weights)
             stacked = np.concatenate(list(predictors.values()), axis=1)
-            row_weights = row_weights * noise_weights(stacked, training.outcome)
+            row_weights = stacking_weights(stacked, self.has_source[:, v], strata, weights, outcome)
             heat = Heat(
                 training, predictors, y, row_weights, is_whole=v == len(self.predictors) - 1
             )
             names = heat.worth_their_cost()
             if is_over:
                 names = heat.with_a_say(names)
-            survivors.append(_with_a_fading_kernel(names, list(predictors), training.outcome))
+            survivors.append(_with_a_fading_kernel(names, list(predictors), outcome))
         return survivors
 
 

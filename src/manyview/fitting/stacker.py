@@ -40,10 +40,10 @@ def fit_stacker(
 
     `held_out` is as `BaseScores.predictors`, and `presence` as `source_presence` gives it.
     """
+    strata = outcome.strata(y)
     stacks = []
     for source, has_source in enumerate(presence.T):
-        row_weights = source_weights(has_source, outcome.strata(y), weights)
-        row_weights = row_weights * noise_weights(held_out[:, source], outcome)
+        row_weights = stacking_weights(held_out[:, source], has_source, strata, weights, outcome)
         stacks.append(fit_stack(held_out[:, source], y, row_weights, outcome))
     counts = presence.sum(axis=0)[:, None]
     trust = counts**2 / (counts**2 + FEW_ROWS**2)
@@ -97,7 +97,14 @@ def source_presence(present: Array, subsets: Array) -> Array:
     return np.hstack([present, availability(present, subsets) > 0])
 
 
-def source_weights(has_source: Array, strata: Array, weights: Array) -> Array:
+def stacking_weights(
+    predictors: Array, has_source: Array, strata: Array, weights: Array, outcome: LearnableOutcome
+) -> Array:
+    """Return (n,) how much each row counts in the stack of a source's (n, L, T) predictors."""
+    return _source_weights(has_source, strata, weights) * noise_weights(predictors, outcome)
+
+
+def _source_weights(has_source: Array, strata: Array, weights: Array) -> Array:
     """Weight a source's rows to the strata's overall shares, and the other rows by 0.
 
     So a score tells what a view's values say, and not what having it says, which new data need not

@@ -44,6 +44,8 @@ class Outcome(Protocol):
 
     def agreement(self, first: Values, second: Values) -> Values:
         """Return the log Bayes factor that two scores are of one outcome, and not of two."""
+        apart = self.log_partition(first) + self.log_partition(second)
+        return self.log_partition(first + second) - apart
 
     def expected_statistics(self, scores: Array) -> Array:
         """Return the mean of t(y) under each score, which is the gradient of A."""

@@ -5,9 +5,10 @@ import numpy as np
 
 from manyview.arrays import Values, cast, log_softmax, log_sum_exp
 from manyview.data.matrices import Array
+from manyview.outcomes.base import Outcome
 
 
-class Categorical:
+class Categorical(Outcome):
     """A score is log p / a plus a constant, for the cells' overall shares a."""
 
     log_base_rate: Array
@@ -18,10 +19,6 @@ class Categorical:
 
     def log_partition(self, scores: Values) -> Values:
         return log_sum_exp(scores + cast(self.log_base_rate, scores), -1)
-
-    def agreement(self, first: Values, second: Values) -> Values:
-        apart = self.log_partition(first) + self.log_partition(second)
-        return self.log_partition(first + second) - apart
 
     def expected_statistics(self, scores: Array) -> Array:
         return np.exp(self.log_probability(scores))

@@ -1,19 +1,20 @@
 """Normal distributions of a standardised value z, as scores that can be pooled."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 
 import autograd.numpy as anp
 import numpy as np
 
 from manyview.arrays import Values, cast, column
 from manyview.data.matrices import Array
+from manyview.outcomes.base import Outcome
 
 MAX_LOG_PRECISION = 12.0  # a deviation of 0.25% of the outcome's, which float32 can still pool
 MIN_PRECISION = 0.25  # a negative weight in fusion must not leave an improper density
 
 
-class Gaussian(ABC):
+class Gaussian(Outcome):
     """A score (η, τ) stands for z ~ N(η / (1 + τ), 1 / (1 + τ)), in natural parameters."""
 
     n_scores = 2
@@ -41,10 +42,6 @@ class Gaussian(ABC):
     def log_partition(self, scores: Values) -> Values:
         mean, deviation = self.moments(scores)
         return anp.square(mean / deviation) / 2 + anp.log(deviation)
-
-    def agreement(self, first: Values, second: Values) -> Values:
-        apart = self.log_partition(first) + self.log_partition(second)
-        return self.log_partition(first + second) - apart
 
     def expected_statistics(self, scores: Array) -> Array:
         """Return the means of z and of -z² / 2. At its bound, the precision has no say."""

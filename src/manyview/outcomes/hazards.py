@@ -116,9 +116,14 @@ class Hazards(Categorical, TimeOutcome):
         after = self._clock(time, "right")
         return np.column_stack([np.where(is_at_a_step, self._clock(time, "left"), after), after])
 
+    @staticmethod
+    def is_event(y: Array) -> Array:
+        """Return (n,) whether each row's readings span a step of the curve."""
+        return y[:, 1] > y[:, 0]
+
     def strata(self, y: Values) -> Array:
         """Return 1 for an event; or, where nearly all rows have one, for an early one."""
-        is_event = y[:, 1] > y[:, 0]
+        is_event = self.is_event(y)
         if not has_little_censoring(is_event):
             return is_event.astype(np.int64)
         survival = np.exp(-self._exposure(y) @ self.overall).mean(axis=1)  # mid-step
@@ -130,7 +135,7 @@ class Hazards(Categorical, TimeOutcome):
         It is higher for an early event, and its regression is a first step to the level.
         """
         before, after = np.exp(-self._exposure(y) @ self.overall).T
-        is_event = y[:, 1] > y[:, 0]
+        is_event = self.is_event(y)
         after = np.where(is_event, after, 0)  # a censored row's event comes at any later time
         high, low = stats.norm.pdf(special.ndtri([before, after]))
         share_of_events = -math.expm1(-self.overall.sum())
@@ -161,7 +166,7 @@ class Hazards(Categorical, TimeOutcome):
 
     def objective(self, y: Array, weights: Array, smoothing: float = 0.0) -> Objective:
         before = self._exposure(y[:, 0]) * weights[:, None]
-        events = np.flatnonzero(y[:, 1] > y[:, 0])
+        events = np.flatnonzero(self.is_event(y))
         periods = y[events, 0].astype(int)
         steps = y[events, 1] - y[events, 0]
         log_overall = np.log(self.overall)
@@ -237,7 +242,7 @@ class Hazards(Categorical, TimeOutcome):
     def _log_likelihood(self, hazards: Values, y: Array) -> Values:
         before = self._exposure(y[:, 0])
         during = self._exposure(y[:, 1]) - before
-        is_event = y[:, 1] > y[:, 0]
+        is_event = self.is_event(y)
         at_event = anp.sum(hazards * cast(during, hazards), -1) + ~is_event
         log_chance = is_event * anp.log(-anp.expm1(-at_event))
         return log_chance - anp.sum(hazards * cast(before, hazards), -1)

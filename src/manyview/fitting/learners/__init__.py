@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from manyview.data.matrices import Array
 from manyview.engine.learners.kernel import Shape
 from manyview.fitting.learners.base import Candidate
@@ -55,7 +53,7 @@ def candidates(
 
 def _is_too_little_for_trees(outcome: LearnableOutcome, y: Array) -> bool:
     if isinstance(outcome, Hazards):
-        return bool(np.sum(y[:, 1] > y[:, 0]) < FEWEST_EVENTS)
+        return bool(outcome.is_event(y).sum() < FEWEST_EVENTS)
     return outcome.n_predictors > max(MANY_CLASSES, len(y) / ROWS_A_CLASS)
 
 

@@ -12,7 +12,7 @@ from scipy import linalg
 from manyview.data.matrices import Array
 from manyview.engine.features import Features
 from manyview.engine.learners.base import BaseLearner
-from manyview.outcomes.base import LearnableOutcome
+from manyview.outcomes.base import LearnableOutcome, Objective
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +39,20 @@ class TrainingSet:
 
     def squared_error(self, estimates: Array, held_out: "TrainingSet") -> float:
         """Return the loss of estimates, learnt from these rows, of other rows' targets."""
-        errors = estimates - (self.outcome.targets(held_out.y) - self._mean_target)
+        errors = estimates - (held_out._uncentred_targets - self._mean_target)
         return float(held_out.weights @ np.square(errors, dtype=float).sum(axis=1))
 
     def log_loss(self, predictor: Array) -> float:
-        objective = self.outcome.objective(self.y, self.weights)
-        return objective(predictor, np.zeros(self.outcome.n_intercepts)).loss
+        return self.objective(predictor, np.zeros(self.outcome.n_intercepts)).loss
+
+    @cached_property
+    def objective(self) -> Objective:
+        return self.outcome.objective(self.y, self.weights)
+
+    @cached_property
+    def _uncentred_targets(self) -> Array:
+        """Kept only for held-out rows, on which every setting is judged."""
+        return self.outcome.targets(self.y)
 
     @cached_property
     def _mean_target(self) -> Array:

@@ -90,11 +90,10 @@ class Likelihood:
     def _path(self, rows: TrainingSet, penalties: Sequence[float]) -> Iterator[Linear]:
         """Minimise in coordinates where each weight has about the same curvature."""
         x, n_predictors = rows.features[self.form], rows.outcome.n_predictors
-        objective = rows.outcome.objective(rows.y, rows.weights)
         no_intercept = np.zeros(rows.outcome.n_intercepts)
         axes, squares = _principal_axes(x)
         is_free = np.arange(n_predictors) < (self.n_outputs or n_predictors)
-        slopes = objective(np.zeros((len(x), n_predictors), x.dtype), no_intercept).slopes
+        slopes = rows.objective(np.zeros((len(x), n_predictors), x.dtype), no_intercept).slopes
         curvature = max(float(np.mean(np.square(slopes))), 1e-6)  # by Fisher's identity
 
         def by_feature(by_axis: Array) -> Array:
@@ -103,7 +102,7 @@ class Likelihood:
         def loss(units: Array, penalty: float, scaled: Array) -> tuple[float, Array]:
             parameters = scaled.reshape(-1, n_predictors) * units
             weights, bias = parameters[:-1], parameters[-1]
-            misfit = objective(x @ by_feature(weights) + bias, no_intercept)
+            misfit = rows.objective(x @ by_feature(weights) + bias, no_intercept)
             pull = (misfit.slopes.T.astype(x.dtype) @ x).T
             by_weights = (pull if axes is None else axes.T @ pull) + penalty * weights
             gradient = np.vstack([by_weights * is_free, misfit.slopes.sum(axis=0) + bias])

@@ -159,8 +159,7 @@ class HazardLoss:
 
     def __post_init__(self) -> None:
         y, weights = self.rows.y, self.rows.weights
-        self._objective = self.rows.outcome.objective(y, weights)
-        self._events = weights * (y[:, 1] > y[:, 0])
+        self._events = weights * Hazards.is_event(y)
         periods = y[:, 0].astype(int).clip(max=len(self.intercept) - 1)
         self._events_by_period = np.bincount(periods, self._events, len(self.intercept))
 
@@ -177,7 +176,7 @@ class HazardLoss:
         return np.eye(self.n_outputs)
 
     def gradients(self, sums: Array, _: Any) -> tuple[Array, Array]:
-        misfit = self._objective(self._predictor(sums), self.intercept)
+        misfit = self.rows.objective(self._predictor(sums), self.intercept)
         self.intercept -= (misfit.intercept_slopes / (self._events_by_period + 1)).clip(-1, 1)
         # The slope of the level is the expected events less the observed; its curvature, the first.
         expected = (misfit.slopes[:, 0] + self._events).clip(min=LEAST_CURVATURE)
@@ -189,7 +188,7 @@ class HazardLoss:
 
     def measure(self, booster: Any) -> float:
         def metric(sums: Array, _: Any) -> tuple[str, float, bool]:
-            return "loss", self._objective(self._predictor(sums), self.intercept).loss, False
+            return "loss", self.rows.objective(self._predictor(sums), self.intercept).loss, False
 
         return booster.eval_valid(metric)[0][2] / self.rows.weights.sum()
 
