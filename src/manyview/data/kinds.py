@@ -1,11 +1,15 @@
 """The kinds of thing that a column may hold. The kind picks its encoder."""
 
 import re
+from typing import Literal, TypeAlias
 
 DATES = ("date", "day-first", "month-first")
 KINDS = ("number", "category", "string", "text", "picture", "identifier", *DATES)
 OWN_VIEW = ("text", "picture")
 UNCLEAR_DATE = "date of unclear order"
+
+# Genes also stand for any other wide or sparse counts, and proteins for any narrow, dense panel.
+Assay: TypeAlias = Literal["genes", "logged genes", "proteins", "peaks"]
 
 PICTURE = re.compile(r"(?i).+\.(?:jpe?g|png|tiff?|bmp|gif|webp)")
 # In scripts without spaces (Thai to Khmer, kana, Han), each character counts as a word.

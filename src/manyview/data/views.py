@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from manyview.data.kinds import OWN_VIEW
+from manyview.data.kinds import OWN_VIEW, Assay
 from manyview.data.matrices import (
     Array,
     Matrix,
@@ -57,6 +57,7 @@ class View:
         kinds: for a column of words that are no categories, by position, what they are.
         origin: the view that it was split from.
         form: once encoded, `words` for TF-IDF, or `embedding`.
+        assay: once encoded, the kind of sequencing counts that it holds, if any.
         source: once encoded, the other view that comes from the same column.
         remoteness: once encoded, (n,) how unlike the training rows each is, if its encoder knows.
         annotations: other columns about the features, by their names. One may name them as a model
@@ -81,6 +82,7 @@ class View:
     remoteness: Array | None = None
     annotations: pd.DataFrame | None = None
     layer: tuple[str, str] | None = None
+    assay: Assay | None = None
 
     @property
     def kind(self) -> str | None:

@@ -33,6 +33,8 @@ MAX_FENCE_ROWS = 1000  # place those percentiles well enough
 
 # Balancing the views for clustering
 MAX_FIT_ROWS = 5000  # estimate 64 principal axes about as well as any more would
+MAX_FIT_CELLS = 20_000  # of sequenced cells, among which a rare type needs an axis of its own
+POWER_STEPS = 3  # find every axis that stands out from the noise
 MAX_COMPONENTS = 64  # later ones were noise on every benchmark set
 DAMPED_COMPONENTS = 10  # the strongest are evened out, so that one or two do not decide distances
 NOISE_MARGIN = 20  # nothing within this factor of the weakest component's variance is evened out

@@ -168,6 +168,7 @@ def prepare_training(
     strata: Array | None = None,
     with_profiles: bool = True,
     is_graded: bool = False,
+    keeps_counts: bool = False,
 ) -> tuple[Prepared, Array]:
     """Fit a `Preparer` to some rows of the input, and prepare them.
 
@@ -179,6 +180,7 @@ def prepare_training(
             them. They have no part in the correction of these rows.
         with_profiles: whether to remember enough to compare and align later samples with these.
         is_graded: whether the strata are cut from a number or a time, and are no classes.
+        keeps_counts: whether sequencing counts keep their batch effects, for the model to correct.
 
     Returns:
         The prepared rows, and their positions in the input. They lack any row of which nothing
@@ -205,7 +207,7 @@ def prepare_training(
             strata = None if strata is None else strata[read]
         preparer = Preparer(schema, None, None)
         if with_profiles or data.batches is not None:
-            preparer, data = _with_batches_corrected(schema, data, strata)
+            preparer, data = _with_batches_corrected(schema, data, strata, keeps_counts)
             if strata is not None:
                 preparer = preparer.with_groups(data, strata, is_graded)
     return Prepared(preparer, data, notes=tuple(notes)), rows
@@ -224,12 +226,12 @@ def _check_training_rows(data: MultiViewData, models: PretrainedModels) -> None:
 
 
 def _with_batches_corrected(
-    schema: Schema, data: MultiViewData, strata: Array | None
+    schema: Schema, data: MultiViewData, strata: Array | None, keeps_counts: bool
 ) -> tuple[Preparer, MultiViewData]:
     """Fit the corrections, also without batches, so that a later batch can be aligned."""
     if data.batches is not None and strata is not None:
         warn_if_confounded(batch_names(data.batches), strata)
-    is_measured = [encoding.is_measured for encoding in schema.inner_order]
+    is_measured = [e.is_measured & ~np.bool_(keeps_counts and e.assay) for e in schema.inner_order]
     corrections, data = correct_training(data, is_measured)
     profiles = [Profile.fit(view, rows_per_subject(data)) for view in data.views]
     return Preparer(schema, corrections, profiles, RowHashes.fit(data)), data

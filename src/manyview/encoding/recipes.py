@@ -1,5 +1,6 @@
 """The ways to fit a preprocessing chain to the training rows of a view."""
 
+from dataclasses import replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -13,12 +14,16 @@ from manyview.encoding.constants import (
     LIFT,
     LIMIT,
     MAX_COMPONENTS,
+    MAX_FIT_CELLS,
     MAX_FIT_ROWS,
     NOISE_MARGIN,
     NOISE_SHARE,
+    POWER_STEPS,
     SKEWED,
     SPREAD_FLOOR,
+    WIDE,
 )
+from manyview.encoding.counts import count_steps, follows_depth
 from manyview.encoding.fences import end_of_tail, fenced
 from manyview.encoding.pca import principal_axes
 from manyview.encoding.steps import Clip, Impute, Project, Root, Scale, Sphere, UnitRows
@@ -95,27 +100,41 @@ def straight(view: View) -> Chain:
 
 
 def balanced(view: View, rng: np.random.Generator, *, unit: Literal["row", "cell"]) -> Chain:
-    """Fit `normalising_steps`, and then at most 64 principal components, on a sphere.
+    """Fit `components`, on a sphere that gives each `row` or each `cell` a mean square of 1."""
+    chain, sphere = components(view, rng)
+    if unit == "cell":
+        sphere = replace(sphere, radius=(chain.width + 1) ** 0.5)
+    return Chain((*chain.steps, sphere), np.zeros(chain.width + 1))
+
+
+def components(view: View, rng: np.random.Generator) -> tuple[Chain, Sphere]:
+    """Fit at most 64 principal components of the normalised view, with a total variance of 1.
 
     Every view then has the same weight, whatever its width and units. A component of variance λ
-    is weighted by (λ + c)^(-1/4), which damps the strongest; those at the level of the noise are
-    damped too. The sphere gives each `row` a length of 1, or each `cell` a mean square of 1.
+    is weighted by (λ + c)^(-1/2), which damps the strongest; those at the level of the noise are
+    damped too.
+
+    Returns:
+        The chain, and the unit sphere on which its rows are to be compared.
     """
-    view = view.take(np.sort(rng.permutation(np.flatnonzero(view.present))[:MAX_FIT_ROWS]))
-    steps = normalising_steps(view)
-    mean, axes, variance = principal_axes(apply_steps(steps, view.values), MAX_COMPONENTS, rng)
-    variance = variance + 1e-12
-    rank = len(variance)
+    most_rows = MAX_FIT_CELLS if view.assay else MAX_FIT_ROWS
+    view = view.take(np.sort(rng.permutation(np.flatnonzero(view.present))[:most_rows]))
+    steps = count_steps(view, view.assay) if view.assay else normalising_steps(view)
+    values = apply_steps(steps, view.values)
+    if view.width > WIDE:
+        values = values.astype(np.float32)
+    mean, axes, variance = principal_axes(values, MAX_COMPONENTS, rng, POWER_STEPS)
+    if view.assay == "peaks":
+        is_kept = ~follows_depth(Project(mean, axes)(values), values)
+        axes, variance = axes[:, is_kept], variance[is_kept]
+    variance = variance.astype(float) + 1e-12
     floor = max(variance[:DAMPED_COMPONENTS][-1], NOISE_MARGIN * variance[-1])
     weights = (variance + floor) ** -0.5
-    if rank > FEWEST_FOR_NOISE:
+    if len(variance) > FEWEST_FOR_NOISE:
         weights *= 1 - NOISE_SHARE * variance[-1] / variance
+    steps.append(Project(mean, (axes * np.sqrt(weights / (weights @ variance))).astype(axes.dtype)))
     lift = float(LIFT * np.square(variance / variance.sum()).sum())
-    steps += [
-        Project(mean, axes * np.sqrt(weights / (weights @ variance))),
-        Sphere(lift, 1.0 if unit == "row" else (rank + 1) ** 0.5),
-    ]
-    return Chain(tuple(steps), np.zeros(rank + 1))
+    return Chain(tuple(steps), np.zeros(len(variance))), Sphere(lift, 1.0)
 
 
 def _near_range(summary: Summary) -> Clip:

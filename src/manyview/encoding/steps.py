@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from manyview.data.matrices import Array, Matrix
+from manyview.data.matrices import Array, Matrix, as_dense
 
 Columns = Array | slice
 
@@ -78,6 +78,51 @@ class Root(Elementwise):
 
 
 @dataclass(frozen=True, eq=False)
+class Log(Elementwise):
+    """Maps x to log(1 + x)."""
+
+    def _map(self, cells: Array, columns: Columns) -> Array:
+        return np.log1p(cells)
+
+
+@dataclass(frozen=True, eq=False)
+class Unlog(Elementwise):
+    """Undoes `Log`."""
+
+    def _map(self, cells: Array, columns: Columns) -> Array:
+        return np.expm1(cells)
+
+
+@dataclass(frozen=True, eq=False)
+class Select:
+    """Keeps some `columns`."""
+
+    columns: Array
+
+    def __call__(self, values: Matrix) -> Matrix:
+        return values[:, self.columns]
+
+
+@dataclass(frozen=True, eq=False)
+class PerTotal:
+    """Scales each row to sum to `total`. A row of zeros stays so."""
+
+    total: float
+
+    def __call__(self, values: Matrix) -> Matrix:
+        return scale_rows(values, self.total / values.sum(axis=1).clip(1e-12))
+
+
+@dataclass(frozen=True, eq=False)
+class CentreRows:
+    """Takes each row's mean from it. The result is dense."""
+
+    def __call__(self, values: Matrix) -> Array:
+        values = as_dense(values)
+        return values - values.mean(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
 class UnitRows:
     """Maps each row x to x / ‖x‖."""
 
@@ -122,5 +167,7 @@ def unit_rows(values: Matrix) -> Matrix:
 
 
 def scale_rows(values: Matrix, factor: Array) -> Matrix:
-    product = values * factor[:, None]
-    return product if isinstance(product, np.ndarray) else sparse.csr_array(product)
+    if isinstance(values, np.ndarray):
+        return values * factor[:, None]
+    cells = values.data * factor.repeat(np.diff(values.indptr))
+    return sparse.csr_array((cells, values.indices, values.indptr), values.shape)

@@ -11,12 +11,13 @@ from scipy import sparse
 
 from manyview.data.cells import Cells, stand_in
 from manyview.data.classes import evenly_spaced
-from manyview.data.kinds import DATES
+from manyview.data.kinds import DATES, Assay
 from manyview.data.matrices import Array, Matrix, as_dense, map_rows, take_columns
 from manyview.data.subjects import MANY_SUBJECTS
 from manyview.data.validate import has_values
 from manyview.data.views import TO_READER, View
 from manyview.encoding.constants import FEWEST_WITH_WORD, MAX_CATEGORIES
+from manyview.encoding.counts import assay_of
 from manyview.encoding.encoders import ColumnEncoder
 from manyview.encoding.encoders.dates import DateEncoder
 from manyview.encoding.encoders.pretrained import PretrainedEncoder, PretrainedModels
@@ -44,6 +45,7 @@ class Encoding:
         encoders: for each column of words of another kind, by position.
         source: for a text's embedding, the view of the same text's words.
         gap_codes: which numbers of each feature mark a gap. A model of format 1 or 2 has none.
+        assay: the kind of sequencing counts that it is, if any, for a clusterer to normalise.
         pseudo_count: what the `transform` adds before the logarithm.
     """
 
@@ -62,6 +64,7 @@ class Encoding:
     layer: tuple[str, str] | None = None
     gap_codes: GapCodes | None = None
     pseudo_count: PseudoCount = ONE_COUNT
+    assay: Assay | None = None
 
     @classmethod
     def fit(cls, view: View, models: PretrainedModels, subjects: Array | None = None) -> list[Self]:
@@ -97,6 +100,7 @@ class Encoding:
             encoders=encoders,
             gap_codes=None if view.kind else GapCodes.fit(view),
             pseudo_count=PseudoCount.fit(view),
+            assay=assay_of(view),
         )
         if view.kind != "text" or not models.text:
             return [encoding]
@@ -206,8 +210,9 @@ class Encoding:
         form = None
         if self.kind:
             form = "embedding" if self.source or self.kind == "picture" else "words"
+        names = self.encoded_features
         return View(
-            self.name, values, present, self.encoded_features, form=form, source=self.source
+            self.name, values, present, names, form=form, source=self.source, assay=self.assay
         )
 
     def _names(self, j: int) -> list[str]:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from manyview.encoding.summary import Summary
 from manyview.engine.clusters.placed import UNPLACED, Placed, Placement
 from manyview.estimators.base import MultiViewEstimator
 from manyview.estimators.rules import COUNT
-from manyview.fitting.gaps import warn_if_clusters_follow_gaps
+from manyview.fitting.clustering.gaps import warn_if_clusters_follow_gaps
 from manyview.messages import InputError, counted, warn
 from manyview.persistence.model_file import Sections
 
@@ -36,6 +36,8 @@ class MultiViewClusterer(
     confidence_: each training sample's membership of its cluster.
     n_clusters_: the number of clusters.
     """
+
+    _corrects_counts: ClassVar[bool] = False  # whether it takes batches out of counts by itself
 
     n_clusters: Any
     n_clusters_: int
@@ -181,7 +183,10 @@ class MultiViewClusterer(
             whole = annotated(given.data, not given.was_table, batches=batches)
             rows = self._training_rows(whole)
             prepared, rows = prepare_training(
-                replace(given, data=whole), rows, self.pretrained_models
+                replace(given, data=whole),
+                rows,
+                self.pretrained_models,
+                keeps_counts=self._corrects_counts,
             )
             self.preparer_ = prepared.preparer
             self._fit(prepared.data)

@@ -12,8 +12,9 @@ from manyview.data.views import MultiViewData
 from manyview.engine.clusters.placed import UNPLACED, Placed, Placement
 from manyview.estimators.clusterer import MultiViewClusterer
 from manyview.estimators.rules import COUNT, Rule, one_of
-from manyview.fitting.clusters import find_clusters
+from manyview.fitting.clustering.search import find_clusters
 from manyview.persistence.model_file import Sections
+from manyview.threads import count_threads, thread_limit
 
 
 @dataclass(eq=False, repr=False)
@@ -51,6 +52,7 @@ class ConsensusClusterer(MultiViewClusterer):
         ([30, 30, 30, 30], [1.0, 1.0, 1.0, 1.0])
     """
 
+    _corrects_counts: ClassVar[bool] = True
     _rules: ClassVar[dict[str, Rule]] = {"max_clusters": COUNT | one_of(None)}
 
     n_clusters: int | Literal["auto"] = "auto"
@@ -58,11 +60,12 @@ class ConsensusClusterer(MultiViewClusterer):
     max_clusters: int | None = None
     text_encoder: str | None = None
     picture_encoder: str | None = None
+    n_jobs: int | None = None
 
     @property
     def view_weights_(self) -> pd.Series:
         """Each view's weight, by name. They sum to one."""
-        weights = self.placer_.index.weights[self.preparer_.schema.given_order]
+        weights = self.placer_.locator.space.weights[self.preparer_.schema.given_order]
         return pd.Series(weights, self.views_, name="weight")
 
     @property
@@ -74,7 +77,13 @@ class ConsensusClusterer(MultiViewClusterer):
     @property
     def has_structure_(self) -> bool | None:
         """Whether `auto` found clear clusters; None if the number was given."""
-        return self.search_.is_clear
+        return self.search_.is_clear if self.n_clusters == "auto" else None
+
+    @property
+    def gradient_(self) -> pd.DataFrame | None:
+        """The features along a gradient, with their correlation, if the samples lie along one."""
+        gradient = self.search_.gradient
+        return None if gradient is None else gradient.to_frame()
 
     @property
     def stability_(self) -> Array:
@@ -91,13 +100,15 @@ class ConsensusClusterer(MultiViewClusterer):
         return self.placer_.axes.shape[1]
 
     def _fit(self, data: MultiViewData) -> None:
-        self.placer_, self.search_ = find_clusters(
-            data, self.n_clusters, self.max_clusters, self.device, self._rng()
-        )
+        with thread_limit(count_threads(self.n_jobs)):
+            self.placer_, self.search_ = find_clusters(
+                data, self.n_clusters, self.max_clusters, self._rng()
+            )
         self.n_clusters_ = self.placer_.n_clusters
 
     def _place(self, data: MultiViewData, embed: bool) -> Placement:
-        return self.placer_.place(data, self.device, embed)
+        with thread_limit(count_threads(self.n_jobs)):
+            return self.placer_.place(data, embed)
 
     def _remember_training(self, placed: Placed, rows: Array, n_samples: int) -> None:
         super()._remember_training(placed, rows, n_samples)

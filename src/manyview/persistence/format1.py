@@ -133,7 +133,7 @@ def _consensus(fitted: dict[str, Any]) -> None:
     chains = tuple(_balancer(item, 1.0) for item in atlas.balancers)
     fitted["index_"] = _new("landmark-index", chains, atlas.usual, atlas.weights, atlas.landmarks)
     fitted["scores_"] = dict(enumerate(count.scores.tolist(), 2)) if count else {}
-    fitted["is_clear_"], fitted["structure_"] = count and bool(count.clarity > 3), None
+    fitted["is_clear_"] = count and bool(count.clarity > 3)
     fitted["partitions_"] = [
         _new("partition", fitted.pop("landmark_membership_"), fitted.pop("stability_"))
     ]

@@ -165,9 +165,19 @@ def _outcome(fitted: dict[str, Any]) -> tuple[Part, Part, Any]:
 def _consensus(fitted: dict[str, Any]) -> dict[str, Any]:
     partitions = fitted["partitions_"]
     counts = [len(partition.stability) for partition in partitions]
+    index = fitted["index_"]
+    space = Part(  # each chain ended with its sphere
+        "joint-space",
+        chains=tuple(Part("chain", steps=x.steps[:-1], absent=x.absent[:-1]) for x in index.chains),
+        spheres=tuple(chain.steps[-1] for chain in index.chains),
+        usual=index.usual,
+        weights=index.weights,
+    )
     placer = Part(
         "placer",
-        index=fitted["index_"],
+        locator=Part("locator", space=space),
+        centroids=index.landmarks,
+        parents=None,
         n_neighbours=fitted["n_neighbours_"],
         memberships=[partition.membership for partition in partitions],
         chosen=counts.index(fitted["n_clusters_"]),
@@ -178,7 +188,6 @@ def _consensus(fitted: dict[str, Any]) -> dict[str, Any]:
         "cluster-search",
         scores=fitted["scores_"],
         is_clear=fitted["is_clear_"],
-        structure=fitted["structure_"],
         stabilities=[partition.stability for partition in partitions],
     )
     return {"placer": placer, "search": search, "levels": fitted["levels_"]}

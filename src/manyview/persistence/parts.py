@@ -28,11 +28,28 @@ from manyview.encoding.ranges import FeatureRanges
 from manyview.encoding.restore import Restorer
 from manyview.encoding.row_hashes import RowHashes
 from manyview.encoding.schema import Schema
-from manyview.encoding.steps import Clip, Impute, Project, Root, Scale, Sphere, UnitRows
+from manyview.encoding.steps import (
+    CentreRows,
+    Clip,
+    Impute,
+    Log,
+    PerTotal,
+    Project,
+    Root,
+    Scale,
+    Select,
+    Sphere,
+    UnitRows,
+    Unlog,
+)
 from manyview.encoding.transforms import PseudoCount
 from manyview.encoding.view_encoding import Encoding
 from manyview.engine.cca import CanonicalPair, ViewCorrelation
 from manyview.engine.cells import Reliance
+from manyview.engine.clusters.agreement import ViewAgreement
+from manyview.engine.clusters.batches import BatchOffsets, Integration, Kinds
+from manyview.engine.clusters.placer import Locator, Placer
+from manyview.engine.clusters.space import JointSpace
 from manyview.engine.conformal.calibration import Calibration
 from manyview.engine.descriptors import DescriptorGroups
 from manyview.engine.engine import FormulaPredictor, StackedPredictor
@@ -69,7 +86,7 @@ def class_name(cls: type) -> str:
 class Stored:
     """A class, and the fields that are written of it, parted by spaces.
 
-    A class that needs PyTorch is given by its name, and imported only for a file that has it.
+    A class that is slow to import is given by its name, and imported only for a file that has it.
     """
 
     cls: type | str
@@ -91,7 +108,7 @@ PARTS = {
     "encoding": Stored(
         Encoding,
         "name width features categories transform numbered_among needed slot origin kinds "
-        "encoders source gap_codes pseudo_count layer",
+        "encoders source gap_codes pseudo_count layer assay",
     ),
     "pseudo-count": Stored(PseudoCount, "size scale total"),
     "gap-codes": Stored(GapCodes, "codes low high"),
@@ -132,6 +149,11 @@ PARTS = {
     "clip": Stored(Clip, "low high"),
     "scale": Stored(Scale, "origin factor"),
     "root": Stored(Root, "marked"),
+    "log": Stored(Log, ""),
+    "unlog": Stored(Unlog, ""),
+    "select": Stored(Select, "columns"),
+    "per-total": Stored(PerTotal, "total"),
+    "centre-rows": Stored(CentreRows, ""),
     "unit-rows": Stored(UnitRows, ""),
     "project": Stored(Project, "mean axes"),
     "sphere": Stored(Sphere, "lift radius"),
@@ -207,16 +229,20 @@ PARTS = {
     "probit-survival": Stored(ProbitSurvival, "times baseline"),
     # The default clusterer
     "placer": Stored(
-        "manyview.engine.clusters.placer:Placer",
-        "index n_neighbours memberships chosen centre axes",
+        Placer, "locator centroids n_neighbours memberships parents chosen centre axes"
     ),
-    "landmark-index": Stored(
-        "manyview.engine.clusters.placer:LandmarkIndex", "chains usual weights landmarks"
-    ),
+    "locator": Stored(Locator, "space integration agreement"),
+    "joint-space": Stored(JointSpace, "chains spheres usual weights"),
+    "integration": Stored(Integration, "kinds known"),
+    "kinds": Stored(Kinds, "centres shares remote sharpness rounds"),
+    "batch-offsets": Stored(BatchOffsets, "shift by_kind"),
+    "view-agreement": Stored(ViewAgreement, "centres correlation slopes intercepts"),
     "cluster-search": Stored(
-        "manyview.fitting.clusters:ClusterSearch", "scores is_clear structure stabilities"
+        "manyview.fitting.clustering.search:ClusterSearch", "scores is_clear stabilities gradient"
     ),
-    "structure-test": Stored("manyview.fitting.graphs.structure:StructureTest", "points shares"),
+    "gradient": Stored(
+        "manyview.fitting.clustering.gradient:Gradient", "views features correlations"
+    ),
     # Neural methods
     "restorer": Stored(Restorer, "weights offset low high"),
     "snapshot": Stored(

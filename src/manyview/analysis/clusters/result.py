@@ -25,7 +25,7 @@ from manyview.encoding.preparer import Prepared
 from manyview.engine.clusters.placed import UNPLACED, Placed
 from manyview.estimators.clusterer import MultiViewClusterer
 from manyview.estimators.consensus import ConsensusClusterer
-from manyview.fitting.gaps import warn_if_clusters_follow_gaps
+from manyview.fitting.clustering.gaps import warn_if_clusters_follow_gaps
 from manyview.messages import Message, Option, notify, quietly
 
 TOP_MARKERS = 10  # features of each view, for each cluster

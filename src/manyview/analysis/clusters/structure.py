@@ -69,16 +69,14 @@ class Structure:
     @classmethod
     def of(cls, model: ConsensusClusterer) -> Self:
         scores = model.n_clusters_scores_
-        ties = []
-        if model.search_.structure:
-            others = scores.iloc[1:]
-            ties = others.index[others >= TIE * scores.max()].tolist()
+        others = scores.iloc[1:]
+        ties = others.index[others >= TIE * scores.max()].tolist()
         level_stability = pd.DataFrame(
             [(len(level), level.mean(), level.min()) for level in model.level_stability_],
             columns=["clusters", "mean", "least"],
         )
         return cls(
-            is_one_cloud=not model.search_.has_clusters(model.placer_.index, model.device),
+            is_one_cloud=model.search_.is_clear is False,
             scores=scores,
             ties=ties,
             levels=Levels.of(model),

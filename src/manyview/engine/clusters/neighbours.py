@@ -1,32 +1,29 @@
 """Nearest neighbours by inner product, a few rows at a time."""
 
 import numpy as np
-import torch
 
 from manyview.data.matrices import Array, row_chunks
 
 JITTER = 1e-4  # the variance of the noise that breaks ties
+FEW = 6  # so many neighbours are found faster one by one than by a partial sort
 
 
-def nearest(queries: Array, rows: Array, count: int, device: torch.device) -> tuple[Array, Array]:
-    """Find the rows that are most similar to each query.
+def nearest(queries: Array, rows: Array, count: int) -> tuple[Array, Array]:
+    """Find the rows that are most similar to each query, the nearest first.
 
     Returns:
         (n, count) inner products, in the queries' type, and (n, count) positions among the rows.
     """
-    query_tensor = torch.from_numpy(queries).to(device)
-    row_tensor = torch.tensor(rows, dtype=query_tensor.dtype, device=device)
+    columns = rows.T.astype(queries.dtype)
     count = min(count, len(rows))
-    chunks = row_chunks(len(queries), len(rows))
-    tops = [(query_tensor[chunk] @ row_tensor.T).topk(count) for chunk in chunks]
-    similarity = torch.cat([top.values for top in tops])
-    positions = torch.cat([top.indices for top in tops])
-    return similarity.cpu().numpy(), positions.cpu().numpy()
+    similarity = np.empty((len(queries), count), queries.dtype)
+    positions = np.empty((len(queries), count), np.intp)
+    for chunk in row_chunks(len(queries), 8 * len(rows)):  # small enough for the processor's cache
+        similarity[chunk], positions[chunk] = _largest(queries[chunk] @ columns, count)
+    return similarity, positions
 
 
-def nearest_others(
-    queries: Array, rows: Array, count: int, device: torch.device, rng: np.random.Generator
-) -> Array:
+def nearest_others(queries: Array, rows: Array, count: int, rng: np.random.Generator) -> Array:
     """Return (n, count) the neighbours of each row among the others. Query i stands for row i.
 
     A little noise breaks ties at random, or all equal rows would choose the same few.
@@ -34,7 +31,24 @@ def nearest_others(
     query_noise, row_noise = JITTER**0.5 * rng.standard_normal((2, len(rows), 4))
     queries = np.hstack([queries, query_noise]).astype(np.float32)
     rows = np.hstack([rows, row_noise])
-    _, neighbours = nearest(queries, rows, count + 1, device)
+    _, neighbours = nearest(queries, rows, count + 1)
     is_itself = neighbours == np.arange(len(neighbours))[:, None]
     itself_last = np.argsort(is_itself, axis=1, kind="stable")
     return np.take_along_axis(neighbours, itself_last[:, :-1], axis=1)
+
+
+def _largest(products: Array, count: int) -> tuple[Array, Array]:
+    """Return each row's largest values and their columns, in falling order. It spoils the input."""
+    rows = np.arange(len(products))
+    if count > FEW:
+        columns = np.argpartition(products, -count, axis=1)[:, -count:]
+        order = np.argsort(-products[rows[:, None], columns], axis=1)
+        columns = columns[rows[:, None], order]
+        return products[rows[:, None], columns], columns
+    values = np.empty((len(products), count), products.dtype)
+    columns = np.empty((len(products), count), np.intp)
+    for rank in range(count):
+        columns[:, rank] = products.argmax(axis=1)
+        values[:, rank] = products[rows, columns[:, rank]]
+        products[rows, columns[:, rank]] = -np.inf
+    return values, columns

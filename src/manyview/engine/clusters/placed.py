@@ -1,6 +1,6 @@
 """One pass of a clusterer over prepared rows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -20,6 +20,7 @@ from manyview.engine.clusters.axes import describe_axes
 from manyview.engine.clusters.markers import find_markers
 
 UNPLACED = -1  # the cluster of a sample that has no view, as scikit-learn marks noise
+DISAGREEING = 0.5  # the reliability below which a view is more likely another sample's
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,16 +31,25 @@ class Placement:
         membership: (n, k) how far each row belongs to each cluster.
         levels: (n,) the clusters at each level, by its number of clusters, if there are several.
         embedding: (n, d), if it was asked for.
+        view_weights: (n, V) each view's part in placing each row, from a method that weighs them.
+        view_reliability: (n, V) from such a method, how far each view is believed; 0 if missing.
     """
 
     membership: Array
     levels: Mapping[int, Array]
     embedding: Array | None
+    view_weights: Array | None = None
+    view_reliability: Array | None = None
 
     def take(self, rows: Rows) -> Self:
+        return self.changed(lambda values: values[rows], rows)
+
+    def changed(self, select: Callable[[Array], Array], rows: Rows) -> Self:
+        """Return the placement of other `rows`, whose matrices are taken by `select`."""
+        matrices = self.embedding, self.view_weights, self.view_reliability
+        embedding, weights, reliability = (None if x is None else select(x) for x in matrices)
         levels = {count: labels[rows] for count, labels in self.levels.items()}
-        embedding = None if self.embedding is None else self.embedding[rows]
-        return replace(self, membership=self.membership[rows], levels=levels, embedding=embedding)
+        return type(self)(select(self.membership), levels, embedding, weights, reliability)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,11 +96,7 @@ class Placed(Answers):
         """Return these training rows, which are the `rows` of `whole`, in its order."""
         places = np.full(len(whole), -1)
         places[rows] = np.arange(len(rows))
-        placement = Placement(
-            _in_places(self.membership, places),
-            {count: labels[places] for count, labels in self.levels.items()},
-            _in_places(self.embedding, places),
-        )
+        placement = self.placement.changed(lambda values: _in_places(values, places), places)
         return self.of(self.prepared.among(whole, places), placement)
 
     def table(self) -> pd.DataFrame:
@@ -101,7 +107,28 @@ class Placed(Answers):
             **probability_columns(np.arange(self.membership.shape[1]), self.membership),
             **{f"level:{count}": labels for count, labels in self.levels.items()},
         }
+        if self.view_weights is not None:
+            columns["disagreeing_view"] = self.disagreeing_view
+            columns |= {f"weight:{view}": x.to_numpy() for view, x in self.view_weights.items()}
         return indexed_by_sample(pd.DataFrame(columns), self.prepared.samples)
+
+    @property
+    def view_weights(self) -> pd.DataFrame | None:
+        """Each view's part in placing each row, by position, if several views were weighed."""
+        weights, schema = self.placement.view_weights, self.prepared.schema
+        if weights is None or weights.shape[1] < 2:
+            return None
+        return pd.DataFrame(weights[:, schema.given_order], columns=schema.view_names)
+
+    @property
+    def disagreeing_view(self) -> Array:
+        """(n,) the view that least goes with a row's others, or an empty string if all agree."""
+        if self.placement.view_reliability is None:
+            return np.full(len(self), "")
+        data = self.prepared.data
+        reliability = np.where(data.present, self.placement.view_reliability, 1)
+        names = np.array(data.view_names)[reliability.argmin(axis=1)]
+        return np.where(reliability.min(axis=1) < DISAGREEING, names, "")
 
     def markers(self, top: int) -> pd.DataFrame:
         """Return the `top` features of each view that most set each cluster apart."""

@@ -1,71 +1,58 @@
-"""Placing samples in the default clusterer's clusters, by their neighbours among its landmarks."""
+"""Placing samples in the default clusterer's clusters, by their neighbours among its centroids."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-import torch
 from scipy import sparse
 
 from manyview.data.matrices import Array, stack_rows
 from manyview.data.views import MultiViewData
-from manyview.device import choose_device
-from manyview.encoding.chain import Chain
+from manyview.engine.clusters.agreement import ViewAgreement
+from manyview.engine.clusters.batches import Integration, rows_by_batch
 from manyview.engine.clusters.neighbours import nearest
 from manyview.engine.clusters.placed import Placement
+from manyview.engine.clusters.space import JointSpace, Located
 
 
 @dataclass(frozen=True, eq=False)
-class LandmarkIndex:
-    """Finds each sample's nearest landmarks, by just the views that the sample has.
-
-    Every landmark has all views: one that it lacks is imputed from the landmarks most like it.
-    So lacking the same view, or the same cells, draws no two samples together.
+class Locator:
+    """Takes rows to the joint space, without their batches' effects and their stray views.
 
     Attributes:
-        usual: (V,) the share of each view's cells that a complete sample has.
-        weights: (V,) of the views.
-        landmarks: for each view, (m, d) points on its sphere.
+        integration: None in a model of format 1 or 2.
+        agreement: None there too, and for a single view.
     """
 
-    chains: tuple[Chain, ...]
-    usual: Array
-    weights: Array
-    landmarks: tuple[Array, ...]
+    space: JointSpace
+    integration: Integration | None = None
+    agreement: ViewAgreement | None = None
 
-    def locate(self, data: MultiViewData) -> tuple[list[Array], Array]:
-        """Return each view's points, and (n, V) how much of each view a row has, from 0 to 1."""
-        points = [chain(view) for chain, view in zip(self.chains, data.views, strict=True)]
-        shares = np.column_stack([view.completeness() for view in data.views]) / self.usual
-        return points, shares.clip(max=1)
+    def knowing(self, data: MultiViewData) -> Self:
+        """Return the same, able to correct the data's own batches."""
+        if self.integration is None:
+            return self
+        return replace(self, integration=self.integration.knowing(self.space, data))
 
-    def query(self, points: Sequence[Array], shares: Array) -> Array:
-        """Return rows whose inner product with a landmark is 1 if all shared views agree."""
-        weights = shares * self.weights
-        weights /= weights.sum(axis=1, keepdims=True).clip(1e-12)
-        return np.hstack([view * weights[:, [v]] for v, view in enumerate(points)])
+    def corrected(self, data: MultiViewData) -> Located:
+        rows = self.space.locate(data)
+        if self.integration is None:
+            return rows
+        return self.integration(self.space, rows, rows_by_batch(data))
 
-    def side_by_side(self, points: Sequence[Array]) -> Array:
-        """Return the views' points as one matrix, in which each view has its weight."""
-        pairs = zip(self.weights, points, strict=True)
-        return np.hstack([weight**0.5 * view for weight, view in pairs])
+    def reliability(self, rows: Located) -> Array:
+        """Return (n, V) how far each view of each row is believed; 0 if it is missing."""
+        present = rows.shares > 0
+        if self.agreement is None:
+            return present.astype(rows.shares.dtype)
+        return self.agreement(self.space.points(rows), present, self.space.weights)
 
-    def neighbour_weights(
-        self, points: Sequence[Array], shares: Array, count: int, device: torch.device
-    ) -> sparse.csr_array:
-        """Return (n, m) weights of each row's nearest landmarks. A landmark's are all on itself."""
-        landmarks = np.hstack(self.landmarks)
-        # A ramp far above rounding settles ties, so that they fall alike in any batch.
-        ramp = np.linspace(0, -1e-9, len(landmarks))
-        queries = np.pad(self.query(points, shares), ((0, 0), (0, 1)), constant_values=1)
-        similarity, neighbours = nearest(queries, np.column_stack([landmarks, ramp]), count, device)
-        n_rows, n_neighbours = neighbours.shape
-        weights = 1 / np.arange(1, n_neighbours + 1) / (1 - similarity).clip(1e-6)
-        weights /= weights.sum(axis=1, keepdims=True)
-        starts = np.arange(n_rows + 1) * n_neighbours
-        return sparse.csr_array(
-            (weights.ravel(), neighbours.ravel(), starts), (n_rows, len(landmarks))
-        )
+    def __call__(self, data: MultiViewData) -> tuple[Located, Array]:
+        """Return the rows, with their views' shares scaled by their (n, V) reliability, and that."""
+        rows = self.corrected(data)
+        reliability = self.reliability(rows)
+        return Located(rows.coordinates, rows.shares * reliability), reliability
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,15 +60,21 @@ class Placer:
     """The fitted default clusterer.
 
     Attributes:
-        n_neighbours: how many landmarks place a sample.
-        memberships: for each level, coarse to fine, (m, k) the landmarks' memberships.
+        centroids: for each view, (m, d) points on its sphere. In a model of format 1 or 2, each is
+            a training row.
+        n_neighbours: how many centroids place a sample.
+        memberships: for each level, coarse to fine, (m, k) the centroids' memberships.
+        parents: for each level but the first, (k,) the cluster above each of its own. None in a
+            model of format 1 or 2, whose levels do not nest.
         chosen: the position of the level whose clusters are the answer.
         centre, axes: the principal components of the landmarks, which give the embedding.
     """
 
-    index: LandmarkIndex
+    locator: Locator
+    centroids: tuple[Array, ...]
     n_neighbours: int
     memberships: Sequence[Array]
+    parents: Sequence[Array] | None
     chosen: int
     centre: Array
     axes: Array
@@ -90,36 +83,69 @@ class Placer:
     def n_clusters(self) -> int:
         return self.memberships[self.chosen].shape[1]
 
-    def place(self, data: MultiViewData, device: str, embed: bool) -> Placement:
+    def place(self, data: MultiViewData, embed: bool) -> Placement:
         """Find the rows' neighbours, a few rows at a time, and take their memberships' mean."""
-        levels = self.memberships if len(self.memberships) > 1 else []
-        runs = (self._place(chunk, levels, device, embed) for chunk in data.chunks("Placing"))
+        locator = self.locator.knowing(data)
+        runs = (self._place(*locator(chunk), embed) for chunk in data.chunks("Placing"))
         stacked = stack_rows(runs)  # one matrix, so that it goes to disk if it is large
-        membership, labels, embedding = np.hsplit(
-            stacked, np.cumsum([self.n_clusters, len(levels)])
+        n_views = len(data.views)
+        widths = [self.n_clusters, len(self.memberships), n_views, n_views]
+        membership, labels, weights, reliability, embedding = np.hsplit(stacked, np.cumsum(widths))
+        levels = {x.shape[1]: labels[:, i].astype(np.int32) for i, x in enumerate(self.memberships)}
+        return Placement(
+            membership=membership,
+            levels=levels if len(levels) > 1 else {},
+            embedding=embedding if embed else None,
+            view_weights=weights,
+            view_reliability=reliability,
         )
-        by_count = {level.shape[1]: labels[:, i].astype(np.int32) for i, level in enumerate(levels)}
-        return Placement(membership, by_count, embedding if embed else None)
 
-    def _place(
-        self, chunk: MultiViewData, levels: Sequence[Array], device: str, embed: bool
-    ) -> Array:
-        """Return side by side the membership, the cluster at each level, and any embedding."""
-        points, shares = self.index.locate(chunk)
-        neighbours = self.index.neighbour_weights(
-            points, shares, self.n_neighbours, choose_device(device)
-        )
-        columns = [neighbours @ self.memberships[self.chosen]]
-        columns += [(neighbours @ level).argmax(axis=1) for level in levels]
+    def _place(self, rows: Located, reliability: Array, embed: bool) -> Array:
+        """Return side by side the parts of a `Placement`."""
+        space = self.locator.space
+        points = space.points(rows)
+        neighbours = self._neighbour_weights(space.query(points, rows.shares))
+        memberships = [neighbours @ level for level in self.memberships]
+        columns = [memberships[self.chosen], *self._levels(memberships)]
+        columns += [space.view_weights(rows.shares), reliability]
         if embed:
-            columns.append(self._embed(points, shares, neighbours))
+            columns.append(self._embed(points, rows.shares, neighbours))
         return np.column_stack(columns)
+
+    def _neighbour_weights(self, queries: Array) -> sparse.csr_array:
+        """Return (n, m) weights of each row's nearest centroids. A centroid's are all on itself."""
+        centroids = np.hstack(self.centroids)
+        # A ramp far above rounding settles ties, so that they fall alike in any batch.
+        ramp = np.linspace(0, -1e-9, len(centroids))
+        queries = np.pad(queries, ((0, 0), (0, 1)), constant_values=1)
+        similarity, neighbours = nearest(
+            queries, np.column_stack([centroids, ramp]), self.n_neighbours
+        )
+        n_rows, n_neighbours = neighbours.shape
+        weights = 1 / np.arange(1, n_neighbours + 1) / (1 - similarity).clip(1e-6)
+        weights /= weights.sum(axis=1, keepdims=True)
+        starts = np.arange(n_rows + 1) * n_neighbours
+        return sparse.csr_array(
+            (weights.ravel(), neighbours.ravel(), starts), (n_rows, len(centroids))
+        )
+
+    def _levels(self, memberships: list[Array]) -> list[Array]:
+        """Return the rows' clusters at each level: those above and within the chosen one's."""
+        labels = [level.argmax(axis=1) for level in memberships]
+        if self.parents is None:
+            return labels
+        for level in range(self.chosen, 0, -1):
+            labels[level - 1] = self.parents[level - 1][labels[level]]
+        for level in range(self.chosen + 1, len(labels)):
+            is_within = self.parents[level - 1] == labels[level - 1][:, None]
+            labels[level] = np.where(is_within, memberships[level], -1).argmax(axis=1)
+        return labels
 
     def _embed(self, points: Sequence[Array], shares: Array, neighbours: sparse.csr_array) -> Array:
         """Return principal components of the views. Neighbours stand in for what a row lacks."""
         filled = [
-            share[:, None] * view + (1 - share[:, None]) * (neighbours @ landmarks)
-            for view, share, landmarks in zip(points, shares.T, self.index.landmarks, strict=True)
+            share[:, None] * view + (1 - share[:, None]) * (neighbours @ centroids)
+            for view, share, centroids in zip(points, shares.T, self.centroids, strict=True)
         ]
         has_view = shares.any(axis=1, keepdims=True)
-        return (self.index.side_by_side(filled) - self.centre) @ self.axes * has_view
+        return (self.locator.space.side_by_side(filled) - self.centre) @ self.axes * has_view

@@ -13,7 +13,7 @@ from manyview.engine.clusters.placed import Placement
 from manyview.estimators.clusterer import MultiViewClusterer
 from manyview.estimators.neural.base import NeuralEstimator
 from manyview.estimators.rules import Rule, one_of
-from manyview.fitting.clusters import find_clusters
+from manyview.fitting.clustering.search import find_clusters
 from manyview.layers.embedding import EmbeddingNetwork
 from manyview.nn.loop import Schedule
 
@@ -55,10 +55,10 @@ class NeuralClusterer(MultiViewClusterer, NeuralEstimator[N]):
         membership, scaling = None, self.scaling
         if self.n_clusters == "auto" or consult:
             guide_rng = np.random.default_rng(int(rng.integers(2**32)))
-            guide, _ = find_clusters(data, self.n_clusters, None, self.device, guide_rng)
+            guide, _ = find_clusters(data, self.n_clusters, None, guide_rng)
             self.n_clusters_ = guide.n_clusters
             if consult:
-                membership = guide.place(data, self.device, embed=False).membership
+                membership = guide.place(data, embed=False).membership
         else:
             self.n_clusters_ = self.n_clusters
         self.chains_ = [

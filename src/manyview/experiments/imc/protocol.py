@@ -1,7 +1,6 @@
 """One trial of the IMC paper: cluster all the rows, then compare with labels that it never saw."""
 
 import numpy as np
-import torch
 
 from manyview.analysis import corruptions
 from manyview.analysis.agreement import agreement
@@ -44,7 +43,7 @@ def run_search(
     rng = np.random.default_rng(seed)
     views = Leveller.fit(data, leaves_gaps=True, seed=seed).encode(data)
     rows = np.hstack([balanced(view, rng, unit="row")(view) for view in views])
-    graph = neighbour_graph(rows, torch.device("cpu"), rng)
+    graph = neighbour_graph(rows, rows, rng)
 
     def score(candidate: MethodSpec) -> float:
         clusters = candidate.build(data, seed).fit_predict(candidate.shown(data))

@@ -3,33 +3,14 @@
 import graspologic_native
 import numpy as np
 from scipy import sparse, special
-from sklearn.cluster import KMeans
 
 from manyview.data.matrices import Array
-from manyview.encoding.steps import unit_rows
 from manyview.fitting.graphs.knn import Graph
-from manyview.fitting.graphs.spectrum import spectrum
 
 VOTING_ROUNDS = 3
 # On a small graph one run of Leiden is cheap and much a matter of chance, so several are tried.
 TRIED_ROWS = 3000  # over all the runs
 MOST_TRIALS = 8
-
-
-def spectral(graph: Graph, n_clusters: int, rng: np.random.Generator) -> list[Array]:
-    """Cut a graph by spectral clustering (Ng et al., 2002), in two ways.
-
-    One partition is direct, and one is merged from a few clusters more. The second survives a small
-    tight group that takes the eigenvector of a real cluster.
-    """
-    more = min(n_clusters + max(2, n_clusters // 4), graph.shape[0])
-    vectors = spectrum(graph, more, rng)[1]
-
-    def kmeans(count: int) -> Array:
-        model = KMeans(count, n_init=3, random_state=int(rng.integers(2**31)))
-        return model.fit_predict(unit_rows(vectors[:, :count]))
-
-    return [kmeans(n_clusters), merge(graph, kmeans(more), n_clusters)]
 
 
 def leiden(graph: Graph, resolution: float, rng: np.random.Generator, rounds: int = 1) -> Array:
@@ -51,19 +32,24 @@ def leiden(graph: Graph, resolution: float, rng: np.random.Generator, rounds: in
     return np.unique([communities[row] for row in range(n_rows)], return_inverse=True)[1]
 
 
-def merge(graph: Graph, labels: Array, n_clusters: int) -> Array:
-    """Join the two clusters whose union gains the most modularity, until few enough are left."""
+def merge(graph: Graph, labels: Array, n_clusters: int, power: float = 1.0) -> Array:
+    """Join the two clusters that are linked most for their sizes, until few enough are left.
+
+    Their link is divided by the product of their sizes to the `power`. At 1, that is the resolution
+    at which modularity would join them (Bonald et al., 2018). A lower power joins large clusters
+    sooner, and so keeps small ones apart.
+    """
     shares = between(graph, labels)
+    merged = np.arange(len(shares))
     while len(shares) > n_clusters:
-        gain = shares - np.outer(shares.sum(axis=0), shares.sum(axis=0))
-        gain[np.tril_indices_from(gain)] = -np.inf
-        target, absorbed = np.unravel_index(gain.argmax(), gain.shape)
-        renumbered = np.where(labels > absorbed, labels - 1, labels)
-        labels = np.where(labels == absorbed, target, renumbered)
+        sizes = shares.sum(axis=0) + 1e-12
+        closeness = (shares + 1e-12) / np.outer(sizes, sizes) ** power
+        target, absorbed = np.unravel_index(np.triu(closeness, 1).argmax(), shares.shape)
+        merged = np.where(merged == absorbed, target, merged - (merged > absorbed))
         shares[target] += shares[absorbed]
         shares[:, target] += shares[:, absorbed]
         shares = np.delete(np.delete(shares, absorbed, axis=0), absorbed, axis=1)
-    return labels
+    return merged[labels]
 
 
 def vote(graph: Graph, labels: Array) -> Array:
@@ -80,6 +66,16 @@ def modularity(graph: Graph, labels: Array) -> float:
     """Return the share of edges within clusters, less that expected by chance (Newman, 2004)."""
     shares = between(graph, labels)
     return float(np.trace(shares) - np.square(shares.sum(axis=0)).sum())
+
+
+def separation(graph: Graph, labels: Array) -> float:
+    """Return modularity as a share of the most that clusters of these sizes could have.
+
+    That is 1 if no edge joins two clusters, however unequal they are (Newman, 2003).
+    """
+    shares = between(graph, labels)
+    chance = np.square(shares.sum(axis=0)).sum()
+    return float(max(np.trace(shares) - chance, 0) / max(1 - chance, 1e-12))
 
 
 def support(graph: Graph, labels: Array) -> float:
@@ -111,6 +107,13 @@ def between(graph: Graph, labels: Array) -> Array:
 def overlap(first: Array, second: Array, n_clusters: int = 0) -> Array:
     """Count the rows that each cluster of one partition shares with each of another."""
     return (members(first, n_clusters).T @ members(second)).toarray()
+
+
+def jaccard(labels: Array, other: Array, n_clusters: int = 0) -> Array:
+    """Return (k,) each cluster's Jaccard index with its best match in another partition."""
+    both = overlap(labels, other, n_clusters)
+    either = both.sum(axis=0) + both.sum(axis=1, keepdims=True) - both
+    return (both / either.clip(1)).max(axis=1)
 
 
 def rand_index(first: Array, second: Array) -> float:

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Self, TypeAlias
 
 import numpy as np
-import torch
 from scipy import sparse
 
 from manyview.data.matrices import Array
@@ -42,7 +41,6 @@ class Graphs:
         landmarks: Sequence[Array],
         complete: Array,
         weights: Array,
-        device: torch.device,
         rng: np.random.Generator,
     ) -> Self:
         """Link each landmark to its neighbours.
@@ -54,10 +52,10 @@ class Graphs:
             weights: (V,) of the views.
         """
         near, reach = n_neighbours(len(queries))
-        joint = nearest_others(queries, np.hstack(landmarks), reach, device, rng)
+        joint = nearest_others(queries, np.hstack(landmarks), reach, rng)
         by_view = []
         for v, points in enumerate(landmarks):
-            neighbours = nearest_others(points, points, reach, device, rng)
+            neighbours = nearest_others(points, points, reach, rng) if len(landmarks) > 1 else joint
             by_view.append(np.where(complete[:, [v]], neighbours, joint))
         equal = np.ones(min(near, joint.shape[1]))
         ranked = 1 / np.arange(1, joint.shape[1] + 1)
@@ -83,18 +81,10 @@ class Graphs:
         """The graph on which partitions are scored. The joint one and the views count equally."""
         return self.joint + self.by_view
 
-    def candidates(self) -> list[Graph]:
-        """Return the graphs to cluster. There are several, since none is the best on all data."""
-        return [
-            self.joint_ranked,
-            self.mixed,
-            _by_shared_neighbours(self.joint) + 0.02 * self.joint,
-        ]
 
-
-def neighbour_graph(rows: Array, device: torch.device, rng: np.random.Generator) -> Graph:
-    """Link each row, equally, to its near neighbours by inner product."""
-    neighbours = nearest_others(rows, rows, n_neighbours(len(rows))[0], device, rng)
+def neighbour_graph(queries: Array, rows: Array, rng: np.random.Generator) -> Graph:
+    """Link each row, equally, to its near neighbours by inner product. Query i stands for row i."""
+    neighbours = nearest_others(queries, rows, n_neighbours(len(rows))[0], rng)
     return _link(neighbours, np.ones(neighbours.shape[1]))
 
 
@@ -106,10 +96,3 @@ def _link(neighbours: Array, by_rank: Array) -> Graph:
     row_starts = np.arange(n_rows + 1) * count
     directed = Graph((weights, neighbours[:, :count].ravel(), row_starts), (n_rows, n_rows))
     return directed + directed.T
-
-
-def _by_shared_neighbours(graph: Graph) -> Graph:
-    """Weigh each edge by how many neighbours its ends share."""
-    linked = (graph > 0).astype(float) + sparse.eye_array(graph.shape[0])
-    weighted = Graph(graph * (linked @ linked))
-    return weighted * (graph.sum() / weighted.sum())

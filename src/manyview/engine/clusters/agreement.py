@@ -1,0 +1,54 @@
+"""How far each view of a sample is believed: whether it goes with the sample's other views."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from manyview.data.matrices import Array
+from manyview.engine.cca import ViewCorrelation
+
+
+@dataclass(frozen=True, eq=False)
+class ViewAgreement:
+    """The chance that a view is the sample's own, and not another's or noise.
+
+    Attributes:
+        centres: (V, r) the mean of each view's leading coordinates on its sphere.
+        slopes, intercepts: (V,) from a view's `evidence` to the log odds that it is the sample's.
+    """
+
+    centres: Array
+    correlation: ViewCorrelation
+    slopes: Array
+    intercepts: Array
+
+    def __call__(self, points: Sequence[Array], present: Array, weights: Array) -> Array:
+        """Return (n, V) reliabilities from 0 to 1, which are 0 where a view is missing.
+
+        Where all views disagree, none can be told to be the wrong one. The one that has the most
+        weight and credit is then believed, so that the sample does not fall between clusters.
+        """
+        pairs = self.correlation(leading(points, self.centres.shape[1]) - self.centres[:, None])
+        reliability = special.expit(self.slopes * evidence(pairs, present) + self.intercepts)
+        best = ((reliability + 0.1) * weights * present).argmax(axis=1)
+        reliability[np.arange(len(best)), best] = 1
+        return reliability * present
+
+
+def leading(points: Sequence[Array], rank: int) -> Array:
+    """Return (V, n, rank) the first coordinates of each view, and zeros where it has too few."""
+    views = [view[:, :-1][:, :rank] for view in points]
+    return np.array([np.pad(view, ((0, 0), (0, rank - view.shape[1]))) for view in views])
+
+
+def evidence(pairs: Array, present: Array) -> Array:
+    """Return (n, V) how well each view goes with the other that suits it best; 0 if it is alone.
+
+    Args:
+        pairs: (n, V, V) the evidence that two views belong together.
+    """
+    is_other = present[:, None, :] & ~np.eye(present.shape[1], dtype=bool)
+    best = np.where(is_other, pairs, -np.inf).max(axis=2)
+    return np.where(np.isfinite(best), best, 0)

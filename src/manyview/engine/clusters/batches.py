@@ -1,0 +1,190 @@
+"""Correcting batches in the joint space, within each kind of sample.
+
+A batch is first shifted as a whole, by those of its rows that have a match elsewhere (Haghverdi et
+al., 2018), so a type that it alone has does not pull it. What then still sets it apart within each
+of many small, soft clusters is taken out by ridge regression, as in Harmony (Korsunsky et al.,
+2019). Unlike there, nothing forces a cluster to hold every batch.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from manyview.data.matrices import Array
+from manyview.data.sampling import subsample
+from manyview.data.views import MultiViewData
+from manyview.encoding.batches.names import batch_names
+from manyview.encoding.constants import MIN_BATCH
+from manyview.engine.clusters.neighbours import nearest
+from manyview.engine.clusters.space import JointSpace, Located
+from manyview.messages import listing, notify
+
+MAX_BATCH_ROWS = 2000  # show a batch's offset in each kind well enough
+MAX_MATCHED = 600  # rows of a batch, and its shift
+NEAR_SHARE = 0.03  # of the other side's rows, among which a row looks for its match
+SHIFT_ROUNDS = 5  # matches lie on facing sides, so one round shifts too little
+RIDGE = 0.2  # of the rows that a batch would have in a kind, if all batches had one mix
+UNLIKE = 0.03  # the similarity that rows must gain, to be taken for another batch of the same name
+
+
+@dataclass(frozen=True, eq=False)
+class BatchOffsets:
+    """A batch's (D,) shift, and the (K, D) offset that it has beyond that in each kind."""
+
+    shift: Array
+    by_kind: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Kinds:
+    """Many small, overlapping clusters of the corrected training rows.
+
+    Attributes:
+        centres: (K, D) their means.
+        shares: (K,) of the rows.
+        remote: a similarity that few training rows fail to reach with any kind. A row far below it
+            is of no known kind, and is only shifted.
+        sharpness: by which a similarity becomes the logarithm of a membership.
+        rounds: how often memberships are found anew from the corrected rows.
+    """
+
+    centres: Array
+    shares: Array
+    remote: float
+    sharpness: float = 20.0
+    rounds: int = 3
+
+    def similarity(self, space: JointSpace, rows: Located) -> Array:
+        """Return (n, K) each row's similarity to each kind."""
+        return space.query_of(rows) @ np.hstack(space.points(self.as_rows(space))).T
+
+    def as_rows(self, space: JointSpace) -> Located:
+        return Located(self.centres, np.ones((len(self.centres), len(space.chains)), np.float32))
+
+    def membership(self, space: JointSpace, rows: Located) -> Array:
+        """Return (n, K) memberships, which sum to less than 1 for a row of no known kind."""
+        odds = np.exp(self.sharpness * (self.similarity(space, rows) - self.remote))
+        return odds / (1 + odds.sum(axis=1, keepdims=True))
+
+    def corrected(self, space: JointSpace, rows: Located, offsets: BatchOffsets) -> Located:
+        """Take a batch's offsets out of its rows. A row's result is its own."""
+        shifted = moved(space, rows, offsets.shift)
+        corrected = shifted
+        for _ in range(self.rounds):
+            corrected = moved(space, shifted, self.membership(space, corrected) @ offsets.by_kind)
+        return corrected
+
+    def offsets_of(self, space: JointSpace, rows: Located) -> BatchOffsets:
+        """Estimate the offsets of a new batch, as Symphony does (Kang et al., 2021)."""
+        shift = matching_shift(space, rows, self.as_rows(space))
+        shifted = corrected = moved(space, rows, shift)
+        ridge = ridge_of(len(rows) * self.shares)
+        for _ in range(self.rounds):
+            membership = self.membership(space, corrected)
+            counts, totals = sums_by_kind(space, shifted, membership)
+            by_kind = (totals - counts * self.centres) / (counts + ridge)
+            corrected = moved(space, shifted, membership @ by_kind)
+        return BatchOffsets(shift, by_kind)
+
+
+@dataclass(frozen=True, eq=False)
+class Integration:
+    """The kinds of training row, and the offsets of the batches that are `known`, by name."""
+
+    kinds: Kinds
+    known: Mapping[str, BatchOffsets]
+
+    def knowing(self, space: JointSpace, data: MultiViewData) -> Self:
+        """Return the same with the offsets of the data's batches, where they have enough rows."""
+        if data.batches is None:
+            return self
+        known = dict(self.known)
+        reused = []
+        for name, places in rows_by_batch(data).items():
+            if len(places) < MIN_BATCH:
+                continue
+            sample = data.take(subsample(places, MAX_BATCH_ROWS))
+            rows = Located.stack(map(space.locate, sample.chunks()), len(data.views))
+            if name in known:
+                if not self._is_unlike(space, rows, known[name]):
+                    continue
+                reused.append(name)
+            known[name] = self.kinds.offsets_of(space, rows)
+        if reused:
+            notify(
+                f"The samples of batch {listing(sorted(reused))} lie away from the training batch "
+                "of that name, so they are aligned as a new batch."
+            )
+        return replace(self, known=known)
+
+    def __call__(self, space: JointSpace, rows: Located, batches: Mapping[str, Array]) -> Located:
+        """Correct the rows of each known batch, given their positions by the batch's name."""
+        coordinates = rows.coordinates.copy()
+        for name in batches.keys() & self.known.keys():
+            batch = self.kinds.corrected(space, rows.take(batches[name]), self.known[name])
+            coordinates[batches[name]] = batch.coordinates
+        return Located(coordinates, rows.shares)
+
+    def _is_unlike(self, space: JointSpace, rows: Located, learnt: BatchOffsets) -> bool:
+        """Return whether rows still need a shift after the correction that their name has."""
+        rows = self.kinds.corrected(space, rows.take(subsample(len(rows), MAX_MATCHED)), learnt)
+        shifted = moved(space, rows, matching_shift(space, rows, self.kinds.as_rows(space)))
+        before, after = (self.kinds.similarity(space, x).max(axis=1) for x in (rows, shifted))
+        return bool(np.mean(after - before) > UNLIKE + 1 / len(rows))
+
+
+def rows_by_batch(data: MultiViewData) -> dict[str, Array]:
+    """Return the positions of each batch's rows, by its name; nothing if there are no batches."""
+    if data.batches is None:
+        return {}
+    names = pd.Series(batch_names(data.batches))
+    return names.groupby(names).indices
+
+
+def moved(space: JointSpace, rows: Located, offsets: Array) -> Located:
+    """Return the rows less the offsets, in the views that they have."""
+    return Located(rows.coordinates - offsets * space.by_coordinate(rows.shares > 0), rows.shares)
+
+
+def sums_by_kind(space: JointSpace, rows: Located, membership: Array) -> tuple[Array, Array]:
+    """Return (K, D) how many of the rows have each coordinate in each kind, and its total."""
+    counts = space.by_coordinate(membership.T @ (rows.shares > 0))
+    return counts, membership.T @ rows.coordinates
+
+
+def ridge_of(expected_rows: Array) -> Array:
+    """Return (K, 1) the penalty on an offset in each kind, as a number of rows without one."""
+    return (RIDGE * expected_rows + 1)[:, None]
+
+
+def matching_shift(space: JointSpace, rows: Located, reference: Located) -> Array:
+    """Return (D,) how far the rows lie from their mutual nearest neighbours in the reference.
+
+    The shift is shrunk as far as chance could explain it (James and Stein, 1961).
+    """
+    rows = rows.take(subsample(len(rows), MAX_MATCHED))
+    targets = np.hstack(space.points(reference))
+    shift = np.zeros(rows.coordinates.shape[1], np.float32)
+    for _ in range(SHIFT_ROUNDS):
+        own, theirs = _mutual_neighbours(space.query_of(moved(space, rows, shift)), targets)
+        has_both = space.by_coordinate((rows.shares[own] > 0) & (reference.shares[theirs] > 0))
+        differences = (rows.coordinates[own] - reference.coordinates[theirs]) * has_both
+        shift = (differences.sum(axis=0) / has_both.sum(axis=0).clip(1)).astype(np.float32)
+    chance = np.square(differences - shift * has_both).mean(axis=0).sum() / len(np.unique(own))
+    return shift * max(1 - float(chance) / (float(shift @ shift) + 1e-12), 0)
+
+
+def _mutual_neighbours(first: Array, second: Array) -> tuple[Array, Array]:
+    """Return the positions of the pairs of rows that are each among the other's nearest."""
+
+    def links(queries: Array, rows: Array) -> sparse.csr_array:
+        neighbours = nearest(queries, rows, int(np.ceil(NEAR_SHARE * len(rows))))[1]
+        starts = np.arange(len(queries) + 1) * neighbours.shape[1]
+        cells = np.ones(neighbours.size), neighbours.ravel(), starts
+        return sparse.csr_array(cells, (len(queries), len(rows)))
+
+    return (links(first, second) * links(second, first).T).nonzero()

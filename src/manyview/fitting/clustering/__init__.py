@@ -1,0 +1,1 @@
+"""What only the fit of the default clusterer needs."""

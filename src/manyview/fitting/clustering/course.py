@@ -1,0 +1,86 @@
+"""One smooth course through the rows, such as age or a cycle, and whether it has a break."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import stats
+from scipy.interpolate import BSpline
+
+from manyview.data.matrices import Array
+from manyview.encoding.pca import principal_axes
+
+N_AXES = 5  # hold a course's bends, and little of the noise
+N_PIECES = 3  # of a cubic spline
+N_VERTICES = 200
+ROUNDS = 3  # of fitting the curve and projecting the rows on it
+ROUND_ENOUGH = 0.25  # the spread of a ring's radii, over their mean; a cloud's is twice that
+N_BINS = 24
+WINDOWS = (2, 3, 4, 6, 8)  # bins
+BREAK = 3.3  # standard errors, which no window of an even course reaches in 99 draws of 100
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    """A principal curve (Hastie and Stuetzle, 1989).
+
+    Attributes:
+        positions: (n,) of the rows along it, by length, from 0 to 1.
+        basis: (n, p) splines of those positions.
+    """
+
+    positions: Array
+    basis: Array
+
+    @classmethod
+    def through(cls, rows: Array, slowest: Array, rng: np.random.Generator) -> Self:
+        """Fit the curve, starting from the (n, 2) slowest eigenvectors of the rows' graph."""
+        mean, axes, _ = principal_axes(rows, N_AXES, rng)
+        rows = (rows - mean) @ axes
+        radii = np.linalg.norm(slowest, axis=1)
+        is_ring = radii.std() < ROUND_ENOUGH * radii.mean()
+        positions = stats.rankdata(_angles(slowest) if is_ring else slowest[:, 0]) / len(rows)
+        grid = _splines(np.linspace(0, 1, N_VERTICES))
+        for _ in range(ROUNDS):
+            vertices = grid @ np.linalg.lstsq(_splines(positions), rows, rcond=1e-3)[0]
+            steps = np.linalg.norm(np.diff(vertices, axis=0), axis=1)
+            lengths = np.concatenate([[0], np.cumsum(steps)]) / max(steps.sum(), 1e-12)
+            distances = np.square(vertices).sum(axis=1) - 2 * rows @ vertices.T
+            positions = lengths[distances.argmin(axis=1)].clip(0, 1)
+        return cls(positions, _splines(positions))
+
+    def has_break(self) -> bool:
+        """Return whether some stretch has fewer rows than its neighbours on both sides imply.
+
+        Without a break the density is log-concave, as even, normal and exponential ones are. So of
+        three windows in a row, the middle one has at least the geometric mean of the other two.
+        Rows beyond the ends do not count.
+        """
+        inner = self.positions[(self.positions > 0) & (self.positions < self.positions.max())]
+        totals = np.concatenate([[0], np.histogram(inner, N_BINS, (0, 1))[0].cumsum()])
+        for width in WINDOWS:
+            counts = totals[width:] - totals[:-width] + 0.5
+            for step in range(width, (len(counts) + 1) // 2):
+                left, middle, right = counts[: -2 * step], counts[step:-step], counts[2 * step :]
+                implied = np.sqrt(left * right)
+                error = np.sqrt(1 + implied * (1 / left + 1 / right) / 4)
+                if (2 * (np.sqrt(implied) - np.sqrt(middle)) > BREAK * error).any():
+                    return True
+        return False
+
+    def residuals(self, rows: Array) -> Array:
+        """Return the rows less their smooth trend along the course."""
+        return rows - self.basis @ np.linalg.lstsq(self.basis, rows, rcond=1e-3)[0]
+
+
+def _angles(points: Array) -> Array:
+    """Return (n,) angles around the origin, counted from the widest gap between the points."""
+    angles = np.arctan2(points[:, 1], points[:, 0])
+    ordered = np.sort(angles)
+    start = ordered[np.diff(ordered, prepend=ordered[-1] - 2 * np.pi).argmax()]
+    return (angles - start) % (2 * np.pi)
+
+
+def _splines(positions: Array) -> Array:
+    knots = np.concatenate([np.zeros(3), np.linspace(0, 1, N_PIECES + 1), np.ones(3)])
+    return BSpline.design_matrix(positions, knots, 3).toarray()

@@ -1,0 +1,143 @@
+"""Whether there are any clusters at all, or one gradient, or one cloud."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from manyview.data.matrices import Array
+from manyview.encoding.pca import principal_axes
+from manyview.engine.clusters.space import JointSpace, Located
+from manyview.fitting.clustering.course import Course
+from manyview.fitting.clustering.landmarks import NEARLY_COMPLETE, Landmarks
+from manyview.fitting.graphs.knn import neighbour_graph
+from manyview.fitting.graphs.scan import ROWS_PER_CLUSTER
+from manyview.fitting.graphs.spectrum import spectrum
+
+MAX_ROWS = 2000  # show any structure that is worth a cluster
+MOST_COURSES = 2  # a sheet has two
+N_EIGENVALUES = 30
+NULL_ROWS, FEWEST_NULLS, MOST_NULLS = 5000, 4, 12
+OFFSET = 0.005  # eigenvalues below this are all "cut off", and their ratios mean nothing
+LEAST_NOISE = 0.015  # of a log eigenvalue, as a few nulls may agree by chance
+DEEP = 0.15  # in log eigenvalue: a skewed or a square cloud is less than this from a Gaussian
+CLEAR = 3.0  # deviations, which one cloud seldom reaches at any of its eigenvalues
+OBVIOUS = 0.8  # in log eigenvalue, which a single null is enough to show
+LONG = 2.0  # times the variance of its second axis, from which a cloud is a gradient
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """What the rows form.
+
+    Attributes:
+        positions: (n,) of the rows along a gradient, and else None.
+    """
+
+    finding: Literal["clusters", "gradient", "cloud"]
+    positions: Array | None = None
+
+
+def find_shape(space: JointSpace, rows: Located, rng: np.random.Generator) -> Shape:
+    """Compare rows without ties with one cloud, and then with a cloud along a smooth course.
+
+    Clusters make the low eigenvalues of the neighbour graph smaller than those of a Gaussian cloud
+    with the same covariance, gaps and tails. So does a long or a bent course. It explains them if
+    it has no break, and what it leaves is one cloud.
+    """
+    count = min(N_EIGENVALUES, len(rows) // ROWS_PER_CLUSTER)
+    if count < 2:
+        return Shape("cloud")
+    courses: list[Course] = []
+    while True:
+        eigenvalues, slowest = _log_spectrum(space, rows, count, rng)
+        filled = _filled(space, rows)
+        weighted = filled * space.by_coordinate(space.weights) ** 0.5
+        if not _is_below_a_cloud(space, rows, eigenvalues, rng):
+            return Shape("gradient", courses[0].positions) if courses else _of_cloud(weighted, rng)
+        course = Course.through(weighted, slowest, rng)
+        if course.has_break() or len(courses) == MOST_COURSES:
+            return Shape("clusters")
+        courses.append(course)
+        rows = Located(course.residuals(filled), rows.shares)
+
+
+def _of_cloud(rows: Array, rng: np.random.Generator) -> Shape:
+    """A cloud is a gradient if one of several axes is much the longest."""
+    _, axes, variance = principal_axes(rows, 2, rng)
+    if len(variance) == 2 and variance[0] > LONG * variance[1]:
+        return Shape("gradient", rows @ axes[:, 0])
+    return Shape("cloud")
+
+
+def _filled(space: JointSpace, rows: Located) -> Array:
+    """Return the coordinates, with a view that a row lacks predicted from its others."""
+    is_known = space.by_coordinate(rows.shares > 0)
+    filled = rows.coordinates.astype(float)
+    for columns in space.by_view(np.arange(filled.shape[1])[None]):
+        has_view = is_known[:, columns[0, 0]]
+        if has_view.any() and not has_view.all():
+            others = np.delete(rows.coordinates * is_known, columns[0], axis=1).astype(float)
+            known = others[has_view]
+            ridge = np.eye(known.shape[1]) * (np.square(known).sum(axis=1).mean() + 1e-9)
+            slopes = np.linalg.solve(
+                known.T @ known + ridge, known.T @ filled[has_view][:, columns[0]]
+            )
+            filled[np.ix_(~has_view, columns[0])] = others[~has_view] @ slopes
+    return filled
+
+
+def _is_below_a_cloud(
+    space: JointSpace, rows: Located, eigenvalues: Array, rng: np.random.Generator
+) -> bool:
+    nulls = []
+    for _ in range(int(np.clip(NULL_ROWS // len(rows), FEWEST_NULLS, MOST_NULLS))):
+        nulls.append(_log_spectrum(space, _draw_cloud(space, rows, rng), len(eigenvalues), rng)[0])
+        if (np.min(nulls, axis=0) - eigenvalues > OBVIOUS).sum() > 1:
+            return True
+    depth, spread = np.mean(nulls, axis=0) - eigenvalues, np.std(nulls, axis=0, ddof=1)
+    noise = np.maximum(spread, spread.mean()) + LEAST_NOISE
+    return bool(((depth > CLEAR * noise) & (depth > DEEP)).any())
+
+
+def _log_spectrum(
+    space: JointSpace, rows: Located, count: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Return the graph's (count,) low eigenvalues, and the (n, 2) vectors of the first two."""
+    landmarks = Landmarks.of(space, space.points(rows), rows.shares)
+    graph = neighbour_graph(landmarks.queries, np.hstack(landmarks.points), rng)
+    values, vectors = spectrum(graph, count + 1, rng)
+    vectors = vectors[:, :3] / np.sqrt(graph.sum(axis=1))[:, None]
+    # Where the graph falls apart, the constant vector is any mix of the first few.
+    slowest = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)[0]
+    if values[1] > OFFSET / 100:
+        slowest = vectors[:, 1:]
+    return np.log(values[1:] + OFFSET), slowest[:, :2]
+
+
+def _draw_cloud(space: JointSpace, rows: Located, rng: np.random.Generator) -> Located:
+    """Draw as many Gaussian rows, with the same covariance and gaps, and as heavy tails."""
+    is_complete = rows.shares >= NEARLY_COMPLETE
+    known = space.by_coordinate(is_complete).astype(float)
+    centred = rows.coordinates * known
+    centred = known * (centred - centred.sum(axis=0) / known.sum(axis=0).clip(1))
+    variance, axes = np.linalg.eigh(centred.T @ centred / (known.T @ known).clip(1))
+    # Orthonormal draws have just that covariance, where free ones would stretch it further.
+    rank = min(len(rows) - 1, len(variance))
+    draws = rng.standard_normal((len(rows), rank))
+    scores = np.linalg.qr(draws - draws.mean(axis=0))[0] * len(rows) ** 0.5
+    cloud = scores * variance[-rank:].clip(0) ** 0.5 @ axes[:, -rank:].T
+    views = zip(space.by_view(cloud), space.by_view(centred), is_complete.T, strict=True)
+    cloud = np.hstack([_with_tails(drawn, real[has_view]) for drawn, real, has_view in views])
+    return Located(cloud * space.by_coordinate(rows.shares) ** 0.5, rows.shares)
+
+
+def _with_tails(drawn: Array, real: Array) -> Array:
+    """The longer half of the rows are stretched as far as real rows of the same rank are longer."""
+    if len(real) < 2:
+        return drawn
+    lengths, theirs = np.linalg.norm(drawn, axis=1).clip(1e-12), np.linalg.norm(real, axis=1)
+    ranks = (lengths.argsort().argsort() + 0.5) / len(lengths)
+    wanted = np.quantile(theirs, ranks) * np.median(lengths) / max(np.median(theirs), 1e-12)
+    stretched = drawn * np.where(ranks > 0.5, np.maximum(wanted / lengths, 1), 1)[:, None]
+    return stretched * np.sqrt(np.square(drawn).sum() / max(np.square(stretched).sum(), 1e-24))
