@@ -177,6 +177,7 @@ def _consensus(fitted: dict[str, Any]) -> dict[str, Any]:
         "placer",
         locator=Part("locator", space=space),
         centroids=index.landmarks,
+        falloff=1.0,
         parents=None,
         n_neighbours=fitted["n_neighbours_"],
         memberships=[partition.membership for partition in partitions],

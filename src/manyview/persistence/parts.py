@@ -229,7 +229,7 @@ PARTS = {
     "probit-survival": Stored(ProbitSurvival, "times baseline"),
     # The default clusterer
     "placer": Stored(
-        Placer, "locator centroids n_neighbours memberships parents chosen centre axes"
+        Placer, "locator centroids n_neighbours falloff memberships parents chosen centre axes"
     ),
     "locator": Stored(Locator, "space integration agreement"),
     "joint-space": Stored(JointSpace, "chains spheres usual weights"),

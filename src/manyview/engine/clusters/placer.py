@@ -49,7 +49,7 @@ class Locator:
         return self.agreement(self.space.points(rows), present, self.space.weights)
 
     def __call__(self, data: MultiViewData) -> tuple[Located, Array]:
-        """Return the rows, with their views' shares scaled by their (n, V) reliability, and that."""
+        """Return the rows, with each view's share scaled by its reliability, and that (n, V)."""
         rows = self.corrected(data)
         reliability = self.reliability(rows)
         return Located(rows.coordinates, rows.shares * reliability), reliability
@@ -63,6 +63,7 @@ class Placer:
         centroids: for each view, (m, d) points on its sphere. In a model of format 1 or 2, each is
             a training row.
         n_neighbours: how many centroids place a sample.
+        falloff: the power of its squared distance by which a centroid's say falls.
         memberships: for each level, coarse to fine, (m, k) the centroids' memberships.
         parents: for each level but the first, (k,) the cluster above each of its own. None in a
             model of format 1 or 2, whose levels do not nest.
@@ -73,6 +74,7 @@ class Placer:
     locator: Locator
     centroids: tuple[Array, ...]
     n_neighbours: int
+    falloff: float
     memberships: Sequence[Array]
     parents: Sequence[Array] | None
     chosen: int
@@ -122,7 +124,7 @@ class Placer:
             queries, np.column_stack([centroids, ramp]), self.n_neighbours
         )
         n_rows, n_neighbours = neighbours.shape
-        weights = 1 / np.arange(1, n_neighbours + 1) / (1 - similarity).clip(1e-6)
+        weights = 1 / np.arange(1, n_neighbours + 1) / (1 - similarity).clip(1e-6) ** self.falloff
         weights /= weights.sum(axis=1, keepdims=True)
         starts = np.arange(n_rows + 1) * n_neighbours
         return sparse.csr_array(

@@ -9,7 +9,6 @@ import pandas as pd
 from scipy import sparse
 
 from manyview.data.matrices import Array
-from manyview.encoding.constants import GROUP_SIZE
 from manyview.encoding.microaggregation import group_rows
 from manyview.encoding.steps import unit_rows
 from manyview.engine.clusters.neighbours import nearest
@@ -22,6 +21,7 @@ N_PILOTS, N_COVERING = 1000, 400  # random rows that show who is covered; places
 COVERED_BY, ROUND = 5, 50  # landmarks near a row; and rows a round, enough for a cluster's graph
 NEARLY_COMPLETE = 0.7  # with less of a view than this, a landmark has it imputed
 N_DONORS = 3
+CENTROID_SIZE = 10  # landmarks. Such means place samples as well as the landmarks themselves do.
 UNUSED = -1
 
 
@@ -94,12 +94,12 @@ def gather(space: JointSpace, rows: Located, chosen: Array) -> tuple[Landmarks, 
 
 
 def group_landmarks(space: JointSpace, landmarks: Landmarks, clusters: Array) -> Array:
-    """Return (m,) groups of five landmarks or a few more, each near together in one cluster."""
+    """Return (m,) groups of ten landmarks or a few more, each near together in one cluster."""
     joined = space.side_by_side(landmarks.points)
     groups = np.full(len(landmarks), UNUSED)
     for cluster in np.unique(clusters):
         is_member = clusters == cluster
-        groups[is_member] = groups.max() + 1 + group_rows(joined[is_member], GROUP_SIZE)
+        groups[is_member] = groups.max() + 1 + group_rows(joined[is_member], CENTROID_SIZE)
     return groups
 
 

@@ -32,6 +32,7 @@ from manyview.messages import InputError, counted, listing, notify, warn
 
 EMBEDDING_SIZE = 16
 N_NEIGHBOURS = 5  # centroids, which place a sample
+FALLOFF = 2.0  # so that a cluster with one centroid can be sure of its samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +97,7 @@ def find_clusters(
         locator=locator,
         centroids=tuple(centroids(space, measured, owners, landmarks, groups)),
         n_neighbours=N_NEIGHBOURS,
+        falloff=FALLOFF,
         memberships=[group_means(level.membership, groups) for level in partitions],
         parents=[parents(fine.labels, coarse.labels) for coarse, fine in pairwise(partitions)],
         chosen=[len(level.stability) for level in partitions].index(n_clusters),
@@ -132,9 +134,8 @@ def _announce(ranked: list[int], is_clear: bool, gradient: Gradient | None) -> i
         return best
     found = "one cloud would look much the same"
     if gradient:
-        found = (
-            f"it lies along one gradient with no break, most of all in {listing(gradient.names, 3)}"
-        )
+        features = listing(gradient.names, 3)
+        found = f"it lies along one gradient with no break, which shows most in {features}"
     advice = f"; {ranked[0]} scored best" if ranked else ""
     warn(
         f"The data has no clear clusters: {found}. So all samples are put in one cluster. To "

@@ -8,6 +8,7 @@ from manyview.data.matrices import Array
 from manyview.fitting.graphs.knn import Graph
 
 VOTING_ROUNDS = 3
+NEAR_TIE = 0.7  # of its links to its own cluster, which a part needs to another to be moved there
 # On a small graph one run of Leiden is cheap and much a matter of chance, so several are tried.
 TRIED_ROWS = 3000  # over all the runs
 MOST_TRIALS = 8
@@ -62,20 +63,45 @@ def vote(graph: Graph, labels: Array) -> Array:
     return labels
 
 
+def move_parts(graph: Graph, labels: Array, finer: Array) -> Array:
+    """Move small communities whole to a cluster that is about as near, if modularity rises.
+
+    Each row of a misplaced community is held by the others, so no vote could move it.
+    """
+    parts = np.unique(finer * (labels.max() + 1) + labels, return_inverse=True)[1]
+    cluster_of = overlap(parts, labels).argmax(axis=1)
+    shares = between(graph, parts)
+    sizes = shares.sum(axis=0)
+    np.fill_diagonal(shares, 0)
+    every = np.arange(len(shares))
+    for _ in every:
+        indicators = members(cluster_of)
+        links, totals = shares @ indicators, sizes @ indicators
+        kept_edges = links - links[every, cluster_of][:, None]
+        gain = kept_edges - sizes[:, None] * (totals - (totals[cluster_of] - sizes)[:, None])
+        is_alone = np.bincount(cluster_of)[cluster_of] == 1
+        gain[(links <= NEAR_TIE * links[every, cluster_of][:, None]) | is_alone[:, None]] = 0
+        if gain.max() <= 0:
+            break
+        part, target = np.unravel_index(gain.argmax(), gain.shape)
+        cluster_of[part] = target
+    return cluster_of[parts]
+
+
 def modularity(graph: Graph, labels: Array) -> float:
     """Return the share of edges within clusters, less that expected by chance (Newman, 2004)."""
     shares = between(graph, labels)
     return float(np.trace(shares) - np.square(shares.sum(axis=0)).sum())
 
 
-def separation(graph: Graph, labels: Array) -> float:
-    """Return modularity as a share of the most that clusters of these sizes could have.
+def separation(graph: Graph, labels: Array) -> Array:
+    """Return (k,) the share of each cluster's edges that stay within it, beyond chance.
 
-    That is 1 if no edge joins two clusters, however unequal they are (Newman, 2003).
+    It is 1 for a cluster that no edge leaves, whatever its size.
     """
     shares = between(graph, labels)
-    chance = np.square(shares.sum(axis=0)).sum()
-    return float(max(np.trace(shares) - chance, 0) / max(1 - chance, 1e-12))
+    sizes = shares.sum(axis=0)
+    return ((np.diag(shares) / sizes.clip(1e-12) - sizes) / (1 - sizes).clip(1e-12)).clip(0)
 
 
 def support(graph: Graph, labels: Array) -> float:

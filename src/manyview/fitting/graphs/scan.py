@@ -1,7 +1,7 @@
 """Partitions of the landmarks at ever finer resolutions, and the choice among them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,10 +12,12 @@ from manyview.fitting.graphs.knn import Graph, Graphs
 LOWEST_RESOLUTION = 2.0**-4
 STEP = 2.0**0.5  # the factor from one of Leiden's resolutions to the next
 ROWS_PER_CLUSTER = 4  # the fewest, on average, at the finest level
-FALLEN = 0.6  # of the best sharpness: a finer partition could no longer score well
-N_MERGED = 5  # of the partitions that have enough clusters, to be merged down to a given number
+FALLEN = 0.5  # of the best sharpness: a finer partition could no longer score well
+N_MERGED = 6  # of the partitions that have enough clusters, to be merged down to a given number
 MERGING_POWERS = (1.0, 0.5)
-N_NATURAL = 4  # partitions of the scan, whose agreement with a candidate counts
+FINE_RESOLUTION = 1 / 300  # for each row, which gives communities of about 30 rows
+NEARBY = np.array([-2, -1, 1, 2])  # steps of resolution over which a cluster should persist
+REALNESS = 1.5  # the power of separation and persistence, beside modularity
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +41,8 @@ class Cut:
 def ranked_cuts(graphs: Graphs, most: int | None, rng: np.random.Generator) -> dict[Cut, float]:
     """Return the best cut into each number of clusters that was met, with its score, best first.
 
-    A real partition is sharp, and persists: it comes back at the resolutions on either side, where
-    a cut through one cloud falls differently each time.
+    Modularity alone would rather split a large cluster. But real clusters are also separate, and
+    they persist: they come back at nearby resolutions, where a cut through one cloud does not.
     """
     n_rows = graphs.mixed.shape[0]
     most = min(most or n_rows, n_rows // ROWS_PER_CLUSTER)
@@ -50,11 +52,12 @@ def ranked_cuts(graphs: Graphs, most: int | None, rng: np.random.Generator) -> d
     sharpness = []
     for cut in _rising(graphs.mixed, LOWEST_RESOLUTION, rng):
         scan.append(Cut(cuts.merge(graphs.mixed, cut.labels, most), cut.resolution))
-        sharpness.append(_sharpness(graphs, scan[-1].labels))
+        modularity = cuts.modularity(graphs.mixed, scan[-1].labels)
+        sharpness.append(modularity * _separation(graphs, scan[-1]) ** REALNESS)
         has_fallen = sharpness[-1] < FALLEN * max(sharpness) and cut.resolution > 1
         if cut.n_clusters > most or has_fallen:
             break
-    scores = np.multiply(sharpness, _persistence(scan))
+    scores = sharpness * _persistence(scan) ** REALNESS
     best: dict[int, int] = {}
     for position in np.argsort(-scores, kind="stable"):
         best.setdefault(scan[position].n_clusters, position)
@@ -77,22 +80,27 @@ def cuts_into(graphs: Graphs, n_clusters: int, rng: np.random.Generator) -> list
         if len(enough) == N_MERGED:
             break
     candidates = [
-        Cut(
-            cuts.vote(graph, cuts.merge(graph, cut.labels, n_clusters, power)),
-            cut.resolution,
-            power,
-        )
+        _merged(graph, cut, n_clusters, power)
         for cut in enough or [Cut(np.arange(graph.shape[0]), scan[-1].resolution)]
         for power in MERGING_POWERS
     ]
 
-    def score(candidate: Cut) -> float:
-        likeness = np.sort([cuts.rand_index(candidate.labels, cut.labels) for cut in scan])
-        support = cuts.support(graphs.combined, candidate.labels)
-        separation = cuts.separation(graphs.combined, candidate.labels)
-        return support * separation**2 * max(likeness[-N_NATURAL:].mean(), 0) ** 0.5
+    def quality(candidate: Cut) -> float:
+        return cuts.support(graphs.combined, candidate.labels) * _separation(graphs, candidate) ** 2
 
-    return sorted(candidates, key=score, reverse=True)
+    def likeness(candidate: Cut) -> float:
+        indices = np.sort([cuts.rand_index(candidate.labels, cut.labels) for cut in scan])
+        return float(indices[-N_MERGED:].mean())
+
+    best, *others = sorted(candidates, key=lambda x: quality(x) * likeness(x), reverse=True)
+    parts = cuts.leiden(graph, max(scan[-1].resolution, len(best.labels) * FINE_RESOLUTION), rng)
+    moved = cuts.vote(graph, cuts.move_parts(graphs.combined, best.labels, parts))
+    return [max(best, replace(best, labels=moved), key=quality), *others]
+
+
+def _merged(graph: Graph, cut: Cut, n_clusters: int, power: float) -> Cut:
+    labels = cuts.vote(graph, cuts.merge(graph, cut.labels, n_clusters, power))
+    return Cut(labels, cut.resolution, power)
 
 
 def _rising(graph: Graph, resolution: float, rng: np.random.Generator) -> Iterator[Cut]:
@@ -102,17 +110,15 @@ def _rising(graph: Graph, resolution: float, rng: np.random.Generator) -> Iterat
         resolution *= STEP
 
 
-def _sharpness(graphs: Graphs, labels: Array) -> float:
-    """Return modularity times separation. The first alone would rather split a large cluster."""
-    return cuts.modularity(graphs.mixed, labels) * cuts.separation(graphs.combined, labels)
+def _separation(graphs: Graphs, cut: Cut) -> float:
+    return float(cuts.separation(graphs.combined, cut.labels).mean())
 
 
 def _persistence(scan: Sequence[Cut]) -> Array:
-    """Return for each cut the mean Jaccard index of a row's cluster in the two cuts beside it."""
-    persistence = np.zeros(len(scan))
+    """Return for each cut its clusters' mean Jaccard index with their matches in nearby cuts."""
+    persistence = []
     for position, cut in enumerate(scan):
-        sizes = np.bincount(cut.labels)
-        for beside in np.clip([position - 1, position + 1], 0, len(scan) - 1):
-            jaccard = cuts.jaccard(cut.labels, scan[beside].labels)
-            persistence[position] += np.average(jaccard, weights=sizes) / 2
-    return persistence
+        nearby = np.clip(position + NEARBY, 0, len(scan) - 1)
+        jaccard = [cuts.jaccard(cut.labels, scan[other].labels).mean() for other in nearby]
+        persistence.append(np.average(jaccard, weights=1 / np.abs(NEARBY)))
+    return np.array(persistence)
