@@ -16,6 +16,7 @@ CLASSIFIERS = {
     "ecml": "manyview.baselines:ECMLClassifier",
     "cpm": "manyview.baselines:CPMClassifier",
     "dua": "manyview.baselines:DUAClassifier",
+    "fuml": "manyview.baselines:FUMLClassifier",
 }
 REGRESSORS = {"trusted": "manyview:TrustedRegressor", "panel": "manyview:PanelRegressor"}
 SURVIVAL = {"trusted": "manyview:TrustedSurvival", "panel": "manyview:PanelSurvival"}
@@ -29,6 +30,7 @@ CLUSTERERS = {
     "completer": "manyview.baselines:CompleterClusterer",
     "dec": "manyview.baselines:DECClusterer",
     "vade": "manyview.baselines:VaDEClusterer",
+    "divide": "manyview.baselines:DIVIDEClusterer",
 }
 ESTIMATORS = {
     home.partition(":")[2]: home

@@ -12,15 +12,18 @@ from torch.testing import assert_close
 from manyview.baselines.cmib import CMIBNetwork
 from manyview.baselines.completer import CompleterNetwork, contrast
 from manyview.baselines.cpm import CPMNetwork
+from manyview.baselines.divide import DIVIDENetwork
 from manyview.baselines.dmvae import DMVAENetwork
 from manyview.baselines.dua import DUANetwork
 from manyview.baselines.ecml import ECMLNetwork
 from manyview.baselines.edl import EDLNetwork
+from manyview.baselines.fuml import FUMLNetwork
 from manyview.baselines.mib import MIBNetwork
 from manyview.baselines.tmc import TMCNetwork
 from manyview.nn.batches import Batch
 from manyview.nn.gaussian import Gaussian
 from manyview.nn.loop import TrainState
+from manyview.opinions.opinion import Opinion
 
 WIDTHS, N, K = [5, 3, 4], 12, 3
 LABELS = torch.arange(N) % K
@@ -133,6 +136,86 @@ def test_completers_contrast_is_information_plus_nine_times_the_entropies():
     assert_close(contrast(first[None], second[None], BATCH.presence[:1])[0], expected)
 
 
+def assert_same_loss_and_gradients(found, expected, network):
+    weights = [weight for weight in network.parameters() if weight.requires_grad]
+    assert_close(found, expected)
+    gradients = (torch.autograd.grad(x, weights, materialize_grads=True) for x in (found, expected))
+    assert_close(*gradients)
+
+
+def fuzzy_credibility(m, label=None):
+    rivals = [torch.cat([m[:k], m[k + 1 :]]).max() for k in range(K)]
+    if label is not None:
+        rivals = [rivals[k] if k == label else m[label] for k in range(K)]
+    return (m + 1 - torch.stack(rivals)) / 2
+
+
+def fuzzy_uncertainty(m):
+    c = fuzzy_credibility(m)
+    return -(c * c.log2() + (1 - c) * (1 - c).log2()).mean()
+
+
+def fuzzy_memberships(network, row):
+    """Those of one row's views, and last their fusion."""
+    local = []
+    for of_view, view in zip(network.networks, VIEWS, strict=True):
+        first, second = of_view.hidden
+        a = of_view.output(second(first(view[row]).relu()).relu())
+        local.append((a / a.abs().pow(3).sum() ** (1 / 3)).relu())
+    trust = []
+    for m in local:
+        conflict = sum(1 - F.cosine_similarity(m, w, 0) for w in local if w is not m) / 2
+        trust.append((1 - fuzzy_uncertainty(m)) * (1 - conflict))
+    return [*local, torch.stack(trust).softmax(0) @ torch.stack(local)]
+
+
+def test_fuml_sums_the_cross_entropy_of_the_credibilities_of_the_views_and_their_fusion():
+    network = shaken(FUMLNetwork(WIDTHS, K, None, seeded())).eval()
+    expected = 0
+    for row, label in enumerate(LABELS):
+        truth = F.one_hot(label, K).double()
+        for m in fuzzy_memberships(network, row):
+            expected += F.binary_cross_entropy(fuzzy_credibility(m, label), truth, reduction="sum")
+    assert_same_loss_and_gradients(sum(loss(network).values()), expected / N, network)
+
+
+def test_fumls_opinion_has_its_uncertainty_and_its_most_credible_class():
+    network = shaken(FUMLNetwork(WIDTHS, K, None, seeded())).eval()
+    opinion = Opinion.from_evidence(network.evidence(BATCH).overall)
+    for row in range(N):
+        fused = fuzzy_memberships(network, row)[-1]
+        assert_close(opinion.uncertainty[row], fuzzy_uncertainty(fused))
+        assert opinion.probability()[row].argmax() == fuzzy_credibility(fused).argmax()
+
+
+@pytest.mark.parametrize("progress", [0.5, 0.6])
+def test_divide_contrasts_within_views_and_across_every_ordered_pair(progress):
+    network = shaken(DIVIDENetwork(WIDTHS, K, [6, 6, 4], seeded())).eval()
+    z, k = network.encoders(VIEWS), network.slow_encoders(VIEWS)
+    g = network.predictors(z)
+
+    def entropy(a, b):
+        target = torch.eye(N).double()
+        if progress > 0.5:
+            kernel = (-torch.cdist(F.normalize(b), F.normalize(b)).square() / 0.1).exp()
+            target = (target + (kernel / kernel.sum(1, keepdim=True)).matrix_power(5)) / 2
+        return -(target * (F.cosine_similarity(a[:, None], b, 2) / 0.5).log_softmax(1)).mean()
+
+    expected = sum(entropy(z[v], k[v]) for v in range(3))
+    expected += sum(entropy(g[v], k[w]) for v, w in permutations(range(3), 2))
+    found = sum(network.loss(BATCH, TrainState(progress, seeded())).values())
+    assert_same_loss_and_gradients(found, expected / 2, network)
+
+
+def test_divide_fills_a_missing_code_with_the_other_views_prediction():
+    network = shaken(DIVIDENetwork(WIDTHS[:2], K, [6, 4], seeded())).eval()
+    k = network.slow_encoders(VIEWS[:2])
+    k[1] = network.predictors(k)[0]
+    expected = torch.cat([F.normalize(g) for g in network.predictors(k)], dim=1)
+    presence = torch.tensor([[1.0], [0.0]]).double().expand(2, N)
+    assert_close(network.embed(Batch(VIEWS[:2], presence)), expected)
+
+
 @pytest.mark.parametrize(
     "make",
     [
@@ -144,8 +227,9 @@ def test_completers_contrast_is_information_plus_nine_times_the_entropies():
         lambda: MIBNetwork(WIDTHS, K, [6, 2], 0.3, seeded()),
         lambda: CMIBNetwork(WIDTHS, K, [6, 2], 0.3, seeded()),
         lambda: CompleterNetwork(WIDTHS, K, [6, 6, 2], seeded()),
+        lambda: FUMLNetwork(WIDTHS, K, [6], seeded()),
     ],
-    ids=["tmc", "ecml", "cpm", "dua", "dmvae", "mib", "cmib", "completer"],
+    ids=["tmc", "ecml", "cpm", "dua", "dmvae", "mib", "cmib", "completer", "fuml"],
 )
 def test_an_absent_view_reaches_no_loss_term(make):
     network, presence = shaken(make()), torch.ones(3, N).double()

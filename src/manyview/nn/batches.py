@@ -79,6 +79,10 @@ class ViewDataset:
         views = [read(rows) for read in self._readers]
         return Batch(views, self._presence.index_select(1, rows), rows, labels)
 
+    def complete_rows(self) -> Tensor:
+        """Return the positions of the rows that have every view."""
+        return self._presence.all(0).nonzero()[:, 0]
+
     def in_order(self) -> Iterator[Batch]:
         """Return all the rows in their own order, in batches that fit in memory."""
         rows = torch.arange(len(self), device=self.device)

@@ -106,6 +106,13 @@ def squared_errors(decoded: Sequence[Tensor], views: Sequence[Tensor]) -> Tensor
     return torch.stack(errors)
 
 
+def dropout(x: Tensor, rate: float, generator: Generator | None) -> Tensor:
+    """Zero a share of the cells and scale up the rest. Without a generator, change nothing."""
+    if generator is None:
+        return x
+    return x * dropout_mask(x, rate, generator) / (1 - rate)
+
+
 def dropout_mask(like: Tensor, rate: float, generator: Generator) -> Tensor:
     """Draw a mask of the shape of `like`, in which a cell is False with probability `rate`."""
     return torch.rand(like.shape, generator=generator, device=like.device) >= rate

@@ -45,6 +45,9 @@ class Network(nn.Module, ABC):
     def begin_epoch(self, dataset: ViewDataset, state: TrainState) -> None:
         """Refresh whatever depends on all the rows. Keep it in buffers, which checkpoints hold."""
 
+    def end_step(self) -> None:
+        """Update the weights that follow others, and take no gradient."""
+
     def end_training(self, dataset: ViewDataset, generator: Generator) -> None:
         """Settle whatever needs the finished weights, and drop what only training needed."""
 
@@ -64,6 +67,9 @@ class Schedule:
             rows bring no more steps.
         roll_back: whether training that ends in a spike of the loss returns to the best epoch of
             its second half.
+        warm_up: the share of the epochs over which the rate rises from zero in a straight line.
+        beta_2: the share of its mean squared gradient that Adam keeps in a step.
+        complete_rows: whether only the rows that have every view are trained on.
     """
 
     epochs: int | Literal["auto"]
@@ -76,6 +82,9 @@ class Schedule:
     drop: tuple[float, float] = (1.0, 1.0)
     max_rows: int | None = None
     roll_back: bool = False
+    warm_up: float = 0.0
+    beta_2: float = 0.999
+    complete_rows: bool = False
 
     def rate(self, epochs_done: float, n_epochs: int) -> float:
         """Return the learning rate after so many epochs, which may be a fraction."""
@@ -83,6 +92,8 @@ class Schedule:
         drop_share, drop_factor = self.drop
         if epochs_done >= drop_share * n_epochs:
             rate *= drop_factor
+        if epochs_done < self.warm_up * n_epochs:
+            rate *= epochs_done / (self.warm_up * n_epochs)
         if self.anneal:
             rate *= 1 - epochs_done / n_epochs
         return rate
@@ -115,7 +126,10 @@ def train(
     generator = Generator(dataset.device).manual_seed(seed)
     optimiser = make_optimiser(network, schedule)
     loss = group.synchronise(network)
-    n_rows = schedule.rows_an_epoch(len(dataset))
+    usable = torch.arange(len(dataset), device=dataset.device)
+    if schedule.complete_rows:
+        usable = dataset.complete_rows()
+    n_rows = schedule.rows_an_epoch(len(usable))
     n_epochs = schedule.n_epochs(n_rows)
     n_batches = schedule.n_batches(n_rows)
     history: History = {}
@@ -123,13 +137,16 @@ def train(
 
     def run_epoch(state: TrainState) -> dict[str, float]:
         """Take one step for each batch, and return the mean of each term."""
-        order = torch.randperm(len(dataset), generator=generator, device=dataset.device)[:n_rows]
+        shuffle = torch.randperm(len(usable), generator=generator, device=dataset.device)
+        order = usable[shuffle[:n_rows]]
         state = replace(state, generator=group.local_generator(generator))
         sums = None
         # Batches of equal size, so that the last is never a single row.
         for b, rows in enumerate(order.tensor_split(n_batches)):
             optimiser.param_groups[0]["lr"] = schedule.rate(state.epoch + b / n_batches, n_epochs)
             names, terms = step(loss, optimiser, dataset[group.portion(rows)], state)
+            with torch.no_grad():
+                network.end_step()
             sums = terms if sums is None else sums.add_(terms)
             steps_done = state.epoch * n_batches + b + 1
             if steps_done % STEPS_A_SWEEP == 0:
@@ -170,7 +187,11 @@ def train(
 def make_optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
     adam = torch.optim.AdamW if schedule.anneal else torch.optim.Adam
     return adam(
-        network.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
+        network.parameters(),
+        schedule.learning_rate,
+        betas=(0.9, schedule.beta_2),
+        weight_decay=schedule.weight_decay,
+        fused=True,
     )
 
 
