@@ -15,6 +15,7 @@ from torch import Tensor
 
 from benchmarks.measure import Row, Tables, peak_gb, timed
 from benchmarks.size import Size
+from manyview.layers import HierarchicalFusion
 from manyview.layers.gtmc import GTMCNetwork
 from manyview.layers.imc import IMCNetwork, Objective
 from manyview.nn.batches import Batch
@@ -78,9 +79,8 @@ def measure(method: str, name: str, size: Size) -> Row:
 
 def gtmc_contest(widths: list[int], n_classes: int, generator: torch.Generator) -> Contest:
     batch = random_batch(400, widths, n_classes, generator)
-    settings = {"intra_view": True, "attention": "released", "gamma": 1, "delta": 1, "eta": 1e-3}
-    network = GTMCNetwork(widths, n_classes, 64, **settings, generator=generator)
-    return network, batch, lambda: gtmc.loss(network, batch.views, batch.labels, 1.0)
+    head = HierarchicalFusion(widths, n_classes, generator=generator)
+    return GTMCNetwork(head), batch, lambda: gtmc.loss(head, batch.views, batch.labels, 1.0)
 
 
 def imc_contest(widths: list[int], n_classes: int, generator: torch.Generator) -> Contest:

@@ -1,5 +1,7 @@
 from . import baselines as baselines
 from . import datasets as datasets
+from . import layers as layers
+from . import opinions as opinions
 from . import report as report
 from .analysis.evaluate import evaluate as evaluate
 from .analysis.result import Evaluation as Evaluation

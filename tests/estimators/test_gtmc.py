@@ -2,57 +2,12 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import gtmc as plain
 from samples import blobs
-from torch.testing import assert_close
 
 import manyview as mv
-from manyview.layers.gtmc import GTMCNetwork
-from manyview.nn.batches import Batch
-from manyview.nn.loop import TrainState
 
 VIEWS, LABELS = blobs()
 FORMS = [(True, "released"), (True, "printed"), (False, "released"), (True, None)]
-
-
-def network_and_batch(widths, intra_view, attention, size=8):
-    generator = torch.Generator().manual_seed(0)
-    weights = {"gamma": 0.7, "delta": 1.3, "eta": 0.1}
-    network = GTMCNetwork(
-        widths, 4, size, intra_view=intra_view, attention=attention, **weights, generator=generator
-    )
-    for parameter in network.double().eval().parameters():
-        parameter.data += 0.2 * torch.randn(parameter.shape, generator=generator)
-    views = [torch.randn(11, width, generator=generator).double() for width in widths]
-    return network, Batch(views, torch.ones(len(widths), 11).double(), labels=torch.arange(11) % 4)
-
-
-@pytest.mark.parametrize(
-    ("widths", "size"), [([5], 8), ([5, 3], 8), ([5, 3, 7, 2], 8), ([5, 3], 30)]
-)
-@pytest.mark.parametrize(("intra_view", "attention"), FORMS)
-def test_the_tuned_loss_is_the_papers_in_value_and_gradient(widths, size, intra_view, attention):
-    """With more features than rows, the matrix products are taken in another order."""
-    network, batch = network_and_batch(widths, intra_view, attention, size)
-    tuned = network.loss(batch, TrainState(0.06, torch.Generator()))
-    expected = plain.loss(network, batch.views, batch.labels, kl_weight=0.6)
-    assert_close(
-        tuned, dict.fromkeys(tuned, torch.zeros(()).double()) | expected, atol=5e-6, rtol=0
-    )
-    gradients = [
-        torch.autograd.grad(sum(terms.values()), network.parameters(), materialize_grads=True)
-        for terms in (tuned, expected)
-    ]
-    assert_close(*gradients, atol=5e-6, rtol=0)
-
-
-@pytest.mark.parametrize(("intra_view", "attention"), FORMS)
-def test_an_absent_view_reaches_no_loss_term(intra_view, attention):
-    network, batch = network_and_batch([5, 3, 7], intra_view, attention)
-    batch.presence[1, :6] = 0
-    before = network.loss(batch, TrainState(1.0, torch.Generator()))
-    batch.views[1][:6] = 50.0
-    assert_close(network.loss(batch, TrainState(1.0, torch.Generator())), before)
 
 
 @pytest.mark.parametrize(("intra_view", "attention"), FORMS)
@@ -103,3 +58,11 @@ def test_without_the_discount_garbage_makes_the_papers_model_more_sure(model):
     paper.fit(VIEWS, LABELS)
     assert paper.assess(garbage).uncertainty.mean() < paper.assess(VIEWS).uncertainty.mean()
     assert_allclose(model.assess(garbage).uncertainty, 1)
+
+
+def test_the_classifier_answers_as_its_public_head_does():
+    model = mv.GTMCClassifier(scaling="none", discount_unfamiliar=False, epochs=5)
+    head = model.fit(VIEWS, LABELS).network_.head
+    assert type(head) is mv.layers.HierarchicalFusion
+    output = head([torch.tensor(VIEWS[name].to_numpy()) for name in sorted(VIEWS)])
+    assert_allclose(model.predict_proba(VIEWS), output.probability, atol=1e-6)

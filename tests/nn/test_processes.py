@@ -31,6 +31,38 @@ with launched_group() as group:
     mv.IMCClusterer(3, epochs=40, random_state=0).fit(data).save(f"imc{group.rank}.mv")
 """
 
+# The first process has no row with the second view. Both compare the shared gradient with the mean
+# of the two batches' own, over steps: a weight that was left unused would fail the second.
+HEAD_UNDER_DDP = """
+import copy
+
+import torch
+from torch.nn.parallel import DistributedDataParallel
+
+from manyview.layers import HierarchicalFusion
+from manyview.nn.distributed import launched_group
+
+
+def loss(module, head, rank):
+    features = torch.randn(6, 7, generator=torch.Generator().manual_seed(rank)).split([4, 3], 1)
+    presence = torch.tensor([True, rank == 1]).expand(6, 2)
+    return head.loss(module(features, presence), torch.arange(6) % 3)
+
+
+with launched_group() as group:
+    for form in ({}, {"intra_view": False, "attention": None}):
+        for options in ({}, {"find_unused_parameters": True}, {"static_graph": True}):
+            head = HierarchicalFusion([4, 3], 3, **form).eval()
+            shared = DistributedDataParallel(head, **options)
+            alone = copy.deepcopy(head)
+            ((loss(alone, alone, 0) + loss(alone, alone, 1)) / 2).backward()
+            for _ in range(2):
+                head.zero_grad()
+                loss(shared, head, group.rank).backward()
+                for found, expected in zip(head.parameters(), alone.parameters(), strict=True):
+                    torch.testing.assert_close(found.grad, expected.grad)
+"""
+
 
 @pytest.fixture(autouse=True)
 def _files(run, monkeypatch):
@@ -67,6 +99,11 @@ def test_two_processes_hold_equal_weights_and_reach_the_accuracy_of_one():
             cluster_accuracy(LABELS[TEST], m.predict(unseen)) for m in (first, alone)
         )
         assert together > max(single - 0.03, 0.85)
+
+
+def test_the_head_averages_its_gradients_under_ddp_when_a_batch_lacks_a_view():
+    Path("head.py").write_text(HEAD_UNDER_DDP)
+    torchrun("head.py")
 
 
 def test_under_torchrun_only_the_first_process_speaks_and_writes():

@@ -1,4 +1,4 @@
-"""GTMC-HOA a view at a time, on the weights of a `GTMCNetwork`. Every row has every view."""
+"""GTMC-HOA a view at a time, on the weights of a `HierarchicalFusion`. Rows are complete."""
 
 import torch
 from torch.nn import functional as F

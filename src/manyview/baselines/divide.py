@@ -48,11 +48,11 @@ class Encoders(nn.Module):
         self.output_norm = StackedBatchNorm(n_views * sizes[-1], affine=False)
 
     def forward(self, views: Sequence[Tensor], generator: Generator | None = None) -> Tensor:
-        """Return the codes. Dropout draws from `generator`, and is off without one."""
+        """Return the codes. In training, dropout draws from `generator`."""
         x = torch.stack([view @ weight for view, weight in zip(views, self.first, strict=True)])
         for depth, (norm, weight) in enumerate(zip(self.norms, self.later, strict=True), 1):
             x = norm(x).relu()
-            if depth < len(self.norms):
+            if self.training and depth < len(self.norms):
                 x = dropout(x, DROPOUT, generator)
             x = x @ weight
         return self.output_norm(x)
@@ -85,9 +85,8 @@ class DIVIDENetwork(EmbeddingNetwork):
 
     def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
         """Return the contrasts within and across the views, of rows that have them all."""
-        generator = state.generator if self.training else None
-        codes = self.encoders(batch.views, generator)
-        keys = F.normalize(self.slow_encoders(batch.views, generator), dim=2)
+        codes = self.encoders(batch.views, state.generator)
+        keys = F.normalize(self.slow_encoders(batch.views, state.generator), dim=2)
         positives = keys
         if state.progress > WALK_STARTS:
             positives = (keys + random_walk(keys)) / 2

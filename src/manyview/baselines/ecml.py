@@ -13,8 +13,9 @@ from manyview.layers.evidential import Evidence, EvidentialNetwork, linear_heads
 from manyview.nn.batches import Batch
 from manyview.nn.loop import TrainState
 from manyview.opinions.conflict import conflict_loss
+from manyview.opinions.fast_loss import fast_dirichlet_loss
 from manyview.opinions.fusion import presence_mean, with_fused_presence
-from manyview.opinions.losses import annealed_kl_weight, dirichlet_loss
+from manyview.opinions.losses import annealed_kl_weight
 
 
 class ECMLNetwork(EvidentialNetwork):
@@ -39,7 +40,7 @@ class ECMLNetwork(EvidentialNetwork):
         assert batch.labels is not None
         evidence = self.evidence(batch)
         stack = torch.cat([evidence.overall[None], evidence.local])
-        losses = dirichlet_loss(stack, batch.labels, annealed_kl_weight(state.progress))
+        losses = fast_dirichlet_loss(stack, batch.labels, annealed_kl_weight(state.progress))
         weights = with_fused_presence(batch.presence)
 
         both_present = self.pairs.abs() @ batch.presence == 2

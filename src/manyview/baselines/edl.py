@@ -11,7 +11,8 @@ from manyview.estimators.neural.evidential import EvidentialClassifier
 from manyview.layers.evidential import Evidence, EvidentialNetwork, linear_heads
 from manyview.nn.batches import Batch
 from manyview.nn.loop import TrainState
-from manyview.opinions.losses import annealed_kl_weight, dirichlet_loss
+from manyview.opinions.fast_loss import fast_dirichlet_loss
+from manyview.opinions.losses import annealed_kl_weight
 
 
 class EDLNetwork(EvidentialNetwork):
@@ -33,7 +34,7 @@ class EDLNetwork(EvidentialNetwork):
     def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
         assert batch.labels is not None
         evidence = self.evidence(batch).overall
-        losses = dirichlet_loss(evidence, batch.labels, annealed_kl_weight(state.progress))
+        losses = fast_dirichlet_loss(evidence, batch.labels, annealed_kl_weight(state.progress))
         return {"classification": losses.mean()}
 
 

@@ -35,9 +35,11 @@ class MembershipNetwork(nn.Module):
         nn.init.ones_(self.output.bias)
 
     def forward(self, x: Tensor, generator: Generator | None) -> Tensor:
-        """Return m = ReLU(a / ‖a‖₃). Dropout draws from `generator`, and is off without one."""
+        """Return m = ReLU(a / ‖a‖₃). In training, dropout draws from `generator`."""
         for layer in self.hidden:
-            x = dropout(layer(x).relu(), DROPOUT, generator)
+            x = layer(x).relu()
+            if self.training:
+                x = dropout(x, DROPOUT, generator)
         return F.normalize(self.output(x), p=NORM).relu()
 
 
@@ -70,7 +72,7 @@ class FUMLNetwork(EvidentialNetwork):
 
     def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
         assert batch.labels is not None
-        local, fused = self(batch, state.generator if self.training else None)
+        local, fused = self(batch, state.generator)
         losses = credibility_loss(torch.cat([fused[None], local]), batch.labels)
         return {"fused": losses[0].mean(), "views": (batch.presence * losses[1:]).sum(0).mean()}
 

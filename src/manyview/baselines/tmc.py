@@ -12,8 +12,9 @@ from manyview.estimators.neural.evidential import EvidentialClassifier
 from manyview.layers.evidential import Evidence, EvidentialNetwork, linear_heads
 from manyview.nn.batches import Batch
 from manyview.nn.loop import TrainState
+from manyview.opinions.fast_loss import fast_dirichlet_loss
 from manyview.opinions.fusion import dempster
-from manyview.opinions.losses import annealed_kl_weight, dirichlet_loss
+from manyview.opinions.losses import annealed_kl_weight
 
 
 class TMCNetwork(EvidentialNetwork):
@@ -31,7 +32,7 @@ class TMCNetwork(EvidentialNetwork):
         assert batch.labels is not None
         evidence = self.evidence(batch)
         stack = torch.cat([evidence.overall[None], evidence.local])
-        losses = dirichlet_loss(stack, batch.labels, annealed_kl_weight(state.progress))
+        losses = fast_dirichlet_loss(stack, batch.labels, annealed_kl_weight(state.progress))
         return {"fused": losses[0].mean(), "views": (batch.presence * losses[1:]).sum(0).mean()}
 
 

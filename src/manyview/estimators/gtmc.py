@@ -7,7 +7,8 @@ from torch import Generator
 
 from manyview.estimators.neural.evidential import EvidentialClassifier
 from manyview.estimators.rules import FLAG, WEIGHT, Rule, one_of
-from manyview.layers.gtmc import Attention, GTMCNetwork
+from manyview.layers.fusion import Attention, HierarchicalFusion
+from manyview.layers.gtmc import GTMCNetwork
 from manyview.nn.loop import Schedule
 
 MAX_ROWS_AN_EPOCH = 250_000  # which keeps any fit to minutes
@@ -25,7 +26,8 @@ class GTMCClassifier(EvidentialClassifier):
 
     where L_H1 and L_H2 are the classification and conflict losses within and between views, L_com
     makes the common features alike across views and telling of the class, and L_spe keeps the
-    specific features apart from them.
+    specific features apart from them. The network is `manyview.layers.HierarchicalFusion`, which
+    can also be put on top of your own networks.
 
     Paper: Shi et al. (2024), "Generalized trusted multi-view classification framework with
     hierarchical opinion aggregation", arXiv:2411.03713.
@@ -88,7 +90,7 @@ class GTMCClassifier(EvidentialClassifier):
         return replace(super()._schedule(), max_rows=MAX_ROWS_AN_EPOCH, roll_back=True)
 
     def _make_network(self, generator: Generator) -> GTMCNetwork:
-        return GTMCNetwork(
+        head = HierarchicalFusion(
             self._widths,
             len(self.classes_),
             self.latent_dim,
@@ -99,3 +101,4 @@ class GTMCClassifier(EvidentialClassifier):
             eta=self.eta,
             generator=generator,
         )
+        return GTMCNetwork(head)

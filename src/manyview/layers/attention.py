@@ -9,7 +9,8 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn import functional as F
 
-from manyview.nn.layers import dropout_mask, uniform
+from manyview.nn.layers import dropout, uniform
+from manyview.opinions.losses import at_least_float32
 
 EPSILON = 1e-6  # so that affinities of zero give equal weights
 DROPOUT = 0.1  # as in the authors' program
@@ -17,8 +18,9 @@ DROPOUT = 0.1  # as in the authors' program
 
 def attention_weights(affinity: Tensor, presence: Tensor) -> Tensor:
     """Make (V, V, n) affinities sum to one over the views that each row has (Eq. 10)."""
-    weights = (affinity + EPSILON) * presence
-    return weights / (weights.sum(1, keepdim=True) + EPSILON**3)
+    weights = (at_least_float32(affinity) + EPSILON) * presence  # 1 / EPSILON overflows float16
+    total = weights.sum(1, keepdim=True)
+    return (weights / total.where(total > 0, 1)).to(affinity.dtype)
 
 
 def mix(weights: Tensor, values: Tensor) -> Tensor:
@@ -57,7 +59,7 @@ class ReleasedAttention(nn.Module):
     It maps features and classes, not views, and has softplus, dropout and a residual connection.
     """
 
-    def __init__(self, latent_dim: int, n_classes: int, generator: Generator) -> None:
+    def __init__(self, latent_dim: int, n_classes: int, generator: Generator | None) -> None:
         super().__init__()
         self.query = uniform(latent_dim, latent_dim, fan_in=latent_dim, generator=generator)
         self.key = uniform(latent_dim, latent_dim, fan_in=latent_dim, generator=generator)
@@ -66,13 +68,12 @@ class ReleasedAttention(nn.Module):
     def forward(
         self, features: Tensor, evidence: Tensor, presence: Tensor, generator: Generator | None
     ) -> Tensor:
-        """Return the attended evidence. Dropout draws from `generator`, and is off without one."""
+        """Return the attended evidence. In training, dropout draws from `generator`."""
         queries = torch.linalg.multi_dot([features.flatten(0, 1), self.query, self.key.T])
         scores = _Scores.apply(queries.view_as(features), features) / features.shape[-1] ** 0.5
         weights = attention_weights(F.softplus(scores), presence)
-        if generator is not None:
-            mask = dropout_mask(weights, DROPOUT, generator)
-            weights = weights * (mask / (1 - DROPOUT))
+        if self.training:
+            weights = dropout(weights, DROPOUT, generator)
         return F.softplus(evidence + mix(weights, evidence @ self.value))
 
 
@@ -84,13 +85,11 @@ class _Scores(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, queries: Tensor, keys: Tensor) -> Tensor:
-        queries = queries.transpose(0, 1)
-        keys = keys.transpose(0, 1)
-        ctx.save_for_backward(queries, keys)
-        return (queries @ keys.mT).permute(1, 2, 0).contiguous()
+        ctx.save_for_backward(queries, keys)  # as given, so that `backward` can be differentiated
+        return (queries.transpose(0, 1) @ keys.permute(1, 2, 0)).permute(1, 2, 0).contiguous()
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor]:
-        queries, keys = ctx.saved_tensors
+        queries, keys = (saved.transpose(0, 1) for saved in ctx.saved_tensors)
         by_row = upstream.permute(2, 0, 1).contiguous()
         return (by_row @ keys).transpose(0, 1), (by_row.mT @ queries).transpose(0, 1)

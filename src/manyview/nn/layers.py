@@ -1,4 +1,4 @@
-"""Layers that run all views at once. Their first weights come from a generator, not a global."""
+"""Layers that run all views at once. Their random numbers come from the generator that is given."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -7,7 +7,7 @@ import torch
 from torch import Generator, Tensor, nn
 
 
-def uniform(*shape: int, fan_in: int, generator: Generator) -> nn.Parameter:
+def uniform(*shape: int, fan_in: int, generator: Generator | None) -> nn.Parameter:
     """Draw weights as `torch.nn.Linear` draws them."""
     bound = fan_in**-0.5
     return nn.Parameter(torch.empty(shape).uniform_(-bound, bound, generator=generator))
@@ -16,7 +16,7 @@ def uniform(*shape: int, fan_in: int, generator: Generator) -> nn.Parameter:
 class Linear(nn.Module):
     """A linear layer: (..., d_in) to (..., d_out)."""
 
-    def __init__(self, d_in: int, d_out: int, generator: Generator) -> None:
+    def __init__(self, d_in: int, d_out: int, generator: Generator | None) -> None:
         super().__init__()
         self.weight = uniform(d_out, d_in, fan_in=d_in, generator=generator)
         self.bias = uniform(d_out, fan_in=d_in, generator=generator)
@@ -28,7 +28,7 @@ class Linear(nn.Module):
 class StackedLinear(nn.Module):
     """A linear layer for each view, in one product: (V, n, d_in) or (n, d_in) to (V, n, d_out)."""
 
-    def __init__(self, n_views: int, d_in: int, d_out: int, generator: Generator) -> None:
+    def __init__(self, n_views: int, d_in: int, d_out: int, generator: Generator | None) -> None:
         super().__init__()
         self.weight = uniform(n_views, d_in, d_out, fan_in=d_in, generator=generator)
         self.bias = uniform(n_views, 1, d_out, fan_in=d_in, generator=generator)
@@ -40,7 +40,7 @@ class StackedLinear(nn.Module):
 class FromViews(nn.Module):
     """A linear layer for each view, from its own width into one (V, n, d_out) tensor."""
 
-    def __init__(self, widths: Sequence[int], d_out: int, generator: Generator) -> None:
+    def __init__(self, widths: Sequence[int], d_out: int, generator: Generator | None) -> None:
         super().__init__()
         self.layers = nn.ModuleList(Linear(width, d_out, generator) for width in widths)
 
@@ -107,12 +107,10 @@ def squared_errors(decoded: Sequence[Tensor], views: Sequence[Tensor]) -> Tensor
 
 
 def dropout(x: Tensor, rate: float, generator: Generator | None) -> Tensor:
-    """Zero a share of the cells and scale up the rest. Without a generator, change nothing."""
-    if generator is None:
-        return x
+    """Zero a share of the cells and scale up the rest."""
     return x * dropout_mask(x, rate, generator) / (1 - rate)
 
 
-def dropout_mask(like: Tensor, rate: float, generator: Generator) -> Tensor:
+def dropout_mask(like: Tensor, rate: float, generator: Generator | None) -> Tensor:
     """Draw a mask of the shape of `like`, in which a cell is False with probability `rate`."""
     return torch.rand(like.shape, generator=generator, device=like.device) >= rate

@@ -51,6 +51,10 @@ class Network(nn.Module, ABC):
     def end_training(self, dataset: ViewDataset, generator: Generator) -> None:
         """Settle whatever needs the finished weights, and drop what only training needed."""
 
+    def saved_module(self) -> nn.Module:
+        """Return the module whose state a model file holds."""
+        return self
+
 
 @dataclass(frozen=True)
 class Schedule:

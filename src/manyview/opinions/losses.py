@@ -1,41 +1,47 @@
-"""The Dirichlet loss of evidential learning (Sensoy et al., 2018), with its analytic gradient.
-
-`lgamma`, `digamma` and their gradients would take most of a training step if they ran on every
-class of every opinion. They enter only through a few smooth functions of α ≥ 1, each of which
-a short polynomial in 1 / α gives to better than 1e-6.
-"""
+"""The Dirichlet loss of evidential learning (Sensoy et al., 2018), in plain tensor operations."""
 
 import math
-from collections.abc import Callable
-from functools import cache
-from typing import Any, TypeAlias
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
-from scipy import special
 from torch import Tensor
 
-Floats: TypeAlias = NDArray[np.float64]
+from manyview.messages import InputError
 
-DEGREE = 5  # of the interpolating polynomials
 HALF_LOG_2PI_E = math.log(2 * math.pi * math.e) / 2
+SERIES_FROM = 100.0  # from here, four terms give the entropy of a Gamma distribution to 1e-12
 
 
-def dirichlet_loss(evidence: Tensor, labels: Tensor, kl_weight: float) -> Tensor:
-    """Return E[-log p_y] + λ KL(Dir(α̃) ‖ Dir(1)) for each opinion, where α = evidence + 1.
+def dirichlet_loss(evidence: Tensor, labels: Tensor, kl_weight: float = 1.0) -> Tensor:
+    """Score opinions against labels: E[-Σ y_k log p_k] + λ KL(Dir(α̃) ‖ Dir(1)).
 
-    α̃ is α with the true class set to 1, so that only misleading evidence is penalised.
+    Here p follows Dir(α), with α = evidence + 1. α̃ = y + (1 - y) α leaves out the evidence for the
+    true class, so that only misleading evidence is penalised. It has derivatives of every order.
 
     Args:
         evidence: (..., n, K), not negative. Stack opinions to score them all in one call.
-        labels: (n,) class positions.
-        kl_weight: λ.
+        labels: (n,) classes from 0 to K - 1, or (n, K) soft labels, each row of which sums to one.
+        kl_weight: λ. Training usually raises it from 0 to 1.
 
     Returns:
-        (..., n) losses.
+        (..., n) losses. Evidence in half precision is scored in float32.
+
+    Examples:
+        >>> import torch
+        >>> from manyview.opinions import dirichlet_loss
+        >>> evidence = torch.tensor([[9.0, 0.0], [9.0, 0.0]])
+        >>> dirichlet_loss(evidence, torch.tensor([0, 1])).round(decimals=2)
+        tensor([0.1000, 4.3300])
     """
-    return _DirichletLoss.apply(evidence, labels, kl_weight)
+    check_labels(labels, evidence)
+    alpha = at_least_float32(evidence) + 1
+    n_classes = alpha.shape[-1]
+    y = class_shares(labels, n_classes).to(alpha.dtype)
+    cross_entropy = (y * (alpha.sum(-1, keepdim=True).digamma() - alpha.digamma())).sum(-1)
+    misleading = y + (1 - y) * alpha
+    strength = misleading.sum(-1)
+    kl = _gamma_entropy(strength) - _gamma_entropy(misleading).sum(-1)
+    kl = kl + (n_classes - 1) * strength.digamma() - alpha.new_full((), n_classes).lgamma()
+    return cross_entropy + kl_weight * kl
 
 
 def annealed_kl_weight(progress: float) -> float:
@@ -43,75 +49,50 @@ def annealed_kl_weight(progress: float) -> float:
     return min(1.0, 10 * progress)
 
 
-class _DirichletLoss(torch.autograd.Function):
-    """The Dirichlet loss and its gradient in closed form.
+def at_least_float32(values: Tensor) -> Tensor:
+    """Return the values in float32, unless they are more precise."""
+    return values.to(torch.promote_types(values.dtype, torch.float32))
 
-    With S̃ = Σ α̃ and H(a) the entropy of Gamma(a, 1):
 
-    KL = H(S̃) - Σ H(α̃_k) + (K - 1) ψ(S̃) - log Γ(K), and
-    ∂KL/∂α_k = (α_k - 1) ψ'(α_k) - (S̃ - K) ψ'(S̃) for every class but the true one.
+def class_shares(labels: Tensor, n_classes: int) -> Tensor:
+    """Return (n, K) labels as they are, and (n,) classes as one-hot rows."""
+    if labels.ndim == 2:
+        return labels
+    zeros = torch.zeros(len(labels), n_classes, device=labels.device)
+    return zeros.scatter(1, labels.long()[:, None], 1.0)
+
+
+def check_labels(labels: Tensor, evidence: Tensor) -> None:
+    """Stop unless the labels are classes or soft labels of the rows of (..., n, K) evidence."""
+    if evidence.ndim < 2:
+        raise InputError("`evidence` must be (..., n, K). For one sample, pass `evidence[None]`.")
+    n_rows, n_classes = evidence.shape[-2:]
+    are_classes = labels.shape == (n_rows,) and not labels.is_floating_point()
+    if not are_classes and labels.shape != (n_rows, n_classes):
+        raise InputError(
+            f"`labels` must be {n_rows} whole numbers, or soft labels of shape ({n_rows}, "
+            f"{n_classes}), not {labels.dtype} of shape {tuple(labels.shape)}."
+        )
+    if are_classes and is_cheap_to_read(labels) and ((labels < 0) | (labels >= n_classes)).any():
+        raise InputError(
+            f"`labels` run from {int(labels.min())} to {int(labels.max())}, but there are "
+            f"{n_classes} classes. Number them from 0, and leave out rows without a label."
+        )
+
+
+def is_cheap_to_read(values: Tensor) -> bool:
+    """Say whether a check of the values would neither wait for a GPU nor break a compiled graph."""
+    return not torch.compiler.is_compiling() and values.device.type == "cpu"
+
+
+def _gamma_entropy(a: Tensor) -> Tensor:
+    """Return the entropy of Gamma(a, 1): a + log Γ(a) + (1 - a) ψ(a).
+
+    For large a those terms cancel, so its asymptotic series takes over.
     """
-
-    @staticmethod
-    def forward(ctx: Any, evidence: Tensor, labels: Tensor, kl_weight: float) -> Tensor:
-        n_classes = evidence.shape[-1]
-        true = labels[:, None].expand(*evidence.shape[:-1], 1)
-        alpha = evidence + 1
-        alpha_true = alpha.gather(-1, true)
-        misleading_sum = alpha.scatter_(-1, true, 1.0).sum(-1, keepdim=True)
-        totals = torch.stack([misleading_sum + alpha_true - 1, alpha_true, misleading_sum])
-        inverse = alpha.reciprocal_()
-        inverse_totals = totals.reciprocal()
-
-        digammas = _horner(_DIGAMMA, inverse_totals).add_(totals.log())
-        psi_strength, psi_true, psi_misleading = digammas
-        kl = _gamma_entropy(inverse_totals[2]) - _gamma_entropy(inverse).sum(-1, keepdim=True)
-        kl.add_(psi_misleading, alpha=n_classes - 1).sub_(math.lgamma(n_classes))
-        ctx.save_for_backward(inverse, inverse_totals, misleading_sum, true)
-        ctx.kl_weight = kl_weight
-        return (psi_strength - psi_true).add_(kl, alpha=kl_weight).squeeze(-1)
-
-    @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
-        inverse, inverse_totals, misleading_sum, true = ctx.saved_tensors
-        upstream = upstream[..., None]
-        excess = misleading_sum - inverse.shape[-1]
-        at_strength, at_true, at_misleading = _horner(_TRIGAMMA, inverse_totals).mul_(upstream)
-        shared = at_strength.addcmul(excess, at_misleading, value=-ctx.kl_weight)
-        gradient = _horner(_KL_SLOPE, inverse).mul_(ctx.kl_weight * upstream).add_(shared)
-        return gradient.scatter_(-1, true, at_strength - at_true), None, None
-
-
-def _interpolate(function: Callable[[Floats], Floats]) -> tuple[float, ...]:
-    """Fit a polynomial in 1 / α to `function(α)`. Its coefficients come highest power first."""
-    fitted = np.polynomial.Chebyshev.interpolate(lambda r: function(1 / r), DEGREE, [0, 1])
-    return tuple(fitted.convert(kind=np.polynomial.Polynomial).coef[::-1].tolist())
-
-
-def _entropy_remainder(a: Floats) -> Floats:
-    return a + special.gammaln(a) + (1 - a) * special.digamma(a) - np.log(a) / 2 - HALF_LOG_2PI_E
-
-
-_TRIGAMMA = (*_interpolate(lambda a: a * (a * special.polygamma(1, a) - 1)), 1.0, 0.0)
-_DIGAMMA = (*_interpolate(lambda a: a * (special.digamma(a) - np.log(a))), 0.0)  # less log α
-_KL_SLOPE = (*_interpolate(lambda a: a * ((a - 1) * special.polygamma(1, a) - 1)), 1.0)
-_ENTROPY = (*_interpolate(lambda a: a * _entropy_remainder(a)), HALF_LOG_2PI_E)
-
-
-@cache
-def _constants(values: tuple[float, ...], dtype: torch.dtype, device: torch.device) -> list[Tensor]:
-    return list(torch.tensor(values, dtype=dtype, device=device))
-
-
-def _horner(coefficients: tuple[float, ...], x: Tensor) -> Tensor:
-    """Evaluate a polynomial at `x` by Horner's rule."""
-    constants = _constants(coefficients, x.dtype, x.device)
-    total = torch.add(constants[1], x, alpha=coefficients[0])
-    for constant in constants[2:]:
-        torch.addcmul(constant, total, x, out=total)
-    return total
-
-
-def _gamma_entropy(inverse: Tensor) -> Tensor:
-    """Return α + log Γ(α) + (1 - α) ψ(α) = ½ log(2πeα) - 1/(3α) - ..., from 1 / α."""
-    return _horner(_ENTROPY, inverse).sub_(inverse.log(), alpha=0.5)
+    is_small = a < SERIES_FROM
+    small = a.where(is_small, 1)
+    exact = small + small.lgamma() + (1 - small) * small.digamma()
+    r = a.reciprocal()
+    series = HALF_LOG_2PI_E + a.log() / 2 - r * (1 / 3 + r * (1 / 12 + r * (1 / 90 - r / 120)))
+    return exact.where(is_small, series)

@@ -13,7 +13,7 @@ RETIRED = {"numbers": "normal-scores", "survival": "probit-survival", "trees": "
 def migrate(state: dict[str, Any]) -> dict[str, Any]:
     """Return the sections of format 3, from the state of a model or a checkpoint."""
     if "snapshot" in state:
-        return state
+        return state | {"snapshot": _snapshot(state["snapshot"])}
     fitted = map_parts(state["fitted"], _todays_part)
     preparer = Part(
         "preparer",
@@ -32,6 +32,18 @@ def migrate(state: dict[str, Any]) -> dict[str, Any]:
             "confidence": fitted["confidence_"],
         }
     return sections | (_consensus(fitted) if "index_" in fitted else _neural(fitted))
+
+
+def _snapshot(snapshot: Part) -> Part:
+    """Name GTMC-HOA's weights as those of its head, which has no buffer of `pairs`."""
+    if "extract_common.weight" not in snapshot.tensors:
+        return snapshot
+    weights = {"tensors": snapshot.tensors, "best": snapshot.fields.get("best") or {}}
+    renamed = {
+        field: {f"head.{name}": values for name, values in arrays.items() if name != "pairs"}
+        for field, arrays in weights.items()
+    }
+    return snapshot.renamed("snapshot", **renamed)
 
 
 def _todays_part(part: Part) -> Part:

@@ -23,6 +23,7 @@ from manyview.messages import InputError, counted, warn
 from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.distributed import ProcessGroup
 from manyview.nn.loop import Network, Schedule, train
+from manyview.nn.snapshot import as_tensors
 from manyview.persistence.model_file import Sections
 
 N = TypeVar("N", bound=Network)
@@ -104,7 +105,7 @@ class NeuralEstimator(MultiViewEstimator, ABC, Generic[N]):
             )
 
     def _sections(self) -> Sections:
-        weights = self.network_.state_dict()
+        weights = self.network_.saved_module().state_dict()
         network = {
             "chains": self.chains_,
             "weights": {name: values.float().numpy() for name, values in weights.items()},
@@ -119,5 +120,5 @@ class NeuralEstimator(MultiViewEstimator, ABC, Generic[N]):
         self.chains_ = saved["chains"]
         self.history_ = saved["history"]
         network = self._make_network(Generator())
-        network.load_state_dict({name: torch.tensor(x) for name, x in saved["weights"].items()})
+        network.saved_module().load_state_dict(as_tensors(saved["weights"]))
         self.network_ = network.double().eval().requires_grad_(False)
