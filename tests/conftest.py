@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+import simulated_gpu
 import torch
 from hypothesis import settings
 from matplotlib.figure import Figure
@@ -11,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import manyview as mv
 from manyview.cli.app import main
+from manyview.opinions import fast_loss
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -120,6 +122,15 @@ def cheap_defaults(monkeypatch, few_resamples):
     for cls in (mv.TrustedClassifier, mv.TrustedRegressor, mv.TrustedSurvival):
         monkeypatch.setitem(cls.__init__.__kwdefaults__, "learners", "linear")
     monkeypatch.setattr("manyview.analysis.clusters.map.MAX_MAPPED", 100)
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """Inside `with gpu:`, `device="cuda"` is a simulated GPU."""
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    monkeypatch.setattr("manyview.nn.loop.Generator", simulated_gpu.Generator)
+    yield simulated_gpu.SimulatedGPU()
+    fast_loss._constants.cache_clear()  # which would hold tensors of this simulation
 
 
 @pytest.fixture
