@@ -38,6 +38,7 @@ nav:
       - Uncertainty: uncertainty.md
   - Papers:
       - Methods: methods.md
+      - Fusion on your own networks: networks.md
       - Comparing methods: comparing.md
       - Results: results.md
       - The GTMC-HOA paper: gtmc.md
@@ -50,6 +51,7 @@ nav:
       - Clusterers: api/clusterers.md
       - Assessments: api/assessments.md
       - Evaluation and reports: api/evaluation.md
+      - Layers and opinions: api/layers.md
       - The papers' rivals: api/baselines.md
   - Changelog: changelog.md
   - Develop:
