@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import blobs
 
 import manyview as mv
+from manyview.estimators.checkpoints import Checkpoint
 
 VIEWS, LABELS = blobs()
 FORMS = [(True, "released"), (True, "printed"), (False, "released"), (True, None)]
@@ -66,3 +69,27 @@ def test_the_classifier_answers_as_its_public_head_does():
     assert type(head) is mv.layers.HierarchicalFusion
     output = head([torch.tensor(VIEWS[name].to_numpy()) for name in sorted(VIEWS)])
     assert_allclose(model.predict_proba(VIEWS), output.probability, atol=1e-6)
+
+
+def test_a_checkpoint_of_format_2_resumes_to_the_same_model(tmp_path, monkeypatch):
+    """Its weights lack the prefix `head.`, and it has a buffer that is gone."""
+
+    def as_format_2(arrays):
+        return {name.removeprefix("head."): values for name, values in arrays.items()}
+
+    def offer(checkpoint, take):
+        now = take()
+        if now.best:
+            tensors = as_format_2(now.tensors) | {"pairs": np.zeros((6, 9))}
+            keep(checkpoint, lambda: replace(now, tensors=tensors, best=as_format_2(now.best)))
+            raise KeyboardInterrupt
+
+    keep, model = Checkpoint.offer, mv.GTMCClassifier(epochs=6, random_state=0)
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoint, "offer", offer)
+        patch.setattr("manyview.persistence.model_file.FORMAT", 2)
+        with pytest.raises(KeyboardInterrupt), mv.checkpoints(tmp_path / "kept", every=0):
+            model.fit(VIEWS, LABELS)
+    with mv.checkpoints(tmp_path / "kept", resume=True):
+        resumed = model.fit(VIEWS, LABELS).predict_proba(VIEWS)
+    assert_array_equal(resumed, model.fit(VIEWS, LABELS).predict_proba(VIEWS))
