@@ -114,6 +114,8 @@ def build(cls, settings, **parameters):
     taken = {name: value for name, value in settings.items() if name in cls().get_params()}
     if issubclass(cls, PanelEstimator) and "learners" in settings:  # brief, in a panel's way
         taken["max_features"] = 3
+    if issubclass(cls, mv.baselines.DIVIDEClusterer):  # its default networks are slow
+        taken |= {"hidden": (64, 64), "latent_dim": 32}
     return cls(**taken | parameters)
 
 
