@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from importlib import import_module
 
-OF_SPEED = ("startup", "steps", "reading", "cells", "rows", "speed", "disk")
+OF_SPEED = ("startup", "steps", "reading", "cells", "atlas", "rows", "speed", "disk")
 OF_QUALITY = ("tables", "classifier", "ablation", "outcomes", "review")
 OF_QUALITY += ("guides", "intervals", "panels", "clusterer", "attention", "causes")
 NAMES = OF_SPEED + OF_QUALITY

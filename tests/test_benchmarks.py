@@ -36,7 +36,7 @@ def test_a_benchmark_prints_whole_tables(name, request, capsys, monkeypatch):
         request.getfixturevalue("real_data")
     if name == "speed" and not has_last_release():
         pytest.skip("this clone lacks the last release")
-    if name == "cells" and not find_spec("mudata"):
+    if name in ("cells", "atlas") and not find_spec("mudata"):
         pytest.skip("needs the extra `h5mu`")
     monkeypatch.chdir(ROOT)
 

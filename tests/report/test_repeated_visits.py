@@ -11,8 +11,8 @@ from scipy import stats
 import manyview as mv
 from manyview.analysis.associations import relate, survival_by_subject
 from manyview.data.convert import read_input
+from manyview.fitting.clustering.gaps import warn_if_clusters_follow_gaps
 from manyview.fitting.dependence import category_scores, rank_scores, robust_test
-from manyview.fitting.gaps import warn_if_clusters_follow_gaps
 from manyview.messages import quietly
 
 

@@ -3,10 +3,10 @@
 import re
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse, special, stats
 
 from manyview.data.kinds import Assay
-from manyview.data.matrices import Array, Matrix, as_dense
+from manyview.data.matrices import Array, Matrix, as_dense, blocks
 from manyview.data.sampling import subsample
 from manyview.data.views import View
 from manyview.encoding.chain import Step, apply_steps
@@ -21,6 +21,7 @@ from manyview.encoding.steps import (
     Select,
     UnitRows,
     Unlog,
+    row_totals,
 )
 from manyview.encoding.summary import Summary
 
@@ -71,15 +72,14 @@ def assay_of(view: View) -> Assay | None:
 
 def count_steps(view: View, assay: Assay) -> list[Step]:
     """Return steps that take out the depth of rows, which all have the view. None centres them."""
-    steps: list[Step] = [Impute(Summary.of(view.values).mean), _not_negative(view.width)]
-    if assay == "logged genes":
-        steps += [Clip(np.zeros(view.width), np.full(view.width, LARGEST_LOG)), Unlog()]
-    counts = apply_steps(steps, view.values)
     if assay == "peaks":
-        return steps + _peak_steps(sparse.csr_array(counts))
+        return _peak_steps(view.values)
     if assay == "proteins":
-        return steps + _protein_steps(counts)
-    return steps + _gene_steps(counts)
+        return _protein_steps(view.values)
+    if assay == "genes":
+        return _gene_steps(view.values)
+    undo = [Clip(np.zeros(view.width), np.full(view.width, LARGEST_LOG)), Unlog()]
+    return [*undo, *_gene_steps(apply_steps(undo, view.values))]
 
 
 def follows_depth(scores: Array, peaks: Matrix) -> Array:
@@ -93,57 +93,62 @@ def follows_depth(scores: Array, peaks: Matrix) -> Array:
 
 def _gene_steps(counts: Matrix) -> list[Step]:
     """Log counts per usual total, of the most variable genes, each divided by its deviation."""
-    total = _usual_total(counts)
-    is_bulk = np.mean(_n_detected(counts)) > counts.shape[0] / 2
-    per_total = PerTotal(total if is_bulk else min(total, MOST_TOTAL))
-    genes = _best(_deviance(sparse.csr_array(counts)), counts, N_GENES)
-    steps: list[Step] = [per_total, Select(genes), Log()]
+    n_detected, deviance = _detection_and_deviance(counts)
+    genes = _best(deviance, n_detected, N_GENES)
+    is_bulk = n_detected.mean() > counts.shape[0] / 2
+    total = min(_usual_total(counts), np.inf if is_bulk else MOST_TOTAL)
+    steps: list[Step] = [PerTotal(total, genes), _not_negative(len(genes)), Log()]
     logs = Summary.of(apply_steps(steps, counts))
     zeros = np.zeros(len(genes))
-    ceiling = logs.mean + MOST_DEVIATIONS * logs.std
-    return [*steps, Clip(zeros, ceiling), Scale(zeros, logs.reciprocal(logs.std))]
+    ceiling = Clip(zeros, logs.mean + MOST_DEVIATIONS * logs.std)
+    return [*steps, Impute(logs.mean), ceiling, Scale(zeros, logs.reciprocal(logs.std))]
 
 
 def _protein_steps(counts: Matrix) -> list[Step]:
     """Centred log ratios (Stoeckius et al., 2017), each divided by its deviation."""
-    steps: list[Step] = [PerTotal(_usual_total(counts)), Log(), CentreRows()]
+    width = counts.shape[1]
+    per_total = PerTotal(_usual_total(counts), np.arange(width))
+    steps: list[Step] = [Impute(Summary.of(counts).mean), _not_negative(width), per_total]
+    steps += [Log(), CentreRows()]
     ratios = Summary.of(apply_steps(steps, counts))
-    return [*steps, Scale(np.zeros(counts.shape[1]), ratios.reciprocal(ratios.std))]
+    return [*steps, Scale(np.zeros(width), ratios.reciprocal(ratios.std))]
 
 
-def _peak_steps(counts: sparse.csr_array) -> list[Step]:
+def _peak_steps(counts: Matrix) -> list[Step]:
     """TF-IDF of whether each peak is open, at unit length (Zhang et al., 2024)."""
-    n_open = _n_detected(counts)
-    peaks = _best(n_open, counts, N_PEAKS)
+    n_open = _detection_and_deviance(counts)[0]
+    peaks = _best(n_open, n_open, N_PEAKS)
     zeros = np.zeros(len(peaks))
     rarity = np.log1p(counts.shape[0] / n_open[peaks].clip(1))
-    return [Select(peaks), Clip(zeros, zeros + 1), Scale(zeros, rarity), UnitRows()]
+    return [Select(peaks), Impute(zeros), Clip(zeros, zeros + 1), Scale(zeros, rarity), UnitRows()]
 
 
-def _deviance(counts: sparse.csr_array) -> Array:
-    """Return (d,) each gene's Poisson deviance from one share in all rows (Townes et al., 2019)."""
-    depths = counts.sum(axis=1, dtype=float).clip(1e-12)
-    shares = counts.data / depths.repeat(np.diff(counts.indptr))
-    terms = counts.data * np.log(shares.clip(1e-30))
-    totals = counts.sum(axis=0, dtype=float)
-    overall = totals * np.log((totals / depths.sum()).clip(1e-30))
-    return np.bincount(counts.indices, terms, counts.shape[1]) - overall
+def _detection_and_deviance(counts: Matrix) -> tuple[Array, Array]:
+    """Return (d,) how many rows have each feature, and how unevenly they have it.
+
+    That is its Poisson deviance from one share of every row's total (Townes et al., 2019).
+    """
+    width = counts.shape[1]
+    n_detected, totals, fitted = np.zeros((3, width))
+    for block in map(sparse.csr_array, blocks(counts)):
+        is_counted = block.data > 0
+        cells, columns = block.data[is_counted], block.indices[is_counted].astype(np.intp)
+        depths = row_totals(block).repeat(np.diff(block.indptr))[is_counted]
+        n_detected += np.bincount(columns, minlength=width)
+        totals += np.bincount(columns, cells, width)
+        fitted += np.bincount(columns, cells * np.log(cells / depths), width)
+    return n_detected, fitted - special.xlogy(totals, totals / max(totals.sum(), 1e-12))
 
 
-def _best(scores: Array, counts: Matrix, most: int) -> Array:
+def _best(scores: Array, n_detected: Array, most: int) -> Array:
     """Return the positions, in order, of the best features that a few rows have."""
-    n_detected = _n_detected(counts)
     candidates = np.flatnonzero(n_detected >= min(FEWEST_DETECTED, n_detected.max()))
     return np.sort(candidates[np.argsort(-scores[candidates], kind="stable")[:most]])
 
 
-def _n_detected(counts: Matrix) -> Array:
-    return np.asarray((counts > 0).sum(axis=0))
-
-
 def _usual_total(counts: Matrix) -> float:
-    totals = counts.sum(axis=1)
-    return float(np.median(totals[totals > 0]))
+    totals = row_totals(counts)
+    return float(np.median(totals[totals > 0])) if totals.any() else 1.0
 
 
 def _not_negative(width: int) -> Clip:

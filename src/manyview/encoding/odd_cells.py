@@ -9,7 +9,7 @@ from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData, View
 from manyview.encoding.fences import fences
 from manyview.encoding.gap_codes import GapCodes
-from manyview.encoding.summary import Summary
+from manyview.encoding.summary import Summary, is_mostly_zero
 from manyview.messages import Message, counted, listing, notify, warn
 
 STANDS_APART = 3.0  # times as far from the median as the fence, and as any other cell
@@ -42,7 +42,7 @@ def warn_of_wild_cells(view: View, samples: pd.Index, codes: GapCodes) -> None:
 
 
 def _wild_cells(view: View, samples: pd.Index, codes: GapCodes) -> Iterator[Message]:
-    if not view.present.any():
+    if not view.present.any() or is_mostly_zero(view):  # which has no fences
         return
     summary = Summary.of(view.measured())
     fence = fences(view)

@@ -180,7 +180,8 @@ def prepare_training(
             them. They have no part in the correction of these rows.
         with_profiles: whether to remember enough to compare and align later samples with these.
         is_graded: whether the strata are cut from a number or a time, and are no classes.
-        keeps_counts: whether sequencing counts keep their batch effects, for the model to correct.
+        keeps_counts: whether the model itself normalises sequencing counts, and corrects their
+            batches.
 
     Returns:
         The prepared rows, and their positions in the input. They lack any row of which nothing
@@ -193,7 +194,7 @@ def prepare_training(
         schema = Schema.fit(data, given, models)
         views = {view.name: view for view in data.views}
         for encoding in schema.encodings:
-            if encoding.gap_codes is not None:
+            if encoding.gap_codes is not None and not (keeps_counts and encoding.assay):
                 warn_of_wild_cells(views[encoding.name], data.samples, encoding.gap_codes)
         data = replace(data, views=schema.encode(views, len(data), models))
         for view in data.views:

@@ -105,12 +105,14 @@ class Select:
 
 @dataclass(frozen=True, eq=False)
 class PerTotal:
-    """Scales each row to sum to `total`. A row of zeros stays so."""
+    """Scales each row's counts to sum to `total`, and keeps some `columns` of them."""
 
     total: float
+    columns: Array
 
     def __call__(self, values: Matrix) -> Matrix:
-        return scale_rows(values, self.total / values.sum(axis=1).clip(1e-12))
+        totals = row_totals(values)
+        return scale_rows(values[:, self.columns], self.total / np.where(totals > 0, totals, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,6 +166,14 @@ def unit_rows(values: Matrix) -> Matrix:
     """Scale the rows to length 1. A row of zeros stays so."""
     length = np.sqrt((values * values).sum(axis=1))
     return scale_rows(values, np.divide(1, length, out=0 * length, where=length > 1e-12))
+
+
+def row_totals(counts: Matrix) -> Array:
+    """Return (n,) the sum of each row's positive values, without its gaps."""
+    if isinstance(counts, np.ndarray):
+        return np.fmax(counts, 0).sum(axis=1, dtype=float)
+    positive = np.fmax(counts.data, 0), counts.indices, counts.indptr
+    return sparse.csr_array(positive, counts.shape).sum(axis=1).astype(float)
 
 
 def scale_rows(values: Matrix, factor: Array) -> Matrix:

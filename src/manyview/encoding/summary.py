@@ -5,7 +5,7 @@ from functools import reduce
 from typing import Self
 
 import numpy as np
-from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
+from scipy import sparse
 
 from manyview.data.matrices import Array, Matrix, blocks, count_gaps
 from manyview.data.sampling import subsample
@@ -65,9 +65,7 @@ class Moments:
     @classmethod
     def of(cls, values: Matrix) -> Self:
         if not isinstance(values, np.ndarray):
-            *moments, count = mean_variance_axis(values.astype(float), 0, return_sum_weights=True)
-            mean, variance = np.nan_to_num(moments)
-            return cls(count, mean, variance, *min_max_axis(values, 0, ignore_nan=True))
+            return cls._of_sparse(values)
         count = len(values) - np.isnan(values).sum(axis=0)
         low = np.fmin.reduce(values)
         high = np.fmax.reduce(values)
@@ -75,6 +73,23 @@ class Moments:
             return cls(count, values.mean(0, float), values.var(0, float), low, high)
         mean = np.nansum(values, 0, float) / count.clip(1)
         return cls(count, mean, np.nansum((values - mean) ** 2, 0) / count.clip(1), low, high)
+
+    @classmethod
+    def _of_sparse(cls, values: sparse.csr_array) -> Self:
+        n_rows, width = values.shape
+        cells, columns = values.data, values.indices.astype(np.intp)
+        n_zeros = n_rows - np.bincount(columns, minlength=width)
+        count = np.full(width, n_rows)
+        if (is_gap := np.isnan(cells)).any():
+            count -= np.bincount(columns[is_gap], minlength=width)
+            cells, columns = cells[~is_gap], columns[~is_gap]
+        low, high = np.where(n_zeros > 0, 0, [[np.inf], [-np.inf]]).astype(cells.dtype)
+        np.minimum.at(low, columns, cells)
+        np.maximum.at(high, columns, cells)
+        mean = np.bincount(columns, cells, width) / count.clip(1)
+        squares = np.bincount(columns, np.square(cells - mean[columns]), width) + n_zeros * mean**2
+        low, high = np.where(count > 0, [low, high], np.nan)
+        return cls(count, mean, squares / count.clip(1), low, high)
 
     def merge(self, other: "Moments") -> "Moments":
         """Return the moments of both sets of rows together (Chan et al., 1979)."""

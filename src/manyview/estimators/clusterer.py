@@ -26,6 +26,7 @@ from manyview.messages import InputError, counted, warn
 from manyview.persistence.model_file import Sections
 
 DRIFT_ROWS, DRIFT_FEATURES = 1000, 100  # show a gross shift, and keep the file small
+MAX_REORDERED = 2**26  # stored values of a view; a copy of more would take gigabytes
 
 
 class MultiViewClusterer(
@@ -199,7 +200,10 @@ class MultiViewClusterer(
         return placed, whole, rows
 
     def _training_rows(self, data: MultiViewData) -> Array:
-        """Return the rows that have a view, in an order that does not depend on the file's."""
+        """Return the rows that have a view, in an order that does not depend on the file's.
+
+        Very large data stays in its own order, which changes no more than another seed would.
+        """
         rows = np.flatnonzero(data.present.any(axis=1))
         fewest = 2 if self.n_clusters == "auto" else max(self.n_clusters, 2)
         if len(rows) < fewest:
@@ -210,6 +214,8 @@ class MultiViewClusterer(
         if len(rows) < len(data):
             n_empty = counted(len(data) - len(rows), "sample")
             warn(f"No view has data for {n_empty}; their cluster is {UNPLACED}.")
+        if any(view.values.size > MAX_REORDERED for view in data.views):
+            return rows
         return rows[name_order(data.samples[rows])]
 
     def _remember_training(self, placed: Placed, rows: Array, n_samples: int) -> None:

@@ -152,7 +152,7 @@ PARTS = {
     "log": Stored(Log, ""),
     "unlog": Stored(Unlog, ""),
     "select": Stored(Select, "columns"),
-    "per-total": Stored(PerTotal, "total"),
+    "per-total": Stored(PerTotal, "total columns"),
     "centre-rows": Stored(CentreRows, ""),
     "unit-rows": Stored(UnitRows, ""),
     "project": Stored(Project, "mean axes"),
@@ -236,7 +236,7 @@ PARTS = {
     "integration": Stored(Integration, "kinds known"),
     "kinds": Stored(Kinds, "centres shares remote sharpness rounds"),
     "batch-offsets": Stored(BatchOffsets, "shift by_kind"),
-    "view-agreement": Stored(ViewAgreement, "centres correlation slopes intercepts"),
+    "view-agreement": Stored(ViewAgreement, "centres correlation slopes intercepts credit"),
     "cluster-search": Stored(
         "manyview.fitting.clustering.search:ClusterSearch", "scores is_clear stabilities gradient"
     ),

@@ -81,6 +81,10 @@ class BatchCorrection:
         """Return a correction that knows no batch's effect yet, and what each batch shows."""
         keeps_zeros = sparse.issparse(view.values) or is_mostly_zero(view)
         names = [] if batches is None else pd.unique(batches[view.present]).tolist()
+        if not is_measured.any():
+            idle = Observed(*np.zeros((3, view.width)))
+            effect = BatchEffect(idle.mean, idle.scale)
+            return cls(effect, is_measured, keeps_zeros, MIN_BATCH, {}), dict.fromkeys(names, idle)
         observed = {name: Observed.of(view, batches == name, keeps_zeros) for name in names}
         parts = list(observed.values()) or [Observed.of(view, view.present, keeps_zeros)]
         sizes = [part.sizes for part in parts]
@@ -95,6 +99,8 @@ class BatchCorrection:
 
     def __call__(self, view: View, batches: Array, effects: Mapping[str, BatchEffect]) -> View:
         """Take each batch's effect out of its rows. A batch that is not listed stays as it is."""
+        if not self.is_corrected.any():
+            return view
         batch, names = pd.factorize(batches)
         listed = [effects.get(name, self.target) for name in names]
         scales = np.array([effect.scale for effect in listed])

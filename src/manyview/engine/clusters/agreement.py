@@ -17,22 +17,24 @@ class ViewAgreement:
     Attributes:
         centres: (V, r) the mean of each view's leading coordinates on its sphere.
         slopes, intercepts: (V,) from a view's `evidence` to the log odds that it is the sample's.
+        credit: (V,) by which a view is preferred where all disagree.
     """
 
     centres: Array
     correlation: ViewCorrelation
     slopes: Array
     intercepts: Array
+    credit: Array
 
-    def __call__(self, points: Sequence[Array], present: Array, weights: Array) -> Array:
+    def __call__(self, points: Sequence[Array], present: Array) -> Array:
         """Return (n, V) reliabilities from 0 to 1, which are 0 where a view is missing.
 
         Where all views disagree, none can be told to be the wrong one. The one that has the most
-        weight and credit is then believed, so that the sample does not fall between clusters.
+        credit is then believed, so that the sample does not fall between clusters.
         """
         pairs = self.correlation(leading(points, self.centres.shape[1]) - self.centres[:, None])
         reliability = special.expit(self.slopes * evidence(pairs, present) + self.intercepts)
-        best = ((reliability + 0.1) * weights * present).argmax(axis=1)
+        best = ((reliability + 0.1) * self.credit * present).argmax(axis=1)
         reliability[np.arange(len(best)), best] = 1
         return reliability * present
 

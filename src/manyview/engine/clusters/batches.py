@@ -107,8 +107,8 @@ class Integration:
         for name, places in rows_by_batch(data).items():
             if len(places) < MIN_BATCH:
                 continue
-            sample = data.take(subsample(places, MAX_BATCH_ROWS))
-            rows = Located.stack(map(space.locate, sample.chunks()), len(data.views))
+            most = MAX_MATCHED if name in known else MAX_BATCH_ROWS
+            rows = space.locate(data.take(subsample(places, most)))
             if name in known:
                 if not self._is_unlike(space, rows, known[name]):
                     continue
@@ -131,7 +131,7 @@ class Integration:
 
     def _is_unlike(self, space: JointSpace, rows: Located, learnt: BatchOffsets) -> bool:
         """Return whether rows still need a shift after the correction that their name has."""
-        rows = self.kinds.corrected(space, rows.take(subsample(len(rows), MAX_MATCHED)), learnt)
+        rows = self.kinds.corrected(space, rows, learnt)
         shifted = moved(space, rows, matching_shift(space, rows, self.kinds.as_rows(space)))
         before, after = (self.kinds.similarity(space, x).max(axis=1) for x in (rows, shifted))
         return bool(np.mean(after - before) > UNLIKE + 1 / len(rows))

@@ -46,7 +46,7 @@ class Locator:
         present = rows.shares > 0
         if self.agreement is None:
             return present.astype(rows.shares.dtype)
-        return self.agreement(self.space.points(rows), present, self.space.weights)
+        return self.agreement(self.space.points(rows), present)
 
     def __call__(self, data: MultiViewData) -> tuple[Located, Array]:
         """Return the rows, with each view's share scaled by its reliability, and that (n, V)."""
@@ -88,7 +88,8 @@ class Placer:
     def place(self, data: MultiViewData, embed: bool) -> Placement:
         """Find the rows' neighbours, a few rows at a time, and take their memberships' mean."""
         locator = self.locator.knowing(data)
-        runs = (self._place(*locator(chunk), embed) for chunk in data.chunks("Placing"))
+        chunks = locator.space.chunks(data, "Placing")
+        runs = (self._place(*locator(chunk), embed) for chunk in chunks)
         stacked = stack_rows(runs)  # one matrix, so that it goes to disk if it is large
         n_views = len(data.views)
         widths = [self.n_clusters, len(self.memberships), n_views, n_views]

@@ -10,6 +10,7 @@ from manyview.data.matrices import Array, Rows, row_chunks, stack_rows, take_row
 from manyview.data.views import MultiViewData
 from manyview.encoding.chain import Chain
 from manyview.encoding.steps import Sphere
+from manyview.messages import progress
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +61,17 @@ class JointSpace:
         return [chain.width for chain in self.chains]
 
     def locate(self, data: MultiViewData) -> Located:
-        coordinates = [chain(view) for chain, view in zip(self.chains, data.views, strict=True)]
+        coordinates = [
+            np.vstack([chain(view.take(rows)) for rows in row_chunks(len(data), view.width)])
+            for chain, view in zip(self.chains, data.views, strict=True)
+        ]
         shares = np.column_stack([view.completeness() for view in data.views]) / self.usual
         return Located(np.hstack(coordinates), shares.clip(max=1))
+
+    def chunks(self, data: MultiViewData, work: str) -> Iterator[MultiViewData]:
+        """Yield as many rows at a time as fit in memory here, and show the progress of the work."""
+        runs = list(row_chunks(len(data), sum(self.widths)))
+        return iter([data]) if len(runs) == 1 else map(data.take, progress(runs, work))
 
     def by_view(self, coordinates: Array) -> list[Array]:
         return np.hsplit(coordinates, np.cumsum(self.widths)[:-1])

@@ -14,7 +14,7 @@ from manyview.engine.clusters.space import JointSpace, Located
 from manyview.fitting.clustering.agreement import fit_agreement
 from manyview.fitting.clustering.integration import find_kinds, integrate
 from manyview.fitting.clustering.landmarks import MAX_LANDMARKS, NEARLY_COMPLETE, distinct
-from manyview.fitting.clustering.weights import weigh_views
+from manyview.fitting.clustering.weights import own_structure, weigh_views
 
 BATCH_ROWS = 30_000  # over all the batches,
 FEWEST_BATCH_ROWS = 200  # but each gives so many, if it has them
@@ -29,9 +29,9 @@ def fit_locator(data: MultiViewData, order: Array, rng: np.random.Generator) -> 
     rows = locate_all(Locator(space), sample)
     is_first = distinct(rows)
     sample, rows = sample.take(is_first), rows.take(is_first)
+    is_complete = rows.shares >= NEARLY_COMPLETE
 
     def weighed(rows: Located) -> JointSpace:
-        is_complete = rows.shares >= NEARLY_COMPLETE
         return replace(
             space, weights=weigh_views(sample.views, space.points(rows), is_complete, rng)
         )
@@ -47,9 +47,15 @@ def fit_locator(data: MultiViewData, order: Array, rng: np.random.Generator) -> 
         space = weighed(rows)  # since views also agree by their batch
     else:
         integration = Integration(find_kinds(space, rows, rng), {})
-    return Locator(space, integration, fit_agreement(space.points(rows), rows.shares > 0, rng))
+
+    def structures() -> Array:
+        views = zip(sample.views, is_complete.T, strict=True)
+        return np.array([own_structure(view, has_view, rng) for view, has_view in views])
+
+    agreement = fit_agreement(space.points(rows), rows.shares > 0, space.weights, structures, rng)
+    return Locator(space, integration, agreement)
 
 
 def locate_all(locator: Locator, data: MultiViewData) -> Located:
-    runs = (locator(chunk)[0] for chunk in data.chunks("Embedding"))
+    runs = (locator(chunk)[0] for chunk in locator.space.chunks(data, "Embedding"))
     return Located.stack(runs, len(data.views))

@@ -24,8 +24,9 @@ from manyview.fitting.clustering.landmarks import (
 )
 from manyview.fitting.clustering.locator import fit_locator, locate_all
 from manyview.fitting.clustering.ties import without_ties
+from manyview.fitting.graphs.cuts import parents
 from manyview.fitting.graphs.knn import Graphs
-from manyview.fitting.graphs.levels import nested_levels, parents
+from manyview.fitting.graphs.levels import nested_levels
 from manyview.fitting.graphs.partition import Partition
 from manyview.fitting.graphs.scan import Cut, cuts_into, ranked_cuts
 from manyview.messages import InputError, counted, listing, notify, warn

@@ -20,7 +20,7 @@ def weigh_views(
 ) -> Array:
     """Return (V,) weights of the views, which sum to one.
 
-    A view counts as far as neighbours in the other views are alike in it. If that is little, it
+    A view counts as far as neighbours in the other views are alike and near in it. If that is little, it
     counts for its own structure: as far as neighbours in one half of its features are alike in the
     other half. Two views of one column do not vouch for each other.
 
@@ -33,35 +33,42 @@ def weigh_views(
         return np.ones(1)
     points = [view_points[:MAX_ROWS] for view_points in points]
     sources = [view.source or view.name for view in views]
-    strength = np.zeros(len(views))
+    agreement, overlap = np.zeros((2, len(views)))
     for v, has_view in enumerate(is_complete[:MAX_ROWS].T):
-        rest = np.hstack(
-            [x * (source != sources[v]) for source, x in zip(sources, points, strict=True)]
-        )
+        others = [x for x, source in zip(points, sources, strict=True) if source != sources[v]]
+        rest = np.hstack([points[v][:, :0], *others])
         rows = has_view & rest.any(axis=1)
-        strength[v] = _agreement(points[v][rows], rest[rows], rng)
-        if strength[v] < OWN_SHARE:
-            own = _own_structure(views[v].take(np.flatnonzero(has_view)), rng)
-            strength[v] += (OWN_SHARE - strength[v]) * own
+        agreement[v], overlap[v] = _shared(points[v][rows], rest[rows], rng)
+    strength = agreement * overlap / (overlap.max() or 1)
+    for v in np.flatnonzero(strength < OWN_SHARE):
+        strength[v] += (OWN_SHARE - strength[v]) * own_structure(views[v], is_complete[:, v], rng)
     weights = np.sqrt(strength / (strength.max() or 1)) + LEAST
     return weights / weights.sum()
 
 
-def _agreement(points: Array, guide: Array, rng: np.random.Generator) -> float:
-    """Return the correlation of `points` between neighbours in `guide`, less 3 standard errors."""
+def _shared(points: Array, guide: Array, rng: np.random.Generator) -> tuple[float, float]:
+    """Return how much of the guide's neighbourhoods the points have, beyond chance.
+
+    Returns:
+        Their correlation between neighbours in the guide, less 3 standard errors; and the share of
+        those neighbours that are their own too. A smooth view has much of the first alone.
+    """
     if len(points) <= 2 * N_NEIGHBOURS:
-        return 0.0
+        return 0.0, 0.0
     centred = points - points.mean(axis=0)
-    neighbours = nearest_others(guide, guide, N_NEIGHBOURS, rng)
-    around = centred[neighbours].mean(axis=1)
+    neighbours, own = (nearest_others(x, x, 2 * N_NEIGHBOURS, rng) for x in (guide, points))
+    around = centred[neighbours[:, :N_NEIGHBOURS]].mean(axis=1)
     products = (centred * around).sum(axis=1) / (np.square(centred).sum(axis=1).mean() + 1e-9)
-    return max(float(products.mean() - 3 * products.std() / len(products) ** 0.5), 0.0)
+    agreement = products.mean() - 3 * products.std() / len(products) ** 0.5
+    overlap = (neighbours[:, :, None] == own[:, None]).sum() / own.size - own.shape[1] / len(own)
+    return max(float(agreement), 0.0), max(float(overlap), 0.0)
 
 
-def _own_structure(view: View, rng: np.random.Generator) -> float:
+def own_structure(view: View, is_complete: Array, rng: np.random.Generator) -> float:
     """Return the agreement between the even and the odd features of a view."""
+    view = view.take(np.flatnonzero(is_complete[:MAX_ROWS]))
     if view.width < 2 or not len(view.present):
         return 0.0
     halves = [view.select(np.arange(start, view.width, 2)) for start in (0, 1)]
     first, second = (balanced(half, rng, unit="row")(half) for half in halves)
-    return _agreement(first, second, rng)
+    return _shared(first, second, rng)[0]

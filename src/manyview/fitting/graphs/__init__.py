@@ -1,1 +1,1 @@
-"""Neighbour graphs, their partitions, and the landmarks that they link."""
+"""Neighbour graphs, and their partitions."""

@@ -10,7 +10,7 @@ from manyview.fitting.graphs.knn import Graph
 VOTING_ROUNDS = 3
 NEAR_TIE = 0.7  # of its links to its own cluster, which a part needs to another to be moved there
 # On a small graph one run of Leiden is cheap and much a matter of chance, so several are tried.
-TRIED_ROWS = 3000  # over all the runs
+TRIED_ROWS = 2000  # over all the runs
 MOST_TRIALS = 8
 
 
@@ -69,7 +69,7 @@ def move_parts(graph: Graph, labels: Array, finer: Array) -> Array:
     Each row of a misplaced community is held by the others, so no vote could move it.
     """
     parts = np.unique(finer * (labels.max() + 1) + labels, return_inverse=True)[1]
-    cluster_of = overlap(parts, labels).argmax(axis=1)
+    cluster_of = parents(parts, labels)
     shares = between(graph, parts)
     sizes = shares.sum(axis=0)
     np.fill_diagonal(shares, 0)
@@ -133,6 +133,11 @@ def between(graph: Graph, labels: Array) -> Array:
 def overlap(first: Array, second: Array, n_clusters: int = 0) -> Array:
     """Count the rows that each cluster of one partition shares with each of another."""
     return (members(first, n_clusters).T @ members(second)).toarray()
+
+
+def parents(labels: Array, above: Array) -> Array:
+    """Return (k,) the cluster of a coarser partition that has most of each cluster."""
+    return overlap(labels, above).argmax(axis=1)
 
 
 def jaccard(labels: Array, other: Array, n_clusters: int = 0) -> Array:

@@ -26,7 +26,8 @@ class Graphs:
 
     Attributes:
         joint, by_view: link the near neighbours equally.
-        joint_ranked, by_view_ranked: link all that are in reach, by one over their rank.
+        joint_ranked: links all that are in reach, by one over their rank.
+        by_view_ranked: links the near ones in that way.
     """
 
     joint: Graph
@@ -55,8 +56,8 @@ class Graphs:
         joint = nearest_others(queries, np.hstack(landmarks), reach, rng)
         by_view = []
         for v, points in enumerate(landmarks):
-            neighbours = nearest_others(points, points, reach, rng) if len(landmarks) > 1 else joint
-            by_view.append(np.where(complete[:, [v]], neighbours, joint))
+            neighbours = nearest_others(points, points, near, rng) if len(landmarks) > 1 else joint
+            by_view.append(np.where(complete[:, [v]], neighbours[:, :near], joint[:, :near]))
         equal = np.ones(min(near, joint.shape[1]))
         ranked = 1 / np.arange(1, joint.shape[1] + 1)
 
@@ -68,7 +69,7 @@ class Graphs:
             joint=_link(joint, equal),
             by_view=mean_over_views(equal),
             joint_ranked=_link(joint, ranked),
-            by_view_ranked=mean_over_views(ranked),
+            by_view_ranked=mean_over_views(ranked[:near]),
         )
 
     @cached_property

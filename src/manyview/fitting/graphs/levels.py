@@ -35,18 +35,13 @@ def nested_levels(ranked: dict[Cut, float], graph: Graph) -> list[Cut]:
     return levels
 
 
-def parents(labels: Array, above: Array) -> Array:
-    """Return (k,) the cluster of a coarser partition that has most of each cluster."""
-    return cuts.overlap(labels, above).argmax(axis=1)
-
-
 def _within(graph: Graph, labels: Array, above: Array) -> Array:
     """Return a partition like `labels`, in which no cluster reaches into two of those `above`.
 
     A row outside its cluster's parent joins the cluster of its own parent that it is linked to
     most. A parent that has no cluster stays whole.
     """
-    parent = parents(labels, above)
+    parent = cuts.parents(labels, above)
     childless = np.setdiff1d(above, parent)
     parent = np.concatenate([parent, childless])
     links = (graph @ cuts.members(labels, len(parent))).toarray()

@@ -12,7 +12,7 @@ from manyview.fitting.graphs.knn import Graph, Graphs
 from manyview.fitting.graphs.scan import Cut
 
 RESAMPLED_SHARE = 0.8
-RESAMPLED_ROWS = 3000  # over all the resamples, since a result on many rows varies less
+RESAMPLED_ROWS = 2000  # over all the resamples, since a result on many rows varies less
 MOST_RESAMPLES = 5
 
 

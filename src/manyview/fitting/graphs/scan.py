@@ -13,6 +13,8 @@ LOWEST_RESOLUTION = 2.0**-4
 STEP = 2.0**0.5  # the factor from one of Leiden's resolutions to the next
 ROWS_PER_CLUSTER = 4  # the fewest, on average, at the finest level
 FALLEN = 0.5  # of the best sharpness: a finer partition could no longer score well
+RARE = 0.1  # of the rows, below which a cluster may be several
+N_AGREEING, AGREED = 3, 0.9  # finer cuts, and the Jaccard index with which they keep its parts
 N_MERGED = 6  # of the partitions that have enough clusters, to be merged down to a given number
 MERGING_POWERS = (1.0, 0.5)
 FINE_RESOLUTION = 1 / 300  # for each row, which gives communities of about 30 rows
@@ -58,8 +60,12 @@ def ranked_cuts(graphs: Graphs, most: int | None, rng: np.random.Generator) -> d
         if cut.n_clusters > most or has_fallen:
             break
     scores = sharpness * _persistence(scan) ** REALNESS
+    order = np.argsort(-scores, kind="stable")
+    divided = _with_rare_clusters(scan[order[0] :])
+    if divided.n_clusters <= most:
+        scan[order[0]] = divided
     best: dict[int, int] = {}
-    for position in np.argsort(-scores, kind="stable"):
+    for position in order:
         best.setdefault(scan[position].n_clusters, position)
     return {scan[position]: float(scores[position]) for k, position in best.items() if k > 1}
 
@@ -108,6 +114,28 @@ def _rising(graph: Graph, resolution: float, rng: np.random.Generator) -> Iterat
     while resolution < 2 * graph.shape[0]:
         yield Cut(cuts.vote(graph, cuts.leiden(graph, resolution, rng, rounds=2)), resolution)
         resolution *= STEP
+
+
+def _with_rare_clusters(scan: Sequence[Cut]) -> Cut:
+    """Return the first cut, with each small cluster divided if the next cuts agree on its parts.
+
+    Modularity joins small clusters that have any link (Fortunato and Barthélemy, 2007).
+    """
+    cut = scan[0]
+    labels, resolution = cut.labels.copy(), cut.resolution
+    is_open = np.bincount(cut.labels) < RARE * len(labels)
+    for position, finer in enumerate(scan[1:-N_AGREEING], 1):
+        later = scan[position + 1 :][:N_AGREEING]
+        agreement = np.mean([cuts.jaccard(finer.labels, other.labels) for other in later], axis=0)
+        parents = cuts.parents(finer.labels, cut.labels)
+        for cluster in np.flatnonzero(is_open & (np.bincount(parents, minlength=len(is_open)) > 1)):
+            is_open[cluster] = False
+            parts = np.flatnonzero(parents == cluster)
+            if agreement[parts].min() >= AGREED:
+                resolution = finer.resolution
+                for part in parts[1:]:
+                    labels[(cut.labels == cluster) & (finer.labels == part)] = labels.max() + 1
+    return Cut(labels, resolution, MERGING_POWERS[-1]) if resolution > cut.resolution else cut
 
 
 def _separation(graphs: Graphs, cut: Cut) -> float:
