@@ -114,13 +114,11 @@ def generate(path: Path, n_cells: int, n_genes: int) -> None:
     rates = np.exp(rng.normal(0, 1.6, n_genes) + effects(N_TYPES)[:, None] + effects(N_BATCHES) / 2)
     ends = (rates / rates.sum(axis=2, keepdims=True)).cumsum(axis=2)[..., :-1]
     depths = rng.lognormal(7.3, 0.4, n_cells).astype(int)
-    cells = [
-        np.unique(
-            ends[kind, batch].searchsorted(rng.random(depth)).astype("i4"), return_counts=True
-        )
+    reads = (
+        ends[kind, batch].searchsorted(rng.random(depth)).astype(np.int32)
         for kind, batch, depth in zip(types, batches, depths, strict=True)
-    ]
-    genes, counts = zip(*cells, strict=True)
+    )
+    genes, counts = zip(*(np.unique(cell, return_counts=True) for cell in reads), strict=True)
     np.savez(
         path,
         counts=np.concatenate(counts, dtype=np.float32),

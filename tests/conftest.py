@@ -121,7 +121,7 @@ def cheap_defaults(monkeypatch, few_resamples):
     """For programs that a test cannot pass options to: linear learners, and a small map."""
     for cls in (mv.TrustedClassifier, mv.TrustedRegressor, mv.TrustedSurvival):
         monkeypatch.setitem(cls.__init__.__kwdefaults__, "learners", "linear")
-    monkeypatch.setattr("manyview.analysis.clusters.map.MAX_MAPPED", 100)
+    monkeypatch.setattr("manyview.engine.clusters.map.MAX_MAPPED", 100)
 
 
 @pytest.fixture

@@ -198,5 +198,5 @@ def listing(names: Iterable[object], limit: int = 6) -> str:
 
 def counted(number: int, noun: str) -> str:
     """`1 view`, `2 views`, `3 classes`."""
-    ending = "" if number == 1 else "es" if noun.endswith(("s", "ch")) else "s"
+    ending = "" if number == 1 else "es" if noun.endswith(("s", "tch")) else "s"
     return f"{number:,} {noun}{ending}"

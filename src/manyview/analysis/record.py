@@ -16,6 +16,7 @@ from manyview.encoding.encoders.pretrained import PretrainedEncoder
 from manyview.encoding.preparer import Prepared
 from manyview.encoding.view_encoding import Encoding
 from manyview.estimators.base import MultiViewEstimator
+from manyview.estimators.consensus import ConsensusClusterer
 from manyview.estimators.trusted.base import TrustedEstimator
 from manyview.outcomes.competing import CompetingHazards
 from manyview.persistence.retired.outcomes import ProbitSurvival
@@ -158,6 +159,8 @@ class UseRecord:
     Attributes:
         method: the model's class.
         views: the names of its views.
+        assays: by view, the kind of the counts that it normalised.
+        aligns_embedding: whether it corrects batches in its embedding.
         n_samples: how many rows it was given.
         n_analysed: how many of them, drawn at random, the analysis counts.
     """
@@ -167,12 +170,18 @@ class UseRecord:
     model: ModelRecord
     views: list[str]
     batches: BatchRecord | None
+    assays: Mapping[str, str]
+    aligns_embedding: bool
     n_samples: int
     n_analysed: int
 
     @classmethod
     def of(cls, model: MultiViewEstimator, prepared: Prepared, n_analysed: int) -> Self:
+        is_aligning = isinstance(model, ConsensusClusterer) and model.placer_.is_aligning
+        encodings = prepared.schema.encodings if is_aligning else ()
         return cls(
+            assays={view.name: view.assay for view in encodings if view.assay},
+            aligns_embedding=is_aligning,
             method=type(model).__name__,
             parameters=model.get_params(),
             model=ModelRecord.of_model(model),

@@ -71,6 +71,7 @@ def cluster(
     text_encoder: options.TextEncoder = None,
     picture_encoder: options.PictureEncoder = None,
     seed: options.Seed = 0,
+    jobs: options.Threads = None,
     settings: options.Settings = None,
 ) -> None:
     """Find clusters, the features that mark them, and a model for `predict`."""
@@ -96,6 +97,7 @@ def cluster(
         text_encoder=text_encoder,
         picture_encoder=picture_encoder,
         random_state=seed,
+        n_jobs=jobs,
     )
     labels = labels or (metadata if label_column else None)
     views = read(

@@ -4,9 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import io, sparse
 from sklearn.datasets import load_breast_cancer, load_diabetes
 
 from manyview.data.matrices import Array
+from manyview.io.output import whole_file, write_text
 from manyview.io.tables import write_table
 
 MEASURES = ("mean", "error", "worst")
@@ -15,6 +17,13 @@ N_GENES = 40
 N_ORDERS = 200
 FIT_WORDS = ["too tight", "far too long", "baggy"], ["true to size", "just right", "well cut"]
 FABRIC_WORDS = ["thin", "scratchy", "cheap"], ["soft", "sturdy", "lovely"]
+N_CELLS, N_OTHER_GENES = 150, 200  # of each donor; beside the markers
+MARKERS = {
+    "T cell": ["CD3D", "CD3E", "IL7R", "TRAC", "LTB"],
+    "monocyte": ["LYZ", "CD14", "S100A8", "FCN1", "CST3"],
+    "B cell": ["MS4A1", "CD79A", "CD79B", "IGHM", "CD74"],
+    "NK cell": ["GNLY", "NKG7", "KLRD1", "PRF1", "GZMB"],
+}
 
 Example = tuple[pd.DataFrame, pd.Series | pd.DataFrame]  # columns `view:feature`, and the labels
 
@@ -82,12 +91,39 @@ def reviews() -> pd.DataFrame:
     return pd.DataFrame(columns, samples)
 
 
+def blood_cells(donor: int) -> pd.DataFrame:
+    """Simulate a donor's counts. Donors differ in their mix of types, and in every gene's level."""
+    markers = [gene for genes in MARKERS.values() for gene in genes]
+    genes = markers + [f"GENE{j + 1}" for j in range(N_OTHER_GENES)]
+    shared = np.random.default_rng(0)
+    levels = shared.normal(-1.5, 1.5, len(genes)) + shared.normal(
+        0, 0.3, (len(MARKERS), len(genes))
+    )
+    levels[:, : len(markers)] = 3.5 * np.eye(len(MARKERS)).repeat(5, axis=1) - 2
+    rng = np.random.default_rng(donor)
+    types = rng.choice(len(MARKERS), N_CELLS, p=rng.dirichlet([16, 10, 7, 7]))
+    depths = rng.lognormal(0.5, 0.4, (N_CELLS, 1))
+    counts = rng.poisson(depths * np.exp(levels[types] + rng.normal(0, 0.4, len(genes))))
+    barcodes = ["".join(bases) + "-1" for bases in rng.choice(list("ACGT"), (N_CELLS, 16))]
+    return pd.DataFrame(counts, barcodes, genes)
+
+
 def write_examples(folder: Path) -> None:
     """Write a file for each view and for the labels. A quarter of the samples go to `new`."""
     _write(*tumours(), folder, "diagnosis", lacking=MEASURES[-1])
     _write(*diabetes(), folder / "diabetes", "outcome")
     _write(*relapses(), folder / "relapse", "outcome")
     write_table(reviews().reset_index(), folder / "orders.csv")
+    for donor, place in enumerate(("donor1", "donor2", "new/donor3"), 1):
+        _write_10x(blood_cells(donor), folder / "cells" / place)
+
+
+def _write_10x(counts: pd.DataFrame, folder: Path) -> None:
+    write_text("".join(f"{barcode}\n" for barcode in counts.index), folder / "barcodes.tsv")
+    features = "".join(f"{gene}\t{gene}\tGene Expression\n" for gene in counts)
+    write_text(features, folder / "features.tsv")
+    with whole_file(folder / "matrix.mtx") as draft, draft.open("wb") as file:
+        io.mmwrite(file, sparse.coo_array(counts.T.to_numpy()))
 
 
 def _write(

@@ -154,6 +154,7 @@ class Reading:
         """Write the parts of a model's table for the data, in the format that the ending names."""
         import pandas as pd
 
+        from manyview.engine.clusters.map import with_map
         from manyview.io.annotated import write_annotated
         from manyview.io.tables import write_parts
 
@@ -161,7 +162,8 @@ class Reading:
             return write_parts(tables, path)
         inputs = _input_paths(data)
         table = pd.concat(tables, ignore_index=True)
-        return write_annotated(table, embedding(), given, inputs, path, self.id_pattern, key)
+        embeddings = with_map(embedding())
+        return write_annotated(table, embeddings, given, inputs, path, self.id_pattern, key)
 
     def _given(self) -> dict[str, Any]:
         """Return the options that were given, with each `VIEW=VALUE` as an entry of a dict."""

@@ -29,7 +29,7 @@ RESULTS = (  # and these come next
         "upper",
     ),
     *("confidence", "uncertainty", "conflict", "reliability", "suspect_view", "next_view"),
-    *("decision", "reason"),
+    *("decision", "reason", "weight", "disagreeing_view"),
 )
 CHOOSE_MATRIX = Message(
     ("To choose a matrix, pass ", Option("layer"), " or ", Option("obsm"), TO_READER, ".")
@@ -190,7 +190,7 @@ def _remove_results(container: Any, key: str) -> None:
     result_name = re.compile(f"{re.escape(key)}_(?:{'|'.join(RESULTS)})(?:_.+)?")
     columns = [name for name in container.obs if result_name.fullmatch(str(name))]
     container.obs.drop(columns=columns, inplace=True)
-    for name in {f"{key}_probability", f"X_{key}"}.intersection(container.obsm):
+    for name in {f"{key}_probability", f"X_{key}", f"X_{key}_map"}.intersection(container.obsm):
         del container.obsm[name]
     if columns:
         warn(
@@ -201,10 +201,15 @@ def _remove_results(container: Any, key: str) -> None:
 
 
 def add_results(
-    container: Any, table: pd.DataFrame, embedding: Array | None, rows: Array | None, key: str = KEY
+    container: Any,
+    table: pd.DataFrame,
+    embeddings: Mapping[str, Array],
+    rows: Array | None,
+    key: str = KEY,
 ) -> None:
-    """Put a table of predictions in `obs`, its probabilities and the embedding in `obsm`.
+    """Put a table of predictions in `obs`, its probabilities and the embeddings in `obsm`.
 
+    Each embedding's name follows `X_` and the key.
     `rows` gives each observation's row of the results, or -1; None if they are in one order.
     """
 
@@ -224,5 +229,5 @@ def add_results(
     if probability.shape[1]:
         names = probability.columns.str.removeprefix("probability:")
         container.obsm[f"{key}_probability"] = lined_up(probability.set_axis(names, axis=1))
-    if embedding is not None:
-        container.obsm[f"X_{key}"] = lined_up(pd.DataFrame(embedding)).to_numpy()
+    for suffix, embedding in embeddings.items():
+        container.obsm[f"X_{key}{suffix}"] = lined_up(pd.DataFrame(embedding)).to_numpy()

@@ -1,12 +1,13 @@
 """Telling the kinds of sequencing counts, and normalising each as its field does."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse, special, stats
 
 from manyview.data.kinds import Assay
-from manyview.data.matrices import Array, Matrix, as_dense, blocks
+from manyview.data.matrices import Array, Matrix, as_dense, blocks, stack_rows
 from manyview.data.sampling import subsample
 from manyview.data.views import View
 from manyview.encoding.chain import Step, apply_steps
@@ -28,6 +29,7 @@ from manyview.encoding.summary import Summary
 PEAK_NAME = re.compile(r"(chr)?\w+[:_-]\d{3,}[_-]\d{3,}")
 DEEP_ROW = 500  # counts: sequenced cells have more, and most documents have fewer words
 LARGEST_LOG = 20  # no normalised count is as large as e to this power
+PANEL_ZEROS = 0.25  # the most that a panel has: the logarithm of a zero would show the depth
 FEWEST_IN_PANEL = 8  # features: the total of fewer is more a measurement than a depth
 DEPTH_CORRELATION = 0.2  # of the usual feature with the rest of its row
 MOSTLY_DEPTH = 0.75  # the correlation from which ArchR drops a component
@@ -50,8 +52,10 @@ def assay_of(view: View) -> Assay | None:
     cells = values[values != 0] if isinstance(values, np.ndarray) else values.data
     if not len(cells) or cells.min() < 0:
         return None
-    is_sparse = np.count_nonzero(cells) < len(rows) * view.width / 2
-    are_cells = view.slot is not None and view.width >= MIN_COUNT_WIDTH and is_sparse
+    zeros = 1 - np.count_nonzero(cells) / (len(rows) * view.width)
+    is_sparse = zeros > 0.5
+    is_sequenced = view.slot is not None or view.format == "10x"
+    are_cells = is_sequenced and view.width >= MIN_COUNT_WIDTH and is_sparse
     if view.transform:
         return "logged genes" if is_sparse and view.width > WIDE else None
     if (cells % 1).any():
@@ -65,9 +69,9 @@ def assay_of(view: View) -> Assay | None:
     if is_sparse:
         is_deep = view.width >= MIN_COUNT_WIDTH and np.median(values.sum(axis=1)) >= DEEP_ROW
         return "genes" if is_deep else None
-    if not (view.slot or _share_a_depth(as_dense(values))):
+    if not (is_sequenced or _share_a_depth(as_dense(values))):
         return None
-    return "genes" if view.width > WIDE else "proteins"
+    return "genes" if view.width > WIDE or zeros > PANEL_ZEROS else "proteins"
 
 
 def count_steps(view: View, assay: Assay) -> list[Step]:
@@ -80,6 +84,25 @@ def count_steps(view: View, assay: Assay) -> list[Step]:
         return _gene_steps(view.values)
     undo = [Clip(np.zeros(view.width), np.full(view.width, LARGEST_LOG)), Unlog()]
     return [*undo, *_gene_steps(apply_steps(undo, view.values))]
+
+
+def on_log_scale(view: View, columns: Array) -> View:
+    """Return some features of a view, without the depth if it has counts, for people to read.
+
+    Genes become log(1 + counts per 10,000), proteins centred log ratios, and peaks 0 or 1.
+    """
+    steps: list[Step] = [Select(columns)]
+    if view.assay == "genes":
+        steps = [PerTotal(MOST_TOTAL, columns), _not_negative(len(columns)), Log()]
+    elif view.assay == "proteins":
+        steps = [*_protein_steps(view.measured())[:-1], *steps]
+    elif view.assay == "peaks":
+        steps.append(Clip(np.zeros(len(columns)), np.ones(len(columns))))
+    elif np.array_equal(columns, np.arange(view.width)):
+        return view
+    values = stack_rows(apply_steps(steps, block) for block in blocks(view.values))
+    names = view.feature_names
+    return replace(view, values=values, features=tuple(names[j] for j in columns))
 
 
 def follows_depth(scores: Array, peaks: Matrix) -> Array:

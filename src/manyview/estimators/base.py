@@ -87,7 +87,8 @@ class MultiViewEstimator(BaseEstimator, ABC):
 
         Each column of the table that `manyview predict` writes becomes `obs[f"{key}_{column}"]`,
         but for the probabilities, which are `obsm[f"{key}_probability"]`. A clusterer's embedding
-        is `obsm[f"X_{key}"]`.
+        is `obsm[f"X_{key}"]`, its map `obsm[f"X_{key}_map"]`, and the markers of counts are
+        `uns[f"{key}_markers"]`, as Scanpy's plots read them.
 
         Args:
             X: the AnnData or MuData, which is changed in place.
@@ -96,8 +97,10 @@ class MultiViewEstimator(BaseEstimator, ABC):
         """
         if not isinstance(X, scverse.Annotated):
             raise InputError(f"`annotate` takes an AnnData or a MuData, not a {type(X).__name__}.")
-        answers = self.answer(self.prepare(X, batches=batches))
-        scverse.add_results(X, answers.table(), answers.embedding, None, key)
+        self._annotate(X, self.prepare(X, batches=batches), key)
+
+    def _annotate(self, X: scverse.Annotated, prepared: Prepared, key: str) -> None:
+        scverse.add_results(X, self.answer(prepared).table(), {}, None, key)
 
     @property
     def named_cause(self) -> int | str | None:

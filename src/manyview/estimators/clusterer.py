@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils._set_output import _get_output_config
 
+from manyview.data import scverse
 from manyview.data.convert import with_pandas_tables
 from manyview.data.labels import annotated
 from manyview.data.matrices import Array
@@ -18,7 +19,9 @@ from manyview.data.views import MultiViewData
 from manyview.encoding.familiarity import Familiarity
 from manyview.encoding.preparer import Prepared, prepare_training
 from manyview.encoding.summary import Summary
+from manyview.engine.clusters.map import with_map
 from manyview.engine.clusters.placed import UNPLACED, Placed, Placement
+from manyview.engine.clusters.scanpy import add_to_modalities
 from manyview.estimators.base import MultiViewEstimator
 from manyview.estimators.rules import COUNT
 from manyview.fitting.clustering.gaps import warn_if_clusters_follow_gaps
@@ -50,7 +53,7 @@ class MultiViewClusterer(
             X: a table, a dict or list of views, an AnnData, a MuData, or `MultiViewData`. A
                 table is an array, one of pandas, polars or Arrow, or a list of dicts.
             y: is not looked at, nor are any labels that `X` carries.
-            batches: each sample's batch, whose location and scale are then corrected first.
+            batches: each sample's batch, whose effect is then taken out first.
 
         Returns:
             The fitted estimator.
@@ -127,7 +130,8 @@ class MultiViewClusterer(
             batches: each sample's batch, to correct.
 
         Returns:
-            One row for each marker. `effect` is Cohen's d of the cluster against the rest.
+            One row for each marker. `effect` is Cohen's d of the cluster against the rest. Counts
+            are compared without their depth, and only those that a cluster has more of are listed.
         """
         COUNT.check("top", top)
         return self._placed(X, batches, embed=False).markers(top)
@@ -171,6 +175,11 @@ class MultiViewClusterer(
     @abstractmethod
     def _place(self, data: MultiViewData, embed: bool) -> Placement:
         """Place prepared rows, and `embed` them if that is wanted too."""
+
+    def _annotate(self, X: scverse.Annotated, prepared: Prepared, key: str) -> None:
+        placed = self.answer(prepared)
+        scverse.add_results(X, placed.table(), with_map(placed.embedding), None, key)
+        add_to_modalities(X, placed, key)
 
     def _placed(self, X: Any, batches: Any, embed: bool) -> Placed:
         prepared = self.prepare(X, batches=batches)

@@ -21,12 +21,11 @@ from manyview.threads import count_threads, thread_limit
 class ConsensusClusterer(MultiViewClusterer):
     """Clustering with nothing to tune, of samples that may lack views.
 
-    The views are balanced and weighted, and joined in neighbour graphs. Given a number, it keeps
-    the cut that the graphs and the other cuts support best. Without one, it finds partitions at
-    several scales. Up to 5,000 landmarks are clustered; the rest, and new samples, are placed by
-    their neighbours among them.
-
-    The model keeps those samples' components, so its file is as private as the data.
+    Each view is normalised for its kind, as raw counts of genes, proteins or peaks are, and the
+    views are weighted and joined in neighbour graphs. Batches are aligned within each kind of
+    sample. Without a number, it keeps the partition whose clusters are most separate and persist
+    over resolutions, or says that there are none. Samples, old and new, are placed by their nearest
+    centroids, each a mean of about ten training samples.
 
     Args:
         n_clusters: how many clusters to find. `auto` chooses, and finds one if none is clear.
@@ -34,14 +33,15 @@ class ConsensusClusterer(MultiViewClusterer):
         max_clusters: the most that `auto` may find, if there is to be a limit.
         text_encoder: a pretrained model for columns of text: its name on the hub, or its folder.
         picture_encoder: the same, for columns of pictures.
-        device: `auto`, `cpu` or `cuda`.
+        n_jobs: how many threads to use; by default all that OpenMP may.
+        device: `auto`, `cpu` or `cuda`, for the pretrained encoders.
         random_state: the seed.
 
     Attributes:
         labels_: each training sample's cluster, from 0; -1 for a sample without any view.
         confidence_: each training sample's membership of its cluster.
         n_clusters_: the number of clusters.
-        levels_: (n, levels) the partitions worth a look, coarse to fine. `labels_` is one of them.
+        levels_: (n, levels) nested partitions, coarse to fine. `labels_` is one of them.
 
     Examples:
         >>> import numpy as np

@@ -2,7 +2,7 @@
 
 import shutil
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -21,7 +21,7 @@ from manyview.messages import counted, warn
 
 def write_annotated(
     table: pd.DataFrame,
-    embedding: Array | None,
+    embeddings: Mapping[str, Array],
     data: MultiViewData,
     inputs: Sequence[Path],
     path: Path,
@@ -30,7 +30,7 @@ def write_annotated(
 ) -> None:
     """Write the results into a copy of an input that has the same ending, or a new file.
 
-    `table` and `embedding` have a row for each sample of `data`, as read from `inputs`.
+    `table` and the `embeddings` have a row for each sample of `data`, as read from `inputs`.
     """
     alike = [file for file in inputs if file.suffix.lower() == path.suffix.lower()]
     others = [file for file in inputs if file.suffix.lower() in ENDINGS]
@@ -47,7 +47,7 @@ def write_annotated(
         if n_lacking:
             warn(f"{path} leaves out {counted(n_lacking, 'sample')} that {alike[0]} does not have.")
         rows = None if names.equals(samples) else samples.get_indexer(names)
-        add_results(container, table, embedding, rows, key)
+        add_results(container, table, embeddings, rows, key)
 
     with whole_file(path) as draft:
         if alike and has_separate_parts(alike[0]):

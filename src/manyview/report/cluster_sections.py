@@ -10,6 +10,7 @@ from manyview.analysis.clusters.structure import Structure
 from manyview.messages import counted, listing
 from manyview.report import cluster_plots as plots
 from manyview.report.canvas import picture
+from manyview.report.cell_sections import cell_sections
 from manyview.report.examples import example_sections
 from manyview.report.level_plots import N_AXES, axes_chart, levels_chart
 from manyview.report.map_plot import map_chart
@@ -32,9 +33,12 @@ def cluster_sections(analysis: ClusterAnalysis) -> Iterator[Section]:
         yield _searched_count(analysis.n_clusters, structure)
     else:
         yield _fixed_count(analysis)
+    if structure and structure.gradient is not None:
+        yield _gradient(structure.gradient)
     yield _sizes(analysis)
+    yield from cell_sections(analysis)
     if structure and len(structure.view_weights) > 1:
-        yield _weights(structure.view_weights)
+        yield _weights(structure.view_weights, analysis.disagreeing)
     if len(analysis.axes):
         yield _axes(analysis.axes)
     if analysis.marker_scores:
@@ -47,6 +51,8 @@ def _map(analysis: ClusterAnalysis) -> Section:
         "Samples that are alike in all the views lie together (t-SNE of the shared embedding). The "
         "gaps and the sizes of the islands mean little."
     )
+    if len(analysis.record.views) > 1 and analysis.structure:
+        text += " A view's weight in a sample is its part in telling that sample's cluster."
     n_mapped = len(analysis.map.rows)
     if n_mapped < len(analysis.clusters):
         text += f" It shows {n_mapped:,}, drawn at random."
@@ -73,9 +79,10 @@ def _searched_count(n_clusters: int, structure: Structure) -> Section:
     if len(counts) > 1:
         finding += f" The levels worth a look have {_joined(counts)}."
     if n_clusters == 1:
-        finding = "The data has no clear clusters: one cloud would look much the same."
+        finding = "The data has no clear clusters"
+        finding += ": one cloud would look much the same." if structure.gradient is None else "."
 
-    text = "Each number is scored by how sharply and how stably the samples divide into it."
+    text = "Each number is scored by how sharp its clusters are, and how well they persist."
     blocks: list[Block] = []
     if len(structure.scores):
         description = "The score of each number of clusters"
@@ -90,12 +97,22 @@ def _searched_count(n_clusters: int, structure: Structure) -> Section:
     return Section("The number of clusters", text, blocks, [finding])
 
 
+def _gradient(gradient: pd.DataFrame) -> Section:
+    features = listing(gradient["view"] + ":" + gradient["feature"], 3)
+    return Section(
+        "The gradient",
+        "The features that change most along it. Those of one sign rise together.",
+        [Table.of(gradient, {"correlation": "{:+.2f}"}, MAX_LISTED)],
+        [f"The samples lie along one gradient with no break, which shows most in {features}."],
+    )
+
+
 def _levels_table(structure: Structure) -> Table:
     counts = structure.levels.counts
     remarks = dict.fromkeys(structure.ties, "a tie") | {structure.levels.chosen: "chosen"}
     columns = {
         "clusters": counts,
-        "score": structure.scores[counts].array,
+        "score": structure.scores.reindex(counts).array,
         "mean stability": structure.level_stability["mean"],
         "least": structure.level_stability["least"],
         "": [remarks.get(count, "") for count in counts],
@@ -144,7 +161,7 @@ def _stability_in_words(stability: pd.Series) -> str:
     return f"{sentence}."
 
 
-def _weights(weights: pd.Series) -> Section:
+def _weights(weights: pd.Series, disagreeing: pd.Series) -> Section:
     if weights.min() > ABOUT_EQUAL * weights.max():
         finding = "The views carry about equal weight."
     else:
@@ -154,9 +171,16 @@ def _weights(weights: pd.Series) -> Section:
         )
     if len(idle := weights.index[weights < IDLE * weights.max()]):
         finding += f" {listing(idle)} adds next to nothing."
+    if len(disagreeing):
+        counts = ", ".join(f"{view!r} in {count:,}" for view, count in disagreeing.items())
+        finding += (
+            f" In {counted(disagreeing.sum(), 'sample')}, a view does not go with the others, and "
+            f"counts for less: {counts}. The column disagreeing_view of clusters.csv names them."
+        )
     return Section(
         "View weights",
-        "A view counts as far as samples that are alike in the other views are alike in it too.",
+        "A view counts as far as samples that are alike in the other views are alike in it too. In "
+        "a single sample it counts for less if it is incomplete, or seems to be another sample's.",
         [picture("The weight of each view", plots.weights_chart, weights)],
         [finding],
     )

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
 from manyview.analysis.associations import is_categorical
-from manyview.analysis.clusters.map import SampleMap
 from manyview.data.matrices import Array
+from manyview.engine.clusters.map import SampleMap
 from manyview.report.canvas import canvas, legend, look, name_of, short, shows
 
 # A group's name stands on the map if the group has that share of so many points around its middle.
@@ -69,6 +69,9 @@ def _draw_groups(axes: Axes, points: Array, groups: pd.Series, size: float, titl
         place = (x[middle], y[middle])
         nearest = np.square(points - place).sum(axis=1).argsort()[: min(len(x), N_AROUND)]
         if not has_legend or np.mean(codes[nearest] == j) > OWN_SHARE:
-            axes.annotate(short(name), place, (2, 3), textcoords="offset points", **font)
+            is_long = len(short(name)) > 3
+            axes.annotate(
+                short(name), place, ha="center", **font | ({"size": 7} if is_long else {})
+            )
     if has_legend:
         legend(axes, handles, names, title)

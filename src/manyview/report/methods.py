@@ -18,7 +18,7 @@ from manyview.report.panel import panel_methods
 
 MODELS = {
     "ConsensusClusterer": "clustering of nearest-neighbour graphs of the weighted views, "
-    "spectral (Ng et al., 2002) or by the Leiden algorithm (Traag et al., 2019)",
+    "by the Leiden algorithm (Traag et al., 2019)",
     "GTMCClassifier": "trusted multi-view classification with hierarchical opinion aggregation "
     "(GTMC-HOA; arXiv:2411.03713)",
     "IMCClusterer": "information-theoretic multi-view clustering (IMC)",
@@ -38,6 +38,15 @@ COMBAT = (
     "corrected in location and scale with empirical Bayes shrinkage, as in ComBat (Johnson et al., "
     "2007), without labels and allowing for each batch's mix of samples"
 )
+IN_EMBEDDING = (
+    "aligned by mutual nearest neighbours (Haghverdi et al., 2018) and by ridge regression within "
+    "soft clusters (Korsunsky et al., 2019)"
+)
+NORMALISED = {
+    "genes": "as log counts of its 2,000 most deviant genes (Townes et al., 2019)",
+    "proteins": "as centred log ratios (Stoeckius et al., 2017)",
+    "peaks": "by TF-IDF of open peaks, without components that follow the depth",
+}
 AMONG = {False: "", True: " within each class", "auto": " within each class, small ones pooled"}
 SHIFT = (
     "Each feature was compared with training by a t test on winsorised values, by the gap between "
@@ -49,8 +58,20 @@ SHIFT = (
 def of_fitted_model(record: UseRecord, sentences: Iterable[str]) -> Section:
     """Describe a fitted model and the batches that it met, around the report's own `sentences`."""
     model = _of_model(record.method, record.parameters, record.model)
-    batches = _of_batches(record.batches)
-    return _section([*model, *sentences, *batches], seeds_in(record.parameters))
+    batches = _of_batches(record.batches, _correction(record))
+    counts = [
+        f"View {view!r} was normalised {NORMALISED[assay.removeprefix('logged ')]}."
+        for view, assay in record.assays.items()
+    ]
+    return _section([*model, *counts, *sentences, *batches], seeds_in(record.parameters))
+
+
+def _correction(record: UseRecord) -> str:
+    if not record.aligns_embedding:
+        return COMBAT
+    return (
+        IN_EMBEDDING if len(record.assays) == len(record.views) else f"{COMBAT}, and {IN_EMBEDDING}"
+    )
 
 
 def of_evaluation(result: Evaluation) -> Section:
@@ -208,7 +229,7 @@ def _was_aligned(record: RunRecord) -> bool:
     return record.batches is not None and bool(record.batches.aligned)
 
 
-def _of_batches(batches: BatchRecord | None) -> Iterator[str]:
+def _of_batches(batches: BatchRecord | None, correction: str = COMBAT) -> Iterator[str]:
     if batches is None:
         return
     ways = []
@@ -217,7 +238,7 @@ def _of_batches(batches: BatchRecord | None) -> Iterator[str]:
     if batches.aligned:
         ways.append(f"{listing(sorted(batches.aligned))}, where new, from the batch's own samples")
     if ways:
-        yield f"Batches were {COMBAT}: {'; '.join(ways)}."
+        yield f"Batches were {correction}: {'; '.join(ways)}."
     if batches.uncorrected:
         yield f"Not corrected, where new and too small: {listing(sorted(batches.uncorrected))}."
     elif not ways:

@@ -19,6 +19,7 @@ from manyview.data.events import Cause, cause_of, events_in, split_event
 from manyview.data.matrices import Array
 from manyview.data.subjects import first_rows, given_subjects
 from manyview.data.views import MultiViewData, as_word
+from manyview.encoding.batches.names import batch_names
 from manyview.encoding.preparer import Prepared
 
 N_COLOURINGS = 2  # columns of the metadata that colour the map, if none is asked for
@@ -121,13 +122,17 @@ def _numbered_subject_columns(metadata: pd.DataFrame, groups: pd.Series | None) 
 
 
 def map_colours(data: MultiViewData, clusters: Array, wanted: Sequence[str]) -> list[pd.Series]:
-    """Return the `wanted` columns; or else the labels, and the columns most tied to clusters."""
+    """Return the `wanted` columns; or else the labels, the batches and the most related ones."""
     if wanted:
         check_columns(data.metadata, wanted, "colour_by")
         assert data.metadata is not None
         return [_as_colour(data.metadata[name]) for name in wanted]
     relations = relate_metadata(data, clusters, None)
     colours = [_as_colour(relations.metadata[name]) for name in relations.plottable[:N_COLOURINGS]]
+    if data.batches is not None:
+        name = data.batches.name if data.batches.name in relations.metadata else "batch"
+        others = [column for column in colours if column.name != name]
+        colours = [pd.Series(batch_names(data.batches), name=name), *others]
     if isinstance(data.y, pd.Series):
         colours.insert(0, data.y.rename(data.y.name or "label"))
     return colours

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from manyview.data.matrices import Array
+from manyview.encoding.counts import on_log_scale
 from manyview.engine.clusters.placed import Placed
 
 TOP_SHOWN = 3  # features of each view, for each cluster or axis
@@ -59,12 +60,15 @@ def _strongest(markers: pd.DataFrame) -> pd.DataFrame:
 
 
 def _z_scores(placed: Placed, markers: pd.DataFrame) -> pd.DataFrame:
-    views = {view.name: view for view in placed.prepared.data.views}
+    by_view = markers.groupby("view")["feature"].agg(list)
+    logs = {
+        view.name: on_log_scale(view, pd.Index(view.feature_names).get_indexer(features)).dense()
+        for view in placed.prepared.data.views
+        if (features := by_view.get(view.name))
+    }
     columns = {}
     for view_name, feature in zip(markers["view"], markers["feature"], strict=True):
-        view = views[view_name]
-        position = view.feature_names.index(feature)
-        values = view.select(np.array([position])).dense()[:, 0]
+        values = logs[view_name][:, by_view[view_name].index(feature)]
         heading = f"{view_name}: {feature}"
         n_carriers = int(np.sum(np.abs(values) > 0))
         if n_carriers < FEW_CARRIERS * len(values):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from manyview.analysis.associations import Relations
+from manyview.analysis.clusters.cells import BatchShares, Depths, Dots
 from manyview.analysis.clusters.comparisons import (
     ClusterSurvival,
     LabelAgreement,
@@ -14,7 +15,6 @@ from manyview.analysis.clusters.comparisons import (
     marker_tracks,
     relate_metadata,
 )
-from manyview.analysis.clusters.map import SampleMap
 from manyview.analysis.clusters.markers import MarkerScores
 from manyview.analysis.clusters.structure import Structure
 from manyview.analysis.examples import examples
@@ -22,6 +22,7 @@ from manyview.analysis.record import UseRecord, count_groups
 from manyview.data.events import Cause
 from manyview.data.subjects import evident_subjects
 from manyview.encoding.preparer import Prepared
+from manyview.engine.clusters.map import SampleMap
 from manyview.engine.clusters.placed import UNPLACED, Placed
 from manyview.estimators.clusterer import MultiViewClusterer
 from manyview.estimators.consensus import ConsensusClusterer
@@ -30,6 +31,7 @@ from manyview.messages import Message, Option, notify, quietly
 
 TOP_MARKERS = 10  # features of each view, for each cluster
 TOP_OF_AXES = 5  # and for each axis
+MAX_WEIGHT_MAPS = 4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -47,6 +49,8 @@ class ClusterAnalysis:
         colours: the other columns by which to colour the map.
         axes, markers: the tables of `Placed.axes` and `Placed.markers`.
         marker_scores: None if no feature sets a cluster apart.
+        dots, batches, depths: None without counts, without batches, and without raw counts.
+        disagreeing: by view, the number of samples in which it does not go with the others.
         tracks: the columns about the samples to show above the markers.
         words, pictures: those that stand for each cluster.
         agreement: with the labels, if there are any.
@@ -68,6 +72,10 @@ class ClusterAnalysis:
     axes: pd.DataFrame
     markers: pd.DataFrame
     marker_scores: MarkerScores | None
+    dots: Dots | None
+    batches: BatchShares | None
+    depths: Depths | None
+    disagreeing: pd.Series
     tracks: pd.DataFrame
     words: pd.DataFrame
     pictures: pd.DataFrame
@@ -127,10 +135,14 @@ def analyse_clusters(
         sizes=_sizes(clustered),
         structure=structure,
         map=SampleMap.of(clustered.embedding),
-        colours=colours,
+        colours=[*colours, *_weights_to_map(clustered)],
         axes=placed.axes(TOP_OF_AXES),
         markers=markers,
         marker_scores=None if markers.empty else MarkerScores.of(placed, markers),
+        dots=Dots.of(clustered, markers),
+        batches=BatchShares.of(clustered),
+        depths=Depths.of(clustered, markers),
+        disagreeing=pd.Series(clustered.disagreeing_view).value_counts().drop("", errors="ignore"),
         tracks=marker_tracks(placed.prepared.data, relations_of_all),
         words=words,
         pictures=pictures,
@@ -159,6 +171,15 @@ def _with_evident_subjects(placed: Placed) -> Placed:
     )
     data = replace(prepared.data, groups=subjects)
     return replace(placed, prepared=replace(prepared, data=data))
+
+
+def _weights_to_map(placed: Placed) -> list[pd.Series]:
+    """Return the samples' weights of the views whose weights differ most between them."""
+    weights = placed.view_weights
+    if weights is None:
+        return []
+    varied = weights.std().nlargest(MAX_WEIGHT_MAPS).index
+    return [weights[view].rename(f"weight of {view}") for view in weights if view in varied]
 
 
 def _sizes(placed: Placed) -> pd.DataFrame:

@@ -51,6 +51,7 @@ class Structure:
 
     Attributes:
         is_one_cloud: whether the clusters are only cuts, with no gaps between them.
+        gradient: the features along a gradient, if that is what the samples form.
         scores: of each number of clusters that was tried, the best first.
         ties: the other numbers that score as well as the best.
         level_stability: by number of `clusters`, the `mean` and the `least` stability of a level.
@@ -59,6 +60,7 @@ class Structure:
     """
 
     is_one_cloud: bool
+    gradient: pd.DataFrame | None
     scores: pd.Series
     ties: list[int]
     levels: Levels
@@ -77,6 +79,7 @@ class Structure:
         )
         return cls(
             is_one_cloud=model.search_.is_clear is False,
+            gradient=model.gradient_,
             scores=scores,
             ties=ties,
             levels=Levels.of(model),

@@ -8,6 +8,7 @@ import pandas as pd
 from manyview.data.matrices import Array
 from manyview.data.sampling import subsample
 from manyview.data.views import View
+from manyview.encoding.counts import on_log_scale
 from manyview.encoding.recipes import normalised
 
 MAX_ROWS = 5000
@@ -42,7 +43,11 @@ def describe_axes(
 
 def _explained(view: View, embedding: Array) -> tuple[Array, Array]:
     """Return (axes,) shares of the view's variance, and (axes, d) correlations with features."""
-    values = normalised(view)(view)
+    if view.assay:
+        values = np.nan_to_num(on_log_scale(view, np.arange(view.width)).dense())
+        values -= values.mean(axis=0)
+    else:
+        values = normalised(view)(view)
     axes = embedding - embedding.mean(0)
     orthonormal = np.linalg.qr(axes)[0]
     shares = np.square(orthonormal.T @ values).sum(1) / max(np.square(values).sum(), 1e-24)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from manyview.data.matrices import Array, row_chunks
 from manyview.data.views import View
+from manyview.encoding.steps import Impute, Scale
 from manyview.encoding.summary import Summary
 
 COLUMNS = ["cluster", "view", "feature", "effect", "mean_in", "mean_out", "n_measured"]
@@ -16,12 +17,14 @@ MIN_SPREAD = 0.1  # of a feature's overall deviation, so that a perfect marker's
 def find_markers(views: Sequence[View], labels: Array, n_clusters: int, top: int) -> pd.DataFrame:
     """Tabulate the `top` features of each cluster and view, the strongest first.
 
-    Only measured values count.
+    Only measured values count. Of sequencing counts, a marker is what a cluster has more of.
     """
     rows = []
     for view in views:
         effect, mean_in, mean_out, count = _contrast(view, labels, n_clusters)
         names = view.feature_names
+        if view.assay:
+            effect = effect.clip(0)
         for k in range(n_clusters):
             strongest = np.argsort(-np.abs(effect[k]), kind="stable")[:top]
             for j in strongest:
@@ -40,12 +43,14 @@ def _contrast(view: View, labels: Array, n_clusters: int) -> tuple[Array, Array,
     """
     inside = np.zeros((3, n_clusters, view.width))  # count, sum, sum of squares
     summary = Summary.of(view.measured())
+    origin = summary.mean if isinstance(view.values, np.ndarray) else np.zeros(view.width)
     for rows in row_chunks(len(labels), view.width):
-        centred = view.dense(rows) - summary.mean
-        members = (labels[rows] == np.arange(n_clusters)[:, None]).astype(float)
-        measured = ~np.isnan(centred)
-        centred = np.nan_to_num(centred, copy=False)
-        inside += np.stack([members @ x for x in (measured, centred, centred**2)])
+        members = (labels[rows] == np.arange(n_clusters)[:, None]) * view.present[rows] * 1.0
+        centred = Scale(origin, np.ones(view.width))(view.values[rows].astype(float))
+        n_gaps = members @ (centred != centred)
+        centred = Impute(np.zeros(view.width))(centred)
+        counts = members.sum(axis=1, keepdims=True) - n_gaps
+        inside += np.stack([counts, members @ centred, members @ (centred * centred)])
     outside = inside.sum(axis=1, keepdims=True) - inside
     count, total, squares = np.stack([inside, outside], axis=1)  # each (2, k, d)
     mean = total / count.clip(1)
@@ -54,4 +59,4 @@ def _contrast(view: View, labels: Array, n_clusters: int) -> tuple[Array, Array,
     comparable = (count >= 2).all(axis=0) & summary.varies
     mean_in, mean_out = mean
     effect = np.divide(mean_in - mean_out, spread, out=0 * spread, where=comparable)
-    return effect, mean_in + summary.mean, mean_out + summary.mean, count[0]
+    return effect, mean_in + origin, mean_out + origin, count[0]

@@ -11,6 +11,7 @@ import pandas as pd
 from manyview.data.matrices import Array, Rows, row_chunks, stack_rows
 from manyview.data.sampling import subsample
 from manyview.data.views import MultiViewData, View
+from manyview.encoding.counts import on_log_scale
 from manyview.encoding.encoders.text import TextEncoder
 from manyview.encoding.preparer import Prepared
 from manyview.encoding.view_encoding import Encoding
@@ -132,7 +133,8 @@ class Placed(Answers):
 
     def markers(self, top: int) -> pd.DataFrame:
         """Return the `top` features of each view that most set each cluster apart."""
-        views = [view.select(np.arange(count)) for view, count in self._named_features() if count]
+        named = self._named_features()
+        views = [on_log_scale(view, np.arange(count)) for view, count in named if count]
         return find_markers(views, self.labels, self.membership.shape[1], top)
 
     def axes(self, top: int) -> pd.DataFrame:

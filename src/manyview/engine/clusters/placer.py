@@ -9,6 +9,7 @@ from scipy import sparse
 
 from manyview.data.matrices import Array, stack_rows
 from manyview.data.views import MultiViewData
+from manyview.encoding.steps import unit_rows
 from manyview.engine.clusters.agreement import ViewAgreement
 from manyview.engine.clusters.batches import Integration, rows_by_batch
 from manyview.engine.clusters.neighbours import nearest
@@ -85,6 +86,11 @@ class Placer:
     def n_clusters(self) -> int:
         return self.memberships[self.chosen].shape[1]
 
+    @property
+    def is_aligning(self) -> bool:
+        """Whether it corrects batches in the joint space."""
+        return self.locator.integration is not None
+
     def place(self, data: MultiViewData, embed: bool) -> Placement:
         """Find the rows' neighbours, a few rows at a time, and take their memberships' mean."""
         locator = self.locator.knowing(data)
@@ -109,8 +115,9 @@ class Placer:
         points = space.points(rows)
         neighbours = self._neighbour_weights(space.query(points, rows.shares))
         memberships = [neighbours @ level for level in self.memberships]
-        columns = [memberships[self.chosen], *self._levels(memberships)]
-        columns += [space.view_weights(rows.shares), reliability]
+        levels = self._levels(memberships)
+        weights = self._deciding(points, space.view_weights(rows.shares), levels[self.chosen])
+        columns = [memberships[self.chosen], *levels, weights, reliability]
         if embed:
             columns.append(self._embed(points, rows.shares, neighbours))
         return np.column_stack(columns)
@@ -143,6 +150,26 @@ class Placer:
             is_within = self.parents[level - 1] == labels[level - 1][:, None]
             labels[level] = np.where(is_within, memberships[level], -1).argmax(axis=1)
         return labels
+
+    def _deciding(self, points: Sequence[Array], weights: Array, clusters: Array) -> Array:
+        """Return (n, V) each view's part in a row's lead for its cluster over the nearest other.
+
+        Where nothing leads, the views' `weights` stand.
+        """
+        if len(points) < 2 or self.n_clusters < 2:
+            return weights
+        membership = self.memberships[self.chosen]
+        means = [unit_rows(membership.T @ view) for view in self.centroids]
+        by_view = np.stack(
+            [view @ mean.T for view, mean in zip(points, means, strict=True)], axis=2
+        )
+        by_view *= weights[:, None]  # (n, k, V)
+        rows = np.arange(len(clusters))
+        overall = by_view.sum(axis=2)
+        overall[rows, clusters] = -np.inf
+        leads = (by_view[rows, clusters] - by_view[rows, overall.argmax(axis=1)]).clip(0)
+        totals = leads.sum(axis=1, keepdims=True)
+        return np.where(totals > 0, leads / totals.clip(1e-12), weights)
 
     def _embed(self, points: Sequence[Array], shares: Array, neighbours: sparse.csr_array) -> Array:
         """Return principal components of the views. Neighbours stand in for what a row lacks."""

@@ -70,7 +70,7 @@ def _regress(
     """Fit row = centre + batch's offset in each kind, with a ridge on the offsets alone."""
     sums = [sums_by_kind(space, rows, memberships[name]) for name, rows in batches.items()]
     counts, totals = (np.array(part) for part in zip(*sums, strict=True))  # each (B, K, D)
-    sizes = sum(membership.sum(axis=0) for membership in memberships.values())
+    sizes = np.sum([membership.sum(axis=0) for membership in memberships.values()], axis=0)
     shares = sizes / sizes.sum()
     ridges = np.array([ridge_of(len(rows) * shares) for rows in batches.values()])
     pooled = ridges / (counts + ridges)  # the share of a batch's rows that speaks for the centre

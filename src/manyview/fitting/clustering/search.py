@@ -1,6 +1,6 @@
 """Finding the default clusterer's clusters, and their number."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
@@ -25,7 +25,6 @@ from manyview.fitting.clustering.landmarks import (
 from manyview.fitting.clustering.locator import fit_locator, locate_all
 from manyview.fitting.clustering.ties import without_ties
 from manyview.fitting.graphs.cuts import parents
-from manyview.fitting.graphs.knn import Graphs
 from manyview.fitting.graphs.levels import nested_levels
 from manyview.fitting.graphs.partition import Partition
 from manyview.fitting.graphs.scan import Cut, cuts_into, ranked_cuts
@@ -85,7 +84,13 @@ def find_clusters(
         scores = {cut.n_clusters: score for cut, score in ranked.items()}
         is_clear = is_clear and bool(ranked)
         n_clusters = _announce(list(scores), is_clear, gradient)
-        partitions = _levels(ranked, graphs, rng) if is_clear else [Partition.whole(len(landmarks))]
+        partitions = [Partition.whole(len(landmarks))]
+        if is_clear:
+            levels = nested_levels(ranked, graphs.mixed)
+            scores |= {level.n_clusters: score for level, score in levels.items()}
+            partitions = [
+                Partition.of(level, _finer(level, ranked), graphs, rng) for level in levels
+            ]
     elif n_clusters == 1:
         partitions = [Partition.whole(len(landmarks))]
     else:
@@ -109,12 +114,9 @@ def find_clusters(
     return placer, ClusterSearch(scores, is_clear, stabilities, gradient)
 
 
-def _levels(ranked: dict[Cut, float], graphs: Graphs, rng: np.random.Generator) -> list[Partition]:
-    partitions = []
-    for level in nested_levels(ranked, graphs.mixed):
-        finer = [cut for cut in ranked if 1 <= cut.n_clusters / level.n_clusters <= 2]
-        partitions.append(Partition.of(level, finer, graphs, rng))
-    return partitions
+def _finer(level: Cut, cuts: Iterable[Cut]) -> list[Cut]:
+    """Return the cuts that have as many clusters as a level, or up to twice as many."""
+    return [cut for cut in cuts if 1 <= cut.n_clusters / level.n_clusters <= 2]
 
 
 def _check_enough(n_distinct: int, n_clusters: int | Literal["auto"]) -> None:

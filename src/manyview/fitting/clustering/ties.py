@@ -32,7 +32,7 @@ def without_ties(view: View, rng: np.random.Generator) -> View:
 
     def broken(values: Matrix, run: slice) -> Array:
         values = np.array(as_dense(values), float)
-        for columns in variables:
+        for columns in map(np.array, variables):
             rows = np.flatnonzero(view.present[run] & np.isfinite(values[:, columns]).all(axis=1))
             if not len(rows):
                 continue

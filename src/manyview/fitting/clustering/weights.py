@@ -20,9 +20,9 @@ def weigh_views(
 ) -> Array:
     """Return (V,) weights of the views, which sum to one.
 
-    A view counts as far as neighbours in the other views are alike and near in it. If that is little, it
-    counts for its own structure: as far as neighbours in one half of its features are alike in the
-    other half. Two views of one column do not vouch for each other.
+    A view counts as far as neighbours in the other views are alike and near in it. If that is
+    little, it counts for its own structure: as far as neighbours in one half of its features are
+    alike in the other half. Two views of one column do not vouch for each other.
 
     Args:
         views: without ties, and with their rows in random order.
@@ -40,7 +40,7 @@ def weigh_views(
         rows = has_view & rest.any(axis=1)
         agreement[v], overlap[v] = _shared(points[v][rows], rest[rows], rng)
     strength = agreement * overlap / (overlap.max() or 1)
-    for v in np.flatnonzero(strength < OWN_SHARE):
+    for v in np.flatnonzero(strength < OWN_SHARE).tolist():
         strength[v] += (OWN_SHARE - strength[v]) * own_structure(views[v], is_complete[:, v], rng)
     weights = np.sqrt(strength / (strength.max() or 1)) + LEAST
     return weights / weights.sum()

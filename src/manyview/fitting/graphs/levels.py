@@ -14,8 +14,11 @@ APART = 1.25  # times as many clusters, for a level to show something new
 WORTH_A_LOOK = 0.3  # of the best score
 
 
-def nested_levels(ranked: dict[Cut, float], graph: Graph) -> list[Cut]:
-    """Return the best cut and the others that are worth a look, made to nest, coarse to fine."""
+def nested_levels(ranked: dict[Cut, float], graph: Graph) -> dict[Cut, float]:
+    """Return the best cut and the others that are worth a look, made to nest, coarse to fine.
+
+    Each keeps its score.
+    """
     best, *others = ranked
     shown = [best]
     for cut in others:
@@ -23,16 +26,18 @@ def nested_levels(ranked: dict[Cut, float], graph: Graph) -> list[Cut]:
         is_new = all(more >= APART * fewer for fewer, more in counts)
         if is_new and ranked[cut] >= WORTH_A_LOOK * ranked[best] and len(shown) < MAX_LEVELS:
             shown.append(cut)
-    levels = [best]
+    levels, scores = [best], {best: ranked[best]}
     for cut in sorted(shown, key=lambda cut: abs(cut.n_clusters - best.n_clusters))[1:]:
         if cut.n_clusters < best.n_clusters:
             labels = cuts.merge(graph, levels[0].labels, cut.n_clusters)
             levels.insert(0, replace(cut, labels=labels))
+            scores[levels[0]] = ranked[cut]
         else:
             finer = replace(cut, labels=_within(graph, cut.labels, levels[-1].labels))
             if finer.n_clusters > levels[-1].n_clusters:
                 levels.append(finer)
-    return levels
+                scores[finer] = ranked[cut]
+    return {level: scores[level] for level in levels}
 
 
 def _within(graph: Graph, labels: Array, above: Array) -> Array:

@@ -5,10 +5,12 @@ from typing import Self
 
 import numpy as np
 from sklearn.manifold import TSNE
+from sklearn.neighbors import NearestNeighbors
 
 from manyview.data.matrices import Array
 
 MAX_MAPPED = 2000
+N_NEIGHBOURS = 9
 MAX_UNMOVED = 10  # so few rows are shown by their first two coordinates
 
 
@@ -39,3 +41,24 @@ class SampleMap:
             random_state=0,
         )
         return cls(rows, np.asarray(tsne.fit_transform(points)))
+
+
+def with_map(embedding: Array | None) -> dict[str, Array]:
+    """Return an embedding and its map, if there is one, by how their names end in `obsm`."""
+    return {} if embedding is None else {"": embedding, "_map": _map_of_all(embedding)}
+
+
+def _map_of_all(embedding: Array) -> Array:
+    """Return (n, 2) places of all rows. One that was not mapped lies among its neighbours."""
+    sample_map = SampleMap.of(embedding)
+    places = np.empty((len(embedding), 2))
+    if len(embedding) > MAX_MAPPED:
+        search = NearestNeighbors(n_neighbors=N_NEIGHBOURS).fit(embedding[sample_map.rows])
+        distances, neighbours = search.kneighbors(embedding)
+        around = sample_map.points[neighbours]
+        # Neighbours on another island would draw the row into the sea between.
+        apart = np.linalg.norm(around - around[:, :1], axis=2)
+        weights = (apart <= np.median(apart, axis=1, keepdims=True)) / (distances + 1e-9)
+        places = (weights[..., None] * around).sum(axis=1) / weights.sum(axis=1, keepdims=True)
+    places[sample_map.rows] = sample_map.points
+    return places
