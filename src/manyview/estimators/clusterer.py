@@ -25,10 +25,11 @@ from manyview.engine.clusters.scanpy import add_to_modalities
 from manyview.estimators.base import MultiViewEstimator
 from manyview.estimators.rules import COUNT
 from manyview.fitting.clustering.gaps import warn_if_clusters_follow_gaps
-from manyview.messages import InputError, counted, warn
+from manyview.messages import InputError, counted, listing, warn
 from manyview.persistence.model_file import Sections
 
 DRIFT_ROWS, DRIFT_FEATURES = 1000, 100  # show a gross shift, and keep the file small
+MANY_DISAGREEING = 0.05  # of the samples; fewer may be doublets, or chance
 MAX_REORDERED = 2**26  # stored values of a view; a copy of more would take gigabytes
 
 
@@ -164,6 +165,11 @@ class MultiViewClusterer(
         return self.familiarity_
 
     @property
+    def _first_view(self) -> int:
+        """The position, in the inner order, of the view that was given first."""
+        return self.preparer_.schema.given_order[0]
+
+    @property
     @abstractmethod
     def _n_features_out(self) -> int:
         """The width of the embedding, from which scikit-learn names its columns."""
@@ -206,6 +212,7 @@ class MultiViewClusterer(
             self._remember_training(placed, rows, len(whole))
             self.familiarity_ = _fit_familiarity(prepared.data, self._rng())
             warn_if_clusters_follow_gaps(prepared.data, placed.labels)
+            _tell_of_disagreement(placed)
         return placed, whole, rows
 
     def _training_rows(self, data: MultiViewData) -> Array:
@@ -248,6 +255,17 @@ class MultiViewClusterer(
         self.confidence_ = sections["clusters"]["confidence"]
         self.familiarity_ = sections["familiarity"]
         super()._restore(sections)
+
+
+def _tell_of_disagreement(placed: Placed) -> None:
+    views = pd.Series(placed.disagreeing_view, placed.prepared.samples)
+    for view, samples in views.index.groupby(views.array).items():
+        if view and len(samples) >= MANY_DISAGREEING * len(views):
+            warn(
+                f"In {counted(len(samples), 'sample')}, view {view!r} does not go with the others, "
+                f"and counts for little: {listing(samples, 3)}. Its rows may be mixed up. The "
+                "column disagreeing_view of the clusters' table names them all."
+            )
 
 
 def _fit_familiarity(data: MultiViewData, rng: np.random.Generator) -> list[Familiarity]:

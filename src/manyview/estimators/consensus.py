@@ -102,7 +102,7 @@ class ConsensusClusterer(MultiViewClusterer):
     def _fit(self, data: MultiViewData) -> None:
         with thread_limit(count_threads(self.n_jobs)):
             self.placer_, self.search_ = find_clusters(
-                data, self.n_clusters, self.max_clusters, self._rng()
+                data, self.n_clusters, self.max_clusters, self._first_view, self._rng()
             )
         self.n_clusters_ = self.placer_.n_clusters
 

@@ -50,10 +50,13 @@ class Locator:
         return self.agreement(self.space.points(rows), present)
 
     def __call__(self, data: MultiViewData) -> tuple[Located, Array]:
-        """Return the rows, with each view's share scaled by its reliability, and that (n, V)."""
+        """Return the rows, in which a doubted view has a smaller share, and the (n, V) reliability.
+
+        That is squared, since a sharp view would else still overrule the others.
+        """
         rows = self.corrected(data)
         reliability = self.reliability(rows)
-        return Located(rows.coordinates, rows.shares * reliability), reliability
+        return Located(rows.coordinates, rows.shares * reliability**2), reliability
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,7 +55,7 @@ class NeuralClusterer(MultiViewClusterer, NeuralEstimator[N]):
         membership, scaling = None, self.scaling
         if self.n_clusters == "auto" or consult:
             guide_rng = np.random.default_rng(int(rng.integers(2**32)))
-            guide, _ = find_clusters(data, self.n_clusters, None, guide_rng)
+            guide, _ = find_clusters(data, self.n_clusters, None, self._first_view, guide_rng)
             self.n_clusters_ = guide.n_clusters
             if consult:
                 membership = guide.place(data, embed=False).membership

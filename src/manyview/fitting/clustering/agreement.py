@@ -1,23 +1,27 @@
 """Estimating how often each view belongs to another sample, without labels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
 from scipy import optimize, special
 
 from manyview.data.matrices import Array
+from manyview.encoding.steps import unit_rows
+from manyview.engine.clusters.neighbours import nearest_others
 from manyview.engine.cca import ViewCorrelation
 from manyview.engine.clusters.agreement import ViewAgreement, evidence, leading
 
 MAX_ROWS = 2000
-ALL_RANKS = 256  # components over all the views, which bounds the time and the file
+RANK = 24  # leading components hold what views share; more would add chance correlations
 N_FOLDS = 3
 FEWEST_ROWS = 40  # with two views, from which a rate can be estimated
 LOW = 0.3  # the quantile of the evidence by chance, below which right rows are rare
 RAREST, COMMON, COMMONEST = 0.002, 0.05, 0.8  # shares of the rows in which a view is another's
 TELLING = 0.8  # of the right rows, which are to lie as far at the top of the evidence by chance
-FLAT = 0.7  # of the density in the middle of the evidence by chance, which its bottom is to have
+FLAT = 0.55  # of the density at middling evidence, which the lowest is to have
+N_NEIGHBOURS = 5
+NOISY = 0.3  # deviations, by which the wrong rows of one view are odder than those of the other
 ALWAYS_OWN = np.array([0.0, 20.0])  # the slope and the intercept of a view that is never doubted
 
 
@@ -25,18 +29,17 @@ def fit_agreement(
     points: Sequence[Array],
     present: Array,
     weights: Array,
-    own_structure: Callable[[], Array],
+    first_view: int,
     rng: np.random.Generator,
 ) -> ViewAgreement | None:
     """Learn from rows in random order, on each view's sphere. None if there is one view.
 
-    Args:
-        own_structure: gives (V,) how much structure each view has alone. It is called only if views
-            often disagree, to say which to believe.
+    Where two views often disagree, and neither is noise, nothing says which is out of place. The
+    sample is then taken to be that of the `first_view`, as in the field's tests of unaligned views.
     """
     if len(points) < 2:
         return None
-    rank = max(min(max(view.shape[1] for view in points) - 1, ALL_RANKS // len(points)), 1)
+    rank = min(max(view.shape[1] for view in points) - 1, RANK)
     components = leading([view[:MAX_ROWS] for view in points], rank).astype(np.float32)
     present = present[:MAX_ROWS]
     centres = components.sum(axis=1) / present.sum(axis=0).clip(1)[:, None].astype(np.float32)
@@ -49,6 +52,8 @@ def fit_agreement(
 
     samples = by_view(_out_of_fold(components, present, present, rng))
     is_told = np.array([_can_be_told(*sample) for sample in samples])
+    if len(points) == 2:  # the question is the same for both
+        is_told[:] = is_told.any()
     rates = np.array([_rate(*sample) for sample in samples])
     often_wrong = np.flatnonzero(is_told & (rates >= COMMON))
     seems_right, credit = present.copy(), weights
@@ -57,7 +62,11 @@ def fit_agreement(
             observed = samples[v][0]
             seems_right[is_compared[:, v], v] = observed >= np.quantile(observed, rates[v])
         samples = by_view(_out_of_fold(components, present, seems_right, rng))
-        credit = weights * (own_structure() + 1e-3)
+        if len(points) == 2:
+            is_right = seems_right.all(axis=1)[is_compared[:, 0]]
+            oddness = [_oddness(view[is_compared[:, 0]], is_right, rng) for view in components]
+            is_noisy = oddness[first_view] > oddness[1 - first_view] + NOISY
+            credit = np.eye(2)[first_view ^ is_noisy] + 1e-3
     lines = [
         _log_odds(*x) if told else ALWAYS_OWN for x, told in zip(samples, is_told, strict=True)
     ]
@@ -88,6 +97,16 @@ def _out_of_fold(
     return observed, by_chance
 
 
+def _oddness(view: Array, is_right: Array, rng: np.random.Generator) -> float:
+    """Return how much further from their neighbours the wrong rows lie than the right ones do."""
+    if is_right.all() or not is_right.any():
+        return 0.0
+    directions = unit_rows(view)
+    neighbours = nearest_others(directions, directions, N_NEIGHBOURS, rng)
+    nearness = np.einsum("nd,nkd->n", directions, directions[neighbours])
+    return float((nearness[is_right].mean() - nearness[~is_right].mean()) / (nearness.std() + 1e-9))
+
+
 def _rate(observed: Array, by_chance: Array) -> float:
     """Return a low estimate of how often a view is mixed up.
 
@@ -110,26 +129,35 @@ def _can_be_told(observed: Array, by_chance: Array) -> bool:
         return False
     quantiles = np.quantile(by_chance, [LOW / 2, LOW, 1.5 * LOW, 1 - LOW])
     lowest, _, middle, _, high = np.bincount(np.searchsorted(quantiles, observed), minlength=5)
-    is_flat = lowest - lowest**0.5 > FLAT * middle
-    return bool(is_flat or high / len(observed) - rate * LOW >= TELLING * (1 - rate))
+    stand_apart = high / len(observed) - rate * LOW >= TELLING * (1 - rate)
+    return bool(stand_apart and (rate < COMMON or lowest >= FLAT * middle))
 
 
 def _log_odds(observed: Array, by_chance: Array) -> Array:
     """Return the slope and the intercept, in the evidence s, of the log odds that a view is right.
 
-    With a rate π of mix-ups, the observed density of s is that by chance times π + exp(a + b·s).
-    That is fitted by telling the two samples apart, as in a logistic regression.
+    With a rate π of mix-ups, the observed density of s is that by chance times π + c·σ(a + b·s).
+    It levels off, since by chance a view may come from a like sample, which does no harm. The ratio
+    is fitted by telling the two samples apart, as in a logistic regression.
     """
-    rate = _rate(observed, by_chance)
+    least = _rate(observed, by_chance)
+    most = least if least < COMMON else min(least + 3 * (least / LOW / len(observed)) ** 0.5, 1)
     scores = np.concatenate([observed, by_chance])
     is_observed = np.arange(len(scores)) < len(observed)
 
-    def loss(line: Array) -> tuple[float, Array]:
-        log_right = line[0] * scores + line[1]
+    def loss(parameters: Array) -> tuple[float, Array]:
+        slope, intercept, log_ceiling, rate = parameters
+        logit = slope * scores + intercept
+        log_right = log_ceiling + special.log_expit(logit)
         log_ratio = np.logaddexp(np.log(rate), log_right)
         value = np.logaddexp(0, log_ratio).sum() - log_ratio[is_observed].sum()
-        gradient = (special.expit(log_ratio) - is_observed) * np.exp(log_right - log_ratio)
-        return value, np.array([gradient @ scores, gradient.sum()])
+        error = special.expit(log_ratio) - is_observed
+        gradient = error * np.exp(log_right - log_ratio)
+        by_logit = gradient * special.expit(-logit)
+        by_rate = error @ np.exp(-log_ratio)
+        return value, np.array([by_logit @ scores, by_logit.sum(), gradient.sum(), by_rate])
 
-    slope, intercept = optimize.minimize(loss, [1, 0], jac=True, bounds=[(0, 50), (-50, 50)]).x
-    return np.array([slope, intercept - np.log(rate)])
+    bounds = [(0, 50), (-50, 50), (-1, 10), (least, most)]
+    fit = optimize.minimize(loss, [5, -1, 1, most], jac=True, bounds=bounds)
+    slope, intercept, log_ceiling, rate = fit.x
+    return np.array([slope, intercept + np.logaddexp(0, log_ceiling - np.log(rate))])

@@ -13,11 +13,12 @@ from manyview.encoding.pca import principal_axes
 N_AXES = 5  # hold a course's bends, and little of the noise
 N_PIECES = 3  # of a cubic spline
 N_VERTICES = 200
-ROUNDS = 3  # of fitting the curve and projecting the rows on it
+MOSTLY_NOISE = 0.6  # of an axis's variance, left by the first curve
+ROUNDS = 2  # of fitting the curve and projecting the rows on it
 ROUND_ENOUGH = 0.25  # the spread of a ring's radii, over their mean; a cloud's is twice that
 N_BINS = 24
 WINDOWS = (2, 3, 4, 6, 8)  # bins
-BREAK = 3.3  # standard errors, which no window of an even course reaches in 99 draws of 100
+BREAK = 3.1  # standard errors, which some window of an even course reaches in 1 draw of 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +27,9 @@ class Course:
 
     Attributes:
         positions: (n,) of the rows along it, by length, from 0 to 1.
-        basis: (n, p) splines of those positions.
     """
 
     positions: Array
-    basis: Array
 
     @classmethod
     def through(cls, rows: Array, slowest: Array, rng: np.random.Generator) -> Self:
@@ -40,6 +39,8 @@ class Course:
         radii = np.linalg.norm(slowest, axis=1)
         is_ring = radii.std() < ROUND_ENOUGH * radii.mean()
         positions = stats.rankdata(_angles(slowest) if is_ring else slowest[:, 0]) / len(rows)
+        left = _residuals(_splines(positions), rows).var(axis=0) / rows.var(axis=0).clip(1e-24)
+        rows = rows[:, left <= max(MOSTLY_NOISE, left.min())]  # or the curve would follow noise
         grid = _splines(np.linspace(0, 1, N_VERTICES))
         for _ in range(ROUNDS):
             vertices = grid @ np.linalg.lstsq(_splines(positions), rows, rcond=1e-3)[0]
@@ -47,16 +48,17 @@ class Course:
             lengths = np.concatenate([[0], np.cumsum(steps)]) / max(steps.sum(), 1e-12)
             distances = np.square(vertices).sum(axis=1) - 2 * rows @ vertices.T
             positions = lengths[distances.argmin(axis=1)].clip(0, 1)
-        return cls(positions, _splines(positions))
+        return cls(positions)
 
-    def has_break(self) -> bool:
+    def has_break(self, is_counted: Array) -> bool:
         """Return whether some stretch has fewer rows than its neighbours on both sides imply.
 
         Without a break the density is log-concave, as even, normal and exponential ones are. So of
         three windows in a row, the middle one has at least the geometric mean of the other two.
-        Rows beyond the ends do not count.
+        Only the marked rows count, and none beyond the ends.
         """
-        inner = self.positions[(self.positions > 0) & (self.positions < self.positions.max())]
+        is_inner = (self.positions > 0) & (self.positions < self.positions.max())
+        inner = self.positions[is_inner & is_counted]
         totals = np.concatenate([[0], np.histogram(inner, N_BINS, (0, 1))[0].cumsum()])
         for width in WINDOWS:
             counts = totals[width:] - totals[:-width] + 0.5
@@ -70,7 +72,11 @@ class Course:
 
     def residuals(self, rows: Array) -> Array:
         """Return the rows less their smooth trend along the course."""
-        return rows - self.basis @ np.linalg.lstsq(self.basis, rows, rcond=1e-3)[0]
+        return _residuals(_splines(self.positions, 2 * N_PIECES), rows)
+
+
+def _residuals(basis: Array, rows: Array) -> Array:
+    return rows - basis @ np.linalg.lstsq(basis, rows, rcond=1e-3)[0]
 
 
 def _angles(points: Array) -> Array:
@@ -81,6 +87,6 @@ def _angles(points: Array) -> Array:
     return (angles - start) % (2 * np.pi)
 
 
-def _splines(positions: Array) -> Array:
-    knots = np.concatenate([np.zeros(3), np.linspace(0, 1, N_PIECES + 1), np.ones(3)])
+def _splines(positions: Array, n_pieces: int = N_PIECES) -> Array:
+    knots = np.concatenate([np.zeros(3), np.linspace(0, 1, n_pieces + 1), np.ones(3)])
     return BSpline.design_matrix(positions, knots, 3).toarray()

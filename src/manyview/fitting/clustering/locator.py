@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import stats
 
 from manyview.data.matrices import Array
 from manyview.data.sampling import subsample
@@ -14,13 +15,19 @@ from manyview.engine.clusters.space import JointSpace, Located
 from manyview.fitting.clustering.agreement import fit_agreement
 from manyview.fitting.clustering.integration import find_kinds, integrate
 from manyview.fitting.clustering.landmarks import MAX_LANDMARKS, NEARLY_COMPLETE, distinct
-from manyview.fitting.clustering.weights import own_structure, weigh_views
+from manyview.fitting.clustering.structure import is_one_cloud
+from manyview.fitting.clustering.weights import weigh_views
 
 BATCH_ROWS = 30_000  # over all the batches,
 FEWEST_BATCH_ROWS = 200  # but each gives so many, if it has them
+FEW_DIMENSIONS = 32
+REMOTE, FEWEST_REMOTE = 2.5, 5  # deviations of a row's length; and rows
+FLAT_LIFT = 2.0  # twice the length of a usual row
 
 
-def fit_locator(data: MultiViewData, order: Array, rng: np.random.Generator) -> Locator:
+def fit_locator(
+    data: MultiViewData, order: Array, first_view: int, rng: np.random.Generator
+) -> Locator:
     """Learn from rows without ties, and a random `order` of them."""
     chains, spheres = zip(*(components(view, rng) for view in data.views), strict=True)
     usual = np.array([np.quantile(view.completeness()[view.present], 0.9) for view in data.views])
@@ -36,7 +43,7 @@ def fit_locator(data: MultiViewData, order: Array, rng: np.random.Generator) -> 
             space, weights=weigh_views(sample.views, space.points(rows), is_complete, rng)
         )
 
-    space = weighed(rows)
+    space = _keeping_distance(weighed(rows), rows, rng)
     batches = rows_by_batch(data)
     if batches:
         most = int(np.clip(BATCH_ROWS // len(batches), FEWEST_BATCH_ROWS, MAX_BATCH_ROWS))
@@ -47,13 +54,26 @@ def fit_locator(data: MultiViewData, order: Array, rng: np.random.Generator) -> 
         space = weighed(rows)  # since views also agree by their batch
     else:
         integration = Integration(find_kinds(space, rows, rng), {})
-
-    def structures() -> Array:
-        views = zip(sample.views, is_complete.T, strict=True)
-        return np.array([own_structure(view, has_view, rng) for view, has_view in views])
-
-    agreement = fit_agreement(space.points(rows), rows.shares > 0, space.weights, structures, rng)
+    agreement = fit_agreement(space.points(rows), rows.shares > 0, space.weights, first_view, rng)
     return Locator(space, integration, agreement)
+
+
+def _keeping_distance(space: JointSpace, rows: Located, rng: np.random.Generator) -> JointSpace:
+    """Return the space with flatter spheres, if the rows are one cloud and a few remote ones.
+
+    The origin then lies within the cloud. In few dimensions, many of its rows share their direction
+    with a small group, from which only their distance tells them.
+    """
+    if np.average(space.widths, weights=space.weights) > FEW_DIMENSIONS:
+        return space
+    weights = space.by_coordinate(space.view_weights(rows.shares))
+    lengths = np.sqrt((weights * np.square(rows.coordinates)).sum(axis=1))
+    spread = stats.median_abs_deviation(lengths, scale="normal")
+    is_remote = lengths > np.median(lengths) + REMOTE * spread
+    if is_remote.sum() < FEWEST_REMOTE or not is_one_cloud(space, rows.take(~is_remote), rng):
+        return space
+    spheres = tuple(replace(sphere, lift=max(sphere.lift, FLAT_LIFT)) for sphere in space.spheres)
+    return replace(space, spheres=spheres)
 
 
 def locate_all(locator: Locator, data: MultiViewData) -> Located:

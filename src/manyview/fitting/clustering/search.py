@@ -57,12 +57,16 @@ def find_clusters(
     data: MultiViewData,
     n_clusters: int | Literal["auto"],
     max_clusters: int | None,
+    first_view: int,
     rng: np.random.Generator,
 ) -> tuple[Placer, ClusterSearch]:
-    """Choose landmarks among prepared rows, and partition their neighbour graphs."""
+    """Choose landmarks among prepared rows, and partition their neighbour graphs.
+
+    Of two views that often disagree, that at the position `first_view` is believed.
+    """
     untied = replace(data, views=tuple(without_ties(view, rng) for view in data.views))
     order = rng.permutation(len(data))
-    locator = fit_locator(untied, order, rng)
+    locator = fit_locator(untied, order, first_view, rng)
     space = locator.space
     rows = locate_all(locator, untied)
     measured = rows if untied.views == data.views else locate_all(locator, data)
@@ -78,9 +82,12 @@ def find_clusters(
     if shape.positions is not None:
         gradient = Gradient.along(shape.positions, data.take(tested))
 
+    def is_cloud(is_marked: Array) -> bool:
+        return structure.is_one_cloud(space, rows.take(chosen[is_marked]), rng)
+
     scores: dict[int, float] = {}
     if n_clusters == "auto":
-        ranked = ranked_cuts(graphs, max_clusters, rng)
+        ranked = ranked_cuts(graphs, max_clusters, is_cloud, rng)
         scores = {cut.n_clusters: score for cut, score in ranked.items()}
         is_clear = is_clear and bool(ranked)
         n_clusters = _announce(list(scores), is_clear, gradient)
@@ -94,7 +101,7 @@ def find_clusters(
     elif n_clusters == 1:
         partitions = [Partition.whole(len(landmarks))]
     else:
-        candidates = cuts_into(graphs, n_clusters, rng)
+        candidates = cuts_into(graphs, n_clusters, is_cloud, rng)
         partitions = [Partition.of(candidates[0], candidates, graphs, rng)]
 
     groups = group_landmarks(space, landmarks, partitions[-1].labels)

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from manyview.data.matrices import Array
+from manyview.data.sampling import subsample
 from manyview.encoding.pca import principal_axes
 from manyview.engine.clusters.space import JointSpace, Located
 from manyview.fitting.clustering.course import Course
@@ -17,12 +18,14 @@ from manyview.fitting.graphs.spectrum import spectrum
 MAX_ROWS = 2000  # show any structure that is worth a cluster
 MOST_COURSES = 2  # a sheet has two
 N_EIGENVALUES = 30
+FEWEST_EIGENVALUES = 15  # with fewer rows than that takes, to find nothing says little
 NULL_ROWS, FEWEST_NULLS, MOST_NULLS = 5000, 4, 12
 OFFSET = 0.005  # eigenvalues below this are all "cut off", and their ratios mean nothing
 LEAST_NOISE = 0.015  # of a log eigenvalue, as a few nulls may agree by chance
 DEEP = 0.15  # in log eigenvalue: a skewed or a square cloud is less than this from a Gaussian
 CLEAR = 3.0  # deviations, which one cloud seldom reaches at any of its eigenvalues
 OBVIOUS = 0.8  # in log eigenvalue, which a single null is enough to show
+FEW_GAPS = 0.1  # of the views' weight
 LONG = 2.0  # times the variance of its second axis, from which a cloud is a gradient
 
 
@@ -56,10 +59,23 @@ def find_shape(space: JointSpace, rows: Located, rng: np.random.Generator) -> Sh
         if not _is_below_a_cloud(space, rows, eigenvalues, rng):
             return Shape("gradient", courses[0].positions) if courses else _of_cloud(weighted, rng)
         course = Course.through(weighted, slowest, rng)
-        if course.has_break() or len(courses) == MOST_COURSES:
+        known = rows.shares @ space.weights  # a row that lacks views is drawn to the middle
+        if course.has_break(known >= np.median(known) - FEW_GAPS) or len(courses) == MOST_COURSES:
             return Shape("clusters")
         courses.append(course)
         rows = Located(course.residuals(filled), rows.shares)
+
+
+def is_one_cloud(space: JointSpace, rows: Located, rng: np.random.Generator) -> bool:
+    """Return whether some of the rows, taken by themselves, are no more divided than a cloud."""
+    rows = rows.take(subsample(len(rows), MAX_ROWS // 2))
+    is_known = space.by_coordinate(rows.shares > 0)
+    mean = rows.coordinates.sum(axis=0) / is_known.sum(axis=0).clip(1)
+    rows = Located((rows.coordinates - mean) * is_known, rows.shares)
+    count = min(N_EIGENVALUES, len(rows) // ROWS_PER_CLUSTER)
+    if count < FEWEST_EIGENVALUES:
+        return False
+    return not _is_below_a_cloud(space, rows, _log_spectrum(space, rows, count, rng)[0], rng)
 
 
 def _of_cloud(rows: Array, rng: np.random.Generator) -> Shape:

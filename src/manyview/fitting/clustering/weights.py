@@ -41,7 +41,7 @@ def weigh_views(
         agreement[v], overlap[v] = _shared(points[v][rows], rest[rows], rng)
     strength = agreement * overlap / (overlap.max() or 1)
     for v in np.flatnonzero(strength < OWN_SHARE).tolist():
-        strength[v] += (OWN_SHARE - strength[v]) * own_structure(views[v], is_complete[:, v], rng)
+        strength[v] += (OWN_SHARE - strength[v]) * _own_structure(views[v], is_complete[:, v], rng)
     weights = np.sqrt(strength / (strength.max() or 1)) + LEAST
     return weights / weights.sum()
 
@@ -64,7 +64,7 @@ def _shared(points: Array, guide: Array, rng: np.random.Generator) -> tuple[floa
     return max(float(agreement), 0.0), max(float(overlap), 0.0)
 
 
-def own_structure(view: View, is_complete: Array, rng: np.random.Generator) -> float:
+def _own_structure(view: View, is_complete: Array, rng: np.random.Generator) -> float:
     """Return the agreement between the even and the odd features of a view."""
     view = view.take(np.flatnonzero(is_complete[:MAX_ROWS]))
     if view.width < 2 or not len(view.present):

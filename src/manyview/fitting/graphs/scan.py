@@ -1,7 +1,8 @@
 """Partitions of the landmarks at ever finer resolutions, and the choice among them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -20,6 +21,11 @@ MERGING_POWERS = (1.0, 0.5)
 FINE_RESOLUTION = 1 / 300  # for each row, which gives communities of about 30 rows
 NEARBY = np.array([-2, -1, 1, 2])  # steps of resolution over which a cluster should persist
 REALNESS = 1.5  # the power of separation and persistence, beside modularity
+NEARLY_WHOLE = 0.8  # of the bulk at its largest, which has only lost small clusters
+SMALL_RESOLUTION, CLEARLY_APART = 0.3, 0.7  # for the rows beside the bulk; and their separation
+MOST_BESIDE_BULK = 10  # clusters
+
+CloudTest: TypeAlias = Callable[[Array], bool]  # whether the rows that a mask marks are one cloud
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +46,9 @@ class Cut:
         return cuts.vote(graph, cuts.merge(graph, communities, self.n_clusters, self.power))
 
 
-def ranked_cuts(graphs: Graphs, most: int | None, rng: np.random.Generator) -> dict[Cut, float]:
+def ranked_cuts(
+    graphs: Graphs, most: int | None, is_cloud: CloudTest, rng: np.random.Generator
+) -> dict[Cut, float]:
     """Return the best cut into each number of clusters that was met, with its score, best first.
 
     Modularity alone would rather split a large cluster. But real clusters are also separate, and
@@ -54,12 +62,12 @@ def ranked_cuts(graphs: Graphs, most: int | None, rng: np.random.Generator) -> d
     sharpness = []
     for cut in _rising(graphs.mixed, LOWEST_RESOLUTION, rng):
         scan.append(Cut(cuts.merge(graphs.mixed, cut.labels, most), cut.resolution))
-        modularity = cuts.modularity(graphs.mixed, scan[-1].labels)
-        sharpness.append(modularity * _separation(graphs, scan[-1]) ** REALNESS)
+        sharpness.append(_sharpness(graphs, scan[-1]))
         has_fallen = sharpness[-1] < FALLEN * max(sharpness) and cut.resolution > 1
         if cut.n_clusters > most or has_fallen:
             break
-    scores = sharpness * _persistence(scan) ** REALNESS
+    scan = _with_bulk_whole(scan, graphs, is_cloud, rng)
+    scores = [_sharpness(graphs, cut) for cut in scan] * _persistence(scan) ** REALNESS
     order = np.argsort(-scores, kind="stable")
     divided = _with_rare_clusters(scan[order[0] :])
     if divided.n_clusters <= most:
@@ -70,7 +78,9 @@ def ranked_cuts(graphs: Graphs, most: int | None, rng: np.random.Generator) -> d
     return {scan[position]: float(scores[position]) for k, position in best.items() if k > 1}
 
 
-def cuts_into(graphs: Graphs, n_clusters: int, rng: np.random.Generator) -> list[Cut]:
+def cuts_into(
+    graphs: Graphs, n_clusters: int, is_cloud: CloudTest, rng: np.random.Generator
+) -> list[Cut]:
     """Return cuts into so many clusters, the best first.
 
     Partitions that have enough clusters are merged down. A candidate scores by the graphs' support,
@@ -85,6 +95,9 @@ def cuts_into(graphs: Graphs, n_clusters: int, rng: np.random.Generator) -> list
             enough.append(cut)
         if len(enough) == N_MERGED:
             break
+    whole = _with_bulk_whole(scan, graphs, is_cloud, rng)
+    if any(cut.n_clusters >= n_clusters for cut in whole):
+        scan, enough = whole, [cut for cut in whole if cut.n_clusters >= n_clusters][:N_MERGED]
     candidates = [
         _merged(graph, cut, n_clusters, power)
         for cut in enough or [Cut(np.arange(graph.shape[0]), scan[-1].resolution)]
@@ -136,6 +149,51 @@ def _with_rare_clusters(scan: Sequence[Cut]) -> Cut:
                 for part in parts[1:]:
                     labels[(cut.labels == cluster) & (finer.labels == part)] = labels.max() + 1
     return Cut(labels, resolution, MERGING_POWERS[-1]) if resolution > cut.resolution else cut
+
+
+def _with_bulk_whole(
+    scan: list[Cut], graphs: Graphs, is_cloud: CloudTest, rng: np.random.Generator
+) -> list[Cut]:
+    """Return the cuts with their largest cluster undivided, if that is most rows and one cloud.
+
+    Beside a few small clusters, any measure of a graph would rather divide the large one.
+    """
+    coarse = [cut for cut in scan if cut.n_clusters > 1 and _bulk(cut).mean() > 0.5]
+    coarse = [x for x in coarse if _bulk(x).sum() >= NEARLY_WHOLE * _bulk(coarse[0]).sum()]
+    if not coarse:  # in few dimensions, even the lowest resolution divides a cloud
+        counts = range(min(scan[0].n_clusters - 1, MOST_BESIDE_BULK), 1, -1)
+        merged = [_merged(graphs.mixed, scan[0], count, 1.0) for count in counts]
+        coarse = [cut for cut in merged if _bulk(cut).mean() > 0.5]
+        coarse = sorted(coarse, key=lambda cut: _separation(graphs, cut))
+    if not coarse or not is_cloud(bulk := _bulk(coarse[-1])):
+        return scan
+    small = _small_clusters(graphs, ~bulk, rng)
+    whole = []
+    for cut in scan:
+        is_inside = np.bincount(cut.labels, bulk) > np.bincount(cut.labels) / 2
+        # A row of the bulk stays in it. So does a cluster that had few others' rows with it.
+        outside = cut.labels * (small.max() + 1) + small
+        labels = np.where(is_inside[cut.labels] | bulk, -1, outside)
+        whole.append(replace(cut, labels=np.unique(labels, return_inverse=True)[1]))
+    return whole
+
+
+def _small_clusters(graphs: Graphs, is_marked: Array, rng: np.random.Generator) -> Array:
+    """Return (m,) the clusters of the marked rows by themselves, if they are clearly several."""
+    graph = graphs.joint_ranked[is_marked][:, is_marked]
+    clusters = cuts.leiden(graph, SMALL_RESOLUTION, rng, rounds=2)
+    labels = np.zeros(len(is_marked), int)
+    if cuts.separation(graph, clusters).min() >= CLEARLY_APART:
+        labels[is_marked] = clusters
+    return labels
+
+
+def _bulk(cut: Cut) -> Array:
+    return cut.labels == np.bincount(cut.labels).argmax()
+
+
+def _sharpness(graphs: Graphs, cut: Cut) -> float:
+    return cuts.modularity(graphs.mixed, cut.labels) * _separation(graphs, cut) ** REALNESS
 
 
 def _separation(graphs: Graphs, cut: Cut) -> float:
