@@ -99,7 +99,7 @@ def test_wild_rows_are_named_and_move_no_other():
 
 def test_landmarks_cover_a_rare_cluster_among_many_rows(monkeypatch):
     for name, value in {"MAX_LANDMARKS": 600, "N_PILOTS": 200, "N_COVERING": 100}.items():
-        monkeypatch.setattr(f"manyview.fitting.graphs.landmarks.{name}", value)
+        monkeypatch.setattr(f"manyview.fitting.clustering.landmarks.{name}", value)
     rng, labels = np.random.default_rng(0), np.repeat([0, 1, 2], [10_000, 10_000, 40])
     views = [
         2.5 * rng.normal(size=(3, 10))[labels] + rng.normal(size=(len(labels), 10)) for _ in "ab"

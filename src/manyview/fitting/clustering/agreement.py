@@ -51,22 +51,24 @@ def fit_agreement(
         return [(observed[has, v], by_chance[has, v]) for v, has in enumerate(is_compared.T)]
 
     samples = by_view(_out_of_fold(components, present, present, rng))
+    rates = np.array([_rate(*sample) for sample in samples])
+    seems_right = present.copy()
+    for v in np.flatnonzero((rates >= COMMON) & (rates <= COMMONEST)):
+        observed = samples[v][0]
+        seems_right[is_compared[:, v], v] = observed >= np.quantile(observed, rates[v])
+    if (seems_right != present).any():  # wrong rows blur the correlations, so they are learnt again
+        samples = by_view(_out_of_fold(components, present, seems_right, rng))
     is_told = np.array([_can_be_told(*sample) for sample in samples])
+    credit = weights
     if len(points) == 2:  # the question is the same for both
         is_told[:] = is_told.any()
-    rates = np.array([_rate(*sample) for sample in samples])
-    often_wrong = np.flatnonzero(is_told & (rates >= COMMON))
-    seems_right, credit = present.copy(), weights
-    if len(often_wrong):  # the wrong rows have blurred the correlations, so they are learnt again
-        for v in often_wrong:
-            observed = samples[v][0]
-            seems_right[is_compared[:, v], v] = observed >= np.quantile(observed, rates[v])
-        samples = by_view(_out_of_fold(components, present, seems_right, rng))
-        if len(points) == 2:
-            is_right = seems_right.all(axis=1)[is_compared[:, 0]]
-            oddness = [_oddness(view[is_compared[:, 0]], is_right, rng) for view in components]
-            is_noisy = oddness[first_view] > oddness[1 - first_view] + NOISY
-            credit = np.eye(2)[first_view ^ is_noisy] + 1e-3
+        if is_told.all() and rates.max() >= COMMON:
+            both = is_compared[:, 0]
+            believed = _believed(
+                components[:, both], seems_right[both].all(axis=1), first_view, rng
+            )
+            credit = np.eye(2)[believed] + 1e-3
+    seems_right = np.where(is_told, seems_right, present)
     lines = [
         _log_odds(*x) if told else ALWAYS_OWN for x, told in zip(samples, is_told, strict=True)
     ]
@@ -95,6 +97,13 @@ def _out_of_fold(
         observed[is_held] = evidence(correlation(own), has)
         by_chance[is_held] = evidence(np.arcsinh(mixed_up / correlation.tail), has)
     return observed, by_chance
+
+
+def _believed(components: Array, is_right: Array, first_view: int, rng: np.random.Generator) -> int:
+    """Return which of two views to believe where they disagree: the first, unless it is noise."""
+    oddness = [_oddness(view, is_right, rng) for view in components]
+    is_noisy = oddness[first_view] > oddness[1 - first_view] + NOISY
+    return 1 - first_view if is_noisy else first_view
 
 
 def _oddness(view: Array, is_right: Array, rng: np.random.Generator) -> float:

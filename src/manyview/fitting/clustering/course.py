@@ -16,6 +16,7 @@ N_VERTICES = 200
 MOSTLY_NOISE = 0.6  # of an axis's variance, left by the first curve
 ROUNDS = 2  # of fitting the curve and projecting the rows on it
 ROUND_ENOUGH = 0.25  # the spread of a ring's radii, over their mean; a cloud's is twice that
+N_BESIDE, EMPTY = 5, 0.01  # gaps on each side of an empty stretch; and the level of its test
 N_BINS = 24
 WINDOWS = (2, 3, 4, 6, 8)  # bins
 BREAK = 3.1  # standard errors, which some window of an even course reaches in 1 draw of 30
@@ -57,6 +58,8 @@ class Course:
         three windows in a row, the middle one has at least the geometric mean of the other two.
         Only the marked rows count, and none beyond the ends.
         """
+        if _has_empty_stretch(np.sort(self.positions[is_counted])):
+            return True
         is_inner = (self.positions > 0) & (self.positions < self.positions.max())
         inner = self.positions[is_inner & is_counted]
         totals = np.concatenate([[0], np.histogram(inner, N_BINS, (0, 1))[0].cumsum()])
@@ -73,6 +76,18 @@ class Course:
     def residuals(self, rows: Array) -> Array:
         """Return the rows less their smooth trend along the course."""
         return _residuals(_splines(self.positions, 2 * N_PIECES), rows)
+
+
+def _has_empty_stretch(positions: Array) -> bool:
+    """Return whether a gap between sorted positions is far wider than those beside it.
+
+    This shows a break among too few rows to fill windows.
+    """
+    spans = positions[N_BESIDE:] - positions[:-N_BESIDE] + 1 / N_VERTICES
+    gaps = np.diff(positions)[N_BESIDE:-N_BESIDE]
+    beside = 2 * np.maximum(spans[: len(gaps)], spans[N_BESIDE + 1 :])
+    chances = (1 + gaps / beside) ** (-2 * N_BESIDE)  # of such a gap among even rows
+    return bool((len(gaps) * chances < EMPTY).any())
 
 
 def _residuals(basis: Array, rows: Array) -> Array:

@@ -46,23 +46,30 @@ def find_shape(space: JointSpace, rows: Located, rng: np.random.Generator) -> Sh
 
     Clusters make the low eigenvalues of the neighbour graph smaller than those of a Gaussian cloud
     with the same covariance, gaps and tails. So does a long or a bent course. It explains them if
-    it has no break, and what it leaves is one cloud.
+    it has no break, and what it leaves is one cloud that is much shorter.
     """
     count = min(N_EIGENVALUES, len(rows) // ROWS_PER_CLUSTER)
     if count < 2:
         return Shape("cloud")
     courses: list[Course] = []
+    longest = 0.0  # the variance along the first axis, before the last course was taken out
     while True:
         eigenvalues, slowest = _log_spectrum(space, rows, count, rng)
         filled = _filled(space, rows)
         weighted = filled * space.by_coordinate(space.weights) ** 0.5
+        _, axes, variance = principal_axes(weighted, 2, rng)
         if not _is_below_a_cloud(space, rows, eigenvalues, rng):
-            return Shape("gradient", courses[0].positions) if courses else _of_cloud(weighted, rng)
+            if courses:
+                is_long = longest > LONG * variance[0]
+                return Shape("gradient", courses[0].positions) if is_long else Shape("clusters")
+            is_long = len(variance) == 2 and variance[0] > LONG * variance[1]
+            return Shape("gradient", weighted @ axes[:, 0]) if is_long else Shape("cloud")
         course = Course.through(weighted, slowest, rng)
         known = rows.shares @ space.weights  # a row that lacks views is drawn to the middle
-        if course.has_break(known >= np.median(known) - FEW_GAPS) or len(courses) == MOST_COURSES:
+        if len(courses) == MOST_COURSES or course.has_break(known >= np.median(known) - FEW_GAPS):
             return Shape("clusters")
         courses.append(course)
+        longest = variance[0]
         rows = Located(course.residuals(filled), rows.shares)
 
 
@@ -76,14 +83,6 @@ def is_one_cloud(space: JointSpace, rows: Located, rng: np.random.Generator) -> 
     if count < FEWEST_EIGENVALUES:
         return False
     return not _is_below_a_cloud(space, rows, _log_spectrum(space, rows, count, rng)[0], rng)
-
-
-def _of_cloud(rows: Array, rng: np.random.Generator) -> Shape:
-    """A cloud is a gradient if one of several axes is much the longest."""
-    _, axes, variance = principal_axes(rows, 2, rng)
-    if len(variance) == 2 and variance[0] > LONG * variance[1]:
-        return Shape("gradient", rows @ axes[:, 0])
-    return Shape("cloud")
 
 
 def _filled(space: JointSpace, rows: Located) -> Array:
@@ -111,7 +110,14 @@ def _is_below_a_cloud(
         nulls.append(_log_spectrum(space, _draw_cloud(space, rows, rng), len(eigenvalues), rng)[0])
         if (np.min(nulls, axis=0) - eigenvalues > OBVIOUS).sum() > 1:
             return True
-    depth, spread = np.mean(nulls, axis=0) - eigenvalues, np.std(nulls, axis=0, ddof=1)
+    depths = np.array(nulls) - eigenvalues
+    running_means = depths.cumsum(axis=1) / np.arange(1, len(eigenvalues) + 1)
+    return _is_deep(depths) or _is_deep(running_means[:, 1:])
+
+
+def _is_deep(depths: Array) -> bool:
+    """Return whether some column of (nulls, m) differences is both large and beyond chance."""
+    depth, spread = depths.mean(axis=0), depths.std(axis=0, ddof=1)
     noise = np.maximum(spread, spread.mean()) + LEAST_NOISE
     return bool(((depth > CLEAR * noise) & (depth > DEEP)).any())
 
