@@ -18,8 +18,8 @@ def split(name: str, seed: int, size: Size) -> tuple[MultiViewData, dict[str, Mu
     data, rng = size.load(name), np.random.default_rng(seed)
     masks = draw_masks(data, seed)
     train, test = data.take(~masks["test"]), data.take(masks["test"])
-    swapped = corruptions.swap(test, masks["conflictive_donors"])
-    noisy = masks["conflictive_noise"]
+    swapped = corruptions.swap(test, masks["harder_donors"])
+    noisy = masks["harder_noise"]
     return train, {
         "clean": test,
         "conflictive": corruptions.add_noise(swapped, noisy, CONFLICTIVE_SIGMA, train, rng),

@@ -43,6 +43,22 @@ def choose_donors(present: Array, labels: Array, hit: Array, rng: np.random.Gene
     return donors
 
 
+def fixed_donors(present: Array, labels: Array, hit: Array) -> Array:
+    """Return (n, V) the row from which each view is to come, with one donor for each class.
+
+    Where a view is hit, that is the first row of the next class that has the view. `labels` number
+    the classes from 0, and the first class follows the last.
+    """
+    donors = np.tile(np.arange(len(labels))[:, None], present.shape[1])
+    next_class = (labels + 1) % (labels.max() + 1)
+    for v in range(present.shape[1]):
+        for label in np.unique(next_class[hit[:, v]]):
+            candidates = np.flatnonzero(present[:, v] & (labels == label))
+            if len(candidates):
+                donors[hit[:, v] & (next_class == label), v] = candidates[0]
+    return donors
+
+
 def swap(data: MultiViewData, donors: Array) -> MultiViewData:
     """Give each row the views of its donors."""
     views = [view.take(rows) for view, rows in zip(data.views, donors.T, strict=True)]

@@ -20,7 +20,7 @@ from manyview.outcomes.labels import encode_classes
 
 N_FOLDS = 5  # one of which is the test set
 SWAPPED_SHARE = 0.4  # of the conflictive test rows, which get a view from another class
-NOISY_SHARE = 0.1  # of the conflictive test rows, which get noise in every view
+NOISY_SHARE = 0.1  # of the conflictive test rows, which get noise
 CONFLICTIVE_SIGMA = 0.5  # of that noise. Every σ here is in ranges of the training rows.
 SWEEP_SIGMAS = tuple(10.0**power for power in range(9))
 DENSITY_SIGMAS = (0.0, 0.1, 1.0, 5.0, 10.0)
@@ -33,27 +33,37 @@ def draw_masks(data: MultiViewData, seed: int) -> dict[str, Array]:
     """Draw a trial's split and corruptions.
 
     `test` marks the test rows. The other arrays have a row for each of those, and a column for each
-    view. `donors` give the position, among the test rows, from which each view is taken.
+    view. `donors` give the position, among the test rows, from which each view is taken; but
+    `conflictive_donors` has a row for every sample, and positions among them all.
     """
     rng = np.random.default_rng(seed)
     test = draw_folds(data, N_FOLDS, rng) == 0
     present = data.present[test]
-    labels = encode_classes(data.y)[1][test]
+    all_labels = encode_classes(data.y)[1]
+    labels = all_labels[test]
 
     def some_rows(share: float) -> Array:
         return rng.permutation(len(labels)) < round(share * len(labels))
 
     swapped = corruptions.random_views(present, some_rows(SWAPPED_SHARE), rng)
     first_view = present & (np.arange(len(data.views)) == 0)
-    return {
+    masks = {
         "test": test,
-        "conflictive_donors": corruptions.choose_donors(present, labels, swapped, rng),
-        "conflictive_noise": present & some_rows(NOISY_SHARE)[:, None],
+        "harder_donors": corruptions.choose_donors(present, labels, swapped, rng),
+        "harder_noise": present & some_rows(NOISY_SHARE)[:, None],
         "first_view_donors": corruptions.choose_donors(present, labels, first_view, rng),
         "sweep_noise": corruptions.random_views(present, max(len(data.views) // 2, 1), rng),
         "density_noise": present & some_rows(0.5)[:, None],
         **{f"missing_{s}": corruptions.random_gaps(present, s, rng) for s in MISSING_SHARES},
     }
+
+    overwritten = np.zeros_like(data.present)
+    overwritten[test] = corruptions.random_views(present, some_rows(SWAPPED_SHARE), rng)
+    n_noisy_views = some_rows(NOISY_SHARE) * rng.integers(len(data.views), size=len(labels))
+    noisy = corruptions.random_views(present, n_noisy_views, rng)
+    masks["conflictive_donors"] = corruptions.fixed_donors(data.present, all_labels, overwritten)
+    masks["conflictive_noise"] = noisy & ~overwritten[test]  # the donor's view replaces the noise
+    return masks
 
 
 def run_search(data: MultiViewData, spec: MethodSpec, seed: int, grid: Grid) -> TrialResult:
@@ -103,7 +113,7 @@ def run_protocol(
         result.scores += [("tuning", 0.0, name, value) for name, value in best.items()]
     model.fit(spec.shown(levelled_train), y_train)
 
-    for name, amount, rows in _test_sets(train, test, masks, seed):
+    for name, amount, rows in _test_sets(data, masks, seed):
         if name != "missing" or spec.allows_missing_views:
             predicted = model.predict(spec.shown(levelled(rows, discount=True)))
             right = np.asarray(predicted) == y_test
@@ -114,14 +124,34 @@ def run_protocol(
     return result
 
 
+def conflict_tests(
+    data: MultiViewData, masks: dict[str, Array], seed: int
+) -> dict[str, MultiViewData]:
+    """Return the test rows as they are, in the field's conflictive form, and in our harder one.
+
+    The field's has one fixed donor for each class, and noise in up to V - 1 views. Ours draws each
+    donor from all the other classes, and puts noise in every view.
+    """
+    train = data.take(~masks["test"])
+    test = data.take(masks["test"])
+    swapped = {
+        "conflictive": corruptions.swap(data, masks["conflictive_donors"]).take(masks["test"]),
+        "harder": corruptions.swap(test, masks["harder_donors"]),
+    }
+    tests = {"normal": test}
+    for name, rows in swapped.items():
+        tests[name] = _noisy(rows, masks[f"{name}_noise"], CONFLICTIVE_SIGMA, train, seed)
+    return tests
+
+
 def _test_sets(
-    train: MultiViewData, test: MultiViewData, masks: dict[str, Array], seed: int
+    data: MultiViewData, masks: dict[str, Array], seed: int
 ) -> Iterator[tuple[str, float, MultiViewData]]:
     """Yield each test's name, the amount of its corruption, and its rows."""
-    yield "normal", 0.0, test
-    swapped = corruptions.swap(test, masks["conflictive_donors"])
-    conflictive = _noisy(swapped, masks["conflictive_noise"], CONFLICTIVE_SIGMA, train, seed)
-    yield "conflictive", 0.0, conflictive
+    train = data.take(~masks["test"])
+    test = data.take(masks["test"])
+    for name, rows in conflict_tests(data, masks, seed).items():
+        yield name, 0.0, rows
     for sigma in SWEEP_SIGMAS:
         yield "noise", sigma, _noisy(test, masks["sweep_noise"], sigma, train, seed)
     for share in MISSING_SHARES:
