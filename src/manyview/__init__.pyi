@@ -17,6 +17,7 @@ from .estimators.panel import PanelSurvival as PanelSurvival
 from .estimators.trusted import TrustedClassifier as TrustedClassifier
 from .estimators.trusted import TrustedRegressor as TrustedRegressor
 from .estimators.trusted import TrustedSurvival as TrustedSurvival
+from .experiments.run import reproduce as reproduce
 from .io.plan import ReadPlan as ReadPlan
 from .io.read import read_views as read_views
 from .messages import InputError as InputError

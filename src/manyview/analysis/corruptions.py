@@ -59,6 +59,15 @@ def fixed_donors(present: Array, labels: Array, hit: Array) -> Array:
     return donors
 
 
+def shuffled_donors(present: Array, unpaired: Array, rng: np.random.Generator) -> Array:
+    """Return (n, V) donors that shuffle each view but the first among the `unpaired` rows."""
+    donors = np.tile(np.arange(len(present))[:, None], present.shape[1])
+    for v in range(1, present.shape[1]):
+        rows = np.flatnonzero(unpaired & present[:, 0] & present[:, v])
+        donors[rows, v] = rng.permutation(rows)
+    return donors
+
+
 def swap(data: MultiViewData, donors: Array) -> MultiViewData:
     """Give each row the views of its donors."""
     views = [view.take(rows) for view, rows in zip(data.views, donors.T, strict=True)]

@@ -13,7 +13,7 @@ def _list_option(text: str) -> Any:
 
 
 def reproduce(
-    paper: Annotated[str, typer.Argument(metavar="gtmc|imc", hidden=True)],
+    paper: Annotated[str, typer.Argument(metavar="gtmc|imc|protocols", hidden=True)],
     output: options.Folder,
     trials: Annotated[
         int | None, typer.Option(metavar="N", help="At first the papers' 10, or 2 with --quick.")
@@ -26,7 +26,10 @@ def reproduce(
     ] = None,
     parts: Annotated[
         list[str] | None,
-        _list_option("all, table, level; for gtmc, dimension; for imc, noise, missing, weights."),
+        _list_option(
+            "all; for gtmc, table, level, dimension; for imc, table, level, noise, missing, "
+            "weights; for protocols, conflict, labels, incomplete, unaligned, open."
+        ),
     ] = None,
     label_column: Annotated[
         str | None, typer.Option(metavar="NAME", help="The column of classes in your own data.")
@@ -43,25 +46,26 @@ def reproduce(
     scheduler: options.Scheduler = None,
     seed: options.Seed = 0,
 ) -> None:
-    """Run a paper's experiments, with your method or data too. Run it again to resume."""
+    """Run a paper's experiments or the field's protocols, with your method too. It resumes."""
     from manyview.experiments import run
 
-    if trials is None:
-        trials = 2 if quick else 10
-    request = run.Request(
-        paper=paper,
-        trials=trials,
+    reproduction = run.reproduce(
+        paper,
+        output,
         methods=_names(methods),
         datasets=_names(datasets),
         parts=_names(parts),
+        trials=trials,
         label_column=label_column,
         tune=tune,
         search=search,
         quick=quick,
-        seed=seed,
+        jobs=jobs,
+        scheduler=scheduler,
+        random_state=seed,
     )
-    print(*run.reproduce(request, output, jobs, scheduler), sep="\n")
-    notify(f"Wrote report.html, scores.csv, tables, figures, splits and masks to {output}/.")
+    print(*reproduction.findings, sep="\n")
+    notify(f"Wrote report.html, every score and the tables to {output}/.")
 
 
 def _names(texts: list[str] | None) -> list[str]:

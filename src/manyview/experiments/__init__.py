@@ -1,1 +1,1 @@
-"""The tables and figures of the two papers, behind `manyview reproduce`."""
+"""The two papers' experiments and the field's protocols, behind `reproduce`."""

@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from manyview.experiments.artifacts import Artifacts
+from manyview.experiments.summary import LEVEL, paired_test
 from manyview.report.page import Section
 
-LEVEL = 0.95
 HELD = "held"
 FAILED = "did not hold"
 OPEN = "inconclusive"
@@ -42,20 +41,6 @@ class Lead(NamedTuple):
     high: float
 
 
-def paired_interval(differences: pd.Series, overlap: float = 0.0) -> tuple[float, float, float]:
-    """Return the mean and its t interval, which is unbounded for one trial.
-
-    Random splits of one set share rows, so their scores vary less than those of new data would.
-    `overlap`, the test rows over the training rows, corrects that (Nadeau and Bengio, 2003).
-    """
-    n = len(differences)
-    mean = float(differences.mean())
-    if n < 2:
-        return mean, -np.inf, np.inf
-    margin = stats.t.ppf((1 + LEVEL) / 2, n - 1) * differences.std() * (1 / n + overlap) ** 0.5
-    return mean, mean - margin, mean + margin
-
-
 def weigh(claims: Iterable[Claim], overlap: float = 0.0) -> pd.DataFrame:
     """Judge each claim that the scores bear on: a row each, with the comparison that decides.
 
@@ -81,7 +66,8 @@ def _leads(claim: Claim, overlap: float) -> list[Lead]:
     for other in claim.others:
         if other in scores:
             differences = (scores[claim.leader] - scores[other]).dropna()
-            leads.append(Lead(other, *paired_interval(differences, overlap)))
+            test = paired_test(differences, overlap)
+            leads.append(Lead(other, test.difference, test.low, test.high))
     return leads
 
 

@@ -1,6 +1,6 @@
 """What each paper gives `reproduce`, and what it is given."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -8,7 +8,7 @@ import pandas as pd
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
 from manyview.experiments.artifacts import Artifacts
-from manyview.experiments.specs import MethodSpec
+from manyview.experiments.specs import Kind, MethodSpec
 from manyview.experiments.trials import Trial, TrialResult
 from manyview.report.page import Section
 
@@ -21,6 +21,7 @@ class Comparison:
         specs: by their names in `--methods`.
         tune: whether to choose parameters by cross-validation, as the paper does.
         quick: whether this is a smoke run.
+        named: the sets that were asked for one by one, and not as `all`.
     """
 
     specs: Mapping[str, MethodSpec]
@@ -28,6 +29,7 @@ class Comparison:
     tune: bool
     quick: bool
     first_seed: int
+    named: Collection[str] = ()
 
 
 @dataclass(frozen=True)
@@ -42,23 +44,24 @@ class Results:
 
 @dataclass(frozen=True)
 class Paper:
-    """The experiments of one paper.
+    """The experiments of one paper, or the protocols that several share.
 
     Attributes:
         sets, parts: the names of its data sets and of its experiments.
-        needs: the methods that a user's class must have.
+        specs: the methods that `all` stands for.
+        kinds: of the methods that can take part.
         plan: the trials of every part, for one seed.
         masks: the split, if there is one, and the corruptions that a seed draws for a set.
-        claims: a table of its claims, as `claims.weigh` judges them from the scores.
         sections: the tables and figures.
+        claims: a table of its claims, if it has any, as `claims.weigh` judges them from the scores.
     """
 
     title: str
     sets: Sequence[str]
     parts: Sequence[str]
     specs: Mapping[str, MethodSpec]
-    needs: Sequence[str]
+    kinds: Sequence[Kind]
     plan: Callable[[Comparison, int], Iterator[Trial]]
     masks: Callable[[MultiViewData, int], dict[str, Array]]
-    claims: Callable[[pd.DataFrame], pd.DataFrame]
     sections: Callable[[Results, Artifacts], Iterator[Section]]
+    claims: Callable[[pd.DataFrame], pd.DataFrame] | None = None

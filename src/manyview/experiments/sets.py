@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,16 +14,25 @@ from manyview.data.subjects import given_subjects, name_order, stratified_folds
 from manyview.data.views import MultiViewData
 from manyview.io.files import split_source
 from manyview.io.read import read_views
-from manyview.messages import InputError, listing
+from manyview.messages import InputError, Option, listing
 from manyview.outcomes.base import usable_rows
 from manyview.outcomes.labels import encode_classes
 
 SMOKE_ROWS = 300
 PRINTED_AS = dict.fromkeys(["caltech101", "caltech20"], "caltech101-20")  # in the two papers
+# Benchmarks of which a paper uses only some views, by their positions.
+SOME_VIEWS = {
+    "handwritten-3": ("handwritten", (5, 0, 3)),
+    "scene15-2": ("scene15", (0, 1)),
+    "landuse-2": ("landuse", (1, 2)),
+}
+BENCHMARKS = (*datasets.NAMES, *SOME_VIEWS)
+
+Source = str | tuple[str, MultiViewData]  # a name or a path; or a title, and the data itself
 
 
 def find_sets(
-    names: Sequence[str], of_paper: Sequence[str], label_column: str | None, quick: bool
+    sources: Sequence[Source], of_paper: Sequence[str], label_column: str | None, quick: bool
 ) -> tuple[dict[str, MultiViewData], dict[str, str]]:
     """Load the data sets that are named.
 
@@ -31,40 +41,68 @@ def find_sets(
     """
     sets: dict[str, MultiViewData] = {}
     absent: dict[str, str] = {}
-    for name in _spelled_out(names, of_paper):
-        benchmark = PRINTED_AS.get(name, name)
-        if benchmark in datasets.NAMES:
-            try:
-                sets[name] = datasets.load(benchmark)
-            except InputError as error:
-                absent[name] = str(error)
-        elif name in of_paper:
-            absent[name] = f"manyview has no source for it. Give your copy as {name}=FILE."
-        else:
-            title = _title(name)
-            data = _read(name, label_column)
+    for source in _spelled_out(sources, of_paper):
+        title = title_of(source)
+        if _is_users(source, of_paper):
+            data = _read(source, label_column) if isinstance(source, str) else _given(*source)
             if title in sets:
                 raise InputError(f"Two data sets are called {title!r}. Name one, as NAME=FILE.")
             sets[title] = data
+        elif PRINTED_AS.get(title, title) in BENCHMARKS:
+            try:
+                sets[title] = _load(PRINTED_AS.get(title, title))
+            except InputError as error:
+                absent[title] = str(error)
+        else:
+            absent[title] = f"manyview has no source for it. Give your copy as {title}=FILE."
     absent = {name: reason for name, reason in absent.items() if name not in sets}
     if not sets:
         raise InputError("No data set is at hand. " + " ".join(absent.values()))
     return {name: _rows_to_use(data, quick) for name, data in sets.items()}, absent
 
 
-def are_benchmarks(names: Sequence[str], of_paper: Sequence[str]) -> set[str]:
-    """Return the paper's sets that are loaded by name, and that no user's file stands in for."""
-    named = set(_spelled_out(names, of_paper))
-    files = named - {*of_paper, *datasets.NAMES}
-    return (named & set(of_paper)) - {_title(file) for file in files}
+def are_benchmarks(sources: Sequence[Source], of_paper: Sequence[str]) -> set[str]:
+    """Return the paper's sets that are loaded by name, and that no user's data stands in for."""
+    named = _spelled_out(sources, of_paper)
+    users = {title_of(source) for source in named if _is_users(source, of_paper)}
+    return {name for name in of_paper if name in named} - users
 
 
-def _spelled_out(names: Sequence[str], of_paper: Sequence[str]) -> list[str]:
-    """Return each name once, with the paper's sets in place of `all`."""
-    spelled: list[str] = []
-    for name in names:
-        spelled += of_paper if name == "all" else [name]
+def title_of(source: Source) -> str:
+    if isinstance(source, tuple):
+        title = source[0]
+    elif source in BENCHMARKS:
+        title = source
+    else:
+        name, path = split_source(source)
+        title = name or _stem(path.resolve())
+    return re.sub(r"[^\w.-]", "_", title)  # it will name files
+
+
+def _is_users(source: Source, of_paper: Sequence[str]) -> bool:
+    return source not in (*BENCHMARKS, *PRINTED_AS, *of_paper)
+
+
+def _spelled_out(sources: Sequence[Source], of_paper: Sequence[str]) -> list[Source]:
+    """Return each source once, with the paper's sets in place of `all`."""
+    spelled: list[Source] = []
+    for source in sources:
+        spelled += of_paper if source == "all" else [source]
     return list(dict.fromkeys(spelled))
+
+
+def _load(name: str) -> MultiViewData:
+    if name not in SOME_VIEWS:
+        return datasets.load(name)
+    whole, positions = SOME_VIEWS[name]
+    data = datasets.load(whole)
+    return replace(data, views=tuple(data.views[v] for v in positions))
+
+
+def _given(title: str, data: MultiViewData) -> MultiViewData:
+    if data.y is None:
+        raise InputError(f"The data set {title!r} has no labels. Pass `labels` to `read_views`.")
+    return data
 
 
 def draw_folds(data: MultiViewData, n_folds: int, rng: np.random.Generator) -> Array:
@@ -91,20 +129,16 @@ def _read(source: str, label_column: str | None) -> MultiViewData:
         data = read_views(path, label_column=label_column, check_leaks=False)
     else:
         raise InputError(
-            f"--datasets takes all, {listing(datasets.NAMES, 20)}, or a file or folder, but there "
-            f"is no {path}."
+            Option("datasets"),
+            f" takes all, {listing(BENCHMARKS, 20)}, or a file or folder, but there is no {path}.",
         )
     if data.y is None:
         raise InputError(
-            f"{path} has no labels. Name their column with --label-column, or give a folder that "
-            "holds the views and a labels.csv."
+            f"{path} has no labels. Name their column with ",
+            Option("label_column"),
+            ", or give a folder that holds the views and a labels.csv.",
         )
     return data
-
-
-def _title(source: str) -> str:
-    name, path = split_source(source)
-    return re.sub(r"[^\w.-]", "_", name or _stem(path.resolve()))  # it will name files
 
 
 def _stem(path: Path) -> str:

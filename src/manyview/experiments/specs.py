@@ -1,18 +1,41 @@
 """The methods in a comparison: ours with their settings, and the user's own."""
 
 import inspect
-import sys
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, Self
 
 from manyview.data.views import MultiViewData
 from manyview.estimators.base import MultiViewEstimator
-from manyview.messages import InputError, listing
+from manyview.experiments import user_code
+from manyview.messages import InputError, Option, listing
 from manyview.methods import CLASSIFIERS, CLUSTERERS, find_method
 
 METHODS = CLASSIFIERS | CLUSTERERS
+TITLES = {
+    "cpm": "CPM-Nets",
+    "dua": "DUA-Nets",
+    "gtmc": "GTMC-HOA",
+    "panel": "Panel",
+    "trusted": "Trusted",
+    "vade": "VaDE",
+    "cmib": "after CMIB-Nets",
+    "completer": "Completer",
+    "consensus": "Consensus",
+}  # the others are their short names in capitals
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Classifiers or clusterers: the short names of ours, and what a user's must have."""
+
+    names: Sequence[str]
+    needs: Sequence[str]
+
+
+CLASSIFIER = Kind(tuple(CLASSIFIERS), ("fit", "predict"))
+CLUSTERER = Kind(tuple(CLUSTERERS), ("fit_predict",))
 
 
 @dataclass(frozen=True)
@@ -22,25 +45,50 @@ class MethodSpec:
     Attributes:
         title: its name in tables.
         method: a short name of `--method`, or the user's `module:Class`.
+        given: the class or the estimator itself, if that was passed from Python.
     """
 
     title: str
     method: str
     parameters: Mapping[str, Any] = field(default_factory=dict)
+    given: Any = None
+
+    @classmethod
+    def ours(cls, name: str, parameters: Mapping[str, Any] | None = None) -> Self:
+        return cls(TITLES.get(name, name.upper()), name, parameters or {})
 
     @property
     def cls(self) -> Any:
-        return find_method(self.method, METHODS, importable=True)
+        if self.given is None:
+            return find_method(self.method, METHODS, importable=True)
+        return self.given if inspect.isclass(self.given) else type(self.given)
+
+    @property
+    def is_ours(self) -> bool:
+        return self.method in METHODS
+
+    @property
+    def can_resume(self) -> bool:
+        """Whether files decide its results. Nothing on disk tells what an object in memory does."""
+        return self.given is None and not self.method.startswith("__main__:")
 
     @property
     def allows_missing_views(self) -> bool:
-        return getattr(self.cls, "allows_missing_views", False)
+        return getattr(self._example, "allows_missing_views", False)
 
     @property
     def settings(self) -> dict[str, Any]:
         """Every parameter of its constructor."""
         defaults = {name: p.default for name, p in inspect.signature(self.cls).parameters.items()}
         return defaults | dict(self.parameters)
+
+    @property
+    def _example(self) -> Any:
+        """The estimator if there is one, since a pipeline's methods depend on its last step."""
+        return self.cls if self.given is None else self.given
+
+    def is_a(self, kind: Kind) -> bool:
+        return all(hasattr(self._example, need) for need in kind.needs)
 
     def where_taken(self, **parameters: Any) -> Self:
         """Return a copy with these parameters set, ignoring any that the method does not take."""
@@ -53,7 +101,7 @@ class MethodSpec:
         assert data.y is not None
         widths = [view.width for view in data.views]
         spec = self.where_taken(views=widths, n_clusters=data.y.nunique(), random_state=seed)
-        return self.cls(**spec.parameters)
+        return self.cls(**deepcopy(spec.parameters))  # a parameter may be an estimator
 
     def shown(self, data: MultiViewData) -> Any:
         """Return the views without labels: as they are for our methods, else as one table."""
@@ -61,42 +109,73 @@ class MethodSpec:
         return unlabelled if issubclass(self.cls, MultiViewEstimator) else unlabelled.X
 
     def identity(self) -> list[Any]:
-        """Return all that decides its results: the parameters, and the text of a user's module."""
-        if self.method in METHODS:
-            return [self.method, self.settings]
-        modules = {self.method.partition(":")[0], *(base.__module__ for base in self.cls.__mro__)}
-        files = [getattr(sys.modules[module], "__file__", None) for module in sorted(modules)]
-        texts = [Path(file).read_bytes() for file in files if file]
-        return [self.method, dict(self.parameters), texts]
+        """Return what tells it from any other method of a run. Its code is checked apart."""
+        return [self.method, self.settings if self.is_ours else self.title]
 
 
 def choose_specs(
-    names: Sequence[str], known: Mapping[str, MethodSpec], needs: Sequence[str]
+    methods: Sequence[Any], known: Mapping[str, MethodSpec], kinds: Sequence[Kind]
 ) -> dict[str, MethodSpec]:
-    """Return the methods of `--methods`, by name. A user's class must have all in `needs`."""
+    """Return the methods that were asked for, by name.
+
+    Args:
+        methods: names, classes, estimators, or pairs of a title and one of the last two.
+        known: the methods that `all` stands for, with the settings that they get.
+        kinds: one of which each method must be.
+    """
+    others = [name for kind in kinds for name in kind.names if name not in known]
     chosen: dict[str, MethodSpec] = {}
-    for name in names:
-        if name == "all":
+    for method in methods:
+        if not isinstance(method, str):
+            spec = _checked(_given_method(method), kinds)
+            chosen[f"{spec.method} {len(chosen)}"] = spec
+        elif method == "all":
             chosen |= known
-        elif name in known:
-            chosen[name] = known[name]
-        elif ":" in name:
-            chosen[name] = _users_method(name, needs)
+        elif method in known:
+            chosen[method] = known[method]
+        elif method in others:
+            chosen[method] = MethodSpec.ours(method)
+        elif ":" in method:
+            user_code.LOADED.look()  # so that what is loaded next is known to be as on disk
+            chosen[method] = _checked(MethodSpec(method, method), kinds)
+            user_code.LOADED.look()
         else:
+            names = listing([*known, *others], 30)
             raise InputError(
-                f"--methods takes all, {listing(known, 20)}, or MODULE:CLASS, not {name!r}."
+                Option("methods"), f" takes all, {names}, or MODULE:CLASS, not {method!r}."
             )
+    titles = [spec.title for spec in chosen.values()]
+    if repeated := [title for title in titles if titles.count(title) > 1]:
+        raise InputError(
+            f"Two methods are called {repeated[0]!r}. Name one, as (title, estimator)."
+        )
     return chosen
 
 
-def _users_method(name: str, needs: Sequence[str]) -> MethodSpec:
-    spec = MethodSpec(name, name)
-    if not (inspect.isclass(spec.cls) and all(hasattr(spec.cls, need) for need in needs)):
-        needed = " and ".join(f"`{need}`" for need in needs)
-        raise InputError(f"{name} must be a class with {needed}.")
+def _given_method(method: Any) -> MethodSpec:
+    title, given = method if isinstance(method, tuple) else (None, method)
+    if inspect.isclass(given):
+        cls, parameters = given, {}
+    elif hasattr(given, "get_params"):
+        cls, parameters = type(given), given.get_params(deep=False)
+    else:
+        raise InputError(
+            f"Cannot copy {given!r} for each fit, as it has no `get_params`. Pass its class."
+        )
+    name = f"{cls.__module__}:{cls.__qualname__}"
+    return MethodSpec(" ".join(str(title or cls.__name__).split()), name, parameters, given)
+
+
+def _checked(spec: MethodSpec, kinds: Sequence[Kind]) -> MethodSpec:
+    """Refuse a user's method that is of none of the kinds, or that cannot be made."""
+    if not (inspect.isclass(spec.cls) and any(spec.is_a(kind) for kind in kinds)):
+        needed = [" and ".join(f"`{need}`" for need in kind.needs) for kind in kinds]
+        raise InputError(f"{spec.title} must be a class with {', or with '.join(needed)}.")
     parameters = spec.where_taken(views=None, n_clusters=None, random_state=None).parameters
     try:
         inspect.signature(spec.cls).bind(**parameters)
     except TypeError as error:
-        raise InputError(f"Cannot make a {name}: {error}. Give that argument a default.") from error
+        raise InputError(
+            f"Cannot make a {spec.title}: {error}. Give that argument a default."
+        ) from error
     return spec

@@ -1,9 +1,8 @@
 """Trials, each stored as it ends under a key that covers all that could change its result."""
 
-import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ import manyview
 from manyview.analysis.parallel import run_tasks
 from manyview.analysis.result import versions
 from manyview.data.views import MultiViewData
+from manyview.experiments import user_code
 from manyview.experiments.specs import MethodSpec
 from manyview.io.output import write_json
 from manyview.messages import TrainingError, counted, notify
@@ -29,7 +29,11 @@ NOT_COMPUTING = (
     "experiments/gtmc/report.py",
     "experiments/imc/plan.py",
     "experiments/imc/report.py",
+    "experiments/protocols/plan.py",
+    "experiments/protocols/report.py",
+    "experiments/summary.py",
 )
+SCORE_COLUMNS = ["part", "dataset", "method", "seed", "test", "amount", "metric", "value"]
 
 
 @dataclass
@@ -40,11 +44,13 @@ class TrialResult:
         scores: rows of a test's name, the amount of its corruption, a metric and its value.
         arrays: nested lists of numbers, for figures.
         diverged: whether training failed, so that there is nothing else.
+        code: for a user's method, the digest of each package that was loaded.
     """
 
     scores: list[tuple[str, float, str, float]] = field(default_factory=list)
     arrays: dict[str, Any] = field(default_factory=dict)
     diverged: bool = False
+    code: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,9 @@ class Trial:
         protocol: takes the data, the spec, the seed and the `conditions`.
         swept: the parameters that its part varies.
         search: the trial that chooses its settings, and leaves them in `arrays["chosen"]`.
+        draw: the trial whose `arrays` are further conditions of this one.
+        tests: those that its part reports, if not all. Trials that differ only in their part and
+            their tests share one fit.
     """
 
     part: str
@@ -66,6 +75,8 @@ class Trial:
     conditions: Mapping[str, Any] = field(default_factory=dict)
     swept: Sequence[str] = ()
     search: "Trial | None" = None
+    draw: "Trial | None" = None
+    tests: Sequence[str] | None = None
 
 
 def run_trials(
@@ -79,13 +90,14 @@ def run_trials(
     """Return each trial's result. Those that `folder` holds are not run again."""
     fingerprints = {name: _fingerprint(data) for name, data in sets.items()}
     paths = [folder / f"{_key(trial, fingerprints[trial.dataset])}.json" for trial in trials]
-    to_run = {path: trial for path, trial in zip(paths, trials, strict=True) if not path.exists()}
-    stored = len(set(paths)) - len(to_run)
+    distinct = dict(zip(paths, trials, strict=True))
+    to_run = {path: trial for path, trial in distinct.items() if not _is_stored(trial, path)}
+    stored = len(distinct) - len(to_run)
     notify(f"{counted(len(to_run), noun)} to run; {stored:,} found in {folder}/.")
     tasks = [partial(_attempt, trial, sets[trial.dataset]) for trial in to_run.values()]
     for position, result in run_tasks(tasks, jobs, scheduler, verbose=True):
         write_json(asdict(result), list(to_run)[position])
-    return [TrialResult(**json.loads(path.read_bytes())) for path in paths]
+    return [_read(path) for path in paths]
 
 
 def score_table(trials: Sequence[Trial], results: Sequence[TrialResult]) -> pd.DataFrame:
@@ -100,12 +112,30 @@ def score_table(trials: Sequence[Trial], results: Sequence[TrialResult]) -> pd.D
         }
         swept = {name: trial.spec.parameters[name] for name in trial.swept}
         for test, amount, metric, value in result.scores:
-            score = {"test": test, "amount": amount, "metric": metric, "value": value}
-            rows.append(about | score | swept)
-    return pd.DataFrame(rows)
+            if trial.tests is None or test in trial.tests:
+                score = {"test": test, "amount": amount, "metric": metric, "value": value}
+                rows.append(about | score | swept)
+    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=SCORE_COLUMNS)
+
+
+def _read(path: Path) -> TrialResult:
+    return TrialResult(**json.loads(path.read_bytes()))
+
+
+def _is_stored(trial: Trial, path: Path) -> bool:
+    return trial.spec.can_resume and path.exists() and user_code.is_unchanged(_read(path).code)
 
 
 def _attempt(trial: Trial, data: MultiViewData) -> TrialResult:
+    """Run a trial, and note the code that a user's method had loaded."""
+    if trial.spec.is_ours or not trial.spec.can_resume:
+        return _run(trial, data)
+    user_code.LOADED.look()
+    result = _run(trial, data)
+    return replace(result, code=user_code.LOADED.look())
+
+
+def _run(trial: Trial, data: MultiViewData) -> TrialResult:
     """Run a trial. A fit that diverges is a result of the comparison, and must not end it."""
     try:
         return trial.protocol(data, trial.spec, trial.seed, **trial.conditions)
@@ -115,7 +145,8 @@ def _attempt(trial: Trial, data: MultiViewData) -> TrialResult:
 
 def _key(trial: Trial, fingerprint: str) -> str:
     settings = trial.spec.identity(), trial.seed, dict(trial.conditions)
-    return joblib.hash([settings, fingerprint, _code_hash(trial.protocol)], "sha1")
+    protocol = trial.protocol.__module__, trial.protocol.__name__
+    return joblib.hash([settings, fingerprint, protocol, _code_hash()], "sha1")
 
 
 def _fingerprint(data: MultiViewData) -> str:
@@ -124,7 +155,7 @@ def _fingerprint(data: MultiViewData) -> str:
 
 
 @cache
-def _code_hash(protocol: Callable[..., TrialResult]) -> str:
+def _code_hash() -> str:
     """Hash the libraries' versions and our own source, which those who work in a clone may edit."""
     root = Path(manyview.__file__).parent
     files = [
@@ -132,5 +163,5 @@ def _code_hash(protocol: Callable[..., TrialResult]) -> str:
         for file in root.rglob("*.py")
         if not file.relative_to(root).as_posix().startswith(NOT_COMPUTING)
     ]
-    texts = [file.read_bytes() for file in [*sorted(files), Path(inspect.getfile(protocol))]]
+    texts = [file.read_bytes() for file in sorted(files)]
     return joblib.hash([versions(), texts], "sha1")

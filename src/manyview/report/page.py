@@ -62,6 +62,7 @@ class Table:
     rows: list[list[str]]
     numeric: list[bool]
     note: str
+    bold: frozenset[tuple[int, int]] = frozenset()  # cells, by row and column
 
     @classmethod
     def of(

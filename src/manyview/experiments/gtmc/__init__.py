@@ -2,13 +2,14 @@
 
 from manyview.experiments.gtmc import plan, protocol, report
 from manyview.experiments.paper import Paper
+from manyview.experiments.specs import CLASSIFIER
 
 PAPER = Paper(
-    title="GTMC-HOA",
+    title="GTMC-HOA, reproduced",
     sets=("handwritten", "cub", "scene15", "pie", "caltech101", "nus-wide"),
     parts=("table", "level", "dimension"),
     specs=plan.SPECS,
-    needs=("fit", "predict"),
+    kinds=(CLASSIFIER,),
     plan=plan.trials,
     masks=protocol.draw_masks,
     claims=report.claims,

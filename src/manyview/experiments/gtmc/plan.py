@@ -16,15 +16,15 @@ GTMC = EVIDENTIAL | {"discount_unfamiliar": False, "weight_decay": 1e-5}
 DUA = {"metric": "cosine", "latent_dim": 50, "weight_decay": 1e-3}
 
 SPECS = {
-    "cpm": MethodSpec("CPM-Nets", "cpm", {"scaling": "minmax", "structure": 1.0}),
-    "dua": MethodSpec("DUA-Nets", "dua", DUA),
-    "edl": MethodSpec("EDL", "edl", EVIDENTIAL),
-    "tmc": MethodSpec("TMC", "tmc", EVIDENTIAL | {"learning_rate": 3e-4}),
-    "ecml": MethodSpec("ECML", "ecml", EVIDENTIAL),
+    "cpm": MethodSpec.ours("cpm", {"scaling": "minmax", "structure": 1.0}),
+    "dua": MethodSpec.ours("dua", DUA),
+    "edl": MethodSpec.ours("edl", EVIDENTIAL),
+    "tmc": MethodSpec.ours("tmc", EVIDENTIAL | {"learning_rate": 3e-4}),
+    "ecml": MethodSpec.ours("ecml", EVIDENTIAL),
     "gtmc-v1": MethodSpec("GTMC-HOA-v1", "gtmc", GTMC | {"intra_view": False}),
     "gtmc-v2": MethodSpec("GTMC-HOA-v2", "gtmc", GTMC | {"attention": None}),
-    "gtmc": MethodSpec("GTMC-HOA", "gtmc", GTMC),
-    "trusted": MethodSpec("Trusted", "trusted"),
+    "gtmc": MethodSpec.ours("gtmc", GTMC),
+    "trusted": MethodSpec.ours("trusted"),
 }
 ABLATIONS = ("gtmc-v1", "gtmc-v2")
 DIMENSIONS = (16, 32, 64, 128, 256, 512, 1024, 2048)

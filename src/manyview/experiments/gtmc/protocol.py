@@ -19,6 +19,7 @@ from manyview.messages import quietly
 from manyview.outcomes.labels import encode_classes
 
 N_FOLDS = 5  # one of which is the test set
+OVERLAP = 1 / (N_FOLDS - 1)  # test rows over training rows, by which a paired test is corrected
 SWAPPED_SHARE = 0.4  # of the conflictive test rows, which get a view from another class
 NOISY_SHARE = 0.1  # of the conflictive test rows, which get noise
 CONFLICTIVE_SIGMA = 0.5  # of that noise. Every σ here is in ranges of the training rows.
@@ -27,6 +28,14 @@ DENSITY_SIGMAS = (0.0, 0.1, 1.0, 5.0, 10.0)
 MISSING_SHARES = (0.1, 0.3, 0.5, 0.7)
 MIN_VALIDATION_ROWS = 200  # with fewer, a search would mostly follow chance
 GRID = {"learning_rate": [1e-4, 3e-4, 1e-3, 3e-3], "eta": [0.1, 0.01, 0.001]}
+CONFLICT_TESTS = (
+    f"The conflictive test set is made as by the code of Xu et al. (2024): in {SWAPPED_SHARE:.0%} "
+    "of the rows one view is that of the first sample of the next class, and "
+    f"{NOISY_SHARE:.0%} get noise of σ = {CONFLICTIVE_SIGMA} ranges in up to all but one of their "
+    "views. The harder one is manyview's own: each donor is drawn from all the other classes, and "
+    "the noise is in every view. Unlike in that code, splits are stratified, ranges and scaling "
+    "come from the training rows alone, and a donor is never itself corrupted."
+)
 
 
 def draw_masks(data: MultiViewData, seed: int) -> dict[str, Array]:

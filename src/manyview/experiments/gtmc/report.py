@@ -7,10 +7,11 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from manyview.experiments.artifacts import CELLS, Artifacts, means, printed, select
+from manyview.experiments.artifacts import Artifacts, means, select
 from manyview.experiments.claims import Claim, weigh
 from manyview.experiments.gtmc import protocol
 from manyview.experiments.paper import Results
+from manyview.experiments.summary import beside_printed, printed, summarise
 from manyview.report import charts
 from manyview.report.canvas import picture
 from manyview.report.figures import Picture
@@ -23,7 +24,7 @@ TESTS = ["normal", "conflictive"]
 
 
 def claims(scores: pd.DataFrame) -> pd.DataFrame:
-    return weigh(_claims(select(scores, part="table")), overlap=1 / (protocol.N_FOLDS - 1))
+    return weigh(_claims(select(scores, part="table")), protocol.OVERLAP)
 
 
 def _claims(scores: pd.DataFrame) -> Iterator[Claim]:
@@ -31,7 +32,8 @@ def _claims(scores: pd.DataFrame) -> Iterator[Claim]:
     for (dataset, test), rows in accuracies.groupby(["dataset", "test"], sort=False):
         case = f"{dataset}, {test}"
         table = means(rows, "seed", "method")
-        paper = select(printed(), dataset=dataset, test=test).set_index("method")["printed_mean"]
+        in_paper = select(printed(), dataset=dataset, test=test, method=[GTMC, *RIVALS])
+        paper = in_paper.set_index("method")["printed_mean"]
         if GTMC not in paper or paper.idxmax() == GTMC:  # in two cases the paper has ECML first
             yield Claim("GTMC-HOA is the most accurate", case, table, GTMC, RIVALS)
         yield Claim("Intra-view aggregation helps", case, table, GTMC, ["GTMC-HOA-v1"])
@@ -54,26 +56,23 @@ def _claims(scores: pd.DataFrame) -> Iterator[Claim]:
 
 def sections(results: Results, artifacts: Artifacts) -> Iterator[Section]:
     scores = results.scores
-    accuracies = select(scores, part="table", test=TESTS)
+    accuracies = select(scores, part="table", test=[*TESTS, "harder"])
     if len(accuracies):
-        yield Section(
-            "Accuracy (Table II)",
-            f"{CELLS}, with the printed figure in brackets. Each method has its authors' settings, "
-            "but for the scaling and the rate, which a search in each trial's training rows chose "
-            "(settings.csv). Trusted is manyview's default. In the conflictive test set, "
-            f"{protocol.SWAPPED_SHARE:.0%} of the rows have one view from another class, and "
-            f"{protocol.NOISY_SHARE:.0%} have noise of σ = {protocol.CONFLICTIVE_SIGMA} "
-            "training ranges.",
-            [artifacts.scores("accuracy", accuracies, "{dataset} {test}", beside=True)],
+        text = (
+            "Each method has its authors' settings, but for the scaling and the rate, which a "
+            "search in each trial's training rows chose (settings.csv). Trusted is manyview's "
+            f"default. {protocol.CONFLICT_TESTS}"
         )
-    level = select(scores, part="level", test=TESTS)
+        summary = beside_printed(summarise(accuracies, protocol.OVERLAP))
+        yield artifacts.comparison("accuracy", "Accuracy (Table II)", text, summary, "{test}")
+    level = select(scores, part="level", test=[*TESTS, "harder"])
     if len(level):
-        yield Section(
-            "On a level field",
+        text = (
             "Every method has manyview's default settings and gets the same z-scores, and a view "
-            "unlike any training row is hidden from it. Splits and corruptions are as above.",
-            [artifacts.scores("level", level, "{dataset} {test}")],
+            "unlike any training row is hidden from it. Splits and corruptions are as in Table II."
         )
+        summary = summarise(level, protocol.OVERLAP)
+        yield artifacts.comparison("level", "On a level field", text, summary, "{test}")
     tuned = select(scores, test="tuning")
     if len(tuned):
         values = tuned.pivot_table("value", ["dataset", "method", "seed"], "metric")

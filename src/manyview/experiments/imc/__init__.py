@@ -2,13 +2,14 @@
 
 from manyview.experiments.imc import plan, protocol, report
 from manyview.experiments.paper import Paper
+from manyview.experiments.specs import CLUSTERER
 
 PAPER = Paper(
-    title="IMC",
+    title="IMC, reproduced",
     sets=("digits", "notting-hill", "bdgp", "caltech20"),
     parts=("table", "level", "noise", "missing", "weights"),
     specs=plan.SPECS,
-    needs=("fit_predict",),
+    kinds=(CLUSTERER,),
     plan=plan.trials,
     masks=protocol.draw_masks,
     claims=report.claims,

@@ -22,17 +22,17 @@ PRINTED = {
     "reconstruction": 10_000.0,
 }
 SPECS = {
-    "dec": MethodSpec("DEC", "dec"),
-    "vade": MethodSpec("VaDE", "vade"),
-    "dmvae": MethodSpec("DMVAE", "dmvae"),
-    "mib": MethodSpec("MIB", "mib"),
-    "cmib": MethodSpec("after CMIB-Nets", "cmib"),
-    "completer": MethodSpec("Completer", "completer"),
+    "dec": MethodSpec.ours("dec"),
+    "vade": MethodSpec.ours("vade"),
+    "dmvae": MethodSpec.ours("dmvae"),
+    "mib": MethodSpec.ours("mib"),
+    "cmib": MethodSpec.ours("cmib"),
+    "completer": MethodSpec.ours("completer"),
     "imc-v1": MethodSpec("IMC-v1", "imc", {"beta": 0.0}),
     "imc-v2": MethodSpec("IMC-v2", "imc", {"gamma": 0.0}),
-    "imc": MethodSpec("IMC", "imc"),
+    "imc": MethodSpec.ours("imc"),
     "imc-printed": MethodSpec("IMC, as printed", "imc", PRINTED),
-    "consensus": MethodSpec("Consensus", "consensus"),
+    "consensus": MethodSpec.ours("consensus"),
 }
 VARIANTS = ("imc-v1", "imc-v2", "imc-printed")
 NOT_IN_TABLE_2 = ("dec", "vade", "imc-printed")
@@ -44,7 +44,7 @@ def trials(comparison: Comparison, seed: int) -> Iterator[Trial]:
     for dataset, (name, spec) in product(comparison.sets, comparison.specs.items()):
         yield Trial("table", dataset, spec, seed, run_protocol, search=_search(dataset, name))
         if name not in VARIANTS:
-            unscaled = spec.where_taken(scaling="none") if name in SPECS else spec
+            unscaled = spec.where_taken(scaling="none") if spec.is_ours else spec
             yield Trial("level", dataset, unscaled, seed, run_protocol, {"level": True})
     first_set = next(iter(comparison.sets))
     for name, spec in comparison.specs.items():

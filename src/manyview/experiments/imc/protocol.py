@@ -67,6 +67,10 @@ def run_protocol(
         leveller = Leveller.fit(data, spec.allows_missing_views, seed)
         data = leveller(data, discount=False)
     clusters = spec.build(data, seed).fit_predict(spec.shown(data))
+    return score_clusters(data, clusters, test, share)
+
+
+def score_clusters(data: MultiViewData, clusters: Array, test: str, share: float) -> TrialResult:
     scores = agreement(encode_classes(data.y)[1], np.asarray(clusters))
     return TrialResult([(test, share, name.upper(), value) for name, value in scores.items()])
 

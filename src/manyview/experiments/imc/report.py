@@ -1,18 +1,21 @@
 """The IMC paper's tables, figure and claims, from the results of a run."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
-from manyview.experiments.artifacts import CELLS, Artifacts, means, select
+from manyview.experiments.artifacts import Artifacts, means, select
 from manyview.experiments.claims import Claim, weigh
 from manyview.experiments.paper import Results
+from manyview.experiments.summary import beside_printed, summarise
 from manyview.report import charts
 from manyview.report.canvas import picture
 from manyview.report.page import Section
 
 IMC = "IMC"
 RIVALS = ["DMVAE", "MIB", "after CMIB-Nets", "Completer"]
+SHARE = "{amount:.0%}"
 
 
 def claims(scores: pd.DataFrame) -> pd.DataFrame:
@@ -37,46 +40,39 @@ def sections(results: Results, artifacts: Artifacts) -> Iterator[Section]:
     scores = results.scores
     rows = select(scores, part="table")
     if len(rows):
-        yield Section(
-            "Clustering (Table 1)",
-            f"{CELLS}, with the printed figure in brackets. The paper names no scaling, so its "
-            "methods get the one with which they come nearest to their printed figures: views "
-            "balanced to equal weight. A search without labels chose their rate, weight and "
-            "pretraining (settings.csv). “As printed” is IMC taken literally, with min-max "
-            "scaling, the printed sizes and no pretraining. Consensus is manyview's default. MIB "
-            "and Completer take the mean over all pairs of views.",
-            [artifacts.scores("clustering", rows, "{dataset} {metric}", beside=True)],
+        text = (
+            "The paper names no scaling, so its methods get the one with which they come nearest "
+            "to their printed figures: views balanced to equal weight. A search without labels "
+            "chose their rate, weight and pretraining (settings.csv). “As printed” is IMC taken "
+            "literally, with min-max scaling, the printed sizes and no pretraining. Consensus is "
+            "manyview's default. MIB and Completer take the mean over all pairs of views."
         )
+        summary = beside_printed(summarise(rows))
+        yield artifacts.comparison("clustering", "Clustering (Table 1)", text, summary, "{metric}")
     rows = select(scores, part="level")
     if len(rows):
-        yield Section(
-            "On a level field",
+        text = (
             "Every method gets the same z-scores. Consensus still balances the views, as that is "
-            "part of the method. No view is unfamiliar, since every row is a training row.",
-            [artifacts.scores("level", rows, "{dataset} {metric}")],
+            "part of the method. No view is unfamiliar, since every row is a training row."
         )
+        yield artifacts.comparison("level", "On a level field", text, summarise(rows), "{metric}")
     rows = select(scores, part="noise", metric="NMI")
     if len(rows):
-        yield Section(
-            "Salt and pepper (Table 2)",
+        text = (
             "NMI. The paper corrupts pixels. Only features are at hand, so that share of the cells "
-            "is set to its column's minimum or maximum, and the printed figures are a loose guide.",
-            [artifacts.scores("noise", rows, "{dataset} {amount:.0%}", beside=True)],
+            "is set to its column's minimum or maximum, and the printed figures are a loose guide."
         )
+        summary = beside_printed(summarise(rows))
+        yield artifacts.comparison("noise", "Salt and pepper (Table 2)", text, summary, SHARE)
     rows = select(scores, part="missing", metric="ACC")
     if len(rows):
         table = means(rows, "amount", "method")
         chart = picture(
             "ACC as views go", charts.curves, table, "chance that a view is hidden", "ACC, %"
         )
-        yield Section(
-            "Missing views",
-            "ACC when views are hidden at random, for the methods that allow that.",
-            [
-                artifacts.scores("missing", rows, "{dataset} {amount:.0%}"),
-                artifacts.figure("missing", chart),
-            ],
-        )
+        text = "ACC when views are hidden at random, for the methods that allow that."
+        section = artifacts.comparison("missing", "Missing views", text, summarise(rows), SHARE)
+        yield replace(section, blocks=[*section.blocks, artifacts.figure("missing", chart)])
     rows = select(scores, part="weights")
     if len(rows):
         yield _weights(rows, artifacts)
