@@ -32,7 +32,8 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks startup steps reading cells rows speed disk
 
 quality: .venv/installed
-	$(BIN)/python -m benchmarks tables classifier ablation outcomes review guides intervals panels clusterer attention causes
+	$(BIN)/python -m benchmarks tables classifier ablation outcomes review guides intervals panels clusterer attention causes \
+		pixel_noise wrong_labels
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

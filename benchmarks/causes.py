@@ -1,27 +1,20 @@
-"""Why some of the papers' methods fall below their printed figures without a search.
+"""Why some of the papers' classifiers fall below their printed figures without a search.
 
 A classifier is fitted on four fifths of a trial's training rows, and scored on the other fifth.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.cluster import KMeans
-from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.measure import Row, Tables, means
 from benchmarks.size import Size
 from benchmarks.splits import split
-from manyview.analysis import corruptions
-from manyview.analysis.agreement import agreement
 from manyview.data.views import MultiViewData
 from manyview.encoding.recipes import balanced
 from manyview.experiments.gtmc import plan as gtmc
-from manyview.experiments.imc import plan as imc
-from manyview.experiments.imc.protocol import draw_masks
 from manyview.experiments.sets import draw_folds
 from manyview.experiments.specs import MethodSpec
 
@@ -38,13 +31,10 @@ CHANGES: list[tuple[str, str, dict[str, Any]]] = [
 ]
 FIGURES = ("training", "held out", "dead units, %", "largest leap of the loss")
 WARM_UP = 50  # epochs in which the weight of the KL term rises
-CLUSTERERS = [("imc", {}), ("imc", {"reconstruction": 150}), ("mib", {})]
-NOISE, PIXELS, WINDOW = 0.5, 240, 6  # the digits' pixel view counts the ink in windows of 2 × 3
 
 
 def tables(size: Size) -> Tables:
     yield "Classifiers", classifiers(size)
-    yield "Clusterers on digits with 50% noise", noisy_digits(size)
 
 
 def classifiers(size: Size) -> Iterator[Row]:
@@ -83,50 +73,3 @@ def neighbours(name: str, seed: int, size: Size) -> dict[str, float]:
     )
     model = KNeighborsClassifier(3, weights="distance").fit(x, train.y)
     return dict.fromkeys(FIGURES, np.nan) | {"held out": 100 * model.score(new, held.y)}
-
-
-def noisy_digits(size: Size) -> Iterator[Row]:
-    data = size.load("digits")
-    for corrupt in (in_features, in_pixels):
-        noisy = {seed: corrupt(data, seed) for seed in size.seeds}
-        for method, change in CLUSTERERS:
-            spec = imc.SPECS[method].where_taken(**change)
-            found = means(clusterer(spec, each, seed, size) for seed, each in noisy.items())
-            yield {
-                "noise in": corrupt.__doc__,
-                "method": spec.title,
-                "change": change or "",
-            } | found
-
-
-def in_features(data: MultiViewData, seed: int) -> MultiViewData:
-    """every feature"""
-    return corruptions.salt_and_pepper(data, draw_masks(data, seed)[f"noise_{NOISE}"])
-
-
-def in_pixels(data: MultiViewData, seed: int) -> MultiViewData:
-    """the pixels"""
-    rng = np.random.default_rng(seed)
-    ink = next(view for view in data.views if view.width == PIXELS).dense().astype(int)
-    change = rng.binomial(WINDOW - ink, NOISE / 2) - rng.binomial(ink, NOISE / 2)
-    # The pictures are lost, so each view follows its linear regression on the windows.
-    views = (
-        replace(view, values=view.dense() + change @ Ridge(1000).fit(ink, view.dense()).coef_.T)
-        if view.width != PIXELS
-        else replace(view, values=view.dense() + change)
-        for view in data.views
-    )
-    return replace(data, views=tuple(views))
-
-
-def clusterer(spec: MethodSpec, data: MultiViewData, seed: int, size: Size) -> dict[str, float]:
-    model = size.model(spec.build(data, seed)).fit(data)
-    nats = model.history_["regularisation"][-1] if spec.method == "imc" else np.nan
-    rng = np.random.default_rng(seed)
-    rows = np.hstack([balanced(view, rng, unit="row")(view) for view in data.views])
-    plain = KMeans(10, n_init=10, random_state=seed).fit_predict(rows)
-    return {
-        "NMI": 100 * agreement(data.y, model.labels_)["nmi"],
-        "nats in the codes": nats,
-        "NMI of k-means": 100 * agreement(data.y, plain)["nmi"],
-    }
