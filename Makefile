@@ -33,7 +33,7 @@ bench: .venv/installed
 
 quality: .venv/installed
 	$(BIN)/python -m benchmarks tables classifier ablation outcomes review guides intervals panels clusterer attention causes \
-		pixel_noise wrong_labels
+		pixel_noise wrong_labels protocols
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -8,7 +8,7 @@ from importlib import import_module
 OF_SPEED = ("startup", "steps", "reading", "cells", "rows", "speed", "disk")
 OF_QUALITY = ("tables", "classifier", "ablation", "outcomes", "review")
 OF_QUALITY += ("guides", "intervals", "panels", "clusterer", "attention", "causes")
-OF_QUALITY += ("pixel_noise", "wrong_labels")
+OF_QUALITY += ("pixel_noise", "wrong_labels", "protocols")
 NAMES = OF_SPEED + OF_QUALITY
 
 

@@ -13,15 +13,17 @@ from samples import blobs
 from scipy import stats
 
 from manyview.experiments import search
-from manyview.experiments.claims import Claim, paired_interval, weigh
+from manyview.experiments.claims import Claim, weigh
 from manyview.experiments.gtmc.protocol import GRID
 from manyview.experiments.gtmc.report import by_dimension
 from manyview.experiments.paper import Comparison
 from manyview.experiments.run import PAPERS
 from manyview.experiments.search import describe
+from manyview.experiments.summary import paired_test
 
 VIEWS, LABELS = blobs(spread=1.2)
 MINE = ["--datasets", "mine", "--quick"]
+UNSTABLE = ("masks", "trials")  # hold the time of writing, and the libraries that were loaded
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +34,7 @@ def _files(run):
 
 
 def contents(folder):
-    files = [path for path in Path(folder).rglob("*.*") if path.parent.name != "masks"]
+    files = [path for path in Path(folder).rglob("*.*") if path.parent.name not in UNSTABLE]
     return {path.relative_to(folder): path.read_bytes() for path in files}
 
 
@@ -148,7 +150,13 @@ def test_the_search_for_a_clusterer_sees_no_label(run):
 def test_the_printed_figures_stand_beside_ours(run, real_data):
     only = ["--methods", "tmc", "--parts", "table", "--datasets", "handwritten"]
     run("reproduce", "gtmc", "--quick", *only, "-o", "out")
-    assert "(97.6)" in Path("out/tables/accuracy.md").read_text()
+    header, _, normal, conflictive, harder = (
+        line for line in Path("out/tables/accuracy.md").read_text().splitlines() if "|" in line
+    )
+    assert header.endswith("| TMC | TMC, printed in Shi et al. 2024 |")
+    assert [row.split("|")[-2].strip() for row in (normal, conflictive, harder)] == [
+        *("97.6", "92.0", "")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -158,6 +166,9 @@ def test_the_printed_figures_stand_beside_ours(run, real_data):
         (["imc", *MINE, "--methods", "tmc"], "--methods takes"),
         (["imc", *MINE, "--methods", "user_methods:Centroids"], "`fit_predict`"),
         (["imc", *MINE, "--tune"], "Leave out --tune"),
+        (["protocols", *MINE, "--search"], "Leave out --search"),
+        (["protocols", *MINE, "--methods", "kmeans"], "'divide'"),
+        (["protocols", *MINE, "--methods", "imc", "--parts", "open"], "Choose others"),
         (["gtmc", *MINE, "--parts", "weights"], "--parts takes"),
         (["gtmc", "--datasets", "mine/rna.csv"], "has no labels"),
         (["gtmc", "--datasets", "nus-wide"], "nus-wide=FILE"),
@@ -171,9 +182,10 @@ def test_a_mistake_is_named_before_anything_runs(run, arguments, message):
 @pytest.mark.core
 def test_the_interval_is_that_of_a_paired_t_test_and_widens_for_shared_rows():
     first, second = np.random.default_rng(0).normal(size=(2, 6))
-    _, low, high = paired_interval(pd.Series(first - second))
+    _, low, high, p = paired_test(pd.Series(first - second))
+    assert p == pytest.approx(stats.ttest_rel(first, second).pvalue)
     assert (low, high) == pytest.approx(tuple(stats.ttest_rel(first, second).confidence_interval()))
-    _, lower, higher = paired_interval(pd.Series(first - second), overlap=0.5)
+    _, lower, higher, _ = paired_test(pd.Series(first - second), overlap=0.5)
     assert higher - lower == pytest.approx(2 * (high - low))
 
 

@@ -148,7 +148,7 @@ def _source(dataset: Any) -> Source:
     raise InputError(
         Option("datasets"),
         " takes names, paths, `MultiViewData`, or pairs of a title and such data, not a "
-        f"{type(dataset).__name__}. `read_views` makes such data of tables and their labels.",
+        f"{type(dataset).__name__}. `read_views` makes such data of files or tables.",
     )
 
 
@@ -276,7 +276,7 @@ def _edited(results: Results) -> list[str]:
         return []
     return [
         f"The code of {listing(edited)} changed while Python was running, so these results may "
-        "come from its older form. They will not be served again: run this in a new process."
+        "come from its older form. Run this again in a new process, which will fit them again."
     ]
 
 

@@ -101,7 +101,7 @@ def _load(name: str) -> MultiViewData:
 
 def _given(title: str, data: MultiViewData) -> MultiViewData:
     if data.y is None:
-        raise InputError(f"The data set {title!r} has no labels. Pass `labels` to `read_views`.")
+        raise InputError(f"The data set {title!r} has no labels. Read it with `label_column`.")
     return data
 
 

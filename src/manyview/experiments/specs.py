@@ -136,9 +136,9 @@ def choose_specs(
         elif method in others:
             chosen[method] = MethodSpec.ours(method)
         elif ":" in method:
-            user_code.LOADED.look()  # so that what is loaded next is known to be as on disk
+            user_code.LOADED.check_current()
             chosen[method] = _checked(MethodSpec(method, method), kinds)
-            user_code.LOADED.look()
+            user_code.LOADED.look()  # at once, before its files can change
         else:
             names = listing([*known, *others], 30)
             raise InputError(

@@ -14,9 +14,10 @@ from importlib.machinery import ModuleSpec, all_suffixes
 from importlib.util import find_spec
 from pathlib import Path
 
-# A trial's key has the versions of these, or their source.
-IN_THE_KEY = {"manyview", "lightgbm", "numpy", "pandas", "scipy", "sklearn", "torch"}
-SKIPPED = {*IN_THE_KEY, *sys.stdlib_module_names, "__main__"}
+from manyview.messages import InputError, listing
+
+# A trial's key has the versions of these.
+VERSIONED = {"lightgbm", "numpy", "pandas", "scipy", "sklearn", "torch"}
 INSTALLED = {"site-packages", "dist-packages"}
 EDITED = "edited"  # in place of a digest: what is in memory may not be what is on disk
 
@@ -48,8 +49,19 @@ class LoadedCode:
                 is_fresh = _was_written(name, self.last_look, now)
                 self.as_loaded[name] = EDITED if is_fresh else on_disk
             digests[name] = on_disk if on_disk == self.as_loaded[name] else EDITED
+        self.as_loaded = {name: self.as_loaded[name] for name in digests}
         self.last_look = now
         return digests
+
+    def check_current(self) -> None:
+        """Refuse to go on with code that an earlier call saw, and that has since been edited."""
+        digests = self.look()
+        outdated = [name for name, seen in self.as_loaded.items() if seen != digests[name]]
+        if outdated:
+            raise InputError(
+                f"{listing(outdated)} changed after Python had loaded it, so the old code would "
+                "run. Start Python again; or reload it, and pass the class in place of its name."
+            )
 
 
 LOADED = LoadedCode()
@@ -69,7 +81,14 @@ def digest(name: str) -> str:
 def _loaded_packages() -> list[str]:
     specs = [getattr(module, "__spec__", None) for module in list(sys.modules.values())]
     names = {spec.name.partition(".")[0] for spec in specs if isinstance(spec, ModuleSpec)}
-    return sorted(names - SKIPPED)
+    return sorted(name for name in names if not _is_in_key(name))
+
+
+def _is_in_key(name: str) -> bool:
+    """Return whether a trial's key covers a package, as it does not a user's own of that name."""
+    if name in sys.stdlib_module_names:
+        return all(place.is_relative_to(sys.base_prefix) for place in _places(name))
+    return name == "manyview" or (name in VERSIONED and _is_installed(_places(name)))
 
 
 def _places(name: str) -> tuple[Path, ...]:
@@ -82,7 +101,7 @@ def _places(name: str) -> tuple[Path, ...]:
         return ()
     if spec.submodule_search_locations:
         return tuple(map(Path, spec.submodule_search_locations))
-    return (Path(spec.origin),) if spec.origin else ()
+    return (Path(spec.origin),) if spec.origin and spec.has_location else ()
 
 
 def _is_installed(places: tuple[Path, ...]) -> bool:

@@ -4,7 +4,7 @@ from manyview.experiments.gtmc import plan, protocol, report
 from manyview.experiments.paper import Paper
 from manyview.experiments.specs import CLASSIFIER
 
-PAPER = Paper(
+PAPER: Paper = Paper(
     title="GTMC-HOA, reproduced",
     sets=("handwritten", "cub", "scene15", "pie", "caltech101", "nus-wide"),
     parts=("table", "level", "dimension"),

@@ -15,7 +15,7 @@ GTMC = EVIDENTIAL | {"discount_unfamiliar": False, "weight_decay": 1e-5}
 # near the printed accuracy only by angle, and in more dimensions.
 DUA = {"metric": "cosine", "latent_dim": 50, "weight_decay": 1e-3}
 
-SPECS = {
+SPECS: dict[str, MethodSpec] = {
     "cpm": MethodSpec.ours("cpm", {"scaling": "minmax", "structure": 1.0}),
     "dua": MethodSpec.ours("dua", DUA),
     "edl": MethodSpec.ours("edl", EVIDENTIAL),

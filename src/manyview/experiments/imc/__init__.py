@@ -4,7 +4,7 @@ from manyview.experiments.imc import plan, protocol, report
 from manyview.experiments.paper import Paper
 from manyview.experiments.specs import CLUSTERER
 
-PAPER = Paper(
+PAPER: Paper = Paper(
     title="IMC, reproduced",
     sets=("digits", "notting-hill", "bdgp", "caltech20"),
     parts=("table", "level", "noise", "missing", "weights"),

@@ -21,7 +21,7 @@ PRINTED = {
     # default weight, the codes collapse into their prior and every sample joins one cluster.
     "reconstruction": 10_000.0,
 }
-SPECS = {
+SPECS: dict[str, MethodSpec] = {
     "dec": MethodSpec.ours("dec"),
     "vade": MethodSpec.ours("vade"),
     "dmvae": MethodSpec.ours("dmvae"),

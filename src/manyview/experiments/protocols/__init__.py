@@ -4,7 +4,7 @@ from manyview.experiments.paper import Paper
 from manyview.experiments.protocols import draws, plan, report
 from manyview.experiments.specs import CLASSIFIER, CLUSTERER
 
-PAPER = Paper(
+PAPER: Paper = Paper(
     title="The field's protocols",
     sets=plan.SETS,
     parts=("conflict", "labels", "incomplete", "unaligned", "open"),

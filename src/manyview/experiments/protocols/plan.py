@@ -11,7 +11,7 @@ from manyview.experiments.specs import CLUSTERER, METHODS, MethodSpec
 from manyview.experiments.trials import Trial
 
 # Every method has its defaults, as a user's has. The discount is no part of GTMC-HOA's paper.
-SPECS = {name: MethodSpec.ours(name) for name in METHODS if name != "panel"}
+SPECS: dict[str, MethodSpec] = {name: MethodSpec.ours(name) for name in METHODS if name != "panel"}
 SPECS["gtmc"] = MethodSpec.ours("gtmc", {"discount_unfamiliar": False})
 LABELLER = MethodSpec.ours("tmc", {"epochs": 100, "device": "cpu"})
 WRONG_SHARES = (0.1, 0.2, 0.3, 0.4, 0.5)
@@ -45,7 +45,7 @@ def trials(comparison: Comparison, seed: int) -> Iterator[Trial]:
 def impossible_parts(data: MultiViewData) -> dict[str, str]:
     """Return the parts that a data set cannot enter, each with what it lacks."""
     assert data.y is not None
-    lacks = {}
+    lacks: dict[str, str] = {}
     if len(data.views) < 2:
         lacks |= dict.fromkeys(["incomplete", "unaligned"], "two views")
     if data.y.nunique() < 3:
