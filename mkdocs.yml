@@ -40,6 +40,7 @@ nav:
       - Methods: methods.md
       - Fusion on your own networks: networks.md
       - Comparing methods: comparing.md
+      - The field's protocols: protocols.md
       - Results: results.md
       - The GTMC-HOA paper: gtmc.md
       - The IMC paper: imc.md

@@ -18,6 +18,7 @@ from manyview.messages import InputError, listing
 
 # A trial's key has the versions of these.
 VERSIONED = {"lightgbm", "numpy", "pandas", "scipy", "sklearn", "torch"}
+GENERATED = "_remote_module_"  # PyTorch writes such a module anew in each process
 INSTALLED = {"site-packages", "dist-packages"}
 EDITED = "edited"  # in place of a digest: what is in memory may not be what is on disk
 
@@ -88,7 +89,9 @@ def _is_in_key(name: str) -> bool:
     """Return whether a trial's key covers a package, as it does not a user's own of that name."""
     if name in sys.stdlib_module_names:
         return all(place.is_relative_to(sys.base_prefix) for place in _places(name))
-    return name == "manyview" or (name in VERSIONED and _is_installed(_places(name)))
+    if name == "manyview" or name.startswith(GENERATED):
+        return True
+    return name in VERSIONED and _is_installed(_places(name))
 
 
 def _places(name: str) -> tuple[Path, ...]:
