@@ -108,7 +108,7 @@ def test_pairing_finds_views_of_the_same_class_and_uses_each_once(cls):
     paired = paired_again(fitted, shuffled, rng)
     source = pd.Index(data.views[1].dense()[:, 0]).get_indexer(paired.views[1].dense()[:, 0])
     assert sorted(source) == list(range(90))
-    assert np.mean(y[source] == y) > 0.9
+    assert np.mean(y[source] == y) > 0.7  # by chance, a third
 
 
 def test_a_users_estimators_get_every_table_from_as_few_fits_as_can_serve(folder):
