@@ -152,7 +152,7 @@ PARTS = {
     "log": Stored(Log, ""),
     "unlog": Stored(Unlog, ""),
     "select": Stored(Select, "columns"),
-    "per-total": Stored(PerTotal, "total"),
+    "per-total": Stored(PerTotal, "total columns"),
     "centre-rows": Stored(CentreRows, ""),
     "unit-rows": Stored(UnitRows, ""),
     "project": Stored(Project, "mean axes"),
@@ -229,14 +229,14 @@ PARTS = {
     "probit-survival": Stored(ProbitSurvival, "times baseline"),
     # The default clusterer
     "placer": Stored(
-        Placer, "locator centroids n_neighbours memberships parents chosen centre axes"
+        Placer, "locator centroids n_neighbours falloff memberships parents chosen centre axes"
     ),
     "locator": Stored(Locator, "space integration agreement"),
     "joint-space": Stored(JointSpace, "chains spheres usual weights"),
     "integration": Stored(Integration, "kinds known"),
     "kinds": Stored(Kinds, "centres shares remote sharpness rounds"),
     "batch-offsets": Stored(BatchOffsets, "shift by_kind"),
-    "view-agreement": Stored(ViewAgreement, "centres correlation slopes intercepts"),
+    "view-agreement": Stored(ViewAgreement, "centres correlation slopes intercepts credit"),
     "cluster-search": Stored(
         "manyview.fitting.clustering.search:ClusterSearch", "scores is_clear stabilities gradient"
     ),

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from manyview.data.matrices import Array, stack_rows
 from manyview.data.views import MultiViewData
+from manyview.encoding.steps import unit_rows
 from manyview.engine.clusters.agreement import ViewAgreement
 from manyview.engine.clusters.batches import Integration, rows_by_batch
 from manyview.engine.clusters.neighbours import nearest
@@ -46,10 +47,10 @@ class Locator:
         present = rows.shares > 0
         if self.agreement is None:
             return present.astype(rows.shares.dtype)
-        return self.agreement(self.space.points(rows), present, self.space.weights)
+        return self.agreement(self.space.points(rows), present)
 
     def __call__(self, data: MultiViewData) -> tuple[Located, Array]:
-        """Return the rows, with their views' shares scaled by their (n, V) reliability, and that."""
+        """Return the rows, with each view's share scaled by its reliability, and that (n, V)."""
         rows = self.corrected(data)
         reliability = self.reliability(rows)
         return Located(rows.coordinates, rows.shares * reliability), reliability
@@ -63,6 +64,7 @@ class Placer:
         centroids: for each view, (m, d) points on its sphere. In a model of format 1 or 2, each is
             a training row.
         n_neighbours: how many centroids place a sample.
+        falloff: the power of its squared distance by which a centroid's say falls.
         memberships: for each level, coarse to fine, (m, k) the centroids' memberships.
         parents: for each level but the first, (k,) the cluster above each of its own. None in a
             model of format 1 or 2, whose levels do not nest.
@@ -73,6 +75,7 @@ class Placer:
     locator: Locator
     centroids: tuple[Array, ...]
     n_neighbours: int
+    falloff: float
     memberships: Sequence[Array]
     parents: Sequence[Array] | None
     chosen: int
@@ -83,10 +86,16 @@ class Placer:
     def n_clusters(self) -> int:
         return self.memberships[self.chosen].shape[1]
 
+    @property
+    def is_aligning(self) -> bool:
+        """Whether it corrects batches in the joint space."""
+        return self.locator.integration is not None
+
     def place(self, data: MultiViewData, embed: bool) -> Placement:
         """Find the rows' neighbours, a few rows at a time, and take their memberships' mean."""
         locator = self.locator.knowing(data)
-        runs = (self._place(*locator(chunk), embed) for chunk in data.chunks("Placing"))
+        chunks = locator.space.chunks(data, "Placing")
+        runs = (self._place(*locator(chunk), embed) for chunk in chunks)
         stacked = stack_rows(runs)  # one matrix, so that it goes to disk if it is large
         n_views = len(data.views)
         widths = [self.n_clusters, len(self.memberships), n_views, n_views]
@@ -106,8 +115,9 @@ class Placer:
         points = space.points(rows)
         neighbours = self._neighbour_weights(space.query(points, rows.shares))
         memberships = [neighbours @ level for level in self.memberships]
-        columns = [memberships[self.chosen], *self._levels(memberships)]
-        columns += [space.view_weights(rows.shares), reliability]
+        levels = self._levels(memberships)
+        weights = self._deciding(points, space.view_weights(rows.shares), levels[self.chosen])
+        columns = [memberships[self.chosen], *levels, weights, reliability]
         if embed:
             columns.append(self._embed(points, rows.shares, neighbours))
         return np.column_stack(columns)
@@ -122,7 +132,7 @@ class Placer:
             queries, np.column_stack([centroids, ramp]), self.n_neighbours
         )
         n_rows, n_neighbours = neighbours.shape
-        weights = 1 / np.arange(1, n_neighbours + 1) / (1 - similarity).clip(1e-6)
+        weights = 1 / np.arange(1, n_neighbours + 1) / (1 - similarity).clip(1e-6) ** self.falloff
         weights /= weights.sum(axis=1, keepdims=True)
         starts = np.arange(n_rows + 1) * n_neighbours
         return sparse.csr_array(
@@ -140,6 +150,26 @@ class Placer:
             is_within = self.parents[level - 1] == labels[level - 1][:, None]
             labels[level] = np.where(is_within, memberships[level], -1).argmax(axis=1)
         return labels
+
+    def _deciding(self, points: Sequence[Array], weights: Array, clusters: Array) -> Array:
+        """Return (n, V) each view's part in a row's lead for its cluster over the nearest other.
+
+        Where nothing leads, the views' `weights` stand.
+        """
+        if len(points) < 2 or self.n_clusters < 2:
+            return weights
+        membership = self.memberships[self.chosen]
+        means = [unit_rows(membership.T @ view) for view in self.centroids]
+        by_view = np.stack(
+            [view @ mean.T for view, mean in zip(points, means, strict=True)], axis=2
+        )
+        by_view *= weights[:, None]  # (n, k, V)
+        rows = np.arange(len(clusters))
+        overall = by_view.sum(axis=2)
+        overall[rows, clusters] = -np.inf
+        leads = (by_view[rows, clusters] - by_view[rows, overall.argmax(axis=1)]).clip(0)
+        totals = leads.sum(axis=1, keepdims=True)
+        return np.where(totals > 0, leads / totals.clip(1e-12), weights)
 
     def _embed(self, points: Sequence[Array], shares: Array, neighbours: sparse.csr_array) -> Array:
         """Return principal components of the views. Neighbours stand in for what a row lacks."""

@@ -1,6 +1,6 @@
 """Finding the default clusterer's clusters, and their number."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
@@ -24,14 +24,15 @@ from manyview.fitting.clustering.landmarks import (
 )
 from manyview.fitting.clustering.locator import fit_locator, locate_all
 from manyview.fitting.clustering.ties import without_ties
-from manyview.fitting.graphs.knn import Graphs
-from manyview.fitting.graphs.levels import nested_levels, parents
+from manyview.fitting.graphs.cuts import parents
+from manyview.fitting.graphs.levels import nested_levels
 from manyview.fitting.graphs.partition import Partition
 from manyview.fitting.graphs.scan import Cut, cuts_into, ranked_cuts
 from manyview.messages import InputError, counted, listing, notify, warn
 
 EMBEDDING_SIZE = 16
 N_NEIGHBOURS = 5  # centroids, which place a sample
+FALLOFF = 2.0  # so that a cluster with one centroid can be sure of its samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +84,13 @@ def find_clusters(
         scores = {cut.n_clusters: score for cut, score in ranked.items()}
         is_clear = is_clear and bool(ranked)
         n_clusters = _announce(list(scores), is_clear, gradient)
-        partitions = _levels(ranked, graphs, rng) if is_clear else [Partition.whole(len(landmarks))]
+        partitions = [Partition.whole(len(landmarks))]
+        if is_clear:
+            levels = nested_levels(ranked, graphs.mixed)
+            scores |= {level.n_clusters: score for level, score in levels.items()}
+            partitions = [
+                Partition.of(level, _finer(level, ranked), graphs, rng) for level in levels
+            ]
     elif n_clusters == 1:
         partitions = [Partition.whole(len(landmarks))]
     else:
@@ -96,6 +103,7 @@ def find_clusters(
         locator=locator,
         centroids=tuple(centroids(space, measured, owners, landmarks, groups)),
         n_neighbours=N_NEIGHBOURS,
+        falloff=FALLOFF,
         memberships=[group_means(level.membership, groups) for level in partitions],
         parents=[parents(fine.labels, coarse.labels) for coarse, fine in pairwise(partitions)],
         chosen=[len(level.stability) for level in partitions].index(n_clusters),
@@ -106,12 +114,9 @@ def find_clusters(
     return placer, ClusterSearch(scores, is_clear, stabilities, gradient)
 
 
-def _levels(ranked: dict[Cut, float], graphs: Graphs, rng: np.random.Generator) -> list[Partition]:
-    partitions = []
-    for level in nested_levels(ranked, graphs.mixed):
-        finer = [cut for cut in ranked if 1 <= cut.n_clusters / level.n_clusters <= 2]
-        partitions.append(Partition.of(level, finer, graphs, rng))
-    return partitions
+def _finer(level: Cut, cuts: Iterable[Cut]) -> list[Cut]:
+    """Return the cuts that have as many clusters as a level, or up to twice as many."""
+    return [cut for cut in cuts if 1 <= cut.n_clusters / level.n_clusters <= 2]
 
 
 def _check_enough(n_distinct: int, n_clusters: int | Literal["auto"]) -> None:
@@ -132,9 +137,8 @@ def _announce(ranked: list[int], is_clear: bool, gradient: Gradient | None) -> i
         return best
     found = "one cloud would look much the same"
     if gradient:
-        found = (
-            f"it lies along one gradient with no break, most of all in {listing(gradient.names, 3)}"
-        )
+        features = listing(gradient.names, 3)
+        found = f"it lies along one gradient with no break, which shows most in {features}"
     advice = f"; {ranked[0]} scored best" if ranked else ""
     warn(
         f"The data has no clear clusters: {found}. So all samples are put in one cluster. To "
