@@ -29,7 +29,7 @@ MISSING_SHARES = (0.1, 0.3, 0.5, 0.7)
 MIN_VALIDATION_ROWS = 200  # with fewer, a search would mostly follow chance
 GRID = {"learning_rate": [1e-4, 3e-4, 1e-3, 3e-3], "eta": [0.1, 0.01, 0.001]}
 CONFLICT_TESTS = (
-    f"The conflictive test set is made as by the code of Xu et al. (2024): in {SWAPPED_SHARE:.0%} "
+    f"The conflictive test set is made as by ECML's code (Xu et al. 2024): in {SWAPPED_SHARE:.0%} "
     "of the rows one view is that of the first sample of the next class, and "
     f"{NOISY_SHARE:.0%} get noise of σ = {CONFLICTIVE_SIGMA} ranges in up to all but one of their "
     "views. The harder one is manyview's own: each donor is drawn from all the other classes, and "
