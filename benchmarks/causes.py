@@ -57,7 +57,8 @@ def classifier(spec: MethodSpec, name: str, seed: int, size: Size) -> dict[str, 
     model, dead, leap = size.model(spec.build(train, seed)).fit(train), np.nan, np.nan
     if spec.method == "gtmc":
         network, batch, _ = next(model._run(model.prepare(train).data))
-        dead = 100 * float((network(batch).specific.amax(1) == 0).double().mean())
+        specific = network.head(batch.views, batch.presence.T).stages.specific
+        dead = 100 * float((specific.amax(1) == 0).double().mean())
         losses = np.array(model.history_["total"][0 if size.is_tiny else WARM_UP :])
         leap = (losses / np.minimum.accumulate(losses)).max()
     accuracies = (100 * model.score(rows, rows.y) for rows in (train, held))
