@@ -43,6 +43,31 @@ def choose_donors(present: Array, labels: Array, hit: Array, rng: np.random.Gene
     return donors
 
 
+def fixed_donors(present: Array, labels: Array, hit: Array) -> Array:
+    """Return (n, V) the row from which each view is to come, with one donor for each class.
+
+    Where a view is hit, that is the first row of the next class that has the view. `labels` number
+    the classes from 0, and the first class follows the last.
+    """
+    donors = np.tile(np.arange(len(labels))[:, None], present.shape[1])
+    next_class = (labels + 1) % (labels.max() + 1)
+    for v in range(present.shape[1]):
+        for label in np.unique(next_class[hit[:, v]]):
+            candidates = np.flatnonzero(present[:, v] & (labels == label))
+            if len(candidates):
+                donors[hit[:, v] & (next_class == label), v] = candidates[0]
+    return donors
+
+
+def shuffled_donors(present: Array, unpaired: Array, rng: np.random.Generator) -> Array:
+    """Return (n, V) donors that shuffle each view but the first among the `unpaired` rows."""
+    donors = np.tile(np.arange(len(present))[:, None], present.shape[1])
+    for v in range(1, present.shape[1]):
+        rows = np.flatnonzero(unpaired & present[:, 0] & present[:, v])
+        donors[rows, v] = rng.permutation(rows)
+    return donors
+
+
 def swap(data: MultiViewData, donors: Array) -> MultiViewData:
     """Give each row the views of its donors."""
     views = [view.take(rows) for view, rows in zip(data.views, donors.T, strict=True)]
