@@ -8,9 +8,9 @@ from scipy import optimize, special
 
 from manyview.data.matrices import Array
 from manyview.encoding.steps import unit_rows
-from manyview.engine.clusters.neighbours import nearest_others
 from manyview.engine.cca import ViewCorrelation
 from manyview.engine.clusters.agreement import ViewAgreement, evidence, leading
+from manyview.engine.clusters.neighbours import nearest_others
 
 MAX_ROWS = 2000
 RANK = 24  # leading components hold what views share; more would add chance correlations
