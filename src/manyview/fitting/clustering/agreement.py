@@ -136,8 +136,8 @@ def _can_be_told(observed: Array, by_chance: Array) -> bool:
     rate = _rate(observed, by_chance)
     if len(observed) < FEWEST_ROWS or rate > COMMONEST:
         return False
-    quantiles = np.quantile(by_chance, [LOW / 2, LOW, 1.5 * LOW, 1 - LOW])
-    lowest, _, middle, _, high = np.bincount(np.searchsorted(quantiles, observed), minlength=5)
+    quantiles = np.quantile(by_chance, [LOW, 2 * LOW, 1 - LOW])
+    lowest, middle, _, high = np.bincount(np.searchsorted(quantiles, observed), minlength=4)
     stand_apart = high / len(observed) - rate * LOW >= TELLING * (1 - rate)
     return bool(stand_apart and (rate < COMMON or lowest >= FLAT * middle))
 

@@ -19,7 +19,6 @@ ROUND_ENOUGH = 0.25  # the spread of a ring's radii, over their mean; a cloud's 
 N_BESIDE, EMPTY = 5, 0.01  # gaps on each side of an empty stretch; and the level of its test
 N_BINS = 24
 WINDOWS = (2, 3, 4, 6, 8)  # bins
-BREAK = 3.1  # standard errors, which some window of an even course reaches in 1 draw of 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +50,8 @@ class Course:
             positions = lengths[distances.argmin(axis=1)].clip(0, 1)
         return cls(positions)
 
-    def has_break(self, is_counted: Array) -> bool:
-        """Return whether some stretch has fewer rows than its neighbours on both sides imply.
+    def has_break(self, is_counted: Array, n_errors: float) -> bool:
+        """Return whether a stretch has fewer rows than its neighbours imply, by so many errors.
 
         Without a break the density is log-concave, as even, normal and exponential ones are. So of
         three windows in a row, the middle one has at least the geometric mean of the other two.
@@ -69,7 +68,7 @@ class Course:
                 left, middle, right = counts[: -2 * step], counts[step:-step], counts[2 * step :]
                 implied = np.sqrt(left * right)
                 error = np.sqrt(1 + implied * (1 / left + 1 / right) / 4)
-                if (2 * (np.sqrt(implied) - np.sqrt(middle)) > BREAK * error).any():
+                if (2 * (np.sqrt(implied) - np.sqrt(middle)) > n_errors * error).any():
                     return True
         return False
 

@@ -26,6 +26,8 @@ DEEP = 0.15  # in log eigenvalue: a skewed or a square cloud is less than this f
 CLEAR = 3.0  # deviations, which one cloud seldom reaches at any of its eigenvalues
 OBVIOUS = 0.8  # in log eigenvalue, which a single null is enough to show
 FEW_GAPS = 0.1  # of the views' weight
+BREAK = 3.1  # standard errors, which some stretch of an even course reaches in 1 draw of 20
+PLAIN_BREAK = 4.0  # where nothing else speaks for clusters
 LONG = 2.0  # times the variance of its second axis, from which a cloud is a gradient
 
 
@@ -58,15 +60,19 @@ def find_shape(space: JointSpace, rows: Located, rng: np.random.Generator) -> Sh
         filled = _filled(space, rows)
         weighted = filled * space.by_coordinate(space.weights) ** 0.5
         _, axes, variance = principal_axes(weighted, 2, rng)
+        course = Course.through(weighted, slowest, rng)
+        known = rows.shares @ space.weights  # a row that lacks views is drawn to the middle
+        is_counted = known >= np.median(known) - FEW_GAPS
         if not _is_below_a_cloud(space, rows, eigenvalues, rng):
             if courses:
                 is_long = longest > LONG * variance[0]
                 return Shape("gradient", courses[0].positions) if is_long else Shape("clusters")
-            is_long = len(variance) == 2 and variance[0] > LONG * variance[1]
-            return Shape("gradient", weighted @ axes[:, 0]) if is_long else Shape("cloud")
-        course = Course.through(weighted, slowest, rng)
-        known = rows.shares @ space.weights  # a row that lacks views is drawn to the middle
-        if len(courses) == MOST_COURSES or course.has_break(known >= np.median(known) - FEW_GAPS):
+            if len(variance) > 1 and variance[0] <= LONG * variance[1]:
+                return Shape("cloud")
+            # A long cloud has eigenvalues as low as those of clusters in a row.
+            is_broken = course.has_break(is_counted, PLAIN_BREAK)
+            return Shape("clusters") if is_broken else Shape("gradient", weighted @ axes[:, 0])
+        if len(courses) == MOST_COURSES or course.has_break(is_counted, BREAK):
             return Shape("clusters")
         courses.append(course)
         longest = variance[0]

@@ -1,0 +1,146 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.metrics import adjusted_rand_score as ari
+
+import manyview as mv
+from manyview.data.validate import make_view
+from manyview.encoding.chain import apply_steps
+from manyview.encoding.counts import assay_of, count_steps
+
+N_GENES = 400
+RNG = np.random.default_rng(0)
+
+
+def effects(*shape):
+    return RNG.normal(size=(*shape, N_GENES)) * (RNG.random((*shape, N_GENES)) < 0.25)
+
+
+BASE, TYPES, BATCHES, WITHIN = RNG.normal(-1.5, 2, N_GENES), effects(4), effects(4), effects(4, 4)
+
+
+def cells(types, batches, seed=0, depth=1.0):
+    """Each batch has an effect that is larger than a type's, and another within each type."""
+    rng = np.random.default_rng(seed)
+    rates = BASE + 0.8 * TYPES[types] + BATCHES[batches] + 0.3 * WITHIN[types, batches]
+    depths = depth * rng.lognormal(0, 0.4, (len(types), 1))
+    return {"rna": sparse.csr_array(rng.poisson(np.exp(rates) * depths).astype(np.float32))}
+
+
+BATCH = np.arange(600) % 3
+TYPE = np.where((BATCH == 0) & (np.arange(600) < 150), 3, np.arange(600) // 3 % 3)
+CELLS = cells(TYPE, BATCH)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return mv.ConsensusClusterer(random_state=0).fit(CELLS, batches=BATCH)
+
+
+@pytest.mark.core
+def test_batches_are_joined_and_a_type_of_one_batch_survives(model):
+    assert ari(TYPE, model.labels_) > 0.97
+    assert ari(TYPE, mv.ConsensusClusterer(random_state=0).fit(CELLS).labels_) < 0.6
+    assert_array_equal(model.predict(CELLS, batches=BATCH), model.labels_)
+
+
+@pytest.mark.parametrize("name", ["new", 0], ids=["a new name", "a name of training"])
+def test_a_new_donor_with_another_mix_is_aligned(model, name):
+    types = np.arange(120) % 2
+    donor, batch = cells(types, np.full(120, 3), seed=1), [name] * 120
+    cluster_of = pd.Series(model.labels_).groupby(TYPE).median().to_numpy()
+    assert np.mean(model.predict(donor, batches=batch) == cluster_of[types]) > 0.97
+    centres = pd.DataFrame(model.transform(CELLS, batches=BATCH)).groupby(TYPE).mean().to_numpy()
+    aligned = pd.DataFrame(model.transform(donor, batches=batch)).groupby(types).mean().to_numpy()
+    apart = np.linalg.norm(centres[0] - centres[1])
+    assert np.linalg.norm(aligned - centres[:2], axis=1).max() < 0.2 * apart
+
+
+def test_the_report_names_a_cluster_of_one_batch(model, tmp_path):
+    findings = mv.report.cluster_report(model, CELLS, tmp_path / "r.html", batches=BATCH)
+    lone = [finding for finding in findings if "nearly all from" in finding]
+    assert [finding[:40] for finding in lone] == ["Cluster 3 is nearly all from batch '0'. "]
+    assert "No cluster differs by low depth alone." in findings
+    assert "ComBat" not in (tmp_path / "r.html").read_text()
+
+
+def test_the_report_names_a_cluster_of_low_depth(tmp_path):
+    types, is_empty = np.arange(400) % 3, np.arange(400) >= 340
+    soup = np.exp(BASE + 0.8 * TYPES[:3]).mean(axis=0) / 6
+    counts = cells(types, 0 * types, depth=2.0)["rna"].toarray() * 1.0
+    rng = np.random.default_rng(0)
+    counts[is_empty] = rng.poisson(soup * np.exp(BATCHES[0]), (60, N_GENES))
+    model = mv.ConsensusClusterer(4, random_state=0).fit({"rna": counts})
+    findings = mv.report.cluster_report(model, {"rna": counts}, tmp_path / "r.html")
+    assert any(finding.startswith("Cluster 3 differs by low depth") for finding in findings)
+
+
+def test_markers_are_what_a_cluster_has_more_of_without_the_depth(model):
+    markers = model.markers(CELLS, batches=BATCH).query("cluster == 0")
+    counts = CELLS["rna"].toarray()
+    logs = np.log1p(1e4 * counts / counts.sum(axis=1, keepdims=True))
+    genes = markers["feature"].astype(int) - 1
+    assert_allclose(markers["mean_in"], logs[model.labels_ == 0].mean(axis=0)[genes], rtol=1e-5)
+    assert (markers["mean_in"] > markers["mean_out"]).all()
+
+
+def test_results_lie_where_scanpy_looks(model, tmp_path):
+    anndata, mudata = pytest.importorskip("anndata"), pytest.importorskip("mudata")
+    mdata = mudata.MuData({"rna": anndata.AnnData(sparse.csr_matrix(CELLS["rna"][:90]))})
+    model.annotate(mdata, batches=BATCH[:90])
+    mdata["rna"].write(tmp_path / "rna.h5ad")
+    rna = anndata.read_h5ad(tmp_path / "rna.h5ad")
+    assert rna.obs["manyview_cluster"].tolist() == model.labels_[:90].astype(str).tolist()
+    assert rna.obsm["X_manyview_map"].shape == (90, 2)
+    ranked = rna.uns["manyview_markers"]
+    assert ranked["names"].dtype.names == tuple(rna.obs[ranked["params"]["groupby"]].cat.categories)
+    assert (np.diff(ranked["scores"]["0"]) <= 0).all()
+
+
+@pytest.mark.parametrize(("width", "level"), [(12, 5), (50, 3), (700, 4), (200, 0.8)])
+def test_dense_counts_are_not_clustered_by_their_depth(width, level):
+    rng, y = np.random.default_rng(0), np.arange(240) % 3
+    rates = rng.lognormal(level, 1, width) * rng.lognormal(0, 0.3, (3, width))[y]
+    counts = rng.poisson(rates * rng.lognormal(0, 0.9, (240, 1)))
+    assert ari(y, mv.ConsensusClusterer(random_state=0).fit([counts]).labels_) > 0.9
+
+
+def test_peaks_are_clustered_by_which_are_open_and_not_how_many():
+    rng, y = np.random.default_rng(0), np.arange(300) % 3
+    rates = rng.lognormal(-3, 1, 2000) * rng.lognormal(0, 0.7, (3, 2000))[y]
+    names = [f"chr1:{1000 * j + 1000}-{1000 * j + 1500}" for j in range(2000)]
+    X = {"atac": pd.DataFrame(rng.poisson(rates * rng.lognormal(0, 1, (300, 1))), columns=names)}
+    model = mv.ConsensusClusterer(random_state=0).fit(X)
+    assert model.prepare(X).data.views[0].assay == "peaks"
+    assert ari(y, model.labels_) > 0.9
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, level: (3 + level + rng.normal(size=(200, 12))).round().clip(1, 5),
+        lambda rng, level: (100 * level + rng.normal(0, 90, (200, 64))).round().clip(0, 255),
+        lambda rng, level: (
+            np.arange(40, 160, 10) * (1 + 0.1 * level + 0.1 * rng.normal(size=(200, 12)))
+        ).round(),
+        lambda rng, level: rng.poisson(rng.lognormal(-3, 1, 800) * np.exp(level / 2)),
+        lambda rng, level: rng.lognormal(level, 1, (200, 30)),
+    ],
+    ids=["ratings", "pixels", "clinical numbers", "words", "concentrations"],
+)
+def test_other_numbers_keep_their_totals(draw):
+    rng = np.random.default_rng(0)
+    assert assay_of(make_view("x", draw(rng, rng.normal(size=(200, 1))))) is None
+
+
+def test_genes_are_normalised_as_in_the_textbook_and_stay_sparse():
+    counts = CELLS["rna"].toarray().astype(float)
+    totals = counts.sum(axis=1, keepdims=True)
+    logs = np.log1p(np.median(totals) * counts / totals)[:, (counts > 0).sum(axis=0) >= 3]
+    expected = np.minimum(logs, logs.mean(axis=0) + 10 * logs.std(axis=0)) / logs.std(axis=0)
+    for assay, values in {"genes": CELLS["rna"], "logged genes": CELLS["rna"].log1p()}.items():
+        view = make_view("rna", values)
+        normalised = apply_steps(count_steps(view, assay), view.values)
+        assert_allclose(normalised.toarray(), expected, rtol=1e-4)
