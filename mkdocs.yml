@@ -31,6 +31,7 @@ nav:
       - Results for a paper: paper.md
       - Share a model: sharing.md
       - Cluster: cluster.md
+      - Single cells: cells.md
       - Your files: files.md
       - Formats: formats.md
       - Text, pictures and one wide table: text.md
