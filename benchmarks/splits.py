@@ -22,7 +22,7 @@ def split(name: str, seed: int, size: Size) -> tuple[MultiViewData, dict[str, Mu
     noisy = masks["harder_noise"]
     return train, {
         "clean": test,
-        "conflictive": corruptions.add_noise(swapped, noisy, CONFLICTIVE_SIGMA, train, rng),
+        "harder": corruptions.add_noise(swapped, noisy, CONFLICTIVE_SIGMA, train, rng),
         "noisy": corruptions.add_noise(test, masks["sweep_noise"], 1.0, train, rng),
         "missing": test.hiding(masks["missing_0.3"]),
     }

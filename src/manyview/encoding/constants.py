@@ -36,6 +36,7 @@ MAX_FIT_ROWS = 5000  # estimate 64 principal axes about as well as any more woul
 MAX_FIT_CELLS = 20_000  # of sequenced cells, among which a rare type needs an axis of its own
 POWER_STEPS = 3  # find every axis that stands out from the noise
 MAX_COMPONENTS = 64  # later ones were noise on every benchmark set
+CELL_COMPONENTS = 30  # of sequencing counts, as in the tutorials of their field
 DAMPED_COMPONENTS = 10  # the strongest are evened out, so that one or two do not decide distances
 NOISE_MARGIN = 20  # nothing within this factor of the weakest component's variance is evened out
 FEWEST_FOR_NOISE = 16  # with more components than this, the weakest is likely to be mere noise,

@@ -9,6 +9,7 @@ from manyview.data.matrices import Array, as_dense, row_chunks
 from manyview.data.views import View
 from manyview.encoding.chain import Chain, Step, apply_steps
 from manyview.encoding.constants import (
+    CELL_COMPONENTS,
     DAMPED_COMPONENTS,
     FEWEST_FOR_NOISE,
     LIFT,
@@ -123,7 +124,8 @@ def components(view: View, rng: np.random.Generator) -> tuple[Chain, Sphere]:
     values = apply_steps(steps, view.values)
     if view.width > WIDE:
         values = values.astype(np.float32)
-    mean, axes, variance = principal_axes(values, MAX_COMPONENTS, rng, POWER_STEPS)
+    rank = CELL_COMPONENTS if view.assay else MAX_COMPONENTS
+    mean, axes, variance = principal_axes(values, rank, rng, POWER_STEPS)
     if view.assay == "peaks":
         is_kept = ~follows_depth(Project(mean, axes)(values), values)
         axes, variance = axes[:, is_kept], variance[is_kept]

@@ -20,7 +20,7 @@ from manyview.fitting.clustering.weights import weigh_views
 
 BATCH_ROWS = 30_000  # over all the batches,
 FEWEST_BATCH_ROWS = 200  # but each gives so many, if it has them
-FEW_DIMENSIONS = 32
+FEW_DIMENSIONS = 24
 REMOTE, FEWEST_REMOTE = 2.5, 5  # deviations of a row's length; and rows
 FLAT_LIFT = 2.0  # twice the length of a usual row
 
