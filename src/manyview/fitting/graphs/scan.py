@@ -13,14 +13,16 @@ from manyview.fitting.graphs.knn import Graph, Graphs
 LOWEST_RESOLUTION = 2.0**-4
 STEP = 2.0**0.5  # the factor from one of Leiden's resolutions to the next
 ROWS_PER_CLUSTER = 4  # the fewest, on average, at the finest level
-FALLEN = 0.5  # of the best sharpness: a finer partition could no longer score well
-RARE = 0.1  # of the rows, below which a cluster may be several
+FALLEN = 0.6  # of the best sharpness: a finer partition could no longer score well
+RARE = 0.05  # of the rows, below which a cluster may be several
 N_AGREEING, AGREED = 3, 0.9  # finer cuts, and the Jaccard index with which they keep its parts
 N_MERGED = 6  # of the partitions that have enough clusters, to be merged down to a given number
+N_ALIKE = 3  # partitions of the scan, those most like a candidate, that vouch for it
 MERGING_POWERS = (1.0, 0.5)
 FINE_RESOLUTION = 1 / 300  # for each row, which gives communities of about 30 rows
-NEARBY = np.array([-2, -1, 1, 2])  # steps of resolution over which a cluster should persist
-REALNESS = 1.5  # the power of separation and persistence, beside modularity
+NEARBY = np.array([-2, 1, 2])  # steps of resolution over which a cluster should persist
+PERSISTENCE_POWER = 1.5  # which, like those steps, chose best on public sets
+BULK = 0.75  # of the rows, from which one cluster would be divided for its size alone
 NEARLY_WHOLE = 0.8  # of the bulk at its largest, which has only lost small clusters
 SMALL_RESOLUTION, CLEARLY_APART = 0.3, 0.7  # for the rows beside the bulk; and their separation
 MOST_BESIDE_BULK = 10  # clusters
@@ -67,7 +69,7 @@ def ranked_cuts(
         if cut.n_clusters > most or has_fallen:
             break
     scan = _with_bulk_whole(scan, graphs, is_cloud, rng)
-    scores = [_sharpness(graphs, cut) for cut in scan] * _persistence(scan) ** REALNESS
+    scores = [_sharpness(graphs, cut) for cut in scan] * _persistence(scan) ** PERSISTENCE_POWER
     order = np.argsort(-scores, kind="stable")
     divided = _with_rare_clusters(scan[order[0] :])
     if divided.n_clusters <= most:
@@ -104,12 +106,16 @@ def cuts_into(
         for power in MERGING_POWERS
     ]
 
+    fewer = [cut for cut in scan if cut.n_clusters == n_clusters - 1]
+    if fewer and enough:
+        candidates += _with_one_divided(graph, fewer[-1], enough[-1])
+
     def quality(candidate: Cut) -> float:
         return cuts.support(graphs.combined, candidate.labels) * _separation(graphs, candidate) ** 2
 
     def likeness(candidate: Cut) -> float:
         indices = np.sort([cuts.rand_index(candidate.labels, cut.labels) for cut in scan])
-        return float(indices[-N_MERGED:].mean())
+        return float(indices[-N_ALIKE:].mean())
 
     best, *others = sorted(candidates, key=lambda x: quality(x) * likeness(x), reverse=True)
     parts = cuts.leiden(graph, max(scan[-1].resolution, len(best.labels) * FINE_RESOLUTION), rng)
@@ -120,6 +126,17 @@ def cuts_into(
 def _merged(graph: Graph, cut: Cut, n_clusters: int, power: float) -> Cut:
     labels = cuts.vote(graph, cuts.merge(graph, cut.labels, n_clusters, power))
     return Cut(labels, cut.resolution, power)
+
+
+def _with_one_divided(graph: Graph, cut: Cut, finer: Cut) -> Iterator[Cut]:
+    """Yield the cut with each of its clusters divided in two, along the lines of a finer cut."""
+    for cluster in range(cut.n_clusters):
+        rows = np.flatnonzero(cut.labels == cluster)
+        parts = np.unique(finer.labels[rows], return_inverse=True)[1]
+        if parts.max():
+            labels = cut.labels.copy()
+            labels[rows[cuts.merge(graph[rows][:, rows], parts, 2) == 1]] = cut.n_clusters
+            yield Cut(cuts.vote(graph, labels), finer.resolution, MERGING_POWERS[-1])
 
 
 def _rising(graph: Graph, resolution: float, rng: np.random.Generator) -> Iterator[Cut]:
@@ -158,12 +175,12 @@ def _with_bulk_whole(
 
     Beside a few small clusters, any measure of a graph would rather divide the large one.
     """
-    coarse = [cut for cut in scan if cut.n_clusters > 1 and _bulk(cut).mean() > 0.5]
+    coarse = [cut for cut in scan if cut.n_clusters > 1 and _bulk(cut).mean() > BULK]
     coarse = [x for x in coarse if _bulk(x).sum() >= NEARLY_WHOLE * _bulk(coarse[0]).sum()]
     if not coarse:  # in few dimensions, even the lowest resolution divides a cloud
         counts = range(min(scan[0].n_clusters - 1, MOST_BESIDE_BULK), 1, -1)
         merged = [_merged(graphs.mixed, scan[0], count, 1.0) for count in counts]
-        coarse = [cut for cut in merged if _bulk(cut).mean() > 0.5]
+        coarse = [cut for cut in merged if _bulk(cut).mean() > BULK]
         coarse = sorted(coarse, key=lambda cut: _separation(graphs, cut))
     if not coarse or not is_cloud(bulk := _bulk(coarse[-1])):
         return scan
@@ -193,7 +210,7 @@ def _bulk(cut: Cut) -> Array:
 
 
 def _sharpness(graphs: Graphs, cut: Cut) -> float:
-    return cuts.modularity(graphs.mixed, cut.labels) * _separation(graphs, cut) ** REALNESS
+    return cuts.modularity(graphs.mixed, cut.labels) * _separation(graphs, cut)
 
 
 def _separation(graphs: Graphs, cut: Cut) -> float:
