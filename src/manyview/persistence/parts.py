@@ -236,7 +236,9 @@ PARTS = {
     "integration": Stored(Integration, "kinds known"),
     "kinds": Stored(Kinds, "centres shares remote sharpness rounds"),
     "batch-offsets": Stored(BatchOffsets, "shift by_kind"),
-    "view-agreement": Stored(ViewAgreement, "centres correlation slopes intercepts credit"),
+    "view-agreement": Stored(
+        ViewAgreement, "centres correlation slopes intercepts credit is_heeded"
+    ),
     "cluster-search": Stored(
         "manyview.fitting.clustering.search:ClusterSearch", "scores is_clear stabilities gradient"
     ),

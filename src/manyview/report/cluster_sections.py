@@ -174,8 +174,8 @@ def _weights(weights: pd.Series, disagreeing: pd.Series) -> Section:
     if len(disagreeing):
         counts = ", ".join(f"{view!r} in {count:,}" for view, count in disagreeing.items())
         finding += (
-            f" In {counted(disagreeing.sum(), 'sample')}, a view does not go with the others, and "
-            f"counts for less: {counts}. The column disagreeing_view of clusters.csv names them."
+            f" In {counted(disagreeing.sum(), 'sample')}, a view does not go with the others: "
+            f"{counts}. The column disagreeing_view of clusters.csv names them."
         )
     return Section(
         "View weights",

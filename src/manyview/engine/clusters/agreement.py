@@ -18,6 +18,8 @@ class ViewAgreement:
         centres: (V, r) the mean of each view's leading coordinates on its sphere.
         slopes, intercepts: (V,) from a view's `evidence` to the log odds that it is the sample's.
         credit: (V,) by which a view is preferred where all disagree.
+        is_heeded: whether a doubted view counts for less. Not so for two that seldom disagree:
+            either may be the wrong one, and together they are right more often.
     """
 
     centres: Array
@@ -25,6 +27,7 @@ class ViewAgreement:
     slopes: Array
     intercepts: Array
     credit: Array
+    is_heeded: bool
 
     def __call__(self, points: Sequence[Array], present: Array) -> Array:
         """Return (n, V) reliabilities from 0 to 1, which are 0 where a view is missing.

@@ -56,7 +56,9 @@ class Locator:
         """
         rows = self.corrected(data)
         reliability = self.reliability(rows)
-        return Located(rows.coordinates, rows.shares * reliability**2), reliability
+        if self.agreement is not None and self.agreement.is_heeded:
+            rows = Located(rows.coordinates, rows.shares * reliability**2)
+        return rows, reliability
 
 
 @dataclass(frozen=True, eq=False)

@@ -74,7 +74,8 @@ def fit_agreement(
     ]
     slopes, intercepts = np.transpose(lines)
     correlation = ViewCorrelation.fit(components, seems_right.T)
-    return ViewAgreement(centres, correlation, slopes, intercepts, credit)
+    is_heeded = len(points) > 2 or bool(rates.max() >= COMMON)
+    return ViewAgreement(centres, correlation, slopes, intercepts, credit, is_heeded)
 
 
 def _out_of_fold(

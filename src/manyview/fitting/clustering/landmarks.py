@@ -16,12 +16,12 @@ from manyview.engine.clusters.space import JointSpace, Located
 from manyview.fitting.graphs.knn import Graphs
 
 MAX_LANDMARKS = 5000
-REFINED_FROM = 4  # rows to a landmark; with fewer, most landmarks have none to average
+REFINED_FROM = 2  # rows to a landmark; with fewer, most landmarks have none to average
 N_PILOTS, N_COVERING = 1000, 400  # random rows that show who is covered; places kept for the others
 COVERED_BY, ROUND = 5, 50  # landmarks near a row; and rows a round, enough for a cluster's graph
 NEARLY_COMPLETE = 0.7  # with less of a view than this, a landmark has it imputed
 N_DONORS = 3
-CENTROID_SIZE = 10  # landmarks. Such means place samples as well as the landmarks themselves do.
+CENTROID_SIZE = 10  # rows. Such means place samples about as well as the rows themselves do.
 UNUSED = -1
 
 
@@ -93,13 +93,17 @@ def gather(space: JointSpace, rows: Located, chosen: Array) -> tuple[Landmarks, 
     return Landmarks.of(space, means, np.ones_like(own.shares)), owners
 
 
-def group_landmarks(space: JointSpace, landmarks: Landmarks, clusters: Array) -> Array:
-    """Return (m,) groups of ten landmarks or a few more, each near together in one cluster."""
+def group_landmarks(
+    space: JointSpace, landmarks: Landmarks, clusters: Array, owners: Array
+) -> Array:
+    """Return (m,) groups of near landmarks of one cluster, which stand for ten rows or more."""
+    are_means = np.count_nonzero(owners != UNUSED) > len(landmarks)
+    size = CENTROID_SIZE // REFINED_FROM if are_means else CENTROID_SIZE
     joined = space.side_by_side(landmarks.points)
     groups = np.full(len(landmarks), UNUSED)
     for cluster in np.unique(clusters):
         is_member = clusters == cluster
-        groups[is_member] = groups.max() + 1 + group_rows(joined[is_member], CENTROID_SIZE)
+        groups[is_member] = groups.max() + 1 + group_rows(joined[is_member], size)
     return groups
 
 

@@ -104,7 +104,7 @@ def find_clusters(
         candidates = cuts_into(graphs, n_clusters, is_cloud, rng)
         partitions = [Partition.of(candidates[0], candidates, graphs, rng)]
 
-    groups = group_landmarks(space, landmarks, partitions[-1].labels)
+    groups = group_landmarks(space, landmarks, partitions[-1].labels, owners)
     centre, axes, _ = principal_axes(space.side_by_side(landmarks.points), EMBEDDING_SIZE, rng)
     placer = Placer(
         locator=locator,

@@ -132,7 +132,8 @@ def between(graph: Graph, labels: Array) -> Array:
 
 def overlap(first: Array, second: Array, n_clusters: int = 0) -> Array:
     """Count the rows that each cluster of one partition shares with each of another."""
-    return (members(first, n_clusters).T @ members(second)).toarray()
+    shape = max(first.max() + 1, n_clusters), second.max() + 1
+    return np.bincount(first * shape[1] + second, minlength=shape[0] * shape[1]).reshape(shape)
 
 
 def parents(labels: Array, above: Array) -> Array:
