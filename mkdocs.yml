@@ -30,6 +30,7 @@ nav:
       - From files to a validated model: validate.md
       - Results for a paper: paper.md
       - Share a model: sharing.md
+      - Store and serve a model: serve.md
       - Cluster: cluster.md
       - Your files: files.md
       - Formats: formats.md

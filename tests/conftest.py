@@ -17,6 +17,8 @@ from manyview.opinions import fast_loss
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # before any test imports MLflow
+
 BLANK_SVG = '<svg xmlns="http://www.w3.org/2000/svg"/>'
 
 # Whole commands, reports and processes, and studies of many fits. Of these, `make test-quick` runs
@@ -43,6 +45,7 @@ SLOW = (
     "tests/nn/test_processes.py",
     "tests/release/test_manual.py",
     "tests/report/",
+    "tests/stack/",
     "tests/test_datasets.py",
 )
 

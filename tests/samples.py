@@ -63,3 +63,18 @@ def reviews(n=150, seed=0):
         "review": texts,
     }
     return pd.DataFrame(columns, y.index.rename("sample")), y
+
+
+def shop(n=90, seed=0):
+    """One table of two views, with numbers, a date, a category and a text; and the labels."""
+    table, y = reviews(n, seed)
+    rng = np.random.default_rng(seed)
+    columns = {
+        "order:age": table["age"],
+        "order:price": rng.normal(50, 5, n) + 10 * (y == "good"),
+        "order:bought": table["bought"],
+        "order:branch": rng.choice(["north", "south", "east"], n),
+        "review:review": table["review"],
+    }
+    names = [f"customer-{seed}-{7919 * (i + 100)}" for i in range(n)]
+    return pd.DataFrame(columns).set_axis(names), y.set_axis(names)

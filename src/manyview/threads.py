@@ -1,15 +1,14 @@
 """Running independent pieces of work side by side, with the same results on any threads."""
 
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import copy_context
 from threading import Lock
 from typing import TypeVar
 
 import joblib
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_info
 
 T = TypeVar("T")
 
@@ -25,42 +24,69 @@ def count_threads(n_jobs: int | None) -> int:
     return n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1)
 
 
-class SerialAlgebra:
-    """Keeps BLAS to one thread within a `with` block, since its sums' order follows their number.
+class _BlasLimits:
+    """The limits on BLAS's threads that callers hold, in any thread.
 
-    The limit is the process's. So where blocks overlap in several threads, the last one lifts it.
+    The limit is the process's. So the lowest is in force, and the last caller to leave lifts it.
     """
 
     def __init__(self) -> None:
         self._lock = Lock()
-        self._n_users = 0
-        self._undo = ExitStack()
+        self._held: list[int] = []
+
+    def hold(self, count: int) -> None:
+        with self._lock:
+            if not self._held:
+                self._libraries = ThreadpoolController().select(user_api="blas")
+                self._original = self._libraries.limit(limits=count)
+            elif count < min(self._held):
+                self._libraries.limit(limits=count)
+            self._held.append(count)
+            self._give_up_control()
+
+    def release(self, count: int) -> None:
+        with self._lock:
+            self._held.remove(count)
+            if not self._held:
+                self._original.restore_original_limits()
+            elif count < min(self._held):
+                self._libraries.limit(limits=min(self._held))
+            self._give_up_control()
+
+    def _give_up_control(self) -> None:
+        """Let another thread change the limit.
+
+        Once a thread has set OpenBLAS's limit, threadpoolctl 3.8 ignores all other threads until
+        that one leaves a `with` block. This block changes no limit.
+        """
+        with self._libraries.limit(limits=None):
+            pass
+
+
+_blas_limits = _BlasLimits()
+
+
+class BlasLimit:
+    """Keeps BLAS to so many threads within a `with` block. Blocks may overlap in any threads."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
 
     def __enter__(self) -> None:
-        with self._lock:
-            if not self._n_users:
-                self._undo.enter_context(threadpool_limits(1, user_api="blas"))
-            self._n_users += 1
+        _blas_limits.hold(self._count)
 
     def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._n_users -= 1
-            if not self._n_users:
-                self._undo.close()
+        _blas_limits.release(self._count)
 
 
-serial_algebra = SerialAlgebra()
+serial_algebra = BlasLimit(1)  # the order of BLAS's sums follows the number of its threads
 
 
 @contextmanager
 def thread_limit(count: int) -> Iterator[None]:
-    """Keep the numerical libraries, and PyTorch if it is in use, to so many threads for a while."""
-    with ExitStack() as undo:
-        if torch := sys.modules.get("torch"):
-            undo.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(count)
-        with threadpool_limits(count):
-            yield
+    """Keep BLAS and OpenMP to so many threads for a while. OpenMP's limit is this thread's own."""
+    with BlasLimit(count), ThreadpoolController().select(user_api="openmp").limit(limits=count):
+        yield
 
 
 def in_threads(tasks: Sequence[Callable[[], T]], n_threads: int) -> list[T]:

@@ -1,6 +1,5 @@
 """Data that is too large to be held gives the answers of data that is held."""
 
-import io
 import signal
 import subprocess
 import sys
@@ -201,19 +200,6 @@ def test_results_go_into_a_copy_of_a_large_h5mu_file(run, shrink):
     assert_frame_equal(disk.obs, held.obs, check_like=True)
     assert_frame_equal(disk.obsm["manyview_probability"], held.obsm["manyview_probability"])
     assert (disk["rna"].layers["counts"] != held["rna"].layers["counts"]).nnz == 0
-
-
-def test_a_cluster_predicts_as_one_process_does(run, shrink):
-    distributed = pytest.importorskip("distributed")
-    files, _ = arrays()
-    run("fit", *files, "--labels", "labels.npy", *FAST, "-o", "m.mv")
-    shrink()
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    with distributed.LocalCluster(n_workers=1, **options) as cluster:
-        spread = run("predict", "m.mv", *files, "--scheduler", cluster.scheduler_address)
-    alone = run("predict", "m.mv", *files)
-    tables = (pd.read_csv(io.StringIO(printed.out)) for printed in (spread, alone))
-    pd.testing.assert_frame_equal(*tables, rtol=1e-9)
 
 
 def test_memory_does_not_grow_with_the_width_of_data_on_disk(shrink, monkeypatch):

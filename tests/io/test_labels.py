@@ -112,3 +112,10 @@ def test_a_code_for_a_gap_in_one_column_spares_the_others():
     pd.DataFrame({"smoker": [0, 1, 99], "age": [99, 50, 60]}).to_csv("a.csv", index=False)
     table = mv.read_views("a.csv", missing=["a:smoker=99"]).X
     np.testing.assert_array_equal(table, [[0, 99], [1, 50], [np.nan, 60]])
+
+
+@pytest.mark.parametrize("option", ["labels", "groups", "batches", "metadata"])
+def test_values_in_memory_are_refused_where_a_path_is_wanted(option):
+    table = pd.DataFrame({"age": [61, 48, 55]})
+    with pytest.raises(mv.InputError, match=f"`{option}` takes the path of a file.*Series"):
+        mv.read_views(table, **{option: pd.Series(["a", "b", "a"])})

@@ -1,7 +1,9 @@
 """Running independent tasks here, in other processes, or on a Dask cluster."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -43,8 +45,19 @@ def run_tasks(
 
 
 def _run(position: int, task: Callable[[], T]) -> tuple[int, T, list[Message]]:
-    with thread_limit(1), quietly() as warnings:
+    with _one_thread(), quietly() as warnings:
         return position, task(), warnings
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Keep the numerical libraries, and PyTorch if it is in use, to one thread."""
+    with ExitStack() as undo:
+        if torch := sys.modules.get("torch"):
+            undo.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        with thread_limit(1):
+            yield
 
 
 def map_in_order(
@@ -71,7 +84,7 @@ def _unchanged(value: T) -> T:
 
 
 def _on_one_thread(function: Callable[[S, U], T], item: U, shared: S) -> T:
-    with thread_limit(1):
+    with _one_thread():
         return function(shared, item)
 
 

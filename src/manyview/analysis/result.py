@@ -16,6 +16,7 @@ from manyview.analysis.panel import PanelAnalysis
 from manyview.analysis.record import RunRecord
 from manyview.analysis.tasks.base import MODEL, AnyTask, Score
 from manyview.data.matrices import Array
+from manyview.notebook import Card
 
 LIBRARIES = ("lightgbm", "numpy", "pandas", "scikit-learn", "scipy", "torch")
 HARDER = 3.0  # standard errors, which leave out the chance in the training rows
@@ -157,6 +158,9 @@ class Evaluation:
 
     def __repr__(self) -> str:
         return "\n".join([*self.findings, "", self.scores.round(3).to_string()])
+
+    def _repr_html_(self) -> str:
+        return Card("Evaluation", tuple(self.findings), (self.scores.T,), max_rows=None).to_html()
 
     def to_dict(self) -> dict[str, Any]:
         """Give the results as plain values, ready for JSON.

@@ -12,11 +12,14 @@ from manyview.data.views import as_word
 from manyview.encoding.preparer import Prepared
 from manyview.engine.answers import indexed_by_sample
 from manyview.engine.rows import ByRow
+from manyview.messages import counted
+from manyview.notebook import Card
 from manyview.opinions.opinion import Opinion, conflict_matrix
 
 SUSPECT_BELOW = 0.5  # a suspect view is more likely wrong than right,
 SUSPECT_MARGIN = 0.3  # and this much less reliable than every other
 NO_OPINION = 1 - 1e-6  # the uncertainty from which a view names no class
+BY_CLASS_OR_VIEW = ("probability:", "prediction:", "risk:", "reliability:")  # of a table's columns
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,6 +59,12 @@ class ViewAssessment(ABC):
 
     def __repr__(self) -> str:
         return f"Assessment\n{self.to_frame().iloc[:, 1:6]}"
+
+    def _repr_html_(self) -> str:
+        title = f"Assessment of {counted(len(self.index), 'sample')}"
+        table = self.to_frame().drop(columns="sample")
+        overall = table.loc[:, ~table.columns.str.startswith(BY_CLASS_OR_VIEW)]
+        return Card(title, ("to_frame() also has what each view says.",), (overall,)).to_html()
 
     @property
     def samples(self) -> Array:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn import get_config
 from sklearn.utils.validation import check_is_fitted
 
 from manyview.data import convert, scverse
@@ -22,14 +22,16 @@ from manyview.encoding.preparer import Prepared, Preparer, readable
 from manyview.engine.answers import Answers
 from manyview.engine.shift import Drift
 from manyview.estimators.rules import PARAMETERS, Rule
+from manyview.estimators.storing import StorableEstimator
 from manyview.io.output import PathLike
-from manyview.messages import InputError, Option, noting, warn
+from manyview.messages import InputError, Option, listing, noting, warn
 from manyview.methods import estimator_class
+from manyview.notebook import Card
 from manyview.persistence.model_file import Sections, write_model
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class MultiViewEstimator(BaseEstimator, ABC):
+class MultiViewEstimator(StorableEstimator, ABC):
     """What all of manyview's estimators have in common.
 
     The parameters are the fields of a dataclass, whose constructor only stores. All that is said
@@ -77,7 +79,15 @@ class MultiViewEstimator(BaseEstimator, ABC):
         write_model(path, name, {"parameters": self._portable_parameters(), **model._sections()})
 
     def without_records(self) -> Self:
-        """Return a copy that gives the same answers, and has no record of each training row."""
+        """Make a copy that gives the same answers, without the audit and the samples' names.
+
+        Call it before pickle, joblib, skops or MLflow stores a model. `save` does so by itself.
+
+        Returns:
+            The copy, which holds what "Share a model" in the manual lists for a model file. This
+            model is left as it is.
+        """
+        check_is_fitted(self)
         model = copy.copy(self)
         model.preparer_ = self.preparer_.without_records()
         return model
@@ -215,6 +225,25 @@ class MultiViewEstimator(BaseEstimator, ABC):
         tags.input_tags.allow_nan = True
         tags.input_tags.sparse = True
         return tags
+
+    def _repr_html_(self) -> str | None:
+        """Show a fitted model as a summary, and an unfitted one as scikit-learn's diagram."""
+        if get_config()["display"] != "diagram":
+            return None
+        return self._card().to_html() if "preparer_" in vars(self) else super()._repr_html_()
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        html = self._repr_html_()
+        return {"text/plain": repr(self)} | ({"text/html": html} if html else {})
+
+    def _card(self) -> Card:
+        """Return what a notebook shows of the fitted model. A subclass adds its own."""
+        views = self.preparer_.schema.encodings
+        columns = {
+            "features": [view.width for view in views],
+            "names": [listing(view.features or (), limit=3) for view in views],
+        }
+        return Card(" ".join(repr(self).split()), tables=(pd.DataFrame(columns, self.views_),))
 
     @classmethod
     def _all_rules(cls) -> dict[str, Rule]:

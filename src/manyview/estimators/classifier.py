@@ -14,6 +14,8 @@ from manyview.encoding.preparer import Prepared
 from manyview.engine.answers import ClassAnswers, indexed_by_sample
 from manyview.engine.assessment import probability_columns
 from manyview.estimators.supervised import SupervisedEstimator
+from manyview.messages import listing
+from manyview.notebook import Card
 from manyview.outcomes.classes import ClassTarget
 
 
@@ -57,6 +59,9 @@ class MultiViewClassifier(ClassifierMixin, SupervisedEstimator):
 
     def answer(self, prepared: Prepared) -> ClassAnswers:
         return Probabilities(prepared, self.classes_, self.predict_proba(prepared))
+
+    def _card(self) -> Card:
+        return super()._card().adding(f"Classes: {listing(self.classes_)}.")
 
     def later_target(self, labels: Labels) -> ClassTarget:
         return ClassTarget.beside(labels, self.classes_)

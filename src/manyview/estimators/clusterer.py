@@ -26,6 +26,7 @@ from manyview.estimators.base import MultiViewEstimator
 from manyview.estimators.rules import COUNT
 from manyview.fitting.clustering.gaps import warn_if_clusters_follow_gaps
 from manyview.messages import InputError, counted, listing, warn
+from manyview.notebook import Card
 from manyview.persistence.model_file import Sections
 
 DRIFT_ROWS, DRIFT_FEATURES = 1000, 100  # show a gross shift, and keep the file small
@@ -240,6 +241,13 @@ class MultiViewClusterer(
         self.labels_[rows] = placed.labels
         self.confidence_ = np.full(n_samples, 1 / self.n_clusters_)
         self.confidence_[rows] = placed.membership.max(axis=1)
+
+    def _card(self) -> Card:
+        clusters, samples = (
+            counted(self.n_clusters_, "cluster"),
+            counted(len(self.labels_), "sample"),
+        )
+        return super()._card().adding(f"Found {clusters} in {samples}.")
 
     def _sections(self) -> Sections:
         clusters = {

@@ -1,5 +1,6 @@
 """From files to `MultiViewData`."""
 
+import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -151,6 +152,7 @@ def read_views(
         ['yes', 'no', 'no']
     """
     _check_survival(survival, label_column, cause)
+    _check_paths(labels=labels, groups=groups, batches=batches, metadata=metadata)
     grouping = {name: given for name, given in (("groups", groups), ("batches", batches)) if given}
     group_files = {name: given for name, given in grouping.items() if Path(given).is_file()}
     group_columns = [str(given) for name, given in grouping.items() if name not in group_files]
@@ -347,6 +349,20 @@ def read_column(
     if name == "labels":
         values = clean_labels(values, settings.kept_classes)
     return align(values, data.samples, True, f"The table of {name}").rename(values.name)
+
+
+def _check_paths(**side_tables: object) -> None:
+    """Refuse values in memory where the path of their file is wanted."""
+    for name, given in side_tables.items():
+        if given is None or given is False or isinstance(given, str | os.PathLike):
+            continue
+        argument = "y" if name == "labels" else name
+        taker = "`evaluate`" if name == "metadata" else "`fit` or `evaluate`"
+        raise InputError(
+            Option(name),
+            f" takes the path of a file, and was given a value of type {type(given).__name__}. "
+            f"Leave it out here, and give {name} in memory to {taker}, as `{argument}`.",
+        )
 
 
 def _check_survival(

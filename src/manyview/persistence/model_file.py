@@ -14,6 +14,7 @@ A file holds an estimator's name and its sections, which the estimator writes an
 
 import hashlib
 import json
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -76,6 +77,13 @@ class ModelFile:
 
 
 def write_model(path: PathLike, estimator: str, sections: Sections) -> None:
+    content = model_bytes(estimator, sections)
+    with whole_file(path, is_model=True) as draft:
+        draft.write_bytes(content)
+
+
+def model_bytes(estimator: str, sections: Sections) -> bytes:
+    """Return the content of a model file."""
     arrays: dict[str, Array] = {}
     model = json.dumps({"estimator": estimator, "state": encode(sections, arrays)})
     metadata = {
@@ -84,8 +92,16 @@ def write_model(path: PathLike, estimator: str, sections: Sections) -> None:
         "model": model,
         "sha256": _checksum(model, arrays),
     }
-    with whole_file(path, is_model=True) as draft:
-        draft.write_bytes(safetensors.numpy.save(arrays, metadata))
+    return safetensors.numpy.save(arrays, metadata)
+
+
+def read_model_bytes(content: bytes) -> ModelFile:
+    """Open what `model_bytes` gave, with the checks of a file."""
+    # safetensors gives the metadata only of a file.
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "stored-model.mv")
+        path.write_bytes(content)
+        return read_model(path)
 
 
 def read_model(path: PathLike) -> ModelFile:

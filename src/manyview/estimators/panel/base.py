@@ -22,6 +22,7 @@ from manyview.estimators.trusted.base import TrustedEstimator
 from manyview.fitting.panel.engine import PanelTraining, fit_panel
 from manyview.fitting.panel.survey import Survey
 from manyview.messages import counted, listing, noting, quietly, warn
+from manyview.notebook import Card
 from manyview.outcomes.base import Target
 from manyview.threads import count_threads, serial_algebra
 
@@ -109,6 +110,9 @@ class PanelEstimator(TrustedEstimator[Head]):
     def _outputs(self) -> pd.Index | None:
         """The names of the formula's columns, if it has several."""
         return None
+
+    def _card(self) -> Card:
+        return super()._card().adding(table=pd.DataFrame(self.coefficients_))
 
     def _fit(self, data: MultiViewData, target: Any) -> None:
         rng = self._rng()

@@ -29,6 +29,7 @@ from manyview.estimators.supervised import SupervisedEstimator
 from manyview.fitting.overlap import fitted_rows
 from manyview.fitting.recalibration import calibration_on, reliance_on
 from manyview.messages import InputError, Option, counted, listing, notify
+from manyview.notebook import Card
 from manyview.outcomes.base import usable_rows
 from manyview.persistence.model_file import Sections
 
@@ -245,6 +246,13 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
         value = getattr(self, name) if override is None else override
         self._all_rules()[name].check(name, value)
         return value
+
+    def _card(self) -> Card:
+        records = self.engine_.records
+        if records is None:
+            return super()._card().adding("It holds no training records.")
+        n_samples, n_flagged = counted(len(records.samples), "sample"), len(records.flagged)
+        return super()._card().adding(f"Fitted on {n_samples}. The audit flags {n_flagged:,}.")
 
     def _sections(self) -> Sections:
         return {

@@ -1,0 +1,130 @@
+"""Pickle, joblib, skops and MLflow keep a model's answers, and no names unless they are given."""
+
+import pickle
+import zipfile
+from pathlib import Path
+
+import joblib
+import mlflow.pyfunc
+import mlflow.sklearn
+import pandas as pd
+import pytest
+import skops.io
+from pandas.testing import assert_frame_equal
+from samples import shop
+from sklearn.exceptions import NotFittedError
+
+import manyview as mv
+
+pytestmark = [
+    pytest.mark.usefixtures("folder"),
+    pytest.mark.filterwarnings("ignore::manyview.ManyviewWarning"),
+]
+
+TABLE, LABELS = shop()
+NEW, NEW_LABELS = shop(40, seed=1)
+
+
+def own_type(model):
+    return [f"{type(model).__module__}.{type(model).__name__}"]
+
+
+def by_pickle(model):
+    Path("stored").write_bytes(pickle.dumps(model))
+    return pickle.loads(Path("stored").read_bytes())
+
+
+def by_joblib(model):
+    joblib.dump(model, "stored")
+    return joblib.load("stored", mmap_mode="r")
+
+
+def by_skops(model):
+    skops.io.dump(model, "stored")
+    return skops.io.load("stored", trusted=own_type(model))
+
+
+def by_mlflow(model):
+    options = {"skops_trusted_types": own_type(model), "pip_requirements": []}
+    mlflow.sklearn.save_model(model, "stored", **options)
+    return mlflow.sklearn.load_model("stored")
+
+
+each_library = pytest.mark.parametrize("reloaded", [by_pickle, by_joblib, by_skops, by_mlflow])
+
+
+def stored_names(names):
+    """Those that are in the stored bytes, in UTF-8 or as NumPy writes text."""
+    content = b""
+    for path in filter(Path.is_file, Path().rglob("*")):
+        content += path.read_bytes()
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                content += b"".join(map(archive.read, archive.namelist()))
+    return [x for x in names if x.encode() in content or x.encode("utf-32-le") in content]
+
+
+def answers(model, X=NEW):
+    return model.answer(model.prepare(X)).table()
+
+
+@each_library
+def test_without_records_the_answers_stay_and_the_names_go(model, reloaded):
+    answers(model, TABLE)  # so that anything which a prediction caches is there
+    loaded = reloaded(model.without_records())
+    assert not stored_names(TABLE.index)
+    assert loaded.get_params() == model.get_params()
+    assert_frame_equal(answers(loaded), answers(model), check_exact=True)
+
+
+@each_library
+def test_the_records_are_stored_unless_they_are_dropped(fitted, reloaded):
+    model = fitted("classifier")
+    assert_frame_equal(reloaded(model).audit_, model.audit_)
+    assert stored_names(TABLE.index) == list(TABLE.index)
+
+
+def test_the_names_of_subjects_and_of_a_later_cohort_go_too():
+    subjects = [f"household-{i // 2}-x" for i in range(90)]
+    model = mv.TrustedClassifier(learners="linear").fit(TABLE, LABELS, subjects)
+    by_pickle(model.calibrate(NEW, NEW_LABELS, subjects[:40]).without_records())
+    assert not stored_names([*TABLE.index, *NEW.index, *subjects])
+
+
+def test_mlflow_serves_the_model_as_a_function(fitted):
+    model = fitted("classifier")
+    by_mlflow(model.without_records())
+    assert list(mlflow.pyfunc.load_model("stored").predict(NEW)) == list(model.predict(NEW))
+
+
+@each_library
+def test_an_unfitted_model_and_scikit_learns_settings_are_stored(reloaded):
+    loaded = reloaded(mv.ConsensusClusterer(2, n_jobs=1).set_output(transform="pandas"))
+    assert loaded.n_jobs == 1
+    with pytest.raises(NotFittedError):
+        loaded.without_records()
+    assert isinstance(loaded.fit_transform(TABLE.iloc[:, :2]), pd.DataFrame)
+
+
+def test_skops_stores_views_that_are_given_as_an_index_of_columns():
+    views = {"numbers": TABLE.columns[:2]}
+    model = mv.PanelClassifier(views=views).fit(TABLE.iloc[:, :2], LABELS)
+    assert list(by_skops(model).views["numbers"]) == ["order:age", "order:price"]
+
+
+class Extended(mv.PanelClassifier):
+    def fit(self, X, y):
+        super().fit(X, y)
+        self.n_rows_ = len(X)
+        return self
+
+
+def test_a_subclass_is_pickled_with_what_it_has_added():
+    assert by_pickle(Extended().fit(TABLE, LABELS)).n_rows_ == 90
+
+
+def test_a_pickle_from_another_release_warns(fitted, monkeypatch):
+    content = pickle.dumps(fitted("classifier"))
+    monkeypatch.setattr("manyview.estimators.storing.__version__", "99.0")
+    with pytest.warns(mv.ManyviewWarning, match=f"pickled by manyview {mv.__version__}"):
+        pickle.loads(content)
