@@ -76,5 +76,6 @@ def shop(n=90, seed=0):
         "order:branch": rng.choice(["north", "south", "east"], n),
         "review:review": table["review"],
     }
+    y = y.where(rng.random(n) > 0.3, y.to_numpy()[::-1])  # with noise, trees stop growing sooner
     names = [f"customer-{seed}-{7919 * (i + 100)}" for i in range(n)]
     return pd.DataFrame(columns).set_axis(names), y.set_axis(names)

@@ -9,9 +9,9 @@ import manyview as mv
 from manyview.messages import quietly
 
 MODELS = {
-    "classifier": (mv.TrustedClassifier(), "classify"),
+    "classifier": (mv.TrustedClassifier(learners=["linear", "kernel"]), "classify"),
     "regressor": (mv.TrustedRegressor(learners="trees"), "regress"),
-    "survival": (mv.TrustedSurvival(learners=["linear", "kernel"]), "survive"),
+    "survival": (mv.TrustedSurvival(learners="linear"), "survive"),
     "panel-classifier": (mv.PanelClassifier(), "classify"),
     "panel-regressor": (mv.PanelRegressor(), "regress"),
     "panel-survival": (mv.PanelSurvival(), "survive"),

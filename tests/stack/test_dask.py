@@ -4,7 +4,7 @@ import io
 
 import pandas as pd
 import pytest
-from samples import outcomes, shop
+from samples import blobs, outcomes, shop
 
 import manyview as mv
 from manyview.analysis import passes
@@ -24,6 +24,7 @@ def scheduler():
 def test_a_cluster_gives_the_answers_of_one_process(task, scheduler, run, monkeypatch):
     table, labels = shop()
     table.columns = [name.partition(":")[2] for name in table]
+    table = table.join(blobs(90, {"rna": 6})[0]["rna"].set_axis(table.index))
     table.rename_axis("sample").to_parquet("shop.parquet")
     outcomes(labels)[task].rename_axis("sample").to_csv("y.csv")
     monkeypatch.setattr(matrices, "LARGE_CELLS", 100)

@@ -45,7 +45,9 @@ def test_the_names_of_views_features_classes_and_samples_are_escaped():
     views = {MARKUP + name: x.add_prefix(MARKUP).add_prefix(MARKUP, 0) for name, x in views.items()}
     labels = MARKUP + labels.add_prefix(MARKUP)
     panel = mv.PanelClassifier(always=f"{MARKUP}rna:{MARKUP}r0").fit(views, labels)
-    evaluation = mv.evaluate(mv.TrustedClassifier(learners="linear"), views, labels, folds=2)
+    evaluation = mv.evaluate(
+        mv.TrustedClassifier(learners="linear"), views, labels, folds=2, diagnose=False
+    )
     for thing in (panel, panel.assess(views), evaluation):
         assert MARKUP in shown(thing).text
         assert not shown(thing).find("i")

@@ -53,9 +53,9 @@ def by_mlflow(model):
 each_library = pytest.mark.parametrize("reloaded", [by_pickle, by_joblib, by_skops, by_mlflow])
 
 
-def stored_names(names):
-    """Those that are in the stored bytes, in UTF-8 or as NumPy writes text."""
-    content = b""
+def stored_names(loaded, names):
+    """Those in the stored bytes or in the loaded model, in UTF-8 or as NumPy writes text."""
+    content = pickle.dumps(loaded)
     for path in filter(Path.is_file, Path().rglob("*")):
         content += path.read_bytes()
         if zipfile.is_zipfile(path):
@@ -72,7 +72,7 @@ def answers(model, X=NEW):
 def test_without_records_the_answers_stay_and_the_names_go(model, reloaded):
     answers(model, TABLE)  # so that anything which a prediction caches is there
     loaded = reloaded(model.without_records())
-    assert not stored_names(TABLE.index)
+    assert not stored_names(loaded, TABLE.index)
     assert loaded.get_params() == model.get_params()
     assert_frame_equal(answers(loaded), answers(model), check_exact=True)
 
@@ -80,15 +80,16 @@ def test_without_records_the_answers_stay_and_the_names_go(model, reloaded):
 @each_library
 def test_the_records_are_stored_unless_they_are_dropped(fitted, reloaded):
     model = fitted("classifier")
-    assert_frame_equal(reloaded(model).audit_, model.audit_)
-    assert stored_names(TABLE.index) == list(TABLE.index)
+    loaded = reloaded(model)
+    assert_frame_equal(loaded.audit_, model.audit_)
+    assert stored_names(loaded, TABLE.index) == list(TABLE.index)
 
 
 def test_the_names_of_subjects_and_of_a_later_cohort_go_too():
     subjects = [f"household-{i // 2}-x" for i in range(90)]
     model = mv.TrustedClassifier(learners="linear").fit(TABLE, LABELS, subjects)
-    by_pickle(model.calibrate(NEW, NEW_LABELS, subjects[:40]).without_records())
-    assert not stored_names([*TABLE.index, *NEW.index, *subjects])
+    loaded = by_pickle(model.calibrate(NEW, NEW_LABELS, subjects[:40]).without_records())
+    assert not stored_names(loaded, [*TABLE.index, *NEW.index, *subjects])
 
 
 def test_mlflow_serves_the_model_as_a_function(fitted):

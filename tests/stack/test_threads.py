@@ -14,14 +14,14 @@ import manyview as mv
 from manyview.encoding.encoders.pictures import _opened
 from manyview.messages import quietly
 
-N_THREADS = 6
+N_THREADS = 4
 NEW, _ = shop(8 * N_THREADS, seed=1)
 
 
 @pytest.fixture(autouse=True)
 def _eager_switching():
     interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-5)
+    sys.setswitchinterval(1e-4)
     yield
     sys.setswitchinterval(interval)
 

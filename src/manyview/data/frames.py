@@ -90,7 +90,12 @@ def _are_records(items: list[Any] | tuple[Any, ...]) -> bool:
 def _from_records(records: Iterable[Mapping[Any, Any]]) -> pd.DataFrame:
     """Return a row for each dict, with a gap for each key that it lacks."""
     rows = [dict(record) for record in records]
-    frame = pd.DataFrame(rows)
+    try:
+        frame = pd.DataFrame(rows)
+    except OverflowError as error:
+        raise InputError(
+            "A row has a whole number of over 300 digits, which no float can hold. Correct it."
+        ) from error
     floats = frame.select_dtypes(float)
     for name in floats.columns[(floats.abs() >= LARGEST_EXACT).any()]:  # beside a gap, they round
         frame[name] = pd.Series([row.get(name) for row in rows], dtype=object)
