@@ -10,16 +10,19 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import wraps
 from operator import length_hint
 from pathlib import Path
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
 from rich.console import Console
 from rich.progress import track
 
 T = TypeVar("T")
+P = ParamSpec("P")
 
 NOTICE_SECONDS = 30
+TURN_SECONDS = 5  # A warning waits no longer, as the thread whose turn it is may be waiting for it.
 
 
 @dataclass(frozen=True)
@@ -92,8 +95,24 @@ class ManyviewWarning(UserWarning):
 
 logger = logging.getLogger("manyview")
 _showing = threading.Lock()  # is held while some progress shows
+_turn = threading.RLock()  # is held while the warning filters may be changed, or are relied on
 _collected: ContextVar[list[Message] | None] = ContextVar("collected", default=None)
 _noted: ContextVar[tuple[list[Message], ...]] = ContextVar("noted", default=())
+
+
+def one_thread_at_a_time(function: Callable[P, T]) -> Callable[P, T]:
+    """Make threads take turns at a function in which libraries change the warning filters.
+
+    pandas ignores every `UserWarning` while it converts a column, for the whole process. That would
+    hide another thread's warnings, and all later ones if two threads restore each other's filters.
+    """
+
+    @wraps(function)
+    def in_turn(*arguments: P.args, **keywords: P.kwargs) -> T:
+        with _turn:
+            return function(*arguments, **keywords)
+
+    return in_turn
 
 
 def notify(*parts: Part) -> None:
@@ -117,7 +136,12 @@ def repeat_warning(message: Message) -> None:
         notes.append(message)
     collected = _collected.get()
     if collected is None:
-        warnings.warn(str(message), ManyviewWarning, stacklevel=_levels_to_user())
+        has_turn = _turn.acquire(timeout=TURN_SECONDS)
+        try:
+            warnings.warn(str(message), ManyviewWarning, stacklevel=_levels_to_user())
+        finally:
+            if has_turn:
+                _turn.release()
     else:
         collected.append(message)
 

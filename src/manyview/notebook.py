@@ -56,4 +56,4 @@ def _table_html(table: pd.DataFrame, max_rows: int | None) -> str:
 
 def _number(value: float) -> str:
     """Round to three digits, but keep all those before the point."""
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
+    return f"{value:,.0f}" if 99.95 <= abs(value) < 1e12 else f"{value:#.3g}"

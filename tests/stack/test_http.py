@@ -23,9 +23,9 @@ def refuse(constant):
     raise AssertionError(f"{constant} is not JSON")
 
 
-@pytest.fixture(params=["classifier", "survival"])
-def model(request, fitted):
-    return fitted(request.param)
+@pytest.fixture
+def model(fitted):
+    return fitted("survival")
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import threading
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -61,6 +62,39 @@ def test_each_thread_gets_its_own_answers_and_warnings(model, tmp_path):
             assert_frame_equal(table, wanted)
     if not type(model).__name__.startswith("Panel"):  # which may not read the date
         assert len({tuple(messages) for _, messages in found}) == N_THREADS
+
+
+@pytest.mark.parametrize("name", ["classifier", "clusterer"])
+def test_no_two_calls_change_the_warning_filters_at_once(fitted, name, monkeypatch):
+    """If they did, the later to end would put back the filters that the other had set."""
+    model, requests = fitted(name), [request(1), request(2)]
+    inside, overlaps = [], []
+
+    class Watched(warnings.catch_warnings):
+        def __enter__(self):
+            overlaps.extend(set(inside) - {threading.get_ident()})
+            inside.append(threading.get_ident())
+            time.sleep(1e-4)  # lets the other threads run
+            return super().__enter__()
+
+        def __exit__(self, *details):
+            super().__exit__(*details)
+            inside.remove(threading.get_ident())
+
+    def ask_everything(rows):
+        with quietly():
+            for method in ("predict", "predict_proba", "next_view", "shift", "transform"):
+                if hasattr(model, method):
+                    getattr(model, method)(rows)
+        serve(model, rows)
+
+    ask_everything(requests[-1])  # what it imports may add filters
+    filters = list(warnings.filters)
+    with monkeypatch.context() as patch, ThreadPoolExecutor(N_THREADS) as pool:
+        patch.setattr(warnings, "catch_warnings", Watched)
+        list(pool.map(ask_everything, requests))
+    assert not overlaps
+    assert warnings.filters == filters
 
 
 def test_limits_that_overlap_hold_until_the_last_ends_and_are_then_lifted():

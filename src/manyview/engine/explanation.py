@@ -22,6 +22,7 @@ from manyview.engine.features import Features, JointFeatures
 from manyview.engine.formula import variant_for
 from manyview.engine.learners.base import PATH
 from manyview.engine.scored import Scored
+from manyview.messages import one_thread_at_a_time
 
 COLUMNS = ["sample", "view", "feature", "value", "contribution"]
 ROWS_AT_ONCE = 256  # bounds the memory of the gradients
@@ -29,6 +30,7 @@ ROWS_AT_ONCE = 256  # bounds the memory of the gradients
 Outputs = Sequence[Sequence[Values]]  # the (n, outputs) values of each source's learners
 
 
+@one_thread_at_a_time  # also since LightGBM may crash if two threads ask for Shapley values
 def explain(scored: Scored[Any, Any], top: int | None) -> pd.DataFrame:
     """Return each row's `top` contributions, or all of them, the largest in size first.
 

@@ -15,12 +15,14 @@ from manyview.encoding.microaggregation import group_means
 from manyview.engine.answers import indexed_by_sample
 from manyview.engine.engine import Engine
 from manyview.engine.scored import Scored
+from manyview.messages import one_thread_at_a_time
 from manyview.outcomes.base import Outcome
 
 MAX_DONORS, MAX_LENDERS = 1500, 300  # held-out rows that teach the forest; that lend their view
 N_TREES, MIN_LEAF = 30, 12
 
 
+@one_thread_at_a_time
 def next_view_gains(scored: Scored[Any, Any]) -> pd.DataFrame:
     """Return samples by views: the nats that each view would bring; NaN if the sample has it."""
     data = scored.prepared.data

@@ -18,7 +18,7 @@ from manyview.encoding.familiarity import Familiarity
 from manyview.encoding.preparer import Prepared
 from manyview.encoding.view_encoding import Encoding
 from manyview.engine.cells import Reliance
-from manyview.messages import Message, Option, listing
+from manyview.messages import Message, Option, listing, one_thread_at_a_time
 
 MAX_ROWS = 2000
 TOLERATED = 0.08  # of rows beyond the usual distance; 1% on average, but small data varies
@@ -46,6 +46,7 @@ class Drift:
     features: pd.DataFrame
 
     @classmethod
+    @one_thread_at_a_time
     def of(
         cls,
         prepared: Prepared,

@@ -24,7 +24,7 @@ from manyview.engine.shift import Drift
 from manyview.estimators.rules import PARAMETERS, Rule
 from manyview.estimators.storing import StorableEstimator
 from manyview.io.output import PathLike
-from manyview.messages import InputError, Option, listing, noting, warn
+from manyview.messages import InputError, Option, listing, noting, one_thread_at_a_time, warn
 from manyview.methods import estimator_class
 from manyview.notebook import Card
 from manyview.persistence.model_file import Sections, write_model
@@ -117,6 +117,7 @@ class MultiViewEstimator(StorableEstimator, ABC):
         """The event of interest, with which a model of competing events reads its labels."""
         return None
 
+    @one_thread_at_a_time  # which also guards the pretrained encoders and their cache
     def prepare(
         self,
         X: Any,

@@ -16,6 +16,8 @@ from manyview.fitting.clustering.search import find_clusters
 from manyview.persistence.model_file import Sections
 from manyview.threads import count_threads, thread_limit
 
+FEW_ROWS = 100  # are placed in less time than it takes to limit the threads
+
 
 @dataclass(eq=False, repr=False)
 class ConsensusClusterer(MultiViewClusterer):
@@ -107,6 +109,8 @@ class ConsensusClusterer(MultiViewClusterer):
         self.n_clusters_ = self.placer_.n_clusters
 
     def _place(self, data: MultiViewData, embed: bool) -> Placement:
+        if len(data) <= FEW_ROWS:
+            return self.placer_.place(data, embed)
         with thread_limit(count_threads(self.n_jobs)):
             return self.placer_.place(data, embed)
 

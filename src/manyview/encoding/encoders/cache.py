@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
-from threading import Lock
 
 import numpy as np
 
@@ -18,14 +17,12 @@ SELECT = "SELECT vector FROM embeddings WHERE key = ?"
 
 # By the digest of a model's weights, of how it reads, and of one text or file.
 _remembered: dict[bytes, Array] = {}
-_remembering = Lock()
 
 
 def recall(keys: Iterable[bytes]) -> dict[bytes, Array]:
     """Return those of these embeddings that are in memory or on disk."""
     keys = set(keys)
-    with _remembering:
-        embeddings = {key: _remembered[key] for key in keys if key in _remembered}
+    embeddings = {key: _remembered[key] for key in keys if key in _remembered}
     if len(embeddings) < len(keys):
         with _database() as database:
             if database is None:
@@ -39,11 +36,10 @@ def recall(keys: Iterable[bytes]) -> dict[bytes, Array]:
 
 def remember(embeddings: Mapping[bytes, Array]) -> None:
     """Keep embeddings in memory. The oldest make room for them."""
-    with _remembering:
-        n_spare = len(_remembered) + len(embeddings.keys() - _remembered.keys()) - MAX_REMEMBERED
-        for key in list(islice(_remembered, max(n_spare, 0))):
-            del _remembered[key]
-        _remembered.update(embeddings)
+    n_spare = len(_remembered) + len(embeddings.keys() - _remembered.keys()) - MAX_REMEMBERED
+    for key in list(islice(_remembered, max(n_spare, 0))):
+        del _remembered[key]
+    _remembered.update(embeddings)
 
 
 def store(embeddings: Mapping[bytes, Array]) -> None:

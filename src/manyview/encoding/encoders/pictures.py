@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from threading import RLock
 from typing import Any, Self
 
 import numpy as np
@@ -31,8 +30,6 @@ OPPOSITE_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else
 PLANES = "R;16"  # a TIFF with one colour after the other
 DEEP_COLOURS = ("RGB;16", "RGBA;16", "RGBX;16", PLANES)
 BITS_PER_SAMPLE = 258  # a TIFF tag
-
-_filtering = RLock()
 
 
 @dataclass(frozen=True)
@@ -126,23 +123,17 @@ def _warn_of_other_scale(path: str | Path, pixel_range: PixelRange) -> None:
 
 
 @contextmanager
-def _without_pillows_warnings() -> Iterator[None]:
-    """The filters are the process's, so threads take turns, and others' warnings still show."""
-    with _filtering, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module=r"PIL\.")
-        yield
-
-
-@contextmanager
 def _opened(path: str | Path) -> Iterator[Any]:
     """Yield a picture's file, of which only the header has been read."""
     from PIL import Image
 
     try:
-        with _without_pillows_warnings(), Image.open(path, formats=DECODERS) as file:
-            if file.width * file.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            yield file
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module=r"PIL\.")  # and not other threads' warnings
+            with Image.open(path, formats=DECODERS) as file:
+                if file.width * file.height > MAX_PIXELS:
+                    raise Image.DecompressionBombError
+                yield file
     except Image.DecompressionBombError as error:
         raise InputError(
             f"{path} has more than {MAX_PIXELS:,} pixels. Shrink it, or cut it into tiles."

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from threading import Lock
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -23,9 +22,6 @@ if TYPE_CHECKING:
 
 BATCH = 16
 PICTURE_SIZE = 512  # pixels on the shorter side, which is more than the usual networks read
-
-# All threads share a network and its tokenizer, whose settings each call changes.
-_embedding = Lock()
 
 
 @dataclass(frozen=True)
@@ -128,8 +124,7 @@ class PretrainedEncoder:
             items = {key: item for key, item in opened.items() if item is not None}
             if items:
                 device = choose_device(models.device)
-                with _embedding:
-                    vectors = self._network(models)(list(items.values()), device, self.pooling)
+                vectors = self._network(models)(list(items.values()), device, self.pooling)
                 computed = dict(zip(items, vectors, strict=True))
                 cache.store(computed)
                 known |= computed

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from threading import Lock
 from types import ModuleType
 from typing import Any
 
@@ -15,9 +14,6 @@ from manyview.engine.learners.base import Form, Output
 from manyview.messages import InputError
 
 LARGEST = 1e30  # LightGBM bins in float32
-
-# Some releases of LightGBM crash if two threads ask one booster for Shapley values at once.
-_explaining = Lock()
 
 
 def import_lightgbm() -> ModuleType:
@@ -84,8 +80,7 @@ class BoostedTrees:
 
     def _shapley_values(self, x: Array) -> Array:
         """Return (n, trees a round, d + 1), of which the last is the mean output."""
-        with _explaining:
-            values = self._predict(filled(x, self.fill), pred_contrib=True, num_threads=1)
+        values = self._predict(filled(x, self.fill), pred_contrib=True, num_threads=1)
         return values.reshape(len(x), len(self.spread), -1)
 
     def _predict(self, x: Array, **options: Any) -> Array:
