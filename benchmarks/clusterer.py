@@ -1,5 +1,7 @@
 """The default clusterer beside k-means, and IMC with that clusterer's help."""
 
+from dataclasses import replace
+
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import scale
@@ -58,10 +60,15 @@ def count(name: str, size: Size) -> Row:
 def hard(name: str, seed: int, size: Size) -> dict[str, float]:
     data, rng = size.load(name), np.random.default_rng(seed)
     gappy = data.hiding(corruptions.random_gaps(data.present, 0.3, rng))
+    donors = np.arange(len(data))
+    moved = rng.permutation(len(data))[: len(data) // 2]
+    donors[moved] = rng.permutation(moved)
+    mixed_up = replace(data, views=(*data.views[:-1], data.views[-1].take(donors)))
     seen = rng.random(len(data)) < 0.8
     most = fitted(data.take(seen), seed)
     return {
         "with a view of noise": acc(data, fitted(with_noise_view(data, seed), seed).labels_),
+        "half of its last view mixed up": acc(data, fitted(mixed_up, seed).labels_),
         "30% of the views missing": acc(data, fitted(gappy, seed).labels_),
         "fitted on 80%": acc(data.take(seen), most.labels_),
         "the other 20%, placed": acc(data.take(~seen), most.predict(data.take(~seen))),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -74,6 +75,7 @@ def ranked_cuts(
     divided = _with_rare_clusters(scan[order[0] :])
     if divided.n_clusters <= most:
         scan[order[0]] = divided
+    scan[order[0]] = _polished(graphs, scan[order[0]], scan[-1].resolution, rng)
     best: dict[int, int] = {}
     for position in order:
         best.setdefault(scan[position].n_clusters, position)
@@ -110,17 +112,24 @@ def cuts_into(
     if fewer and enough:
         candidates += _with_one_divided(graph, fewer[-1], enough[-1])
 
-    def quality(candidate: Cut) -> float:
-        return cuts.support(graphs.combined, candidate.labels) * _separation(graphs, candidate) ** 2
-
     def likeness(candidate: Cut) -> float:
         indices = np.sort([cuts.rand_index(candidate.labels, cut.labels) for cut in scan])
         return float(indices[-N_ALIKE:].mean())
 
-    best, *others = sorted(candidates, key=lambda x: quality(x) * likeness(x), reverse=True)
-    parts = cuts.leiden(graph, max(scan[-1].resolution, len(best.labels) * FINE_RESOLUTION), rng)
-    moved = cuts.vote(graph, cuts.move_parts(graphs.combined, best.labels, parts))
-    return [max(best, replace(best, labels=moved), key=quality), *others]
+    best, *others = sorted(candidates, key=lambda x: -_quality(graphs, x) * likeness(x))
+    return [_polished(graphs, best, scan[-1].resolution, rng), *others]
+
+
+def _quality(graphs: Graphs, cut: Cut) -> float:
+    """Return a measure by which to compare cuts into the same number of clusters."""
+    return cuts.support(graphs.combined, cut.labels) * _separation(graphs, cut) ** 2
+
+
+def _polished(graphs: Graphs, cut: Cut, finest: float, rng: np.random.Generator) -> Cut:
+    """Return the cut with misplaced small communities moved, if that makes it better."""
+    parts = cuts.leiden(graphs.mixed, max(finest, len(cut.labels) * FINE_RESOLUTION), rng)
+    labels = cuts.vote(graphs.mixed, cuts.move_parts(graphs.combined, cut.labels, parts))
+    return max(cut, replace(cut, labels=labels), key=partial(_quality, graphs))
 
 
 def _merged(graph: Graph, cut: Cut, n_clusters: int, power: float) -> Cut:
