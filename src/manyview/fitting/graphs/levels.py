@@ -11,7 +11,7 @@ from manyview.fitting.graphs.scan import Cut
 
 MAX_LEVELS = 8
 APART = 1.25  # times as many clusters, for a level to show something new
-WORTH_A_LOOK = 0.35  # of the best score
+WORTH_A_LOOK = 0.2  # of the best score
 
 
 def nested_levels(ranked: dict[Cut, float], graph: Graph) -> dict[Cut, float]:

@@ -22,7 +22,8 @@ N_ALIKE = 3  # partitions of the scan, those most like a candidate, that vouch f
 MERGING_POWERS = (1.0, 0.5)
 FINE_RESOLUTION = 1 / 300  # for each row, which gives communities of about 30 rows
 NEARBY = np.array([-2, 1, 2])  # steps of resolution over which a cluster should persist
-PERSISTENCE_POWER = 1.5  # which, like those steps, chose best on public sets
+# These, like those steps, chose best on public sets. Support goes on rising with many clusters.
+PERSISTENCE_POWER, SUPPORT_POWER = 2.5, 0.15
 BULK = 0.75  # of the rows, from which one cluster would be divided for its size alone
 NEARLY_WHOLE = 0.8  # of the bulk at its largest, which has only lost small clusters
 SMALL_RESOLUTION, CLEARLY_APART = 0.3, 0.7  # for the rows beside the bulk; and their separation
@@ -70,7 +71,9 @@ def ranked_cuts(
         if cut.n_clusters > most or has_fallen:
             break
     scan = _with_bulk_whole(scan, graphs, is_cloud, rng)
-    scores = [_sharpness(graphs, cut) for cut in scan] * _persistence(scan) ** PERSISTENCE_POWER
+    support = np.clip([cuts.support(graphs.mixed, cut.labels) for cut in scan], 0, None)
+    scores = [_sharpness(graphs, cut) for cut in scan] * support**SUPPORT_POWER
+    scores *= _persistence(scan, has_fallen) ** PERSISTENCE_POWER
     order = np.argsort(-scores, kind="stable")
     divided = _with_rare_clusters(scan[order[0] :])
     if divided.n_clusters <= most:
@@ -116,7 +119,7 @@ def cuts_into(
         indices = np.sort([cuts.rand_index(candidate.labels, cut.labels) for cut in scan])
         return float(indices[-N_ALIKE:].mean())
 
-    best, *others = sorted(candidates, key=lambda x: -_quality(graphs, x) * likeness(x))
+    best, *others = sorted(candidates, key=lambda x: -_quality(graphs, x) * likeness(x) ** 2)
     return [_polished(graphs, best, scan[-1].resolution, rng), *others]
 
 
@@ -226,11 +229,17 @@ def _separation(graphs: Graphs, cut: Cut) -> float:
     return float(cuts.separation(graphs.combined, cut.labels).mean())
 
 
-def _persistence(scan: Sequence[Cut]) -> Array:
-    """Return for each cut its clusters' mean Jaccard index with their matches in nearby cuts."""
+def _persistence(scan: Sequence[Cut], has_fallen: bool) -> Array:
+    """Return for each cut its clusters' mean Jaccard index with their matches in nearby cuts.
+
+    Past the end of the scan, the last cut stands. If it ended since the cuts had grown poor, the
+    last two must not vouch for themselves, and get no more than the one before them.
+    """
     persistence = []
     for position, cut in enumerate(scan):
         nearby = np.clip(position + NEARBY, 0, len(scan) - 1)
         jaccard = [cuts.jaccard(cut.labels, scan[other].labels).mean() for other in nearby]
         persistence.append(np.average(jaccard, weights=1 / np.abs(NEARBY)))
+    if has_fallen and len(scan) > 2:
+        persistence[-2:] = np.minimum(persistence[-2:], persistence[-3])
     return np.array(persistence)
