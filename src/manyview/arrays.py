@@ -14,6 +14,7 @@ from autograd.extend import defvjp, primitive
 Values: TypeAlias = Any  # an array, or autograd's stand-in for one while it takes a gradient
 
 SHORT_AXIS = 12  # NumPy reduces a short axis several times as fast if it comes first
+FEW_VALUES = 200  # which it takes longer to move than to reduce
 
 
 def cast(values: Values, like: Values) -> Values:
@@ -39,7 +40,7 @@ def _part_gradient(_: Values, values: Values, index: Any) -> Callable[[Values], 
 
 
 def _log_sum_exp(values: Values, axis: int) -> Values:
-    if values.shape[axis] <= SHORT_AXIS:
+    if values.shape[axis] <= SHORT_AXIS and values.size > FEW_VALUES:
         values, axis = np.ascontiguousarray(np.moveaxis(values, axis, 0)), 0
     largest = values.max(axis, keepdims=True)  # SciPy's version takes thrice as long
     return np.log(np.exp(values - largest).sum(axis)) + largest.squeeze(axis)

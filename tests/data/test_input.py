@@ -10,7 +10,8 @@ from scipy import sparse
 import manyview as mv
 from manyview.data.convert import read_input
 from manyview.data.labels import align
-from manyview.data.validate import distinct, make_view
+from manyview.data.raw import distinct
+from manyview.data.validate import make_view
 from manyview.outcomes.labels import encode_classes
 
 VIEWS, LABELS = blobs(12)

@@ -245,7 +245,7 @@ class TestManyRowsAndViews:
         new = {name: x.mask(np.tile(rng.random((4000, 1)) < 0.45, 2)) for name, x in new.items()}
         model = fit(*training, learners="linear")
         result = model.assess(new)
-        assert len(list(model.engine_.calibration.patterns(result.view_present))) < 20
+        assert len(model.engine_.calibration.pools(result.view_present)) < 20
         covered = result.prediction_set[np.arange(4000), pd.factorize(truth, sort=True)[0]]
         counts = result.view_present.sum(axis=1)
         assert min(covered[counts == count].mean() for count in range(3, 8)) > 0.87

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from manyview.data.matrices import Array
-from manyview.data.views import as_word
+from manyview.data.views import as_word, factorise
 
 # As SAS, Stata and the GDC write a gap.
 GAP_SIGNS = (".", "--")
@@ -81,11 +81,17 @@ class Cells:
 
     @classmethod
     def of(cls, column: pd.Series) -> Self:
-        cells = column.astype(object)
+        return cls.of_objects(str(column.name), column.astype(object).to_numpy())
+
+    @classmethod
+    def of_objects(cls, header: str, cells: Array) -> Self:
         if pd.api.types.infer_dtype(cells) != "string":
-            cells = cells.map(as_word, na_action="ignore")
-        codes, words = pd.factorize(cells, sort=True)
-        found = cls(str(column.name), words.tolist(), codes)
+            is_given = pd.notna(cells)
+            as_words = np.full(len(cells), None)
+            as_words[is_given] = [as_word(cell) for cell in cells[is_given]]
+            cells = as_words
+        codes, words = factorise(cells)
+        found = cls(header, words, codes)
         if all(word.strip() for word in found.words):
             return found
         return found.respelt([word if word.strip() else None for word in found.words])

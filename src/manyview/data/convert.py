@@ -1,7 +1,7 @@
 """Every accepted form of input, turned into `MultiViewData`."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from numbers import Integral
@@ -14,10 +14,11 @@ from scipy import sparse
 from manyview.data import scverse
 from manyview.data.frames import as_pandas
 from manyview.data.join import has_names, join_views
-from manyview.data.matrices import Array
+from manyview.data.matrices import Array, Matrix
+from manyview.data.raw import ObjectTable, RawTable, distinct
 from manyview.data.split import split_by_kind
 from manyview.data.subjects import SUBJECT
-from manyview.data.validate import as_matrix, column_names, make_view
+from manyview.data.validate import as_matrix, column_names, make_view, raw_view
 from manyview.data.views import MultiViewData
 from manyview.messages import InputError, listing, warn
 
@@ -50,7 +51,8 @@ def read_input(X: Any, views: ViewsParameter) -> Input:
     if is_one_table(X):
         table = as_table(X)
         layout = _table_layout(table, views)
-        data = split_by_kind(from_table(table, layout))
+        raw = RawTable.of(table) if isinstance(table, pd.DataFrame) else table
+        data = split_by_kind(from_table(raw, cuts_of(layout, column_names(table))))
         is_undivided = views is None and not prefix_layout(column_names(table))
         if is_undivided and len(data.views) == 1 and not data.views[0].kind:
             warn(
@@ -65,6 +67,14 @@ def read_input(X: Any, views: ViewsParameter) -> Input:
     layout = _width_layout({view.name: view.width for view in data.views}, len(names))
     named = any(view.features for view in data.views)
     return Input(split_by_kind(data), layout, names if named else None, len(names), False)
+
+
+def as_new_input(X: Any) -> Any:
+    """Return input for a fitted model: one plain record as a `RawTable`, and else with pandas'."""
+    if isinstance(X, pd.DataFrame):
+        return X
+    is_lone = type(X) is list and len(X) == 1
+    return ObjectTable.of_record(X[0] if is_lone else X) or with_pandas_tables(X)
 
 
 def with_pandas_tables(X: Any) -> Any:
@@ -156,6 +166,8 @@ def is_view_list(X: Any) -> bool:
 
 
 def is_one_table(X: Any) -> bool:
+    if isinstance(X, pd.DataFrame | RawTable | np.ndarray):  # asking for a protocol takes long
+        return True
     divided = isinstance(X, MultiViewData | Mapping | scverse.Annotated) or is_view_list(X)
     return sparse.issparse(X) or not divided  # one sparse format is a dict
 
@@ -173,10 +185,15 @@ def as_table(X: Any) -> Any:
     return X if isinstance(X, pd.DataFrame) else as_matrix(X)
 
 
-def from_blocks(X: Any, slots: Mapping[str, scverse.Slot] | None = None) -> MultiViewData:
+def from_blocks(
+    X: Any,
+    slots: Mapping[str, scverse.Slot] | None = None,
+    read_frame: Callable[[pd.DataFrame], RawTable] = RawTable.of,
+) -> MultiViewData:
     """Join input that is already divided into views: a dict, a list, a MuData or an AnnData.
 
-    `slots` are the matrices of AnnData that a model learnt from, by view.
+    `slots` are the matrices of AnnData that a model learnt from, by view. `read_frame` gives a
+    DataFrame's columns their types.
     """
     if isinstance(X, MultiViewData):
         return X
@@ -185,13 +202,16 @@ def from_blocks(X: Any, slots: Mapping[str, scverse.Slot] | None = None) -> Mult
     views = []
     samples = []
     for key, block in scverse.modalities(X, default_name(0)).items():
-        if isinstance(block, scverse.Annotated):
+        if isinstance(block, pd.DataFrame):
+            views.append(raw_view(str(key), read_frame(block), {}))
+            samples.append(block.index)
+        elif isinstance(block, scverse.Annotated):
             for name, slot in scverse.slots_for(str(key), block, slots or {}).items():
                 views.append(scverse.view_of(name, block, slot))
                 samples.append(block.obs_names)
         else:
             views.append(make_view(str(key), block))
-            samples.append(block.index if isinstance(block, pd.DataFrame | pd.Series) else None)
+            samples.append(block.index if isinstance(block, pd.Series) else None)
     if scverse.is_scverse(X):
         return scverse.join(X, views, samples)
     if not any(index is not None and has_names(index) for index in samples):
@@ -199,21 +219,39 @@ def from_blocks(X: Any, slots: Mapping[str, scverse.Slot] | None = None) -> Mult
     return join_views(views, samples)
 
 
-def from_table(table: Any, layout: Layout) -> MultiViewData:
-    """Cut one table into views. Features shed a `view:` prefix."""
-    names = column_names(table)
-    is_frame = isinstance(table, pd.DataFrame)
-    views = []
-    for name, columns in layout.items():
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """Where one view lies in a table, and its features' names, which have shed a `view:` prefix."""
+
+    view: str
+    columns: Array | slice
+    features: tuple[str, ...] | None
+
+
+def cuts_of(layout: Layout, names: Sequence[str] | None) -> list[Cut]:
+    """Return how to cut a table that has these column names, or none."""
+    cuts = []
+    for view, columns in layout.items():
         is_run = (np.diff(columns) == 1).all()  # a slice makes no copy
         where = slice(columns[0], columns[-1] + 1) if is_run else columns
-        block = table.iloc[:, where] if is_frame else table[:, where]
-        if names:
-            block = block.set_axis([names[j].removeprefix(f"{name}:") for j in columns], axis=1)
-        elif is_frame:
-            block = block.set_axis(range(len(columns)), axis=1)
-        views.append(make_view(name, block))
-    return join_views(views, [table.index if is_frame else None] * len(views))
+        features = distinct(names[j].removeprefix(f"{view}:") for j in columns) if names else None
+        cuts.append(Cut(view, where, features))
+    return cuts
+
+
+def from_table(table: RawTable | Matrix, cuts: Sequence[Cut]) -> MultiViewData:
+    """Cut one table into views."""
+    if not isinstance(table, RawTable):
+        views = [make_view(cut.view, table[:, cut.columns]) for cut in cuts]
+        return join_views(views, [None] * len(views))
+    views = [raw_view(cut.view, table.select(cut.columns, cut.features), {}) for cut in cuts]
+    return join_views(views, [table.samples] * len(views))
+
+
+def from_lone_view(name: str, table: RawTable) -> MultiViewData:
+    """Take a whole table as one view, whose features keep their names."""
+    samples = table.samples if has_names(table.samples) else None
+    return join_views([raw_view(name, table, {})], [samples])
 
 
 def word_columns(X: Any) -> list[pd.Series]:

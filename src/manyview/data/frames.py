@@ -11,10 +11,10 @@ import pyarrow as pa
 from scipy import sparse
 
 from manyview.data.matrices import Array
+from manyview.data.raw import LARGEST_EXACT
 from manyview.messages import InputError, warn
 
 VECTOR = (list, tuple, np.ndarray)
-LARGEST_EXACT = 2**53  # of the whole numbers in float64
 # The types for columns of Python objects, by what pandas infers them to be.
 TYPES = {"boolean": "boolean", "decimal": "float64", "date": "datetime64[s]"}
 

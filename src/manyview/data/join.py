@@ -31,7 +31,7 @@ def join_views(views: Sequence[View], samples: Sequence[pd.Index | None]) -> Mul
     named = [index for index in samples if index is not None]
     if len(named) < len(views):
         return _join_by_position(views, named)
-    if all(index.equals(named[0]) for index in named):
+    if all(index is named[0] or index.equals(named[0]) for index in named):
         return MultiViewData(tuple(views), named[0])
 
     _check_sample_names(views, named)

@@ -63,6 +63,8 @@ def annotated(
     a pair of them: the time and the event. `groups` may also name a feature, which is then left
     out, or be False for rows that are independent.
     """
+    if all(side is None for side in (y, groups, batches, metadata)):
+        return data
     y = _by_sample_column(_in_pandas(y, data.samples, "y"), data.samples)
     metadata = _by_sample_column(_in_pandas(metadata, data.samples, "metadata"), data.samples)
     if metadata is not None:

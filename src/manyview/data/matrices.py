@@ -44,6 +44,8 @@ def as_dense(values: Matrix) -> Array:
 
 def count_gaps(values: Matrix) -> Array:
     """Return (n,) how many cells of each row are NaN."""
+    if values.size <= CHUNK_CELLS:
+        return _count_gaps(values)
     return np.concatenate([_count_gaps(block) for block in blocks(values)])
 
 

@@ -1,8 +1,6 @@
 """The one validator: it makes a checked `View` of an array, a sparse matrix or a DataFrame."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from manyview.data.dates import undo_swap
 from manyview.data.inference import infer_kind
 from manyview.data.kinds import DATES
 from manyview.data.matrices import Array, Matrix, blocks, count_gaps, is_on_disk, map_rows
+from manyview.data.raw import FrameTable, RawTable, blanked, distinct, header_names
 from manyview.data.views import TO_READER, View
 from manyview.messages import InputError, Option, listing, notify
 
@@ -24,39 +23,37 @@ def make_view(name: str, block: Any, features: Iterable[str] | None = None) -> V
     if isinstance(block, pd.Series):
         block = block.to_frame()
     if isinstance(block, pd.DataFrame):
-        return frame_view(name, block, {})
+        return raw_view(name, RawTable.of(block), {})
     values = as_matrix(block)
     view = View(name, values, has_values(values), None if features is None else distinct(features))
     return _checked(view, pd.RangeIndex(1, values.shape[0] + 1))
 
 
-def frame_view(name: str, frame: pd.DataFrame, kinds: Mapping[int, str]) -> View:
+def raw_view(name: str, table: RawTable, kinds: Mapping[int, str]) -> View:
     """Check a table. The kind of a column of words is inferred, unless `kinds` has its position."""
-    features = column_names(frame)
-    dtypes = frame.dtypes.tolist()
-    if {getattr(dtype, "fill_value", None) for dtype in dtypes} == {0}:  # pandas' sparse type
-        values = as_matrix(frame.sparse.to_coo())
-        return _checked(View(name, values, has_values(values), features), frame.index)
+    features, dtypes, samples = table.names, table.dtypes, table.samples
+    if isinstance(table, FrameTable) and {getattr(x, "fill_value", None) for x in dtypes} == {0}:
+        values = as_matrix(table.frame.sparse.to_coo())  # all are of pandas' sparse type
+        return _checked(View(name, values, has_values(values), features), samples)
 
-    frame = frame.copy(deep=False)
+    of_words = {}
     categories = {}
     word_kinds = {}
     with_limits = []
     for j in (j for j, dtype in enumerate(dtypes) if dtype.kind not in "biuf"):
-        column = frame.iloc[:, j]
-        cells = _cells(name, column)
-        is_as_typed = isinstance(column.dtype, pd.CategoricalDtype)
+        cells = _cells(name, table, j)
+        is_as_typed = isinstance(dtypes[j], pd.CategoricalDtype)
         kind = kinds.get(j) or ("category" if is_as_typed else infer_kind(cells).value)
         if kind == "number" or not cells.words:
-            _refuse_words(name, cells, frame.index)
-            frame.isetitem(j, cells.as_numbers())
+            _refuse_words(name, cells, samples)
+            of_words[j] = cells.as_numbers()
             with_limits += [cells.header] if cells.limits else []
             continue
         if kind in DATES:
             cells = _with_days_and_months_as_typed(name, cells)
         elif kind in ("category", "string") and not is_as_typed:
             cells = _in_one_spelling(name, cells)
-        frame.isetitem(j, np.where(cells.codes < 0, np.nan, cells.codes))
+        of_words[j] = np.where(cells.codes < 0, np.nan, cells.codes)
         categories[j] = tuple(cells.words)
         if kind != "category":
             word_kinds[j] = kind
@@ -65,10 +62,22 @@ def frame_view(name: str, frame: pd.DataFrame, kinds: Mapping[int, str]) -> View
             f"View {name!r}: in {listing(with_limits)}, a value below a limit is taken as half of "
             "it, and one above a limit as just above it."
         )
-    is_single = all(dtype == np.float32 for dtype in dtypes)
-    values = frame.to_numpy(np.float32 if is_single else np.float64, na_value=np.nan)
+    values = _as_floats(table, of_words)
     view = View(name, values, has_values(values), features, categories, kinds=word_kinds)
-    return _checked(view, frame.index)
+    return _checked(view, samples)
+
+
+def _as_floats(table: RawTable, of_words: Mapping[int, Array]) -> Array:
+    """Return a table's numbers, with the given ones for its columns of words."""
+    if not of_words:
+        is_single = all(dtype == np.float32 for dtype in table.dtypes)
+        return table.numbers(slice(None), np.float32 if is_single else np.float64)
+    values = np.empty(table.shape, order="F")
+    others = [j for j in range(table.shape[1]) if j not in of_words]
+    values[:, others] = table.numbers(others, np.float64)
+    for j, numbers in of_words.items():
+        values[:, j] = numbers
+    return values
 
 
 def _checked(view: View, samples: pd.Index) -> View:
@@ -105,59 +114,26 @@ def column_names(table: Any) -> tuple[str, ...] | None:
     return header_names(table.columns) if isinstance(table, pd.DataFrame) else None
 
 
-def header_names(header: pd.Index) -> tuple[str, ...] | None:
-    if header.equals(pd.RangeIndex(len(header))):
-        return None
-    return distinct(":".join(map(str, x)) if isinstance(x, tuple) else str(x) for x in header)
+def columns_among(names: Iterable[str], features: Collection[str]) -> list[int]:
+    """Return the positions of the columns that are these features, with or without `view:`."""
+    return [
+        j for j, name in enumerate(names) if name in features or name.partition(":")[2] in features
+    ]
 
 
-def distinct(names: Iterable[str]) -> tuple[str, ...]:
-    """Keep repeated names apart, as pandas does: `a`, `a.1`, `a.2`."""
-    names = list(names)
-    taken = set(names)
-    if len(taken) == len(names):
-        return tuple(names)
-    repeats = Counter[str]()
-    for j, name in enumerate(names):
-        if name in repeats:
-            while f"{name}.{repeats[name]}" in taken:
-                repeats[name] += 1
-            names[j] = f"{name}.{repeats[name]}"
-        repeats[name] += 1
-    return tuple(names)
+def unused_columns(names: tuple[str, ...], needed: Collection[str]) -> list[int]:
+    """Return the positions of the columns that are not among a model's `needed` features.
+
+    A table that has none of those features has no such column, as it may be matched by position.
+    """
+    used = set(columns_among(names, needed))
+    return [j for j in range(len(names)) if j not in used] if used else []
 
 
 def blank_unused(frame: pd.DataFrame, needed: Collection[str]) -> pd.DataFrame:
-    """Empty the columns that could hold a fault, and are not among a model's `needed` features.
-
-    A table that has none of those features is left alone, as it may be matched by position.
-    """
-    names = column_names(frame) or ()
-    unused = [
-        j
-        for j, name in enumerate(names)
-        if name not in needed and name.partition(":")[2] not in needed
-    ]
-    if len(unused) in (0, len(names)):
-        return frame
-    dtypes = frame.dtypes.tolist()
-    floats = [j for j in unused if dtypes[j].kind == "f"]
-    is_infinite = np.isinf(frame.iloc[:, floats].to_numpy(float, na_value=np.nan)).any(axis=0)
-    others = [j for j in unused if dtypes[j].kind not in "biuf"]
-    frame = frame.copy(deep=False)
-    for j in (*others, *compress(floats, is_infinite)):
-        frame.isetitem(j, np.full(len(frame), np.nan))
-    return frame
-
-
-def with_categories(frame: pd.DataFrame, features: Collection[str]) -> pd.DataFrame:
-    """Give pandas' type `category` to the columns of words that are among these features."""
-    names = (column_names(frame) or ()) if features else ()
-    frame = frame.copy(deep=False)
-    for j, (name, dtype) in enumerate(zip(names, frame.dtypes, strict=False)):
-        if dtype.kind == "O" and (name in features or name.partition(":")[2] in features):
-            frame.isetitem(j, frame.iloc[:, j].astype("category"))
-    return frame
+    """Empty the columns that could hold a fault, and that a model does not read."""
+    unused = unused_columns(column_names(frame) or (), needed)
+    return blanked(frame, RawTable.of(frame).faulty(unused)) if unused else frame
 
 
 def has_values(values: Matrix) -> Array:
@@ -165,13 +141,15 @@ def has_values(values: Matrix) -> Array:
     return count_gaps(values) < values.shape[1]
 
 
-def _cells(view: str, column: pd.Series) -> Cells:
-    if column.dtype.kind in "mc":
+def _cells(view: str, table: RawTable, column: int) -> Cells:
+    header = table.names[column] if table.names else str(column)
+    dtype = table.dtypes[column]
+    if dtype.kind in "mc":
         raise InputError(
-            f"View {view!r}, column {column.name!r} holds {column.dtype} values. "
+            f"View {view!r}, column {header!r} holds {dtype} values. "
             "Turn them into real numbers, such as an age in days, or drop the column."
         )
-    return Cells.of(column)
+    return Cells.of_objects(header, table.objects(column))
 
 
 def _refuse_words(view: str, cells: Cells, samples: pd.Index) -> None:

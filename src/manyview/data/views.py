@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,12 @@ TO_READER = Message((" to ", Option("read_views")))
 def as_word(value: object) -> str:
     """Return a value as a category's name. The number 3.0 and the text `3` are one category."""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def factorise(values: Array) -> tuple[Array, list[Any]]:
+    """Return (n,) each value's place among the sorted distinct ones, or -1; and those."""
+    codes, distinct = pd.factorize(values, sort=len(values) > 1)  # sorting has a high fixed cost
+    return codes, distinct.tolist()
 
 
 def is_labelled(labels: Labels) -> Array:
@@ -107,6 +113,9 @@ class View:
         return self.present * (1 - count_gaps(self.values) / self.width)
 
     def take(self, rows: Rows) -> Self:
+        n_rows = len(self.present)
+        if isinstance(rows, slice) and rows.indices(n_rows) == (0, n_rows, 1):
+            return self
         remoteness = None if self.remoteness is None else self.remoteness[rows]
         values = take_rows(self.values, rows)
         return replace(self, values=values, present=self.present[rows], remoteness=remoteness)
@@ -114,9 +123,9 @@ class View:
     def words(self, column: int) -> tuple[Array, list[str]]:
         """Return (n,) each row's place among a column's distinct words, or -1, and those words."""
         cells = np.where(self.present, as_dense(self.values[:, [column]])[:, 0], np.nan)
-        codes, values = pd.factorize(cells, sort=True)
+        codes, values = factorise(cells)
         known = self.categories.get(column)
-        return codes, [known[int(x)] if known else as_word(x) for x in values.tolist()]
+        return codes, [known[int(x)] if known else as_word(x) for x in values]
 
     def columns(self, chosen: Array) -> Self:
         """Return a view of some features, of any kind. A row with none of them lacks that view."""
@@ -153,7 +162,8 @@ class View:
         """Return a view of some of the features, for a view that holds only numbers."""
         if len(columns) == self.width:
             return self
-        features = tuple(self.features[j] for j in columns) if self.features else None
+        names = self.features
+        features = tuple([names[j] for j in np.asarray(columns).tolist()]) if names else None
         return replace(self, values=self._only(columns), features=features)
 
     def _only(self, columns: Array) -> Matrix:
@@ -237,7 +247,7 @@ class MultiViewData:
     @property
     def present(self) -> Array:
         """A boolean array of samples by views, which says whether each sample has each view."""
-        return np.stack([view.present for view in self.views], axis=1)
+        return np.concatenate([view.present[:, None] for view in self.views], axis=1)
 
     @property
     def may_have_subjects(self) -> bool:

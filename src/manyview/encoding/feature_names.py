@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
+from manyview.data.raw import distinct
 from manyview.data.spelling import day_of_date, day_of_gene, r_name, unversioned
-from manyview.data.validate import distinct
 from manyview.data.views import View, as_word
 from manyview.encoding.view_encoding import Encoding
 from manyview.messages import counted, notify
@@ -31,9 +31,11 @@ def with_training_names(view: View, encodings: Sequence[Encoding]) -> View:
     """
     if not view.features:
         return view
-    given = set(view.features)
     named = [encoding for encoding in encodings if encoding.features]
     candidates = [encoding for encoding in named if encoding.name == view.name] or named
+    if any(view.features == encoding.features for encoding in candidates):
+        return view
+    given = set(view.features)
     if any(given == set(encoding.feature_names) for encoding in candidates):
         return view
     renaming: dict[str, str] = {}

@@ -55,7 +55,9 @@ class GapCodes(Elementwise):
 
     def placed(self, view: View, columns: Array) -> Self:
         """Return the limits for a view that has each training feature at `columns`, or at -1."""
-        is_number = (columns >= 0) & ~np.isin(columns, list(view.categories))
+        has_numbers = np.ones(view.width + 1, bool)
+        has_numbers[[*view.categories, -1]] = False
+        is_number = has_numbers[columns]
         low, high = np.full(view.width, -np.inf), np.full(view.width, np.inf)
         low[columns[is_number]] = self.low[is_number]
         high[columns[is_number]] = self.high[is_number]
@@ -64,9 +66,9 @@ class GapCodes(Elementwise):
     def describe(self, view: View) -> str | None:
         """Return a sentence on the codes that a view holds, if it holds any."""
         found = [self._find(block) for block in blocks(view.values)]
-        codes, columns = (np.concatenate(parts) for parts in zip(*found, strict=True))
-        if not len(codes):
+        if not any(len(codes) for codes, _ in found):
             return None
+        codes, columns = (np.concatenate(parts) for parts in zip(*found, strict=True))
         spelt = ", ".join(f"{code:.0f}" for code in np.unique(codes))
         features = [view.feature_names[j] for j in np.unique(columns)]
         return (

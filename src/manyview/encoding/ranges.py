@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from manyview.data.sampling import subsample
 from manyview.data.views import View
 from manyview.encoding.fences import end_of_tail, quantiles
 from manyview.encoding.summary import Summary
+from manyview.memo import Memoising
 
 MAX_ROWS = 2000  # place the quantiles well enough
 N_DRAWS = 8  # of a feature's usual values, which then reach from its 6th percentile to its 94th
@@ -20,7 +22,7 @@ TINY = 0.1  # of the least positive value; nothing nearer to it is taken for oth
 
 
 @dataclass(frozen=True, eq=False)
-class FeatureRanges:
+class FeatureRanges(Memoising):
     """The training values of the d encoded columns that a model reads of one view.
 
     Attributes:
@@ -95,6 +97,15 @@ class FeatureRanges:
     def span(self) -> Array:
         return self.high - self.low
 
+    @cached_property
+    def median(self) -> Array:
+        return np.median(self.draws, 0)
+
+    @property
+    def n_origins(self) -> int:
+        """How many of the user's columns these come from."""
+        return len(self._firsts)
+
     def values_of(self, view: View) -> Array:
         """Return (n, d) these columns of a view, with NaN in the rows that lack it."""
         return view.select(self.columns).dense()
@@ -112,11 +123,18 @@ class FeatureRanges:
 
     def with_siblings(self, is_marked: Array) -> Array:
         """Also mark the other cells that come from the same value, as a date's season does."""
-        return self._by_origin(is_marked)[:, np.unique(self.origins, return_inverse=True)[1]]
+        return self._by_origin(is_marked)[:, self._origin_places]
 
     def _by_origin(self, is_marked: Array) -> Array:
-        firsts = np.flatnonzero(np.diff(self.origins, prepend=-1))
-        return np.logical_or.reduceat(is_marked, firsts, axis=1)
+        return np.logical_or.reduceat(is_marked, self._firsts, axis=1)
+
+    @cached_property
+    def _firsts(self) -> Array:
+        return np.flatnonzero(np.diff(self.origins, prepend=-1))
+
+    @cached_property
+    def _origin_places(self) -> Array:
+        return np.unique(self.origins, return_inverse=True)[1]
 
 
 def _upper_limits(

@@ -8,21 +8,25 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from manyview.data import convert
+from manyview.data.raw import RawTable
 from manyview.data.scverse import Slot
 from manyview.data.subjects import number_groups
-from manyview.data.validate import blank_unused, column_names, with_categories
+from manyview.data.validate import columns_among, unused_columns
 from manyview.data.views import MultiViewData, View
 from manyview.encoding.encoders.pretrained import PretrainedModels
 from manyview.encoding.matching import match_views
+from manyview.encoding.plan import ColumnPlan
 from manyview.encoding.view_encoding import Encoding
+from manyview.memo import Memo, Memoising
 from manyview.messages import InputError, listing, notify
+
+MAX_PLANS = 64  # headers that are remembered. Records that leave out their gaps give many
 
 
 @dataclass(frozen=True, eq=False)
-class Schema:
+class Schema(Memoising):
     """The views and features that a model was fitted on.
 
     Attributes:
@@ -94,11 +98,10 @@ class Schema:
 
     def match(self, X: Any, model_name: str) -> tuple[MultiViewData, dict[str, View]]:
         """Return the input, and its views as they are, under the names of the training views."""
-        X = self._as_in_training(X)
         if convert.is_one_table(X):
             data, are_named = self._cut(X, model_name)
         else:
-            data = convert.from_blocks(X, self.slots)
+            data = convert.from_blocks(X, self.slots, self._typed)
             are_named = not convert.is_view_list(X)
         wanted = [encoding for encoding in self.encodings if not encoding.source]
         # A view that training left out whole, such as a column of subjects, is no stranger.
@@ -111,38 +114,59 @@ class Schema:
             raise InputError(f"The data has none of the model's views, {names}.")
         if absent := [e.name for e in wanted if e.name not in matched and e.needed != ()]:
             notify(f"No data was given for view {listing(absent)}; the other views decide.")
-        return data, {name: replace(view, name=name) for name, view in matched.items()}
+        return data, {
+            name: view if view.name == name else replace(view, name=name)
+            for name, view in matched.items()
+        }
 
-    def _as_in_training(self, X: Any) -> Any:
-        """Return the input with its tables' columns taken as the model knows them.
+    @cached_property
+    def _plans(self) -> Memo[ColumnPlan]:
+        return Memo(MAX_PLANS)
 
-        Categories stay as typed, whatever a few new rows suggest. A column that the model does not
-        read loses its faults.
-        """
-        if isinstance(X, pd.DataFrame):
-            return with_categories(blank_unused(X, self.needed_features), self.categorical_features)
-        if isinstance(X, dict) and not sparse.issparse(X):
-            return {name: self._as_in_training(block) for name, block in X.items()}
-        return [self._as_in_training(block) for block in X] if convert.is_view_list(X) else X
+    def _plan(self, names: tuple[str, ...]) -> ColumnPlan:
+        """Return the plan for a header, which is made when that header is first met."""
+
+        def make() -> ColumnPlan:
+            layout = self._layout_of(names)
+            return ColumnPlan(
+                unused=unused_columns(names, self.needed_features),
+                categorical=columns_among(names, self.categorical_features),
+                cuts=None if layout is None else convert.cuts_of(layout, names),
+            )
+
+        return self._plans.get(names, make)
+
+    def _layout_of(self, names: tuple[str, ...]) -> convert.Layout | None:
+        """Return where the views lie among columns of these names, if the names show it."""
+        if not self.columns or set(names).isdisjoint(self.columns):
+            return convert.prefix_layout(names)
+        places = pd.Index(names).get_indexer(self.columns)
+        layout = {view: places[at][places[at] >= 0] for view, at in self.layout.items()}
+        return {view: at for view, at in layout.items() if len(at)}
+
+    def _typed(self, frame: pd.DataFrame) -> RawTable:
+        table = RawTable.of(frame)
+        return self._plan(table.names).typed(table) if table.names else table
 
     def _cut(self, X: Any, model_name: str) -> tuple[MultiViewData, bool]:
         """Divide one table into views. Also says whether their names can be believed."""
         if isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 2:
             # That is what a DataFrame with text columns becomes inside other libraries.
             X = pd.DataFrame(X, columns=self.columns if X.shape[1] == self.n_columns else None)
-        table = convert.as_table(X)
-        names = column_names(table)
-        if names and self.columns and not set(names).isdisjoint(self.columns):
-            places = pd.Index(names).get_indexer(self.columns)
-            layout = {view: places[at][places[at] >= 0] for view, at in self.layout.items()}
-            return convert.from_table(table, {v: at for v, at in layout.items() if len(at)}), True
-        if prefixed := convert.prefix_layout(names):
-            return convert.from_table(table, prefixed), True
-        if names and self.columns:
-            return convert.from_blocks({"X": table}), False
+        table = X if isinstance(X, RawTable) else convert.as_table(X)
+        if isinstance(table, pd.DataFrame):
+            table = RawTable.of(table)
+        names = table.names if isinstance(table, RawTable) else None
+        if names:
+            plan = self._plan(names)
+            table = plan.typed(table)
+            if plan.cuts is not None:
+                return convert.from_table(table, plan.cuts), True
+            if self.columns:
+                return convert.from_lone_view("X", table), False
         if table.shape[1] != self.n_columns:
             raise InputError(
                 f"X has {table.shape[1]} features, but {model_name} is expecting {self.n_columns} "
                 "features as input. Fill a missing view's columns with NaN, or pass a dict."
             )
-        return convert.from_table(table, self.layout), True
+        return convert.from_table(table, convert.cuts_of(self.layout, names)), True

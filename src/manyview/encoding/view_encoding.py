@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -25,13 +26,14 @@ from manyview.encoding.encoders.strings import StringEncoder
 from manyview.encoding.encoders.text import TextEncoder
 from manyview.encoding.gap_codes import GapCodes
 from manyview.encoding.transforms import ONE_COUNT, PseudoCount, apply_transform
+from manyview.memo import Memoising
 from manyview.messages import InputError, Option, counted, listing, warn
 
 NO_CATEGORY = ("",)  # gives a column to a feature whose categories are all too rare to keep
 
 
 @dataclass(frozen=True, eq=False)
-class Encoding:
+class Encoding(Memoising):
     """Matches features by name, and turns each column of words into numbers.
 
     Attributes:
@@ -125,7 +127,7 @@ class Encoding:
         """The names of the features that the model reads, if they have any."""
         return (self.features or ()) if self.needed is None else self.needed
 
-    @property
+    @cached_property
     def encoded_features(self) -> tuple[str, ...] | None:
         """The names of the encoded columns, if the features have names."""
         if not (self.features and (self.categories or self.encoders)):
@@ -135,10 +137,19 @@ class Encoding:
     @property
     def sources(self) -> Array:
         """For each encoded column, the position of the feature that it comes from."""
+        return np.repeat(np.arange(self.width), np.diff(self._starts))
+
+    @cached_property
+    def _starts(self) -> Array:
+        """Each feature's first encoded column, and last the number of encoded columns."""
         spread = np.ones(self.width, int)
         for j in (*self.categories, *self.encoders):
             spread[j] = len(self._names(j))
-        return np.repeat(np.arange(self.width), spread)
+        return np.append(0, spread.cumsum())
+
+    @cached_property
+    def _category_places(self) -> dict[int, dict[str, int]]:
+        return {j: {word: k for k, word in enumerate(x)} for j, x in self.categories.items()}
 
     @property
     def is_measured(self) -> Array:
@@ -191,13 +202,11 @@ class Encoding:
             return apply_transform(plain, self.transform, self.pseudo_count)
 
         names = self.encoded_features
-        readers = []
-        if has_words:
-            readers = [self._reader(view, j, column, models) for j, column in enumerate(columns)]
+        spread = self._spreader(view, columns, models) if has_words else None
 
         def encoded(values: Matrix, rows: slice) -> Matrix:
-            if readers:
-                values = np.hstack([read(rows) for read in readers])
+            if spread:
+                values = spread(values, rows)
             else:
                 values = take_columns(values, columns, 0 if view.unlisted_is_zero else np.nan)
             run = View(self.name, values, view.present[rows], names)
@@ -228,7 +237,9 @@ class Encoding:
         encoder = self.encoders[0]
         if not words:
             return self.absent(len(codes))
-        values = self._encode_words(0, codes, words, models)[codes]
+        values = self._encode_words(0, codes, words, models)
+        if not np.array_equal(codes, np.arange(len(words))):
+            values = values[codes]
         if isinstance(values, np.ndarray):
             values[codes < 0] = np.nan
         encoded = self._view(values, (codes >= 0) & has_values(values))
@@ -261,6 +272,8 @@ class Encoding:
 
     def find_columns(self, view: View) -> Array:
         """Return where each training feature lies in the view, or -1."""
+        if view.features and view.features == self.features:
+            return np.arange(self.width)
         if view.features is None and view.width == self.numbered_among:
             return pd.Index(view.feature_names).get_indexer(self.features)
         if (self.kind and view.width == 1) or not (self.features and view.features):
@@ -293,28 +306,51 @@ class Encoding:
             warn(f"{problem} They count as missing.", topic=f"absent features in {view.name}")
         return columns
 
-    def _reader(
-        self, view: View, feature: int, column: int, models: PretrainedModels
-    ) -> Callable[[slice], Array]:
-        """Return a function that encodes one training feature in a run of rows.
+    def _spreader(
+        self, view: View, columns: Array, models: PretrainedModels
+    ) -> Callable[[Matrix, slice], Array]:
+        """Return a function that encodes a run of rows, of a view that has words.
 
-        Its result is (n, 1) for numbers, and (n, d) for words. `column` is the feature's place in
-        the view, or -1.
+        `columns` are the training features' places in the view, or -1.
         """
-        has_words = feature in self.categories or feature in self.encoders
-        if column >= 0 and not has_words and column not in view.categories:
-            return lambda rows: np.where(
-                view.present[rows, None], as_dense(view.values[rows, column : column + 1]), np.nan
-            )
+        starts = self._starts
+        numeric = []
+        by_word = {}
+        for j, column in enumerate(columns.tolist()):
+            has_words = j in self.categories or j in self.encoders or column in view.categories
+            if column >= 0 and not has_words:
+                numeric.append(j)
+            else:
+                by_word[j] = self._word_table(view, j, column, models)
+
+        def spread(values: Matrix, rows: slice) -> Array:
+            encoded = np.empty((values.shape[0], starts[-1]), float if by_word else values.dtype)
+            numbers = as_dense(values[:, columns[numeric]])
+            encoded[:, starts[numeric]] = np.where(view.present[rows, None], numbers, np.nan)
+            for j, (codes, table) in by_word.items():
+                encoded[:, starts[j] : starts[j + 1]] = table[codes[rows]]
+            return encoded
+
+        return spread
+
+    def _word_table(
+        self, view: View, feature: int, column: int, models: PretrainedModels
+    ) -> tuple[Array, Array]:
+        """Return (n,) each row's word in one training feature, and a row of numbers for each word.
+
+        `column` is the feature's place in the view, or -1.
+        """
         codes, words = view.words(column) if column >= 0 else (np.full(len(view.present), -1), [])
-        table = np.full((len(words) + 1, len(self._names(feature))), np.nan)  # the last for a gap
+        width = self._starts[feature + 1] - self._starts[feature]
+        table = np.full((len(words) + 1, width), np.nan)  # the last for a gap
         encoder = self.encoders.get(feature)
         if isinstance(encoder, StringEncoder):
             words = _as_spelt(words, encoder.common)
         if words and encoder:
             table[:-1] = as_dense(self._encode_words(feature, codes, words, models))
         elif known := self.categories.get(feature):
-            places = pd.Index(known).get_indexer(_as_spelt(words, known))[:, None]
+            place_of = self._category_places[feature]
+            places = np.array([place_of.get(word, -1) for word in _as_spelt(words, known)])[:, None]
             table[:-1] = np.where(places < 0, np.nan, places == np.arange(len(known)))
             if len(words) > 1 and known != NO_CATEGORY and (places < 0).all():
                 warn(
@@ -337,7 +373,7 @@ class Encoding:
                     TO_READER,
                     ".",
                 )
-        return lambda rows: table[codes[rows]]
+        return codes, table
 
 
 def _as_spelt(words: list[str], known: Collection[str]) -> list[str]:

@@ -86,6 +86,10 @@ class Cells:
         return (self.values < ranges.low) | (self.values > ranges.high) | self.is_unbelievable
 
     @cached_property
+    def has_strange(self) -> bool:
+        return bool(self.is_strange.any())
+
+    @cached_property
     def is_gap(self) -> Array:
         return np.isnan(self.values) & self.view.present[:, None]
 
@@ -100,8 +104,11 @@ class Cells:
         """(n, d) the cells for which sets and intervals must allow for any usual value."""
         ranges = self.reliance.ranges
         is_uncalibrated = ranges.gaps < self.reliance.uncalibrated_gaps
-        is_unlikely = ranges.is_measured & (np.abs(self._overshoot) > self.reliance.little)
-        return self.is_unbelievable | is_unlikely | self.is_gap & is_uncalibrated
+        is_in_doubt = self.is_gap & is_uncalibrated
+        if self.has_strange:
+            is_unlikely = ranges.is_measured & (np.abs(self._overshoot) > self.reliance.little)
+            is_in_doubt |= self.is_unbelievable | is_unlikely
+        return is_in_doubt
 
     def rest_on(self, is_marked: Array) -> Array:
         """Return (n,) whether the marked cells of each row matter, all together."""
@@ -114,10 +121,10 @@ class Cells:
 
     def for_familiarity(self) -> View:
         """Return the view as its familiarity is judged: settled, in rows with few strange cells."""
-        if not self.is_strange.any():
+        if not self.has_strange:
             return self.view
         ranges = self.reliance.ranges
-        n_features = len(np.unique(ranges.origins))
+        n_features = ranges.n_origins
         few, few_idle = (
             max(count, share * n_features)
             for count, share in (self.reliance.few, self.reliance.few_idle)
@@ -133,13 +140,13 @@ class Cells:
     @cached_property
     def settled(self) -> Array:
         """(n, d) the values within the training range. Those of no use stand at the median."""
-        if not self.is_strange.any():
+        if not self.has_strange:
             return self.values
         ranges = self.reliance.ranges
         is_idle_and_far = ranges.with_siblings(self._is_far) & ~self.reliance.matters
         is_useless = self.is_unbelievable | is_idle_and_far
         inside = self.values.clip(ranges.low, ranges.high)
-        return np.where(is_useless, np.median(ranges.draws, 0), inside)
+        return np.where(is_useless, ranges.median, inside)
 
     def believed(self) -> tuple[Array, Array]:
         """Return (n, d) values within the range, and how many of its spans a trend is to go on."""
@@ -147,6 +154,8 @@ class Cells:
 
     def taken_at_face_value(self) -> tuple[Array, Array]:
         """Return the same, with the trend followed also to values that are hard to believe."""
+        if not self.has_strange:
+            return self.believed()
         is_nothing = self.reliance.ranges.are_tiny(self.values) | (self.values == 0)
         is_conceivable = (np.abs(self._overshoot) <= self.reliance.farthest) & ~is_nothing
         return self._with_trend(~self.is_unbelievable | is_conceivable)
@@ -182,7 +191,7 @@ class Cells:
     def _with_trend(self, is_believed: Array) -> tuple[Array, Array]:
         follows_trend = self.is_strange & is_believed & self.reliance.matters
         if not follows_trend.any():
-            return self.settled, np.broadcast_to(0.0, self.values.shape)
+            return self.settled, np.zeros(self.values.shape)
         ranges = self.reliance.ranges
         values = np.where(follows_trend, self.values.clip(ranges.low, ranges.high), self.settled)
         overshoot = self._overshoot.clip(-self.reliance.farthest, self.reliance.farthest)

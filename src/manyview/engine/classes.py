@@ -10,11 +10,11 @@ from manyview.arrays import Values, at_positions
 from manyview.data.matrices import Array
 from manyview.engine.answers import ClassAnswers
 from manyview.engine.assessment import Assessment, Opinions, TrustedAssessment
+from manyview.engine.conformal.calibration import Pool
 from manyview.engine.conformal.sets import (
     HeldOutClasses,
     PerClass,
     class_thresholds,
-    held_out_classes,
 )
 from manyview.engine.conformal.typicality import support
 from manyview.engine.engine import Engine, Predictor
@@ -71,7 +71,6 @@ class ScoredClasses(Scored[OpinionHead, TrustedAssessment], ClassAnswers):
             held_out_for(self.engine, self.usable),
             probability,
             support(self.views, self.presence, subsets, predicted),
-            subsets,
             self.classes,
             self.coverage,
             self.coverage_per_class,
@@ -139,9 +138,23 @@ class ScoredClasses(Scored[OpinionHead, TrustedAssessment], ClassAnswers):
         return replace(opinions, view_reliability=reliability), np.concatenate(novelties)
 
 
-def held_out_for(engine: Engine[OpinionHead], usable: Array) -> Iterator[HeldOutClasses]:
-    """Yield the calibration rows' probabilities, for each pattern of (n, V) `usable` views."""
-    return held_out_classes(engine.calibration, partial(_fuse, engine.predictor), usable)
+def held_out_for(
+    engine: Engine[OpinionHead], usable: Array
+) -> Iterator[tuple[Array, HeldOutClasses]]:
+    """Yield a mask of the rows with each pattern of (n, V) `usable` views, and their held-out rows.
+
+    The rows without any view have none.
+    """
+    calibration, predictor = engine.calibration, engine.predictor
+
+    def held_out(pool: Pool) -> HeldOutClasses:
+        pattern = calibration.pattern(pool)
+        probability = _fuse(predictor, pattern.scores, pattern.presence)
+        return HeldOutClasses.of(calibration, pattern, probability, predictor.fusion.subsets)
+
+    for pool in calibration.pools(usable):
+        if pool.patterns.any():
+            yield pool.rows, engine.by_pattern.get(pool.key, partial(held_out, pool))
 
 
 def _fuse(predictor: Predictor[OpinionHead], views: ViewScores, presence: Array) -> Array:

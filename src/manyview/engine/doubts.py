@@ -150,8 +150,17 @@ class Doubts:
 
     def _runs(self) -> Iterator[tuple[slice, JudgedRows]]:
         data = self.prepared.data
-        for run in row_chunks(len(data), sum(view.width for view in data.views)):
-            yield run, JudgedRows.of(self.predictor, data.take(run))
+        runs = list(row_chunks(len(data), sum(view.width for view in data.views)))
+        for run in runs:
+            yield (
+                run,
+                self._whole if len(runs) == 1 else JudgedRows.of(self.predictor, data.take(run)),
+            )
+
+    @cached_property
+    def _whole(self) -> JudgedRows:
+        """All the rows, if they are few enough to hold what is found of their cells."""
+        return JudgedRows.of(self.predictor, self.prepared.data)
 
     def _cells_in_doubt(self, judged: JudgedRows) -> dict[int, Array]:
         is_in_doubt = judged.cells_in_doubt()

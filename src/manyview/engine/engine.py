@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -12,19 +13,22 @@ from manyview.data.views import MultiViewData
 from manyview.encoding.familiarity import Familiarity
 from manyview.engine.cells import Reliance
 from manyview.engine.conformal.calibration import Calibration
-from manyview.engine.ensemble import ViewEnsemble
+from manyview.engine.ensemble import BySource, ViewEnsemble
 from manyview.engine.formula import Formula, Sum, as_view_scores
 from manyview.engine.fusion import Fusion, ViewFusion
 from manyview.engine.kept_features import KeptFeatures
 from manyview.engine.records import TrainingRecords
-from manyview.engine.stacker import ViewScores, ViewStacker
+from manyview.engine.stacker import BaseScores, ViewScores, ViewStacker
+from manyview.memo import Memo, Memoising
 from manyview.outcomes.base import Outcome
 
 Head = TypeVar("Head")
 
+REMEMBERED_PATTERNS = 32  # of views. Each holds a few numbers for every held-out row and class
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Predictor(ABC, Generic[Head]):
+class Predictor(Memoising, ABC, Generic[Head]):
     """All that turns prepared rows into answers: a stack of learners, or a panel's formula.
 
     Attributes:
@@ -82,6 +86,19 @@ class StackedPredictor(Predictor[Head]):
     def describe(self, data: MultiViewData) -> list[Array]:
         return self.ensemble.describe(data)
 
+    def base_scores(self, data: MultiViewData) -> BaseScores:
+        """Return, in float64, what those learners say that have a part in the answer."""
+        return self.ensemble(data, np.float64, self._in_use[0])
+
+    def stack(self, base: BaseScores) -> ViewScores:
+        """Return each source's score, from `base_scores`."""
+        return self._in_use[1](base)
+
+    @cached_property
+    def _in_use(self) -> tuple[BySource, ViewStacker]:
+        learners, weights = self.ensemble.in_use(self.stacker.weights)
+        return learners, replace(self.stacker, weights=weights)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FormulaPredictor(Predictor[Head]):
@@ -107,7 +124,7 @@ class FormulaPredictor(Predictor[Head]):
 
 
 @dataclass(frozen=True, eq=False)
-class Engine(Generic[Head]):
+class Engine(Memoising, Generic[Head]):
     """Attributes:
     predictor: gives the answers.
     calibration: the held-out rows on which sets, intervals and decisions are calibrated.
@@ -117,3 +134,8 @@ class Engine(Generic[Head]):
     predictor: Predictor[Head]
     calibration: Calibration
     records: TrainingRecords | None
+
+    @cached_property
+    def by_pattern(self) -> Memo[Any]:
+        """What the held-out rows have shown for the patterns of views that were last asked for."""
+        return Memo(REMEMBERED_PATTERNS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import autograd.numpy as anp
 import numpy as np
@@ -11,10 +12,12 @@ from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
 from manyview.engine.cca import ViewCorrelation
 from manyview.engine.features import Features, JointFeatures, ViewFeatures
-from manyview.engine.learners.base import BaseLearner
+from manyview.engine.learners.base import BaseLearner, Form
 from manyview.engine.projection import ViewProjection
 from manyview.engine.stacker import BaseScores
 from manyview.outcomes.base import Outcome
+
+BySource: TypeAlias = Sequence[tuple[BaseLearner, ...]]  # learners, for each of the V + J sources
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +37,12 @@ class ViewEnsemble:
     subsets: Array
     correlation: ViewCorrelation
 
-    def __call__(self, data: MultiViewData, precision: type) -> BaseScores:
-        """Return the scores, computed in `np.float32` or `np.float64`."""
-        return BaseScores.join([self._score(chunk, precision) for chunk in data.chunks()])
+    def __call__(
+        self, data: MultiViewData, precision: type, learners: BySource | None = None
+    ) -> BaseScores:
+        """Return the scores of all the learners or of some, in `np.float32` or `np.float64`."""
+        learners = self.source_learners if learners is None else learners
+        return BaseScores.join([self._score(chunk, precision, learners) for chunk in data.chunks()])
 
     @property
     def source_learners(self) -> list[tuple[BaseLearner, ...]]:
@@ -59,25 +65,51 @@ class ViewEnsemble:
 
     def predictors(self, outputs: Sequence[Sequence[Values]]) -> Values:
         """Return (n, V + J, L, T), from the values that each source's learners put out."""
-        by_source = [
-            anp.concatenate([read(self.outcome, *pair) for pair in zip(*source, strict=True)], 1)
-            for source in zip(self.source_learners, outputs, strict=True)
-        ]
-        most = max(predictors.shape[1] for predictors in by_source)
-        return anp.concatenate([anp.expand_dims(_padded(x, most), 1) for x in by_source], 1)
+        return _predictors(self.outcome, self.source_learners, outputs)
 
-    def _score(self, data: MultiViewData, precision: type) -> BaseScores:
+    def in_use(self, weights: Array) -> tuple[BySource, Array]:
+        """Return the learners that have a say under a stacker's (V + J, L) weights, and theirs.
+
+        Those that tell of novelty stay even without weight: each source's first, and the first of
+        the last source that knows a nearness.
+        """
+        by_source = []
+        packed = np.zeros_like(weights)
+        n_columns = 0
+        for source, learners in enumerate(self.source_learners):
+            kept = []
+            kept_weights: list[float] = []
+            lacks_nearness = source == len(weights) - 1
+            start = 0
+            for learner in learners:
+                output = learner(np.zeros((1, self._width(source, learner.form))))
+                stop = start + read(self.outcome, learner, output.values).shape[1]
+                gives_nearness = lacks_nearness and output.nearness is not None
+                if start == 0 or gives_nearness or weights[source, start:stop].any():
+                    kept.append(learner)
+                    kept_weights.extend(weights[source, start:stop])
+                lacks_nearness &= not gives_nearness
+                start = stop
+            by_source.append(tuple(kept))
+            packed[source, : len(kept_weights)] = kept_weights
+            n_columns = max(n_columns, len(kept_weights))
+        return by_source, packed[:, :n_columns]
+
+    def _width(self, source: int, form: Form) -> int:
+        widths = [projection.width(form) for projection in self.projections]
+        return widths[source] if source < len(widths) else sum(widths)
+
+    def _score(self, data: MultiViewData, precision: type, by_source: BySource) -> BaseScores:
         views = self.project(data, precision)
         outputs = [
             [learner(features[learner.form]) for learner in learners]
-            for features, learners in zip(
-                sources(views, self.subsets), self.source_learners, strict=True
-            )
+            for features, learners in zip(sources(views, self.subsets), by_source, strict=True)
         ]
+        values = [[output.values for output in of_source] for of_source in outputs]
         nearness = (output.nearness for output in outputs[-1] if output.nearness is not None)
         return BaseScores(
             present=data.present,
-            predictors=self.predictors([[out.values for out in source] for source in outputs]),
+            predictors=_predictors(self.outcome, by_source, values),
             nearness=next(nearness, np.zeros(len(data), precision)),
             cca=self._correlation(views),
         )
@@ -100,16 +132,28 @@ def read(outcome: Outcome, learner: BaseLearner, values: Values) -> Values:
     return outcome.from_predictor(values)
 
 
+def _predictors(
+    outcome: Outcome, learners: BySource, outputs: Sequence[Sequence[Values]]
+) -> Values:
+    """Return (n, V + J, L, T). A source that has fewer than L predictors is padded with zeros."""
+    by_source = [
+        [read(outcome, *pair) for pair in zip(*source, strict=True)]
+        for source in zip(learners, outputs, strict=True)
+    ]
+    counts = [sum(x.shape[1] for x in of_source) for of_source in by_source]
+    first = by_source[0][0]
+    n_rows, _, width = first.shape
+    parts = []
+    for of_source, count in zip(by_source, counts, strict=True):
+        parts += [*of_source, np.zeros((n_rows, max(counts) - count, width), first.dtype)]
+    return anp.reshape(anp.concatenate(parts, 1), (n_rows, len(counts), max(counts), width))
+
+
 def principal_components(views: Sequence[ViewFeatures]) -> Array:
     """Return (V, n, r), padded with zeros to those of the widest view."""
     by_view = [view.projection.components(view["plain"]) for view in views]
     rank = max(components.shape[1] for components in by_view)
-    return np.stack([_padded(components, rank) for components in by_view])
-
-
-def _padded(values: Values, width: int) -> Values:
-    """Return the values with zeros added along their second axis."""
-    n_rows, given, *rest = values.shape
-    if given == width:
-        return values
-    return anp.concatenate([values, np.zeros((n_rows, width - given, *rest), values.dtype)], 1)
+    padded = np.zeros((len(views), len(by_view[0]), rank), views[0].precision)
+    for v, components in enumerate(by_view):
+        padded[v, :, : components.shape[1]] = components
+    return padded

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Protocol
 
 import numpy as np
@@ -70,9 +70,12 @@ class ViewFeatures:
 
     def _made(self, form: Form) -> Array:
         n_rows = len(self.view.present)
-        values: Array = np.empty((n_rows, self.projection.width(form)), self.precision)
-        for rows in row_chunks(n_rows, len(self.projection.columns)):
-            with np.errstate(over="ignore"):  # only `raw` can, and trees take infinity
+        runs = list(row_chunks(n_rows, len(self.projection.columns)))
+        with np.errstate(over="ignore"):  # only `raw` can, and trees take infinity
+            if len(runs) == 1:
+                return np.ascontiguousarray(self._made_of(runs[0], form), self.precision)
+            values: Array = np.empty((n_rows, self.projection.width(form)), self.precision)
+            for rows in runs:
                 values[rows] = self._made_of(rows, form)
         return values
 
@@ -85,7 +88,7 @@ class ViewFeatures:
             return projection.raw(view)
         if form == "straight" and projection.straight is not None:
             return projection.straight(view.select(projection.columns))
-        plain: Array = projection.plain(view).astype(self.precision)
+        plain: Array = projection.plain(view).astype(self.precision, copy=False)
         return projection.white(plain) if form == "white" else plain
 
 
@@ -99,13 +102,12 @@ class JointFeatures:
     def __getitem__(self, form: Form) -> Array:
         first = self.views[0]
         places = self._places(form)
-        missing = np.nan if form == "raw" else 0
-        values: Array = np.full(
-            (len(first.view.present), places[-1].stop), missing, first.precision
-        )
+        values: Array = np.empty((len(first.view.present), places[-1].stop), first.precision)
         for view, place, is_shown in zip(self.views, places, self.shown, strict=True):
             if is_shown:
                 np.multiply(view[form], self._scale(view, form), out=values[:, place])
+            else:
+                values[:, place] = np.nan if form == "raw" else 0
         return values
 
     @property
@@ -131,5 +133,5 @@ class JointFeatures:
         return (view.projection.joint_weight / total) ** 0.5
 
     def _places(self, form: Form) -> list[slice]:
-        edges = np.cumsum([0, *(view.projection.width(form) for view in self.views)]).tolist()
+        edges = accumulate((view.projection.width(form) for view in self.views), initial=0)
         return [slice(start, stop) for start, stop in pairwise(edges)]

@@ -62,7 +62,8 @@ def expected_information(
     learns from the means of groups of held-out rows, which are all that a model file has of them.
     """
     calibration, fusion = engine.calibration, engine.predictor.fusion
-    pattern = next(calibration.patterns((usable | added)[None]))
+    [pool] = calibration.pools((usable | added)[None])
+    pattern = calibration.pattern(pool)
     donors = subsample(np.flatnonzero(pattern.presence[:, added].any(axis=1)), MAX_DONORS)
     if not len(donors):
         return np.zeros(len(scores))

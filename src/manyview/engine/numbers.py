@@ -116,7 +116,7 @@ class ScoredNumbers(Scored[SpreadModel, NumberAssessment], NumberAnswers):
 def interval_reach(engine: Engine[SpreadModel], usable: Array, coverage: float) -> Array:
     """Return (n,) how many deviations an interval must reach, for rows with these usable views."""
     nonconformity = partial(_nonconformity, engine.predictor)
-    return half_widths(engine.calibration, nonconformity, usable, coverage)
+    return half_widths(engine.calibration, nonconformity, usable, coverage, engine.by_pattern)
 
 
 def _nonconformity(predictor: Predictor[SpreadModel], pattern: Pattern) -> Array:

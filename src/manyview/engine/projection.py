@@ -90,7 +90,7 @@ class ViewProjection:
 
     def width(self, form: Form) -> int:
         if form == "raw":
-            return len(self.tree_input.is_category)
+            return len(self.tree_input.numbers) + len(self.tree_input.levels)
         return len(self.strongest if form == "white" else self.columns)
 
     def components(self, plain: Array) -> Array:

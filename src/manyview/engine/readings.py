@@ -152,13 +152,12 @@ class StackRows(JudgedRows):
 
     def _scores(self, read_as: Mapping[int, tuple[Array, Array]]) -> ViewScores:
         """The trend is the secant from the values back into the training range."""
-        ensemble = self.predictor.ensemble
-        base = ensemble(self._with_values({v: x for v, (x, _) in read_as.items()}), np.float64)
+        predictor = self.predictor
+        base = predictor.base_scores(self._with_values({v: x for v, (x, _) in read_as.items()}))
         distance = np.zeros(len(self.data))
         for _, overshoot in read_as.values():
-            distance = np.maximum(
-                distance, np.maximum(overshoot.max(axis=1), -overshoot.min(axis=1))
-            )
+            if overshoot.any():
+                distance = np.maximum(distance, np.abs(overshoot).max(axis=1))
         rows = np.flatnonzero(distance)
         if len(rows):
             steps = distance[rows, None]
@@ -167,10 +166,10 @@ class StackRows(JudgedRows):
                 reliance = self.cells[v].reliance
                 span = reliance.trend_span * np.nan_to_num(reliance.ranges.span, posinf=0)
                 inner[v] = values[rows] - span * overshoot[rows] / steps
-            inside = ensemble(self.take(rows)._with_values(inner), np.float64)
+            inside = predictor.base_scores(self.take(rows)._with_values(inner))
             rise = base.predictors[rows] - inside.predictors
             base.predictors[rows] += steps[..., None, None] * rise
-        return self.predictor.stacker(base)
+        return predictor.stack(base)
 
     def _with_values(self, values: Mapping[int, Array]) -> MultiViewData:
         views = list(self.data.views)

@@ -127,7 +127,7 @@ class MultiViewEstimator(BaseEstimator, ABC):
                 )
             return X
         with noting() as notes:
-            X = convert.with_pandas_tables(X)
+            X = convert.as_new_input(X)
             by_name = not convert.is_one_table(X)
             data, given = self.preparer_.schema.match(X, type(self).__name__)
             data = annotated(

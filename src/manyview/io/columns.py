@@ -9,7 +9,8 @@ import pandas as pd
 
 from manyview.data.decision import Decision
 from manyview.data.matrices import Array, Matrix, count_gaps, map_rows, row_chunks, stack_rows
-from manyview.data.validate import blank_unused, distinct, frame_view, header_names, make_view
+from manyview.data.raw import RawTable, distinct, header_names
+from manyview.data.validate import blank_unused, make_view, raw_view
 from manyview.data.views import View, as_word
 from manyview.io.amounts import read_amounts
 from manyview.io.contents import Table
@@ -90,7 +91,8 @@ def _frame_view(table: Table, kinds: Mapping[str, Decision[str]]) -> View | None
     for j, kind in by_position.items():
         if kind.value != "number" and kind.reason in DECLARED:
             frame.isetitem(j, frame.iloc[:, j].astype("category"))  # so its words stay as typed
-    view = frame_view(table.name, frame, {j: kind.value for j, kind in by_position.items()})
+    declared = {j: kind.value for j, kind in by_position.items()}
+    view = raw_view(table.name, RawTable.of(frame), declared)
     return _with_pictures_in(table.folder, replace(view, origin=table.origin))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from manyview.data.validate import distinct
+from manyview.data.raw import distinct
 from manyview.io.contents import Table, is_named
 from manyview.io.headers import is_annotation
 from manyview.io.names import shorten

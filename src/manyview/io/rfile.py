@@ -17,7 +17,7 @@ from scipy import sparse
 
 from manyview.data.convert import default_name
 from manyview.data.matrices import Array
-from manyview.data.validate import distinct
+from manyview.data.raw import distinct
 from manyview.io.limits import check_cells, is_out_of_memory, read_unpacked
 from manyview.io.statistical import DAY, LabelReader, as_dates, as_text
 from manyview.messages import InputError

@@ -12,7 +12,7 @@ from scipy import sparse
 from manyview.data.join import share_most
 from manyview.data.kinds import PICTURE
 from manyview.data.matrices import Matrix, stack_rows, take_columns
-from manyview.data.validate import header_names
+from manyview.data.raw import header_names
 from manyview.data.views import View
 from manyview.io.columns import picture_path
 from manyview.io.contents import Contents, Table, is_named

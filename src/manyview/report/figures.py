@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from manyview.data.validate import distinct
+from manyview.data.raw import distinct
 from manyview.io.output import together, whole_file, write_text
 from manyview.io.tables import write_table
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,10 +13,11 @@ from manyview.data.matrices import Array
 from manyview.data.sampling import subsample
 from manyview.encoding.constants import FEWEST_WITH_WORD, MAX_TEXTS, SHORT_TEXT, USUAL_QUANTILE
 from manyview.encoding.encoders.tfidf import Tfidf, tokenise
+from manyview.memo import Memoising
 
 
 @dataclass(frozen=True, eq=False)
-class TextEncoder:
+class TextEncoder(Memoising):
     """Encodes text by TF-IDF, and tells by a unigram model how unlike the training texts it is.
 
     A word's surprisal is -log((count + ½) / total). A text's excess is the mean surprisal of its m
@@ -64,9 +66,12 @@ class TextEncoder:
 
     def remoteness(self, texts: Sequence[str]) -> Array:
         """Return each text's remoteness, which is above 1 for one training text in a hundred."""
-        counts = dict(zip(self.words, self.counts.tolist(), strict=True))
-        surprisal, lengths = _surprisal(texts, counts)
+        surprisal, lengths = _surprisal(texts, self._counts_by_word)
         return _excess(surprisal - self.centre, lengths, self.short).clip(0) / self.usual
+
+    @cached_property
+    def _counts_by_word(self) -> dict[str, int]:
+        return dict(zip(self.words, self.counts.tolist(), strict=True))
 
 
 def _surprisal(texts: Sequence[str], counts: dict[str, int]) -> tuple[Array, Array]:

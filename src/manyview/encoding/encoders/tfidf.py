@@ -1,11 +1,12 @@
 """TF-IDF of words, pairs of words, and the pieces of words."""
 
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from array import array
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -13,15 +14,14 @@ from scipy import sparse
 from manyview.data.kinds import WORD
 from manyview.data.matrices import Array
 from manyview.encoding.constants import FEWEST_WITH_WORD, MAX_TERMS, PIECE_SIZES
-from manyview.encoding.steps import unit_rows
-
-T = TypeVar("T")
+from manyview.memo import Memoising
 
 PIECE = "…{}…"  # how a piece of a word is named, with _ for the word's edge
+TEXTS_AT_ONCE = 1024  # whose every occurrence of a term is held, before those are added up
 
 
 @dataclass(frozen=True, eq=False)
-class Tfidf:
+class Tfidf(Memoising):
     """Weighs each term of a text by (1 + log count) · (1 + log(n / texts with the term)).
 
     The weights are those of Salton and Buckley (1988).
@@ -47,9 +47,9 @@ class Tfidf:
         pieces = sorted({piece for word in words for piece in _pieces(word, PIECE_SIZES)})
         vocabularies = []
         weights = []
-        for names, counts in zip(
-            (terms, pieces), _count(tokens, terms, pieces, PIECE_SIZES), strict=True
-        ):
+        every_count = _count(tokens, _places(terms), _places(pieces, len(terms)), PIECE_SIZES)
+        blocks = every_count[:, : len(terms)], every_count[:, len(terms) :]
+        for names, counts in zip((terms, pieces), blocks, strict=True):
             n_texts = np.bincount(counts.indices, minlength=len(names))
             n_texts[n_rows @ (counts > 0) < FEWEST_WITH_WORD] = 0
             best = np.sort(np.argsort(-n_texts, kind="stable")[:MAX_TERMS])
@@ -65,10 +65,17 @@ class Tfidf:
         return [*self.terms, *map(PIECE.format, self.pieces)]
 
     def __call__(self, texts: Sequence[str]) -> sparse.csr_array:
-        blocks = _count(list(map(tokenise, texts)), self.terms, self.pieces, self.sizes)
-        for block, weights in zip(blocks, np.split(self.weights, [len(self.terms)]), strict=True):
-            block.data = (1 + np.log(block.data)) * weights[block.indices]
-        return sparse.hstack([unit_rows(block) for block in blocks], format="csr")
+        matrix = _count(list(map(tokenise, texts)), *self._columns, self.sizes)
+        weights = (1 + np.log(matrix.data)) * self.weights[matrix.indices]
+        rows = np.arange(len(texts)).repeat(np.diff(matrix.indptr))
+        blocks = 2 * rows + (matrix.indices >= len(self.terms))
+        matrix.data = weights / np.sqrt(np.bincount(blocks, weights**2))[blocks]
+        return matrix
+
+    @cached_property
+    def _columns(self) -> tuple[dict[str, int], dict[str, int]]:
+        """The column of each term, and of each piece."""
+        return _places(self.terms), _places(self.pieces, len(self.terms))
 
 
 def tokenise(text: str) -> list[str]:
@@ -84,25 +91,37 @@ def _pieces(word: str, sizes: tuple[int, ...]) -> list[str]:
     return [padded[i : i + size] for size in sizes for i in range(len(padded) - size + 1)]
 
 
+def _places(names: Iterable[str], first: int = 0) -> dict[str, int]:
+    return {name: j for j, name in enumerate(names, first)}
+
+
 def _count(
-    tokens: list[list[str]], terms: Iterable[str], pieces: Iterable[str], sizes: tuple[int, ...]
-) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """Return how often each text has each term, and each piece.
+    tokens: list[list[str]],
+    terms: Mapping[str, int],
+    pieces: Mapping[str, int],
+    sizes: tuple[int, ...],
+) -> sparse.csr_array:
+    """Return how often each text has each term and each piece, in the columns that they map to.
 
     A word is cut into pieces once, however many texts have it.
     """
-    words = list({word: None for text_words in tokens for word in text_words})
-    by_word = _matrix(words, lambda word: _pieces(word, sizes), pieces)
-    return _matrix(tokens, _terms, terms), _matrix(tokens, list, words) @ by_word
+    distinct = {word for words in tokens for word in words}
+    of_word = {word: _known(_pieces(word, sizes), pieces) for word in distinct}
+    width = len(terms) + len(pieces)
+    runs = []
+    for start in range(0, max(len(tokens), 1), TEXTS_AT_ONCE):
+        columns = array("i")
+        starts = [0]
+        for words in tokens[start : start + TEXTS_AT_ONCE]:
+            columns.extend(_known(_terms(words), terms))
+            for word in words:
+                columns.extend(of_word[word])
+            starts.append(len(columns))
+        stored = np.ones(len(columns)), np.array(columns, np.int32), np.array(starts, np.int32)
+        runs.append(sparse.csr_array(stored, (len(starts) - 1, width)))
+        runs[-1].sum_duplicates()
+    return runs[0] if len(runs) == 1 else sparse.vstack(runs, format="csr")
 
 
-def _matrix(
-    items: Sequence[T], parts: Callable[[T], list[str]], names: Iterable[str]
-) -> sparse.csr_array:
-    """Return (items, names) how often each item has each name among its parts."""
-    place = {name: j for j, name in enumerate(names)}
-    rows = [Counter(place[part] for part in parts(item) if part in place) for item in items]
-    counts = np.fromiter((count for row in rows for count in row.values()), float)
-    columns = np.fromiter((j for row in rows for j in row), np.int32)
-    starts = np.cumsum([0, *map(len, rows)], dtype=np.int32)
-    return sparse.csr_array((counts, columns, starts), (len(items), len(place)))
+def _known(parts: list[str], places: Mapping[str, int]) -> "array[int]":
+    return array("i", [j for j in map(places.get, parts) if j is not None])

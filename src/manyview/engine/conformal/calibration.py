@@ -1,7 +1,6 @@
 """The held-out rows on which promises are calibrated, for the views that a new row has."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -30,17 +29,35 @@ SET_MARGIN = 0.5  # standard errors: one fit's sets fall 3 points short a third 
 
 
 @dataclass(frozen=True)
-class Pattern:
-    """Some new rows that can use the same views, and held-out rows given only those views.
+class Pool:
+    """Some new rows that are calibrated together. Mostly they can all use the same views.
 
     Attributes:
         rows: (n,) which of the new rows.
-        views: (V,) those that they can use; for a pool of rare patterns, those of its first.
+        patterns: (p, V) the views that they can use.
+        shares: (p,) of the rows, for each of those.
+    """
+
+    rows: Array
+    patterns: Array
+    shares: Array
+
+    @property
+    def key(self) -> tuple[bytes, bytes]:
+        """Is equal for pools that have the same held-out rows to speak for them."""
+        return self.patterns.tobytes(), self.shares.tobytes()
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Held-out rows that are given only the views which a pool of new rows can use.
+
+    Attributes:
+        views: (V,) those views; for a pool of rare patterns, those of its first.
         held_out: (m,) positions in the calibration set, whose `scores` and `y` follow.
         is_natural: (m,) whether the held-out row came with exactly these views.
     """
 
-    rows: Array
     views: Array
     held_out: Array
     scores: ViewScores
@@ -108,32 +125,40 @@ class Calibration:
         grouped = self.descriptor_groups
         return replace(self, descriptors=None, samples=None, positions=None, grouped=grouped)
 
-    def patterns(self, usable: Array) -> Iterator[Pattern]:
-        """Yield a pattern for each distinct row of (n, V) `usable`, or for each of their `_pools`.
+    def pools(self, usable: Array) -> list[Pool]:
+        """Return a pool for each distinct row of (n, V) `usable`, or for several rare ones."""
+        if len(usable) and (usable == usable[0]).all():
+            return [Pool(np.ones(len(usable), bool), usable[:1], np.ones(1))]
+        patterns, which, sizes = np.unique(usable, axis=0, return_inverse=True, return_counts=True)
+        return [
+            Pool(np.isin(which.ravel(), pool), patterns[pool], sizes[pool] / sizes[pool].sum())
+            for pool in self._pooled(patterns, sizes)
+        ]
 
-        Held-out rows that have all of a pattern's views speak for it. Where they are few, so do
-        those that lack one of them, then two, and so on.
+    def pattern(self, pool: Pool) -> Pattern:
+        """Return the held-out rows that speak for a pool.
+
+        Those that have all of its views do. Where they are few, so do those that lack one of them,
+        then two, and so on.
         """
         present = self.scores.present
-        patterns, which, sizes = np.unique(usable, axis=0, return_inverse=True, return_counts=True)
-        for pool in self._pools(patterns, sizes):
-            views, shares = patterns[pool[0]], sizes[pool] / sizes[pool].sum()
-            given = patterns[np.random.default_rng(0).choice(pool, len(present), p=shares)]
-            shared = present & given
-            rows = self._speakers(shared.sum(axis=1), int(views.sum()))
-            if self.presence is None:
-                presence = shared[rows].astype(np.float32)
-            else:
-                presence = self.presence[rows] * (shared[rows] | ~present[rows])
-            yield Pattern(
-                rows=np.isin(which.ravel(), pool),
-                views=views,
-                held_out=rows,
-                scores=self.scores[rows],
-                presence=presence,
-                y=self.y[rows],
-                is_natural=(present == given)[rows].all(axis=1),
-            )
+        views = pool.patterns[0].copy()
+        drawn = np.random.default_rng(0).choice(len(pool.shares), len(present), p=pool.shares)
+        given = pool.patterns[drawn]
+        shared = present & given
+        rows = self._speakers(shared.sum(axis=1), int(views.sum()))
+        if self.presence is None:
+            presence = shared[rows].astype(np.float32)
+        else:
+            presence = self.presence[rows] * (shared[rows] | ~present[rows])
+        return Pattern(
+            views=views,
+            held_out=rows,
+            scores=self.scores[rows],
+            presence=presence,
+            y=self.y[rows],
+            is_natural=(present == given)[rows].all(axis=1),
+        )
 
     def _speakers(self, n_shared: Array, n_views: int) -> Array:
         """Return the held-out rows that share enough of a pattern's `n_views` to speak for it."""
@@ -142,7 +167,7 @@ class Calibration:
             least -= 1
         return np.flatnonzero(n_shared >= least)
 
-    def _pools(self, patterns: Array, sizes: Array) -> list[Array]:
+    def _pooled(self, patterns: Array, sizes: Array) -> list[Array]:
         """Return the positions of patterns that are calibrated together: mostly each alone.
 
         Among very many, the rare ones are pooled by their number of views. Held-out rows then take

@@ -1,9 +1,10 @@
 """Prediction sets and decisions for classes."""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Literal, Self, TypeAlias
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -17,13 +18,14 @@ from manyview.engine.conformal.thresholds import (
     rows_for_coverage,
     rows_for_error,
 )
-from manyview.engine.conformal.typicality import are_atypical, support
-from manyview.engine.stacker import ViewScores
+from manyview.engine.conformal.typicality import UsualSupport, support
+from manyview.memo import Memo
 from manyview.messages import Message, Option, listing, warn
 
 CLASS_SHARES = "class shares"  # the topic of a warning
 TAIL_ROWS = 4  # the worst held-out rows, whose spacing says how much worse a new one may be
 OWN_THRESHOLD = 2  # times the fewest rows that support the coverage, from which a class has one
+REMEMBERED_THRESHOLDS = 16  # for one pattern of views, as a caller may change the promises
 
 PerClass: TypeAlias = bool | Literal["auto"]
 
@@ -33,10 +35,22 @@ class HeldOutClasses:
     """The (m, K) probabilities and the labels of the held-out rows that speak for one pattern."""
 
     calibration: Calibration
-    pattern: Pattern
     probability: Array
     labels: Array
     populations: list[Population]
+    usual_support: UsualSupport
+    _thresholds: Memo[Any] = field(default_factory=partial(Memo, REMEMBERED_THRESHOLDS), init=False)
+
+    @classmethod
+    def of(
+        cls, calibration: Calibration, pattern: Pattern, probability: Array, subsets: Array
+    ) -> Self:
+        labels = pattern.y
+        populations = calibration.populations(pattern, -probability[np.arange(len(labels)), labels])
+        is_right = probability.argmax(axis=1) == labels
+        supports = support(pattern.scores, pattern.presence, subsets, labels)
+        usual = UsualSupport.of(supports[is_right], labels[is_right], probability.shape[1])
+        return cls(calibration, probability, labels, populations, usual)
 
     def to_enter(self, coverage: float, per_class: PerClass) -> Array:
         """Return (K,) the probability that puts each class in a set; -inf if rows are too few.
@@ -44,6 +58,10 @@ class HeldOutClasses:
         These are the least ambiguous sets of Sadinle et al. (2019). With `auto`, the classes that
         have too few rows for a threshold of their own share one (Ding et al., 2023).
         """
+        compute = partial(self._to_enter, coverage, per_class)
+        return self._thresholds.get(("enter", coverage, per_class), compute)
+
+    def _to_enter(self, coverage: float, per_class: PerClass) -> Array:
         n_rows, n_classes = self.probability.shape
         doubt = -self.probability[np.arange(n_rows), self.labels]
 
@@ -92,19 +110,19 @@ class HeldOutClasses:
         ]
         return shifts[0] if all(shifts) else None
 
-    def find_atypical(self, supports: Array, predicted: Array, subsets: Array) -> Array:
-        """Return (n,) the new rows that are unlike the rightly answered ones of their class."""
-        labels, n_classes = self.labels, self.probability.shape[1]
-        is_right = self.probability.argmax(axis=1) == labels
-        held_out = support(self.pattern.scores, self.pattern.presence, subsets, labels)
-        return are_atypical(supports, predicted, held_out[is_right], labels[is_right], n_classes)
-
     def to_accept(self, max_error: float) -> float:
         """Return the confidence from which the error is certified in every population, or inf."""
-        return max(curve.certify(max_error, self.calibration.risk) for curve in self._curves())
+
+        def certified() -> float:
+            return max(curve.certify(max_error, self.calibration.risk) for curve in self._curves())
+
+        return self._thresholds.get(("accept", max_error), certified)
 
     def why_uncertified(self, max_error: float) -> Message:
         """Say how many rows would be needed, and what error these can support instead."""
+        return self._thresholds.get(("why", max_error), partial(self._why_uncertified, max_error))
+
+    def _why_uncertified(self, max_error: float) -> Message:
         risk, n_subjects = self.calibration.risk, round(self.populations[0].size)
         curve = next(c for c in self._curves() if c.certify(max_error, risk) == math.inf)
         fewest, growth = rows_for_error(max_error, risk), curve.growth_needed(max_error, risk)
@@ -135,17 +153,6 @@ def _tail_step(values: Array) -> float:
     return float(np.mean(top[1:] - top[0])) if len(top) > 1 else 0.0
 
 
-def held_out_classes(
-    calibration: Calibration, predict: Callable[[ViewScores, Array], Array], usable: Array
-) -> Iterator[HeldOutClasses]:
-    """Yield one for each pattern of (n, V) `usable` that has a view."""
-    for pattern in calibration.patterns(usable):
-        if pattern.views.any():
-            probability, y = predict(pattern.scores, pattern.presence), pattern.y
-            populations = calibration.populations(pattern, -probability[np.arange(len(y)), y])
-            yield HeldOutClasses(calibration, pattern, probability, y, populations)
-
-
 @dataclass(frozen=True)
 class Thresholds:
     """Attributes:
@@ -160,16 +167,17 @@ class Thresholds:
 
 
 def class_thresholds(
-    patterns: Iterator[HeldOutClasses],
+    pools: Iterable[tuple[Array, HeldOutClasses]],
     probability: Array,
     supports: Array,
-    subsets: Array,
     classes: Array,
     coverage: float,
     per_class: PerClass,
     max_error: float | None,
 ) -> Thresholds:
     """Calibrate each row's set and decision, on the held-out rows that speak for it.
+
+    Each of the `pools` is a mask of new rows, with those held-out rows.
 
     Warns where those are too few, or the classes' shares have shifted. A row without a usable view
     has every class in its set, and is never accepted.
@@ -179,22 +187,22 @@ def class_thresholds(
     commonest: HeldOutClasses | None = None
     uncertified: HeldOutClasses | None = None
     commonest_shift = None
-    for held_out in patterns:
-        rows = held_out.pattern.rows
+    n_commonest = n_uncertified = 0
+    for rows, held_out in pools:
+        n_rows = int(rows.sum())
         shift = held_out.shift_in(probability[rows])
         strictest = held_out.allowing_for(shift) if shift else held_out
         # Thresholds for each class hold whatever the shares.
         to_enter[rows] = (held_out if per_class else strictest).to_enter(coverage, per_class)
-        commonest = _commoner(commonest, held_out)
-        if commonest is held_out:
-            commonest_shift = shift
+        if n_rows > n_commonest:
+            commonest, commonest_shift, n_commonest = held_out, shift, n_rows
         if max_error is not None:
             predicted = probability[rows].argmax(axis=1)
-            is_atypical[rows] = held_out.find_atypical(supports[rows], predicted, subsets)
+            is_atypical[rows] = held_out.usual_support.are_atypical(supports[rows], predicted)
             threshold = strictest.to_accept(max_error)
             to_accept[rows] = threshold
-            if threshold == math.inf:
-                uncertified = _commoner(uncertified, strictest)
+            if threshold == math.inf and n_rows > n_uncertified:
+                uncertified, n_uncertified = strictest, n_rows
 
     is_never_out = np.isinf(to_enter).any(axis=0)
     if commonest and is_never_out.any():
@@ -206,15 +214,11 @@ def class_thresholds(
             topic="too few rows for the coverage",
         )
     if uncertified and max_error is not None:
-        some = "" if uncertified.pattern.rows.all() else "For the views that some samples have: "
+        some = "" if n_uncertified == len(probability) else "For the views that some samples have: "
         warn(some, uncertified.why_uncertified(max_error), topic=f"{some}too few rows to accept")
     if commonest_shift:
         _warn_of_shift(commonest_shift, classes)
     return Thresholds(to_enter, to_accept, is_atypical)
-
-
-def _commoner(first: HeldOutClasses | None, second: HeldOutClasses) -> HeldOutClasses:
-    return first if first and first.pattern.rows.sum() >= second.pattern.rows.sum() else second
 
 
 def _warn_of_shift(shift: Shift, classes: Array) -> None:

@@ -4,6 +4,9 @@ A row of a class that training lacked often gets a confident answer: some known 
 it than all the others. But the learners support that class less than they do for its members.
 """
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 from scipy import stats
 
@@ -26,25 +29,38 @@ def support(views: ViewScores, presence: Array, subsets: Array, classes: Array) 
     return np.where(availability(presence, subsets)[:, -1] > 0.5, by_source[:, -1], of_views)
 
 
-def are_atypical(
-    supports: Array, predicted: Array, held_out: Array, labels: Array, n_classes: int
-) -> Array:
-    """Return (n,) the rows whose support is lower than that of nearly all the `held_out` rows.
+@dataclass(frozen=True, eq=False)
+class UsualSupport:
+    """The support of the held-out rows that were answered rightly.
 
-    Each is taken from its class's mean, and gets a conformal p-value. Within a predicted class that
-    has many such rows, the procedure of Benjamini and Hochberg finds more (Bates et al., 2023).
+    Attributes:
+        means: (K,) within each class.
+        deviations: (m,) of each row from its class's mean, in rising order.
     """
-    if not len(held_out):
-        return np.zeros(len(supports), bool)
-    totals = np.bincount(labels, held_out, n_classes) + PRIOR_ROWS * held_out.mean()
-    means = totals / (np.bincount(labels, minlength=n_classes) + PRIOR_ROWS)
-    reference = np.sort(held_out - means[labels])
-    n_as_low = np.searchsorted(reference, supports - means[predicted], side="right")
-    p_values = (1 + n_as_low) / (1 + len(reference))
-    is_atypical = p_values <= ALONE
-    for k in np.unique(predicted[is_atypical]):
-        members = predicted == k
-        if stats.binom.sf(is_atypical[members].sum() - 1, members.sum(), ALONE) < SIGNIFICANT:
-            adjusted = stats.false_discovery_control(p_values[members])
-            is_atypical[members] |= adjusted <= FALSE_DISCOVERY_RATE
-    return is_atypical
+
+    means: Array
+    deviations: Array
+
+    @classmethod
+    def of(cls, supports: Array, labels: Array, n_classes: int) -> Self:
+        if not len(supports):
+            return cls(np.zeros(n_classes), supports)
+        totals = np.bincount(labels, supports, n_classes) + PRIOR_ROWS * supports.mean()
+        means = totals / (np.bincount(labels, minlength=n_classes) + PRIOR_ROWS)
+        return cls(means, np.sort(supports - means[labels]))
+
+    def are_atypical(self, supports: Array, predicted: Array) -> Array:
+        """Return (n,) the new rows whose support is lower than that of nearly all of these.
+
+        Each gets a conformal p-value. Within a predicted class that has many such rows, the
+        procedure of Benjamini and Hochberg finds more (Bates et al., 2023).
+        """
+        n_as_low = np.searchsorted(self.deviations, supports - self.means[predicted], side="right")
+        p_values = (1 + n_as_low) / (1 + len(self.deviations))
+        is_atypical = p_values <= ALONE
+        for k in np.unique(predicted[is_atypical]):
+            members = predicted == k
+            if stats.binom.sf(is_atypical[members].sum() - 1, members.sum(), ALONE) < SIGNIFICANT:
+                adjusted = stats.false_discovery_control(p_values[members])
+                is_atypical[members] |= adjusted <= FALSE_DISCOVERY_RATE
+        return is_atypical

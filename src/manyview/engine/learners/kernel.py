@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from manyview.arrays import cast
 from manyview.data.matrices import Array
 from manyview.engine.learners.base import PATH, Form, Output
+from manyview.memo import Memoising
 
 BLOCK_CELLS, MIN_BLOCK_ROWS = 2**18, 256  # of a kernel: fit in a cache, yet multiply at full speed
 
@@ -27,8 +29,15 @@ class Shape:
     rounding: float = 1e-3
 
     def __call__(self, squares: Array) -> Array:
-        exponent = squares if self.is_gaussian else np.sqrt(squares + self.rounding)
-        return np.exp(exponent * (-1 / self.width))
+        return self.in_place(squares.copy(order="K"))
+
+    def in_place(self, squares: Array) -> Array:
+        """Return the similarities, which take the place of the squared distances."""
+        if not self.is_gaussian:
+            squares += self.rounding
+            np.sqrt(squares, out=squares)
+        squares *= -1 / self.width
+        return np.exp(squares, out=squares)
 
     def slope(self, squares: Array) -> Array:
         """Return the derivative with respect to s."""
@@ -37,7 +46,7 @@ class Shape:
 
 
 @dataclass(frozen=True, eq=False)
-class Kernel:
+class Kernel(Memoising):
     """A weighted sum of similarities to landmarks, which says nothing far from all of them.
 
     Attributes:
@@ -56,8 +65,9 @@ class Kernel:
     def __call__(self, x: Array) -> Output:
         weights = cast(self.weights, x)
         estimates, nearness = [], []
-        for squares in squared_distances(self._stretched(x), cast(self.landmarks, x)):
-            similarity = self.shape(squares)
+        landmarks, lengths = self._in_float64 if x.dtype == float else (self.landmarks, None)
+        for squares in squared_distances(self._stretched(x), cast(landmarks, x), lengths):
+            similarity = self.shape.in_place(squares)
             estimates.append(similarity @ weights)
             nearness.append(similarity.max(axis=1))
         return Output(np.concatenate(estimates), np.concatenate(nearness))
@@ -76,13 +86,25 @@ class Kernel:
         pulls = 2 * self.shape.slope(squares) * cast(direction @ self.weights.T, x)
         return self._stretched(pulls.sum(axis=1, keepdims=True) * x - pulls @ landmarks)
 
+    @cached_property
+    def _in_float64(self) -> tuple[Array, Array | None]:
+        """The landmarks as prediction takes them, and their squared lengths."""
+        landmarks = np.asarray(self.landmarks, float)
+        return landmarks, np.einsum("ij,ij->i", landmarks, landmarks)
+
     def _stretched(self, x: Array) -> Array:
         return x if self.stretch is None else x * cast(self.stretch, x)
 
 
-def squared_distances(rows: Array, landmarks: Array) -> Iterator[Array]:
-    """Yield ‖row - landmark‖², for runs of rows that stay in the cache."""
-    of_landmarks = np.einsum("ij,ij->i", landmarks, landmarks)
+def squared_distances(
+    rows: Array, landmarks: Array, of_landmarks: Array | None = None
+) -> Iterator[Array]:
+    """Yield ‖row - landmark‖², for runs of rows that stay in the cache.
+
+    `of_landmarks` are the landmarks' squared lengths, if they are known.
+    """
+    if of_landmarks is None:
+        of_landmarks = np.einsum("ij,ij->i", landmarks, landmarks)
     size = max(BLOCK_CELLS // len(landmarks), MIN_BLOCK_ROWS)
     for start in range(0, max(len(rows), 1), size):
         run = rows[start : start + size]

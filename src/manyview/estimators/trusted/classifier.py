@@ -141,15 +141,15 @@ class ConformalClassifier(MultiViewClassifier, TrustedEstimator[OpinionHead]):
             )
 
     def _tell_if_uncertified(self) -> None:
-        held_out = next(held_out_for(self.engine_, self.engine_.predictor.all_views))
+        _, held_out = next(held_out_for(self.engine_, self.engine_.predictor.all_views))
         if np.isinf(held_out.to_accept(self.max_error)):
             notify(held_out.why_uncertified(self.max_error))
 
     def _tell_if_too_few(self) -> None:
         usual_views = self.engine_.calibration.scores.present.mean(axis=0, keepdims=True) >= 0.5
-        held_out = next(held_out_for(self.engine_, usual_views), None)
-        if held_out is None:
+        if not usual_views.any():
             return
+        _, held_out = next(held_out_for(self.engine_, usual_views))
         if np.isinf(held_out.to_enter(self.coverage, self.coverage_per_class)).any():
             among = " of each class" if self.coverage_per_class is True else ""
             warn(

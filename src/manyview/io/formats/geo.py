@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import pandas as pd
 
-from manyview.data.validate import distinct
+from manyview.data.raw import distinct
 from manyview.io.contents import Contents
 from manyview.io.source import Source
 
