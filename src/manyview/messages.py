@@ -14,9 +14,6 @@ from operator import length_hint
 from pathlib import Path
 from typing import TypeVar
 
-from rich.console import Console
-from rich.progress import track
-
 T = TypeVar("T")
 
 NOTICE_SECONDS = 30
@@ -175,6 +172,9 @@ def progress(
         yield from items
         return
     try:
+        from rich.console import Console  # slow to import, and most calls show nothing
+        from rich.progress import track
+
         total, console = total or length_hint(items), Console(stderr=True)
         if console.is_terminal:
             yield from track(items, description, total, console=console, transient=True)

@@ -1,6 +1,7 @@
 """Model files: arrays in safetensors, all else in its JSON metadata, and a checksum.
 
 A file holds an estimator's name and its sections, which the estimator writes and reads by name.
+An array with many repeats, such as the means of sparse rows of text, is compressed without loss.
 
 | Sections | Of |
 | --- | --- |
@@ -14,10 +15,12 @@ A file holds an estimator's name and its sections, which the estimator writes an
 
 import hashlib
 import json
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import safetensors
 import safetensors.numpy
 
@@ -26,11 +29,13 @@ from manyview.data.matrices import Array
 from manyview.engine.learners.tree_text import is_sound
 from manyview.io.output import MODEL_KEY, PathLike, whole_file
 from manyview.messages import InputError, listing
-from manyview.persistence import format1, format2
 from manyview.persistence.parts import PARTS
 from manyview.persistence.tree import Part, decode, encode, map_parts
 
 FORMAT = 3
+FEWEST_BYTES = 4096  # of an array that is worth compressing
+PROBED_BYTES = 2**18  # of an array, which show whether it will shrink
+SHRUNK = 0.6  # of its size: with less gain, it is better read as it is
 
 Sections: TypeAlias = dict[str, Any]
 
@@ -48,9 +53,11 @@ class ModelFile:
     def sections(self) -> Sections:
         """Return the sections as today's classes, migrating those of an earlier format."""
         sections = decode(self.tree, self.arrays)
-        if self.version <= 1:
-            sections = format1.migrate(self.estimator, sections)
-        if self.version <= 2:
+        if self.version < FORMAT:
+            from manyview.persistence import format1, format2
+
+            if self.version <= 1:
+                sections = format1.migrate(self.estimator, sections)
             sections = format2.migrate(sections)
         return map_parts(sections, self._build)
 
@@ -77,7 +84,10 @@ class ModelFile:
 
 def write_model(path: PathLike, estimator: str, sections: Sections) -> None:
     arrays: dict[str, Array] = {}
-    model = json.dumps({"estimator": estimator, "state": encode(sections, arrays)})
+    state = encode(sections, arrays)
+    forms = {name: [x.dtype.str, x.shape] for name, x in arrays.items() if _shrinks(x)}
+    arrays |= {name: np.frombuffer(zlib.compress(arrays[name].data), np.uint8) for name in forms}
+    model = json.dumps({"estimator": estimator, "state": state, "compressed": forms})
     metadata = {
         MODEL_KEY: str(FORMAT),
         "manyview_version": __version__,
@@ -111,7 +121,16 @@ def read_model(path: PathLike) -> ModelFile:
             "or fit again."
         )
     model = json.loads(metadata["model"])
+    for name, (dtype, shape) in model.get("compressed", {}).items():
+        arrays[name] = np.frombuffer(bytearray(zlib.decompress(arrays[name])), dtype).reshape(shape)
     return ModelFile(path, version, model["estimator"], model["state"], arrays)
+
+
+def _shrinks(array: Array) -> bool:
+    if array.nbytes < FEWEST_BYTES:
+        return False
+    probe = array.ravel()[: PROBED_BYTES // array.itemsize].tobytes()
+    return len(zlib.compress(probe, 1)) < SHRUNK * len(probe)
 
 
 def _checksum(model: str, arrays: dict[str, Array]) -> str:
