@@ -14,7 +14,7 @@ from autograd.extend import defvjp, primitive
 Values: TypeAlias = Any  # an array, or autograd's stand-in for one while it takes a gradient
 
 SHORT_AXIS = 12  # NumPy reduces a short axis several times as fast if it comes first
-FEW_VALUES = 200  # which it takes longer to move than to reduce
+FEW_VALUES = 200  # for so few, the number of calls to NumPy counts, and not their work
 
 
 def cast(values: Values, like: Values) -> Values:
@@ -40,7 +40,9 @@ def _part_gradient(_: Values, values: Values, index: Any) -> Callable[[Values], 
 
 
 def _log_sum_exp(values: Values, axis: int) -> Values:
-    if values.shape[axis] <= SHORT_AXIS and values.size > FEW_VALUES:
+    if values.size <= FEW_VALUES:
+        return np.logaddexp.reduce(values, axis)
+    if values.shape[axis] <= SHORT_AXIS:
         values, axis = np.ascontiguousarray(np.moveaxis(values, axis, 0)), 0
     largest = values.max(axis, keepdims=True)  # SciPy's version takes thrice as long
     return np.log(np.exp(values - largest).sum(axis)) + largest.squeeze(axis)
@@ -57,6 +59,13 @@ log_sum_exp = primitive(_log_sum_exp)
 defvjp(log_sum_exp, _log_sum_exp_gradient)
 
 
+def with_axis(values: Values, axis: int) -> Values:
+    """Return `expand_dims(values, axis)`, whose checks take longer than one row's arithmetic."""
+    shape = values.shape
+    place = axis % (len(shape) + 1)
+    return values.reshape((*shape[:place], 1, *shape[place:]))
+
+
 def column(values: Values, position: int) -> Values:
     """Return `values[..., position]`."""
     return part(values, (..., position))
@@ -68,7 +77,7 @@ def at_positions(values: Values, positions: Values) -> Values:
 
 
 def log_softmax(values: Values, axis: int) -> Values:
-    return values - anp.expand_dims(log_sum_exp(values, axis), axis)
+    return values - with_axis(log_sum_exp(values, axis), axis)
 
 
 def softmax(values: Values, axis: int) -> Values:

@@ -20,7 +20,6 @@ from manyview.engine.scored import Scored
 from manyview.engine.shift import Drift
 from manyview.engine.survival import ScoredSurvival
 from manyview.estimators.base import MultiViewEstimator
-from manyview.estimators.clusterer import MultiViewClusterer
 from manyview.estimators.trusted.base import TrustedEstimator
 from manyview.messages import Message, progress, quietly, repeat_warning, warn_once
 
@@ -73,6 +72,8 @@ class Passes:
 
     def embedding(self) -> Array | None:
         """Return all the rows' embedding, from a clusterer."""
+        from manyview.estimators.clusterer import MultiViewClusterer  # slow to import
+
         if not isinstance(self.model, MultiViewClusterer):
             return None
         return np.vstack([np.asarray(part.embedding) for part in self._each_partition("Embedding")])

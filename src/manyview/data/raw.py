@@ -19,7 +19,7 @@ FEW_CELLS = 2000  # up to here, making an object of each cell is quicker than sl
 LARGEST_EXACT = 2**53  # of the whole numbers in float64
 FLOAT, OBJECT, CATEGORY = np.dtype(float), np.dtype(object), pd.CategoricalDtype()
 # The type that pandas gives to a column of one such value.
-CELL_TYPES = {
+CELL_TYPES: dict[type, np.dtype[Any]] = {
     **dict.fromkeys([str, type(None)], OBJECT),
     **{kind: np.dtype(kind) for kind in (bool, int, float, np.bool_, np.int64, np.float64)},
 }

@@ -37,7 +37,9 @@ def as_word(value: object) -> str:
 
 def factorise(values: Array) -> tuple[Array, list[Any]]:
     """Return (n,) each value's place among the sorted distinct ones, or -1; and those."""
-    codes, distinct = pd.factorize(values, sort=len(values) > 1)  # sorting has a high fixed cost
+    if len(values) == 1:  # for which pandas takes ten times as long
+        return (np.array([-1]), []) if pd.isna(values[0]) else (np.array([0]), values.tolist())
+    codes, distinct = pd.factorize(values, sort=True)
     return codes, distinct.tolist()
 
 
@@ -122,7 +124,7 @@ class View:
 
     def words(self, column: int) -> tuple[Array, list[str]]:
         """Return (n,) each row's place among a column's distinct words, or -1, and those words."""
-        cells = np.where(self.present, as_dense(self.values[:, [column]])[:, 0], np.nan)
+        cells = np.where(self.present, as_dense(self.values[:, column : column + 1])[:, 0], np.nan)
         codes, values = factorise(cells)
         known = self.categories.get(column)
         return codes, [known[int(x)] if known else as_word(x) for x in values]

@@ -1,15 +1,19 @@
 """The chain of fitted steps through which every estimator sees a view."""
 
+import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
+from scipy import sparse
 
 from manyview.data.matrices import Array, Matrix, as_dense
 from manyview.data.views import View
 
 Step: TypeAlias = Callable[[Matrix], Matrix]
+
+FEW_CELLS = 2**13  # up to here, making a sparse matrix at each step costs more than the zeros do
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,8 @@ class Chain:
 
     def __call__(self, view: View) -> Array:
         """Return the view as (n, width) numbers in float64."""
+        if sparse.issparse(view.values) and math.prod(view.values.shape) <= FEW_CELLS:
+            view = replace(view, values=as_dense(view.values))
         if view.present.all():
             return np.array(as_dense(apply_steps(self.steps, view.values)), float, order="C")
         result = np.tile(self.absent, (len(view.present), 1))

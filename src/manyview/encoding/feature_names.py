@@ -36,6 +36,9 @@ def with_training_names(view: View, encodings: Sequence[Encoding]) -> View:
     if any(view.features == encoding.features for encoding in candidates):
         return view
     given = set(view.features)
+    parts = [encoding for encoding in named if view.name in (encoding.name, encoding.origin)]
+    if given == {name for encoding in parts for name in encoding.feature_names}:
+        return view
     if any(given == set(encoding.feature_names) for encoding in candidates):
         return view
     renaming: dict[str, str] = {}

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import special
-from sklearn.ensemble import ExtraTreesRegressor
 
 from manyview.data.matrices import Array, row_chunks
 from manyview.data.sampling import subsample
@@ -61,6 +60,8 @@ def expected_information(
     where the gain is larger or smaller than that; it counts as far as it is right out of bag. It
     learns from the means of groups of held-out rows, which are all that a model file has of them.
     """
+    from sklearn.ensemble import ExtraTreesRegressor  # slow to import, and seldom needed
+
     calibration, fusion = engine.calibration, engine.predictor.fusion
     [pool] = calibration.pools((usable | added)[None])
     pattern = calibration.pattern(pool)

@@ -6,7 +6,7 @@ from functools import partial
 import autograd.numpy as anp
 import numpy as np
 
-from manyview.arrays import Values
+from manyview.arrays import Values, with_axis
 from manyview.data.matrices import Array, Rows
 from manyview.data.views import MultiViewData
 from manyview.engine.answers import NumberAnswers
@@ -60,7 +60,7 @@ class SpreadModel:
     def log_factors(self, mean: Array, estimates: Array, presence: Array) -> Values:
         hats = np.column_stack([np.interp(mean, self.knots, y) for y in np.eye(len(self.knots))])
         by_views = anp.matmul(presence * estimates, self.weights)
-        return anp.matmul(hats, self.sides) + anp.expand_dims(by_views, 1)
+        return anp.matmul(hats, self.sides) + with_axis(by_views, 1)
 
 
 @dataclass(frozen=True, eq=False)

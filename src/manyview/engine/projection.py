@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,12 +11,13 @@ from manyview.data.matrices import Array
 from manyview.data.views import View
 from manyview.encoding.chain import Chain
 from manyview.engine.learners.base import Form
+from manyview.memo import Memoising
 
 N_DESCRIPTORS = 24  # of a view, from which to learn for whom another view is useful
 
 
 @dataclass(frozen=True, eq=False)
-class TreeInput:
+class TreeInput(Memoising):
     """The strongest features as trees split them: centred, and each category as one code.
 
     Attributes:
@@ -42,11 +44,18 @@ class TreeInput:
 
     def __call__(self, values: Array) -> Array:
         with np.errstate(over="ignore"):  # an infinite value lies beyond every threshold
-            columns = [(values[:, self.numbers] - self.origin) * self.factor]
-        for indicators in self.levels:
-            is_set = values[:, indicators] == 1
-            columns.append(np.where(is_set.any(axis=1), is_set.argmax(axis=1), np.nan)[:, None])
-        return np.hstack(columns)
+            numbers = (values[:, self.numbers] - self.origin) * self.factor
+        if not self.levels:
+            return numbers
+        indicators, codes, starts = self._indicators
+        of_set = np.where(values[:, indicators] == 1, codes, np.nan)
+        return np.concatenate([numbers, np.fmin.reduceat(of_set, starts, axis=1)], axis=1)
+
+    @cached_property
+    def _indicators(self) -> tuple[Array, Array, Array]:
+        """The positions of all the indicators, the code of each, and where each category starts."""
+        codes = np.concatenate([np.arange(len(indicators)) for indicators in self.levels])
+        return np.concatenate(self.levels), codes, np.flatnonzero(codes == 0)
 
 
 @dataclass(frozen=True, eq=False)

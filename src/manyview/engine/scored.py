@@ -101,9 +101,18 @@ class Scored(Answers, Generic[Head, Result]):
 
     def fusions(self) -> Iterator[tuple[ViewScores, Array, Hypotheses]]:
         """Yield the views' scores, their presence and their fusion, a few rows at a time."""
-        for rows in row_chunks(len(self), self.views.scores[:1].size):
+        runs = list(row_chunks(len(self), self.views.scores[:1].size))
+        if len(runs) == 1:
+            yield self.views, self.presence, self._hypotheses
+            return
+        for rows in runs:
             views, presence = self.views[rows], self.presence[rows]
             yield views, presence, self.predictor.fusion(views, presence)
+
+    @cached_property
+    def _hypotheses(self) -> Hypotheses:
+        """The fusion of all the rows, if they are few enough to hold it."""
+        return self.predictor.fusion(self.views, self.presence)
 
     @cached_property
     def fused(self) -> Array:

@@ -141,7 +141,7 @@ class ScoredSurvival(Scored[SurvivalHead, SurvivalAssessment], SurvivalAnswers):
 
 
 def _checked(times: Sequence[float] | Array) -> Array:
-    numbers = pd.to_numeric(pd.Series(np.ravel(times)), errors="coerce").to_numpy(float)
+    numbers = np.array(pd.to_numeric(np.ravel(times), errors="coerce"), float)
     if not (numbers >= 0).all():
         raise InputError(Option("times"), f" must be numbers, 0 or more, not {times!r}.")
     return numbers

@@ -1,9 +1,8 @@
 """What classes and survival share: each row falls in one of a few cells."""
 
-import autograd.numpy as anp
 import numpy as np
 
-from manyview.arrays import Values, cast, log_softmax, log_sum_exp
+from manyview.arrays import Values, cast, log_softmax, log_sum_exp, with_axis
 from manyview.data.matrices import Array
 from manyview.outcomes.base import Outcome
 
@@ -27,7 +26,7 @@ class Categorical(Outcome):
         return log_softmax(scores + cast(self.log_base_rate, scores), -1)
 
     def mixture(self, log_weight: Values, scores: Values) -> Values:
-        return log_sum_exp(anp.expand_dims(log_weight, -1) + self._normalised(scores), 1)
+        return log_sum_exp(with_axis(log_weight, -1) + self._normalised(scores), 1)
 
     def _normalised(self, scores: Values) -> Values:
-        return scores - anp.expand_dims(self.log_partition(scores), -1)
+        return scores - with_axis(self.log_partition(scores), -1)

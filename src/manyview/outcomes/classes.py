@@ -7,7 +7,7 @@ import autograd.numpy as anp
 import numpy as np
 import pandas as pd
 
-from manyview.arrays import Values, at_positions, cast, interpolate
+from manyview.arrays import Values, at_positions, cast, interpolate, with_axis
 from manyview.data.matrices import Array
 from manyview.data.views import Labels
 from manyview.messages import InputError, counted, listing
@@ -126,10 +126,10 @@ class Classes(Categorical):
         base_rate = np.exp(cast(self.log_base_rate, estimates))
         logs = anp.arcsinh((estimates + base_rate) / self.knee) - np.arcsinh(base_rate / self.knee)
         readings = self.gains[0] * estimates, self.gains[1] * logs
-        return anp.concatenate([anp.expand_dims(reading, 1) for reading in readings], 1)
+        return anp.concatenate([with_axis(reading, 1) for reading in readings], 1)
 
     def from_predictor(self, predictor: Values) -> Values:
-        return anp.expand_dims(self.tail * anp.arcsinh(self._normalised(predictor) / self.tail), 1)
+        return with_axis(self.tail * anp.arcsinh(self._normalised(predictor) / self.tail), 1)
 
     def link(self, predictor: Values, intercept: Values) -> Values:
         return predictor + intercept

@@ -8,7 +8,7 @@ from typing import Self
 import autograd.numpy as anp
 import numpy as np
 
-from manyview.arrays import Values, cast, part
+from manyview.arrays import Values, cast, part, with_axis
 from manyview.data.matrices import Array, row_chunks
 from manyview.outcomes.base import Misfit, Objective, Outcome
 from manyview.outcomes.hazards import Hazards, LearnableTime
@@ -89,7 +89,7 @@ class CompetingHazards(Outcome, LearnableTime):
     def from_predictor(self, predictor: Values) -> Values:
         """Part the levels and any trends, so that the stacker can keep one without the others."""
         apart = np.eye(predictor.shape[1], self.n_predictors, dtype=predictor.dtype)
-        return anp.expand_dims(predictor, -1) * apart
+        return with_axis(predictor, -1) * apart
 
     def link(self, predictor: Values, intercept: Array) -> Values:
         scores = [

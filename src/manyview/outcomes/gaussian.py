@@ -6,7 +6,7 @@ from abc import abstractmethod
 import autograd.numpy as anp
 import numpy as np
 
-from manyview.arrays import Values, cast, column
+from manyview.arrays import Values, cast, column, with_axis
 from manyview.data.matrices import Array
 from manyview.outcomes.base import Outcome
 
@@ -23,10 +23,10 @@ class Gaussian(Outcome):
     def _log_likelihood(self, mean: Values, deviation: Values, y: Values) -> Values: ...
 
     def from_estimates(self, estimates: Values) -> Values:
-        return anp.expand_dims(estimates, 1)
+        return with_axis(estimates, 1)
 
     def from_predictor(self, predictor: Values) -> Values:
-        return anp.expand_dims(predictor, 1)
+        return with_axis(predictor, 1)
 
     def link(self, predictor: Values, intercept: Array) -> Values:
         """Take the two parameters as an offset of the mean, and the log of the precision."""
@@ -62,7 +62,7 @@ class Gaussian(Outcome):
         means, deviations = self.moments(scores)
         weights = anp.exp(log_weight)
         mean = anp.sum(weights * means, 1)
-        squares = anp.square(deviations) + anp.square(means - anp.expand_dims(mean, 1))
+        squares = anp.square(deviations) + anp.square(means - with_axis(mean, 1))
         return score_of(mean, 1 / anp.sum(weights * squares, 1))
 
 
@@ -70,4 +70,4 @@ def score_of(mean: Values, precision: Values) -> Values:
     """Return the score of z ~ N(mean, 1 / precision)."""
     first = mean * precision
     second = precision - np.ones(first.shape, first.dtype)
-    return anp.concatenate([anp.expand_dims(first, -1), anp.expand_dims(second, -1)], -1)
+    return anp.concatenate([with_axis(first, -1), with_axis(second, -1)], -1)

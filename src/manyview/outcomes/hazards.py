@@ -10,7 +10,7 @@ import autograd.numpy as anp
 import numpy as np
 from scipy import special, stats
 
-from manyview.arrays import Values, cast, column, part
+from manyview.arrays import Values, cast, column, part, with_axis
 from manyview.data.matrices import Array
 from manyview.outcomes.base import Misfit, Objective
 from manyview.outcomes.categorical import Categorical
@@ -178,7 +178,7 @@ class Hazards(Categorical, LearnableTime):
 
     def from_predictor(self, predictor: Values) -> Values:
         """Part the level from any trend, so that the stacker can keep the one without the other."""
-        return anp.expand_dims(predictor, -1) * np.eye(predictor.shape[1], 2, dtype=predictor.dtype)
+        return with_axis(predictor, -1) * np.eye(predictor.shape[1], 2, dtype=predictor.dtype)
 
     def link(self, predictor: Values, intercept: Array) -> Values:
         basis = cast(self._basis, predictor)

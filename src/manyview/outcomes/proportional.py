@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import autograd.numpy as anp
 import numpy as np
 
-from manyview.arrays import Values, column
+from manyview.arrays import Values, column, with_axis
 from manyview.data.matrices import Array
 from manyview.outcomes.base import Outcome
 from manyview.outcomes.hazards import TimeOutcome
@@ -59,7 +59,7 @@ class ProportionalHazards(Outcome, TimeOutcome):
         return self.from_predictor(estimates)
 
     def from_predictor(self, predictor: Values) -> Values:
-        return anp.expand_dims(predictor, 1)
+        return with_axis(predictor, 1)
 
     def link(self, predictor: Values, intercept: Values) -> Values:
         return predictor + intercept

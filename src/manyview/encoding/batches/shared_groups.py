@@ -11,7 +11,6 @@ import numpy as np
 from scipy import linalg, stats
 from scipy.sparse import csgraph
 from scipy.spatial import distance
-from sklearn.cluster import kmeans_plusplus
 
 from manyview.data.matrices import Array, as_dense
 from manyview.data.views import MultiViewData, View
@@ -115,6 +114,8 @@ def _view_coordinates(
 
 def _k_means(rows: Array, count: int) -> Array:
     """Return (n, count) indicators of a rough partition."""
+    from sklearn.cluster import kmeans_plusplus  # slow to import, and prediction does not need it
+
     centres = kmeans_plusplus(rows, count, random_state=0)[0]
     for _ in range(K_MEANS_STEPS):
         nearest = (rows @ centres.T - np.square(centres).sum(axis=1) / 2).argmax(axis=1)
