@@ -29,7 +29,7 @@ docs: .venv/installed
 	$(BIN)/mkdocs build --strict --quiet
 
 bench: .venv/installed
-	$(BIN)/python -m benchmarks startup steps reading cells atlas rows speed disk
+	$(BIN)/python -m benchmarks startup steps reading cells atlas rows speed serving disk
 
 quality: .venv/installed
 	$(BIN)/python -m benchmarks tables classifier ablation outcomes review guides intervals panels clusterer attention causes \

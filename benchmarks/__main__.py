@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from importlib import import_module
 
-OF_SPEED = ("startup", "steps", "reading", "cells", "atlas", "rows", "speed", "disk")
+OF_SPEED = ("startup", "steps", "reading", "cells", "atlas", "rows", "speed", "serving", "disk")
 OF_QUALITY = ("tables", "classifier", "ablation", "outcomes", "review")
 OF_QUALITY += ("guides", "intervals", "panels", "clusterer", "attention", "causes")
 OF_QUALITY += ("pixel_noise", "wrong_labels", "protocols")

@@ -11,6 +11,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -60,13 +61,20 @@ def tables(size: Size) -> Tables:
     yield "Beside the last release", compare(cases, size)
 
 
-def compare(cases: list[Callable[..., Figures]], size: Size) -> Iterator[Row]:
+@contextmanager
+def last_release() -> Iterator[str]:
+    """Yield a folder from which the last release can be imported."""
     archive = subprocess.run(
         ["git", "archive", LAST_RELEASE, "src"], capture_output=True, check=True
     )
     with tempfile.TemporaryDirectory() as folder:
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as source:
             source.extractall(folder, filter="data")
+        yield f"{folder}/src"
+
+
+def compare(cases: list[Callable[..., Figures]], size: Size) -> Iterator[Row]:
+    with last_release() as released:
         ours, boosting = partial(trusted, size), partial(Boosting, size)
         for case in cases:
             found = {
@@ -75,7 +83,7 @@ def compare(cases: list[Callable[..., Figures]], size: Size) -> Iterator[Row]:
                 "LightGBM": size.apart(warmed, case, boosting, size),
             }
             if case in size.cases(cases):  # another release always needs a process of its own
-                found["last release"] = apart(warmed, case, ours, size, source=f"{folder}/src")
+                found["last release"] = apart(warmed, case, ours, size, source=released)
             for work in found["now"]:
                 yield {"work": work} | {name: each.get(work, "") for name, each in found.items()}
 

@@ -32,9 +32,9 @@ def test_every_script_can_be_named():
 @pytest.mark.usefixtures("cheap_defaults")
 @pytest.mark.parametrize("name", NAMES)
 def test_a_benchmark_prints_whole_tables(name, request, capsys, monkeypatch):
-    if name in (*OF_QUALITY, "speed"):
+    if name in (*OF_QUALITY, "speed", "serving"):
         request.getfixturevalue("real_data")
-    if name == "speed" and not has_last_release():
+    if name in ("speed", "serving") and not has_last_release():
         pytest.skip("this clone lacks the last release")
     if name in ("cells", "atlas") and not find_spec("mudata"):
         pytest.skip("needs the extra `h5mu`")
