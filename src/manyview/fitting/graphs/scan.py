@@ -14,7 +14,7 @@ from manyview.fitting.graphs.knn import Graph, Graphs
 LOWEST_RESOLUTION = 2.0**-4
 STEP = 2.0**0.5  # the factor from one of Leiden's resolutions to the next
 ROWS_PER_CLUSTER = 4  # the fewest, on average, at the finest level
-FALLEN = 0.6  # of the best sharpness: a finer partition could no longer score well
+FALLEN = 0.45  # of the best sharpness: a finer partition could no longer score well
 RARE = 0.05  # of the rows, below which a cluster may be several
 N_AGREEING, AGREED = 3, 0.9  # finer cuts, and the Jaccard index with which they keep its parts
 N_MERGED = 6  # of the partitions that have enough clusters, to be merged down to a given number
@@ -24,6 +24,7 @@ FINE_RESOLUTION = 1 / 300  # for each row, which gives communities of about 30 r
 NEARBY = np.array([-2, 1, 2])  # steps of resolution over which a cluster should persist
 # These, like those steps, chose best on public sets. Support goes on rising with many clusters.
 PERSISTENCE_POWER, SUPPORT_POWER = 2.5, 0.15
+SEPARATION_POWER, WELL_SEPARATED = 1.75, 0.8  # more separation than that is no more evidence
 BULK = 0.75  # of the rows, from which one cluster would be divided for its size alone
 NEARLY_WHOLE = 0.8  # of the bulk at its largest, which has only lost small clusters
 SMALL_RESOLUTION, CLEARLY_APART = 0.3, 0.7  # for the rows beside the bulk; and their separation
@@ -222,7 +223,8 @@ def _bulk(cut: Cut) -> Array:
 
 
 def _sharpness(graphs: Graphs, cut: Cut) -> float:
-    return cuts.modularity(graphs.mixed, cut.labels) * _separation(graphs, cut)
+    separation = min(_separation(graphs, cut), WELL_SEPARATED)
+    return cuts.modularity(graphs.mixed, cut.labels) * separation**SEPARATION_POWER
 
 
 def _separation(graphs: Graphs, cut: Cut) -> float:
@@ -239,7 +241,7 @@ def _persistence(scan: Sequence[Cut], has_fallen: bool) -> Array:
     for position, cut in enumerate(scan):
         nearby = np.clip(position + NEARBY, 0, len(scan) - 1)
         jaccard = [cuts.jaccard(cut.labels, scan[other].labels).mean() for other in nearby]
-        persistence.append(np.average(jaccard, weights=1 / np.abs(NEARBY)))
+        persistence.append(np.mean(jaccard))
     if has_fallen and len(scan) > 2:
         persistence[-2:] = np.minimum(persistence[-2:], persistence[-3])
     return np.array(persistence)
