@@ -120,8 +120,9 @@ def test_of_two_views_that_disagree_the_first_is_believed():
     assert ari(y, fit(dict(reversed(X.items())), 4).labels_) < 0.5
 
 
-def test_views_that_agree_are_not_doubted():
-    X, _ = groups([100] * 4, 1, "abc")
+@pytest.mark.parametrize("spread_of_third", [1, 0], ids=["three", "two and noise"])
+def test_views_that_agree_are_not_doubted(spread_of_third):
+    X = groups([100] * 4, 1)[0] | groups([100] * 4, spread_of_third, "c", seed=1)[0]
     assert (fit(X, 4).assign(X)["disagreeing_view"] != "").mean() < 0.01
 
 

@@ -202,7 +202,7 @@ PARTS = {
     "batch-offsets": Stored("engine.clusters.batches:BatchOffsets", "shift by_kind"),
     "view-agreement": Stored(
         "engine.clusters.agreement:ViewAgreement",
-        "centres correlation slopes intercepts credit is_heeded",
+        "views centres correlation slopes intercepts credit is_heeded",
     ),
     "cluster-search": Stored(
         "fitting.clustering.search:ClusterSearch", "scores is_clear stabilities gradient"

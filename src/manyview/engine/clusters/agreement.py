@@ -15,6 +15,7 @@ class ViewAgreement:
     """The chance that a view is the sample's own, and not another's or noise.
 
     Attributes:
+        views: (V,) the positions of the views that are judged. Any other is always believed.
         centres: (V, r) the mean of each view's leading coordinates on its sphere.
         slopes, intercepts: (V,) from a view's `evidence` to the log odds that it is the sample's.
         credit: (V,) by which a view is preferred where all disagree.
@@ -22,6 +23,7 @@ class ViewAgreement:
             either may be the wrong one, and together they are right more often.
     """
 
+    views: Array
     centres: Array
     correlation: ViewCorrelation
     slopes: Array
@@ -30,7 +32,14 @@ class ViewAgreement:
     is_heeded: bool
 
     def __call__(self, points: Sequence[Array], present: Array) -> Array:
-        """Return (n, V) reliabilities from 0 to 1, which are 0 where a view is missing.
+        """Return each row's reliability in every view, from 0 to 1; 0 where it is missing."""
+        reliability = present.astype(points[0].dtype)
+        judged = [points[v] for v in self.views]
+        reliability[:, self.views] = self._of_judged(judged, present[:, self.views])
+        return reliability
+
+    def _of_judged(self, points: Sequence[Array], present: Array) -> Array:
+        """Return (n, V) reliabilities.
 
         Where all views disagree, none can be told to be the wrong one. The one that has the most
         credit is then believed, so that the sample does not fall between clusters.

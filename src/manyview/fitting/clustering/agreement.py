@@ -14,6 +14,7 @@ from manyview.engine.clusters.neighbours import nearest_others
 
 MAX_ROWS = 2000
 RANK = 24  # leading components hold what views share; more would add chance correlations
+IDLE = 0.1  # of the largest weight. A view with less could only blur the evidence of the others.
 N_FOLDS = 3
 FEWEST_ROWS = 40  # with two views, from which a rate can be estimated
 LOW = 0.3  # the quantile of the evidence by chance, below which right rows are rare
@@ -32,13 +33,16 @@ def fit_agreement(
     first_view: int,
     rng: np.random.Generator,
 ) -> ViewAgreement | None:
-    """Learn from rows in random order, on each view's sphere. None if there is one view.
+    """Learn from rows in random order, on each view's sphere. None unless two views count.
 
     Where two views often disagree, and neither is noise, nothing says which is out of place. The
     sample is then taken to be that of the `first_view`, as in the field's tests of unaligned views.
     """
-    if len(points) < 2:
+    views = np.flatnonzero(weights >= IDLE * weights.max())
+    if len(views) < 2:
         return None
+    points, present, weights = [points[v] for v in views], present[:, views], weights[views]
+    first_view = int(np.argmax(views == first_view) if first_view in views else weights.argmax())
     rank = min(max(view.shape[1] for view in points) - 1, RANK)
     components = leading([view[:MAX_ROWS] for view in points], rank).astype(np.float32)
     present = present[:MAX_ROWS]
@@ -75,7 +79,7 @@ def fit_agreement(
     slopes, intercepts = np.transpose(lines)
     correlation = ViewCorrelation.fit(components, seems_right.T)
     is_heeded = len(points) > 2 or bool(rates.max() >= COMMON)
-    return ViewAgreement(centres, correlation, slopes, intercepts, credit, is_heeded)
+    return ViewAgreement(views, centres, correlation, slopes, intercepts, credit, is_heeded)
 
 
 def _out_of_fold(
