@@ -41,7 +41,7 @@ def fit_agreement(
     views = np.flatnonzero(weights >= IDLE * weights.max())
     if len(views) < 2:
         return None
-    points, present, weights = [points[v] for v in views], present[:, views], weights[views]
+    points, present, weights = [points[int(v)] for v in views], present[:, views], weights[views]
     first_view = int(np.argmax(views == first_view) if first_view in views else weights.argmax())
     rank = min(max(view.shape[1] for view in points) - 1, RANK)
     components = leading([view[:MAX_ROWS] for view in points], rank).astype(np.float32)
