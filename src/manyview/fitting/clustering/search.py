@@ -24,10 +24,12 @@ from manyview.fitting.clustering.landmarks import (
 )
 from manyview.fitting.clustering.locator import fit_locator, locate_all
 from manyview.fitting.clustering.ties import without_ties
+from manyview.fitting.graphs.choice import ranked_cuts
 from manyview.fitting.graphs.cuts import parents
+from manyview.fitting.graphs.given import cuts_into
 from manyview.fitting.graphs.levels import nested_levels
 from manyview.fitting.graphs.partition import Partition
-from manyview.fitting.graphs.scan import Cut, cuts_into, ranked_cuts
+from manyview.fitting.graphs.scan import Cut
 from manyview.messages import InputError, counted, listing, notify, warn
 
 EMBEDDING_SIZE = 16
