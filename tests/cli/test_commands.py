@@ -170,3 +170,14 @@ def test_names_that_are_formulas_stay_text(run):
     Path("new.csv").write_text(VIEWS["rna"][:1].set_axis(["=SUM(A1)"]).to_csv())
     run(*FIT, "-o", "m.mv")
     assert run("predict", "m.mv", "new.csv").out.splitlines()[1].startswith("'=SUM(A1),class0")
+
+
+def test_predict_takes_the_one_table_that_a_model_was_fitted_on(run):
+    table = pd.DataFrame(
+        np.random.default_rng(0).normal(size=(60, 3)), columns=["a:x", "a:y", "b:x"]
+    )
+    model = mv.PanelClassifier(random_state=0).fit(table, np.where(table["b:x"] > 0, "up", "down"))
+    model.save("model.mv")
+    table.to_csv("table.csv", index=False)
+    run("predict", "model.mv", "table.csv", "-o", "answers.csv")
+    assert pd.read_csv("answers.csv")["prediction"].tolist() == model.predict(table).tolist()

@@ -21,6 +21,7 @@ def match_views(
     They are matched by name, else by features, else by the words in the names, else by position.
     `named` says whether the views' names are the user's own.
     """
+    views = [part for view in views for part in _by_prefix(view, encodings)]
     views = [with_training_names(view, encodings) for view in views]
     split_off, views = _take_split_views(encodings, views, named)
     encodings = [encoding for encoding in encodings if encoding.name not in split_off]
@@ -46,6 +47,21 @@ def match_views(
         if named and view.name != name:
             notify(f"{view.name!r} is taken as the model's view {name!r}, by {matched_by[view]}.")
     return split_off | matches
+
+
+def _by_prefix(view: View, encodings: Sequence[Encoding]) -> list[View]:
+    """Divide a file whose columns are named `view:feature` for the model's views; else keep it."""
+    if not view.features or any(view.name == encoding.name for encoding in encodings):
+        return [view]
+    parts = []
+    for encoding in encodings:
+        prefixed = {f"{encoding.name}:{name}": name for name in encoding.features or ()}
+        columns = [j for j, name in enumerate(view.features) if name in prefixed]
+        if columns:
+            features = tuple(prefixed[view.features[j]] for j in columns)
+            part = view.columns(np.array(columns))
+            parts.append(replace(part, name=encoding.name, features=features, origin=None))
+    return parts or [view]
 
 
 def _candidates(
