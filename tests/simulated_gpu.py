@@ -58,7 +58,7 @@ class SimulatedGPU(TorchFunctionMode):
         kwargs = dict(kwargs or {})
         name = func.__name__
         if name == "__get__" and func.__self__.__name__ == "device":
-            return GPU if self.holds(args[0]) else CPU
+            return GPU if self.holds(args[0]) else func(*args)
         if name == "_parse_to":
             return func(*args, **kwargs)
         if name == "cpu":
@@ -73,7 +73,7 @@ class SimulatedGPU(TorchFunctionMode):
             self.check(name, given, args, kwargs)
         if name in MAY_MIX:
             on_gpu = self.holds(args[0])
-        if kwargs.get("device") is not None:
+        if kwargs.get("device") is not None and torch.device(kwargs["device"]).type != "meta":
             on_gpu = torch.device(kwargs["device"]).type == "cuda"
             kwargs["device"] = CPU
         generator = kwargs.get("generator")

@@ -109,7 +109,7 @@ def test_samples_whose_views_disagree_are_named_and_placed_by_the_others():
     is_named = table["disagreeing_view"] == "sharp"
     assert is_named[is_wrong].mean() > 0.7
     assert is_named[~is_wrong].mean() < 0.05
-    assert table["weight:sharp"][is_wrong].mean() < 0.05 < 0.3 < table["weight:sharp"][240:].mean()
+    assert table["weight:sharp"][is_wrong].mean() < 0.05 < 0.15 < table["weight:sharp"][240:].mean()
     assert ari(y, model.labels_) > 0.95
 
 

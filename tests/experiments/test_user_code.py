@@ -10,6 +10,7 @@ from samples import blobs
 
 import manyview as mv
 from manyview.experiments import user_code
+from manyview.experiments.user_code import digest
 
 METHOD = """
 {at_top}
@@ -94,3 +95,12 @@ def test_a_class_in_memory_is_fitted_again_in_every_call():
     first = accuracy(reproduce(Mine))
     count = 3
     assert accuracy(reproduce(Mine)) != first
+
+
+def test_a_folder_that_is_on_the_path_twice_is_no_change(tmp_path, monkeypatch):
+    (tmp_path / "loose_code").mkdir()
+    (tmp_path / "loose_code" / "part.py").write_text("WIDTH = 3\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    once = digest("loose_code")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert digest("loose_code") == once

@@ -102,8 +102,8 @@ def _places(name: str) -> tuple[Path, ...]:
         return ()
     if spec is None:
         return ()
-    if spec.submodule_search_locations:
-        return tuple(map(Path, spec.submodule_search_locations))
+    if spec.submodule_search_locations:  # a folder repeats if two entries of the path lead to it
+        return tuple(dict.fromkeys(map(Path, spec.submodule_search_locations)))
     return (Path(spec.origin),) if spec.origin and spec.has_location else ()
 
 
