@@ -176,6 +176,7 @@ try:
 except SystemExit as stop:
     assert not stop.code
 unwanted = {"torch", "matplotlib", "statsmodels", "sklearn.cluster", "sklearn.ensemble"}
+unwanted |= {"sklearn.manifold", "sklearn.neighbors"}
 assert not unwanted & sys.modules.keys(), unwanted & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)

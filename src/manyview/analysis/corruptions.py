@@ -23,13 +23,18 @@ def random_gaps(present: Array, share: float, rng: np.random.Generator) -> Array
     return hit & ~random_views(present, emptied, rng)
 
 
+def own_donors(present: Array) -> Array:
+    """Return (n, V) donors that leave each row its own views."""
+    return np.tile(np.arange(len(present))[:, None], present.shape[1])
+
+
 def choose_donors(present: Array, labels: Array, hit: Array, rng: np.random.Generator) -> Array:
     """Return (n, V) the row from which each view is to come.
 
     Where a view is hit, that is a row of another class; or any other row, if none of another class
     has the view.
     """
-    donors = np.tile(np.arange(len(labels))[:, None], present.shape[1])
+    donors = own_donors(present)
     for v in range(present.shape[1]):
         having = np.flatnonzero(present[:, v])
         for label in np.unique(labels[hit[:, v]]):
@@ -49,7 +54,7 @@ def fixed_donors(present: Array, labels: Array, hit: Array) -> Array:
     Where a view is hit, that is the first row of the next class that has the view. `labels` number
     the classes from 0, and the first class follows the last.
     """
-    donors = np.tile(np.arange(len(labels))[:, None], present.shape[1])
+    donors = own_donors(present)
     next_class = (labels + 1) % (labels.max() + 1)
     for v in range(present.shape[1]):
         for label in np.unique(next_class[hit[:, v]]):
@@ -61,7 +66,7 @@ def fixed_donors(present: Array, labels: Array, hit: Array) -> Array:
 
 def shuffled_donors(present: Array, unpaired: Array, rng: np.random.Generator) -> Array:
     """Return (n, V) donors that shuffle each view but the first among the `unpaired` rows."""
-    donors = np.tile(np.arange(len(present))[:, None], present.shape[1])
+    donors = own_donors(present)
     for v in range(1, present.shape[1]):
         rows = np.flatnonzero(unpaired & present[:, 0] & present[:, v])
         donors[rows, v] = rng.permutation(rows)

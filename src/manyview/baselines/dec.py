@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from manyview.estimators.neural.clusterer import NeuralClusterer
 from manyview.layers.embedding import EmbeddingNetwork, sharpen, student_t
 from manyview.nn.batches import Batch, ViewDataset
-from manyview.nn.layers import decoders, dropout_mask, encoders
+from manyview.nn.layers import decoders, dropout, encoders
 from manyview.nn.loop import TrainState
 
 CORRUPTION = 0.2  # the share of the autoencoder's inputs that are set to zero
@@ -51,7 +51,7 @@ class DECNetwork(EmbeddingNetwork):
         zero = self.centres.new_zeros(())
         if self.target is None:
             x = batch.joined().views[0]
-            corrupted = x * dropout_mask(x, CORRUPTION, state.generator) / (1 - CORRUPTION)
+            corrupted = dropout(x, CORRUPTION, state.generator)
             rebuilt = self.decoder(self.encoder([corrupted]))[0]
             return {"reconstruction": F.mse_loss(rebuilt, x), "clustering": zero}
         target = self.target[batch.rows]

@@ -95,7 +95,7 @@ def on_log_scale(view: View, columns: Array) -> View:
     if view.assay == "genes":
         steps = [PerTotal(MOST_TOTAL, columns), _not_negative(len(columns)), Log()]
     elif view.assay == "proteins":
-        steps = [*_protein_steps(view.measured())[:-1], *steps]
+        steps = [*_log_ratio_steps(view.measured()), *steps]
     elif view.assay == "peaks":
         steps.append(Clip(np.zeros(len(columns)), np.ones(len(columns))))
     elif np.array_equal(columns, np.arange(view.width)):
@@ -128,13 +128,17 @@ def _gene_steps(counts: Matrix) -> list[Step]:
 
 
 def _protein_steps(counts: Matrix) -> list[Step]:
-    """Centred log ratios (Stoeckius et al., 2017), each divided by its deviation."""
+    """Centred log ratios, each divided by its deviation."""
+    steps = _log_ratio_steps(counts)
+    ratios = Summary.of(apply_steps(steps, counts))
+    return [*steps, Scale(np.zeros(counts.shape[1]), ratios.reciprocal(ratios.std))]
+
+
+def _log_ratio_steps(counts: Matrix) -> list[Step]:
+    """Centred log ratios (Stoeckius et al., 2017)."""
     width = counts.shape[1]
     per_total = PerTotal(_usual_total(counts), np.arange(width))
-    steps: list[Step] = [Impute(Summary.of(counts).mean), _not_negative(width), per_total]
-    steps += [Log(), CentreRows()]
-    ratios = Summary.of(apply_steps(steps, counts))
-    return [*steps, Scale(np.zeros(width), ratios.reciprocal(ratios.std))]
+    return [Impute(Summary.of(counts).mean), _not_negative(width), per_total, Log(), CentreRows()]
 
 
 def _peak_steps(counts: Matrix) -> list[Step]:

@@ -158,9 +158,6 @@ class Sphere:
         lifted = np.pad(values, ((0, 0), (0, 1)), constant_values=self.lift)
         return self.radius * unit_rows(lifted)
 
-    def invert(self, points: Array) -> Array:
-        return self.lift * points[:, :-1] / points[:, -1:].clip(1e-6)
-
 
 def unit_rows(values: Matrix) -> Matrix:
     """Scale the rows to length 1. A row of zeros stays so."""

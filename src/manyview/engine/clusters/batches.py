@@ -19,7 +19,7 @@ from manyview.data.sampling import subsample
 from manyview.data.views import MultiViewData
 from manyview.encoding.batches.names import batch_names
 from manyview.encoding.constants import MIN_BATCH
-from manyview.engine.clusters.neighbours import nearest
+from manyview.engine.clusters.neighbours import link_matrix, nearest
 from manyview.engine.clusters.space import JointSpace, Located
 from manyview.messages import listing, notify
 
@@ -183,8 +183,6 @@ def _mutual_neighbours(first: Array, second: Array) -> tuple[Array, Array]:
 
     def links(queries: Array, rows: Array) -> sparse.csr_array:
         neighbours = nearest(queries, rows, int(np.ceil(NEAR_SHARE * len(rows))))[1]
-        starts = np.arange(len(queries) + 1) * neighbours.shape[1]
-        cells = np.ones(neighbours.size), neighbours.ravel(), starts
-        return sparse.csr_array(cells, (len(queries), len(rows)))
+        return link_matrix(neighbours, np.ones(neighbours.shape), len(rows))
 
     return (links(first, second) * links(second, first).T).nonzero()

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from sklearn.manifold import TSNE
-from sklearn.neighbors import NearestNeighbors
 
 from manyview.data.matrices import Array
 
@@ -28,6 +26,8 @@ class SampleMap:
 
     @classmethod
     def of(cls, embedding: Array) -> Self:
+        from sklearn.manifold import TSNE  # slow to import, and prediction does not need it
+
         rows = np.random.default_rng(0).permutation(len(embedding))[:MAX_MAPPED]
         # A column of zeros gives a second coordinate to an embedding that has only one.
         points = np.pad(np.asarray(embedding, float)[rows], ((0, 0), (0, 1)))
@@ -50,6 +50,8 @@ def with_map(embedding: Array | None) -> dict[str, Array]:
 
 def _map_of_all(embedding: Array) -> Array:
     """Return (n, 2) places of all rows. One that was not mapped lies among its neighbours."""
+    from sklearn.neighbors import NearestNeighbors  # slow to import too
+
     sample_map = SampleMap.of(embedding)
     places = np.empty((len(embedding), 2))
     if len(embedding) > MAX_MAPPED:

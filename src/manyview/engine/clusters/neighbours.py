@@ -1,6 +1,7 @@
 """Nearest neighbours by inner product, a few rows at a time."""
 
 import numpy as np
+from scipy import sparse
 
 from manyview.data.matrices import Array, row_chunks
 
@@ -35,6 +36,17 @@ def nearest_others(queries: Array, rows: Array, count: int, rng: np.random.Gener
     is_itself = neighbours == np.arange(len(neighbours))[:, None]
     itself_last = np.argsort(is_itself, axis=1, kind="stable")
     return np.take_along_axis(neighbours, itself_last[:, :-1], axis=1)
+
+
+def link_matrix(neighbours: Array, weights: Array, n_rows: int) -> sparse.csr_array:
+    """Return (n, n_rows) links from each query to its (n, count) neighbours.
+
+    The `weights` are (n, count), or (count,) if they are the same for every query.
+    """
+    n_queries, count = neighbours.shape
+    cells = np.broadcast_to(weights, neighbours.shape).flatten()
+    starts = np.arange(n_queries + 1) * count
+    return sparse.csr_array((cells, neighbours.ravel(), starts), (n_queries, n_rows))
 
 
 def _largest(products: Array, count: int) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from manyview.data.views import MultiViewData
 from manyview.encoding.steps import unit_rows
 from manyview.engine.clusters.agreement import ViewAgreement
 from manyview.engine.clusters.batches import Integration, rows_by_batch
-from manyview.engine.clusters.neighbours import nearest
+from manyview.engine.clusters.neighbours import link_matrix, nearest
 from manyview.engine.clusters.placed import Placement
 from manyview.engine.clusters.space import JointSpace, Located
 
@@ -136,13 +136,10 @@ class Placer:
         similarity, neighbours = nearest(
             queries, np.column_stack([centroids, ramp]), self.n_neighbours
         )
-        n_rows, n_neighbours = neighbours.shape
-        weights = 1 / np.arange(1, n_neighbours + 1) / (1 - similarity).clip(1e-6) ** self.falloff
+        ranks = np.arange(1, neighbours.shape[1] + 1)
+        weights = 1 / ranks / (1 - similarity).clip(1e-6) ** self.falloff
         weights /= weights.sum(axis=1, keepdims=True)
-        starts = np.arange(n_rows + 1) * n_neighbours
-        return sparse.csr_array(
-            (weights.ravel(), neighbours.ravel(), starts), (n_rows, len(centroids))
-        )
+        return link_matrix(neighbours, weights, len(centroids))
 
     def _levels(self, memberships: list[Array]) -> list[Array]:
         """Return the rows' clusters at each level: those above and within the chosen one's."""

@@ -13,8 +13,8 @@ BATCH = 1024
 
 def paired_again(fitted: Fitted, data: MultiViewData, rng: np.random.Generator) -> MultiViewData:
     """Give each row's first view, within random batches, the nearest unused row of each other."""
-    donors = np.tile(np.arange(len(data))[:, None], len(data.views))
     present = data.present
+    donors = corruptions.own_donors(present)
     for v in range(1, len(data.views)):
         rows = rng.permutation(np.flatnonzero(present[:, 0] & present[:, v]))
         if not len(rows):

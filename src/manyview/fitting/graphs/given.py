@@ -32,16 +32,14 @@ def cuts_into(
     """
     graph = graphs.mixed
     scan: list[Cut] = []
-    enough: list[Cut] = []
     for cut in rising(graph, LOWEST_RESOLUTION * max(n_clusters / 5, 1), rng):
         scan.append(cut)
-        if cut.n_clusters >= n_clusters:
-            enough.append(cut)
-        if len(enough) == N_MERGED:
+        if len(_with_enough(scan, n_clusters)) == N_MERGED:
             break
     whole = with_bulk_whole(scan, graphs, is_cloud, rng)
-    if any(cut.n_clusters >= n_clusters for cut in whole):
-        scan, enough = whole, [cut for cut in whole if cut.n_clusters >= n_clusters][:N_MERGED]
+    if _with_enough(whole, n_clusters):
+        scan = whole
+    enough = _with_enough(scan, n_clusters)
     candidates = [
         merged(graph, cut, n_clusters, power)
         for cut in enough or [Cut(np.arange(graph.shape[0]), scan[-1].resolution)]
@@ -58,6 +56,11 @@ def cuts_into(
 
     best, *others = sorted(candidates, key=lambda x: -quality(graphs, x) * likeness(x) ** 2)
     return [polished(graphs, best, scan[-1].resolution, rng), *others]
+
+
+def _with_enough(scan: list[Cut], n_clusters: int) -> list[Cut]:
+    """Return the first few cuts that have at least so many clusters."""
+    return [cut for cut in scan if cut.n_clusters >= n_clusters][:N_MERGED]
 
 
 def _with_one_divided(graph: Graph, cut: Cut, finer: Cut) -> Iterator[Cut]:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from manyview.data.matrices import Array
-from manyview.engine.clusters.neighbours import nearest_others
+from manyview.engine.clusters.neighbours import link_matrix, nearest_others
 
 Graph: TypeAlias = sparse.csr_array
 
@@ -91,9 +91,5 @@ def neighbour_graph(queries: Array, rows: Array, rng: np.random.Generator) -> Gr
 
 def _link(neighbours: Array, by_rank: Array) -> Graph:
     """Make a symmetric graph from each row's neighbours, nearest first, weighted `by_rank`."""
-    n_rows = len(neighbours)
-    count = len(by_rank)
-    weights = np.tile(by_rank / by_rank.sum(), n_rows)
-    row_starts = np.arange(n_rows + 1) * count
-    directed = Graph((weights, neighbours[:, :count].ravel(), row_starts), (n_rows, n_rows))
+    directed = link_matrix(neighbours[:, : len(by_rank)], by_rank / by_rank.sum(), len(neighbours))
     return directed + directed.T
