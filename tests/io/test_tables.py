@@ -237,3 +237,21 @@ def test_a_unit_does_not_hide_the_decimal_comma():
 def test_a_few_doses_and_stages_stay_categories():
     for cells in (["5 mg", "10 mg", "20 mg"], ["1", "2", "3a", "3b"], ["1-", "1", "2-", "2"]):
         assert sorted(read(long_table(cells * 8)).views[0].categories[1]) == sorted(cells)
+
+
+AGES = {f"s{i}": 30 + i for i in range(8)}
+
+
+@pytest.mark.parametrize("separator", [" ", "\t", ","])
+@pytest.mark.parametrize("header", ["id", "sample", "name"])
+def test_rs_short_header_may_begin_with_a_column_of_names(header, separator):
+    table = pd.DataFrame({header: list(AGES), "age": AGES.values(), "bmi": 20.5}, range(1, 9))
+    data = read(table.to_csv(sep=separator, index_label=False, quoting=2))
+    assert list(data.X) == ["v:age", "v:bmi"]
+    assert data.X["v:age"].to_dict() == AGES
+
+
+@pytest.mark.parametrize("header", ["id", "Kennung"])
+def test_a_note_beside_the_table_moves_no_header(header):
+    rows = [f"{name},{age},20.5,{'check' * (age == 34)}\n" for name, age in AGES.items()]
+    assert read(f"{header},age,bmi,\n" + "".join(rows)).X["v:age"].to_dict() == AGES

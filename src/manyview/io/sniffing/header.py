@@ -82,11 +82,30 @@ def _sniff_header(records: list[Record], expected: Collection[str]) -> Decision[
 
 
 def _names(row: Row, body: list[Row]) -> Row:
+    """Return the header's names, each above its own column."""
     names = [row[0].removeprefix("#").strip(), *row[1:]]
-    is_one_short = _span(names) == max(map(_span, body)) - 1
-    if is_one_short and names[0] and not names_rows(names[0]):
-        return ["", *names]  # R leaves out the cell above the row names
-    return names
+    return ["", *names] if _lacks_first_cell(names, body) else names
+
+
+def _lacks_first_cell(names: Row, body: list[Row]) -> bool:
+    """Return whether a header has no cell above the row names, as R's `write.table` leaves it.
+
+    It then has one name fewer than there are columns. So it has where notes stand beside a table,
+    but those are in few rows, and a spreadsheet gives the header an empty cell above them.
+    """
+    width = max(map(_span, body))
+    if not names[0] or _span(names) != width - 1:
+        return False
+    full_rows = [row for row in body if _span(row) == width]
+    is_mostly_full = len(full_rows) > len(body) / 2
+    is_short = len(names) < width and sum(len(row) >= width for row in body) > len(body) / 2
+    if names_rows(names[0]):  # such as `id`, which heads no measurements
+        return is_short and is_mostly_full and not any(_is_fraction(row[1]) for row in full_rows)
+    return is_short or is_mostly_full
+
+
+def _is_fraction(cell: str) -> bool:
+    return is_number(cell) and not cell.isdecimal()
 
 
 def _span(row: Row) -> int:
