@@ -255,3 +255,18 @@ def test_rs_short_header_may_begin_with_a_column_of_names(header, separator):
 def test_a_note_beside_the_table_moves_no_header(header):
     rows = [f"{name},{age},20.5,{'check' * (age == 34)}\n" for name, age in AGES.items()]
     assert read(f"{header},age,bmi,\n" + "".join(rows)).X["v:age"].to_dict() == AGES
+
+
+def test_the_first_column_alone_may_show_the_decimal_comma():
+    weights = pd.DataFrame({"weight": ["70,5", "71,25", "70,5"], "age": [30, 31, 32]})
+    weights.to_csv("v.csv", sep=";", index=False)
+    weights.to_excel("v.xlsx", index=False)
+    for name in ("v.csv", "v.xlsx"):
+        assert mv.read_views(name).X["v:weight"].tolist() == [70.5, 71.25, 70.5]
+
+
+def test_so_may_a_row_far_below_whole_numbers():
+    above = "id;dose\n" + "".join(f"s{i};{i % 7}\n" for i in range(400))
+    assert read(above + "last;1,25\n").X.loc["last", "v:dose"] == 1.25
+    with pytest.raises(mv.InputError, match="Say which is the decimal mark"):
+        read(above + "last;1,250\n")

@@ -11,7 +11,7 @@ from manyview.io.contents import BY_FORMAT, Table
 from manyview.io.layout import Layout
 from manyview.io.parquet import ParquetData
 from manyview.io.settings import SIDE_TABLES, Settings
-from manyview.io.sniffing.dialect import sniff_decimal, sniff_separator, value_cells
+from manyview.io.sniffing.dialect import sniff_decimal, sniff_separator, text_cells
 from manyview.io.sniffing.header import sniff_layout
 from manyview.io.text import head, parse_text, read_utf8
 from manyview.io.workbook import Sheet, read_sheets
@@ -106,15 +106,10 @@ class Source:
         layout = self.layout if part is None else self._layout_of(head(part), FIRST_LINE)
         if layout is None:
             raise InputError(f"{self.where} has no rows of data. Check that it is the right file.")
-        decimal = self._decimal(layout)
+        content = part or self.content
+        decimal = self._decimal(content, layout)
         table = parse_text(
-            part or self.content,
-            layout,
-            decimal.value,
-            self.name,
-            self.where,
-            self.settings,
-            as_typed,
+            content, layout, decimal.value, self.name, self.where, self.settings, as_typed
         )
         table.decide(
             separator=None if self.sheet or layout.width == 1 else layout.plan.separator,
@@ -124,11 +119,11 @@ class Source:
         table.notes += layout.plan.notes
         return table
 
-    def _decimal(self, layout: Layout) -> Decision[str]:
+    def _decimal(self, content: bytes, layout: Layout) -> Decision[str]:
         if self.sheet:
             return self.sheet.decimal
         given = self.settings.decision("decimal", self.name)
-        cells = value_cells(layout, self.settings.needed_features, self.settings.outcomes)
+        cells = text_cells(content, layout, self.settings.needed_features, self.settings.outcomes)
         return given or sniff_decimal(cells, layout.separator, self.where, self.name)
 
     @cached_property

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,12 +47,15 @@ def read_sheets(path: Path, name: str, settings: Settings) -> dict[str, Sheet]:
     sheets = {}
     for title, rows in cells.items():
         view = title if len(cells) > 1 else name
-        values = (row[1:] if len(row) > 1 else row for row in rows)  # the first may be a name
-        words = (cell.strip() for row in values for cell in row if type(cell) is str)
         where = f"{path}, sheet {title!r}"
+        words = [_words(rows, slice(1, None)), _words(rows, slice(1))]  # the first may be names
         decimal = settings.decision("decimal", view) or sniff_decimal(words, ",", where, view)
         sheets[view] = Sheet(title, _as_csv(rows, decimal.value), decimal)
     return sheets
+
+
+def _words(rows: Rows, columns: slice) -> Iterator[str]:
+    return (cell.strip() for row in rows for cell in row[columns] if type(cell) is str)
 
 
 def _cells(sheet: Any, path: Path, outcomes: Collection[str]) -> Rows:

@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable, Iterator
 from manyview.data.classes import GAP_WORDS
 from manyview.data.decision import Decision
 from manyview.io.cells import LIMIT_SIGNS, NUMBER, is_number
-from manyview.io.layout import SEPARATORS, Layout, split_rows
+from manyview.io.headers import names_rows
+from manyview.io.layout import SEPARATORS, Layout, Row, split_rows
 from manyview.messages import InputError, Option, counted
 
 CANDIDATES = ("tab", ";", ",")  # a tie goes to the first, since commas also stand inside numbers
@@ -15,6 +16,8 @@ QUOTED_WORDS = re.compile(r'"[^"]*"(?: "[^"]*")+\s*')  # the header of R's write
 AROUND_NUMBERS = LIMIT_SIGNS + "$€£¥%()"
 UNIT = re.compile(r"(?<=\d) [a-zµμ°][A-Za-z/]{0,5}$")
 CELLS_OF_A_ROW = 2000  # show the decimal mark of a wider table
+ROWS_WITH_COMMAS = 300  # show it where the first rows have whole numbers alone
+COMMA_IN_NUMBER = re.compile(rb",(?<=\d,)\d")  # the comma comes first, which makes the search fast
 
 
 def sniff_separator(lines: list[str]) -> Decision[str]:
@@ -81,43 +84,87 @@ def _is_one_column_of_decimals(lines: list[str]) -> bool:
     return [cell.partition(",")[0] for cell in cells] != [str(i + 1) for i in range(len(cells))]
 
 
-def value_cells(
-    layout: Layout, needed: Collection[str], outcomes: Collection[str]
-) -> Iterator[str]:
-    """Yield the first rows' values; with a model, just those of the `needed` columns."""
+def text_cells(
+    content: bytes, layout: Layout, needed: Collection[str], outcomes: Collection[str]
+) -> Iterator[Iterator[str]]:
+    """Yield the groups of cells that may show a text's decimal mark, the surest first.
+
+    They are the first rows' values, the later rows with a comma in a number, and the first column,
+    which may hold names. With a model, just the `needed` columns and the `outcomes` count.
+    """
     header = layout.header or []
-    width = max(map(len, layout.body))
-    columns = list(range(1, width)) or [0]  # the first of several may be a name
+    columns = list(range(max(map(len, layout.body))))
     if any(name in needed for name in header):
         unused = {j for j, name in enumerate(header) if name not in needed and name not in outcomes}
         columns = [j for j in columns if j not in unused]
-    columns = columns[:: 1 + len(columns) // CELLS_OF_A_ROW]
-    return (row[j] for row in layout.body for j in columns if j < len(row))
+    values = [j for j in columns if j > 0]
+    values = values[:: 1 + len(values) // CELLS_OF_A_ROW]
+
+    def cells(rows: list[Row], wanted: list[int]) -> Iterator[str]:
+        return (row[j] for row in rows for j in wanted if j < len(row))
+
+    yield cells(layout.body, values)
+    later_rows = _rows_with_commas(content, layout)
+    yield cells(later_rows, values)
+    if 0 in columns and not (values and header and names_rows(header[0])):
+        yield cells(layout.body + later_rows, [0])
 
 
-def sniff_decimal(cells: Iterable[str], separator: str, where: str, view: str) -> Decision[str]:
-    """Return the decimal mark that the cells show. `1,234` alone could have either, and fails."""
-    shown: dict[str, list[str]] = {".": [], ",": []}
-    ambiguous = []
+def _rows_with_commas(content: bytes, layout: Layout) -> list[Row]:
+    """Return some rows, from anywhere in a text, in which a comma stands between digits."""
+    if layout.separator == ",":
+        return []
+    lines: list[str] = []
+    end = 0
+    while len(lines) < ROWS_WITH_COMMAS and (comma := COMMA_IN_NUMBER.search(content, end)):
+        start = content.rfind(b"\n", 0, comma.start()) + 1
+        end = content.find(b"\n", comma.end()) + 1 or len(content)
+        lines += content[start:end].decode().splitlines()[:ROWS_WITH_COMMAS]
+    rows = (list(map(str.strip, record.cells)) for record in split_rows(lines, layout.separator))
+    return [row for row in rows if len(row) == layout.width and row != layout.header]
+
+
+def sniff_decimal(
+    groups: Iterable[Iterable[str]], separator: str, where: str, view: str
+) -> Decision[str]:
+    """Return the decimal mark, from the first group of cells that has a number with either mark.
+
+    Raises:
+        InputError: if all such numbers could have either, as `1,234` could.
+    """
+    for cells in groups:
+        with_point, with_comma, ambiguous = _numbers_by_mark(cells)
+        if len(with_comma) > len(with_point):
+            return Decision(",", f"numbers such as {with_comma[0]}")
+        if with_point:
+            return Decision(".", f"numbers such as {with_point[0]}")
+        # Where commas part the cells, or tabs do, 1.234 is beyond reasonable doubt.
+        if doubtful := [cell for cell in ambiguous if "," in cell or separator == ";"]:
+            raise InputError(
+                f"{where} holds {doubtful[0]!r}, in which the mark may be a decimal one or may "
+                "part thousands. Say which is the decimal mark: ",
+                Option("decimal", {view: "."}),
+                " or ",
+                Option("decimal", {view: ","}),
+            )
+        if ambiguous:
+            break
+    return Decision(".", "no number has a comma")
+
+
+def _numbers_by_mark(cells: Iterable[str]) -> tuple[list[str], list[str], list[str]]:
+    """Return the numbers that have a decimal point, a decimal comma, and what could be either."""
+    with_point, with_comma, ambiguous = [], [], []
     for cell in cells:
         if "." not in cell and "," not in cell:
             continue
         bare = UNIT.sub("", cell).strip(AROUND_NUMBERS)
-        marks = [mark for mark in shown if NUMBER[mark].fullmatch(bare)]
-        if len(marks) == 2:
+        fits_point = NUMBER["."].fullmatch(bare)
+        fits_comma = NUMBER[","].fullmatch(bare)
+        if fits_point and fits_comma:
             ambiguous.append(cell)
-        elif marks:
-            shown[marks[0]].append(cell)
-    best = max(shown, key=lambda mark: len(shown[mark]))
-    if shown[best]:
-        return Decision(best, f"numbers such as {shown[best][0]}")
-    # Where commas part the cells, or tabs do, 1.234 is beyond reasonable doubt.
-    if doubtful := [cell for cell in ambiguous if "," in cell or separator == ";"]:
-        raise InputError(
-            f"{where} holds {doubtful[0]!r}, in which the mark may be a decimal one or may part "
-            "thousands. Say which is the decimal mark: ",
-            Option("decimal", {view: "."}),
-            " or ",
-            Option("decimal", {view: ","}),
-        )
-    return Decision(".", "no number has a comma")
+        elif fits_point:
+            with_point.append(cell)
+        elif fits_comma:
+            with_comma.append(cell)
+    return with_point, with_comma, ambiguous
