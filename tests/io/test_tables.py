@@ -67,6 +67,7 @@ SAVED = {
     "empty columns": CSV.replace("\n", ",,\n"),
     "trailing comma in rows": CSV.replace("\n", ",\n").replace("stage,", "stage"),
     "spaces": CSV.replace(",", ", "),
+    "spaces before quotes": TABLE.to_csv(quoting=1).replace(",", ", "),
     "pandas": TABLE.rename_axis(None).to_csv(),
     "pandas with row numbers": TABLE.reset_index().to_csv(),
     "R write.csv": TABLE.rename_axis("").to_csv(quoting=2, na_rep="NA").replace(',"NA"', ",NA"),
@@ -270,3 +271,8 @@ def test_so_may_a_row_far_below_whole_numbers():
     assert read(above + "last;1,25\n").X.loc["last", "v:dose"] == 1.25
     with pytest.raises(mv.InputError, match="Say which is the decimal mark"):
         read(above + "last;1,250\n")
+
+
+@pytest.mark.parametrize("cells", [["08:30", "21:00"], ["2020-01-01T23:30:00-05:00"] * 2])
+def test_a_time_stays_as_typed(cells):
+    assert read(long_table(cells * 3)).X["v:b"].tolist() == cells * 3

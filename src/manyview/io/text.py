@@ -8,7 +8,6 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from bs4 import UnicodeDammit
@@ -24,7 +23,9 @@ from manyview.io.settings import LABEL_TABLES, Settings
 from manyview.messages import InputError, Option, counted, notify
 
 HEAD_LINES = 300  # the layout is judged from so many lines,
-HEAD_CHARACTERS = 2**18  # or from 20 or more that hold so many characters
+HEAD_CHARACTERS = 2**18  # or from as many as hold so many characters,
+FEWEST_HEAD_LINES = 20  # but from no fewer than these
+MAX_ROW_BYTES = 2**25  # Arrow reads blocks of this size, and a row must fit into one
 NARROW = 3  # columns of a table that holds just labels or groups: row numbers, names and those
 
 
@@ -47,31 +48,25 @@ def parse_text(
     as_typed: Collection[str],
 ) -> Table:
     """Parse UTF-8. Possible names, labels, a model's categories and `as_typed` stay text."""
+    _check_header(layout, where)
     header = [*(layout.header or []), *[""] * layout.width][: layout.width]
-    id_column = settings.of("id_column", name)
-    wanted = {id_column, *as_typed}
-    numbers = {str(id_column)}.difference(header if isinstance(id_column, str) else ())
-    names = {0} | {
-        j
-        for j, cell in enumerate(header)
-        if cell in wanted or str(j + 1) in numbers or may_hold_names(cell)
-    }
+    names = _name_positions(header, settings.of("id_column", name), as_typed)
     is_labels = name.lower() in (*LABEL_TABLES, "groups", "batches") and layout.width <= NARROW
     labels = {j for j, cell in enumerate(header) if is_labels or cell in settings.outcomes}
     missing = GAP_WORDS | set(settings.missing)
-    known = {
+    model_words = {
         j: set(settings.words[cell]).difference(settings.missing)
         for j, cell in enumerate(header)
         if settings.words.get(cell)
     }
 
-    body_start = sum(len(line.encode()) for line in head(content)[: layout.start])
-    body = memoryview(content)[body_start:]
-    if layout.separator == " " or layout.ends_rows_early:
-        body = _in_even_rows(body, layout)
-    parse = partial(_parse_body, body, layout, names | labels | known.keys(), decimal, where=where)
+    body = _body(content, layout)
+    typed = names | labels | model_words.keys()
+    parse = partial(_parse_body, body, layout, typed, decimal, where=where)
     frame = parse(missing)
-    words = {j: known.get(j, set()) for j in frame.columns[frame.dtypes == "object"]}
+
+    # For each column of text, the words that are no gaps in it.
+    words = {j: model_words.get(j, set()) for j in frame.columns[frame.dtypes == "object"]}
     for j in labels:
         words[j] |= settings.kept_classes
     if "NA" not in settings.missing:
@@ -81,16 +76,61 @@ def parse_text(
             words[j] = words[j] | {"NA"}
     for j in words.keys() - names:
         frame[j] = tidy(frame[j], decimal, missing - words[j])
-    for j in labels - names if settings.gap_codes else ():
-        frame[j] = frame[j].mask(pd.to_numeric(frame[j], errors="coerce").isin(settings.gap_codes))
-    blank = [
-        j for j in frame.columns if not header[j] and (frame[j].isna() | (frame[j] == "")).all()
-    ]
-    frame = frame.drop(columns=blank)
-    columns = [header[j] for j in frame] if layout.header else range(frame.shape[1])
+    if gap_codes := settings.gap_codes:
+        for j in labels - names:
+            frame[j] = frame[j].mask(pd.to_numeric(frame[j], errors="coerce").isin(gap_codes))
 
+    frame = frame.drop(columns=[j for j in frame if not header[j] and _is_blank(frame[j]).all()])
+    columns = [header[j] for j in frame] if layout.header else range(frame.shape[1])
     spared = {label: words[j] for label, j in zip(columns, frame, strict=True) if j in words}
     return Table(name, where, frame.set_axis(columns, axis=1), words=spared)
+
+
+def _check_header(layout: Layout, where: str) -> None:
+    if layout.header and any(layout.header[layout.width :]):
+        raise InputError(
+            f"The header of {where} has {len(layout.header)} cells, and its rows have "
+            f"{layout.width}. Mend the file, or give the header's line with ",
+            Option("header"),
+            ".",
+        )
+
+
+def _name_positions(
+    header: list[str], id_column: int | str | None, as_typed: Collection[str]
+) -> set[int]:
+    """Return the positions of the columns that may name the rows, and of those `as_typed`."""
+    wanted = {id_column, *as_typed}
+    positions = {j for j, cell in enumerate(header) if cell in wanted or may_hold_names(cell)}
+    if str(id_column).isdecimal() and id_column not in header:
+        positions.add(int(str(id_column)) - 1)
+    return {0, *positions}
+
+
+def _is_blank(column: pd.Series) -> pd.Series:
+    return column.isna() | (column == "")
+
+
+def _body(content: bytes, layout: Layout) -> memoryview:
+    """Return the rows below the header, as Arrow needs them.
+
+    That is with all their tabs, single spaces between cells, and no space before a quoted cell.
+    """
+    lines = head(content)
+    start = sum(len(line.encode()) for line in lines[: layout.start])
+    body = memoryview(content)[start:]
+    mark = re.escape(layout.separator)
+    has_spaced_quotes = re.search(rf'{mark} +"[^"{mark}\r\n]', "".join(lines[layout.start :]))
+    if not (layout.separator == " " or layout.ends_rows_early or has_spaced_quotes):
+        return body
+
+    records = split_rows(io.StringIO(str(body, "utf-8"), None), layout.separator)
+    rows = [record.cells for record in records]
+    if layout.ends_rows_early:
+        rows = [row + [""] * (layout.width - len(row)) for row in rows if row]
+    text = io.StringIO()
+    csv.writer(text, delimiter=layout.separator).writerows(rows)
+    return memoryview(text.getvalue().encode())
 
 
 def _with_na_as_a_word(
@@ -118,18 +158,6 @@ def _with_na_as_a_word(
     return columns
 
 
-def _in_even_rows(body: memoryview, layout: Layout) -> memoryview:
-    """Write the rows as Arrow needs them: with single spaces between cells, and all their tabs."""
-    rows = [
-        row.cells for row in split_rows(io.StringIO(str(body, "utf-8"), None), layout.separator)
-    ]
-    if layout.ends_rows_early:
-        rows = [row + [""] * (layout.width - len(row)) for row in rows if row]
-    text = io.StringIO()
-    csv.writer(text, delimiter=layout.separator).writerows(rows)
-    return memoryview(text.getvalue().encode())
-
-
 def head(content: bytes) -> list[str]:
     """Return the first lines, from which the layout is judged."""
     lines = []
@@ -137,7 +165,7 @@ def head(content: bytes) -> list[str]:
     for line in islice(io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""), HEAD_LINES):
         lines.append(line)
         size += len(line)
-        if size > HEAD_CHARACTERS and len(lines) >= 20:
+        if size > HEAD_CHARACTERS and len(lines) >= FEWEST_HEAD_LINES:
             break
     return lines
 
@@ -151,10 +179,38 @@ def _parse_body(
     where: str,
     bare_text_may_be_gap: bool = False,
 ) -> pd.DataFrame:
-    """Parse the rows into columns 0, 1, 2, ... of numbers or text.
+    """Parse the rows into columns 0, 1, 2, ... of numbers or text."""
 
-    Arrow does it, since it refuses a short row, and pandas does not.
-    """
+    def read(text_columns: set[int]) -> pa.Table:
+        conversion = arrow_csv.ConvertOptions(
+            column_types={str(j): pa.string() for j in text_columns},
+            null_values=sorted(missing),
+            strings_can_be_null=bare_text_may_be_gap,
+            quoted_strings_can_be_null=not bare_text_may_be_gap,
+            true_values=[],
+            false_values=[],
+            decimal_point=decimal,
+        )
+        return _read_rows(body, layout, conversion, where)
+
+    table = read(as_typed)
+    # Arrow cannot be told to leave dates and times alone, and it moves their clocks to UTC.
+    if times := _positions(table, pa.types.is_temporal):
+        table = read(as_typed | times)
+    frame = table.to_pandas(use_threads=False).set_axis(range(layout.width), axis=1)
+    for j in _positions(table, pa.types.is_string):
+        frame.isetitem(j, frame[j].astype(object))  # pandas 2 and 3 give text different types
+    return frame
+
+
+def _positions(table: pa.Table, is_wanted: Callable[[pa.DataType], bool]) -> set[int]:
+    return {j for j, kind in enumerate(table.schema.types) if is_wanted(kind)}
+
+
+def _read_rows(
+    body: memoryview, layout: Layout, conversion: arrow_csv.ConvertOptions, where: str
+) -> pa.Table:
+    """Read the rows with Arrow, since it refuses a short row, and pandas does not."""
     ragged = []
 
     def on_ragged_row(row: arrow_csv.InvalidRow) -> str:
@@ -162,35 +218,17 @@ def _parse_body(
             ragged.append(row)
         return "error" if ragged else "skip"
 
-    if layout.header and any(layout.header[layout.width :]):
-        raise InputError(
-            f"The header of {where} has {len(layout.header)} cells, and its rows have "
-            f"{layout.width}. Mend the file, or give the header's line with ",
-            Option("header"),
-            ".",
-        )
+    reading = arrow_csv.ReadOptions(
+        column_names=[str(j) for j in range(layout.width)],
+        block_size=MAX_ROW_BYTES,
+        use_threads=False,
+    )
+    splitting = arrow_csv.ParseOptions(
+        delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=on_ragged_row
+    )
     try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(pa.py_buffer(body)),
-            arrow_csv.ReadOptions(
-                column_names=[str(j) for j in range(layout.width)],
-                block_size=2**25,
-                use_threads=False,
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=layout.separator,
-                newlines_in_values=True,
-                invalid_row_handler=on_ragged_row,
-            ),
-            arrow_csv.ConvertOptions(
-                column_types={str(j): pa.string() for j in as_typed},
-                null_values=sorted(missing),
-                strings_can_be_null=bare_text_may_be_gap,
-                quoted_strings_can_be_null=not bare_text_may_be_gap,
-                true_values=[],
-                false_values=[],
-                decimal_point=decimal,
-            ),
+        return arrow_csv.read_csv(
+            pa.BufferReader(pa.py_buffer(body)), reading, splitting, conversion
         )
     except pa.ArrowInvalid as error:
         if not ragged:
@@ -200,14 +238,3 @@ def _parse_body(
             f"{ragged[0].actual_columns} in the row that begins {ragged[0].text[:40]!r}. Mend or "
             "remove that row."
         ) from error
-    text_types = (pa.types.is_temporal, pa.types.is_string)
-    is_text = [any(test(type_) for test in text_types) for type_ in table.schema.types]
-    if any(map(pa.types.is_temporal, table.schema.types)):
-        columns = (
-            c.cast(pa.string()) if text else c for c, text in zip(table, is_text, strict=True)
-        )
-        table = pa.table(list(columns), table.column_names)
-    frame = table.to_pandas(use_threads=False).set_axis(range(layout.width), axis=1)
-    for j in np.flatnonzero(is_text):
-        frame.isetitem(j, frame[j].astype(object))  # pandas 2 and 3 give text different types
-    return frame
