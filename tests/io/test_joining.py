@@ -94,6 +94,23 @@ def test_rows_without_names_go_by_position_if_their_counts_agree():
         mv.read_views("a.csv", "c.npy")
 
 
+def test_a_row_of_gaps_keeps_its_place_and_a_blank_line_has_none():
+    gappy = RNA.drop(index="s4").reindex(RNA.index)
+    gappy.to_csv("a.csv", index=False, na_rep="NA")
+    np.save("a.npy", gappy)
+    for source in ("a.csv", "a.npy", gappy.reset_index(drop=True)):
+        assert_array_equal(mv.read_views(source).X, gappy)
+    gappy.to_csv("a.csv", index=False)
+    assert_array_equal(mv.read_views("a.csv").X, gappy.dropna())
+
+
+@pytest.mark.parametrize("gap", ["NA", ""])
+def test_a_list_of_labels_with_gaps_lines_up_with_a_named_view(gap):
+    labels = LABELS.drop("s4").reindex(LABELS.index)
+    labels.to_csv("y.csv", index=False, na_rep=gap)
+    assert mv.read_views(*save(a=RNA), labels="y.csv").y.dropna().to_dict() == dict(labels.dropna())
+
+
 @pytest.mark.parametrize("header", [True, False])
 @pytest.mark.parametrize("index", [True, False])
 def test_text_labels_are_read_with_or_without_a_header_and_names(header, index):

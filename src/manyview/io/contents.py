@@ -56,6 +56,7 @@ class Table:
         subjects: each row's subject, if those were its names.
         deferred: its further columns, if it is too large to be held.
         words: for each column, the values that are words in it, though elsewhere they mark a gap.
+        has_blank_rows: whether its text has lines of separators alone, which may be no samples.
     """
 
     name: str
@@ -72,6 +73,7 @@ class Table:
     subjects: pd.Series | None = None
     deferred: Deferred | None = None
     words: Mapping[Hashable, Collection[str]] = field(default_factory=dict)
+    has_blank_rows: bool = False
 
     @property
     def decimal(self) -> str:

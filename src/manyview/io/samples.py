@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -44,13 +44,17 @@ def reconcile_samples(
     """Make the tables' names agree where a program changed them, and drop rows that are none."""
     named = [table for table in tables if is_named(table.frame.index)]
     if not any(table.deferred for table in tables):
-        _drop_empty_rows([table for table in tables if table not in named])
-    for program, change in CHANGES.items() if len(named) + len(known) > 1 else ():
-        _restore_names(named, known, program, change)
+        counts = {len(names) for names in (*known, *(table.frame.index for table in named))}
+        _drop_empty_rows([table for table in tables if table not in named], counts)
+    if len(named) + len(known) > 1:
+        for program, change in CHANGES.items():
+            _restore_names(named, known, program, change)
     for table in named:
         table.frame = table.frame.set_axis(shorten(table.frame.index, settings.id_pattern))
-    for table in tables if settings.missing else ():
-        table.frame = table.frame.mask(table.frame.isin([*settings.missing, *settings.gap_codes]))
+    if settings.missing:
+        gaps = [*settings.missing, *settings.gap_codes]
+        for table in tables:
+            table.frame = table.frame.mask(table.frame.isin(gaps))
     _refuse_shifted_row_numbers(named)
 
 
@@ -80,13 +84,17 @@ def _drop_nameless_rows(table: Table) -> None:
     table.frame = table.frame[~is_nameless]
 
 
-def _drop_empty_rows(tables: list[Table]) -> None:
+def _drop_empty_rows(tables: list[Table], named_counts: Collection[int]) -> None:
     """Drop the empty rows of tables without sample names, unless they stand for samples.
 
-    An empty row is a sample that lacks the view if the rows then line up.
+    An empty row is a sample that lacks the view if the rows then line up, with each other or with
+    one of the `named_counts` of the other files. So is a row whose gaps are written out, as `NA`.
     """
     empty = [table.frame.isna().all(axis=1).to_numpy() for table in tables]
-    if len({len(rows) for rows in empty}) == 1:
+    counts = {len(rows) for rows in empty}
+    if len(counts) == 1:
+        if counts.issubset(named_counts) or not any(table.has_blank_rows for table in tables):
+            return
         empty = [np.all(empty, axis=0)] * len(tables)
     elif len({np.sum(~rows) for rows in empty}) > 1:
         return

@@ -68,6 +68,7 @@ def stack_tables(parts: Sequence[Table]) -> Table:
         plan=_common_plan([part.plan for part in parts]),
         notes=[*notes, f"{len(parts)} files stacked"],
         categorical=frozenset().union(*(part.categorical for part in parts)),
+        has_blank_rows=any(part.has_blank_rows for part in parts),
         sources=None if is_one_sample_each else sources,
     )
 

@@ -80,10 +80,12 @@ def parse_text(
         for j in labels - names:
             frame[j] = frame[j].mask(pd.to_numeric(frame[j], errors="coerce").isin(gap_codes))
 
+    has_blank_rows = _is_blank(frame.iloc[:, -1]).any() and _has_blank_line(body, layout.separator)
     frame = frame.drop(columns=[j for j in frame if not header[j] and _is_blank(frame[j]).all()])
     columns = [header[j] for j in frame] if layout.header else range(frame.shape[1])
     spared = {label: words[j] for label, j in zip(columns, frame, strict=True) if j in words}
-    return Table(name, where, frame.set_axis(columns, axis=1), words=spared)
+    frame = frame.set_axis(columns, axis=1)
+    return Table(name, where, frame, words=spared, has_blank_rows=bool(has_blank_rows))
 
 
 def _check_header(layout: Layout, where: str) -> None:
@@ -109,6 +111,12 @@ def _name_positions(
 
 def _is_blank(column: pd.Series) -> pd.Series:
     return column.isna() | (column == "")
+
+
+def _has_blank_line(body: memoryview, separator: str) -> bool:
+    """Return whether a line has nothing but separators, spaces and quotes."""
+    blank = rb'[%b" ]+(?:[\r\n]|$)' % re.escape(separator).encode()
+    return bool(re.match(blank, body) or re.search(rb"[\r\n]" + blank, body))
 
 
 def _body(content: bytes, layout: Layout) -> memoryview:
