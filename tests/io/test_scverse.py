@@ -80,6 +80,29 @@ def test_a_matrix_is_chosen_and_the_model_remembers_which(adata, options, expect
         assert_allclose(model.predict_proba(later), model.predict_proba(data), atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:Variable names are not unique")
+def test_of_two_genes_with_one_symbol_the_variable_one_is_kept():
+    var = pd.DataFrame({"highly_variable": [False, True, True]}, ["A", "A", "B"])
+    cells = anndata.AnnData(RNA.to_numpy()[:, :3], var=var)
+    assert_array_equal(mv.read_views(cells, highly_variable=True).X, cells.X[:, 1:])
+
+
+def test_a_layer_for_every_view_leaves_a_plain_table_alone(adata):
+    Path("clinic.csv").write_text("sample,name,age\ns0,x,61\ns1,x,48\n")
+    data = mv.read_views(adata, "clinic.csv", layer="counts")
+    assert data.X["clinic:age"].dropna().tolist() == [61, 48]
+
+
+def test_results_for_stacked_runs_that_share_barcodes_go_into_a_new_file(adata, run):
+    adata.write("north.h5ad")
+    adata.write("south.h5ad")
+    model = quick().fit({"rna": RNA}, LABELS)
+    model.save("m.mv")
+    run("predict", "m.mv", "rna=north.h5ad", "rna=south.h5ad", "-o", "out.h5ad")
+    predicted = anndata.read_h5ad("out.h5ad").obs["manyview_prediction"]
+    assert predicted.tolist() == model.predict({"rna": RNA}).tolist() * 2
+
+
 def test_what_is_not_there_is_named_with_what_is(adata):
     with pytest.raises(mv.InputError, match=r"no layers/raw_counts.*'layers/counts'"):
         mv.read_views(adata, layer="raw_counts")

@@ -16,7 +16,7 @@ from manyview.io.backed import backed
 from manyview.io.formats.scverse import ENDINGS, has_separate_parts, library, load
 from manyview.io.names import shorten
 from manyview.io.output import whole_file
-from manyview.messages import counted, warn
+from manyview.messages import counted, notify, warn
 
 
 def write_annotated(
@@ -32,31 +32,53 @@ def write_annotated(
 
     `table` and the `embeddings` have a row for each sample of `data`, as read from `inputs`.
     """
-    alike = [file for file in inputs if file.suffix.lower() == path.suffix.lower()]
-    others = [file for file in inputs if file.suffix.lower() in ENDINGS]
-    if others and not alike:
-        warn(
-            f"{path} is a new file with the results, and no copy of {others[0]}. To keep all that "
-            f"is in that, end the output's name in {others[0].suffix}."
-        )
+    samples = data.samples.astype(str)
+    original = _original(inputs, path, samples, id_pattern)
 
     def add_to(container: Any) -> None:
-        names = shorten(container.obs_names, id_pattern if alike else None)
-        samples = data.samples.astype(str)
+        names = shorten(container.obs_names, id_pattern if original else None)
         n_lacking = int((~samples.isin(names)).sum())
         if n_lacking:
-            warn(f"{path} leaves out {counted(n_lacking, 'sample')} that {alike[0]} does not have.")
+            warn(f"{path} leaves out {counted(n_lacking, 'sample')} that {original} does not have.")
         rows = None if names.equals(samples) else samples.get_indexer(names)
         add_results(container, table, embeddings, rows, key)
 
     with whole_file(path) as draft:
-        if alike and has_separate_parts(alike[0]):
-            return _edit_in_place(shutil.copyfile(alike[0], draft), add_to)
+        if original and has_separate_parts(original):
+            _edit_in_place(shutil.copyfile(original, draft), add_to)
+            return
         with warnings.catch_warnings(action="ignore"):
-            container = load(alike[0]) if alike else _container(data, path)
+            container = load(original) if original else _container(data, path)
         add_to(container)
         with warnings.catch_warnings(action="ignore"):
-            return container.write(draft)
+            container.write(draft)
+
+
+def _original(
+    inputs: Sequence[Path], path: Path, samples: pd.Index, id_pattern: str | None
+) -> Path | None:
+    """Return the input of which `path` is to be a copy: the first that has its ending.
+
+    There is none if the samples were renamed, as those of stacked runs that share barcodes are.
+    """
+    containers = [file for file in inputs if file.suffix.lower() in ENDINGS]
+    alike = [file for file in containers if file.suffix.lower() == path.suffix.lower()]
+    if containers and not alike:
+        warn(
+            f"{path} is a new file with the results, and no copy of {containers[0]}. To keep all "
+            f"that is in that, end the output's name in {containers[0].suffix}."
+        )
+    if len(alike) > 1 and not samples.isin(shorten(_sample_names(alike[0]), id_pattern)).any():
+        notify(f"{path} is a new file, with the samples and results of all the stacked ones.")
+        return None
+    return alike[0] if alike else None
+
+
+def _sample_names(path: Path) -> pd.Index:
+    if not has_separate_parts(path):
+        return load(path).obs_names
+    with library("h5py").File(path) as file:
+        return backed(file).obs_names
 
 
 def _edit_in_place(path: Path, edit: Callable[[Any], None]) -> None:

@@ -42,6 +42,12 @@ def read(source: Source) -> Contents:
                 "three of them sample, feature and value, or keep just those, in that order."
             )
         sample, feature, value = named
+    if value not in source.header:
+        raise InputError(
+            f"{source.where} has no column for ",
+            Option("layer", value),
+            f". It has {listing(source.header)}.",
+        )
     view = _find(source.header, VIEW)
     keys = [sample, feature, *([view] if view else [])]
     long = source.table(as_typed=keys)
@@ -59,16 +65,8 @@ def read(source: Source) -> Contents:
 def _roles(source: Source) -> tuple[str | None, str | None, str | None]:
     """Return the headers of the samples, the features and the values, where there are such."""
     header = source.header
-    layer = source.option("layer")
-    sample = _find(header, SAMPLE)
-    feature = _find(header, FEATURE)
-    if layer and sample and feature and layer not in header:
-        raise InputError(
-            f"{source.where} has no column for ",
-            Option("layer", layer),
-            f". It has {listing(header)}.",
-        )
-    return sample, feature, layer or _find(header, VALUE)
+    value = source.option("layer") or _find(header, VALUE)
+    return _find(header, SAMPLE), _find(header, FEATURE), value
 
 
 def _find(header: list[str], patterns: tuple[re.Pattern[str], ...]) -> str | None:

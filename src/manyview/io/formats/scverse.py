@@ -12,6 +12,7 @@ import pandas as pd
 
 from manyview.data import scverse
 from manyview.data.matrices import is_large
+from manyview.data.raw import distinct
 from manyview.data.views import View
 from manyview.io.backed import backed
 from manyview.io.contents import Contents
@@ -87,7 +88,7 @@ def library(name: str) -> ModuleType:
     except ImportError as error:
         raise InputError(
             f"{', '.join(ENDINGS)} and zarr need manyview's extra `h5mu`: "
-            'pip install mudata "anndata<0.14" "zarr>=3"'
+            'pip install mudata "anndata>=0.12,<0.14" "zarr>=3.1"'
         ) from error
 
 
@@ -139,7 +140,7 @@ def _highly_variable(views: list[View], modalities: Mapping[str, Any], where: st
 
     A modality that marks none, as is usual for proteins, keeps all its features.
     """
-    marks = {name: a.var.get("highly_variable") for name, a in modalities.items()}
+    marks = {name: adata.var.get("highly_variable") for name, adata in modalities.items()}
     if all(marked is None for marked in marks.values()):
         raise InputError(
             f"{where} has no column `highly_variable` in `var`. Scanpy's "
@@ -149,6 +150,8 @@ def _highly_variable(views: list[View], modalities: Mapping[str, Any], where: st
     for view in views:
         marked = marks[view.name]
         if marked is not None and not str(view.slot).startswith("obsm/"):
-            view = view.select(np.flatnonzero(pd.Index(view.features).isin(marked.index[marked])))
+            names = pd.Index(distinct(map(str, marked.index)))  # as the view has repeated ones
+            variable = names[marked.isin([True]).to_numpy(bool)]
+            view = view.select(np.flatnonzero(pd.Index(view.features).isin(variable)))
         narrowed.append(view)
     return narrowed
