@@ -47,6 +47,10 @@ def read(variables):
             "train": {"a": A[:9], "b": B[:9], "y": Y[:9]},
             "test": {"a": A[9:], "b": B[9:], "y": Y[9:]},
         },
+        {
+            "train": {"a": A[:6, :3].T, "b": A[:6, 3:].T, "c": B[:6].T, "gt": Y[:6]},
+            "test": {"a": A[6:, :3].T, "b": A[6:, 3:].T, "c": B[6:].T, "gt": Y[6:]},
+        },
         {"rna": A, "protein": B, "Y": Y, "options": {"weights": np.eye(12)}},
         {"rna": A, "protein": B.T, "gt": Y, "train_idx": np.eye(12), "sizes": np.array([6, 4])},
         {
@@ -99,6 +103,11 @@ def test_numpy_files_hold_one_view_or_many_and_sparse_stays_sparse():
     assert_array_equal(together.X, apart.X)
     assert (together.y.tolist(), apart.y.tolist()) == (Y.tolist(), LABELS.tolist())
     assert sparse.issparse(apart.views[1].values)
+
+
+def test_zero_may_mark_a_gap_in_a_sparse_matrix():
+    sparse.save_npz("a.npz", sparse.csr_array([[0, 1.0], [2, 0]]))
+    assert_array_equal(mv.read_views("a.npz", missing=["0"]).X, [[np.nan, 1], [2, np.nan]])
 
 
 def test_a_pickle_is_never_opened():

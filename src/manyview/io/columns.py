@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from manyview.data.decision import Decision
 from manyview.data.matrices import Array, Matrix, count_gaps, map_rows, row_chunks, stack_rows
@@ -173,6 +174,8 @@ def _with_gaps(view: View, codes: list[float], column: int | None = None) -> Vie
     """Return the view with gaps for these codes, in one column or in all."""
 
     def blanked(values: Matrix, _: slice) -> Matrix:
+        if sparse.issparse(values) and 0 in codes:  # the zeros are not stored, and gaps must be
+            values = sparse.csr_array(values).toarray()
         values = values.copy()
         if isinstance(values, np.ndarray):
             cells = values

@@ -127,20 +127,26 @@ def _fields(path: tuple[str, ...], value: Any) -> Iterator[tuple[tuple[str, ...]
 
 def _join_splits(variables: dict[str, Any]) -> dict[str, Any]:
     """Join `x1_train` and `x1_test` into `x1`, with the training rows first."""
+    pairs = {
+        stem: (variables[key], variables.get(f"{stem}_test"))
+        for key in variables
+        if (stem := key.removesuffix("_train")) != key
+    }
+    halves: dict[str, Any] = {stem: x for stem, x in pairs.items() if all(map(_is_numeric, x))}
+    if not halves:
+        return variables
+    n_train = _count_samples([train for train, _ in halves.values()], None)
+
     joined = dict(variables)
-    for key in variables:
-        stem = key.removesuffix("_train")
-        first = variables[key]
-        second = variables.get(f"{stem}_test")
-        if stem != key and _is_numeric(first) and _is_numeric(second):
-            assert second is not None
-            if first.shape[1:] != second.shape[1:] or first.shape[0] == second.shape[0] == 1:
-                first = first.T
-                second = second.T
-            if first.shape[1:] == second.shape[1:]:
-                stack = sparse.vstack if sparse.issparse(first) else np.concatenate
-                joined[stem] = stack([first, second])
-                del joined[key], joined[f"{stem}_test"]
+    for stem, (train, test) in halves.items():
+        if train.shape == test.shape:  # then either axis could be joined
+            is_turned = train.shape[0] == 1 or train.shape[0] != n_train == train.shape[-1]
+        else:
+            is_turned = train.shape[1:] != test.shape[1:]
+        parts = [train.T, test.T] if is_turned else [train, test]
+        if parts[0].shape[1:] == parts[1].shape[1:]:
+            joined[stem] = sparse.vstack(parts) if sparse.issparse(train) else np.concatenate(parts)
+            del joined[f"{stem}_train"], joined[f"{stem}_test"]
     return joined
 
 
