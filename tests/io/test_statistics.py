@@ -155,6 +155,16 @@ class TestR:
         assert_array_equal(data.X, GENES)
         assert data.y.to_dict() == STATES
 
+    @pytest.mark.parametrize(
+        ("native", "stored", "word"),
+        [("CP1252", "utf-8", "Zürich"), ("CP1252", "cp1252", "Zürich"), ("GBK", "gbk", "女")],
+    )
+    def test_text_is_read_in_the_encoding_that_it_has(self, native, stored, word):
+        start = b"X\n" + ints(3, 0x40000, 0x30500, len(native)) + native.encode()
+        frame = data_frame(2, id=words(*"ab"), town=words(*[word.encode(stored)] * 2))
+        Path("v.rds").write_bytes(start + frame)
+        assert columns(mv.read_views("v.rds")) == {"town": [word] * 2}
+
     def test_the_row_numbers_that_a_subset_keeps_are_no_names(self):
         frame = data_frame(3, integers(5, 2, 3), id=words(*"abc"), x=doubles(1, 2, 4))
         assert mv.read_views(save("v.rds", frame)).X["v:x"].to_dict() == {"a": 1, "b": 2, "c": 4}

@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 
 from manyview.io.contents import Table
+from manyview.io.decoding import decode
 from manyview.io.isolation import read_isolated
 from manyview.io.limits import check_bytes, check_cells, parsing, read_bytes
 from manyview.io.source import Source
-from manyview.io.statistical import DAY, LabelReader, as_dates, as_table, as_text, require
+from manyview.io.statistical import DAY, LabelReader, as_dates, as_table, require
 from manyview.messages import InputError
 
 WIDTH = "0123456789."  # follows the name of a SAS format
@@ -135,7 +136,7 @@ def _check_transport(path: Path, content: bytes) -> None:
 def _plain_text(column: pd.Series, is_undecoded: bool) -> pd.Series:
     """Return text without its padding. Blank text is a gap in all three programs."""
     words = {
-        cell: (as_text(cell.encode("latin-1")) if is_undecoded else cell).strip() or None
+        cell: (decode(cell.encode("latin-1")) if is_undecoded else cell).strip() or None
         for cell in column.dropna().unique()
     }
     return column.astype(object).map(words).astype(object)

@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -18,8 +19,9 @@ from scipy import sparse
 from manyview.data.convert import default_name
 from manyview.data.matrices import Array
 from manyview.data.raw import distinct
+from manyview.io.decoding import decode
 from manyview.io.limits import check_cells, is_out_of_memory, read_unpacked
-from manyview.io.statistical import DAY, LabelReader, as_dates, as_text
+from manyview.io.statistical import DAY, LabelReader, as_dates
 from manyview.messages import InputError
 
 START = re.compile(rb"(RD[XAB][23]\r?\n)?[XAB]\r?\n")  # the group marks a workspace
@@ -30,6 +32,8 @@ SPARSE = re.compile(r"[dln]g([CRT])Matrix")
 LATIN1 = 1 << 2  # a string's flags
 UTF8 = 1 << 3
 Node = Any  # rdata's RObject
+
+_decode = lru_cache(maxsize=2**16)(decode)  # the words of a column repeat
 
 
 @dataclass(frozen=True)
@@ -288,4 +292,4 @@ class _Converter:
     def _word(self, string: Node) -> str | None:
         flags = string.info.gp
         declared = "utf-8" if flags & UTF8 else "cp1252" if flags & LATIN1 else self.encoding
-        return None if string.value is None else as_text(string.value, declared)
+        return None if string.value is None else _decode(string.value, declared)

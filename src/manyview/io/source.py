@@ -8,12 +8,13 @@ from typing import Any, Self
 
 from manyview.data.decision import Decision
 from manyview.io.contents import BY_FORMAT, Table
+from manyview.io.decoding import read_text
 from manyview.io.layout import Layout
 from manyview.io.parquet import ParquetData
 from manyview.io.settings import SIDE_TABLES, Settings
 from manyview.io.sniffing.dialect import sniff_decimal, sniff_separator, text_cells
 from manyview.io.sniffing.header import sniff_layout
-from manyview.io.text import head, parse_text, read_utf8
+from manyview.io.text import head, parse_text
 from manyview.io.workbook import Sheet, read_sheets
 from manyview.messages import InputError
 
@@ -69,7 +70,7 @@ class Source:
         """The text in UTF-8. Parquet has none."""
         if self.sheet:
             return self.sheet.content
-        return b"" if self.ending in PARQUET else read_utf8(self.path)
+        return b"" if self.ending in PARQUET else read_text(self.path).encode()
 
     @cached_property
     def lines(self) -> list[str]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
@@ -11,7 +10,6 @@ from zoneinfo import available_timezones
 
 import numpy as np
 import pandas as pd
-from bs4 import UnicodeDammit
 
 from manyview.data.matrices import Array
 from manyview.data.views import as_word
@@ -33,13 +31,6 @@ def require(package: str, path: Path) -> None:
         raise InputError(
             f"{path} needs manyview's extra `statistics`: pip install rdata pyreadstat"
         )
-
-
-@lru_cache(maxsize=2**16)
-def as_text(stored: bytes, declared: str | None = None) -> str:
-    """Read bytes in the declared encoding, else as UTF-8 if valid, else as Windows-1252."""
-    encodings = [*filter(None, [declared]), "utf-8", "cp1252"]
-    return (UnicodeDammit(stored, encodings).unicode_markup or "") if stored else ""
 
 
 def as_dates(seconds: Array, unit: Literal["D", "s"], zone: str | None = None) -> Array:

@@ -6,11 +6,9 @@ import re
 from collections.abc import Callable, Collection
 from functools import partial
 from itertools import islice
-from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-from bs4 import UnicodeDammit
 from pyarrow import csv as arrow_csv
 
 from manyview.data.classes import GAP_WORDS, is_na_a_word
@@ -18,7 +16,6 @@ from manyview.io.cells import tidy
 from manyview.io.contents import Table
 from manyview.io.identifiers import may_hold_names
 from manyview.io.layout import Layout, split_rows
-from manyview.io.limits import parsing, read_bytes
 from manyview.io.settings import LABEL_TABLES, Settings
 from manyview.messages import InputError, Option, counted, notify
 
@@ -27,15 +24,6 @@ HEAD_CHARACTERS = 2**18  # or from as many as hold so many characters,
 FEWEST_HEAD_LINES = 20  # but from no fewer than these
 MAX_ROW_BYTES = 2**25  # Arrow reads blocks of this size, and a row must fit into one
 NARROW = 3  # columns of a table that holds just labels or groups: row numbers, names and those
-
-
-def read_utf8(path: Path) -> bytes:
-    """Read text as its byte order mark says, else as UTF-8 if valid, else as Windows-1252."""
-    with parsing(path, "text"):
-        text = UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "cp1252"]).unicode_markup
-    if "\0" in (text or "")[:HEAD_CHARACTERS]:
-        raise InputError(f"{path} is not a table of text. Give it the ending of its format.")
-    return (text or "").encode()
 
 
 def parse_text(

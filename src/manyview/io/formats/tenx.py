@@ -16,6 +16,7 @@ from manyview.data.join import refuse_repeats, spread
 from manyview.data.validate import make_view
 from manyview.data.views import View
 from manyview.io.contents import Contents
+from manyview.io.decoding import read_text
 from manyview.io.limits import check_cells, check_hdf5, read_bytes
 from manyview.io.source import PARQUET, Source
 from manyview.messages import InputError, counted, listing, notify
@@ -97,7 +98,7 @@ def _folder(path: Path) -> Counts:
         file = next(filter(Path.is_file, files), None)
         if file is None:
             raise InputError(f"{matrices[0]} needs {files[0].name} beside it, to name its counts.")
-        lines = read_bytes(file).decode().splitlines()
+        lines = read_text(file).splitlines()
         return [line.split("\t") for line in lines if line and not line.startswith("#")]
 
     barcodes = [row[0] for row in rows("barcodes.tsv")]
