@@ -17,7 +17,7 @@ import torch
 from samples import blobs
 
 import manyview as mv
-from manyview.io.limits import parsing
+from manyview.io.failures import parsing
 from manyview.io.output import together, write_text
 from manyview.io.tables import to_csv, write_parts, write_table
 

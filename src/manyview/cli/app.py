@@ -65,7 +65,7 @@ class _Once(logging.Filter):
 
 def _message_for_user(error: Exception) -> str | None:
     """Word an error that the user can cure. Any other is a bug, and keeps its traceback."""
-    from manyview.io.limits import is_out_of_memory, out_of_memory_message
+    from manyview.io.failures import is_out_of_memory, out_of_memory_message
 
     if isinstance(error, InputError | TrainingError):
         return str(error)

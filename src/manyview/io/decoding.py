@@ -4,7 +4,8 @@ from pathlib import Path
 
 from bs4 import UnicodeDammit
 
-from manyview.io.limits import parsing, read_bytes
+from manyview.io.failures import parsing
+from manyview.io.limits import read_bytes
 from manyview.messages import InputError
 
 # Any bytes are valid in these, so a file that names one is not believed over valid UTF-8.

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from manyview.io.limits import parsing
+from manyview.io.failures import parsing
 from manyview.messages import InputError
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from manyview.io.limits import check_cells, check_hdf5
+from manyview.io.limits import SPARSE_COST, check_cells, check_hdf5
 
 
 def read_variables(path: Path) -> dict[str, Any]:
@@ -17,7 +17,11 @@ def read_variables(path: Path) -> dict[str, Any]:
     from scipy.io import loadmat, whosmat
 
     if not h5py.is_hdf5(path):
-        check_cells(path, [s if kind != "sparse" else (10, max(s)) for _, s, kind in whosmat(path)])
+        shapes = [
+            (SPARSE_COST, max(shape)) if kind == "sparse" else shape
+            for _, shape, kind in whosmat(path)
+        ]
+        check_cells(path, shapes)
         return {name: _with_lists(value) for name, value in loadmat(path).items()}
     import pymatreader
 

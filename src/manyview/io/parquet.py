@@ -17,9 +17,10 @@ import pyarrow as pa
 
 from manyview.data.matrices import Array, is_large, row_chunks
 from manyview.io.contents import Deferred, Table
+from manyview.io.failures import parsing
 from manyview.io.headers import ID_HEADER, INDEX_HEADER
 from manyview.io.identifiers import has_key_header
-from manyview.io.limits import check_cells, check_room, parsing
+from manyview.io.limits import check_cells, check_room
 from manyview.io.settings import Settings
 from manyview.io.vectors import as_vectors, holds_vectors, spark_width
 from manyview.messages import InputError, listing, quietly, warn

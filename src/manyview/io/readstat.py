@@ -13,8 +13,9 @@ import pandas as pd
 
 from manyview.io.contents import Table
 from manyview.io.decoding import decode
+from manyview.io.failures import parsing
 from manyview.io.isolation import read_isolated
-from manyview.io.limits import check_bytes, check_cells, parsing, read_bytes
+from manyview.io.limits import check_bytes, check_cells, read_bytes
 from manyview.io.source import Source
 from manyview.io.statistical import DAY, LabelReader, as_dates, as_table, require
 from manyview.messages import InputError

@@ -20,13 +20,15 @@ from manyview.data.convert import default_name
 from manyview.data.matrices import Array
 from manyview.data.raw import distinct
 from manyview.io.decoding import decode
-from manyview.io.limits import check_cells, is_out_of_memory, read_unpacked
+from manyview.io.failures import is_out_of_memory
+from manyview.io.limits import SPARSE_COST, check_cells, read_unpacked
 from manyview.io.statistical import DAY, LabelReader, as_dates
 from manyview.messages import InputError
 
 START = re.compile(rb"(RD[XAB][23]\r?\n)?[XAB]\r?\n")  # the group marks a workspace
 MAX_CALLS = 20_000  # the parser nests a call for each object of a workspace
 MAX_DEPTH = 20  # of lists in lists
+SEQUENCE_COST = 10  # a number of `a:b` takes no room in the file, so it counts as so many cells
 ATOMIC = {"LGL", "INT", "REAL", "STR"}
 SPARSE = re.compile(r"[dln]g([CRT])Matrix")
 LATIN1 = 1 << 2  # a string's flags
@@ -98,7 +100,7 @@ def _parse(content: bytes, path: Path, ending: str) -> Any:
         nonlocal n_expanded
         length, first, step = state.value
         n_expanded += int(length)
-        check_cells(path, [(10, n_expanded)])
+        check_cells(path, [(SEQUENCE_COST, n_expanded)])
         info, _ = constructors[b"compact_intseq"](replace(state, value=[1, 0, 1]))
         return info, int(first) + int(step) * np.arange(int(length))
 
@@ -263,7 +265,7 @@ class _Converter:
     def _sparse(self, layout: str, slots: dict[str, Node]) -> SparseMatrix:
         """Return a matrix that is stored by columns (`C`), by rows (`R`) or as triplets (`T`)."""
         shape = tuple(map(int, slots["Dim"].value))
-        check_cells(self.path, [(10, size) for size in shape])
+        check_cells(self.path, [(SPARSE_COST, size) for size in shape])
         places = slots["j" if layout == "R" else "i"].value
         cells = _floats(slots["x"].value) if "x" in slots else np.ones(len(places))
         if layout == "T":

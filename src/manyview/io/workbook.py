@@ -12,8 +12,9 @@ from typing import Any
 from xml.etree.ElementTree import iterparse
 
 from manyview.data.decision import Decision
+from manyview.io.failures import parsing
 from manyview.io.headers import LABEL_ROW
-from manyview.io.limits import check_archive, check_cells, parsing
+from manyview.io.limits import check_archive, check_cells
 from manyview.io.settings import Settings
 from manyview.io.sniffing.dialect import sniff_decimal
 from manyview.messages import InputError

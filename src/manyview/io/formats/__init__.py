@@ -5,6 +5,7 @@ from typing import Protocol
 
 from manyview.data.decision import Decision
 from manyview.io.contents import Contents
+from manyview.io.failures import parsing
 from manyview.io.formats import (
     cbioportal,
     diann_matrix,
@@ -39,7 +40,6 @@ from manyview.io.formats import (
     table,
     tenx,
 )
-from manyview.io.limits import parsing
 from manyview.io.plan import ReadPlan
 from manyview.io.source import Source
 from manyview.messages import InputError, Option, listing

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from manyview.io.contents import Contents
 from manyview.io.formats.variables import interpret
-from manyview.io.limits import check_archive, check_cells
+from manyview.io.limits import SPARSE_COST, check_archive, check_cells
 from manyview.io.source import Source
 
 SIGN = "its name ends in .npz"
@@ -21,5 +21,5 @@ def read(source: Source) -> Contents:
         archive = np.load(file)
         if not {"format", "shape", "data"} <= set(archive.files):
             return interpret(dict(archive), source)
-        check_cells(source.path, [(10, size) for size in archive["shape"]])
+        check_cells(source.path, [(SPARSE_COST, size) for size in archive["shape"]])
     return interpret({source.name: sparse.load_npz(source.path)}, source)
