@@ -52,6 +52,7 @@ class TestStacking:
             save(f"{site}/y.csv", Y[rows])
         files = [f"{site}/lab.csv" for site in PARTS]
         data = mv.read_views(*files, save("clinic.csv", CLINIC[::-1]), labels="*/y.csv")
+        assert list(mv.read_views(*files, groups="*/y.csv").groups) == list(Y)
         assert (data.view_names, data.batches) == (["lab", "clinic"], None)
         assert list(data.metadata["file"]) == SITES
         assert list(data.y) == list(Y)

@@ -222,6 +222,19 @@ def test_names_that_a_spreadsheet_took_for_numbers_are_restored():
     assert_allclose(data.views[1].values, PROTEIN)
 
 
+def test_a_tilde_is_the_home_folder_for_the_labels_too(monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(Path.cwd()))
+    save(a=RNA, y=LABELS)
+    assert list(mv.read_views("~/a.csv", labels="~/y.csv").y) == list(LABELS)
+
+
+@pytest.mark.parametrize("source", [["a.csv"], RNA.to_numpy(), VIEWS], ids=type)
+def test_a_source_of_another_type_is_refused_with_the_cure(source):
+    with pytest.raises(mv.InputError, match="as an argument of its own"):
+        mv.read_views(source)
+
+
 def test_a_table_of_outcomes_alone_is_no_view():
     files = save(rna=RNA, outcome=LABELS.to_frame())
     data = mv.read_views(*files, label_column="label")

@@ -1,6 +1,7 @@
 """Opening the files that are given, each in its format."""
 
 import glob
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -34,6 +35,7 @@ def split_source(source: PathLike) -> tuple[str | None, Path]:
 
 def matching_paths(path: Path) -> list[Path]:
     """Return the files that a glob pattern matches, in order; or else the path itself."""
+    path = path.expanduser()
     matches = [] if path.exists() else sorted(glob.glob(str(path)))  # noqa: PTH207, as it may be absolute
     return list(map(Path, matches)) or [path]
 
@@ -50,6 +52,12 @@ def read_sources(sources: Sequence[Any], settings: Settings) -> tuple[list[Conte
         elif isinstance(source, pd.DataFrame):
             frame = source.rename(index=as_word) if has_names(source.index) else source
             files.append(Contents([Table(default_name(position), "The table", frame)]))
+        elif not isinstance(source, str | os.PathLike):
+            raise InputError(
+                f"Source {position + 1} is of type {type(source).__name__}. Give each path, table "
+                "or AnnData as an argument of its own, as in `read_views(*paths)`. Arrays, and "
+                "dicts of tables, go straight to `fit`."
+            )
         else:
             name, pattern = split_source(source)
             file_names.append(name or _pattern_name(pattern))
@@ -61,10 +69,9 @@ def read_sources(sources: Sequence[Any], settings: Settings) -> tuple[list[Conte
     names = [name for file in files for name in file.names]
     names += [*settings.views, *file_names, *(sheet.name for sheet in label_sheets)]
     settings.check_views(list(dict.fromkeys(names)))
+    formats_read = {file.format for file in files}
     for option, formats in OPTION_FORMATS.items():
-        if settings.is_given_for_views(option) and not any(
-            file.format in formats for file in files
-        ):
+        if settings.is_given_for_views(option) and formats_read.isdisjoint(formats):
             raise InputError(
                 Option(option), f" is for the format {listing(formats)}. Leave it out."
             )

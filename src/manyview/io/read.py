@@ -1,7 +1,7 @@
 """From files to `MultiViewData`."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,33 +10,27 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 import pandas as pd
 
 from manyview.data.classes import clean_labels
-from manyview.data.join import join_views
 from manyview.data.labels import align
-from manyview.data.scverse import merged
-from manyview.data.split import split_by_kind
-from manyview.data.views import Labels, MultiViewData, View, as_word
-from manyview.io.annotations import find_holder, pick_column, typed
-from manyview.io.aside import unused_columns
-from manyview.io.columns import array_view, feature_names, table_view, with_column_gaps
-from manyview.io.contents import Contents, Table, is_named
-from manyview.io.files import read_side_tables
+from manyview.data.views import Labels, MultiViewData, as_word
+from manyview.io.annotations import pick_column
+from manyview.io.files import matching_paths, read_side_tables
+from manyview.io.joining import join_files, set_aside
 from manyview.io.leaks import without_leaks
-from manyview.io.names import shorten
 from manyview.io.output import PathLike
+from manyview.io.roles import Roles
 from manyview.io.settings import PerView, Settings
 from manyview.io.study import Study, find_samples, finish
 from manyview.io.survival import SurvivalColumns
-from manyview.io.wide import split_tables, unused_features
-from manyview.messages import InputError, Option, Part, notify
+from manyview.messages import InputError, Option, Part
 from manyview.outcomes.labels import for_task, likeliest_task
 
 if TYPE_CHECKING:
     from manyview.encoding.preparer import Preparer  # slow to import
 
-FILE_COLUMN = "file"  # of the metadata, which has the file that each stacked sample came from
-
 
 class FittedModel(Protocol):
+    """An estimator of this library, once it is fitted."""
+
     preparer_: "Preparer"
 
 
@@ -77,11 +71,17 @@ def read_views(
     `plans` with its reason. An argument overrides it. One of the type `PerView` is one value for
     all views, or a dict by view name, in which `labels`, `groups` and `metadata` name those tables.
 
+    A sample may lack views, cells or a label. Tables without any names are matched by position.
+    A column of identifiers is never a feature. A table with a row for each subject is joined to
+    one with a row for each visit, through a column such as `patient` or the one that `groups`
+    names, and the subjects are then the groups.
+
     Args:
         *sources: Paths, or `NAME=PATH` to name a view otherwise than its file. Files of one name,
-            such as those of a glob pattern, hold different samples, and are stacked. A table in
-            memory, an AnnData, a MuData or a dict of AnnData may stand in place of a path. A
-            table's view is named by its position: `view1`, `view2` and so on.
+            such as those of a glob pattern, hold different samples, and are stacked: they must
+            share most features. A table in memory, an AnnData, a MuData or a dict of AnnData may
+            stand in place of a path. A table's view is named by its position: `view1`, `view2`
+            and so on.
         labels: A file with a table of sample names and labels, or with a list of labels in the
             samples' order.
         label_column: The column of labels, in that table, in a view, or in `obs`.
@@ -121,7 +121,9 @@ def read_views(
         views: For each view, glob patterns of the columns that it takes from a wide table.
         kinds: What a column of words holds, by `VIEW:FEATURE` or `FEATURE`: `number`, `category`,
             `string`, `text`, `picture`, `identifier`, `date`, `day-first` or `month-first`.
-        check_leaks: Whether to keep out the features that give the labels away. Turn it off
+        check_leaks: Whether to keep out the features that give the labels away: the outcome in
+            other codes or units, and a second clinical endpoint. One that only separates the
+            classes may be an honest marker, so an error asks for `drop` or `keep`. Turn it off
             where the labels only score a clustering. With a `model`, nothing is checked.
 
     Returns:
@@ -153,9 +155,10 @@ def read_views(
     """
     _check_survival(survival, label_column, cause)
     _check_paths(labels=labels, groups=groups, batches=batches, metadata=metadata)
-    grouping = {name: given for name, given in (("groups", groups), ("batches", batches)) if given}
-    group_files = {name: given for name, given in grouping.items() if Path(given).is_file()}
-    group_columns = [str(given) for name, given in grouping.items() if name not in group_files]
+    given = {"groups": groups, "batches": batches}
+    grouping = {name: os.fspath(source) for name, source in given.items() if source}
+    group_files = {name: source for name, source in grouping.items() if _is_file(source)}
+    group_columns = [source for name, source in grouping.items() if name not in group_files]
     event_column = survival[1].rpartition("=")[0] if survival else None
     outcomes = [label_column, *group_columns, *(survival or ()), event_column]
     settings = Settings(
@@ -186,152 +189,43 @@ def read_views(
 
     side_paths = {"labels": labels, **group_files, "metadata": metadata}
     study = Study.read(sources, side_paths, [str(groups)] if groups else [], settings)
-    inputs = _Inputs(study, settings)
-    inputs.divide_into_views(views)
+    roles = Roles(study, settings)
+    roles.divide_into_views(views)
 
-    survival_columns = SurvivalColumns.find(inputs.all_tables, *survival) if survival else None
+    # Take the columns that are no features.
+    survival_columns = SurvivalColumns.find(roles.all_tables, *survival) if survival else None
     time_and_event = survival_columns.names if survival_columns else []
-    y = None if survival else inputs.take_labels(label_column, task)
-    grouped = {name: inputs.grouping(name, str(given)) for name, given in grouping.items()}
-    subject_columns = []
-    if study.subjects is not None:
-        subject_columns.append(study.subjects.header)
-        if groups is None:
-            notify(f"The groups are the subjects in {study.subjects.header!r}.")
-            grouped["groups"] = study.subjects.of_samples.rename(study.subjects.header)
-    inputs.drop_outcomes([*time_and_event, *group_columns, *subject_columns])
-    if batches is None:
-        inputs.offer_files_as_batches()
-
+    y = None if survival else roles.take_labels(label_column, task)
     label = None if y is None or y.name is None else str(y.name)
-    data, same_order = _join(inputs.files, inputs.settings, label)
-    line_up = partial(_line_up, data=data, same_order=same_order)
-    data = replace(data, metadata=inputs.metadata(line_up, without=time_and_event))
-    data = replace(data, are_independent=groups is False, plans=study.plans)
-    for name, values in grouped.items():
-        data = replace(data, **{name: line_up(values, f"The table of {name}")})
+    grouped = roles.take_grouping(grouping, infer_groups=groups is None)
+    roles.drop_outcomes([*time_and_event, *group_columns])
+    if batches is None:
+        roles.offer_files_as_batches()
 
+    # Join the views, and put those columns in the order of the samples.
+    data, order = join_files(roles.files, roles.settings, label)
+    about = roles.metadata(order.line_up, without=time_and_event)
+    data = replace(data, metadata=about, are_independent=groups is False, plans=study.plans)
+    for name, values in grouped.items():
+        data = replace(data, **{name: order.line_up(values, f"The table of {name}")})
+    line_up_labels = partial(order.line_up, what="The table of labels")
     outcome: Labels
     if survival_columns:
-        outcome = survival_columns.labels(partial(line_up, what="The table of labels"), cause)
+        outcome = survival_columns.labels(line_up_labels, cause)
     elif y is not None:
-        outcome = line_up(clean_labels(y, inputs.settings.kept_classes), "The table of labels")
+        outcome = line_up_labels(clean_labels(y, roles.settings.kept_classes))
     else:
         return data
     data = replace(data, y=for_task(outcome, task))
+
     features = (name for view in data.views for name in view.features or ())
     used = {*time_and_event, label or "", *(settings.needed_features or features)}
-    if unused := unused_columns(inputs.all_tables, data, used, same_order):
-        set_aside = {
-            name: line_up(column, f"The column {name!r}") for name, column in unused.items()
-        }
-        data = replace(data, set_aside=pd.DataFrame(set_aside))
+    used.update(() if about is None else about.columns)
+    data = replace(data, set_aside=set_aside(roles.all_tables, used, order))
     if check_leaks and model is None:
         are_numbers = likeliest_task(outcome, task) == "regress"
-        data = without_leaks(data, label, are_numbers, inputs.settings.keep)
+        data = without_leaks(data, label, are_numbers, roles.settings.keep)
     return data
-
-
-class _Inputs:
-    """A study, as its columns are taken for the labels and the like, and the rest for views.
-
-    Attributes:
-        settings: the user's, which the steps extend with the columns that are no features.
-        files, sides, carried, view_names, subjects: the study's.
-        view_tables: the sources' tables, before any is divided or loses its columns.
-        origins: for each set of stacked files, a table of each sample's file.
-    """
-
-    def __init__(self, study: Study, settings: Settings) -> None:
-        self.settings = settings
-        self.files = study.files
-        self.sides = study.sides
-        self.carried = study.carried
-        self.view_names = study.view_names
-        self.subjects = study.subjects
-        self.view_tables = study.tables
-        self.origins: list[Table] = []
-        for name, sources in study.sources(settings.id_pattern).items():
-            is_taken = any(FILE_COLUMN in table.headers for table in self.all_tables)
-            header = f"{name} {FILE_COLUMN}" if is_taken else FILE_COLUMN
-            self.origins.append(Table("", f"The files of {name!r}", sources.to_frame(header)))
-
-    @property
-    def all_tables(self) -> list[Table]:
-        """Every table, in the order in which a named column is looked for."""
-        return [*self.sides.values(), *self.carried, *self.view_tables, *self.origins]
-
-    def divide_into_views(self, patterns: Mapping[str, str | Sequence[str]] | None) -> None:
-        """Divide the wide tables, and find the view of each feature that a setting names alone."""
-        if patterns:
-            split_tables(self.files, patterns, list(self.settings.outcomes))
-            for file in self.files:
-                file.tables = [t for t in file.tables if t.name not in self.settings.drop]
-        every_view = dict.fromkeys([*self.view_names, *(patterns or ())], ())
-        features = _features(self.files)
-        self.settings = self.settings.qualified({**every_view, **features})
-        if self.settings.use:
-            self._drop_features(unused_features(features, self.settings.use))
-
-    def offer_files_as_batches(self) -> None:
-        for table in self.origins:
-            notify(
-                f"{table.where} are stacked. If each is a batch to correct, pass ",
-                Option("batches", table.headers[0]),
-                ".",
-            )
-
-    def take_labels(self, column: str | None, task: str) -> pd.Series | None:
-        """Return the labels, if there are any. A view that holds their column loses it."""
-        option = Option("label_column")
-        if "labels" in self.sides:
-            return pick_column(self.sides["labels"], column, option, task)
-        if not column:
-            return next((typed(f.labels) for f in self.files if f.labels is not None), None)
-        holder = find_holder(self.all_tables, column, option)
-        feature = f"{holder.name}:{column}"
-        is_view = any(holder in file.tables for file in self.files)
-        if is_view and feature not in self.settings.keep:
-            self._drop_features([feature])
-        return pick_column(holder, column, option, task)
-
-    def grouping(self, name: str, column: str) -> pd.Series:
-        """Return the `groups` or the `batches`, from their own file or else from this column."""
-        option = Option(name)
-        if self.subjects is not None and column == self.subjects.header:
-            return self.subjects.of_samples.rename(column)
-        if name in self.sides:
-            return pick_column(self.sides[name], None, option, "classify")
-        return pick_column(find_holder(self.all_tables, column, option), column, option, "classify")
-
-    def drop_outcomes(self, columns: Sequence[str]) -> None:
-        """Drop these columns from every view, in any case, and the tables of outcomes alone."""
-        unwanted = {column.casefold() for column in columns}
-        self._drop_features(
-            f"{view}:{name}"
-            for view, names in _features(self.files).items()
-            for name in names
-            if name.casefold() in unwanted
-        )
-        for file in self.files:
-            file.tables = [table for table in file.tables if not _is_outcomes(table, self.settings)]
-
-    def metadata(
-        self, line_up: Callable[[pd.Series, str], pd.Series], without: Sequence[str]
-    ) -> pd.DataFrame | None:
-        """Return the table of metadata, or else what the sources say about their samples."""
-        tables = [self.sides["metadata"]] if "metadata" in self.sides else self.carried
-        columns = {}
-        if tables:
-            about = merged(table.frame for table in tables).drop(columns=without, errors="ignore")
-            columns = {str(name): typed(column) for name, column in about.items()}
-        columns |= {table.headers[0]: table.frame.iloc[:, 0] for table in self.origins}
-        if not (tables or columns):
-            return None
-        return pd.DataFrame({name: line_up(x, "The metadata") for name, x in columns.items()})
-
-    def _drop_features(self, features: Iterable[str]) -> None:
-        self.settings = replace(self.settings, drop=[*self.settings.drop, *features])
 
 
 def read_column(
@@ -349,6 +243,11 @@ def read_column(
     if name == "labels":
         values = clean_labels(values, settings.kept_classes)
     return align(values, data.samples, True, f"The table of {name}").rename(values.name)
+
+
+def _is_file(name: str) -> bool:
+    """Return whether a name is that of a file or a pattern of files, and so not of a column."""
+    return any(path.is_file() for path in matching_paths(Path(name)))
 
 
 def _check_paths(**side_tables: object) -> None:
@@ -383,51 +282,3 @@ def _check_survival(
             Option("label_column"),
             ".",
         )
-
-
-def _features(files: list[Contents]) -> Mapping[str, Collection[str]]:
-    """Return the names of each view's features."""
-    of_tables = {table.name: feature_names(table) for file in files for table in file.tables}
-    return of_tables | {view.name: view.features or () for file in files for view in file.views}
-
-
-def _is_outcomes(table: Table, settings: Settings) -> bool:
-    """Return whether a table holds nothing but columns of labels or groups, and so is no view."""
-    return bool(len(table.headers)) and bool(table.headers.isin(settings.outcomes).all())
-
-
-def _join(
-    files: list[Contents], settings: Settings, label: str | None
-) -> tuple[MultiViewData, bool]:
-    """Join the views into one set of samples, and say whether all listed the samples alike."""
-    views: list[View] = []
-    samples: list[pd.Index | None] = []
-    for file in files:
-        table_views = {table: table_view(table, settings, label) for table in file.tables}
-        file_views = [view for view in table_views.values() if view is not None]
-        file_views += [array_view(view, settings, label) for view in file.views]
-        views += [
-            replace(
-                with_column_gaps(view, settings),
-                transform=settings.of("transform", view.name),
-                format=file.format,
-                layer=(file.format, file.layer) if file.layer else None,
-            )
-            for view in file_views
-        ]
-        indexes = [table.frame.index for table, view in table_views.items() if view is not None]
-        samples += [index if is_named(index) else None for index in indexes]
-        names = None if file.samples is None else shorten(file.samples, settings.id_pattern)
-        samples += [names] * len(file.views)
-    data = split_by_kind(join_views(views, samples))
-    return data, all(names is None or names.equals(data.samples) for names in samples)
-
-
-def _line_up(column: pd.Series, what: str, data: MultiViewData, same_order: bool) -> pd.Series:
-    """Put a column in the order of the samples. `what` names its table in an error."""
-    if not same_order and not is_named(column.index):
-        raise InputError(
-            f"{what} has no sample names, and the views list their samples in different orders. "
-            "Add a column of sample names to it."
-        )
-    return align(column, data.samples, True, what).rename(column.name)
