@@ -18,7 +18,9 @@ AMOUNT = re.compile(
 )
 # So many distinct amounts are measurements. Fewer may be categories, as the stages 3a and 3b are.
 MANY_AMOUNTS = 10
-LOOKED_AT = 200
+FEW_AMOUNTS = 5  # no more than these are categories, in however short a table
+MOST_UNITS = 5  # more are the endings of codes
+LOOKED_AT = 200  # distinct words of a column
 
 
 def read_amounts(table: Table, spared: Collection[str], numeric: Collection[str]) -> pd.DataFrame:
@@ -73,11 +75,12 @@ def _are_measured(cells: Cells, amounts: Mapping[str, re.Match[str]]) -> bool:
     units = {match["after"] or "" for match in amounts.values()}
     are_letters = all(len(unit) == 1 and unit.isalpha() for unit in units)
     is_mostly_plain = cells.counts[cells.is_other].sum() <= cells.counts.sum() / 2
-    if len(units) > MANY_AMOUNTS / 2 or (len(units) > 1 and (is_mostly_plain or are_letters)):
+    if len(units) > MOST_UNITS or (len(units) > 1 and (is_mostly_plain or are_letters)):
         return False  # codes, such as 12a and 14c
-    return len(cells.words) > min(MANY_AMOUNTS, max(cells.counts.sum() / 2, 5))
+    return len(cells.words) > min(MANY_AMOUNTS, max(cells.counts.sum() / 2, FEW_AMOUNTS))
 
 
 def _number(match: re.Match[str], decimal: str) -> str:
     is_negative = match["sign"] in ("-", "−") or bool(match["end"])
-    return "-" * is_negative + plain_number(match["number"], decimal)
+    digits = plain_number(match["number"], decimal)
+    return f"-{digits}" if is_negative else digits

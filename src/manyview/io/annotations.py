@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from manyview.data.cells import GAP_AMONG_NUMBERS, GAP_SIGNS
+from manyview.data.raw import LARGEST_EXACT
 from manyview.data.validate import column_names
 from manyview.io.contents import Table
 from manyview.messages import InputError, Part, listing
@@ -55,9 +56,9 @@ def typed(column: pd.Series, task: str = "auto") -> pd.Series:
     if kind == "string" and task != "regress" and _are_codes(filled.dropna(), task):
         return filled
     numbers = filled.where(filled.notna(), float("nan")).astype(float)
-    if numbers.abs().max() >= 2**53 and kind != "floating":
+    if numbers.abs().max() >= LARGEST_EXACT and kind != "floating":
         return filled  # long identifiers, which would be rounded together
-    is_whole = (numbers.dropna() % 1 == 0).all() and numbers.abs().max() < 2**53
+    is_whole = (numbers.dropna() % 1 == 0).all() and numbers.abs().max() < LARGEST_EXACT
     return numbers.astype("int64") if is_whole and numbers.notna().all() else numbers
 
 

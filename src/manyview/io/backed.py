@@ -42,7 +42,8 @@ class BackedAnnData:
         self.group = group
         self.X = _Matrices(group).get("X")
         self.raw = BackedAnnData(group["raw"]) if "raw/X" in group else None
-        self.layers, self.obsm = (_Matrices(group.get(name, {})) for name in ("layers", "obsm"))
+        self.layers = _Matrices(group.get("layers", {}))
+        self.obsm = _Matrices(group.get("obsm", {}))
 
     @cached_property
     def obs(self) -> pd.DataFrame:
@@ -62,6 +63,8 @@ class BackedAnnData:
 
 
 class BackedMuData(BackedAnnData):
+    """The same of a MuData, with its modalities."""
+
     def __init__(self, file: Any) -> None:
         super().__init__(file)
         names = file["mod"].attrs.get("mod-order", list(file["mod"]))
@@ -70,4 +73,5 @@ class BackedMuData(BackedAnnData):
 
 
 def backed(file: Any) -> BackedAnnData:
+    """Return what an open HDF5 file or zarr store holds, without reading its matrices."""
     return BackedMuData(file) if "mod" in file else BackedAnnData(file)

@@ -21,10 +21,12 @@ def number_pattern(decimal: str) -> re.Pattern[str]:
 
 
 NUMBER = {mark: number_pattern(mark) for mark in ".,"}
-PLAIN = {x: str.maketrans(x + "−", ".-", SPACES + ",.".replace(x, "")) for x in ".,"}
-NARROW = str.maketrans(
-    "０１２３４５６７８９．，－＋", "0123456789.,-+"
-)  # from East Asian keyboards
+PLAIN = {
+    mark: str.maketrans(mark + "−", ".-", SPACES + thousands)
+    for mark, thousands in ((".", ","), (",", "."))
+}
+# The wide digits of East Asian keyboards.
+NARROW = str.maketrans("０１２３４５６７８９．，－＋", "0123456789.,-+")
 LIMIT_SIGNS = "<>≤≥= "
 
 

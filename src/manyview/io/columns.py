@@ -39,18 +39,18 @@ def table_view(table: Table, settings: Settings, label: str | None) -> View | No
     for option in ("kinds", "categorical"):
         _listed(option, table.name, known, settings.features(option, table.name))
     vouched_for = _vouched_for(table, known, settings)
-    kept = replace(table, frame=blank_unused(table.frame, settings.needed_features))
-    if not kept.deferred:
-        kept.frame = kept.frame.set_axis(known, axis=1)
+    features = replace(table, frame=blank_unused(table.frame, settings.needed_features))
+    if not features.deferred:
+        features.frame = features.frame.set_axis(known, axis=1)
     if not is_kept.all():
-        kept = kept.only(is_kept)
+        features = features.only(is_kept)
     given = settings.given_kinds(table.name)
     numbers = {name for name, kind in given.items() if kind == "number"}
     as_typed = {*given, *vouched_for, *table.categorical, *settings.learnt} - numbers
-    kept.frame = read_amounts(kept, as_typed, settings.model_features | numbers)
-    table.decide(kinds=sniff_kinds(kept, vouched_for, settings))
-    loaded = _frame_view(kept, table.plan.kinds)
-    view = _with_deferred(kept, loaded, settings)
+    features.frame = read_amounts(features, as_typed, settings.model_features | numbers)
+    table.decide(kinds=sniff_kinds(features, vouched_for, settings))
+    loaded = _frame_view(features, table.plan.kinds)
+    view = _with_deferred(features, loaded, settings)
     if view is None and table.origin == table.name and table.name not in settings.views:
         return None
     if view is None:
@@ -68,7 +68,9 @@ def table_view(table: Table, settings: Settings, label: str | None) -> View | No
 def _vouched_for(table: Table, known: tuple[str, ...], settings: Settings) -> set[str]:
     """Return the columns that the user or the model wants as features, whatever they look like."""
     spared = set(settings.features("keep", table.name))
-    wanted = _listed("keep", table.name, known, spared and spared.difference(table.frame.index))
+    if spared:  # of a turned table, `keep` may also name samples
+        spared = spared.difference(table.frame.index)
+    wanted = _listed("keep", table.name, known, spared)
     if settings.of("id_column", table.name) == "none":
         wanted |= set(filter(ID_HEADER.fullmatch, known[:1]))
     return wanted | set(filter(may_hold_names, settings.model_features.intersection(known)))
@@ -142,6 +144,7 @@ def _with_pictures_in(folder: Path, view: View) -> View:
 
 
 def picture_path(folder: Path, cell: str) -> str:
+    """Return the absolute path of a picture that a table in this folder names. A URL stays."""
     return cell if "://" in cell else str((folder / cell.replace("\\", "/")).absolute())
 
 

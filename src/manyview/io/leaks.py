@@ -11,6 +11,8 @@ from manyview.data.views import MultiViewData, View
 from manyview.messages import InputError, Message, Option, notify
 from manyview.outcomes.leaks import Leak, find_leaks
 
+MOST_NAMED = 6  # features, in the options that an error shows
+
 # The headers of clinical endpoints, as `header_words` gives them.
 _SHORT = "pfs|dfs|dss|rfs|dmfs|drfs|lrfs|bcss|pfi|dfi"
 _SHORT_OR_GENE = "os|efs|mfs|css|ttp|ttr|ttf|ttt"  # which alone may be a gene, or a computer's OS
@@ -89,7 +91,7 @@ def _is_endpoint(header: str | None) -> bool:
 def _question(leaks: list[Leak]) -> Message:
     """Ask the user whether features that give the answer are leaks or honest markers."""
     first = leaks[0]
-    names = [f"{leak.view}:{leak.feature}" for leak in leaks[:6]]
+    names = [f"{leak.view}:{leak.feature}" for leak in leaks[:MOST_NAMED]]
     others = f" So do {len(leaks) - 1} more." if len(leaks) > 1 else ""
     return Message(
         (

@@ -13,6 +13,7 @@ from manyview.io.sniffing.names import is_leftover
 
 
 def shorten(names: pd.Index, pattern: str | None) -> pd.Index:
+    """Return the part of each sample's name that the option `id_pattern` picks."""
     if pattern is None or not is_named(names):
         return names
     return pd.Index([part_of(name, pattern) for name in names], dtype=object, name=names.name)
@@ -25,24 +26,32 @@ def set_names(table: Table, settings: Settings) -> None:
     """
     if table.plan.id_column is None:
         return
-    j = table.position(table.plan.id_column.value)
     frame = table.frame
     has_header = is_named(frame.columns)
-    names = None if j is None else table.column_words(j)
-    leftover = [k for k in range(j or 0) if is_leftover(table, k) or frame.columns[k] == ""]
-    features = {entry.rpartition(":")[2] for entry in (*settings.keep, *settings.kinds)}
-    is_feature_too = j is None or frame.columns[j] in features | settings.model_features
-    rest = np.setdiff1d(np.arange(frame.shape[1]), [*leftover, -1 if is_feature_too else j])
+    position = table.position(table.plan.id_column.value)
+    leftover = [j for j in range(position or 0) if is_leftover(table, j) or frame.columns[j] == ""]
+    dropped = list(leftover)
+    if position is not None:
+        header = frame.columns[position]
+        frame = frame.copy(deep=False)
+        frame.index = table.column_words(position).rename((header or None) if has_header else None)
+        if not _is_wanted_as_feature(header, settings):
+            dropped.append(position)
+    rest = np.delete(np.arange(frame.shape[1]), dropped)
 
-    table.frame = frame.iloc[:, rest].copy(deep=False)
-    for k, (header, dtype) in enumerate(table.frame.dtypes.items()):
-        was_kept_as_typed = dtype.kind == "O" and (rest[k] == 0 or may_hold_names(header))
-        if was_kept_as_typed and pd.api.types.infer_dtype(table.frame.iloc[:, k]) == "string":
+    frame = frame.iloc[:, rest].copy(deep=False)
+    for j, (header, dtype) in enumerate(frame.dtypes.items()):
+        was_kept_as_typed = dtype.kind == "O" and (rest[j] == 0 or may_hold_names(header))
+        if was_kept_as_typed and pd.api.types.infer_dtype(frame.iloc[:, j]) == "string":
             missing = GAP_WORDS.union(settings.missing).difference(table.words.get(header, ()))
-            table.frame.isetitem(k, tidy(table.frame.iloc[:, k], table.decimal, missing))
+            frame.isetitem(j, tidy(frame.iloc[:, j], table.decimal, missing))
     if not has_header:
-        table.frame.columns = pd.RangeIndex(len(rest))
-    if names is not None:
-        table.frame = table.frame.set_axis(names.rename((has_header and frame.columns[j]) or None))
+        frame.columns = pd.RangeIndex(len(rest))
+    table.frame = frame
     if leftover:
         table.notes.append("row numbers left out")
+
+
+def _is_wanted_as_feature(header: object, settings: Settings) -> bool:
+    named = {entry.rpartition(":")[2] for entry in (*settings.keep, *settings.kinds)}
+    return header in named or header in settings.model_features

@@ -12,6 +12,9 @@ from manyview.io.names import shorten
 from manyview.io.settings import Settings
 from manyview.messages import listing
 
+LOOKED_AT = 1000  # values of a column
+FEWEST_NUMBERS = 0.1  # the share of numbers above which a column with words may still be a sample
+
 
 def turn(table: Table, samples: Collection[object], settings: Settings) -> None:
     """Transpose a table.
@@ -41,8 +44,8 @@ def turn(table: Table, samples: Collection[object], settings: Settings) -> None:
 
 
 def _has_numbers(column: pd.Series) -> bool:
-    values = column.dropna()[:1000].astype(object)
-    return values.empty or pd.to_numeric(values, errors="coerce").notna().mean() > 0.1
+    values = column.dropna()[:LOOKED_AT].astype(object)
+    return values.empty or pd.to_numeric(values, errors="coerce").notna().mean() > FEWEST_NUMBERS
 
 
 def _transposed(frame: pd.DataFrame) -> pd.DataFrame:

@@ -23,14 +23,14 @@ MODEL_KEY = "manyview_format"  # in the header of every model file
 MAX_HEADER_BYTES = 10**8  # the limit of the safetensors format
 
 # The tables that are read from a folder of Parquet files, or from a 10x folder.
-FOLDER_TABLES: tuple[str, ...] = (
+FOLDER_TABLES = (
     "*.parquet",
     "*=*/**/*.parquet",
     "*barcodes.tsv*",
     "*features.tsv*",
     "*genes.tsv*",
+    "*peaks.bed*",
 )
-FOLDER_TABLES += ("*peaks.bed*",)
 
 # Seconds before each new attempt on a file that a virus scanner or an indexer holds for a moment.
 PAUSES = (0.02, 0.08, 0.2)
@@ -246,5 +246,6 @@ def write_json(value: object, path: PathLike) -> None:
 
 
 def write_text(text: str, path: PathLike) -> None:
+    """Write text in UTF-8, whole or not at all."""
     with whole_file(path) as draft:
         draft.write_bytes(text.encode())

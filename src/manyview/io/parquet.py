@@ -25,7 +25,8 @@ from manyview.io.settings import Settings
 from manyview.io.vectors import as_vectors, holds_vectors, spark_width
 from manyview.messages import InputError, listing, quietly, warn
 
-HEAD_ROWS = 100
+HEAD_ROWS = 100  # show the columns, and the width of their vectors
+BUFFER_BYTES = 2**16  # of each column. Without a buffer, Arrow reads a whole group of rows at once.
 FIRST_COLUMNS = 3  # are always read, as they show what names the rows and which way the table lies
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 Partition = dict[str, str | None]  # the values that a part's folders give to all its rows
@@ -77,12 +78,9 @@ class ParquetData:
         from pyarrow import parquet
 
         for part, partition in self._parts:
-            options = {
-                "page_checksum_verification": True,
-                "pre_buffer": False,
-                "buffer_size": 2**16,
-            }
-            with parquet.ParquetFile(part, **options) as file:
+            with parquet.ParquetFile(
+                part, page_checksum_verification=True, pre_buffer=False, buffer_size=BUFFER_BYTES
+            ) as file:
                 yield file, partition
 
     @cached_property
@@ -214,8 +212,9 @@ class ParquetData:
         """
         _, partition = self._parts[0]
         frame = _to_frame(_without_stale_types(stored, partition), self.path)
+        if index is not None:
+            frame = frame.set_axis(index)
         has_names = False
-        frame = frame if index is None else frame.set_axis(index)
         if not frame.index.equals(pd.RangeIndex(len(frame))):
             is_single = frame.index.nlevels == 1
             has_names = is_single and not INDEX_HEADER.fullmatch(str(frame.index.name or ""))

@@ -20,7 +20,7 @@ from manyview.io.source import Source
 from manyview.io.statistical import DAY, LabelReader, as_dates, as_table, require
 from manyview.messages import InputError
 
-WIDTH = "0123456789."  # follows the name of a SAS format
+WIDTH = "0123456789."  # the characters of the width that follows the name of a SAS format
 CARD = 80  # a transport file is made of records of so many bytes
 MEMBER = re.compile(rb"HEADER RECORD\*{7}MEMB(?:ER|V8) +HEADER RECORD")
 

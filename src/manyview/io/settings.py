@@ -118,19 +118,23 @@ class Settings:
 
     def for_model(self, schema: "Schema", classes: Collection[str]) -> Self:
         """Return these settings with what a fitted model expects of its input."""
-        named = [(e, e.features) for e in schema.encodings if e.features]
+        learnt = {}
+        words: dict[str, Collection[str]] = {}
+        features: set[str] = set()
+        for encoding in schema.encodings:
+            if names := encoding.features:
+                features.update(names)
+                for j in (*encoding.categories, *encoding.kinds):
+                    learnt[names[j]] = encoding.kinds.get(j, "category")
+                words |= {names[j]: categories for j, categories in encoding.categories.items()}
         return replace(
             self,
-            learnt={
-                names[j]: e.kinds.get(j, "category")
-                for e, names in named
-                for j in (*e.categories, *e.kinds)
-            },
-            words={names[j]: words for e, names in named for j, words in e.categories.items()},
+            learnt=learnt,
+            words=words,
             slots=schema.slots,
-            layers={e.name: e.layer for e in schema.encodings if e.layer},
+            layers={view.name: view.layer for view in schema.encodings if view.layer},
             model_views=schema.view_names,
-            model_features=frozenset(name for _, names in named for name in names),
+            model_features=frozenset(features),
             needed_features=schema.needed_features,
             model_classes=classes,
         )

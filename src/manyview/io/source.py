@@ -56,6 +56,7 @@ class Source:
         return Path(self.path.name.lower().removesuffix(".gz")).suffix
 
     def option(self, name: str) -> Any:
+        """Return an option's value for this source, or None if it is not given."""
         return self.settings.of(name, self.name)
 
     def with_learnt_layer(self, format: str) -> Self:
@@ -79,6 +80,7 @@ class Source:
 
     @cached_property
     def layout(self) -> Layout | None:
+        """Where the table lies in the text, or None if it has no row of data."""
         return self._layout_of(self.lines, self.settings.decision("header", self.name))
 
     def _layout_of(self, lines: list[str], header: Decision[int | str] | None) -> Layout | None:
@@ -89,6 +91,7 @@ class Source:
 
     @cached_property
     def header(self) -> list[str]:
+        """The names of the columns, or none if there is no header."""
         if self.ending in PARQUET:
             return [str(name) for name in self._parquet.head.frame.columns]
         return (self.layout.header if self.layout else None) or []
@@ -149,4 +152,5 @@ def open_sources(path: Path, name: str, settings: Settings) -> list[Source]:
 
 
 def view_name(path: Path) -> str:
+    """Return a file's name without its ending, and without the colon of `VIEW:FEATURE`."""
     return Path(path.absolute().name.removesuffix(".gz")).stem.replace(":", "_")

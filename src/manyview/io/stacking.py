@@ -1,4 +1,9 @@
-"""Stacking the files that hold one view for different samples, such as one for each site."""
+"""Stacking the files that hold one view for different samples, such as one for each site.
+
+They must share most features, and no sample. A feature that one table lacks is a gap; matrices,
+such as 10x runs, keep the features that all have. If runs share barcodes, each barcode gets its
+file's name in front.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

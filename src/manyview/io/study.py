@@ -142,7 +142,7 @@ def find_samples(
     known_names = [names for _, names in known]
     put_samples_in_rows([table for parts in stacks for table in parts], known_names, settings)
     tables = [stack_tables(parts) for parts in stacks]
-    fixed = [x for x in known_names if not any(x is table.frame.index for table in carried)]
+    fixed = [names for names in known_names if not any(names is t.frame.index for t in carried)]
     reconcile_samples([*tables, *carried], fixed, settings)
     return tables
 

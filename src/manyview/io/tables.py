@@ -33,6 +33,7 @@ Writer = Callable[[Iterable[pd.DataFrame], IO[bytes]], None]
 
 
 def write_table(table: pd.DataFrame, path: PathLike) -> None:
+    """Write a table without its index, whole or not at all."""
     write_parts([table], path)
 
 

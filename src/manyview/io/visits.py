@@ -1,8 +1,14 @@
-"""Joining tables that have a row for each subject to those that have one for each visit."""
+"""Joining tables that have a row for each subject to those that have one for each visit.
+
+Visits go by their own column of names. Without one they are named `P01/2`, after the subject and a
+column such as `visit`, `week` or `date`, which joins two tables of visits too. Without that, they
+are numbered in order. A subject who has no visit is kept as one sample.
+"""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import pandas as pd
 
@@ -44,7 +50,9 @@ def join_visits(
     subjects = _name_visits([table for table in tables if is_named(table.frame.index)], groups)
     links = {}
     for table in tables:
-        if link := max(_links(table, [*tables, *fixed], groups), key=_fit, default=None):
+        if link := max(
+            _links(table, [*tables, *fixed], groups), key=attrgetter("fit"), default=None
+        ):
             links[table] = link
     for table, link in links.items():
         if link.holder not in links or _size(link.holder) > _size(table):
@@ -128,11 +136,8 @@ class _Link:
     fit: float
 
 
-def _fit(link: _Link) -> float:
-    return link.fit
-
-
 def _size(table: Table) -> tuple[int, str]:
+    """Return what orders two tables that are linked to each other: the smaller is spread."""
     return len(table.frame), table.where
 
 
@@ -145,8 +150,9 @@ def _links(table: Table, others: Sequence[Table], groups: Collection[str]) -> It
         rows = holder.frame.index
         if holder is table or rows.equals(names) or rows.has_duplicates:
             continue
-        are_named_alike = rows.name == names.name and bool(SAMPLE_HEADER.fullmatch(str(rows.name)))
-        for column in () if are_named_alike else _subject_columns(holder, names.name, groups):
+        if rows.name == names.name and SAMPLE_HEADER.fullmatch(str(rows.name)):
+            continue  # both list the same kind of thing, such as patients
+        for column in _subject_columns(holder, names.name, groups):
             subjects = pd.Index(column.unique()).drop("", errors="ignore")
             fit = _overlap(subjects, names)
             if not share_most(subjects, names) or fit <= _overlap(rows, names):

@@ -90,8 +90,10 @@ def _merged_ranges(sheet: Any, path: Path) -> list[tuple[int, int, int, int]]:
 
     with sheet._get_source() as file:
         xml = file.read()
+    if not FORMULA_OR_MERGE.search(xml):
+        return []
     ranges = []
-    for _, element in iterparse(io.BytesIO(xml)) if FORMULA_OR_MERGE.search(xml) else ():
+    for _, element in iterparse(io.BytesIO(xml)):
         tag = element.tag.rpartition("}")[2]
         if tag == "mergeCell":
             ranges.append(range_boundaries(element.get("ref")))

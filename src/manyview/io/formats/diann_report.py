@@ -45,11 +45,11 @@ def read(source: Source) -> Contents:
         rows["Run"] = (rows["Run"] + " " + rows["Channel"]).str.strip()
     is_unsure = (rows.reindex(columns=list(LIMITS)) > pd.Series(LIMITS)).any(axis=1)
     is_measured = (rows[quantity] > 0) & (rows[feature] != "") & (rows.get("Decoy", 0) == 0)
-    kept = rows[is_measured & ~is_unsure].drop_duplicates(["Run", feature, quantity])
-    if kept.empty:
+    passed = rows[is_measured & ~is_unsure].drop_duplicates(["Run", feature, quantity])
+    if passed.empty:
         raise InputError(f"{source.where} has no {quantity} that passes 1% FDR. Check the search.")
     frame = features_by_samples(
-        source, kept["Run"], kept[feature], kept[quantity], kept[[feature, *about]]
+        source, passed["Run"], passed[feature], passed[quantity], passed[[feature, *about]]
     )
     frame = frame.reindex(columns=[feature, *about, *rows["Run"].str.strip().unique()])
     table = Table(source.name, source.where, frame)

@@ -23,7 +23,8 @@ def recognise(source: Source) -> bool:
 
 def read(source: Source) -> Contents:
     _, sizes, header, *rows = source.content.splitlines(keepends=True)
-    n_features, n_samples, n_described, n_about = [*map(int, re.findall(rb"\d+", sizes)), 1, 0][:4]
+    n_features, n_samples, *extras = map(int, re.findall(rb"\d+", sizes))
+    n_described, n_about = extras or (1, 0)  # version 1.2 does not say
     table = source.table(b"".join([header, *rows[n_about:]])).with_features_in_rows()
     values = table.frame.iloc[:, 1 + n_described :]
     if values.shape != (n_features, n_samples):

@@ -1,6 +1,7 @@
 """The Mutation Annotation Format: a row for each mutation becomes 1 or 0 for each gene.
 
-As in maftools, just nine classes count, which change the protein; unless `layer` is `all`.
+As in maftools, just nine classes count, which change the protein; unless `layer` is `all`. A gene
+that a file does not list is 0, and a sample that it does not list lacks the view.
 """
 
 import csv

@@ -49,7 +49,7 @@ def read(source: Source) -> Contents:
 
 def _quantities(header: list[str]) -> dict[str, list[str]]:
     """Return the samples of each quantity that the file has, the best quantity first."""
-    pairs = {name[:9] for name in header if name.startswith(RATIOS)}
+    pairs = {name[: len("Ratio H/L")] for name in header if name.startswith(RATIOS)}
     if len(pairs) > 1:  # no one ratio covers three labels
         order = (*REPORTERS, "LFQ intensity", "Intensity", "iBAQ", *RATIOS)
     else:

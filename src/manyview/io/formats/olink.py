@@ -1,4 +1,8 @@
-"""Olink's long export: a row for each assay of each sample, and of each control on its plate."""
+"""Olink's long export: a row for each assay of each sample, and of each control on its plate.
+
+The controls are left out. A value that failed quality control is a gap; one with a warning, or
+below the limit of detection, is kept. Columns with one value for each sample are metadata.
+"""
 
 import re
 

@@ -53,6 +53,7 @@ def with_tabs(source: Source) -> bytes:
 
 
 def with_gaps(column: pd.Series, is_phenotype: bool) -> pd.Series:
+    """Return a column with gaps in place of PLINK's codes for them."""
     numbers = pd.to_numeric(column, errors="coerce")
     is_gap = numbers == GAP
     if is_phenotype and set(numbers[~is_gap].dropna()) == {0, 1, 2}:

@@ -1,6 +1,8 @@
 """R's .rds and .RData: a view for each data frame or matrix, in a list, a workspace or alone.
 
 Vectors with a value for each sample are its annotations. `layer` picks one object or list.
+Functions, fitted models and tables of words about the features are passed over, with a notice. A
+sparse matrix stays sparse. Objects with a class of their own, such as Seurat's, are not read.
 """
 
 from collections import Counter
@@ -37,8 +39,8 @@ def read(source: Source) -> Contents:
     require("rdata", source.path)
     settings = source.settings
     labels = LabelReader(settings.model_features, frozenset(settings.learnt))
-    found, notes = read_isolated(partial(read_objects, labels=labels), source.path, "an R file")
-    objects = _by_name(_chosen(found, source), source)
+    stored, notes = read_isolated(partial(read_objects, labels=labels), source.path, "an R file")
+    objects = _by_name(_chosen(stored, source), source)
     tables = _tables(objects)
     vectors = {name: value for name, value in objects.items() if isinstance(value, pd.Series)}
     n_samples = _count_samples(tables, vectors, settings)
@@ -66,8 +68,8 @@ def read(source: Source) -> Contents:
         joined = join_views(views, samples)
         contents.views = list(joined.views)
         contents.samples = joined.samples if is_named(joined.samples) else None
-    found_as = {"views": tables, "metadata": annotations.columns, "passed over": unused}
-    summary = [f"{role} {listing(names, 12)}" for role, names in found_as.items() if len(names)]
+    by_role = {"views": tables, "metadata": annotations.columns, "passed over": unused}
+    summary = [f"{role} {listing(names, 12)}" for role, names in by_role.items() if len(names)]
     notify(f"{source.where}: {'; '.join(['format r', *summary, *notes])}.")
     return contents
 
@@ -92,10 +94,9 @@ def _chosen(objects: Objects, source: Source) -> Objects:
         layer = choose_layer(source, dict.fromkeys(name for key in objects for name in key))
         return {key: value for key, value in objects.items() if layer in key}
     if source.name in SIDE_TABLES:
+        outcomes = source.settings.outcomes
         for key, value in objects.items():
-            if isinstance(value, pd.DataFrame) and any(
-                x in value for x in source.settings.outcomes
-            ):
+            if isinstance(value, pd.DataFrame) and value.columns.isin(outcomes).any():
                 return {key: value}
     return objects
 

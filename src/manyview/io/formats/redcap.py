@@ -1,7 +1,8 @@
 """REDCap's export, which has a row for each event of a record, and for each repeat of a form.
 
 A record becomes one sample. A field that is filled at several events or repeats becomes a column
-for each, such as `weight.baseline` and `sbp.2`.
+for each, such as `weight.baseline` and `sbp.2`. Where each record is in one arm, the arms share
+their events, and `redcap_arm` is a feature.
 """
 
 import re

@@ -93,6 +93,7 @@ def library(name: str) -> ModuleType:
 
 
 def load(path: Path) -> Any:
+    """Read the whole of an .h5ad or .h5mu file into memory."""
     check_hdf5(path)
     with warnings.catch_warnings(action="ignore"):
         if path.suffix.lower() == ".h5ad":

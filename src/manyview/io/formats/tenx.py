@@ -113,7 +113,9 @@ def _feature(row: list[str]) -> tuple[str, str, str]:
     if len(row) > 2 and row[1].isdigit() and row[2].isdigit():
         peak = f"{row[0]}:{row[1]}-{row[2]}"
         return peak, peak, PEAKS
-    return row[0], row[:2][-1], row[2] if len(row) > 2 else RNA
+    name = row[1] if len(row) > 1 else row[0]
+    kind = row[2] if len(row) > 2 else RNA
+    return row[0], name, kind
 
 
 def _hdf5(path: Path) -> list[Counts]:

@@ -178,14 +178,14 @@ def _find_views(variables: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
 
 
 def _views_among(
-    arrays: dict[str, Any], n_samples: int, path: Path, kept: Collection[str]
+    arrays: dict[str, Any], n_samples: int, path: Path, keep: Collection[str]
 ) -> dict[str, Any]:
     """Return the arrays with a row or a column for each sample, but for labels and indices."""
     views = {}
     for key, array in arrays.items():
         if n_samples not in array.shape:
             continue
-        if n_samples > 1 and not _is_matrix(array) and key not in kept:
+        if n_samples > 1 and not _is_matrix(array) and key not in keep:
             values = np.unique(_dense(array))
             counts_rows = np.array_equal(values - values[0], np.arange(n_samples))
             if counts_rows or ABOUT_SAMPLES.search(key) or key.lower() in LABEL_NAMES:

@@ -2,7 +2,14 @@
 
 A reading of a table is a direction and a column of names. It has clues of its own, such as a
 header, and more from each other table that it can be joined to. The readings that weigh most
-together win.
+together win. From the strongest down, the evidence is:
+
+1. an option, or the format;
+2. a model's features, or the column that is named as the label;
+3. names that another file shares, also as R or a spreadsheet changes them;
+4. the header above the names, such as `gene` or `patient`, or their look, such as `ENSG...`;
+5. a header of identifiers, such as `sample_id` or `MRN`, in any column, above distinct values;
+6. a first column of distinct words; and last, row numbers that pandas or R left.
 """
 
 from collections.abc import Sequence
@@ -54,7 +61,7 @@ def sniff_axes(
     evidence = _Evidence(by_table)
     best, *rivals = evidence.ranked_choices()
     for rival in rivals:
-        if _is_doubt_told(evidence, best, rival):
+        if _tell_of_doubt(evidence, best, rival):
             break
     for t, parts in enumerate(stacks):
         evidence.readings[best[t]].enter(parts, evidence.best_join(best, t))
@@ -71,7 +78,7 @@ class _Evidence:
         self.readings = [reading for options in self.by_table for reading in options]
         owners = np.repeat(np.arange(len(self.by_table)), list(map(len, self.by_table)))
         self.options = [np.flatnonzero(owners == t) for t in range(len(self.by_table))]
-        self.own = np.array([reading.weight for reading in self.readings])
+        self.own_weights = np.array([reading.weight for reading in self.readings])
         self.joins = np.zeros((len(owners), len(owners)))
         for a, b in zip(*np.nonzero(owners[:, None] < owners), strict=True):
             self.joins[a, b] = self.joins[b, a] = self.join(a, b).weight
@@ -91,7 +98,7 @@ class _Evidence:
         return -float(minimum_spanning_tree(-self.joins[np.ix_(choice, choice)]).sum())
 
     def weight(self, choice: Choice) -> float:
-        return float(self.own[list(choice)].sum()) + self.join_weight(choice)
+        return float(self.own_weights[list(choice)].sum()) + self.join_weight(choice)
 
     def ranked_choices(self) -> list[Choice]:
         """Return the best choice with each reading in it, the heaviest first."""
@@ -107,7 +114,7 @@ class _Evidence:
 
         def best(t: int, others: list[int]) -> int:
             options = self.options[t]
-            weights = self.own[options] + self.joins[options][:, others].max(axis=1)
+            weights = self.own_weights[options] + self.joins[options][:, others].max(axis=1)
             return reading if t == table else int(options[weights.argmax()])
 
         choice = [best(t, [reading]) for t in range(len(self.options))]
@@ -116,8 +123,11 @@ class _Evidence:
         return tuple(choice)
 
 
-def _is_doubt_told(evidence: _Evidence, best: Choice, rival: Choice) -> bool:
-    """Stop if a rival choice is as likely as the best, or warn if both join the files as well."""
+def _tell_of_doubt(evidence: _Evidence, best: Choice, rival: Choice) -> bool:
+    """Stop if a rival choice is as likely as the best, or warn if both join the files as well.
+
+    Returns whether it has warned.
+    """
     changed = [t for t in range(len(best)) if best[t] != rival[t]]
     ours = [evidence.readings[best[t]] for t in changed]
     theirs = [evidence.readings[rival[t]] for t in changed]

@@ -48,8 +48,8 @@ def direction_clues(
 def _clues(
     table: Table, corner: str, row_names: pd.Index | None, expected: Collection[str]
 ) -> Iterator[tuple[str, Clue]]:
-    in_header = _found(table.headers, expected)
-    in_rows = [] if row_names is None else _found_in_rows(table, row_names, expected)
+    in_header = _expected_among(table.headers, expected)
+    in_rows = [] if row_names is None else _expected_in_rows(table, row_names, expected)
     if len(in_header) > len(in_rows):
         yield "rows", Clue(BY_EXPECTED_NAMES, f"{in_header[0]!r} is a column")
     elif len(in_rows) > len(in_header):
@@ -67,19 +67,19 @@ def _clues(
         yield "rows", Clue(5, "each column has a scale of its own", is_hint=True)
 
 
-def _found(names: pd.Index, expected: Collection[str]) -> list[str]:
+def _expected_among(names: pd.Index, expected: Collection[str]) -> list[str]:
     if not expected or isinstance(names, pd.RangeIndex):
         return []
     keys = set(map(unversioned, expected))
     return list(dict.fromkeys(str(name) for name in names if unversioned(str(name)) in keys))
 
 
-def _found_in_rows(table: Table, row_names: pd.Index, expected: Collection[str]) -> list[str]:
+def _expected_in_rows(table: Table, row_names: pd.Index, expected: Collection[str]) -> list[str]:
     """Return the expected names among the rows' own, or in a column such as `gene_name`."""
     first = table.frame.columns[:MOST_NAMING_COLUMNS]
     others = [j for j, header in enumerate(first) if is_annotation(header)] if expected else []
     namings = [row_names, *map(table.column_words, others)]
-    return max((_found(names, expected) for names in namings), key=len)
+    return max((_expected_among(names, expected) for names in namings), key=len)
 
 
 def _is_mostly_numbers(table: Table) -> bool:

@@ -19,6 +19,7 @@ from manyview.messages import counted
 ROWS_LOOKED_AT = 50
 COLUMNS_LOOKED_AT = 200
 MAX_RICH_COLUMNS = 20  # a wider table shows its header by its numbers
+MOST_CHANCE_RISES = 10  # a row of no more numbers may rise by chance
 
 UNITS_TITLE = re.compile(r"(?i)[-–#(\[ ]*(?:units?|einheit(?:en)?|unités?|unidad(?:es)?)?[)\]: ]*")
 UNIT = re.compile(
@@ -195,7 +196,9 @@ def _is_scale(row: Row) -> bool:
     if len(cells) > 2 and all(cell == str(j) for j, cell in enumerate(cells)):
         return True
     try:
-        return len(cells) > 10 and all(float(a) < float(b) for a, b in pairwise(cells[1:]))
+        return len(cells) > MOST_CHANCE_RISES and all(
+            float(a) < float(b) for a, b in pairwise(cells[1:])
+        )
     except ValueError:
         return False
 

@@ -36,7 +36,11 @@ def sniff_kinds(
             declared.setdefault(name, Decision(settings.learnt[name], BY_MODEL))
         if name in declared:
             kinds[name] = _with_date_order(declared[name], table.frame.iloc[:, j])
-        elif may_hold_names(name) and name not in vouched_for and _names(table.frame.iloc[:, j]):
+        elif (
+            may_hold_names(name)
+            and name not in vouched_for
+            and _holds_names(table.frame.iloc[:, j])
+        ):
             kinds[name] = Decision("identifier", "its header says so")
         elif isinstance(dtype, pd.CategoricalDtype):
             kinds[name] = Decision("category", BY_FILE)
@@ -48,7 +52,7 @@ def sniff_kinds(
     return kinds
 
 
-def _names(column: pd.Series) -> bool:
+def _holds_names(column: pd.Series) -> bool:
     return bool(ID_HEADER.fullmatch(str(column.name))) or is_identifier(column.name, column)
 
 

@@ -12,7 +12,7 @@ from manyview.data.kinds import MOSTLY, PICTURE
 from manyview.io.cells import is_number
 from manyview.io.contents import Table, is_named
 from manyview.io.headers import FEATURE_HEADER, ID_HEADER, LEFTOVER_HEADER, names_rows
-from manyview.io.identifiers import could_be_keys, may_hold_names
+from manyview.io.identifiers import FEWEST_KEYS, could_be_keys, may_hold_names
 from manyview.io.settings import Settings
 from manyview.io.sniffing.clues import Clue
 
@@ -22,6 +22,7 @@ MOST_WORD_COLUMNS = 10  # without a telling header, are tried as names
 FEWEST_NUMBERED_ROWS = 5  # fewer may well have distinct measurements that another file repeats
 FIRST_ROWS = 200
 ROWS_FOR_A_KIND = 5000
+PICTURES_LOOKED_FOR = 50
 
 # A column with a negative weight names the rows only if another file has those names.
 BY_AGREEMENT = Clue(-1, "it has a value of its own for each row")
@@ -85,7 +86,7 @@ def _first_column(
         yield 0, Clue(5 if words.is_unique else 2, f"its header is {header!r}")
     elif _are_distinct_words(header, words):
         yield 0, Clue(3, "it comes first, and holds distinct words")
-    elif shares_header and len(words) >= 10 and words.is_unique and words.str.isdigit().all():
+    elif shares_header and _are_many_distinct_numbers(words):
         yield 0, Clue(1, "it holds distinct whole numbers, and another file begins with it too")
 
 
@@ -103,23 +104,29 @@ def _any_column(
             if not (is_the_only_value or columns[j] in settings.outcomes):
                 yield j, Clue(4, f"its header is {columns[j]!r}, and its values are distinct")
         elif _names_every_row(table, j, settings):
-            yield (
-                j,
-                Clue(2.5, f"{columns[j]!r} often heads identifiers, and its values are distinct"),
-            )
+            reason = f"{columns[j]!r} often heads identifiers, and its values are distinct"
+            yield j, Clue(2.5, reason)
 
     texts = [j for j, dtype in enumerate(table.frame.dtypes) if dtype.kind == "O"]
-    words = [j for j in texts if _begins_with_names(table, j)][:MOST_WORD_COLUMNS]
-    for j in words if others or follows_row_numbers else ():
-        if _names_every_row(table, j, settings):
-            yield j, BY_AGREEMENT
+    if others or follows_row_numbers:
+        word_columns = [j for j in texts if _begins_with_names(table, j)][:MOST_WORD_COLUMNS]
+        yield from ((j, BY_AGREEMENT) for j in word_columns if _names_every_row(table, j, settings))
     if follows_row_numbers and len(columns) > 2:
         yield from _beside_row_numbers(table, texts[:MOST_WORD_COLUMNS], settings)
+    if len(table.frame) >= FEWEST_NUMBERED_ROWS:
+        yield from _shared_columns(table, others, settings)
 
-    for other in others if len(table.frame) >= FEWEST_NUMBERED_ROWS else ():
+
+def _shared_columns(
+    table: Table, others: Sequence[Table], settings: Settings
+) -> Iterator[tuple[int, Clue]]:
+    """Yield the columns of distinct keys whose headers another table has too."""
+    columns = table.frame.columns
+    for other in others:
         shared = columns.intersection(other.frame.columns)
-        for header in shared if len(shared) <= MOST_SHARED_HEADERS else ():
-            j = list(columns).index(header)
+        if len(shared) > MOST_SHARED_HEADERS:
+            continue
+        for j in map(list(columns).index, shared):
             if _names_every_row(table, j, settings):
                 yield j, BY_AGREEMENT
 
@@ -160,6 +167,10 @@ def _are_distinct_words(header: str, words: pd.Index) -> bool:
     )
 
 
+def _are_many_distinct_numbers(words: pd.Index) -> bool:
+    return len(words) >= FEWEST_KEYS and words.is_unique and bool(words.str.isdigit().all())
+
+
 def _names_every_row(table: Table, j: int, settings: Settings) -> bool:
     """Return whether a column has a whole number or a word of its own for each row."""
     frame = table.frame
@@ -178,5 +189,6 @@ def _is_a_feature(table: Table, j: int) -> bool:
     if words.empty:
         return False
     kind = infer_kind(Cells.of(pd.Series(words, name=table.frame.columns[j]))).value
-    is_there = kind == "picture" and any((table.folder / path).is_file() for path in words[:50])
-    return kind == "text" or is_there
+    if kind == "picture":
+        return any((table.folder / path).is_file() for path in words[:PICTURES_LOOKED_FOR])
+    return kind == "text"

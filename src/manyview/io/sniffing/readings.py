@@ -20,6 +20,7 @@ from manyview.io.sniffing.names import has_row_numbers, name_columns
 from manyview.io.source import view_name
 
 NO_NAMES = Clue(0, "no column has a name for each row")
+BY_STACKING = 16  # the weight of what the files of one view share, which outweighs a join
 SETTLED = 100  # the weight of what the user or the format says, which has no rival
 
 
@@ -78,7 +79,7 @@ def readings(
     given = settings.decision("samples_in", table.name) or table.plan.samples_in
     id_columns = dict(_id_columns(table, others, settings))
     corner = _header(table, max(id_columns, key=lambda option: id_columns[option].weight))
-    found = []
+    possible = []
     for id_column, clue in id_columns.items():
         column = None if id_column is None else table.position(id_column)
         rows = [_row_names(part, id_column) for part in parts]
@@ -95,8 +96,8 @@ def readings(
                 samples = _samples_in_rows(parts, rows, column, settings)
             else:
                 samples = _samples_in_columns(parts, column, settings)
-            found.append(Reading(table.name, id_column, side == "columns", samples, clue, clues))
-    return found
+            possible.append(Reading(table.name, id_column, side == "columns", samples, clue, clues))
+    return possible
 
 
 def _id_columns(
@@ -152,9 +153,9 @@ def _stack_clues(
     share_rows = share_most(rows[0], rows[1])
     share_headers = share_most(*headers)
     if share_headers and not share_rows:
-        yield "rows", Clue(16, "the files of the view share their header")
+        yield "rows", Clue(BY_STACKING, "the files of the view share their header")
     elif share_rows and not share_headers:
-        yield "columns", Clue(16, "the files of the view share the names of their rows")
+        yield "columns", Clue(BY_STACKING, "the files of the view share the names of their rows")
     elif share_rows and len(headers[0]) == 1:
         yield "columns", Clue(6, "each file of the view has one value for each of the same rows")
 
