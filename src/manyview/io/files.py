@@ -29,13 +29,18 @@ def split_source(source: PathLike) -> tuple[str | None, Path]:
     """Split `[NAME=]FILE` into the name and the path. A file's own name may hold an `=`."""
     if isinstance(source, str) and "=" in source and not Path(source).exists():
         name, _, path = source.partition("=")
-        return name, Path(path).expanduser()
-    return None, Path(source).expanduser()
+        return name, _expanded(path)
+    return None, _expanded(source)
+
+
+def _expanded(path: PathLike) -> Path:
+    """Return a path with the home folder in place of `~`. `Path`'s own way fails on `~old.csv`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def matching_paths(path: Path) -> list[Path]:
     """Return the files that a glob pattern matches, in order; or else the path itself."""
-    path = path.expanduser()
+    path = _expanded(path)
     matches = [] if path.exists() else sorted(glob.glob(str(path)))  # noqa: PTH207, as it may be absolute
     return list(map(Path, matches)) or [path]
 
