@@ -12,7 +12,8 @@ from pathlib import Path
 
 import manyview as mv
 
-MAX_SECONDS, MAX_BYTES = 120, 3 * 2**30
+MAX_SECONDS = 120
+MAX_BYTES = 3 * 2**30
 MARKS = [b'"', b",", b";", b"\t", b"\n", b"#", b" ", b"<", b"\xff", b"1e999", "²".encode()]
 
 

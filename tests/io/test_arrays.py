@@ -14,7 +14,7 @@ from scipy.io import savemat
 import manyview as mv
 from manyview.analysis.overview import overview
 
-pytestmark = pytest.mark.usefixtures("folder")
+pytestmark = pytest.mark.usefixtures("folder", "in_process")
 
 VIEWS, LABELS = blobs(12)
 A, B = VIEWS["rna"].to_numpy(), VIEWS["protein"].to_numpy()
@@ -162,15 +162,6 @@ def test_one_sample_is_one_sample_in_version_7_3():
 def test_labels_of_text_lose_their_padding(form):
     words = ["a", "bbb", "cc"] * 4
     assert read({"X": cell(A, B), "Y": form(words)}).y.tolist() == words
-
-
-def test_a_file_on_which_scipy_crashes_gets_an_error():
-    savemat("d.mat", {"X": A})
-    content = bytearray(Path("d.mat").read_bytes())
-    content[176:180] = (2**15).to_bytes(4, "little")  # the numbers' type
-    Path("d.mat").write_bytes(content)
-    with pytest.raises(mv.InputError, match="damaged"):
-        mv.read_views("d.mat")
 
 
 def test_a_very_wide_sparse_view_is_never_made_dense():

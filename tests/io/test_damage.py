@@ -103,6 +103,16 @@ def test_an_altered_file_is_refused_or_read_and_a_checksum_is_heeded(sound):
 
 
 @pytest.mark.usefixtures("folder")
+def test_a_file_on_which_scipy_crashes_gets_an_error():
+    savemat("d.mat", {"X": RNA.to_numpy()})
+    content = bytearray(Path("d.mat").read_bytes())
+    content[176:180] = (2**15).to_bytes(4, "little")  # the numbers' type
+    Path("d.mat").write_bytes(content)
+    with pytest.raises(mv.InputError, match="damaged"):
+        mv.read_views("d.mat")
+
+
+@pytest.mark.usefixtures("folder")
 class TestLimits:
     def refused(self, name, message):
         with pytest.raises(mv.InputError, match=message):
@@ -133,6 +143,6 @@ class TestLimits:
 
     def test_a_sheet_with_one_cell_in_its_far_corner(self):
         book = openpyxl.Workbook()
-        book.active["XFD1048576"] = 1
+        book.active["XFD70000"] = 1
         book.save("v.xlsx")
         self.refused("v.xlsx", "claims")

@@ -159,13 +159,12 @@ def test_views_of_equal_width_without_feature_names_go_by_the_words_in_their_nam
 
 
 def test_each_sheet_of_a_workbook_is_a_view_but_for_the_labels():
+    views = {name: table.round(6) for name, table in VIEWS.items()}
     with pd.ExcelWriter("book.xlsx") as book:
-        for name, table in (VIEWS | {"Labels": LABELS, "blank": pd.DataFrame()}).items():
-            table.round(6).to_excel(book, sheet_name=name) if name in VIEWS else table.to_excel(
-                book, sheet_name=name
-            )
+        for name, table in (views | {"Labels": LABELS, "blank": pd.DataFrame()}).items():
+            table.to_excel(book, sheet_name=name)
     data = mv.read_views("book.xlsx")
-    assert_holds(data, {name: table.round(6) for name, table in VIEWS.items()})
+    assert_holds(data, views)
     assert data.y.tolist() == LABELS.tolist()
 
 

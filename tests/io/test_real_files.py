@@ -14,6 +14,7 @@ def shape(data):
     return len(data), [view.width for view in data.views]
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.parametrize(
     ("name", "n_samples", "widths", "n_classes"),
     [
@@ -36,6 +37,7 @@ def test_benchmarks(real_data, name, n_samples, widths, n_classes):
     assert (*shape(data), data.y.nunique()) == (n_samples, widths, n_classes)
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.parametrize(
     ("file", "n_samples", "widths", "present"),
     [
@@ -57,6 +59,7 @@ def test_files_that_hold_every_view(real_data, file, n_samples, widths, present)
     assert (data.y is not None and data.y.count() == n_samples) == file.endswith(".mat")
 
 
+@pytest.mark.usefixtures("in_process")
 def test_named_views_of_mat_and_h5mu_files_keep_their_names_and_stay_sparse(real_data):
     data = mv.read_views(real_data / "mat-layouts/named-views.mat")
     assert data.view_names == ["bbc", "guardian", "reuters"]
@@ -64,6 +67,7 @@ def test_named_views_of_mat_and_h5mu_files_keep_their_names_and_stay_sparse(real
     assert all(sparse.issparse(view.values) for view in views)
 
 
+@pytest.mark.usefixtures("cheap_defaults")
 def test_results_go_into_a_copy_of_an_early_h5mu_file(real_data, run):
     source = real_data / "h5mu/rna-atac.h5mu"
     run("cluster", source, "-k", 3, "-o", "out.h5mu")
@@ -106,6 +110,7 @@ def test_tables(real_data, folder, files, labels, expected):
     assert (*shape(data), data.y.nunique()) == expected
 
 
+@pytest.mark.usefixtures("cheap_defaults")
 def test_cll_is_fitted_as_typed_without_the_feature_that_is_the_label(run, real_data):
     drugs, mutations, metadata = (
         real_data / "cll" / f for f in ("drugs.csv", "mutations.csv", "metadata.txt")

@@ -5,7 +5,6 @@ import datetime
 import gzip
 import lzma
 import struct
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -24,14 +23,6 @@ pytestmark = pytest.mark.usefixtures("folder")
 
 NAMES = [*"abcd"]
 NA = -(2**31)
-
-
-@pytest.fixture
-def in_process(monkeypatch):
-    """Spare a sound file the child process, which takes a second."""
-    for module in ("manyview.io.readstat", "manyview.io.formats.r"):
-        monkeypatch.setattr(f"{module}.read_isolated", lambda reader, path, _: reader(path))
-    monkeypatch.setattr("manyview.io.rfile.MAX_CALLS", sys.getrecursionlimit())
 
 
 def columns(data):
