@@ -99,8 +99,10 @@ def test_results_for_stacked_runs_that_share_barcodes_go_into_a_new_file(adata, 
     model = quick().fit({"rna": RNA}, LABELS)
     model.save("m.mv")
     run("predict", "m.mv", "rna=north.h5ad", "rna=south.h5ad", "-o", "out.h5ad")
-    predicted = anndata.read_h5ad("out.h5ad").obs["manyview_prediction"]
-    assert predicted.tolist() == model.predict({"rna": RNA}).tolist() * 2
+    obs = anndata.read_h5ad("out.h5ad").obs
+    assert obs["manyview_prediction"].tolist() == model.predict({"rna": RNA}).tolist() * 2
+    assert obs["file"].tolist() == ["north"] * 60 + ["south"] * 60
+    assert obs["donor"].tolist() == adata.obs["donor"].tolist() * 2
 
 
 def test_what_is_not_there_is_named_with_what_is(adata):
@@ -157,6 +159,19 @@ def test_tables_become_such_a_file_too(run, ending):
     expected = model.predict({"rna": RNA, "protein": PROTEIN[3:]})
     found = mudata.read(f"out.{ending}").obs["manyview_prediction"]
     assert found[RNA.index].tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("ending", ["h5ad", "h5mu"])
+def test_a_new_file_keeps_the_metadata(run, ending):
+    RNA.to_csv("rna.csv")
+    PROTEIN[:2:-1].to_csv("protein.csv")
+    about = pd.DataFrame({"site": LABELS, "mg/l": RNA["r0"], "day": "2021-03-04"}).iloc[1:]
+    about.to_csv("about.csv")
+    options = "--metadata", "about.csv", "-k", 3, "-o", f"out.{ending}"
+    run("cluster", "protein.csv", "rna.csv", *options)
+    obs = mudata.read(f"out.{ending}").obs.loc[RNA.index]
+    assert obs["site"].tolist()[1:] == about["site"].tolist()
+    assert_allclose(obs["mg_l"], [np.nan, *about["mg/l"]])
 
 
 def test_a_word_for_a_gap_holds_in_obs(adata):

@@ -7,11 +7,12 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from manyview.data.matrices import Array
 from manyview.data.scverse import add_results
-from manyview.data.views import MultiViewData, View
+from manyview.data.views import MultiViewData, View, as_word
 from manyview.io.backed import backed
 from manyview.io.formats.scverse import ENDINGS, has_separate_parts, library, load
 from manyview.io.names import shorten
@@ -107,14 +108,34 @@ def _container(data: MultiViewData, path: Path) -> Any:
     An AnnData has room for one view. With several, it holds the results alone.
     """
     anndata = library("anndata")
-    obs = pd.DataFrame(index=data.samples.astype(str))
+    obs = _observations(data)
 
-    def modality(view: View) -> Any:
+    def modality(view: View, obs: pd.DataFrame) -> Any:
         var = pd.DataFrame(index=list(view.feature_names))
-        adata = anndata.AnnData(view.values, obs.copy(), var)
+        adata = anndata.AnnData(view.values, obs, var)
         adata.uns["categories"] = {str(j): list(words) for j, words in view.categories.items()}
         return adata
 
-    if path.suffix.lower() == ".h5mu":
-        return library("mudata").MuData({v.name: modality(v)[v.present].copy() for v in data.views})
-    return modality(data.views[0]) if len(data.views) == 1 else anndata.AnnData(obs=obs)
+    if path.suffix.lower() != ".h5mu":
+        return modality(data.views[0], obs) if len(data.views) == 1 else anndata.AnnData(obs=obs)
+    modalities = {view.name: modality(view, obs[[]])[view.present].copy() for view in data.views}
+    mdata = library("mudata").MuData(modalities)
+    mdata.obs = obs.loc[mdata.obs_names]
+    return mdata
+
+
+def _observations(data: MultiViewData) -> pd.DataFrame:
+    """Return the metadata as HDF5 can hold it: NumPy's numbers, and categories of text."""
+    obs = pd.DataFrame(index=data.samples.astype(str))
+    if data.metadata is None:
+        return obs
+    for name, column in data.metadata.items():
+        is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
+        if is_plain:
+            values = column.to_numpy()
+        elif pd.api.types.is_numeric_dtype(column):
+            values = column.to_numpy(float, na_value=np.nan)
+        else:
+            values = pd.Categorical(column.astype(object).map(as_word, na_action="ignore"))
+        obs[str(name).replace("/", "_")] = values
+    return obs
