@@ -22,33 +22,21 @@ plugins:
             show_source: false
 nav:
   - Start: index.md
-  - Tasks:
-      - Classify: classify.md
-      - Predict a number: numbers.md
-      - Predict survival: survival.md
-      - Print a panel: panel.md
-      - From files to a validated model: validate.md
-      - Results for a paper: paper.md
-      - Share a model: sharing.md
-      - Store and serve a model: serve.md
-      - Cluster: cluster.md
+  - Guides:
+      - A clinical study: clinical.md
       - Single cells: cells.md
-      - Your files: files.md
-      - Formats: formats.md
-      - Text, pictures and one wide table: text.md
-      - AnnData and MuData: scverse.md
-      - Uncertainty: uncertainty.md
-  - Papers:
-      - Methods: methods.md
-      - Fusion on your own networks: networks.md
-      - Comparing methods: comparing.md
-      - The field's protocols: protocols.md
-      - Results: results.md
-      - The GTMC-HOA paper: gtmc.md
-      - The IMC paper: imc.md
-  - Scale: scale.md
+      - A table with text: table.md
+      - A new method: new-method.md
+      - Serve a model: serve.md
+  - Promises: promises.md
   - Reference:
-      - Overview: reference.md
+      - Commands, outputs and names: reference.md
+      - Input files: files.md
+      - Formats: formats.md
+      - Evaluation: evaluation.md
+      - Methods: methods.md
+      - Large data: scale.md
+  - Python:
       - Data and files: api/data.md
       - Predictors: api/predictors.md
       - Clusterers: api/clusterers.md
@@ -56,7 +44,9 @@ nav:
       - Evaluation and reports: api/evaluation.md
       - Layers and opinions: api/layers.md
       - The papers' rivals: api/baselines.md
-  - Changelog: changelog.md
-  - Develop:
-      - Design: design.md
+  - Results:
+      - The defaults: results.md
+      - The papers, reproduced: papers.md
+  - Project:
+      - Changelog: changelog.md
       - Contributing: contributing.md

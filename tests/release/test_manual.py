@@ -19,8 +19,8 @@ PAGES = [
 def test_the_examples_of_a_page_run(run, page, request):
     if page.name != "index.md":  # the first steps run just as a user gets them
         request.getfixturevalue("cheap_defaults")
-    if page.name == "scverse.md":
-        pytest.importorskip("mudata")
+    if page.name == "cells.md":
+        pytest.importorskip("anndata")
     write_examples(Path())
     names = {}
     for language, code in BLOCK.findall(page.read_text()):
