@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from statsmodels.duration.hazard_regression import PHReg
 
 import manyview as mv
 from manyview.analysis.adjusted import adjusted_hazards
 from manyview.analysis.associations import relate
-from manyview.analysis.cox import cox_weights
+from manyview.analysis.cox import BreslowCox, RidgeCox, cox_weights
 from manyview.analysis.survival import SurvivalByGroup, log_rank
 from manyview.analysis.tasks.survival import SurvivalAnalysis
 from manyview.data.events import events_in
@@ -135,15 +136,28 @@ def test_adjusting_for_what_clusters_merely_follow_removes_their_effect():
     table, p_value, _ = adjusted_hazards(events, clusters, about)
     assert p_value > 0.05
     assert p_value == pytest.approx(table["p_value"].iloc[0], abs=0.02)
-    design, order = (
-        np.column_stack([clusters, about["age"] - 60, about["sex"] == "m"]),
-        time.argsort(),
-    )
-    y = events.to_records(index=False)[order]
-    expected = np.abs(cox_weights(design[order], y, penalty=0))
+    design = np.column_stack([clusters, about["age"] - 60, about["sex"] == "m"])
+    likelihood = BreslowCox.of(events["time"], events["event"])
+    expected = np.abs(cox_weights(design, likelihood, penalty=0))
     assert np.abs(np.log(table["hazard_ratio"].to_numpy(float))) == pytest.approx(
         expected, abs=1e-3
     )
+
+
+def test_the_simple_rival_treats_ties_by_breslows_rule():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 2))
+    time, event = np.ceil(3 * rng.exponential(np.exp(-X[:, 0]))), rng.random(80) < 0.7
+    expected = PHReg(time, X, event, ties="breslow").fit().params
+    weights = cox_weights(X, BreslowCox.of(time, event), penalty=0)
+    assert weights == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_simple_rival_learns_from_one_event():
+    y = np.rec.fromarrays([np.arange(1.0, 7), np.arange(6) == 2], names="time,event")
+    X = np.random.default_rng(0).normal(size=(6, 2))
+    risk = RidgeCox().fit(X, y).predict_event_risk(X, np.array([2.0, 4.0]))
+    assert risk == pytest.approx(np.tile([0, 1 - np.exp(-1 / 4)], (6, 1)), abs=1e-3)
 
 
 @given(seeds)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from manyview.data.events import cause_of
 from manyview.data.matrices import Array
+from manyview.fitting.panel.likelihoods import uncensored_before
 from manyview.outcomes.survival import survival_at
 
 EVENT = 1
@@ -31,10 +32,11 @@ def censoring_weights(time: Array, event: Array, at: Array, *, just_before: bool
     `event` marks an event of any cause. One at T is seen with probability G(T-), which
     `just_before` gives.
     """
-    distinct = np.unique(time)
-    order = 2 * np.searchsorted(distinct, time) + ~event
+    distinct, first_rows = np.unique(time, return_index=True)
+    before_each = uncensored_before(time, ~event, np.ones(len(time)))[first_rows]
+    after_all = before_each[-1] if event[time == distinct[-1]].all() else 0
     n_passed = np.searchsorted(distinct, at, "left" if just_before else "right")
-    uncensored = survival_at(order, ~event, 2 * n_passed - 1)
+    uncensored = np.append(before_each, after_all)[n_passed]
     return np.divide(1, uncensored, out=np.zeros(len(at)), where=uncensored > 0)
 
 

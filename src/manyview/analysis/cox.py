@@ -3,7 +3,8 @@
 `y` has the fields `time` and `event`, which is a status as in `censoring.py`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,12 +13,14 @@ from sklearn.base import BaseEstimator
 from sklearn.preprocessing import StandardScaler
 
 from manyview.analysis.censoring import COMPETING, EVENT, aalen_johansen
-from manyview.data.matrices import Array, row_chunks
+from manyview.data.matrices import Array, Matrix, row_chunks
+from manyview.fitting.panel.likelihoods import Cox, RiskSets
 
 PENALTIES = np.logspace(5, 0, 6)
 N_FOLDS = 3
 MAX_STEPS = 100
 MAX_PERIODS = 500  # over which competing hazards are combined
+MAX_LOG_HAZARD = 30  # the event is then certain, and the hazard still finite
 
 
 class AnyTable(BaseEstimator):
@@ -44,6 +47,20 @@ class AalenJohansen(AnyTable):
         return np.tile(curve, (X.shape[0], 1))
 
 
+class BreslowCox(Cox):
+    """The partial likelihood with Breslow's rule: all who are tied at a time are at risk at it."""
+
+    @classmethod
+    def of(cls, time: Array, event: Array) -> Self:
+        is_competing = np.zeros(len(time))
+        return cls(np.column_stack([time, event, is_competing]), np.ones(len(time)))
+
+    @cached_property
+    def sets(self) -> RiskSets:
+        efron = super().sets
+        return replace(efron, fractions=np.zeros_like(efron.fractions))
+
+
 @dataclass(frozen=True)
 class CauseHazard:
     """A Cox model of one cause: its `weights`, and the log cumulative hazard at its `times`."""
@@ -53,20 +70,19 @@ class CauseHazard:
     log_baseline: Array
 
     @classmethod
-    def fit(cls, X: Any, time: Array, event: Array) -> Self:
+    def fit(cls, X: Matrix, time: Array, event: Array) -> Self:
         """Fit rows that are in the order of their times."""
-        y = np.empty(len(time), [("event", bool), ("time", float)])
-        y["event"] = event
-        y["time"] = time
-        weights = cox_weights(X, y, _best_penalty(X, y))
-        _, log_baseline = _log_hazard(X @ weights, y)
-        return cls(weights, time, log_baseline)
+        likelihood = BreslowCox.of(time, event)
+        weights = cox_weights(X, likelihood, _best_penalty(X, likelihood, event))
+        times = np.unique(time[event])
+        baseline = likelihood.cumulative_hazard((X @ weights)[:, None], times)
+        return cls(weights, times, np.log(baseline))
 
-    def cumulative(self, X: Any, times: Array) -> Array:
+    def cumulative(self, X: Matrix, times: Array) -> Array:
         """Return (n, times) each row's cumulative hazard."""
         reached = np.searchsorted(self.times, times, "right")
         log_hazard = (X @ self.weights)[:, None] + np.append(-np.inf, self.log_baseline)[reached]
-        return np.exp(log_hazard.clip(max=30))
+        return np.exp(log_hazard.clip(max=MAX_LOG_HAZARD))
 
 
 class RidgeCox(AnyTable):
@@ -107,62 +123,54 @@ class RidgeCox(AnyTable):
         ends = np.union1d(self.period_ends_, times)
         parts = []
         for rows in row_chunks(X.shape[0], len(ends)):
-            own = self.hazard_.cumulative(X[rows], ends)
+            of_interest = self.hazard_.cumulative(X[rows], ends)
             competing = self.competing_.cumulative(X[rows], ends)
-            parts.append(_incidence(own, competing)[:, np.searchsorted(ends, times)])
+            parts.append(_incidence(of_interest, competing)[:, np.searchsorted(ends, times)])
         return np.vstack(parts)
 
 
-def _incidence(own: Array, competing: Array) -> Array:
+def _incidence(of_interest: Array, competing: Array) -> Array:
     """Return (n, periods) the incidence, from two causes' cumulative hazards at each period's end.
 
     The events of a period are shared between the causes as their hazards in it are.
     """
-    total = own + competing
+    total = of_interest + competing
     events = -np.diff(np.exp(-total), prepend=1)
     steps = np.diff(total, prepend=0)
-    shares = np.divide(np.diff(own, prepend=0), steps, out=np.zeros_like(own), where=steps > 0)
+    steps_of_interest = np.diff(of_interest, prepend=0)
+    shares = np.divide(steps_of_interest, steps, out=np.zeros_like(steps), where=steps > 0)
     return np.cumsum(events * shares, axis=1)
 
 
-def cox_weights(X: Any, y: Array, penalty: float) -> Array:
-    """Maximise the penalised partial likelihood, for rows in the order of their times."""
+def cox_weights(X: Matrix, likelihood: Cox, penalty: float) -> Array:
+    """Maximise the penalised partial likelihood by L-BFGS, which needs no (d, d) Hessian."""
 
     def objective(weights: Array) -> tuple[float, Array]:
-        loss, gradient = _partial_loss(X @ weights, y)
-        return loss + penalty * float(weights @ weights) / 2, X.T @ gradient + penalty * weights
+        expansion = likelihood.at((X @ weights)[:, None])
+        loss = expansion.loss + penalty * float(weights @ weights) / 2
+        return loss, X.T @ expansion.slopes[:, 0] + penalty * weights
 
     start = np.zeros(X.shape[1])
     options = {"maxiter": MAX_STEPS}
     return optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x
 
 
-def _best_penalty(X: Any, y: Array) -> float:
-    folds = np.argsort(np.argsort(y["event"], kind="stable")) % N_FOLDS
+def _best_penalty(X: Matrix, likelihood: Cox, event: Array) -> float:
+    """Lower the penalty until the held-out loss rises. Each fold gets every third event."""
+    folds = np.argsort(np.argsort(event, kind="stable")) % N_FOLDS
+    splits = [
+        (folds == fold, likelihood.take(folds != fold), likelihood.take(folds == fold))
+        for fold in np.unique(folds)
+    ]
     best = PENALTIES[0]
     least_loss = np.inf
     for penalty in PENALTIES:
         loss = 0.0
-        for fold in np.unique(folds):
-            is_test = folds == fold
-            weights = cox_weights(X[~is_test], y[~is_test], penalty)
-            loss += _partial_loss(X[is_test] @ weights, y[is_test])[0]
+        for is_test, training, test in splits:
+            weights = cox_weights(X[~is_test], training, penalty)
+            loss += test.at((X[is_test] @ weights)[:, None]).loss
         if loss >= least_loss:
             break
         best = penalty
         least_loss = loss
     return best
-
-
-def _partial_loss(risk: Array, y: Array) -> tuple[float, Array]:
-    """Return the negative log partial likelihood, and its gradient by the risks."""
-    at_risk, log_hazard = _log_hazard(risk, y)
-    return float(y["event"] @ (at_risk - risk)), np.exp(risk + log_hazard) - y["event"]
-
-
-def _log_hazard(risk: Array, y: Array) -> tuple[Array, Array]:
-    """Return log Σ exp(risk) over those at risk, and the log cumulative hazard, at each time."""
-    time = y["time"]
-    at_risk = np.logaddexp.accumulate(risk[::-1])[::-1][np.searchsorted(time, time)]
-    steps = np.logaddexp.accumulate(np.where(y["event"], -at_risk, -np.inf))
-    return at_risk, steps[np.searchsorted(time, time, "right") - 1]

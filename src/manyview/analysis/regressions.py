@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 
 from manyview.data.matrices import Array
+from manyview.fitting.panel.likelihoods import RiskSets
 
 MAX_STEPS = 200
 TOLERANCE = 1e-7
@@ -68,31 +69,20 @@ def _linear_model(family: Family, design: Array, offset: Array, outcome: Array) 
 def cox_slope_by_row(predictor: Array, time: Array, event: Array) -> Array:
     """Fit a Cox model of one predictor, with Efron's rule for ties."""
     x = predictor - predictor.mean()
-    _, moment = np.unique(time, return_inverse=True)
-    n_tied = np.bincount(moment, event)
-    # The partial likelihood has a term for each event, in which a share of those tied has left.
-    terms = np.sort(moment[event])
-    has_left = (np.arange(len(terms)) - np.searchsorted(terms, terms)) / n_tied[terms]
-
-    def over_risk_set(values: Array) -> Array:
-        at_risk = np.bincount(moment, values)[::-1].cumsum()[::-1]
-        return at_risk[terms] - has_left * np.bincount(moment, values * event)[terms]
-
-    def at_own_time(values: Array) -> Array:
-        return np.bincount(terms, values, len(n_tied))[moment]
-
-    def while_at_risk(values: Array) -> Array:
-        so_far = np.bincount(terms, values, len(n_tied)).cumsum()[moment]
-        return so_far - event * at_own_time(has_left * values)
+    powers = np.vander(x, 3, increasing=True)  # 1, x and x²
+    sets = RiskSets.of(time, event, np.zeros_like(event), np.ones(len(time)))
+    n_tied = np.bincount(sets.event_steps)
 
     def fit_at(slope: Array) -> Fit:
         log_hazard = (slope * x).clip(-200, 200)
         hazard = np.exp(log_hazard)
-        total = over_risk_set(hazard)
-        mean = over_risk_set(hazard * x) / total
-        variance = over_risk_set(hazard * x**2) / total - mean**2
-        observed = event * (x - at_own_time(mean / n_tied[terms]))
-        expected = hazard * (x * while_at_risk(1 / total) - while_at_risk(mean / total))
+        total, total_of_x, total_of_squares = sets.totals(hazard[:, None] * powers).T
+        mean = total_of_x / total  # among those at risk at each event
+        variance = total_of_squares / total - mean**2
+        mean_of_ties = (sets.by_time(mean) / n_tied)[sets.event_steps]
+        observed = np.zeros(len(x))
+        observed[sets.events] = x[sets.events] - mean_of_ties
+        expected = hazard * (x * sets.exposures(1 / total) - sets.exposures(mean / total))
         loss = np.log(total).sum() - log_hazard[event].sum()
         return Fit(loss, (observed - expected)[:, None], np.atleast_2d(variance.sum()))
 
