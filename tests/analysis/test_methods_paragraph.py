@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 
 import manyview as mv
 from manyview.analysis.cox import RidgeCox
-from manyview.analysis.record import UseRecord
+from manyview.analysis.use_record import UseRecord
 from manyview.report import methods
 
 pytestmark = [

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from manyview.analysis.passes import Passes
-from manyview.analysis.record import MAX_ANALYSED, UseRecord
+from manyview.analysis.use_record import MAX_ANALYSED, UseRecord
 from manyview.data.matrices import Array
 from manyview.engine.assessment import SUSPECT_BELOW, Assessment
 from manyview.engine.classes import ScoredClasses

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -16,14 +16,11 @@ from manyview.encoding.encoders.pretrained import PretrainedEncoder
 from manyview.encoding.preparer import Prepared
 from manyview.encoding.view_encoding import Encoding
 from manyview.estimators.base import MultiViewEstimator
-from manyview.estimators.consensus import ConsensusClusterer
 from manyview.estimators.trusted.base import TrustedEstimator
 from manyview.outcomes.competing import CompetingHazards
 from manyview.persistence.retired.outcomes import ProbitSurvival
 
 FoldKind = Literal["drawn", "ordered", "splitter", "batches", "given"]
-
-MAX_ANALYSED = 100_000  # samples in a report. More would change none of its figures visibly.
 
 
 @dataclass(frozen=True)
@@ -149,46 +146,6 @@ class ModelRecord:
             n_calibrated=0 if presence is None else len(presence),
             is_probit=isinstance(predictor.outcome, ProbitSurvival),
             cause=predictor.head.cause if has_competing else None,
-        )
-
-
-@dataclass(frozen=True, kw_only=True)
-class UseRecord:
-    """A fitted model, and the rows that it has placed or predicted.
-
-    Attributes:
-        method: the model's class.
-        views: the names of its views.
-        assays: by view, the kind of the counts that it normalised.
-        aligns_embedding: whether it corrects batches in its embedding.
-        n_samples: how many rows it was given.
-        n_analysed: how many of them, drawn at random, the analysis counts.
-    """
-
-    method: str
-    parameters: Mapping[str, Any]
-    model: ModelRecord
-    views: list[str]
-    batches: BatchRecord | None
-    assays: Mapping[str, str]
-    aligns_embedding: bool
-    n_samples: int
-    n_analysed: int
-
-    @classmethod
-    def of(cls, model: MultiViewEstimator, prepared: Prepared, n_analysed: int) -> Self:
-        is_aligning = isinstance(model, ConsensusClusterer) and model.placer_.is_aligning
-        encodings = prepared.schema.encodings if is_aligning else ()
-        return cls(
-            assays={view.name: view.assay for view in encodings if view.assay},
-            aligns_embedding=is_aligning,
-            method=type(model).__name__,
-            parameters=model.get_params(),
-            model=ModelRecord.of_model(model),
-            views=model.views_,
-            batches=BatchRecord.of_prepared(prepared),
-            n_samples=len(prepared),
-            n_analysed=n_analysed,
         )
 
 

@@ -77,7 +77,7 @@ def cluster(
     """Find clusters, the features that mark them, and a model for `predict`."""
     from manyview.analysis.associations import check_columns
     from manyview.analysis.clusters.result import analyse_clusters
-    from manyview.analysis.record import MAX_ANALYSED
+    from manyview.analysis.use_record import MAX_ANALYSED
     from manyview.io.output import check_model_output, check_result_outputs
     from manyview.report.clusters import write_cluster_report
 

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from manyview.analysis.clusters.result import ClusterAnalysis, analyse_clusters
-from manyview.analysis.record import MAX_ANALYSED
+from manyview.analysis.use_record import MAX_ANALYSED
 from manyview.data.subjects import with_independent_rows
 from manyview.estimators.clusterer import MultiViewClusterer
 from manyview.io.output import PathLike

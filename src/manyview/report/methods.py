@@ -3,15 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from manyview.analysis.record import (
-    BatchRecord,
-    FoldRecord,
-    ModelRecord,
-    RunRecord,
-    UseRecord,
-    seeds_in,
-)
+from manyview.analysis.record import BatchRecord, FoldRecord, ModelRecord, RunRecord, seeds_in
 from manyview.analysis.result import Evaluation, TimeCheck, versions
+from manyview.analysis.use_record import UseRecord
 from manyview.messages import counted, listing
 from manyview.report.page import Section
 from manyview.report.panel import panel_methods

@@ -18,7 +18,8 @@ from manyview.analysis.clusters.comparisons import (
 from manyview.analysis.clusters.markers import MarkerScores
 from manyview.analysis.clusters.structure import Structure
 from manyview.analysis.examples import examples
-from manyview.analysis.record import UseRecord, count_groups
+from manyview.analysis.record import count_groups
+from manyview.analysis.use_record import UseRecord
 from manyview.data.events import Cause
 from manyview.data.subjects import evident_subjects
 from manyview.encoding.preparer import Prepared
