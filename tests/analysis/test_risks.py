@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 from statsmodels.duration.survfunc import CumIncidenceRight, survdiff
 
 import manyview as mv
-from manyview.analysis.adjusted import adjusted_hazards
+from manyview.analysis.clusters.adjusted import adjusted_survival
 from manyview.analysis.cox import RidgeCox
 from manyview.analysis.survival import SurvivalByGroup
 from manyview.report import performance
@@ -189,7 +189,7 @@ def test_clusters_are_compared_in_the_cause_of_interest_alone():
     survival = SurvivalByGroup.compare(labels, clusters)
     _, p_value = survdiff(labels["time"], 1 * (labels["event"] == 1), clusters)
     assert survival.p_value == pytest.approx(p_value)
-    assert adjusted_hazards(labels, clusters, pd.DataFrame(views["rna"]))[1] > 0.05
+    assert adjusted_survival(labels, clusters, pd.DataFrame(views["rna"])).p_value > 0.05
 
     axes = mv.report.plot_survival(labels, "time", "event", clusters, cause=2, ax=Figure().gca())
     curve = CumIncidenceRight(*labels[clusters == 0].to_numpy().T)

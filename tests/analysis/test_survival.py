@@ -9,8 +9,8 @@ from scipy import stats
 from statsmodels.duration.hazard_regression import PHReg
 
 import manyview as mv
-from manyview.analysis.adjusted import adjusted_hazards
 from manyview.analysis.associations import relate
+from manyview.analysis.clusters.adjusted import adjusted_survival
 from manyview.analysis.cox import BreslowCox, RidgeCox, cox_weights
 from manyview.analysis.survival import SurvivalByGroup, log_rank
 from manyview.analysis.tasks.survival import SurvivalAnalysis
@@ -132,8 +132,9 @@ def test_adjusting_for_what_clusters_merely_follow_removes_their_effect():
     time = rng.exponential(np.exp(-0.07 * (about["age"] - 60)))
     events = pd.DataFrame({"time": time.clip(max=2), "event": time < 2})
     clusters = (about["age"] + rng.normal(0, 5, 600) > 60).to_numpy(int)
-    assert adjusted_hazards(events, clusters, about[["sex"]])[1] < 1e-6
-    table, p_value, _ = adjusted_hazards(events, clusters, about)
+    assert adjusted_survival(events, clusters, about[["sex"]]).p_value < 1e-6
+    adjusted = adjusted_survival(events, clusters, about)
+    table, p_value = adjusted.hazards, adjusted.p_value
     assert p_value > 0.05
     assert p_value == pytest.approx(table["p_value"].iloc[0], abs=0.02)
     design = np.column_stack([clusters, about["age"] - 60, about["sex"] == "m"])
@@ -142,6 +143,27 @@ def test_adjusting_for_what_clusters_merely_follow_removes_their_effect():
     assert np.abs(np.log(table["hazard_ratio"].to_numpy(float))) == pytest.approx(
         expected, abs=1e-3
     )
+
+
+def test_the_name_of_a_covariate_has_no_part_in_the_test_of_the_clusters():
+    earlier, clusters = np.arange(60) % 3 // 2, np.arange(60) % 4 // 3
+    time = np.random.default_rng(0).exponential(np.exp(-2 * earlier))
+    events = pd.DataFrame({"time": time, "event": True})
+    p_values = [
+        adjusted_survival(events, clusters, pd.DataFrame({name: earlier.astype(str)})).p_value
+        for name in ("subtype", "cluster")
+    ]
+    assert p_values[0] == p_values[1] > 0.05
+
+
+def test_a_cluster_that_is_censored_before_the_first_event_gets_no_term():
+    events = pd.DataFrame({"time": np.arange(1.0, 41), "event": np.arange(40) >= 3})
+    clusters = np.r_[2, 2, 2, np.arange(37) % 2]
+    about = pd.DataFrame({"age": np.arange(40) * 7 % 11})
+    adjusted = adjusted_survival(events, clusters, about)
+    at_risk = adjusted_survival(events[3:], clusters[3:], about[3:])
+    assert adjusted.hazards["term"].tolist() == ["cluster 1 against 0", "age"]
+    assert adjusted.p_value == pytest.approx(at_risk.p_value, abs=1e-4)
 
 
 def test_the_simple_rival_treats_ties_by_breslows_rule():

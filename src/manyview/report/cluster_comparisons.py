@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from manyview.analysis.clusters.comparisons import AdjustedSurvival, ClusterSurvival, LabelAgreement
+from manyview.analysis.clusters.adjusted import AdjustedSurvival
+from manyview.analysis.clusters.comparisons import ClusterSurvival, LabelAgreement
 from manyview.analysis.clusters.result import ClusterAnalysis
 from manyview.analysis.statistics import SIGNIFICANT, p_equals, p_value
 from manyview.messages import counted, listing

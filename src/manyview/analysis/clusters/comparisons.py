@@ -6,7 +6,6 @@ from typing import Self
 
 import pandas as pd
 
-from manyview.analysis.adjusted import adjusted_hazards
 from manyview.analysis.agreement import agreement
 from manyview.analysis.associations import (
     Relations,
@@ -14,6 +13,7 @@ from manyview.analysis.associations import (
     is_categorical,
     survival_by_subject,
 )
+from manyview.analysis.clusters.adjusted import AdjustedSurvival, adjusted_survival
 from manyview.analysis.survival import SurvivalByGroup
 from manyview.data.events import Cause, cause_of, events_in, split_event
 from manyview.data.matrices import Array
@@ -41,16 +41,6 @@ class LabelAgreement:
         labels = data.y.dropna().map(as_word)
         clusters = clusters[data.y.notna().to_numpy()]
         return cls(labels, clusters, agreement(labels, clusters))
-
-
-@dataclass(frozen=True, eq=False)
-class AdjustedSurvival:
-    """A Cox model of the clusters and some `columns`, with the results of `adjusted_hazards`."""
-
-    columns: list[str]
-    hazards: pd.DataFrame
-    p_value: float
-    n_samples: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +80,7 @@ def _adjusted(
     covariates = data.metadata[columns]
     is_complete = events.notna().all(axis=1) & covariates.notna().all(axis=1)
     rows = first_rows(given_subjects(data), is_complete.to_numpy())
-    fit = adjusted_hazards(events.iloc[rows], clusters[rows], covariates.iloc[rows])
-    return AdjustedSurvival(columns, *fit)
+    return adjusted_survival(events.iloc[rows], clusters[rows], covariates.iloc[rows])
 
 
 def relate_metadata(
