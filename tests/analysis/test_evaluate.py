@@ -17,6 +17,7 @@ from sklearn.model_selection import (
     HalvingGridSearchCV,
     KFold,
     LeaveOneOut,
+    PredefinedSplit,
 )
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -189,9 +190,11 @@ THIRDS = np.arange(90) // 30
         KFold(3),
         THIRDS,
         pd.Series(THIRDS, LABELS.index)[::-1],
+        dict(zip(LABELS.index, THIRDS, strict=True)),
         list(KFold(3).split(LABELS)),
+        PredefinedSplit(THIRDS),
     ],
-    ids=["splitter", "names", "names by sample", "pairs"],
+    ids=["splitter", "names", "names by sample", "dict", "pairs", "predefined"],
 )
 @pytest.mark.core
 def test_given_folds_are_used_as_given(folds):
@@ -249,6 +252,7 @@ def test_a_batch_that_goes_with_the_errors_shows():
     [
         ({"folds": 1}, "at least two"),
         ({"folds": "five"}, "`folds` must be"),
+        ({"folds": "batches"}, "as `batches`"),
         ({"folds": KFold(2), "repeats": 2}, "cannot be repeated"),
         ({"groups": np.zeros(90)}, "at least two"),
         ({"y": np.arange(90) == 0}, "fewer than two classes"),

@@ -1,6 +1,6 @@
 """Which rows train and which are held out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from numbers import Integral
@@ -9,6 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from sklearn.model_selection import PredefinedSplit
 
 from manyview.analysis.record import FoldKind, FoldRecord
 from manyview.data.frames import ArrowStream
@@ -85,9 +86,16 @@ def make_folds(
         rounds = [_drawn(int(folds), target.strata, subjects, rng) for _ in range(repeats)]
     elif repeats > 1:
         raise InputError("Folds that you give cannot be repeated. Give a number of folds instead.")
-    elif isinstance(folds, str) and folds == "batches" and given.batches is not None:
+    elif isinstance(folds, str) and folds == "batches":
+        if given.batches is None:
+            raise InputError(
+                "To leave out one batch at a time, give each sample's as ", Option("batches"), "."
+            )
         kind = "batches"
         rounds = [_listed(given.batches, given, rows)]
+    elif isinstance(folds, PredefinedSplit):  # whose positions count unlabelled rows too
+        kind = "splitter"
+        rounds = [_listed(folds.split(), given, rows)]
     elif isinstance(folds, Splitter) and not isinstance(folds, str):
         kind = "splitter"
         rounds = [_split_by(folds, target, rows, has_groups=given.groups is not None)]
@@ -126,8 +134,9 @@ def pool_folds(folds: list[Fold], target: Target, rng: np.random.Generator) -> l
     that row's outcome, so pairs across folds are biased (Parker et al., 2007). A pooled fold holds
     out several folds together, and trains on the rows that all of them trained on.
     """
-    unpaired = sum(len(f.test) for f in folds if len(np.unique(target.strata[f.test])) < 2)
-    if unpaired <= MAX_UNPAIRED * sum(len(fold.test) for fold in folds):
+    tested = [target.strata[fold.test] for fold in folds]
+    n_unpaired = sum(len(strata) for strata in tested if len(np.unique(strata)) < 2)
+    if n_unpaired <= MAX_UNPAIRED * sum(map(len, tested)):
         return []
     first = [fold for fold in folds if fold.repeat == 1]
     kinds = np.array([np.bincount(target.strata[fold.test]).argmax() for fold in first])
@@ -176,7 +185,9 @@ def _ordered(n_folds: int, ranks: Array, target: Target) -> list[Split]:
         for p in range(1, periods.max() + 1)
     ]
     usable = [
-        f for f in folds if target.can_learn(without_tested_subjects(f, target.subjects).train)
+        fold
+        for fold in folds
+        if target.can_learn(without_tested_subjects(fold, target.subjects).train)
     ]
     if not usable and target.can_learn(folds[-1].train):
         raise InputError(
@@ -204,12 +215,15 @@ def _split_by(splitter: Splitter, target: Target, rows: Array, has_groups: bool)
 
 
 def _listed(folds: Any, given: MultiViewData, rows: Array) -> list[Split]:
+    """Read a fold's name for each sample of the input, or pairs of positions in it."""
     if isinstance(folds, str) or not isinstance(folds, Iterable):
         raise InputError(
             Option("folds"),
             " must be a number, a splitter, a fold's name for each sample, or pairs of "
             f"training and test rows, not {folds!r}.",
         )
+    if isinstance(folds, Mapping):
+        folds = pd.Series(folds)
     items = folds if isinstance(folds, pd.Series | ArrowStream | pa.Array) else list(folds)
     if isinstance(items, list) and items and isinstance(items[0], tuple | list):
         place = pd.Index(rows).get_indexer(np.arange(len(given)))
