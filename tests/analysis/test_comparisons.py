@@ -12,8 +12,11 @@ from sklearn.metrics import roc_auc_score
 from sklearn.svm import LinearSVC
 
 import manyview as mv
+from manyview.analysis import importance
 from manyview.analysis.statistics import join_pseudo_values, mean_and_error
 from manyview.analysis.tasks.classes import auroc_by_row, auroc_leverage
+from manyview.data.convert import from_blocks
+from manyview.outcomes.classes import ClassTarget
 from manyview.outcomes.concordance import concordance_by_row, concordance_leverage
 
 pytestmark = [
@@ -62,6 +65,16 @@ def test_repeated_rows_of_a_group_are_no_more_evidence_of_a_gain_in_auroc():
     ).added.iloc[0]
     assert repeated["error"] == pytest.approx(once["error"], rel=0.02)
     assert repeated["p_value"] == pytest.approx(once["p_value"], abs=0.03)
+
+
+def test_the_error_of_a_features_importance_counts_subjects():
+    subjects = np.arange(20).repeat(5)
+    target = ClassTarget.of(pd.Series(subjects % 2)).with_groups(pd.Series(subjects))
+    [view] = from_blocks({"a": np.arange(100.0)[:, None]}).views
+    by_subject = pd.Series(np.random.default_rng(0).normal(size=20))
+    falls = {"fold": 0, "row": np.arange(100), "column": 0, "fall": by_subject.to_numpy()[subjects]}
+    table = importance.summarise(view, target, pd.DataFrame(falls))
+    assert table["error"].item() == pytest.approx(by_subject.sem())
 
 
 @pytest.mark.parametrize("metric", ["auroc", "harrell_c"])

@@ -168,15 +168,17 @@ def test_plot_comparison_draws_r2_for_numbers(regressed):
 
 
 def test_plot_view_losses_draws_the_points_that_are_lost(classified):
-    points = 100 * classified.views.set_index("view")[["lost", "error"]]
+    points = 100 * classified.views.set_index("view")[["lost", "high"]]
     assert points["lost"].abs().max() > 1
-    assert_bars(draw(report.plot_view_losses, classified), points["lost"], Z_95 * points["error"])
+    assert_bars(
+        draw(report.plot_view_losses, classified), points["lost"], points.eval("high - lost")
+    )
 
 
 def test_plot_added_draws_the_points_that_are_gained(classified):
-    points = 100 * classified.added.set_index("view")[["gain", "error"]]
+    points = 100 * classified.added.set_index("view")[["gain", "high"]]
     axes = draw(report.plot_added, classified)
-    assert_bars(axes, points["gain"], Z_95 * points["error"])
+    assert_bars(axes, points["gain"], points.eval("high - gain"))
     assert axes.get_xlabel() == "points of accuracy added to rna"
 
 

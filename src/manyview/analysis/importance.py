@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.ensemble import ExtraTreesClassifier
 
 from manyview.analysis.folds import Fold
+from manyview.analysis.statistics import mean_and_error
 from manyview.data.matrices import Array, Matrix
 from manyview.data.sampling import subsample
 from manyview.data.views import MultiViewData, View
@@ -16,6 +17,7 @@ from manyview.encoding.screening import stratum_effects
 from manyview.encoding.steps import Impute
 from manyview.encoding.summary import Summary
 from manyview.encoding.transforms import PseudoCount, apply_transform
+from manyview.outcomes.base import Target
 
 # How many features each way of shortlisting adds.
 BY_MEANS = 30
@@ -57,7 +59,8 @@ def measure(
 ) -> pd.DataFrame:
     """Measure how far a test row's `support` falls when a feature takes a training row's value.
 
-    The model sees this view alone, since the other views would make up for any one feature.
+    The model sees this view alone, since the other views would make up for any one feature. With
+    batches, the value comes from another test row of the same batch.
 
     Returns:
         One row for each test `row` that was tried and each `column`, with the `fall`.
@@ -106,23 +109,25 @@ def _transformed(view: View) -> View:
     return apply_transform(view, view.transform, PseudoCount.fit(view))
 
 
-def summarise(view: View, labels: Array, classes: Array, falls: pd.DataFrame) -> pd.DataFrame:
+def summarise(view: View, target: Target, falls: pd.DataFrame) -> pd.DataFrame:
     """Return one row a feature, the most important first, from the falls of every fold.
 
-    A feature counts as 0 in a fold that did not shortlist it.
+    A feature counts as 0 in a fold that did not shortlist it. Its error counts subjects.
     """
     by_row = falls.pivot_table("fall", ["fold", "row"], "column").fillna(0).groupby("row").mean()
     columns = by_row.columns.to_numpy(int)
+    subjects = target.subjects[by_row.index]
+    errors = [mean_and_error(by_row[column].to_numpy(), subjects)[1] for column in columns]
     rows = subsample(np.flatnonzero(view.present), MAX_SHORTLIST_ROWS)
     values = _transformed(view.take(rows)).select(columns).dense()
-    means = pd.DataFrame(values).groupby(labels[rows]).mean()
+    means = pd.DataFrame(values).groupby(target.strata[rows]).mean()
     highest_stratum = means.index[means.fillna(-np.inf).to_numpy().argmax(axis=0)]
-    highest = classes.astype(object)[highest_stratum]
+    highest = target.strata_names.astype(object)[highest_stratum]
     table = {
         "view": view.name,
         "feature": np.array(view.feature_names, dtype=object)[columns],
         "importance": by_row.mean().to_numpy(),
-        "error": by_row.sem().to_numpy(),
+        "error": errors,
         "higher_in": np.where(np.isin(columns, list(view.categories)), None, highest),
     }
     return pd.DataFrame(table).sort_values("importance", ascending=False, kind="stable")

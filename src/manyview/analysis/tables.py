@@ -247,7 +247,6 @@ def errors_by_subject(
 
 def features(study: Study, trials: list[Trial]) -> pd.DataFrame:
     """Return the importance of the features that were tried, view by view."""
-    target = study.task.target
     by_view = []
     for view in study.data.views:
         parts = [
@@ -256,7 +255,7 @@ def features(study: Study, trials: list[Trial]) -> pd.DataFrame:
             if view.name in trial.falls
         ]
         if parts and len(falls := pd.concat(parts).dropna()):
-            by_view.append(importance.summarise(view, target.strata, target.strata_names, falls))
+            by_view.append(importance.summarise(view, study.task.target, falls))
     if not by_view:
         return pd.DataFrame(columns=["view", "feature", "importance", "error", "higher_in"])
     return pd.concat(by_view, ignore_index=True)

@@ -1,5 +1,6 @@
 """Plots of what `evaluate` found. Each draws on `ax`, or on a new figure, and returns the axes."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -145,13 +146,16 @@ def plot_features(result: Evaluation, view: str, *, ax: Axes | None = None) -> A
 
 
 def _gaps(result: Evaluation, table: pd.DataFrame, column: str, what: str, ax: Axes | None) -> Axes:
+    """Draw a column of differences between models, with the table's own 95% intervals."""
     score = result.run.compared_by
-    gaps = table.set_index("view")[[column, "error"]]
+    gaps = table.set_index("view")[column]
+    margins = np.abs([gaps.to_numpy() - table["low"], table["high"] - gaps.to_numpy()])
     label = f"{score.noun} {what}"
     if score.is_share:
         gaps = 100 * gaps
+        margins = 100 * margins
         label = f"points of {label}"
-    return charts.bars(gaps[column], label, margins=Z_95 * gaps["error"], width=5.2, ax=ax)
+    return charts.bars(gaps, label, margins=margins, width=5.2, ax=ax)
 
 
 def _diagnosis(table: pd.DataFrame) -> pd.DataFrame:
