@@ -134,6 +134,7 @@ def test_a_site_that_was_not_followed_to_the_horizon_has_no_observed_risk():
     result = mv.evaluate(RidgeCox(), views, labels, horizon=1, **held_out)
     assert "Give an earlier `horizon`" in str(result)
     assert result.net_benefit.empty
+    assert result.scores["calibration_error"].isna().all()
 
 
 def test_the_simple_rival_gives_the_incidence_and_not_one_less_survival():

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import blobs, outcomes
 from scipy import stats
 from sklearn import metrics
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.manifold import trustworthiness
 from sklearn.naive_bayes import GaussianNB
 
@@ -433,10 +433,25 @@ def test_without_axes_a_plot_makes_a_figure_that_pyplot_shows():
     assert bars(axes) == {"a": 2, "b": 1}
 
 
-def test_a_plot_of_what_was_not_measured_says_how_to_measure_it():
-    result = mv.evaluate(GaussianNB(), VIEWS, LABELS, folds=2, diagnose=False)
+@pytest.fixture(scope="module")
+def ungraded():
+    """From a model without probabilities, and with metadata that cannot be tested."""
+    about = pd.DataFrame({"site": "north"}, LABELS.index)
+    return mv.evaluate(RidgeClassifier(), VIEWS, LABELS, metadata=about, folds=2, diagnose=False)
+
+
+def test_a_plot_of_what_was_not_measured_says_how_to_measure_it(ungraded):
     with pytest.raises(mv.InputError, match="diagnose=True"):
-        report.plot_stress(result)
+        report.plot_stress(ungraded)
+    with pytest.raises(mv.InputError, match="need probabilities"):
+        report.plot_roc(ungraded)
+
+
+def test_a_report_gives_no_all_clear_for_what_was_not_checked(ungraded, tmp_path):
+    report.evaluation_report(ungraded, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "None was found" not in page
+    assert "not clearly related" not in page
 
 
 def test_a_log_axis_names_its_ticks_exactly():

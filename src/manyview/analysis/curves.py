@@ -29,7 +29,7 @@ class RocCurve:
 
 
 def has_probabilities(result: Evaluation) -> bool:
-    """Return whether the model gave probabilities of classes or of survival."""
+    """Return whether a model of classes gave their probabilities."""
     return not np.isnan(result.scores.loc[MODEL, "calibration_error"])
 
 

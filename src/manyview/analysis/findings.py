@@ -279,7 +279,7 @@ def _of_metadata(result: Evaluation) -> Iterator[str]:
     relations = result.run.relations
     if relations.related:
         yield f"The errors are related to {listing(relations.related)} in the metadata."
-    elif len(relations.metadata.columns):
+    elif len(relations.table):
         yield "The errors are not clearly related to any column of the metadata."
 
 

@@ -98,7 +98,10 @@ def bootstrap(
         summary(Resample(columns, np.concatenate([members[s] for s in picked.tolist()])))
         for picked in rng.integers(len(members), size=(RESAMPLES, size))
     ]
-    return summary(columns), pd.Series(draws).std() * (size / len(members)) ** 0.5
+    value = summary(columns)
+    if math.isnan(value):
+        return value, value
+    return value, pd.Series(draws).std() * (size / len(members)) ** 0.5
 
 
 def wilson_interval(share: float, error: float, n_subjects: float) -> Interval:

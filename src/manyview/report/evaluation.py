@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from manyview.analysis.curves import has_probabilities
 from manyview.analysis.result import Evaluation
 from manyview.analysis.statistics import p_value
 from manyview.analysis.verdicts import beats_chance
@@ -90,7 +91,7 @@ def _sections(result: Evaluation) -> Iterator[Section]:
     if len(result.features):
         yield _features(result)
     yield from example_sections(result.words, result.pictures, result.run.task.stratum_noun)
-    if result.settings["folds"] or len(result.doubts):
+    if len(result.doubts) or (result.settings["folds"] and _looked_for_doubts(result)):
         yield _doubts(result.doubts)
     if len(result.metadata):
         verdicts = np.where(result.run.is_wrong, *result.run.task.verdicts)
@@ -164,6 +165,12 @@ def _features(result: Evaluation) -> Section:
     if not beats_chance(result):
         text += " The model is no better than chance, so these are noise."
     return Section("Features", text, blocks)
+
+
+def _looked_for_doubts(result: Evaluation) -> bool:
+    """Return whether the model had an audit, or else probabilities by which to be sure."""
+    doubts = result.doubts
+    return "doubt" in doubts or ("confidence" in doubts and has_probabilities(result))
 
 
 def _doubts(doubts: pd.DataFrame) -> Section:

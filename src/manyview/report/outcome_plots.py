@@ -89,6 +89,8 @@ def plot_roc(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     _require_task(result, "classify", "survive")
     if result.run.task.risk_of:
         return risk_plots.risk_roc_curves(result, ax)
+    if not curves.has_probabilities(result):
+        raise InputError("ROC curves need probabilities. Evaluate a model with `predict_proba`.")
     axes = canvas(ax, 5.2, 3.2)
     handles = {}
     numbers = []

@@ -47,13 +47,16 @@ GROUP_SIZE = 30  # an observed risk from fewer rows is too rough to compare
 
 
 def calibration_error(held_out: Columns) -> float:
-    """Return the mean gap between the predicted and the observed risk, in groups of like risk."""
+    """Return the mean gap between the predicted and the observed risk, in groups of like risk.
+
+    It is NaN without risks, or if the follow-up ends before the horizon.
+    """
     predicted = held_out["risk"]
-    if np.isnan(predicted).any():
-        return np.nan
     time = held_out["time"]
     status = held_out["status"]
     horizon = held_out["horizon"][0]
+    if np.isnan(predicted).any() or not ObservedByHorizon.of(time, status, horizon).is_known:
+        return np.nan
     n_groups = int(np.clip(len(time) // GROUP_SIZE, 2, MAX_GROUPS))
     groups = (n_groups * (stats.rankdata(predicted) - 0.5) / len(time)).astype(int)
     total = 0.0
