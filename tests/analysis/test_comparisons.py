@@ -9,6 +9,7 @@ from samples import as_table, blobs
 from scipy import special
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import manyview as mv
@@ -113,7 +114,7 @@ def test_a_model_without_probabilities_is_compared_by_accuracy():
 @pytest.mark.core
 def test_numbers_in_json_read_back_the_same():
     views, labels = blobs(spread=0.5)
-    result = mv.evaluate(LogisticRegression(), views, labels, folds=2)
+    result = mv.evaluate(make_pipeline(LogisticRegression()), views, labels, folds=2)
     written = json.loads(json.dumps(result.to_dict(), allow_nan=False))
     assert written["metrics"]["log_loss"]["value"] == result.scores.loc["model", "log_loss"]
     assert [row["error"] for row in written["views"]] == result.views["error"].tolist()

@@ -172,7 +172,7 @@ def test_any_scikit_learn_classifier_takes_text_gaps_and_missing_views(model):
     result = mv.evaluate(model, views, LABELS, folds=2)
     assert result.scores.loc["model", "accuracy"] > 0.6
     assert np.isnan(result.scores.loc["model", "log_loss"]) == isinstance(model, LinearSVC)
-    json.dumps(result.to_dict(), allow_nan=False, default=repr)
+    json.dumps(result.to_dict(), allow_nan=False)
 
 
 def test_the_order_of_the_rows_changes_nothing():

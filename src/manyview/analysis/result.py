@@ -184,9 +184,9 @@ class Evaluation:
             "folds": _records(self.run.folds),
             **{name: _records(getattr(self, name)) for name in tables},
             "doubted_samples": _records(self.doubts),
-            **({"panel": self.panel.to_dict()} if self.panel else {}),
-            "seed": self.settings["seed"],
-            "settings": self.settings,
+            **({"panel": _plain(self.panel.to_dict())} if self.panel else {}),
+            "seed": _plain(self.settings["seed"]),
+            "settings": _plain(self.settings),
             "versions": versions(),
         }
 
@@ -198,8 +198,7 @@ def versions() -> dict[str, str]:
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    rows = table.to_dict("records")
-    return [{column: _plain(value) for column, value in row.items()} for row in rows]
+    return _plain(table.to_dict("records"))
 
 
 def _by_index(table: pd.DataFrame) -> dict[str, dict[str, Any]]:
@@ -207,13 +206,18 @@ def _by_index(table: pd.DataFrame) -> dict[str, dict[str, Any]]:
 
 
 def _plain(value: Any) -> Any:
-    """Return a cell as JSON can hold it: a number with all its digits, and None for no number."""
-    if isinstance(value, np.generic):
-        value = value.item()
+    """Return a value as JSON can hold it.
+
+    A number keeps all its digits, a missing one is None, and an object such as an estimator is text.
+    """
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(part) for key, part in value.items()}
     if isinstance(value, tuple | list):
         return [_plain(part) for part in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, str | int):
         return value
-    return None if pd.isna(value) else str(value)
+    return None if pd.api.types.is_scalar(value) and pd.isna(value) else str(value)
