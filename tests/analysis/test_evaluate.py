@@ -2,12 +2,13 @@
 
 import json
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from samples import as_table, blobs
 from scipy import sparse
-from sklearn import config_context
+from sklearn import config_context, get_config
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.linear_model import LogisticRegression
@@ -25,6 +26,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import manyview as mv
+from manyview.analysis.parallel import run_tasks
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:.*There are too few training samples"),
@@ -265,3 +267,10 @@ def test_a_batch_that_goes_with_the_errors_shows():
 def test_a_mistake_is_named(options, message):
     with pytest.raises(mv.InputError, match=message):
         scores_of(**{"model": LogisticRegression()} | options)
+
+
+def test_workers_have_the_callers_configuration_of_scikit_learn():
+    # The configuration is a thread's own, so other threads stand for other processes.
+    with config_context(transform_output="pandas"), joblib.parallel_config("threading"):
+        configs = dict(run_tasks([get_config] * 2, jobs=2, scheduler=None, verbose=False))
+    assert [config["transform_output"] for config in configs.values()] == ["pandas"] * 2

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import joblib
+import sklearn
 
 from manyview.estimators.rules import COUNT
 from manyview.messages import InputError, Message, Option, progress, quietly, warn, warn_once
@@ -26,17 +27,17 @@ def run_tasks(
 ) -> Iterator[tuple[int, T]]:
     """Yield each task's position and result as it ends, and give each topic's warning once.
 
-    A task runs on one thread. So workers never fight over cores, and a result is the same
-    wherever it was computed.
+    A task runs on one thread, and with the caller's configuration of scikit-learn. So workers
+    never fight over cores, and a result is the same wherever it was computed.
     """
     COUNT.check("jobs", jobs)
+    config = sklearn.get_config()
+    runs = [partial(_run, position, task, config) for position, task in enumerate(tasks)]
     if scheduler:
-        finished = _on_cluster(tasks, scheduler)
+        finished = _on_cluster(runs, scheduler)
     else:
         parallel = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)
-        finished = parallel(
-            joblib.delayed(_run)(position, task) for position, task in enumerate(tasks)
-        )
+        finished = parallel(joblib.delayed(run)() for run in runs)
     told: set[str] = set()
     for position, result, warnings in progress(finished, "Fitting", verbose, len(tasks)):
         for message in warnings:
@@ -44,8 +45,10 @@ def run_tasks(
         yield position, result
 
 
-def _run(position: int, task: Callable[[], T]) -> tuple[int, T, list[Message]]:
-    with _one_thread(), quietly() as warnings:
+def _run(
+    position: int, task: Callable[[], T], config: dict[str, Any]
+) -> tuple[int, T, list[Message]]:
+    with _one_thread(), sklearn.config_context(**config), quietly() as warnings:
         return position, task(), warnings
 
 
@@ -88,14 +91,13 @@ def _on_one_thread(function: Callable[[S, U], T], item: U, shared: S) -> T:
         return function(shared, item)
 
 
-def _on_cluster(tasks: Sequence[Callable[[], Any]], scheduler: str) -> Iterator[Any]:
+def _on_cluster(tasks: Sequence[Callable[[], T]], scheduler: str) -> Iterator[T]:
+    """Yield each task's result as it ends. Those of a worker that dies are run again."""
     with _client(scheduler) as client:
         from distributed import as_completed
 
         # A task carries its own data: what is scattered ahead is lost with the worker that has it.
-        futures = [
-            client.submit(_run, position, task, pure=False) for position, task in enumerate(tasks)
-        ]
+        futures = [client.submit(task, pure=False) for task in tasks]
         for future in as_completed(futures, loop=client.loop):
             yield future.result()
 
