@@ -20,6 +20,7 @@ from sklearn.naive_bayes import GaussianNB
 import manyview as mv
 from manyview import report
 from manyview.report import charts
+from manyview.report.canvas import picture
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:.*too few training samples"),
@@ -458,3 +459,30 @@ def test_a_log_axis_names_its_ticks_exactly():
     values = pd.DataFrame({"accuracy": [1, 2, 3]}, [16.0, 2048.0, 1e8])
     axes = charts.curves(values, "l", "accuracy", log=True, ax=Figure().subplots())
     assert words(axes.get_xticklabels()) == ["16", "2048", "1e8"]
+
+
+def test_a_name_in_the_label_of_an_axis_is_no_formula():
+    axes = draw(report.plot_sizes, pd.Series(range(25), name=FORMULA))
+    assert words([axes.xaxis.label]) == [FORMULA]
+    axes = draw(charts.bars, pd.Series({"rna": 1.0}), f"added to {FORMULA}")
+    assert words([axes.xaxis.label]) == [f"added to {FORMULA}"]
+
+
+@pytest.mark.renders
+def test_a_reports_figure_is_the_same_whatever_the_user_set_for_text_and_images(folder):
+    def svg():
+        return picture("", report.plot_relation, pd.Series(["50%_a", "b"]), [0, 1]).svg
+
+    settings = {"text.usetex": True, "axes.formatter.use_mathtext": True, "svg.image_inline": False}
+    with pyplot.rc_context(settings):
+        with_settings = svg()
+    assert with_settings == svg()
+
+
+def test_the_numbers_of_a_map_keep_its_coordinates_beside_labels_named_y(tmp_path):
+    embedding = np.random.default_rng(0).normal(size=(8, 2))
+    labels = pd.Series(list("abababab"), name="y")
+    picture("", report.plot_map, embedding, labels).write(tmp_path / "map")
+    numbers = pd.read_csv(tmp_path / "map.csv")
+    assert numbers["y"].dtype == float
+    assert numbers.iloc[:, -1].tolist() == labels.tolist()

@@ -32,7 +32,11 @@ STYLE: Any = {
     "pdf.fonttype": 42,  # TrueType, which can be edited; journals refuse Type 3
     "svg.fonttype": "none",  # the browser draws the text, and has fonts for every script
     "svg.hashsalt": "manyview",
+    # Whatever the user's own settings, names stay text, and an SVG holds its images.
     "text.parse_math": False,
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    "svg.image_inline": True,
 }
 
 
@@ -117,4 +121,9 @@ def short(name: object, limit: int = LONGEST_NAME) -> str:
     """Shorten a user's name to fit, and keep Matplotlib from taking it for a formula."""
     text = "".join(c if c.isprintable() else " " for c in as_word(name))
     text = text if len(text) <= limit else f"{text[: limit - 9]}…{text[-8:]}"
+    return literal(text)
+
+
+def literal(text: str) -> str:
+    """Escape the dollar signs between which Matplotlib would see a formula."""
     return re.sub(r"(?<!\\)\$", r"\\$", text) if matplotlib.rcParams["text.parse_math"] else text

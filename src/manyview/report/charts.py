@@ -17,6 +17,7 @@ from manyview.report.canvas import (
     as_percent,
     canvas,
     legend,
+    literal,
     look,
     short,
     shows,
@@ -44,7 +45,7 @@ def bars(
     colours = [GREY if first_only and i else COLOURS[0] for i in range(len(values))]
     axes.barh(range(len(values)), values, 0.7, xerr=margins, color=colours, error_kw={"lw": 1})
     axes.set_yticks(range(len(values)), [short(name, 34) for name in values.index])
-    axes.set(xlabel=label, ylim=(len(values) - 0.4, -0.6))
+    axes.set(xlabel=literal(label), ylim=(len(values) - 0.4, -0.6))
     axes.set_xlim(right=limit)
     axes.axvline(0, color="black", lw=0.8)
     axes.xaxis.set_major_locator(
@@ -118,7 +119,7 @@ def curves(
         for j, (_, column) in enumerate(values.items())
         if column.notna().any()
     ]
-    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.set(xlabel=literal(x_label), ylabel=literal(y_label))
     if log:
         axes.set_xscale("log")
         axes.set_xticks(values.index, [_tick(x) for x in values.index])

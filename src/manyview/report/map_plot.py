@@ -45,7 +45,7 @@ def map_chart(sample_map: SampleMap, groups: Any, *, ax: Axes | None) -> Axes:
         _draw_groups(axes, points, column, size, title)
     axes.set_axis_off()
     numbers = pd.DataFrame({"row": sample_map.rows, "x": points[:, 0], "y": points[:, 1]})
-    return shows(axes, numbers.assign(**{title: column}))
+    return shows(axes, pd.concat([numbers, column.rename(title)], axis=1))
 
 
 def _draw_numbers(axes: Axes, points: Array, numbers: pd.Series, size: float, title: str) -> None:
