@@ -1,1 +1,1 @@
-"""Cross-validation, corruptions, metrics and importance."""
+"""From a model and rows to results: cross-validation, validation, metrics and clusters."""

@@ -21,10 +21,14 @@ from manyview.fitting.dependence import category_scores, has_repeats, rank_score
 from manyview.messages import InputError, Message, Option, listing, notify, quietly
 
 MAX_NUMBERED_LEVELS = 5  # a column with no more distinct numbers is taken as categories
-DRAWS = 9999
+DRAWS = 9999  # of random tables or permutations, for an exact test
+ROUNDING = 1e-9  # by which a drawn statistic may fall short of the observed one, and equal it
+LEAST_EXPECTED = 5  # in a cell of a table: with fewer, χ² is not to be trusted
+MAX_DRAWN_CELLS = 400  # of a table, which bounds the memory of the draws
 FEW_SUBJECTS = 20  # in a cluster: with fewer, χ² overstates the evidence of a log-rank test
 MAX_PERMUTED = 500  # subjects, which bounds the time and memory of a permutation test
 
+# Words in a column's name: of any endpoint's time or event, of a time to death, and of a death.
 ENDPOINTS = {
     "os",
     "pfs",
@@ -108,6 +112,7 @@ def subjects_in(metadata: pd.DataFrame, groups: Any) -> Array:
 
 
 def is_categorical(column: pd.Series) -> bool:
+    """Return False only for a quantity: numbers with more than a few distinct values."""
     return column.dtype.kind not in "iuf" or column.nunique() <= MAX_NUMBERED_LEVELS
 
 
@@ -139,7 +144,8 @@ def relate(metadata: pd.DataFrame, outcome: Array, groups: pd.Series | None = No
 
     Args:
         groups: each row's subject. Where one has several rows, the first two tests get a
-            Rao-Scott correction, and the log-rank test takes each subject's first row.
+            Rao-Scott correction, and the log-rank test takes each subject's first row. The
+            correction is cautious with fewer than about 20 subjects.
     """
     subjects = np.arange(len(metadata)) if groups is None else number_groups(groups)
     times = censored_times(metadata)
@@ -158,7 +164,7 @@ def relate(metadata: pd.DataFrame, outcome: Array, groups: pd.Series | None = No
             continue
         if categorical and values.nunique() > max(len(values) / 2, 2):
             continue  # names, or free text
-        test = _crossed if categorical else _ranked
+        test = _chi_squared if categorical else _kruskal_wallis
         strength, p_value = test(values, outcome[known], subjects[known])
         kind = "categories" if categorical else "numbers"
         rows.append((name, kind, len(values), strength, p_value))
@@ -200,11 +206,12 @@ def _permuted_log_rank(events: pd.DataFrame, clusters: Array) -> tuple[float, Ar
     # (1 + DRAWS, clusters), with the observed statistics in the first row
     statistics = np.square(np.vstack([scores, drawn]) @ members) / members.sum(axis=0)
     overall = statistics.sum(axis=1)
-    p_value = np.mean(overall >= overall[0] - 1e-9)
-    return float(p_value), np.mean(statistics >= statistics[0] - 1e-9, axis=0)
+    p_value = np.mean(overall >= overall[0] - ROUNDING)
+    return float(p_value), np.mean(statistics >= statistics[0] - ROUNDING, axis=0)
 
 
 def _events(metadata: pd.DataFrame, time: str, event: str) -> pd.DataFrame | None:
+    """Read two columns as a time and its event, or return None if they cannot be."""
     try:
         with quietly():
             return read_events(metadata[time], metadata[event])
@@ -212,7 +219,7 @@ def _events(metadata: pd.DataFrame, time: str, event: str) -> pd.DataFrame | Non
         return None
 
 
-def _crossed(values: pd.Series, outcome: Array, subjects: Array) -> tuple[float, float]:
+def _chi_squared(values: pd.Series, outcome: Array, subjects: Array) -> tuple[float, float]:
     """Return Cramér's V of the categories against the outcome, and the p-value of a χ² test."""
     words = values.map(as_word).to_numpy()
     table = pd.crosstab(words, outcome).to_numpy()
@@ -223,10 +230,10 @@ def _crossed(values: pd.Series, outcome: Array, subjects: Array) -> tuple[float,
         return _strength(test.statistic, test.dof * robust.design_effect, most), robust.p_value
     p_value = test.pvalue
     expected = test.expected_freq
-    if expected.min() < 5 and table.size <= 400:  # where χ² is not to be trusted, draw tables
+    if expected.min() < LEAST_EXPECTED and table.size <= MAX_DRAWN_CELLS:
         drawn = stats.random_table.rvs(table.sum(1), table.sum(0), size=DRAWS, random_state=0)
         statistics = (np.square(drawn - expected) / expected).sum(axis=(1, 2))
-        as_large = np.sum(statistics >= test.statistic - 1e-9)
+        as_large = np.sum(statistics >= test.statistic - ROUNDING)
         p_value = (as_large + 1) / (DRAWS + 1) if as_large else min(p_value, 1 / (DRAWS + 1))
     return _strength(test.statistic, test.dof, most), float(p_value)
 
@@ -242,7 +249,7 @@ def _names_subjects(values: pd.Series, subjects: Array) -> bool:
     return bool((n_subjects == 1).all())
 
 
-def _ranked(values: pd.Series, outcome: Array, subjects: Array) -> tuple[float, float]:
+def _kruskal_wallis(values: pd.Series, outcome: Array, subjects: Array) -> tuple[float, float]:
     """Return η of the numbers against the outcome, and the p-value of a Kruskal-Wallis test."""
     numbers = values.to_numpy(float)
     parts = [numbers[outcome == level] for level in np.unique(outcome)]
@@ -256,4 +263,5 @@ def _ranked(values: pd.Series, outcome: Array, subjects: Array) -> tuple[float, 
 
 
 def _strength(statistic: float, by_chance: float, most: float) -> float:
+    """Return the root of how far a statistic lies from its value `by_chance` to the `most`."""
     return float(np.clip((statistic - by_chance) / max(most - by_chance, 1), 0, 1) ** 0.5)

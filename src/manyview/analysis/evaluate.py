@@ -134,10 +134,10 @@ def evaluate(
         cause=parameters.get("cause"),
     )
     order = _in_time(order, given, not source.was_table)
-    data, rows, task, found = _labelled_rows(model, given, horizon)
+    data, rows, task, found_groups = _labelled_rows(model, given, horizon)
     task = task.with_positive(positive)
-    if found is not None:
-        given = found.given_to(given, rows)
+    if found_groups is not None:
+        given = found_groups.given_to(given, rows)
     model = _seeded(model, random_state)
     tell_of_gap_codes(data)  # the folds give no notices
 
@@ -154,7 +154,7 @@ def evaluate(
         model,
         study.data,
         task,
-        _record(model, study.data, encodings, plan, found),
+        _record(model, study.data, encodings, plan, found_groups),
         held_out=tables.held_out(task, asked_trials),
         ranked=tables.held_out(task, pooled_trials or asked_trials),
         predictions=tables.predictions(task, plan.folds, asked_trials, rows, given.samples),
@@ -191,11 +191,11 @@ def _labelled_rows(
     data = replace(given, y=labels).take(rows)
     target = target_type.of(data.y)
     target.require_learnable()
-    found = find_groups(data, target)
-    if found is not None:
-        data = found.for_training(data, np.arange(len(data)))
+    found_groups = find_groups(data, target)
+    if found_groups is not None:
+        data = found_groups.for_training(data, np.arange(len(data)))
     target = replace(target, groups=_subjects(data))
-    return data, rows, task_type.of(target, coverage_of(model), horizon), found
+    return data, rows, task_type.of(target, coverage_of(model), horizon), found_groups
 
 
 def _in_time(order: Any, given: MultiViewData, by_name: bool) -> pd.Series | None:
@@ -250,7 +250,7 @@ def _record(
     data: MultiViewData,
     encodings: list[Encoding],
     plan: FoldPlan,
-    found: FoundGroups | None,
+    found_groups: FoundGroups | None,
 ) -> RunRecord:
     n_embedded_texts = sum(encoding.source is not None for encoding in encodings)
     return RunRecord(
@@ -260,7 +260,7 @@ def _record(
         seeds=seeds_in(model.get_params()),
         batches=BatchRecord.of_folds(data, [(fold.train, fold.test) for fold in plan.folds]),
         folds=plan.record,
-        found_groups=None if found is None else found.source,
+        found_groups=None if found_groups is None else found_groups.source,
     )
 
 

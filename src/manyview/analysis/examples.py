@@ -18,6 +18,7 @@ from manyview.encoding.view_encoding import Encoding
 N_WORDS = 10
 N_PICTURES = 6
 FEWEST_TEXTS = 3  # of a group, for a word to mark it
+LEAST_Z = 2  # of such a word's log odds ratio
 
 
 def examples(
@@ -62,9 +63,8 @@ def _marking_words(view: View, groups: Array) -> list[tuple[Any, ...]]:
         cells = np.stack([counts, sizes - counts]) + 0.5
         log_odds_in, log_odds_out = np.log(cells[0] / cells[1])
         z = (log_odds_in - log_odds_out) / np.sqrt((1 / cells).sum(axis=(0, 1)))
-        best = [
-            j for j in np.argsort(-z, kind="stable") if z[j] > 2 and counts[0, j] >= FEWEST_TEXTS
-        ]
+        is_marking = (z > LEAST_Z) & (counts[0] >= FEWEST_TEXTS)
+        best = [j for j in np.argsort(-z, kind="stable") if is_marking[j]]
         shares = counts / sizes.clip(1)
         records += [(view.name, group, tfidf.terms[j], *shares[:, j]) for j in best[:N_WORDS]]
     return records

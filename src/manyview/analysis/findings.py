@@ -141,7 +141,8 @@ def _of_groups(result: Evaluation) -> Iterator[str]:
 
 
 def _of_time(result: Evaluation) -> Iterator[str]:
-    folds, check = result.run.record.folds, result.run.time_check
+    folds = result.run.record.folds
+    check = result.run.time_check
     score = result.run.task.primary
     is_ordered = folds is not None and folds.kind == "ordered"
     if is_ordered:

@@ -39,7 +39,8 @@ def check_time(
     Returns:
         None if there is no date, or the folds are the user's own. Of two dates, the worse counts.
     """
-    if plan.record.kind == "ordered":
+    is_ordered = plan.record.kind == "ordered"
+    if is_ordered:
         folds = {plan.record.order: _random_fold(study, plan, rng)}
     elif plan.record.kind == "drawn":
         folds = dict(islice(_latest_folds(study), MAX_DATES))
@@ -52,7 +53,6 @@ def check_time(
             work = [partial(primary_scores, study, fold)]
             [(_, scores)] = run_tasks(work, 1, scheduler, verbose=False)
             in_fold = pd.Series(scores, fold.test, float)
-            is_ordered = plan.record.kind == "ordered"
             later, at_random = (in_plan, in_fold) if is_ordered else (in_fold, in_plan)
             evidence = _evidence_of_fall(later, at_random, study.task.target.subjects)
             checks.append(TimeCheck(column, float(later.mean()), float(at_random.mean()), evidence))

@@ -17,6 +17,8 @@ from manyview.messages import InputError, Message, Option, counted, listing
 from manyview.outcomes.labels import encode_classes
 
 SMALL_CLASS = 5
+NARROW = 50  # features: whole numbers in no wider a view are seldom sequencing counts
+FIRST_ROWS = 200  # that are looked at for counts
 
 
 def overview(data: MultiViewData, task: str) -> dict[str, Any]:
@@ -103,9 +105,9 @@ def _view_problems(view: View, facts: dict[str, Any]) -> Iterator[str]:
 
 def _looks_like_raw_counts(view: View) -> bool:
     """Return whether a wide view's first rows hold whole numbers, of which some are very large."""
-    if view.transform or view.width <= 50:
+    if view.transform or view.width <= NARROW:
         return False
-    rows = view.values[np.flatnonzero(view.present)[:200]]
+    rows = view.values[np.flatnonzero(view.present)[:FIRST_ROWS]]
     cells = rows if isinstance(rows, np.ndarray) else np.append(rows.data, 0)
     values = cells[np.isfinite(cells)]
     is_counts = values.min() >= 0 and (values == values.round()).all()
@@ -122,8 +124,6 @@ def _sample_problems(data: MultiViewData, classes: pd.Series) -> Iterator[str]:
             encode_classes(data.y.dropna())
     except InputError as error:
         yield str(error)
-        return
-    if classes.empty:
         return
     if len(small := classes.index[classes < SMALL_CLASS]):
         yield f"Fewer than {SMALL_CLASS} samples have the class {listing(small)}."

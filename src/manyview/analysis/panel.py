@@ -133,6 +133,7 @@ def panel_of_all_rows(
 
 
 def validated_panel(model: SupervisedEstimator, task: AnyTask) -> PanelAnalysis | None:
+    """Describe a fitted model that is a panel. Else return None."""
     return PanelAnalysis.of(model, _horizon(task)) if isinstance(model, PanelEstimator) else None
 
 
@@ -149,28 +150,30 @@ def is_of_use(model: SupervisedEstimator, view: View) -> bool:
 def forcing_none_of(model: SupervisedEstimator, unused: Collection[View]) -> SupervisedEstimator:
     """Drop from a panel's `always` the columns of views that it will not be shown."""
     if isinstance(model, PanelEstimator) and model.forced_names:
-        own_names = {name for view in unused for name in view.feature_names}
-        full_names = {f"{view.name}:{name}" for view in unused for name in view.feature_names}
-        model.set_params(always=[x for x in model.forced_names if x not in own_names | full_names])
+        hidden = {name for view in unused for name in view.feature_names}
+        hidden |= {f"{view.name}:{name}" for view in unused for name in view.feature_names}
+        model.set_params(always=[name for name in model.forced_names if name not in hidden])
     return model
 
 
 def _effects(model: PanelEstimator[Any]) -> tuple[pd.DataFrame, str | None]:
     """Return each term's effect: for a round step, or against its category's commonest level."""
-    formula, terms = model.formula_predictor.formula, model.terms
-    references = {term.feature: term for term in terms if formula.is_reference[term.place]}
-    names, contrasts, changes = [], [], []
-    for term in (term for term in terms if not formula.is_reference[term.place]):
-        coefficients, step = formula.coefficients[0, term.place], formula.steps[term.place]
-        names.append(term.printed)
+    formula = model.formula_predictor.formula
+    references = {term.feature: term for term in model.terms if formula.is_reference[term.place]}
+    terms = [term for term in model.terms if not formula.is_reference[term.place]]
+    contrasts = []
+    changes = []
+    for term in terms:
+        coefficients = formula.coefficients[0, term.place]
         if reference := references.get(term.feature):
             contrasts.append(f"against {reference.level}")
             changes.append(coefficients - formula.coefficients[0, reference.place])
         else:
+            step = formula.steps[term.place]
             contrasts.append(f"per {step:g}")
             changes.append(step * coefficients)
-    table = pd.DataFrame({"term": names, "contrast": contrasts})
-    by_output = np.reshape(changes, (len(names), formula.intercept.shape[1]))
+    table = pd.DataFrame({"term": [term.printed for term in terms], "contrast": contrasts})
+    by_output = np.reshape(changes, (len(terms), formula.intercept.shape[1]))
     noun = _effect_noun(model)
     if isinstance(model, PanelRegressor):
         return table.assign(**{noun: by_output[:, 0]}), None
@@ -194,6 +197,7 @@ def _effect_noun(model: PanelEstimator[Any]) -> str:
 
 
 def _chosen(shares: pd.Series, features: list[str]) -> pd.DataFrame:
+    """List the panel's features and the runners-up, by the share of resamples that chose them."""
     in_panel = shares.reindex(features, fill_value=0.0)
     runners_up = shares.drop(features, errors="ignore").nlargest(N_RUNNERS_UP)
     listed = pd.concat([in_panel, runners_up]).sort_values(ascending=False, kind="stable")
@@ -209,7 +213,8 @@ def _score_of_default(model: PanelEstimator[Any], data: MultiViewData) -> tuple[
     labelled = data.labelled()
     with quietly():
         engine = default.fit(labelled.subsample(MAX_SEARCH_ROWS)).engine_
-    calibration, outcome = engine.calibration, engine.predictor.outcome
+    calibration = engine.calibration
+    outcome = engine.predictor.outcome
     fused = engine.predictor.fusion(calibration.scores, calibration.scores.present * 1.0).mixture
     is_classes = isinstance(outcome, Classes)
     predictor = outcome.log_probability(fused) if is_classes else outcome.predict(fused)[:, None]
@@ -225,12 +230,13 @@ def _score_noun(target: Target) -> str:
 
 
 def _score(target: Target, subjects: Array, predictor: Array) -> tuple[float, float]:
-    """Return that score of (m, T) held-out predictors, and its standard error."""
+    """Return the AUROC, accuracy, C or R² of (m, T) held-out predictors, and its standard error."""
     values = target.values
     if isinstance(target, SurvivalTarget):
         by_row = concordance_by_row(predictor[:, 0], target.time_to_cause, target.event)
     elif not isinstance(target, ClassTarget):
-        errors, squares = np.square(values - predictor[:, 0]), np.square(values - values.mean())
+        errors = np.square(values - predictor[:, 0])
+        squares = np.square(values - values.mean())
         unexplained = errors.mean() / squares.mean()
         by_row = 1 - unexplained - (errors - unexplained * squares) / squares.mean()
     elif len(target.classes) == 2:  # the AUROC is C, with the cases as the earlier events

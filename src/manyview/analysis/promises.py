@@ -7,7 +7,13 @@ import pandas as pd
 from scipy import stats
 
 from manyview.analysis.associations import is_categorical
-from manyview.analysis.statistics import SIGNIFICANT, holm, mean_and_error, wilson_interval
+from manyview.analysis.statistics import (
+    NO_ERROR,
+    SIGNIFICANT,
+    holm,
+    mean_and_error,
+    wilson_interval,
+)
 from manyview.analysis.subgroups import groups_in
 from manyview.analysis.tasks.base import AnyTask, Promise
 from manyview.data.matrices import Array
@@ -66,7 +72,7 @@ def _judge(promise: Promise, values: Array, subjects: Array) -> tuple[float, ...
     share, error = mean_and_error(values, subjects)
     n_subjects = len(set(subjects))
     size = n_subjects
-    if error > 1e-9:
+    if error > NO_ERROR:
         implied_size = round(share * (1 - share) / error**2)
         if promise.side == "two-sided":  # a weighted share, with an error of its own
             size = max(implied_size, 1)

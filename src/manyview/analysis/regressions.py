@@ -40,7 +40,10 @@ def logistic(predictor: Array, outcome: Array) -> tuple[float, Array, Array]:
 
 
 def complementary_log_log(predictor: Array, outcome: Array) -> tuple[float, Array, Array]:
-    """Return the same for least squares on pseudo-values, which may lie outside 0 and 1."""
+    """Return the squared loss of pseudo-values, and each row's score and information.
+
+    Pseudo-values may lie outside 0 and 1, where a log loss has no meaning.
+    """
     hazard = np.exp(predictor.clip(max=30))
     residuals = outcome + np.expm1(-hazard)
     slopes = hazard * np.exp(-hazard)

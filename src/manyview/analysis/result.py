@@ -57,7 +57,7 @@ class Run:
         main_rivals: the simple model and the reference view alone, of those that were scored.
         held_out: for the model and each rival, what was measured on each held-out row.
         ranked: the same from the pooled folds, if the given ones were too small to rank within.
-        folds: the main metrics in each fold.
+        folds: the primary score in each fold.
         is_wrong: whether the model was wrong, on one row of each subject.
         relations: of that to the metadata.
         time_check: whether later rows are harder, where a date allowed it to be measured.
@@ -208,7 +208,7 @@ def _by_index(table: pd.DataFrame) -> dict[str, dict[str, Any]]:
 def _plain(value: Any) -> Any:
     """Return a value as JSON can hold it.
 
-    A number keeps all its digits, a missing one is None, and an object such as an estimator is text.
+    A number keeps all its digits, a missing one is None, and any other object becomes text.
     """
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()

@@ -59,9 +59,11 @@ def _subgroups(metadata: pd.DataFrame | None) -> Iterator[tuple[str, str, Array]
             groups = list(groups_in(column))
         else:
             continue
-        if len(groups) > 1 and column.isna().any():
+        if len(groups) < 2:
+            continue
+        if column.isna().any():
             groups.append(("(missing)", column.isna().to_numpy()))
-        for group, is_member in groups if len(groups) > 1 else ():
+        for group, is_member in groups:
             yield str(name), group, is_member
 
 

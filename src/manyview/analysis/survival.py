@@ -85,9 +85,9 @@ class SurvivalByGroup:
         """Return a group's curve from time 0, with the numbers at risk and its 95% band."""
         time = self.times[group]
         moments = np.unique(time)
-        name, start, band = ("survival", 1, _survival_band)
-        if self.has_competing:
-            name, start, band = ("incidence", 0, _incidence_band)
+        name = "incidence" if self.has_competing else "survival"
+        start = 0 if self.has_competing else 1
+        band = _incidence_band if self.has_competing else _survival_band
         with warnings.catch_warnings(action="ignore"):  # undefined where the curve is 0 or 1
             low, high = band(time, self.status[group])
         columns = {
@@ -107,7 +107,7 @@ def _survival_band(time: Array, status: Array) -> tuple[Array, Array]:
 
 
 def _incidence_band(time: Array, status: Array) -> tuple[Array, Array]:
-    """Return the same for the cumulative incidence."""
+    """Return the 95% band of the cumulative incidence, on the log-log scale."""
     from statsmodels.duration.survfunc import CumIncidenceRight  # slow to import
 
     if not np.any(status == EVENT):
@@ -122,7 +122,8 @@ def _incidence_band(time: Array, status: Array) -> tuple[Array, Array]:
 def median_time(time: Array, status: Array) -> float:
     """Return the first time by which half have had the event, whatever the rounding."""
     moments = np.unique(time)
-    return float(next(iter(moments[aalen_johansen(time, status, moments) >= 0.5 - 1e-9]), np.nan))
+    past_half = moments[aalen_johansen(time, status, moments) >= 0.5 - 1e-9]
+    return float(past_half[0]) if len(past_half) else np.nan
 
 
 def log_rank(time: Array, event: Array, groups: Array) -> float:

@@ -93,9 +93,9 @@ class Study:
         """Fit a copy of a model on those of the views that the rows have; if none, the trivial."""
         training = self.data.take(rows)
         used = tuple(view for view in training.views if view.name in views and view.present.any())
-        used = used if any(is_of_use(model, view) for view in used) else ()
-        has_view = np.any([view.present for view in used], axis=0) if used else []
-        if not self.task.target.can_learn(rows[has_view]):
+        has_view = np.any([view.present for view in used], axis=0)
+        is_any_of_use = any(is_of_use(model, view) for view in used)
+        if not (is_any_of_use and self.task.target.can_learn(rows[has_view])):
             _, trivial = self.rivals
             return self.fit(trivial, rows, self.all_views)
         unused = self.all_views - {view.name for view in used}

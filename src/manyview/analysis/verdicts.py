@@ -31,7 +31,12 @@ def calibration_verdicts(result: Evaluation) -> dict[str, str]:
     for name, (ideal, if_below, if_above) in FAULTS.items():
         if name in intervals.index and not np.isnan(intervals.loc[name, "low"]):
             low, high = intervals.loc[name, ["low", "high"]]
-            verdicts[name] = if_below if high < ideal else if_above if low > ideal else ""
+            if high < ideal:
+                verdicts[name] = if_below
+            elif low > ideal:
+                verdicts[name] = if_above
+            else:
+                verdicts[name] = ""
     return verdicts
 
 

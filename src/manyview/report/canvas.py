@@ -9,6 +9,7 @@ from typing import Any
 import matplotlib
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from manyview.data.views import as_word
@@ -41,7 +42,7 @@ STYLE: Any = {
 
 
 class Sheet(Figure):
-    """A figure of our own, which takes the size that its chart asks for."""
+    """A figure that manyview made, so its chart may set its size, and note its `numbers`."""
 
     numbers: pd.DataFrame | None = None
 
@@ -104,6 +105,7 @@ def look(position: int) -> dict[str, Any]:
 def legend(
     axes: Axes, handles: list[Any], names: Iterable[object], title: str = "", is_above: bool = False
 ) -> None:
+    """Put a legend to the right of the axes, or above them."""
     place: Any = {"loc": "upper left", "bbox_to_anchor": (1.03, 1), "ncols": 1 + len(handles) // 16}
     if is_above:
         place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 2, "frameon": False}
@@ -112,7 +114,8 @@ def legend(
         text.set_text(short(name))
 
 
-def as_percent(*axes: Any) -> None:
+def as_percent(*axes: Axis) -> None:
+    """Write the ticks of shares in percent."""
     for axis in axes:
         axis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):zg}%")
 

@@ -68,7 +68,8 @@ def dots_chart(dots: Dots, *, ax: Axes | None) -> Axes:
     n_markers, n_clusters = dots.level.shape
     axes = canvas(ax, min(3.6 + 0.28 * n_clusters, 9.4), max(0.8 + 0.19 * n_markers, 3))
     rows, columns = np.indices(dots.level.shape).reshape(2, -1)
-    level, detected = dots.level.to_numpy().ravel(), dots.detected.to_numpy().ravel()
+    level = dots.level.to_numpy().ravel()
+    detected = dots.detected.to_numpy().ravel()
     shown = axes.scatter(
         columns, rows, FULL_DOT * detected, level, cmap="Reds", vmin=0, vmax=1, ec="#555555", lw=0.3
     )

@@ -16,7 +16,8 @@ from manyview.report import charts
 from manyview.report.canvas import name_of
 from manyview.report.survival_chart import survival_curves
 
-MAX_BARS = 20
+MAX_BARS = 20  # of numbered clusters; more are drawn as a curve
+MAX_NAMED_BARS = 30
 
 
 def plot_cluster_count(model: ConsensusClusterer, *, ax: Axes | None = None) -> Axes:
@@ -41,7 +42,7 @@ def count_chart(scores: pd.Series, *, ax: Axes | None) -> Axes:
 
 
 def plot_sizes(groups: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw how many samples have each cluster or class.
+    """Draw how many samples have each cluster or class; of named ones, the 30 commonest.
 
     Args:
         groups: each sample's cluster or class.
@@ -163,7 +164,7 @@ def _by_group(
     values: pd.Series, noun: str, label: str, ax: Axes | None, limit: float | None = None
 ) -> Axes:
     if values.index.dtype.kind not in "iu":
-        return charts.bars(values.nlargest(30), label, limit=limit, ax=ax)
+        return charts.bars(values.nlargest(MAX_NAMED_BARS), label, limit=limit, ax=ax)
     if len(values) > MAX_BARS:
         return charts.curves(values.to_frame(), noun, label, ax=ax)
     return charts.bars(values.rename(lambda k: f"{noun} {k}"), label, limit=limit, ax=ax)

@@ -29,6 +29,7 @@ class Picture:
         return "data:image/svg+xml;base64," + base64.b64encode(self.svg.encode()).decode()
 
     def write(self, stem: Path, mark: str = "") -> None:
+        """Write the SVG, the CSV and the PDF. The SVG ends with the `mark` of its page."""
         write_text(self.svg + mark, f"{stem}.svg")
         write_table(self.numbers, f"{stem}.csv")
         with whole_file(f"{stem}.pdf") as draft:

@@ -14,7 +14,7 @@ from manyview.engine.clusters.map import SampleMap
 from manyview.report.canvas import canvas, legend, look, name_of, short, shows
 
 # A group's name stands on the map if the group has that share of so many points around its middle.
-OWN_SHARE = 0.7
+LEAST_SHARE = 0.7
 N_AROUND = 20
 MAX_IN_LEGEND = 15
 
@@ -68,7 +68,7 @@ def _draw_groups(axes: Axes, points: Array, groups: pd.Series, size: float, titl
         middle = (np.abs(x - np.median(x)) + np.abs(y - np.median(y))).argmin()
         place = (x[middle], y[middle])
         nearest = np.square(points - place).sum(axis=1).argsort()[: min(len(x), N_AROUND)]
-        if not has_legend or np.mean(codes[nearest] == j) > OWN_SHARE:
+        if not has_legend or np.mean(codes[nearest] == j) > LEAST_SHARE:
             is_long = len(short(name)) > 3
             axes.annotate(
                 short(name), place, ha="center", **font | ({"size": 7} if is_long else {})

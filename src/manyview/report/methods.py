@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from manyview.analysis.panel import PanelAnalysis
 from manyview.analysis.record import BatchRecord, FoldRecord, ModelRecord, RunRecord, seeds_in
 from manyview.analysis.result import Evaluation, TimeCheck, versions
 from manyview.analysis.use_record import UseRecord
 from manyview.messages import counted, listing
 from manyview.report.page import Section
-from manyview.report.panel import panel_methods
 
 MODELS = {
     "ConsensusClusterer": "clustering of nearest-neighbour graphs of the weighted views, "
@@ -26,6 +26,12 @@ PROMISES = {
     "TrustedSurvival": "Curves came from {curves}.",
 }
 PROMISES_OF_PANELS = {"PanelClassifier": "TrustedClassifier", "PanelRegressor": "TrustedRegressor"}
+REGRESSIONS = {
+    "odds ratio": "a logistic regression",
+    "difference": "a linear regression",
+    "hazard ratio": "a Cox regression (Cox, 1972)",
+    "subdistribution hazard ratio": "a Fine-Gray regression (Fine and Gray, 1999)",
+}
 HAZARDS = "a piecewise exponential model (Friedman, 1982)"
 PROBIT = "a probit transformation model (Cheng et al., 1995)"  # in a file of 0.2.0
 COMBAT = (
@@ -63,9 +69,9 @@ def of_fitted_model(record: UseRecord, sentences: Iterable[str]) -> Section:
 def _correction(record: UseRecord) -> str:
     if not record.aligns_embedding:
         return COMBAT
-    return (
-        IN_EMBEDDING if len(record.assays) == len(record.views) else f"{COMBAT}, and {IN_EMBEDDING}"
-    )
+    if len(record.assays) == len(record.views):
+        return IN_EMBEDDING
+    return f"{COMBAT}, and {IN_EMBEDDING}"
 
 
 def of_evaluation(result: Evaluation) -> Section:
@@ -74,7 +80,7 @@ def of_evaluation(result: Evaluation) -> Section:
     settings = result.settings
     sentences = list(_of_model(settings["method"], settings["parameters"], record.model))
     if result.panel:
-        sentences += panel_methods(result.panel)
+        sentences += _of_selection(result.panel)
     if record.folds is None:
         sentences += _of_cohort(record)
     else:
@@ -85,6 +91,23 @@ def of_evaluation(result: Evaluation) -> Section:
     sentences += _of_metrics(result)
     sentences += _of_statistics(result)
     return _section(sentences, record.seeds)
+
+
+def of_panel(panel: PanelAnalysis) -> Section:
+    """Describe how a panel was fitted, for the page of its formula."""
+    return _section(list(_of_selection(panel)), seeds=())
+
+
+def _of_selection(panel: PanelAnalysis) -> Iterator[str]:
+    """Yield the sentences on how a panel was fitted."""
+    forced = f", after {listing(panel.always, 12)}, which had to be in" if panel.always else ""
+    yield (
+        f"The panel was {REGRESSIONS[panel.effect_noun]} on at most "
+        f"{counted(panel.max_features, 'feature')}, chosen by forward selection under a ridge "
+        f"penalty{forced}. It was shrunk by stacking the nested models in five-fold "
+        "cross-validation (Breiman, 1996), with the selection repeated in each fold. Missing "
+        "values were replaced by training means, and a missing view by regression on the others."
+    )
 
 
 def _section(sentences: Sequence[str], seeds: Sequence[int | None]) -> Section:
@@ -102,7 +125,7 @@ def _of_seeds(seeds: Sequence[int | None]) -> Iterator[str]:
 
 
 def _of_model(method: str, parameters: Mapping[str, Any], record: ModelRecord) -> Iterator[str]:
-    yield from _of_method(method, parameters, record.n_views == 1, record.is_probit)
+    yield from _of_method(method, parameters, record)
     if record.cause is not None:
         yield f"Each competing event had its own hazard, and the risk was of cause {record.cause}."
     if record.n_calibrated:
@@ -111,24 +134,19 @@ def _of_model(method: str, parameters: Mapping[str, Any], record: ModelRecord) -
         yield f"Each {kind} was embedded by {name}."
 
 
-def _of_method(
-    method: str, parameters: Mapping[str, Any], has_one_view: bool = False, is_probit: bool = False
-) -> Iterator[str]:
+def _of_method(method: str, parameters: Mapping[str, Any], record: ModelRecord) -> Iterator[str]:
     if method in MODELS:
         yield f"The model was {method}: {MODELS[method]}."
-    elif method not in PROMISES:
-        yield f"The model was {method}."
-        if method in PROMISES_OF_PANELS:
-            among = AMONG[parameters.get("coverage_per_class", False)]
-            yield PROMISES[PROMISES_OF_PANELS[method]].format(among=among, **parameters)
-    else:
-        yield f"The model was {method}: {_stacking(parameters['learners'], has_one_view)}."
+    elif method in PROMISES:
+        yield f"The model was {method}: {_stacking(parameters['learners'], record.n_views == 1)}."
         if limits := parameters["max_features"]:
             yield f"Features were limited to {_limits(limits)}, chosen within the training rows."
+    else:
+        yield f"The model was {method}."
+    if promise := PROMISES.get(PROMISES_OF_PANELS.get(method, method)):
         among = AMONG[parameters.get("coverage_per_class", False)]
-        yield PROMISES[method].format(
-            among=among, curves=PROBIT if is_probit else HAZARDS, **parameters
-        )
+        curves = PROBIT if record.is_probit else HAZARDS
+        yield promise.format(among=among, curves=curves, **parameters)
 
 
 def _stacking(learners: str | Sequence[str], has_one_view: bool) -> str:

@@ -131,6 +131,7 @@ class Page:
         return list(dict.fromkeys(map(str, self.notes)))
 
     def write(self, path: PathLike, figures: bool = True) -> None:
+        """Write the page, and with `figures` its pictures beside it: all the files, or none."""
         templates = jinja2.Environment(
             loader=jinja2.PackageLoader("manyview.report", "."), autoescape=True, trim_blocks=True
         )

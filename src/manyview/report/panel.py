@@ -8,27 +8,19 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from manyview.analysis.panel import PanelAnalysis
-from manyview.analysis.result import versions
 from manyview.analysis.statistics import Z_95
 from manyview.io.output import PathLike
 from manyview.messages import counted, listing
+from manyview.report import methods
 from manyview.report.canvas import COLOURS, GREY, as_percent, canvas, picture, short, shows
 from manyview.report.page import Page, Section, Table
 
 UNSTABLE = 0.5  # the share of the resamples below which a feature owes its place to chance
-REGRESSIONS = {
-    "odds ratio": "a logistic regression",
-    "difference": "a linear regression",
-    "hazard ratio": "a Cox regression (Cox, 1972)",
-    "subdistribution hazard ratio": "a Fine-Gray regression (Fine and Gray, 1999)",
-}
 
 
 def write_panel_report(panel: PanelAnalysis, path: PathLike) -> None:
     about = "The formula below is the model: worked out by hand, it gives the same answers."
-    software = ", ".join(f"{name} {version}" for name, version in versions().items())
-    methods = Section("Methods", " ".join([*panel_methods(panel), f"Software: {software}."]))
-    sections = [*panel_sections(panel), methods]
+    sections = [*panel_sections(panel), methods.of_panel(panel)]
     Page(f"Formula of a {panel.method}", about, list(panel_findings(panel)), sections).write(path)
 
 
@@ -36,11 +28,11 @@ def panel_findings(panel: PanelAnalysis) -> Iterator[str]:
     yield f"The panel has {counted(len(panel.features), 'feature')}: {listing(panel.features, 12)}."
     if panel.sizes.empty:
         return
-    own = panel.sizes[panel.sizes["features"] <= panel.max_features].iloc[-1]
+    as_allowed = panel.sizes[panel.sizes["features"] <= panel.max_features].iloc[-1]
     yield (
         f"Within the training rows, the cross-validated {panel.score_noun} of such a panel is "
-        f"{own['score']:.3f} ± {own['error']:.3f}. That of the full model, on all the features, is "
-        f"{panel.full_score:.3f} ± {panel.full_error:.3f}."
+        f"{as_allowed['score']:.3f} ± {as_allowed['error']:.3f}. That of the full model, on all "
+        f"the features, is {panel.full_score:.3f} ± {panel.full_error:.3f}."
     )
     chosen = panel.chosen
     if n_unstable := int((chosen["in_panel"] & (chosen["share"] < UNSTABLE)).sum()):
@@ -58,18 +50,6 @@ def panel_sections(panel: PanelAnalysis) -> Iterator[Section]:
     if len(panel.chosen):
         yield _chosen(panel)
         yield _sizes(panel)
-
-
-def panel_methods(panel: PanelAnalysis) -> Iterator[str]:
-    """Yield the sentences on how a panel was fitted, for the paragraph of methods."""
-    forced = f", after {listing(panel.always, 12)}, which had to be in" if panel.always else ""
-    yield (
-        f"The panel was {REGRESSIONS[panel.effect_noun]} on at most "
-        f"{counted(panel.max_features, 'feature')}, chosen by forward selection under a ridge "
-        f"penalty{forced}. It was shrunk by stacking the nested models in five-fold "
-        "cross-validation (Breiman, 1996), with the selection repeated in each fold. Missing "
-        "values were replaced by training means, and a missing view by regression on the others."
-    )
 
 
 def _formula(panel: PanelAnalysis) -> Section:
@@ -99,7 +79,8 @@ def _whole(digits: pd.DataFrame) -> Table:
 
 
 def _effects(panel: PanelAnalysis) -> Section:
-    effects, noun = panel.effects, panel.effect_noun
+    effects = panel.effects
+    noun = panel.effect_noun
     against = f", against the class {panel.reference_class!r}" if panel.reference_class else ""
     text = (
         f"The {noun} for each term, with the others held fixed{against}. They are shrunk for "
@@ -141,7 +122,8 @@ def plot_chosen(panel: PanelAnalysis, *, ax: Axes | None = None) -> Axes:
     """Draw the share of the resamples that chose each feature. Those outside the panel are open."""
     chosen = panel.chosen
     axes = canvas(ax, 4.8, 1.0 + 0.22 * len(chosen))
-    places, is_in = np.arange(len(chosen)), chosen["in_panel"].to_numpy()
+    places = np.arange(len(chosen))
+    is_in = chosen["in_panel"].to_numpy()
     shares = chosen["share"].to_numpy()
     axes.barh(places[is_in], shares[is_in], 0.7, color=COLOURS[0], label="in the panel")
     if not is_in.all():
@@ -155,7 +137,9 @@ def plot_chosen(panel: PanelAnalysis, *, ax: Axes | None = None) -> Axes:
 
 def plot_panel_sizes(panel: PanelAnalysis, *, ax: Axes | None = None) -> Axes:
     """Draw the held-out score by the most features allowed, beside that of the full model."""
-    sizes, full, margin = panel.sizes, panel.full_score, Z_95 * panel.full_error
+    sizes = panel.sizes
+    full = panel.full_score
+    margin = Z_95 * panel.full_error
     axes = canvas(ax, 4.8, 3)
     axes.axhspan(full - margin, full + margin, color=GREY, alpha=0.2, lw=0)
     axes.axhline(full, color="#333333", ls="--", lw=1, label="full model")

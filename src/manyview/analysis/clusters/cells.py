@@ -14,11 +14,14 @@ from manyview.encoding.steps import row_totals
 from manyview.engine.clusters.placed import Placed
 
 MAX_DOTS = 48  # markers, over all the clusters
-ONE_BATCH = 0.9  # of a cluster's samples,
-EXPECTED = 0.7  # where that batch has less than this share of all
-FEWEST = 10  # samples, of which such a thing can be said
+DOTS_IN_VIEW = 4  # markers of one cluster in one view
+# A cluster of `FEWEST_SAMPLES` or more is from one batch if that has `ONE_BATCH` of its samples,
+# and yet less than `LARGE_BATCH` of all.
+FEWEST_SAMPLES = 10
+ONE_BATCH = 0.9
+LARGE_BATCH = 0.7
 SHALLOW = 0.6  # of the other cells' median count
-OWN_MARKER = 1.0  # Cohen's d of a feature that a cluster has more of
+STRONG_MARKER = 1.0  # Cohen's d of a feature that a cluster has more of
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +44,11 @@ class BatchShares:
             return None
         names = batch_names(batches)
         counts = pd.crosstab(placed.labels, names, rownames=["cluster"], colnames=["batch"])
-        sizes, main = counts.sum(axis=1), counts.idxmax(axis=1)
+        sizes = counts.sum(axis=1)
+        main = counts.idxmax(axis=1)
         expected = main.map(counts.sum() / len(names))
-        is_lone = (counts.max(axis=1) >= ONE_BATCH * sizes) & (expected < EXPECTED)
-        return cls(counts / counts.sum(), main[is_lone & (sizes >= FEWEST)].to_dict())
+        is_lone = (counts.max(axis=1) >= ONE_BATCH * sizes) & (expected < LARGE_BATCH)
+        return cls(counts / counts.sum(), main[is_lone & (sizes >= FEWEST_SAMPLES)].to_dict())
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +71,11 @@ class Depths:
         views = [view for view in data.views if view.assay not in (None, "logged genes")]
         if not views or not views[-1].present.any():
             return None
-        view = views[-1]
-        totals, labels = pd.Series(row_totals(view.measured())), placed.labels[view.present]
+        view = views[-1]  # a model holds its views from the narrowest to the widest
+        totals = pd.Series(row_totals(view.measured()))
+        labels = placed.labels[view.present]
         medians = totals.groupby(labels).median().rename_axis("cluster")
-        marked = set(markers["cluster"][markers["effect"] >= OWN_MARKER])
+        marked = set(markers["cluster"][markers["effect"] >= STRONG_MARKER])
         shallow = [
             cluster
             for cluster, median in medians.items()
@@ -98,7 +103,8 @@ class Dots:
         counted = [view.name for view in data.views if view.assay]
         markers = markers[markers["view"].isin(counted) & (markers["effect"] > 0)]
         turns = markers.groupby(["cluster", "view"]).cumcount()
-        markers = markers.assign(turn=turns)[turns < 4].sort_values("turn", kind="stable")
+        markers = markers.assign(turn=turns)[turns < DOTS_IN_VIEW]
+        markers = markers.sort_values("turn", kind="stable")
         markers = markers.drop_duplicates(["view", "feature"])[:MAX_DOTS]
         if markers.empty:
             return None
@@ -117,10 +123,10 @@ def _values(data: MultiViewData, markers: pd.DataFrame) -> tuple[pd.DataFrame, p
         names = markers["view"] + ": " + names
     counts, logs = np.zeros((2, len(data), len(markers)))
     for view in data.views:
-        is_own = (markers["view"] == view.name).to_numpy()
-        if is_own.any():
-            columns = pd.Index(view.feature_names).get_indexer(markers["feature"][is_own])
-            counts[:, is_own] = as_dense(view.values[:, columns])
-            counts[np.ix_(~view.present, is_own)] = np.nan
-            logs[:, is_own] = on_log_scale(view, columns).dense()
+        is_in_view = (markers["view"] == view.name).to_numpy()
+        if is_in_view.any():
+            columns = pd.Index(view.feature_names).get_indexer(markers["feature"][is_in_view])
+            counts[:, is_in_view] = as_dense(view.values[:, columns])
+            counts[np.ix_(~view.present, is_in_view)] = np.nan
+            logs[:, is_in_view] = on_log_scale(view, columns).dense()
     return pd.DataFrame(counts, columns=list(names)), pd.DataFrame(logs, columns=list(names))

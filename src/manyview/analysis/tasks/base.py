@@ -178,11 +178,13 @@ class Task(ABC, Generic[T, A]):
 
     @classmethod
     @abstractmethod
-    def of(cls, target: T, coverage: float, horizon: float | None) -> Self: ...
+    def of(cls, target: T, coverage: float, horizon: float | None) -> Self:
+        """Return the task of scoring this target. Each outcome takes the setting that it needs."""
 
     @property
     @abstractmethod
-    def metrics(self) -> Mapping[str, Metric]: ...
+    def metrics(self) -> Mapping[str, Metric]:
+        """The metrics, by their columns in `Evaluation.scores`."""
 
     @property
     def risk_of(self) -> str | None:
@@ -300,7 +302,8 @@ class Task(ABC, Generic[T, A]):
 
     @property
     @abstractmethod
-    def settings(self) -> dict[str, object]: ...
+    def settings(self) -> dict[str, object]:
+        """The task's part of `Evaluation.settings`."""
 
     def comparison_score(self, held_out: pd.DataFrame) -> Score:
         """Return the score by which the model with these held-out rows is compared with others."""
