@@ -73,7 +73,15 @@ def evaluate(
     """Cross-validate a model beside simple rivals, and find what it depends on.
 
     The model, a linear model of all views and of each alone, and a trivial guess are scored on the
-    same folds. All preprocessing is fitted within each fold.
+    same folds. All preprocessing is fitted within each fold. scikit-learn's estimators get one
+    table of numbers, with categories encoded, and gaps filled unless they take NaN. Another
+    library's survival model is fitted with any competing events censored.
+
+    AUROC and C compare rows only within a fold. Folds that are too small for that, as in
+    leave-one-out, are pooled into up to five larger ones, which are fitted too. Confidence
+    intervals leave out the chance in the training rows, so they are on the narrow side. And
+    cross-validation leaves `observed_expected` near 1 for almost any model: only `validate` on
+    another cohort tests it.
 
     Args:
         model: one of manyview's predictors, or any of scikit-learn's. It is cloned for each fold.
@@ -93,8 +101,10 @@ def evaluate(
             or duplicate it tests.
         order: each row's date or other place in time, or the name of such a column. The rows are
             then cut into one period more than `folds`, and each is tested after training on the
-            earlier ones. Without it, a date in the data costs one more fit, on the earlier rows,
-            and a finding says if the latest ones are harder.
+            earlier ones. Rows of one time stay together, and a row without a time is in no fold.
+            A finding says if later rows score at least 0.02 and three standard errors below rows
+            drawn at random, which costs one more fit and needs 30 test subjects. Without `order`,
+            that is checked for up to two columns of dates, on the latest quarter of the rows.
         repeats: how many times to draw a number of folds anew.
         diagnose: whether to measure views, stress tests, features and the audit. That takes one
             more fit for each view and fold.

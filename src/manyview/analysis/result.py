@@ -88,11 +88,21 @@ class Evaluation:
 
     Models are compared by the score that `settings["compared_by"]` names: the AUROC of the class
     of interest, the accuracy without one or without probabilities, R², or C. `gain` and `lost` are
-    in its units. Each comparison has the `p_value` of a paired test, and `p_adjusted` for the
-    number of comparisons. `low` and `high` are the ends of a 95% confidence interval.
+    in its units. Each comparison has the `p_value` of a paired sign-flip test, and `p_adjusted` by
+    Holm's method over all the comparisons. `low` and `high` are the ends of a 95% confidence
+    interval, which counts subjects, takes the predictions as fixed, and holds point by point.
 
     A risk is the probability of the class `settings["positive"]`, or that of the event by
     `settings["horizon"]`. A sample is treated, or positive, if its risk is at least the threshold.
+    Risks are calibrated if `calibration_slope` is 1 (below, they are too extreme), and if
+    `observed_expected` is 1 and `calibration_intercept` 0 (below, they are too high).
+    `calibration_error` has no interval, as chance alone raises it. Numbers have a slope too, and a
+    `bias`, by which they are too high on average.
+
+    For survival, the measures of a risk are weighted for censoring, which must not depend on the
+    risk, and are missing if nobody was followed to the horizon. The slope assumes proportional
+    hazards, so where curves cross, go by `calibration`. With competing events, a sample that has
+    another event first is no case, `harrell_c` is Wolbers' C, and `uno_c` its weighted form.
 
     Attributes:
         findings: the answers, in a few plain sentences.
@@ -105,14 +115,17 @@ class Evaluation:
             and of the main rivals. That of treating none is 0.
         thresholds: at each, the `sensitivity`, `specificity`, `ppv` and `npv`, with 95% intervals.
         subgroups: the main metrics, their errors and their intervals, in each `subgroup` of each
-            `column` of the metadata; and whether it is `too_small` for them to say anything.
+            `column` of the metadata: up to 50 categories, or the thirds of a quantity. Their AUROC
+            or C pools the folds. One is `too_small` to say anything with under 20 cases or 20
+            others; or without a risk, with under 30 subjects.
         predictions: `predict`'s columns for each held-out row, with its label, fold and repeat.
             Like `doubts`, it has the samples' own index.
         views: the score of the model fitted without each view, and what is `lost` by that.
         added: the score of the model on the reference view, with and without each other view.
         stress: the accuracy, R² or C when views are swapped, noisy or missing.
         features: how far the score falls when a feature is shuffled; for classes, the log odds
-            of the true one.
+            of the true one. It misleads where features repeat each other closely. Of a wide view,
+            each fold tries 40 features.
         measured: the accuracy, R² or C as more views are measured, by `next_view` or at random.
         classes: each class's sensitivity, specificity and predictive values, with 95% intervals.
         promises: from `validate`: whether each held, in all and within subgroups of the metadata.

@@ -42,7 +42,10 @@ def validate(
     """Score a fitted model on labelled samples from elsewhere, with no new fit.
 
     It gives the metrics with their errors, whether each promise held, also within the subgroups of
-    each column of the metadata, and what has shifted.
+    each column of the metadata, and what has shifted. The rivals are the model's own answers from
+    each view alone. For survival, the promise is the mean chance of the event by the `horizon`, in
+    all the samples and in each half of the risks; and curves are scored only as far as the training
+    samples were followed.
 
     Samples that the model was fitted or calibrated on are known by their values, and are left out
     with their groups. If there are no others, the scores are labelled as training scores. A model

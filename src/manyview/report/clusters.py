@@ -37,6 +37,11 @@ def cluster_report(
     It has a map of the samples, the clusters' sizes, stability and markers, and how they go with
     any labels, metadata and survival. The page is one HTML file that works offline.
 
+    Categories get a χ² test and numbers a Kruskal-Wallis test, with a Rao-Scott correction where
+    subjects have several rows. For survival, each subject counts once, in the cluster of its first
+    row, so list the baseline visit first. If that leaves up to 500 subjects and a cluster of fewer
+    than 20, the log-rank test is by permutation. Of more than 100,000 samples, that many are drawn.
+
     Args:
         model: a fitted clusterer.
         X: the samples, in any form that `fit` takes.
