@@ -166,6 +166,14 @@ def test_a_cluster_that_is_censored_before_the_first_event_gets_no_term():
     assert adjusted.p_value == pytest.approx(at_risk.p_value, abs=1e-4)
 
 
+def test_terms_that_order_all_the_events_give_no_estimate_and_no_crash(monkeypatch):
+    monkeypatch.setattr(PHReg, "hessian", lambda _, weights: np.zeros((len(weights),) * 2))
+    events = pd.DataFrame({"time": np.arange(1.0, 13), "event": True})
+    adjusted = adjusted_survival(events, np.arange(12) % 2, pd.DataFrame({"age": np.arange(12)}))
+    assert adjusted.hazards.empty
+    assert np.isnan(adjusted.p_value)
+
+
 def test_the_simple_rival_treats_ties_by_breslows_rule():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(80, 2))

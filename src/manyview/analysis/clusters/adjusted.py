@@ -1,6 +1,7 @@
 """Whether clusters differ in survival beyond what other columns explain."""
 
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,7 +24,7 @@ class AdjustedSurvival:
     Attributes:
         hazards: each term's hazard ratio, against the commonest value or for one unit, with its
             95% interval and p-value. The clusters come first. It is empty if there are too few
-            events, or the columns determine the clusters.
+            events for an estimate, or the columns determine the clusters.
         p_value: of the clusters' likelihood ratio test; NaN without `hazards`.
         n_samples: how many have every column.
     """
@@ -56,7 +57,9 @@ def adjusted_survival(
     hazards = pd.DataFrame(columns=COLUMNS)
     p_value = np.nan
     if is_cluster[usable].any() and event.sum() > len(usable):
-        hazards, p_value = _fit(time, event, design.iloc[:, usable], is_cluster[usable])
+        # statsmodels raises this where terms order the events so well that the likelihood is flat.
+        with suppress(ValueError):
+            hazards, p_value = _fit(time, event, design.iloc[:, usable], is_cluster[usable])
     return AdjustedSurvival(list(covariates), hazards, p_value, len(time))
 
 
