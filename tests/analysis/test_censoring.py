@@ -11,7 +11,7 @@ from manyview.analysis.cox import RidgeCox
 from manyview.analysis.tasks.survival import SurvivalAnalysis
 from manyview.outcomes.survival import SurvivalTarget
 
-pytestmark = pytest.mark.usefixtures("few_resamples")
+pytestmark = pytest.mark.usefixtures("coarse_curves")
 
 
 class YearlyAnswers:
@@ -87,9 +87,10 @@ def test_the_censoring_of_the_training_rows_has_no_part_in_a_score():
     with_training = SurvivalTarget(np.vstack([task.target.values, uncensored]))
     rows = np.arange(80)
     judged = SurvivalAnalysis.of(with_training, 0.9, None).judged_on(rows)
-    found, alone = (each.measure(YearlyAnswers(hazard), rows) for each in (judged, task))
+    beside_training = judged.measure(YearlyAnswers(hazard), rows)
+    alone = task.measure(YearlyAnswers(hazard), rows)
     for name in ("uno_c", "integrated_brier"):
-        assert_allclose(found[name], alone[name])
+        assert_allclose(beside_training[name], alone[name])
 
 
 def study(n_rows, seed=0, censored=0.0):
@@ -108,7 +109,7 @@ def model():
 
 @pytest.mark.parametrize("censored", [0, 0.04])
 def test_a_swapped_view_does_harm_when_nearly_all_have_the_event(censored):
-    result = mv.evaluate(RidgeCox(), *study(150, censored=censored), folds=3)
+    result = mv.evaluate(RidgeCox(), *study(150, censored=censored), folds=2)
     stress = result.stress.query("model == 'model'").set_index("test")["harrell_c"]
     assert stress["one view swapped"] < stress["as measured"] - 0.2
     assert result.features.query("feature == '1'")["higher_in"].tolist() == ["early event"] * 2

@@ -22,7 +22,7 @@ from manyview.outcomes.concordance import concordance_by_row, concordance_levera
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:.*There are too few training samples"),
-    pytest.mark.usefixtures("few_resamples"),
+    pytest.mark.usefixtures("coarse_curves"),
 ]
 
 
@@ -128,7 +128,7 @@ SHUFFLED = np.random.default_rng(0).permutation(90)
     "index", [pd.Index(SHUFFLED), pd.Index([f"p{i}" for i in SHUFFLED], name="sample")]
 )
 def test_predictions_and_doubts_join_on_the_index_of_the_table(model, index):
-    views, labels = blobs(widths={"rna": 6, "protein": 4})
+    views, labels = blobs(widths={"rna": 6})
     table, labels = as_table(views).set_axis(index), labels.set_axis(index)
     labels.iloc[0] = "class1"
     labels.iloc[1] = None

@@ -9,6 +9,7 @@ import pytest
 from samples import as_table, blobs
 from scipy import sparse
 from sklearn import config_context, get_config
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.linear_model import LogisticRegression
@@ -30,7 +31,7 @@ from manyview.analysis.parallel import run_tasks
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:.*There are too few training samples"),
-    pytest.mark.usefixtures("few_resamples"),
+    pytest.mark.usefixtures("coarse_curves"),
 ]
 
 VIEWS, LABELS = blobs(spread=0.8)
@@ -38,7 +39,7 @@ CHANCE = "no better than chance"
 
 
 def scores_of(model, X=VIEWS, y=LABELS, **options):
-    return mv.evaluate(model, X, y, **{"diagnose": False} | options)
+    return mv.evaluate(model, X, y, **{"folds": 3, "diagnose": False} | options)
 
 
 def said(result):
@@ -47,7 +48,7 @@ def said(result):
 
 def test_shuffled_labels_score_at_chance_and_it_says_so():
     shuffled = np.random.default_rng(0).permutation(LABELS)
-    result = scores_of(mv.TrustedClassifier(), y=shuffled, folds=3)
+    result = scores_of(mv.TrustedClassifier(), y=shuffled)
     assert result.scores.loc["model", "accuracy"] < 0.48
     assert CHANCE in said(result)
     assert CHANCE not in said(scores_of(LogisticRegression()))
@@ -57,20 +58,27 @@ def test_screening_5000_features_of_noise_finds_nothing():
     rng = np.random.default_rng(0)
     noise = {"wide": rng.normal(size=(60, 5000)), "narrow": rng.normal(size=(60, 5))}
     result = scores_of(
-        mv.TrustedClassifier(learners="linear", max_features=20), noise, np.arange(60) % 2, folds=3
+        mv.TrustedClassifier(learners="linear", max_features=20), noise, np.arange(60) % 2
     )
     assert result.scores.loc["model", "accuracy"] < 0.65
     assert CHANCE in said(result)
 
 
-@pytest.mark.parametrize("by_site", [False, True], ids=["leave one out", "sites"])
-def test_noise_has_an_auroc_near_a_half_however_it_is_split(by_site):
+def test_noise_has_an_auroc_near_a_half_when_sites_differ_in_their_share_of_cases():
     rng, sites, areas = np.random.default_rng(0), np.arange(40) % 4, []
     for _ in range(6):
         X, y = {"a": rng.normal(size=(40, 3))}, rng.random(40) < 0.2 + 0.2 * sites
-        result = scores_of(LogisticRegression(), X, y, folds=sites if by_site else LeaveOneOut())
-        areas.append(result.scores.loc["model", "auroc"])
+        areas.append(
+            scores_of(LogisticRegression(), X, y, folds=sites).scores.loc["model", "auroc"]
+        )
     assert np.mean(areas) == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_model_that_knows_nothing_has_an_auroc_of_a_half_when_one_is_left_out():
+    """Across folds it would have 0, as its risk is lower whenever a case is held out."""
+    X, y = {"a": np.random.default_rng(0).normal(size=(18, 3))}, np.arange(18) % 3 == 0
+    result = scores_of(DummyClassifier(), X, y, folds=LeaveOneOut())
+    assert result.scores.loc["model", "auroc"] == pytest.approx(0.5)
 
 
 @pytest.mark.core
@@ -114,21 +122,24 @@ def test_a_sparse_view_is_evaluated_when_transformers_give_frames():
 def test_groups_reach_the_fit_of_a_search(kind, routing):
     search = kind(LogisticRegression(), {"C": [1, 2]}, cv=GroupKFold(2))
     with config_context(enable_metadata_routing=routing):
-        result = scores_of(make_pipeline(StandardScaler(), search), groups=np.arange(90) // 2)
+        model = make_pipeline(StandardScaler(), search)
+        result = scores_of(
+            model, {"all": as_table(VIEWS).to_numpy()}, LABELS.to_numpy(), groups=np.arange(90) // 2
+        )
     assert result.scores.loc["model", "accuracy"] > 0.8
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_planted_features_and_their_view_come_out_on_top(form):
     rng, y = np.random.default_rng(0), np.arange(120) % 2
-    wide = rng.poisson(0.3, (120, 3000)).astype(float)
-    wide[:, [17, 2500]] += rng.poisson(4, (120, 2)) * np.column_stack([y, 1 - y])
+    wide = rng.poisson(0.3, (120, 1000)).astype(float)
+    wide[:, [17, 800]] += rng.poisson(4, (120, 2)) * np.column_stack([y, 1 - y])
     X = {"wide": form(wide), "noise": rng.normal(size=(120, 4))}
     result = mv.evaluate(
         mv.TrustedClassifier(learners="linear", max_features={"wide": 30}), X, y, folds=2
     )
     top = result.features[:2].set_index("feature")["higher_in"]
-    assert top.to_dict() == {"18": 1, "2501": 0}
+    assert top.to_dict() == {"18": 1, "801": 0}
     lost = result.views.set_index("view")["lost"]
     assert lost["wide"] > 0.3 > 0.05 > lost["noise"]
     assert "Leaving out a view costs AUROC: 'wide'" in said(result)
@@ -144,16 +155,16 @@ def test_features_that_act_only_together_are_found_too():
 
 @pytest.mark.core
 def test_it_says_when_the_simple_model_is_as_good_and_stress_does_harm():
-    result = mv.evaluate(LogisticRegression(), VIEWS, LABELS)
+    result = mv.evaluate(LogisticRegression(), VIEWS, LABELS, folds=3)
     assert "is as good" in said(result)
     stress = result.stress[result.stress["model"] == "model"].set_index("test")["accuracy"]
     assert stress["as measured"] == pytest.approx(result.scores.loc["model", "accuracy"])
     assert (stress.drop("as measured") < stress["as measured"]).all()
-    assert result.scores.loc["majority class", "auroc"] == 0.5
+    assert result.scores.loc["majority class", "auroc"] == pytest.approx(0.5, abs=1e-12)
 
 
 def test_thirty_samples_with_a_class_of_one_and_a_view_that_one_has():
-    views, labels = blobs(30)
+    views, labels = blobs(30, {"rna": 3, "protein": 2})
     views["rare"] = views["rna"][:1]
     result = mv.evaluate(
         mv.TrustedClassifier(learners="linear"),

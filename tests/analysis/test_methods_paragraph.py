@@ -14,7 +14,7 @@ from manyview.report import methods
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::manyview.ManyviewWarning"),
-    pytest.mark.usefixtures("few_resamples"),
+    pytest.mark.usefixtures("coarse_curves"),
 ]
 
 VIEWS, LABELS = blobs(60, {"rna": 4, "protein": 3}, n_classes=2, spread=0.7)
@@ -63,7 +63,7 @@ CASES = {
         [],
     ),
     "pooled": (
-        {"X": TABLE[:12], "y": LABELS[:12], "folds": LeaveOneOut()},
+        {"X": VIEWS["rna"][:12], "y": LABELS[:12], "folds": LeaveOneOut()},
         ["in 12 folds", "came from 5 larger folds"],
         [],
     ),

@@ -12,7 +12,7 @@ import manyview as mv
 from manyview.analysis.folds import time_blocks
 from manyview.data.times import time_ranks
 
-pytestmark = pytest.mark.usefixtures("few_resamples")
+pytestmark = pytest.mark.usefixtures("coarse_curves")
 
 N_ROWS = 400
 DAYS = np.random.default_rng(0).integers(200, size=N_ROWS)

@@ -11,7 +11,7 @@ import manyview as mv
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:.*too few"),
-    pytest.mark.usefixtures("few_resamples"),
+    pytest.mark.usefixtures("coarse_curves"),
 ]
 
 

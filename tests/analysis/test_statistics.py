@@ -120,7 +120,11 @@ def test_noise_is_in_units_of_the_training_range():
     assert not change[0].any()
 
 
-@pytest.mark.parametrize("model", [mv.TrustedClassifier(), mv.ConsensusClusterer(3)], ids=repr)
+@pytest.mark.parametrize(
+    "model",
+    [mv.TrustedClassifier(learners="linear"), mv.ConsensusClusterer(3)],
+    ids=["classes", "clusters"],
+)
 def test_a_shifted_view_is_noticed_and_one_class_is_not_far(model):
     views, labels = blobs(300)
     model.set_params(random_state=0).fit({k: v[:150] for k, v in views.items()}, labels[:150])

@@ -485,4 +485,4 @@ def test_the_numbers_of_a_map_keep_its_coordinates_beside_labels_named_y(tmp_pat
     picture("", report.plot_map, embedding, labels).write(tmp_path / "map")
     numbers = pd.read_csv(tmp_path / "map.csv")
     assert numbers["y"].dtype == float
-    assert numbers.iloc[:, -1].tolist() == labels.tolist()
+    assert numbers.iloc[:, -1].tolist() == labels[numbers["row"]].tolist()

@@ -9,9 +9,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from samples import blobs
 
 import manyview as mv
+from manyview.report.canvas import Sheet
 
 pytestmark = pytest.mark.usefixtures("few_resamples")
 
@@ -45,8 +47,16 @@ def browser():
         yield playwright.chromium.launch(executable_path=program)
 
 
-def evaluation(run):
-    options = ["--labels", "labels.csv", "--metadata", "about.csv", "--folds", "fold"]
+def evaluation(run, *more_options):
+    options = [
+        *more_options,
+        "--labels",
+        "labels.csv",
+        "--metadata",
+        "about.csv",
+        "--folds",
+        "fold",
+    ]
     run("evaluate", *DATA, *options, *LINEAR, "--max-error", 0.2, "--seed", 4, "-o", "out")
     return "out/report.html", 6
 
@@ -66,7 +76,12 @@ def predictions(run):
 
 @pytest.mark.renders
 @pytest.mark.parametrize("make", [evaluation, clusters, predictions])
-def test_a_report_opens_offline_and_names_stay_text(run, browser, make):
+def test_a_report_opens_offline_and_names_stay_text(run, browser, make, monkeypatch):
+    def save_svg_alone(sheet, target, **options):  # a PDF is no part of the page
+        if options["format"] == "svg":
+            Figure.savefig(sheet, target, **options)
+
+    monkeypatch.setattr(Sheet, "savefig", save_svg_alone)
     path, fewest_plots = make(run)
     page, complaints, requests = browser.new_page(offline=True), [], []
     for event in ("console", "pageerror", "dialog"):
@@ -86,14 +101,14 @@ def test_a_report_opens_offline_and_names_stay_text(run, browser, make):
 
 
 def test_evaluate_writes_its_settings_and_predicts_columns(run):
-    evaluation(run)
-    found = json.loads(Path("out/metrics.json").read_text())
-    assert (found["seed"], found["versions"]["manyview"]) == (4, mv.__version__)
-    assert found["settings"]["parameters"]["max_error"] == 0.2
+    evaluation(run, "--no-diagnose")
+    metrics = json.loads(Path("out/metrics.json").read_text())
+    assert (metrics["seed"], metrics["versions"]["manyview"]) == (4, mv.__version__)
+    assert metrics["settings"]["parameters"]["max_error"] == 0.2
     table = pd.read_csv("out/predictions.csv")
     assert table["fold"].tolist() == [1] * 45 + [2] * 45
     right = table["prediction"] == table["label"]
-    assert found["metrics"]["accuracy"]["value"] == pytest.approx(right.mean())
+    assert metrics["metrics"]["accuracy"]["value"] == pytest.approx(right.mean())
     run("fit", *DATA, "--labels", "labels.csv", *LINEAR, "-o", "m.mv")
     header = run("predict", "m.mv", *DATA).out.partition("\n")[0]
     assert list(table) == [*header.split(","), "label", "fold", "repeat"]
@@ -153,16 +168,27 @@ def test_a_bad_survival_option_fails_before_anything_is_written(run, options, me
     assert not Path("out").exists()
 
 
-@pytest.mark.renders
-def test_each_figure_is_a_pdf_and_an_svg_with_text_and_its_numbers_and_none_is_stale(tmp_path):
-    model, folder = mv.ConsensusClusterer(3, random_state=0).fit(VIEWS), tmp_path / "figures"
-    mv.report.cluster_report(model, VIEWS, tmp_path / "report.html", labels=LABELS)
+@pytest.fixture(scope="module")
+def clusterer():
+    return mv.ConsensusClusterer(3, random_state=0).fit(VIEWS)
+
+
+def test_a_report_removes_its_stale_figures_and_no_others(clusterer, tmp_path):
+    folder = tmp_path / "figures"
+    mv.report.cluster_report(clusterer, VIEWS, tmp_path / "report.html", labels=LABELS)
     (folder / "mine.svg").write_text("<svg/>")
     assert (folder / "labels-against-the-clusters.pdf").exists()
-    mv.report.cluster_report(model, VIEWS, tmp_path / "report.html")
+    mv.report.cluster_report(clusterer, VIEWS, tmp_path / "report.html")
     assert not list(folder.glob("labels-*"))
+    assert (folder / "mine.svg").exists()
+
+
+@pytest.mark.renders
+def test_each_figure_is_a_pdf_and_an_svg_with_text_and_its_numbers(clusterer, tmp_path):
+    folder = tmp_path / "figures"
+    mv.report.cluster_report(clusterer, VIEWS, tmp_path / "report.html")
     pdfs = list(folder.glob("*.pdf"))
-    assert len(pdfs) == len(list(folder.glob("*.svg"))) - 1 > 4
+    assert len(pdfs) == len(list(folder.glob("*.svg"))) > 4
     for pdf in pdfs:
         assert (b"/FontFile2" in pdf.read_bytes(), b"/Type3" in pdf.read_bytes()) == (True, False)
         assert "<text" in pdf.with_suffix(".svg").read_text()
