@@ -25,8 +25,13 @@ def test_fitting_stops_if_most_samples_are_alone_in_their_batch(method):
         method().fit(TABLE, LABELS, batches=batches)
 
 
-def test_fitting_goes_on_if_a_few_are():
-    mv.ConsensusClusterer(3).fit(TABLE, batches=np.where(np.arange(60) < 5, BARCODES, "pool"))
+def test_a_few_lone_samples_keep_their_values(caplog):
+    batches = np.where(np.arange(60) < 5, BARCODES, "pool")
+    with caplog.at_level("INFO", "manyview"):
+        model = mv.ConsensusClusterer(3, random_state=0).fit(TABLE, batches=batches)
+    assert "a batch of one sample cannot show a batch effect" in caplog.text
+    for view in model.prepare(TABLE, batches=batches).data.views:
+        assert_allclose(view.dense()[:5], VIEWS[view.name][:5], rtol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["predict", "transform", "assign", "markers"])

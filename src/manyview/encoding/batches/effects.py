@@ -114,10 +114,15 @@ class BatchCorrection:
     def effect(self, observed: Observed, expected: BatchEffect) -> BatchEffect:
         """Return the mean and scale that a batch would show if it had the training rows' mix.
 
+        A batch of one sample gets no effect. All that sets that sample apart would be taken for
+        one, and the correction would turn it into the average sample.
+
         Args:
             observed: what it shows.
             expected: what rows of its own mix would show without a batch effect.
         """
+        if observed.sizes.max() <= 1:
+            return self.target
         used = self.is_corrected & (observed.sizes > 0)
         n = observed.sizes[used]
         unit = expected.scale[used]

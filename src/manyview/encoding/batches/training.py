@@ -17,6 +17,7 @@ from manyview.encoding.batches.shared_groups import group_offsets, shared_groups
 from manyview.encoding.batches.space import column_means, comparable
 from manyview.encoding.constants import MIN_BATCH
 from manyview.encoding.steps import Impute
+from manyview.messages import listing, notify
 
 MAX_ROWS = 4000  # show the groups, and bound the time and the memory,
 LEAST_SAMPLED = 50  # but each batch gives so many rows, if it has them
@@ -44,6 +45,7 @@ def correct_training(
     corrections = [correction for correction, _ in pooled]
     if names is None:
         return corrections, data
+    _tell_of_lone_samples(names)
     mixed = _with_own_mixes(data, corrections, names)
     fitted = [
         _with_known_effects(correction, observed, *of_view)
@@ -51,6 +53,15 @@ def correct_training(
     ]
     views = [fit(view, names, fit.known) for fit, view in zip(fitted, data.views, strict=True)]
     return fitted, replace(data, views=tuple(views))
+
+
+def _tell_of_lone_samples(names: Array) -> None:
+    batches, sizes = np.unique(names, return_counts=True)
+    if (sizes == 1).any():
+        notify(
+            f"The features of batch {listing(batches[sizes == 1], 3)} are not corrected: a batch "
+            "of one sample cannot show a batch effect."
+        )
 
 
 def _with_known_effects(
