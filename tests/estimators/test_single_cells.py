@@ -9,6 +9,7 @@ import manyview as mv
 from manyview.data.validate import make_view
 from manyview.encoding.chain import apply_steps
 from manyview.encoding.counts import assay_of, count_steps
+from manyview.engine.clusters.map import SampleMap
 
 N_GENES = 400
 RNG = np.random.default_rng(0)
@@ -97,6 +98,41 @@ def test_results_lie_where_scanpy_looks(model, tmp_path):
     ranked = rna.uns["manyview_markers"]
     assert ranked["names"].dtype.names == tuple(rna.obs[ranked["params"]["groupby"]].cat.categories)
     assert (np.diff(ranked["scores"]["0"]) <= 0).all()
+
+
+def genes_and_proteins():
+    anndata = pytest.importorskip("anndata")
+    rng, types = np.random.default_rng(0), np.arange(60) % 2
+    rates = np.where(np.outer(types, np.arange(12) == 0), 200, [50] + [1000] * 11)
+    proteins = pd.DataFrame(rng.poisson(rates * rng.lognormal(0, 0.5, (60, 1)))).add_prefix("CD")
+    genes = sparse.csr_matrix(cells(types, 0 * types)["rna"])
+    return anndata.AnnData(genes), anndata.AnnData(proteins.rename(index=str)), types
+
+
+@pytest.mark.filterwarnings("ignore:.*not unique", "ignore::FutureWarning")
+def test_a_scarce_protein_has_its_fold_change_though_barcodes_repeat():
+    rna, adt, types = genes_and_proteins()
+    rna.obs_names = adt.obs_names = [f"cell{i // 2}" for i in range(60)]
+    mdata = pytest.importorskip("mudata").MuData({"rna": rna, "adt": adt})
+    mv.ConsensusClusterer(2, random_state=0).fit(mdata).annotate(mdata)
+    clusters, ranked = mdata["adt"].obs["manyview_cluster"], mdata["adt"].uns["manyview_markers"]
+    assert ari(types, clusters) == 1
+    assert ranked["names"][clusters.iloc[1]][0] == "CD0"
+    assert ranked["logfoldchanges"][clusters.iloc[1]][0] == pytest.approx(2 * 11 / 12, abs=0.15)
+
+
+def test_scanpy_gets_no_markers_that_it_cannot_look_up(tmp_path):
+    rna, adt, _ = genes_and_proteins()
+    rna.obsm["adt"] = adt.to_df()
+    rna.write(tmp_path / "cells.h5ad")
+    files = (f"{name}={tmp_path / 'cells.h5ad'}" for name in ("adt", "rna"))
+    data = mv.read_views(*files, obsm={"adt": "adt"})
+    mv.ConsensusClusterer(2, random_state=0).fit(data).annotate(rna)
+    assert set(rna.uns["manyview_markers"]["names"]["0"]) <= set(rna.var_names)
+
+
+def test_equal_rows_have_one_place_on_the_map():
+    assert_array_equal(SampleMap.of(np.ones((30, 3))).points, 1)
 
 
 @pytest.mark.parametrize(("width", "level"), [(12, 5), (50, 3), (700, 4), (200, 0.8)])

@@ -31,7 +31,7 @@ class SampleMap:
         rows = np.random.default_rng(0).permutation(len(embedding))[:MAX_MAPPED]
         # A column of zeros gives a second coordinate to an embedding that has only one.
         points = np.pad(np.asarray(embedding, float)[rows], ((0, 0), (0, 1)))
-        if len(rows) <= MAX_UNMOVED:
+        if len(rows) <= MAX_UNMOVED or (points == points[0]).all():  # t-SNE needs some variance
             return cls(rows, points[:, :2])
         tsne = TSNE(
             perplexity=min(30, len(rows) / 4),
