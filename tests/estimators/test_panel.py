@@ -158,6 +158,10 @@ def test_the_printed_formula_gives_the_models_answers(kind):
     assert_printed_is_model(fitted(kind), awkward_rows())
 
 
+def test_the_baseline_may_be_asked_for_at_one_time():
+    assert fitted("survival").formula(0.5).baseline["time"].tolist() == ["0.5"]
+
+
 @pytest.mark.parametrize(
     ("transform", "as_shares"),
     [("log1p", False), ("logcpm", False), ("clr", False), ("log1p", True), ("clr", True)],

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal, localcontext
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,8 @@ from manyview.outcomes.proportional import ProportionalHazards
 N_TIMES = 8  # at which the baseline is printed, at most, unless times are given
 DIGITS = 6  # of a baseline's logarithm, and of a share: an answer is then right to five decimals
 SUM = "intercept + the sum of coefficient × term"
+
+Times: TypeAlias = float | Sequence[float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +96,7 @@ class PrintedFormula:
 
     @classmethod
     def of(
-        cls, predictor: FormulaPredictor[Any], preparer: Preparer, times: Sequence[float] = ()
+        cls, predictor: FormulaPredictor[Any], preparer: Preparer, times: Times = ()
     ) -> Self:
         formula, head = predictor.formula, predictor.head
         terms = terms_of(formula, preparer.schema)
@@ -166,13 +168,18 @@ def _of_survival(outcome: ProportionalHazards) -> list[str]:
     ]
 
 
-def _checked_times(times: Sequence[float], follow_up: float) -> Array:
-    """Return the times, or without any, round ones that span the follow-up."""
-    if not len(times):
-        steps = 10 ** np.floor(np.log10((follow_up or 1) / N_TIMES)) * np.array([1, 2, 5, 10])
-        step = steps[follow_up / steps < N_TIMES + 1][0]
-        times = [float(f"{k * step:.3g}") for k in range(1, N_TIMES + 1)]
-        return np.array([time for time in times if time <= follow_up] or [follow_up])
+def _round_times(follow_up: float) -> Array:
+    """Return a few round times that span the follow-up."""
+    steps = 10 ** np.floor(np.log10((follow_up or 1) / N_TIMES)) * np.array([1, 2, 5, 10])
+    step = steps[follow_up / steps < N_TIMES + 1][0]
+    times = [float(f"{k * step:.3g}") for k in range(1, N_TIMES + 1)]
+    return np.array([time for time in times if time <= follow_up] or [follow_up])
+
+
+def _checked_times(times: Times, follow_up: float) -> Array:
+    """Return the times, which must lie within the follow-up; or without any, round ones."""
+    if not np.size(times):
+        return _round_times(follow_up)
     numbers = pd.to_numeric(pd.Series(np.ravel(times)), errors="coerce").to_numpy(float)
     if not ((numbers >= 0) & (numbers <= follow_up)).all():
         raise InputError(
