@@ -114,6 +114,7 @@ class ShapeEvidence:
         They are worth `size` independent rows.
         """
         patterns, pattern = np.unique(np.isfinite(centred), axis=0, return_inverse=True)
+        pattern = pattern.ravel()  # NumPy 2.0.0 gives a column
         means = mixture.group_centres
         fits = np.zeros((len(centred), len(mixture.owners)))
         pulls = []
