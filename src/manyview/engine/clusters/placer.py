@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,10 @@ from manyview.engine.clusters.batches import Integration, rows_by_batch
 from manyview.engine.clusters.neighbours import link_matrix, nearest
 from manyview.engine.clusters.placed import Placement
 from manyview.engine.clusters.space import JointSpace, Located
+from manyview.memo import Memoising
+
+TIE_BREAK = 1e-9  # far above rounding, so that ties fall alike whatever rows are placed together
+LEAST_DISTANCE = 1e-6  # keeps the weight of a centroid finite, for a row that lies on it
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +67,7 @@ class Locator:
 
 
 @dataclass(frozen=True, eq=False)
-class Placer:
+class Placer(Memoising):
     """The fitted default clusterer.
 
     Attributes:
@@ -127,19 +132,26 @@ class Placer:
             columns.append(self._embed(points, rows.shares, neighbours))
         return np.column_stack(columns)
 
+    @cached_property
+    def _joined_centroids(self) -> Array:
+        """(m, Σd + 1) the centroids in all views, and a last column that favours earlier ones."""
+        ramp = np.linspace(0, -TIE_BREAK, len(self.centroids[0]))
+        return np.column_stack([*self.centroids, ramp])
+
+    @cached_property
+    def _cluster_means(self) -> list[Array]:
+        """For each view, (k, d) the mean direction of each cluster of the chosen level."""
+        membership = self.memberships[self.chosen]
+        return [unit_rows(membership.T @ view) for view in self.centroids]
+
     def _neighbour_weights(self, queries: Array) -> sparse.csr_array:
         """Return (n, m) weights of each row's nearest centroids. A centroid's are all on itself."""
-        centroids = np.hstack(self.centroids)
-        # A ramp far above rounding settles ties, so that they fall alike in any batch.
-        ramp = np.linspace(0, -1e-9, len(centroids))
         queries = np.pad(queries, ((0, 0), (0, 1)), constant_values=1)
-        similarity, neighbours = nearest(
-            queries, np.column_stack([centroids, ramp]), self.n_neighbours
-        )
+        similarity, neighbours = nearest(queries, self._joined_centroids, self.n_neighbours)
         ranks = np.arange(1, neighbours.shape[1] + 1)
-        weights = 1 / ranks / (1 - similarity).clip(1e-6) ** self.falloff
+        weights = 1 / ranks / (1 - similarity).clip(LEAST_DISTANCE) ** self.falloff
         weights /= weights.sum(axis=1, keepdims=True)
-        return link_matrix(neighbours, weights, len(centroids))
+        return link_matrix(neighbours, weights, len(self._joined_centroids))
 
     def _levels(self, memberships: list[Array]) -> list[Array]:
         """Return the rows' clusters at each level: those above and within the chosen one's."""
@@ -160,11 +172,8 @@ class Placer:
         """
         if len(points) < 2 or self.n_clusters < 2:
             return weights
-        membership = self.memberships[self.chosen]
-        means = [unit_rows(membership.T @ view) for view in self.centroids]
-        by_view = np.stack(
-            [view @ mean.T for view, mean in zip(points, means, strict=True)], axis=2
-        )
+        pairs = zip(points, self._cluster_means, strict=True)
+        by_view = np.stack([view @ means.T for view, means in pairs], axis=2)
         by_view *= weights[:, None]  # (n, k, V)
         rows = np.arange(len(clusters))
         overall = by_view.sum(axis=2)
