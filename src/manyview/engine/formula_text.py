@@ -95,9 +95,7 @@ class PrintedFormula:
     variants: dict[str, pd.DataFrame]
 
     @classmethod
-    def of(
-        cls, predictor: FormulaPredictor[Any], preparer: Preparer, times: Times = ()
-    ) -> Self:
+    def of(cls, predictor: FormulaPredictor[Any], preparer: Preparer, times: Times = ()) -> Self:
         formula, head = predictor.formula, predictor.head
         terms = terms_of(formula, preparer.schema)
         equations, headings = [f"prediction = {SUM}"], {"coefficient": 0}

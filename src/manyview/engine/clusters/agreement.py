@@ -9,6 +9,8 @@ from scipy import special
 from manyview.data.matrices import Array
 from manyview.engine.cca import ViewCorrelation
 
+LEAST_BELIEF = 0.1  # added to every reliability, so that credit decides where all are near 0
+
 
 @dataclass(frozen=True, eq=False)
 class ViewAgreement:
@@ -46,7 +48,7 @@ class ViewAgreement:
         """
         pairs = self.correlation(leading(points, self.centres.shape[1]) - self.centres[:, None])
         reliability = special.expit(self.slopes * evidence(pairs, present) + self.intercepts)
-        best = ((reliability + 0.1) * self.credit * present).argmax(axis=1)
+        best = ((reliability + LEAST_BELIEF) * self.credit * present).argmax(axis=1)
         reliability[np.arange(len(best)), best] = 1
         return reliability * present
 

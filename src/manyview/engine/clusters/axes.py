@@ -13,6 +13,7 @@ from manyview.encoding.recipes import normalised
 
 MAX_ROWS = 5000
 MAX_CELLS = 2**25  # of one view, which is made dense
+EXTRA_ROWS = 100  # beyond those cells, so that even the widest view has more rows than axes
 COLUMNS = ["axis", "view", "variance_explained", "feature", "correlation"]
 
 
@@ -26,7 +27,7 @@ def describe_axes(
     """
     records = []
     for view, n_named in zip(views, named, strict=True):
-        most_rows = min(MAX_ROWS, MAX_CELLS // view.width + 100)
+        most_rows = min(MAX_ROWS, MAX_CELLS // view.width + EXTRA_ROWS)
         rows = subsample(np.flatnonzero(view.present), most_rows)
         if len(rows) <= embedding.shape[1] + 1:
             continue

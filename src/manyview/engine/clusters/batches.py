@@ -4,6 +4,9 @@ A batch is first shifted as a whole, by those of its rows that have a match else
 al., 2018), so a type that it alone has does not pull it. What then still sets it apart within each
 of many small, soft clusters is taken out by ridge regression, as in Harmony (Korsunsky et al.,
 2019). Unlike there, nothing forces a cluster to hold every batch.
+
+A batch that shares no type with any other cannot be told from a batch effect, and is merged with
+the type that is nearest.
 """
 
 from collections.abc import Mapping
@@ -63,6 +66,7 @@ class Kinds:
         return space.query_of(rows) @ np.hstack(space.points(self.as_rows(space))).T
 
     def as_rows(self, space: JointSpace) -> Located:
+        """Return the centres, as rows that have every view."""
         return Located(self.centres, np.ones((len(self.centres), len(space.chains)), np.float32))
 
     def membership(self, space: JointSpace, rows: Located) -> Array:
@@ -71,7 +75,7 @@ class Kinds:
         return odds / (1 + odds.sum(axis=1, keepdims=True))
 
     def corrected(self, space: JointSpace, rows: Located, offsets: BatchOffsets) -> Located:
-        """Take a batch's offsets out of its rows. A row's result is its own."""
+        """Take a batch's offsets out of its rows. No row's result depends on the others."""
         shifted = moved(space, rows, offsets.shift)
         corrected = shifted
         for _ in range(self.rounds):
@@ -170,11 +174,14 @@ def matching_shift(space: JointSpace, rows: Located, reference: Located) -> Arra
     targets = np.hstack(space.points(reference))
     shift = np.zeros(rows.coordinates.shape[1], np.float32)
     for _ in range(SHIFT_ROUNDS):
-        own, theirs = _mutual_neighbours(space.query_of(moved(space, rows, shift)), targets)
-        has_both = space.by_coordinate((rows.shares[own] > 0) & (reference.shares[theirs] > 0))
-        differences = (rows.coordinates[own] - reference.coordinates[theirs]) * has_both
+        queries = space.query_of(moved(space, rows, shift))
+        matched, matches = _mutual_neighbours(queries, targets)
+        in_both = (rows.shares[matched] > 0) & (reference.shares[matches] > 0)
+        has_both = space.by_coordinate(in_both)
+        differences = (rows.coordinates[matched] - reference.coordinates[matches]) * has_both
         shift = (differences.sum(axis=0) / has_both.sum(axis=0).clip(1)).astype(np.float32)
-    chance = np.square(differences - shift * has_both).mean(axis=0).sum() / len(np.unique(own))
+    variance = np.square(differences - shift * has_both).mean(axis=0).sum()
+    chance = variance / len(np.unique(matched))
     return shift * max(1 - float(chance) / (float(shift @ shift) + 1e-12), 0)
 
 

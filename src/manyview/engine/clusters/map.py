@@ -7,8 +7,8 @@ import numpy as np
 
 from manyview.data.matrices import Array
 
-MAX_MAPPED = 2000
-N_NEIGHBOURS = 9
+MAX_MAPPED = 2000  # rows, which t-SNE maps in a few seconds
+N_NEIGHBOURS = 9  # mapped rows, among which any other is placed
 MAX_UNMOVED = 10  # so few rows are shown by their first two coordinates
 
 
@@ -26,6 +26,7 @@ class SampleMap:
 
     @classmethod
     def of(cls, embedding: Array) -> Self:
+        """Map the rows of an (n, d) embedding, or a random sample of them that never varies."""
         from sklearn.manifold import TSNE  # slow to import, and prediction does not need it
 
         rows = np.random.default_rng(0).permutation(len(embedding))[:MAX_MAPPED]
@@ -58,7 +59,7 @@ def _map_of_all(embedding: Array) -> Array:
         search = NearestNeighbors(n_neighbors=N_NEIGHBOURS).fit(embedding[sample_map.rows])
         distances, neighbours = search.kneighbors(embedding)
         around = sample_map.points[neighbours]
-        # Neighbours on another island would draw the row into the sea between.
+        # Neighbours in another cluster would draw the row into the gap between the two.
         apart = np.linalg.norm(around - around[:, :1], axis=2)
         weights = (apart <= np.median(apart, axis=1, keepdims=True)) / (distances + 1e-9)
         places = (weights[..., None] * around).sum(axis=1) / weights.sum(axis=1, keepdims=True)

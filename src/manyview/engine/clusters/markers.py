@@ -43,11 +43,13 @@ def _contrast(view: View, labels: Array, n_clusters: int) -> tuple[Array, Array,
     """
     inside = np.zeros((3, n_clusters, view.width))  # count, sum, sum of squares
     summary = Summary.of(view.measured())
+    # Centring keeps the sums of squares accurate, but would fill a sparse matrix.
     origin = summary.mean if isinstance(view.values, np.ndarray) else np.zeros(view.width)
     for rows in row_chunks(len(labels), view.width):
-        members = (labels[rows] == np.arange(n_clusters)[:, None]) * view.present[rows] * 1.0
+        is_member = labels[rows] == np.arange(n_clusters)[:, None]
+        members = (is_member & view.present[rows]).astype(float)
         centred = Scale(origin, np.ones(view.width))(view.values[rows].astype(float))
-        n_gaps = members @ (centred != centred)
+        n_gaps = members @ (centred != centred)  # unlike `isnan`, this takes a sparse matrix
         centred = Impute(np.zeros(view.width))(centred)
         counts = members.sum(axis=1, keepdims=True) - n_gaps
         inside += np.stack([counts, members @ centred, members @ (centred * centred)])
@@ -58,5 +60,5 @@ def _contrast(view: View, labels: Array, n_clusters: int) -> tuple[Array, Array,
     spread = np.maximum(np.sqrt(pooled), MIN_SPREAD * summary.std)
     comparable = (count >= 2).all(axis=0) & summary.varies
     mean_in, mean_out = mean
-    effect = np.divide(mean_in - mean_out, spread, out=0 * spread, where=comparable)
+    effect = np.divide(mean_in - mean_out, spread, out=np.zeros_like(spread), where=comparable)
     return effect, mean_in + origin, mean_out + origin, count[0]

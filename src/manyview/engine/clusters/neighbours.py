@@ -6,6 +6,7 @@ from scipy import sparse
 from manyview.data.matrices import Array, row_chunks
 
 JITTER = 1e-4  # the variance of the noise that breaks ties
+JITTER_WIDTH = 4  # columns of that noise
 FEW = 6  # so many neighbours are found faster one by one than by a partial sort
 
 
@@ -29,7 +30,7 @@ def nearest_others(queries: Array, rows: Array, count: int, rng: np.random.Gener
 
     A little noise breaks ties at random, or all equal rows would choose the same few.
     """
-    query_noise, row_noise = JITTER**0.5 * rng.standard_normal((2, len(rows), 4))
+    query_noise, row_noise = JITTER**0.5 * rng.standard_normal((2, len(rows), JITTER_WIDTH))
     queries = np.hstack([queries, query_noise]).astype(np.float32)
     rows = np.hstack([rows, row_noise])
     _, neighbours = nearest(queries, rows, count + 1)

@@ -61,6 +61,7 @@ class Placed(Answers):
 
     @classmethod
     def of(cls, prepared: Prepared, placement: Placement) -> Self:
+        """Join rows to their placement, in which those without any view become `UNPLACED`."""
         is_empty = ~prepared.data.present.any(axis=1)
         placement.membership[is_empty] = 1 / placement.membership.shape[1]
         for labels in placement.levels.values():
@@ -101,6 +102,7 @@ class Placed(Answers):
         return self.of(self.prepared.among(whole, places), placement)
 
     def table(self) -> pd.DataFrame:
+        """Return each row's cluster, confidence, memberships, levels and view weights."""
         columns = {
             "sample": self.prepared.samples,
             "cluster": self.labels,
@@ -152,7 +154,7 @@ class Placed(Answers):
 
 
 def _n_named(encoding: Encoding, view: View) -> int:
-    """A text's first features are its words. An embedding's have no meaning of their own."""
+    """Return how many of a view's first features have names: a text's words, but no embedding."""
     encoder = encoding.encoders.get(0)
     if isinstance(encoder, TextEncoder):
         return len(encoder.tfidf.terms)

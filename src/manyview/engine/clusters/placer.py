@@ -42,6 +42,7 @@ class Locator:
         return replace(self, integration=self.integration.knowing(self.space, data))
 
     def corrected(self, data: MultiViewData) -> Located:
+        """Return the rows in the joint space, without the effects of the batches that it knows."""
         rows = self.space.locate(data)
         if self.integration is None:
             return rows
@@ -57,7 +58,7 @@ class Locator:
     def __call__(self, data: MultiViewData) -> tuple[Located, Array]:
         """Return the rows, in which a doubted view has a smaller share, and the (n, V) reliability.
 
-        That is squared, since a sharp view would else still overrule the others.
+        A share is multiplied by the square of that, or a sharp view would still overrule the rest.
         """
         rows = self.corrected(data)
         reliability = self.reliability(rows)
@@ -126,7 +127,9 @@ class Placer(Memoising):
         neighbours = self._neighbour_weights(space.query(points, rows.shares))
         memberships = [neighbours @ level for level in self.memberships]
         levels = self._levels(memberships)
-        weights = self._deciding(points, space.view_weights(rows.shares), levels[self.chosen])
+        weights = self._deciding_weights(
+            points, space.view_weights(rows.shares), levels[self.chosen]
+        )
         columns = [memberships[self.chosen], *levels, weights, reliability]
         if embed:
             columns.append(self._embed(points, rows.shares, neighbours))
@@ -154,7 +157,7 @@ class Placer(Memoising):
         return link_matrix(neighbours, weights, len(self._joined_centroids))
 
     def _levels(self, memberships: list[Array]) -> list[Array]:
-        """Return the rows' clusters at each level: those above and within the chosen one's."""
+        """Return the rows' clusters at each level, nested around those of the chosen level."""
         labels = [level.argmax(axis=1) for level in memberships]
         if self.parents is None:
             return labels
@@ -165,7 +168,7 @@ class Placer(Memoising):
             labels[level] = np.where(is_within, memberships[level], -1).argmax(axis=1)
         return labels
 
-    def _deciding(self, points: Sequence[Array], weights: Array, clusters: Array) -> Array:
+    def _deciding_weights(self, points: Sequence[Array], weights: Array, clusters: Array) -> Array:
         """Return (n, V) each view's part in a row's lead for its cluster over the nearest other.
 
         Where nothing leads, the views' `weights` stand.

@@ -61,6 +61,7 @@ class JointSpace:
         return [chain.width for chain in self.chains]
 
     def locate(self, data: MultiViewData) -> Located:
+        """Return the rows here, with no correction of batches."""
         coordinates = [
             np.vstack([chain(view.take(rows)) for rows in row_chunks(len(data), view.width)])
             for chain, view in zip(self.chains, data.views, strict=True)
@@ -74,6 +75,7 @@ class JointSpace:
         return iter([data]) if len(runs) == 1 else map(data.take, progress(runs, work))
 
     def by_view(self, coordinates: Array) -> list[Array]:
+        """Split (n, D) coordinates into those of each view."""
         return np.hsplit(coordinates, np.cumsum(self.widths)[:-1])
 
     def by_coordinate(self, of_views: Array) -> Array:
@@ -96,6 +98,7 @@ class JointSpace:
         return np.hstack([view * weights[:, [v]] for v, view in enumerate(points)])
 
     def query_of(self, rows: Located) -> Array:
+        """Return the `query` of located rows."""
         return self.query(self.points(rows), rows.shares)
 
     def side_by_side(self, points: Sequence[Array]) -> Array:

@@ -24,6 +24,7 @@ FLAT = 0.55  # of the density at middling evidence, which the lowest is to have
 N_NEIGHBOURS = 5
 NOISY = 0.3  # deviations, by which the wrong rows of one view are odder than those of the other
 ALWAYS_OWN = np.array([0.0, 20.0])  # the slope and the intercept of a view that is never doubted
+LEAST_CREDIT = 1e-3  # of the view that is not believed, which a row may still have alone
 
 
 def fit_agreement(
@@ -33,7 +34,10 @@ def fit_agreement(
     first_view: int,
     rng: np.random.Generator,
 ) -> ViewAgreement | None:
-    """Learn from rows in random order, on each view's sphere. None unless two views count.
+    """Learn how far to believe each view of a row; None unless two views carry weight.
+
+    The `points` are rows in random order, on each view's sphere. A view is doubted where its
+    canonical variates go with those of the other views no better than another row's would.
 
     Where two views often disagree, and neither is noise, nothing says which is out of place. The
     sample is then taken to be that of the `first_view`, as in the field's tests of unaligned views.
@@ -41,18 +45,19 @@ def fit_agreement(
     views = np.flatnonzero(weights >= IDLE * weights.max())
     if len(views) < 2:
         return None
-    points, present, weights = [points[int(v)] for v in views], present[:, views], weights[views]
+    points = [points[v] for v in views.tolist()]
+    present = present[:MAX_ROWS, views]
+    weights = weights[views]
     first_view = int(np.argmax(views == first_view) if first_view in views else weights.argmax())
     rank = min(max(view.shape[1] for view in points) - 1, RANK)
     components = leading([view[:MAX_ROWS] for view in points], rank).astype(np.float32)
-    present = present[:MAX_ROWS]
     centres = components.sum(axis=1) / present.sum(axis=0).clip(1)[:, None].astype(np.float32)
     components = components - centres[:, None]
     is_compared = present & (present.sum(axis=1, keepdims=True) > 1)
 
     def by_view(matrices: tuple[Array, Array]) -> list[tuple[Array, Array]]:
         observed, by_chance = matrices
-        return [(observed[has, v], by_chance[has, v]) for v, has in enumerate(is_compared.T)]
+        return [(observed[rows, v], by_chance[rows, v]) for v, rows in enumerate(is_compared.T)]
 
     samples = by_view(_out_of_fold(components, present, present, rng))
     rates = np.array([_rate(*sample) for sample in samples])
@@ -68,10 +73,9 @@ def fit_agreement(
         is_told[:] = is_told.any()
         if is_told.all() and rates.max() >= COMMON:
             both = is_compared[:, 0]
-            believed = _believed(
-                components[:, both], seems_right[both].all(axis=1), first_view, rng
-            )
-            credit = np.eye(2)[believed] + 1e-3
+            is_right = seems_right[both].all(axis=1)
+            believed = _believed(components[:, both], is_right, first_view, rng)
+            credit = np.eye(2)[believed] + LEAST_CREDIT
     seems_right = np.where(is_told, seems_right, present)
     lines = [
         _log_odds(*x) if told else ALWAYS_OWN for x, told in zip(samples, is_told, strict=True)
@@ -87,20 +91,22 @@ def _out_of_fold(
 ) -> tuple[Array, Array]:
     """Return (n, V) each view's evidence, and that which another row's would have in its place."""
     observed, by_chance = np.zeros((2, *present.shape))
+    n_views = len(components)
     folds = np.arange(len(present)) % N_FOLDS
     for fold in np.unique(folds):
-        is_held = folds == fold
-        correlation = ViewCorrelation.fit(components, is_learnt_from.T & ~is_held)
-        own, has = components[:, is_held], present[is_held]
-        others = own.copy()
-        for view, rows in zip(others, has.T, strict=True):
+        is_held_out = folds == fold
+        correlation = ViewCorrelation.fit(components, is_learnt_from.T & ~is_held_out)
+        aligned = components[:, is_held_out]
+        has_view = present[is_held_out]
+        shuffled = aligned.copy()
+        for view, rows in zip(shuffled, has_view.T, strict=True):
             view[rows] = rng.permutation(view[rows])
-        mixed_up = np.zeros((len(has), len(own), len(own)))
-        for (u, v), pair in zip(combinations(range(len(own)), 2), correlation.pairs, strict=True):
-            mixed_up[:, u, v] = pair(others[u], own[v])
-            mixed_up[:, v, u] = pair(own[u], others[v])
-        observed[is_held] = evidence(correlation(own), has)
-        by_chance[is_held] = evidence(np.arcsinh(mixed_up / correlation.tail), has)
+        mixed_up = np.zeros((len(has_view), n_views, n_views))
+        for (u, v), pair in zip(combinations(range(n_views), 2), correlation.pairs, strict=True):
+            mixed_up[:, u, v] = pair(shuffled[u], aligned[v])
+            mixed_up[:, v, u] = pair(aligned[u], shuffled[v])
+        observed[is_held_out] = evidence(correlation(aligned), has_view)
+        by_chance[is_held_out] = evidence(np.arcsinh(mixed_up / correlation.tail), has_view)
     return observed, by_chance
 
 
@@ -171,6 +177,7 @@ def _log_odds(observed: Array, by_chance: Array) -> Array:
         by_rate = error @ np.exp(-log_ratio)
         return value, np.array([by_logit @ scores, by_logit.sum(), gradient.sum(), by_rate])
 
+    # In the order of the parameters: slope, intercept, log ceiling, rate.
     bounds = [(0, 50), (-50, 50), (-1, 10), (least, most)]
     fit = optimize.minimize(loss, [5, -1, 1, most], jac=True, bounds=bounds)
     slope, intercept, log_ceiling, rate = fit.x

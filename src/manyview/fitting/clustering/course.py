@@ -16,9 +16,11 @@ N_VERTICES = 200
 MOSTLY_NOISE = 0.6  # of an axis's variance, left by the first curve
 ROUNDS = 2  # of fitting the curve and projecting the rows on it
 ROUND_ENOUGH = 0.25  # the spread of a ring's radii, over their mean; a cloud's is twice that
-N_BESIDE, EMPTY = 5, 0.01  # gaps on each side of an empty stretch; and the level of its test
+N_BESIDE = 5  # gaps on each side of an empty stretch, with which it is compared
+EMPTY = 0.01  # the level of that test
 N_BINS = 24
 WINDOWS = (2, 3, 4, 6, 8)  # bins
+RCOND = 1e-3  # of the splines' singular values: a piece with next to no rows is not fitted
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +41,13 @@ class Course:
         radii = np.linalg.norm(slowest, axis=1)
         is_ring = radii.std() < ROUND_ENOUGH * radii.mean()
         positions = stats.rankdata(_angles(slowest) if is_ring else slowest[:, 0]) / len(rows)
-        left = _residuals(_splines(positions), rows).var(axis=0) / rows.var(axis=0).clip(1e-24)
-        rows = rows[:, left <= max(MOSTLY_NOISE, left.min())]  # or the curve would follow noise
+        residuals = _residuals(_splines(positions), rows)
+        unexplained = residuals.var(axis=0) / rows.var(axis=0).clip(1e-24)
+        # Axes of mere noise are left out, or the curve would follow them.
+        rows = rows[:, unexplained <= max(MOSTLY_NOISE, unexplained.min())]
         grid = _splines(np.linspace(0, 1, N_VERTICES))
         for _ in range(ROUNDS):
-            vertices = grid @ np.linalg.lstsq(_splines(positions), rows, rcond=1e-3)[0]
+            vertices = grid @ np.linalg.lstsq(_splines(positions), rows, rcond=RCOND)[0]
             steps = np.linalg.norm(np.diff(vertices, axis=0), axis=1)
             lengths = np.concatenate([[0], np.cumsum(steps)]) / max(steps.sum(), 1e-12)
             distances = np.square(vertices).sum(axis=1) - 2 * rows @ vertices.T
@@ -90,7 +94,7 @@ def _has_empty_stretch(positions: Array) -> bool:
 
 
 def _residuals(basis: Array, rows: Array) -> Array:
-    return rows - basis @ np.linalg.lstsq(basis, rows, rcond=1e-3)[0]
+    return rows - basis @ np.linalg.lstsq(basis, rows, rcond=RCOND)[0]
 
 
 def _angles(points: Array) -> Array:
@@ -102,5 +106,6 @@ def _angles(points: Array) -> Array:
 
 
 def _splines(positions: Array, n_pieces: int = N_PIECES) -> Array:
+    """Return (n, n_pieces + 3) the cubic B-splines at positions from 0 to 1."""
     knots = np.concatenate([np.zeros(3), np.linspace(0, 1, n_pieces + 1), np.ones(3)])
     return BSpline.design_matrix(positions, knots, 3).toarray()

@@ -26,6 +26,7 @@ MOST_KINDS = 100
 MAX_SEEDED_ROWS = 5000
 KMEANS_STEPS = 8
 MAX_REFERENCE = 2000  # rows of the batches that are aligned so far
+OVERLAP_QUANTILE = 0.75  # of its rows' nearness to those batches, by which the next is chosen
 REMOTE_QUANTILE = 0.02  # of the rows' similarity to their nearest kind,
 REMOTE_MARGIN = 0.1  # and so far below that, a row is as likely of no known kind
 
@@ -33,7 +34,7 @@ REMOTE_MARGIN = 0.1  # and so far below that, a row is as likely of no known kin
 def integrate(
     space: JointSpace, batches: dict[str, Located], rng: np.random.Generator
 ) -> Integration:
-    """Learn from some rows of each batch, by its name."""
+    """Fit the kinds and each batch's offsets, from some rows of each batch by its name."""
     shifts = _shifts(space, batches)
     shifted = {name: moved(space, rows, shifts[name]) for name, rows in batches.items()}
     kinds = find_kinds(space, _joined(space, list(shifted.values())), rng)
@@ -102,7 +103,7 @@ def _shifts(space: JointSpace, batches: dict[str, Located]) -> dict[str, Array]:
         latest = np.hstack(space.points(aligned[-1]))
         for name in pending:
             nearness[name] = np.maximum(nearness[name], nearest(queries[name], latest, 1)[0][:, 0])
-        name = max(pending, key=lambda name: np.quantile(nearness[name], 0.75))
+        name = max(pending, key=lambda name: np.quantile(nearness[name], OVERLAP_QUANTILE))
         reference = _joined(space, aligned)
         reference = reference.take(subsample(len(reference), MAX_REFERENCE))
         shifts[name] = matching_shift(space, pending[name], reference)

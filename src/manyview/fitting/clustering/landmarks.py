@@ -17,8 +17,11 @@ from manyview.fitting.graphs.knn import Graphs
 
 MAX_LANDMARKS = 5000
 REFINED_FROM = 2  # rows to a landmark; with fewer, most landmarks have none to average
-N_PILOTS, N_COVERING = 1000, 400  # random rows that show who is covered; places kept for the others
-COVERED_BY, ROUND = 5, 50  # landmarks near a row; and rows a round, enough for a cluster's graph
+N_PILOTS = 1000  # random rows, which show what random landmarks would cover
+N_COVERING = 400  # landmarks that are kept for the rest: a distinct 50 rows in 100,000 get theirs
+POOL_FACTOR = 10  # times as many rows, the worst covered, among which those are chosen
+COVERED_BY = 5  # landmarks near a row
+ROUND = 50  # rows that are added at a time: enough for a cluster's graph
 NEARLY_COMPLETE = 0.7  # with less of a view than this, a landmark has it imputed
 N_DONORS = 3
 CENTROID_SIZE = 10  # rows. Such means place samples about as well as the rows themselves do.
@@ -44,6 +47,7 @@ class Landmarks:
 
     @classmethod
     def of(cls, space: JointSpace, points: Sequence[Array], shares: Array) -> Self:
+        """Make landmarks of rows on each view's sphere, which have (m, V) shares of the views."""
         queries = space.query(points, shares)
         is_complete = shares >= NEARLY_COMPLETE
         filled = [_imputed(points, queries, is_complete, v) for v in range(len(points))]
@@ -70,7 +74,8 @@ def choose_landmarks(space: JointSpace, rows: Located, order: Array) -> Array:
 
 def distinct(rows: Located) -> Array:
     """Return the positions of the rows that repeat no earlier one."""
-    return np.flatnonzero(~pd.DataFrame(rows.coordinates.round(5) + 0.0).duplicated())
+    rounded = rows.coordinates.round(5) + 0.0  # the sum turns -0 into 0
+    return np.flatnonzero(~pd.DataFrame(rounded).duplicated())
 
 
 def gather(space: JointSpace, rows: Located, chosen: Array) -> tuple[Landmarks, Array]:
@@ -79,8 +84,8 @@ def gather(space: JointSpace, rows: Located, chosen: Array) -> tuple[Landmarks, 
     Among many rows, each landmark moves to the mean of those that it is nearest to: a step of
     k-means. That averages out noise, so that more rows give a cleaner graph of as many landmarks.
     """
-    own = rows.take(chosen)
-    landmarks = Landmarks.of(space, space.points(own), own.shares)
+    chosen_rows = rows.take(chosen)
+    landmarks = Landmarks.of(space, space.points(chosen_rows), chosen_rows.shares)
     owners = np.full(len(rows), UNUSED)
     if len(rows) < REFINED_FROM * MAX_LANDMARKS:
         owners[chosen] = np.arange(len(chosen))
@@ -90,7 +95,7 @@ def gather(space: JointSpace, rows: Located, chosen: Array) -> tuple[Landmarks, 
         owners[run] = nearest(space.query_of(part), joined, 1)[1][:, 0]
     owners[chosen] = np.arange(len(chosen))
     means = centroids(space, rows, owners, landmarks, np.arange(len(chosen)))
-    return Landmarks.of(space, means, np.ones_like(own.shares)), owners
+    return Landmarks.of(space, means, np.ones_like(chosen_rows.shares)), owners
 
 
 def group_landmarks(
@@ -117,7 +122,8 @@ def centroids(
     totals = [np.zeros((groups.max() + 1, view.shape[1])) for view in landmarks.points]
     for run, part in rows.runs():
         is_used = owners[run] != UNUSED
-        part, owner = part.take(is_used), owners[run][is_used]
+        part = part.take(is_used)
+        owner = owners[run][is_used]
         members = sparse.csr_array(
             (np.ones(len(part)), (groups[owner], np.arange(len(part)))), (len(totals[0]), len(part))
         )
@@ -135,11 +141,13 @@ def _least_covered(space: JointSpace, rows: Located, pilots: Landmarks) -> Array
     """
     added = np.hstack(pilots.points)
     reach = [nearest(space.query_of(part), added, COVERED_BY)[0][:, -1] for _, part in rows.runs()]
-    pool = np.argsort(np.concatenate(reach), kind="stable")[: 10 * N_COVERING]
+    pool = np.argsort(np.concatenate(reach), kind="stable")[: POOL_FACTOR * N_COVERING]
     remote = rows.take(pool)
-    queries, candidates = space.query_of(remote), np.hstack(space.points(remote))
+    queries = space.query_of(remote)
+    candidates = np.hstack(space.points(remote))
 
-    chosen, similarities = np.zeros(0, int), np.zeros((len(pool), 0))
+    chosen = np.zeros(0, int)
+    similarities = np.zeros((len(pool), 0))
     while len(chosen) < N_COVERING:
         to_added = nearest(queries, added, COVERED_BY)[0]
         similarities = np.sort(np.hstack([similarities, to_added]))[:, -COVERED_BY:]

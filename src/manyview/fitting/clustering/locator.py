@@ -20,30 +20,37 @@ from manyview.fitting.clustering.weights import weigh_views
 
 BATCH_ROWS = 30_000  # over all the batches,
 FEWEST_BATCH_ROWS = 200  # but each gives so many, if it has them
-FEW_DIMENSIONS = 24
-REMOTE, FEWEST_REMOTE = 2.5, 5  # deviations of a row's length; and rows
+FEW_DIMENSIONS = 24  # in more, a row's direction alone tells a small group from a cloud
+REMOTE = 2.5  # deviations of the rows' lengths, from which a row is remote
+FEWEST_REMOTE = 5  # rows, which may be a cluster
 FLAT_LIFT = 2.0  # twice the length of a usual row
 
 
 def fit_locator(
     data: MultiViewData, order: Array, first_view: int, rng: np.random.Generator
 ) -> Locator:
-    """Learn from rows without ties, and a random `order` of them."""
+    """Fit the views' components and weights, the batches' offsets, and the views' agreement.
+
+    Args:
+        data: prepared rows, without ties.
+        order: a random order of the rows, of which the first are learnt from.
+        first_view: the position of the view to believe, of two that often disagree.
+    """
     chains, spheres = zip(*(components(view, rng) for view in data.views), strict=True)
     usual = np.array([np.quantile(view.completeness()[view.present], 0.9) for view in data.views])
     space = JointSpace(chains, spheres, usual, np.full(len(usual), 1 / len(usual)))
     sample = data.take(order[:MAX_LANDMARKS])
     rows = locate_all(Locator(space), sample)
     is_first = distinct(rows)
-    sample, rows = sample.take(is_first), rows.take(is_first)
+    sample = sample.take(is_first)
+    rows = rows.take(is_first)
     is_complete = rows.shares >= NEARLY_COMPLETE
 
-    def weighed(rows: Located) -> JointSpace:
-        return replace(
-            space, weights=weigh_views(sample.views, space.points(rows), is_complete, rng)
-        )
+    def weighed(space: JointSpace, rows: Located) -> JointSpace:
+        weights = weigh_views(sample.views, space.points(rows), is_complete, rng)
+        return replace(space, weights=weights)
 
-    space = _keeping_distance(weighed(rows), rows, rng)
+    space = _keeping_distance(weighed(space, rows), rows, rng)
     batches = rows_by_batch(data)
     if batches:
         most = int(np.clip(BATCH_ROWS // len(batches), FEWEST_BATCH_ROWS, MAX_BATCH_ROWS))
@@ -51,7 +58,7 @@ def fit_locator(
         located = {name: locate_all(Locator(space), x) for name, x in samples.items()}
         integration = integrate(space, located, rng)
         rows = integration(space, rows, rows_by_batch(sample))
-        space = weighed(rows)  # since views also agree by their batch
+        space = weighed(space, rows)  # since views also agree by their batch
     else:
         integration = Integration(find_kinds(space, rows, rng), {})
     agreement = fit_agreement(space.points(rows), rows.shares > 0, space.weights, first_view, rng)
@@ -77,5 +84,6 @@ def _keeping_distance(space: JointSpace, rows: Located, rng: np.random.Generator
 
 
 def locate_all(locator: Locator, data: MultiViewData) -> Located:
+    """Locate all the rows, a few at a time."""
     runs = (locator(chunk)[0] for chunk in locator.space.chunks(data, "Embedding"))
     return Located.stack(runs, len(data.views))

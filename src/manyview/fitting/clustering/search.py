@@ -64,7 +64,8 @@ def find_clusters(
 ) -> tuple[Placer, ClusterSearch]:
     """Choose landmarks among prepared rows, and partition their neighbour graphs.
 
-    Of two views that often disagree, that at the position `first_view` is believed.
+    Of two views that often disagree, that at the position `first_view` is believed. The clusters
+    are numbered by how many landmarks they have, the most first.
     """
     untied = replace(data, views=tuple(without_ties(view, rng) for view in data.views))
     order = rng.permutation(len(data))
@@ -92,14 +93,18 @@ def find_clusters(
         ranked = ranked_cuts(graphs, max_clusters, is_cloud, rng)
         scores = {cut.n_clusters: score for cut, score in ranked.items()}
         is_clear = is_clear and bool(ranked)
-        n_clusters = _announce(list(scores), is_clear, gradient)
-        partitions = [Partition.whole(len(landmarks))]
         if is_clear:
+            n_clusters = next(iter(scores))
+            _tell_of_choice(list(scores))
             levels = nested_levels(ranked, graphs.mixed)
             scores |= {level.n_clusters: score for level, score in levels.items()}
             partitions = [
                 Partition.of(level, _finer(level, ranked), graphs, rng) for level in levels
             ]
+        else:
+            n_clusters = 1
+            _warn_of_no_clusters(list(scores), gradient)
+            partitions = [Partition.whole(len(landmarks))]
     elif n_clusters == 1:
         partitions = [Partition.whole(len(landmarks))]
     else:
@@ -137,20 +142,19 @@ def _check_enough(n_distinct: int, n_clusters: int | Literal["auto"]) -> None:
         )
 
 
-def _announce(ranked: list[int], is_clear: bool, gradient: Gradient | None) -> int:
-    """Tell the user of the number of clusters, and return it."""
-    if is_clear:
-        best, *others = ranked
-        runners_up = f" The runners-up are {', '.join(map(str, others[:3]))}." if others else ""
-        notify(f"Chose {best} clusters, of {min(ranked)} to {max(ranked)} tried.{runners_up}")
-        return best
-    found = "one cloud would look much the same"
+def _tell_of_choice(ranked: list[int]) -> None:
+    best, *others = ranked
+    runners_up = f" The runners-up are {', '.join(map(str, others[:3]))}." if others else ""
+    notify(f"Chose {best} clusters, of {min(ranked)} to {max(ranked)} tried.{runners_up}")
+
+
+def _warn_of_no_clusters(ranked: list[int], gradient: Gradient | None) -> None:
+    reason = "one cloud would look much the same"
     if gradient:
         features = listing(gradient.names, 3)
-        found = f"it lies along one gradient with no break, which shows most in {features}"
+        reason = f"it lies along one gradient with no break, which shows most in {features}"
     advice = f"; {ranked[0]} scored best" if ranked else ""
     warn(
-        f"The data has no clear clusters: {found}. So all samples are put in one cluster. To "
+        f"The data has no clear clusters: {reason}. So all samples are put in one cluster. To "
         f"divide them anyway, give the number{advice}."
     )
-    return 1

@@ -19,8 +19,10 @@ MAX_ROWS = 2000  # show any structure that is worth a cluster
 MOST_COURSES = 2  # a sheet has two
 N_EIGENVALUES = 30
 FEWEST_EIGENVALUES = 15  # with fewer rows than that takes, to find nothing says little
-NULL_ROWS, FEWEST_NULLS, MOST_NULLS = 5000, 4, 12
+NULL_ROWS = 5000  # over all the Gaussian clouds that are drawn for comparison
+FEWEST_NULLS, MOST_NULLS = 4, 12
 OFFSET = 0.005  # eigenvalues below this are all "cut off", and their ratios mean nothing
+DISCONNECTED = OFFSET / 100  # the second eigenvalue, up to which the graph is in pieces
 LEAST_NOISE = 0.015  # of a log eigenvalue, as a few nulls may agree by chance
 DEEP = 0.15  # in log eigenvalue: a skewed or a square cloud is less than this from a Gaussian
 CLEAR = 3.0  # deviations, which one cloud seldom reaches at any of its eigenvalues
@@ -49,6 +51,9 @@ def find_shape(space: JointSpace, rows: Located, rng: np.random.Generator) -> Sh
     Clusters make the low eigenvalues of the neighbour graph smaller than those of a Gaussian cloud
     with the same covariance, gaps and tails. So does a long or a bent course. It explains them if
     it has no break, and what it leaves is one cloud that is much shorter.
+
+    About one even gradient in twenty shows a break by chance, and groups that are less than three
+    deviations apart show none.
     """
     count = min(N_EIGENVALUES, len(rows) // ROWS_PER_CLUSTER)
     if count < 2:
@@ -95,22 +100,22 @@ def _filled(space: JointSpace, rows: Located) -> Array:
     """Return the coordinates, with a view that a row lacks predicted from its others."""
     is_known = space.by_coordinate(rows.shares > 0)
     filled = rows.coordinates.astype(float)
-    for columns in space.by_view(np.arange(filled.shape[1])[None]):
-        has_view = is_known[:, columns[0, 0]]
+    width = filled.shape[1]
+    for has_view, columns in zip(rows.shares.T > 0, space.by_view(np.arange(width)), strict=True):
         if has_view.any() and not has_view.all():
-            others = np.delete(rows.coordinates * is_known, columns[0], axis=1).astype(float)
+            others = np.delete(rows.coordinates * is_known, columns, axis=1).astype(float)
             known = others[has_view]
             ridge = np.eye(known.shape[1]) * (np.square(known).sum(axis=1).mean() + 1e-9)
-            slopes = np.linalg.solve(
-                known.T @ known + ridge, known.T @ filled[has_view][:, columns[0]]
-            )
-            filled[np.ix_(~has_view, columns[0])] = others[~has_view] @ slopes
+            targets = filled[has_view][:, columns]
+            slopes = np.linalg.solve(known.T @ known + ridge, known.T @ targets)
+            filled[np.ix_(~has_view, columns)] = others[~has_view] @ slopes
     return filled
 
 
 def _is_below_a_cloud(
     space: JointSpace, rows: Located, eigenvalues: Array, rng: np.random.Generator
 ) -> bool:
+    """Return whether the rows' log `eigenvalues` are clearly lower than those of clouds."""
     nulls = []
     for _ in range(int(np.clip(NULL_ROWS // len(rows), FEWEST_NULLS, MOST_NULLS))):
         nulls.append(_log_spectrum(space, _draw_cloud(space, rows, rng), len(eigenvalues), rng)[0])
@@ -136,10 +141,10 @@ def _log_spectrum(
     graph = neighbour_graph(landmarks.queries, np.hstack(landmarks.points), rng)
     values, vectors = spectrum(graph, count + 1, rng)
     vectors = vectors[:, :3] / np.sqrt(graph.sum(axis=1))[:, None]
-    # Where the graph falls apart, the constant vector is any mix of the first few.
-    slowest = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)[0]
-    if values[1] > OFFSET / 100:
+    if values[1] > DISCONNECTED:
         slowest = vectors[:, 1:]
+    else:  # the constant vector is then any mix of the first few
+        slowest = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)[0]
     return np.log(values[1:] + OFFSET), slowest[:, :2]
 
 
@@ -161,11 +166,13 @@ def _draw_cloud(space: JointSpace, rows: Located, rng: np.random.Generator) -> L
 
 
 def _with_tails(drawn: Array, real: Array) -> Array:
-    """The longer half of the rows are stretched as far as real rows of the same rank are longer."""
+    """Return the drawn rows, with the longer half stretched to the real rows' lengths by rank."""
     if len(real) < 2:
         return drawn
-    lengths, theirs = np.linalg.norm(drawn, axis=1).clip(1e-12), np.linalg.norm(real, axis=1)
+    lengths = np.linalg.norm(drawn, axis=1).clip(1e-12)
+    real_lengths = np.linalg.norm(real, axis=1)
     ranks = (lengths.argsort().argsort() + 0.5) / len(lengths)
-    wanted = np.quantile(theirs, ranks) * np.median(lengths) / max(np.median(theirs), 1e-12)
+    real_median = max(np.median(real_lengths), 1e-12)
+    wanted = np.quantile(real_lengths, ranks) * np.median(lengths) / real_median
     stretched = drawn * np.where(ranks > 0.5, np.maximum(wanted / lengths, 1), 1)[:, None]
     return stretched * np.sqrt(np.square(drawn).sum() / max(np.square(stretched).sum(), 1e-24))

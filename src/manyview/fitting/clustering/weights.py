@@ -11,6 +11,7 @@ from manyview.engine.clusters.neighbours import nearest_others
 
 MAX_ROWS = 1500
 N_NEIGHBOURS = 5
+N_ERRORS = 3  # standard errors, which chance could give a correlation
 OWN_SHARE = 0.1  # the weight of a view's own structure, beside that which it shares
 LEAST = 1e-3  # a sample that has only a useless view is still placed by it
 
@@ -50,17 +51,19 @@ def _shared(points: Array, guide: Array, rng: np.random.Generator) -> tuple[floa
     """Return how much of the guide's neighbourhoods the points have, beyond chance.
 
     Returns:
-        Their correlation between neighbours in the guide, less 3 standard errors; and the share of
-        those neighbours that are their own too. A smooth view has much of the first alone.
+        Their correlation between neighbours in the guide, less what chance could give; and the
+        share of those neighbours that are their own too. A smooth view has much of the first alone.
     """
     if len(points) <= 2 * N_NEIGHBOURS:
         return 0.0, 0.0
     centred = points - points.mean(axis=0)
-    neighbours, own = (nearest_others(x, x, 2 * N_NEIGHBOURS, rng) for x in (guide, points))
-    around = centred[neighbours[:, :N_NEIGHBOURS]].mean(axis=1)
+    by_guide = nearest_others(guide, guide, 2 * N_NEIGHBOURS, rng)
+    by_points = nearest_others(points, points, 2 * N_NEIGHBOURS, rng)
+    around = centred[by_guide[:, :N_NEIGHBOURS]].mean(axis=1)
     products = (centred * around).sum(axis=1) / (np.square(centred).sum(axis=1).mean() + 1e-9)
-    agreement = products.mean() - 3 * products.std() / len(products) ** 0.5
-    overlap = (neighbours[:, :, None] == own[:, None]).sum() / own.size - own.shape[1] / len(own)
+    agreement = products.mean() - N_ERRORS * products.std() / len(products) ** 0.5
+    in_both = (by_guide[:, :, None] == by_points[:, None]).sum() / by_points.size
+    overlap = in_both - by_points.shape[1] / len(points)
     return max(float(agreement), 0.0), max(float(overlap), 0.0)
 
 

@@ -21,11 +21,13 @@ from manyview.fitting.graphs.scan import (
 
 FALLEN = 0.45  # of the best sharpness: a finer partition could no longer score well
 RARE = 0.05  # of the rows, below which a cluster may be several
-N_AGREEING, AGREED = 3, 0.9  # finer cuts, and the Jaccard index with which they keep its parts
+N_AGREEING = 3  # finer cuts, which must keep the parts of such a cluster
+AGREED = 0.9  # with this Jaccard index
 NEARBY = np.array([-2, 1, 2])  # steps of resolution over which a cluster should persist
 # These, like those steps, chose best on public sets. Support goes on rising with many clusters.
 PERSISTENCE_POWER, SUPPORT_POWER = 2.5, 0.15
-SEPARATION_POWER, WELL_SEPARATED = 1.75, 0.8  # more separation than that is no more evidence
+SEPARATION_POWER = 1.75
+WELL_SEPARATED = 0.8  # more separation than this is no more evidence
 
 
 def ranked_cuts(
@@ -34,20 +36,18 @@ def ranked_cuts(
     """Return the best cut into each number of clusters that was met, with its score, best first.
 
     Modularity alone would rather split a large cluster. But real clusters are also separate, and
-    they persist: they come back at nearby resolutions, where a cut through one cloud does not.
+    they persist: they come back at nearby resolutions, where a cut through one cloud does not. So
+    a cut scores modularity × separation^1.75 × persistence^2.5 × support^0.15, and each cluster
+    counts equally in its separation and its persistence.
+
+    Args:
+        most: the most clusters that a cut may have, if there is a limit.
     """
     n_rows = graphs.mixed.shape[0]
     most = min(most or n_rows, n_rows // ROWS_PER_CLUSTER)
     if most < 2:
         return {}
-    scan: list[Cut] = []
-    sharpness = []
-    for cut in rising(graphs.mixed, LOWEST_RESOLUTION, rng):
-        scan.append(Cut(cuts.merge(graphs.mixed, cut.labels, most), cut.resolution))
-        sharpness.append(_sharpness(graphs, scan[-1]))
-        has_fallen = sharpness[-1] < FALLEN * max(sharpness) and cut.resolution > 1
-        if cut.n_clusters > most or has_fallen:
-            break
+    scan, has_fallen = _scan(graphs, most, rng)
     scan = [
         replace(cut, labels=cuts.merge(graphs.mixed, cut.labels, most))
         for cut in with_bulk_whole(scan, graphs, is_cloud, rng)
@@ -56,17 +56,32 @@ def ranked_cuts(
     scores = [_sharpness(graphs, cut) for cut in scan] * support**SUPPORT_POWER
     scores *= _persistence(scan, has_fallen) ** PERSISTENCE_POWER
     order = np.argsort(-scores, kind="stable")
-    divided = _with_rare_clusters(scan[order[0] :])
+    winner = order[0]
+    divided = _with_rare_clusters(scan[winner:])
     if divided.n_clusters <= most:
-        scan[order[0]] = divided
-    scan[order[0]] = polished(graphs, scan[order[0]], scan[-1].resolution, rng)
+        scan[winner] = divided
+    scan[winner] = polished(graphs, scan[winner], scan[-1].resolution, rng)
     best: dict[int, int] = {}
     for position in order:
         best.setdefault(scan[position].n_clusters, position)
     return {scan[position]: float(scores[position]) for k, position in best.items() if k > 1}
 
 
+def _scan(graphs: Graphs, most: int, rng: np.random.Generator) -> tuple[list[Cut], bool]:
+    """Return cuts at rising resolutions, and whether they ended because they had grown poor."""
+    scan = []
+    sharpness = []
+    for cut in rising(graphs.mixed, LOWEST_RESOLUTION, rng):
+        scan.append(Cut(cuts.merge(graphs.mixed, cut.labels, most), cut.resolution))
+        sharpness.append(_sharpness(graphs, scan[-1]))
+        has_fallen = sharpness[-1] < FALLEN * max(sharpness) and cut.resolution > 1
+        if cut.n_clusters > most or has_fallen:
+            break
+    return scan, has_fallen
+
+
 def _sharpness(graphs: Graphs, cut: Cut) -> float:
+    """Return the part of the score that a cut has by itself: modularity and separation."""
     separation = min(mean_separation(graphs, cut), WELL_SEPARATED)
     return cuts.modularity(graphs.mixed, cut.labels) * separation**SEPARATION_POWER
 
@@ -93,7 +108,8 @@ def _with_rare_clusters(scan: Sequence[Cut]) -> Cut:
     Modularity joins small clusters that have any link (Fortunato and Barthélemy, 2007).
     """
     cut = scan[0]
-    labels, resolution = cut.labels.copy(), cut.resolution
+    labels = cut.labels.copy()
+    resolution = cut.resolution
     is_open = np.bincount(cut.labels) < RARE * len(labels)
     for position, finer in enumerate(scan[1:-N_AGREEING], 1):
         later = scan[position + 1 :][:N_AGREEING]

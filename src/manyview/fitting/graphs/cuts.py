@@ -15,7 +15,11 @@ MOST_TRIALS = 8
 
 
 def leiden(graph: Graph, resolution: float, rng: np.random.Generator, rounds: int = 1) -> Array:
-    """Find communities by the Leiden algorithm (Traag et al., 2019): more at higher resolution."""
+    """Find communities by the Leiden algorithm (Traag et al., 2019): more at higher resolution.
+
+    It maximises modularity, so the scale of the weights does not matter. The graph must be
+    symmetric. A row without links is a community by itself.
+    """
     n_rows = graph.shape[0]
     seed = int(rng.integers(2**31))
     if not graph.nnz:

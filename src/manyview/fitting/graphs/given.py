@@ -19,6 +19,7 @@ from manyview.fitting.graphs.scan import (
 
 N_MERGED = 6  # of the partitions that have enough clusters, to be merged down to a given number
 N_ALIKE = 3  # partitions of the scan, those most like a candidate, that vouch for it
+FEW_CLUSTERS = 5  # for more, the scan starts at a resolution that is higher in proportion
 MERGING_POWERS = (1.0, SMALL_KEEPING)
 
 
@@ -32,7 +33,7 @@ def cuts_into(
     """
     graph = graphs.mixed
     scan: list[Cut] = []
-    for cut in rising(graph, LOWEST_RESOLUTION * max(n_clusters / 5, 1), rng):
+    for cut in rising(graph, LOWEST_RESOLUTION * max(n_clusters / FEW_CLUSTERS, 1), rng):
         scan.append(cut)
         if len(_with_enough(scan, n_clusters)) == N_MERGED:
             break
@@ -40,9 +41,10 @@ def cuts_into(
     if _with_enough(whole, n_clusters):
         scan = whole
     enough = _with_enough(scan, n_clusters)
+    single_rows = Cut(np.arange(graph.shape[0]), scan[-1].resolution)
     candidates = [
         merged(graph, cut, n_clusters, power)
-        for cut in enough or [Cut(np.arange(graph.shape[0]), scan[-1].resolution)]
+        for cut in enough or [single_rows]
         for power in MERGING_POWERS
     ]
 

@@ -13,11 +13,15 @@ from manyview.engine.clusters.neighbours import link_matrix, nearest_others
 
 Graph: TypeAlias = sparse.csr_array
 
+MOST_NEAR = 12  # neighbours
+REACH = 2.5  # times as many are in reach
+SHARE_OF_VIEWS = 0.3  # the weight of the single views' graph, beside 1 for the joint one
+
 
 def n_neighbours(n_rows: int) -> tuple[int, int]:
     """Return how many neighbours are near, and how many in reach: 12 and 30 from 144 rows on."""
-    near = int(np.clip(n_rows**0.5, 1, 12))
-    return near, int(2.5 * near)
+    near = int(np.clip(n_rows**0.5, 1, MOST_NEAR))
+    return near, int(REACH * near)
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ class Graphs:
     @cached_property
     def mixed(self) -> Graph:
         """The best single graph, on which neighbours vote."""
-        return self.joint_ranked + 0.3 * self.by_view_ranked
+        return self.joint_ranked + SHARE_OF_VIEWS * self.by_view_ranked
 
     @cached_property
     def combined(self) -> Graph:

@@ -19,25 +19,32 @@ def nested_levels(ranked: dict[Cut, float], graph: Graph) -> dict[Cut, float]:
 
     Each keeps its score.
     """
-    best, *others = ranked
-    shown = [best]
-    for cut in others:
-        counts = [sorted((cut.n_clusters, other.n_clusters)) for other in shown]
-        is_new = all(more >= APART * fewer for fewer, more in counts)
-        if is_new and ranked[cut] >= WORTH_A_LOOK * ranked[best] and len(shown) < MAX_LEVELS:
-            shown.append(cut)
-    levels, scores = [best], {best: ranked[best]}
-    for cut in sorted(shown, key=lambda cut: abs(cut.n_clusters - best.n_clusters))[1:]:
+    best, *others = _worth_a_look(ranked)
+    levels = [best]
+    scores = {best: ranked[best]}
+    for cut in sorted(others, key=lambda cut: abs(cut.n_clusters - best.n_clusters)):
         if cut.n_clusters < best.n_clusters:
-            labels = cuts.merge(graph, levels[0].labels, cut.n_clusters)
-            levels.insert(0, replace(cut, labels=labels))
-            scores[levels[0]] = ranked[cut]
+            coarser = replace(cut, labels=cuts.merge(graph, levels[0].labels, cut.n_clusters))
+            levels.insert(0, coarser)
+            scores[coarser] = ranked[cut]
         else:
             finer = replace(cut, labels=_within(graph, cut.labels, levels[-1].labels))
             if finer.n_clusters > levels[-1].n_clusters:
                 levels.append(finer)
                 scores[finer] = ranked[cut]
     return {level: scores[level] for level in levels}
+
+
+def _worth_a_look(ranked: dict[Cut, float]) -> list[Cut]:
+    """Return the best cut, and then those that score well with another number of clusters."""
+    best, *others = ranked
+    shown = [best]
+    for cut in others:
+        counts = [sorted((cut.n_clusters, other.n_clusters)) for other in shown]
+        is_new = all(more >= APART * fewer for fewer, more in counts)
+        if is_new and ranked[cut] >= WORTH_A_LOOK * ranked[best]:
+            shown.append(cut)
+    return shown[:MAX_LEVELS]
 
 
 def _within(graph: Graph, labels: Array, above: Array) -> Array:

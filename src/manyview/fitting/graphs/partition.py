@@ -14,6 +14,7 @@ from manyview.fitting.graphs.scan import Cut
 RESAMPLED_SHARE = 0.8
 RESAMPLED_ROWS = 2000  # over all the resamples, since a result on many rows varies less
 MOST_RESAMPLES = 5
+LEAD = 1.05  # times its highest vote, which a row gives its own cluster
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +38,11 @@ class Partition:
 
     @classmethod
     def of(cls, cut: Cut, others: Sequence[Cut], graphs: Graphs, rng: np.random.Generator) -> Self:
-        """Describe a cut.
+        """Give a cut its memberships and its stability.
 
         Membership is the mean of three votes: by the joint neighbours, by each view's neighbours,
-        and by the rows that share a cluster with this one in the `others`.
+        and by the rows that share a cluster with this one in the `others`. It ranks the rows, and
+        is no calibrated probability.
         """
         order = np.argsort(-np.bincount(cut.labels), kind="stable")
         labels = order.argsort()[cut.labels]
@@ -53,7 +55,7 @@ class Partition:
         ]
         membership = np.mean([_shares(vote) for vote in votes], axis=0)
         # Whatever the votes say, a row's own cluster must be its most probable.
-        membership[np.arange(len(labels)), labels] = 1.05 * membership.max(axis=1)
+        membership[np.arange(len(labels)), labels] = LEAD * membership.max(axis=1)
         return cls(labels, _shares(membership), _stability(cut, graphs.mixed, rng)[order])
 
 

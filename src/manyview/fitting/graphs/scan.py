@@ -43,6 +43,7 @@ def rising(graph: Graph, resolution: float, rng: np.random.Generator) -> Iterato
 
 
 def merged(graph: Graph, cut: Cut, n_clusters: int, power: float) -> Cut:
+    """Return the cut with its clusters joined down to so many, and then voted on."""
     labels = cuts.vote(graph, cuts.merge(graph, cut.labels, n_clusters, power))
     return Cut(labels, cut.resolution, power)
 
@@ -60,4 +61,5 @@ def quality(graphs: Graphs, cut: Cut) -> float:
 
 
 def mean_separation(graphs: Graphs, cut: Cut) -> float:
+    """Return the clusters' mean separation, in which each counts equally."""
     return float(cuts.separation(graphs.combined, cut.labels).mean())

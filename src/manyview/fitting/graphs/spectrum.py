@@ -8,6 +8,8 @@ from manyview.fitting.graphs.knn import Graph
 
 MAX_DENSE_ROWS = 400  # up to here, the whole spectrum is computed exactly
 DEGREES = (4, 14, 14, 14, 14)  # of the filter in each round; the first has no cutoff to go by
+MAX_LOG_GAIN = 11  # of the filter: at more, float32 would lose the weaker of the wanted vectors
+FEWEST_SPARE = 8  # vectors beyond those that are wanted, which make the last of them converge
 
 
 def spectrum(graph: Graph, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -18,7 +20,7 @@ def spectrum(graph: Graph, count: int, rng: np.random.Generator) -> tuple[Array,
     """
     scale = (graph.sum(axis=1) + 1e-12) ** -0.5
     adjacency = Graph(graph * scale * scale[:, None])
-    block = count + max(8, count // 4)
+    block = count + max(FEWEST_SPARE, count // 4)
     if len(scale) <= max(MAX_DENSE_ROWS, 3 * block):
         values, vectors = linalg.eigh(adjacency.toarray(), driver="evd")
     else:
@@ -38,8 +40,8 @@ def _filter(adjacency: Graph, vectors: Array, cutoff: float, degree: int) -> Arr
     """Magnify the eigenvalues above `cutoff`, by a polynomial that is small from -1 up to it."""
     centre = (cutoff - 1) / 2
     radius = (cutoff + 1) / 2
-    # Stop short of a gain at which float32 would lose the weaker of the wanted vectors.
-    degree = int(np.clip(11 / np.arccosh(max((1 - centre) / radius, 1 + 1e-6)), 2, degree))
+    log_gain_per_degree = np.arccosh(max((1 - centre) / radius, 1 + 1e-6))
+    degree = int(np.clip(MAX_LOG_GAIN / log_gain_per_degree, 2, degree))
     previous = vectors
     current = (adjacency @ vectors - centre * vectors) / radius
     for _ in range(degree - 1):
