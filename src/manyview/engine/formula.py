@@ -49,6 +49,7 @@ class Formula:
         return self.intercept + self.fills @ self.coefficients
 
     def columns_of(self, v: int) -> Array:
+        """Return the encoded columns that the formula reads of the view at a position."""
         return self.columns[self.views == v]
 
     def values(self, data: MultiViewData) -> Array:
@@ -123,6 +124,7 @@ class Sum:
         return Hypotheses(certain, certain, scores[:, None], scores, np.zeros(presence.shape))
 
     def alone(self, views: ViewScores, presence: Array) -> Array:
+        """Return the rows' scores by each view alone, stacked along the second axis."""
         only = np.eye(presence.shape[1])
         return np.stack([self(views, presence * view).mixture for view in only], axis=1)
 
@@ -130,6 +132,7 @@ class Sum:
         return self.outcome.link(predictor, self.intercept)
 
     def _predictor(self, views: ViewScores, presence: Array) -> Array:
+        """Return (n, T) the sum of each row's terms, in the variant that suits its views."""
         n_rows, n_views = presence.shape
         variants = variant_for(presence, self.lacking)
         sources = n_views * variants[:, None] + np.arange(n_views)

@@ -96,24 +96,31 @@ class PrintedFormula:
 
     @classmethod
     def of(cls, predictor: FormulaPredictor[Any], preparer: Preparer, times: Times = ()) -> Self:
-        formula, head = predictor.formula, predictor.head
+        """Write out a panel, with the baseline survival at some `times` if it has one."""
+        formula = predictor.formula
+        head = predictor.head
         terms = terms_of(formula, preparer.schema)
-        equations, headings = [f"prediction = {SUM}"], {"coefficient": 0}
+        equations = [f"prediction = {SUM}"]
+        headings = {"coefficient": 0}
         baseline = pd.DataFrame()
-        rules = list(_of_gaps(terms))
+        rules = list(_rules_for_gaps(terms))
         if isinstance(head, OpinionHead):
-            equations, headings = _of_classes(head.classes)
-            rules.append(_of_no_values(head))
+            equations, headings = _class_equations(head.classes)
+            rules.append(_rule_for_no_values(head))
         elif isinstance(head, SurvivalHead):
             assert isinstance(predictor.outcome, ProportionalHazards)
-            equations = _of_survival(predictor.outcome)
+            equations = _survival_equations(predictor.outcome)
             baseline = _baseline(predictor.outcome, _checked_times(times, head.follow_up))
-        rules += [*_of_functions(terms), *_of_gap_codes(terms), *_of_batches(preparer)]
+        rules += _rules_for_functions(terms)
+        rules += _rules_for_gap_codes(terms)
+        rules += _rules_for_batches(preparer)
 
         variants = {}
         for variant, v in enumerate(formula.lacking, 1):
-            kept = [term for term in terms if formula.views[term.place] != v]
-            variants[preparer.schema.inner_order[v].name] = _table(formula, variant, kept, headings)
+            remaining = [term for term in terms if formula.views[term.place] != v]
+            variants[preparer.schema.inner_order[v].name] = _table(
+                formula, variant, remaining, headings
+            )
         return cls(equations, _table(formula, 0, terms, headings), baseline, rules, variants)
 
     def __repr__(self) -> str:
@@ -126,6 +133,7 @@ class PrintedFormula:
 def _table(
     formula: Formula, variant: int, terms: Sequence[Term], headings: dict[str, int]
 ) -> pd.DataFrame:
+    """Tabulate one variant's intercept and terms, with the output that each heading names."""
     places = [term.place for term in terms]
     numbers = np.vstack([formula.intercept[variant], formula.coefficients[variant, places]])
     table = {"term": ["intercept", *(term.printed for term in terms)]}
@@ -134,7 +142,7 @@ def _table(
     return pd.DataFrame(table)
 
 
-def _of_classes(classes: Array) -> tuple[list[str], dict[str, int]]:
+def _class_equations(classes: Array) -> tuple[list[str], dict[str, int]]:
     """Return the equations, and the heading of each column of coefficients that is printed."""
     names = [as_word(name) for name in classes.tolist()]
     if len(names) == 2:
@@ -147,13 +155,13 @@ def _of_classes(classes: Array) -> tuple[list[str], dict[str, int]]:
     return equations, {f"for {name}": k for k, name in enumerate(names)}
 
 
-def _of_no_values(head: OpinionHead) -> str:
+def _rule_for_no_values(head: OpinionHead) -> str:
     pairs = zip(head.classes.tolist(), head.base_rate, strict=True)
     shares = ", ".join(f"{share:.{DIGITS}f} for {as_word(name)!r}" for name, share in pairs)
     return f"If every term is missing, leave the formula aside: the probabilities are {shares}."
 
 
-def _of_survival(outcome: ProportionalHazards) -> list[str]:
+def _survival_equations(outcome: ProportionalHazards) -> list[str]:
     risk = f"risk = {SUM}"
     if outcome.n_causes == 1:
         return [risk, "survival at a time = baseline ^ exp(risk)"]
@@ -190,11 +198,14 @@ def _checked_times(times: Times, follow_up: float) -> Array:
 
 def _baseline(outcome: ProportionalHazards, times: Array) -> pd.DataFrame:
     cumulative, shares = outcome.baseline(times)
-    table = {"time": map(_exact, times), "baseline": map(_baseline_survival, cumulative)}
+    table = {
+        "time": [_exact(time) for time in times],
+        "baseline": [_baseline_survival(hazard) for hazard in cumulative],
+    }
     for cause, of_cause in zip(outcome.causes, shares, strict=True):
         if cause != outcome.cause:
-            table[f"share of cause {cause}"] = map(f"{{:.{DIGITS}f}}".format, of_cause)
-    return pd.DataFrame({heading: list(cells) for heading, cells in table.items()})
+            table[f"share of cause {cause}"] = [f"{share:.{DIGITS}f}" for share in of_cause]
+    return pd.DataFrame(table)
 
 
 def _baseline_survival(cumulative: float) -> str:
@@ -205,7 +216,7 @@ def _baseline_survival(cumulative: float) -> str:
         return f"{Decimal(-cumulative).exp():g}"
 
 
-def _of_gaps(terms: Sequence[Term]) -> Iterator[str]:
+def _rules_for_gaps(terms: Sequence[Term]) -> Iterator[str]:
     yield (
         "For a missing value, use the term in the last column. Every other value counts as it is, "
         "also outside the training range."
@@ -222,7 +233,7 @@ def _of_gaps(terms: Sequence[Term]) -> Iterator[str]:
         )
 
 
-def _of_functions(terms: Sequence[Term]) -> Iterator[str]:
+def _rules_for_functions(terms: Sequence[Term]) -> Iterator[str]:
     if any(term.is_date for term in terms):
         yield "days(date) is the number of days since 1970-01-01, with any hours as a fraction."
     for term in terms:
@@ -237,6 +248,7 @@ def _of_functions(terms: Sequence[Term]) -> Iterator[str]:
 
 
 def _transform(encoding: Encoding) -> str:
+    """Return the definition of a view's transform, as an expression in x."""
     pseudo_count = encoding.pseudo_count
     features = f"those of the view's {encoding.width:,} features that the sample has"
     total = f"where total is the sum of {features}"
@@ -251,7 +263,7 @@ def _transform(encoding: Encoding) -> str:
     return f"ln(1 + x) less the mean of that over {features}"
 
 
-def _of_gap_codes(terms: Sequence[Term]) -> Iterator[str]:
+def _rules_for_gap_codes(terms: Sequence[Term]) -> Iterator[str]:
     """Say which numbers, such as -999, stand for a missing value in which features."""
     by_limits: dict[str, list[str]] = {}
     every_code: set[float] = set()
@@ -274,7 +286,7 @@ def _of_gap_codes(terms: Sequence[Term]) -> Iterator[str]:
         )
 
 
-def _of_batches(preparer: Preparer) -> Iterator[str]:
+def _rules_for_batches(preparer: Preparer) -> Iterator[str]:
     if any(correction.known for correction in preparer.corrections or ()):
         yield (
             "The model was fitted on values that were corrected for their batches. Samples that "
@@ -288,6 +300,7 @@ def _exact(number: float) -> str:
 
 
 def _aligned(table: pd.DataFrame) -> list[str]:
+    """Return a table's lines, with its first column to the left and the others to the right."""
     columns = [[_visible(cell) for cell in (name, *cells)] for name, cells in table.items()]
     widths = [max(map(len, cells)) for cells in columns]
     return [

@@ -13,15 +13,17 @@ PRIOR_EVENTS = 5  # of a new population, at which its own baseline counts as muc
 
 
 def partial_likelihood(target: SurvivalTarget) -> Cox:
+    """Return Cox's partial likelihood of the target's cause."""
     return Cox(
         np.column_stack([target.time, target.event, target.is_competing]), target.row_weights
     )
 
 
 def fit_baseline(target: SurvivalTarget, risk: Array) -> ProportionalHazards:
-    """Estimate it from (n, 1) log hazard ratios, as Breslow does but with Efron's rule for ties."""
+    """Fit the baseline to (n, 1) log hazard ratios: Breslow's, with Efron's rule for ties."""
     has_event = target.status > 0
-    times, causes = np.unique(target.time[has_event]), np.unique(target.status[has_event])
+    times = np.unique(target.time[has_event])
+    causes = np.unique(target.status[has_event])
     cumulative = partial_likelihood(target).cumulative_hazard(risk, times)
     information = float(np.average(target.event, weights=target.weights))
     no_shares = np.zeros((len(causes), len(times)))
@@ -55,7 +57,8 @@ def _shares(outcome: ProportionalHazards, target: SurvivalTarget, risk: Array) -
     shares = np.zeros(outcome.shares.shape)
     if not target.has_competing:
         return shares
-    weights, n_times = target.row_weights, len(outcome.times)
+    weights = target.row_weights
+    n_times = len(outcome.times)
     chances = weights / weights.sum() / uncensored_before(target.time, target.status == 0, weights)
     steps = np.searchsorted(outcome.times, target.time)
     for k, cause in enumerate(outcome.causes):
@@ -67,4 +70,5 @@ def _shares(outcome: ProportionalHazards, target: SurvivalTarget, risk: Array) -
 
 
 def _at_most_all(shares: Array) -> Array:
+    """Scale the (causes, times) shares down, should they end above 1 in all."""
     return shares / max(shares[:, -1].sum(), 1)

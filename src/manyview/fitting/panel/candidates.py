@@ -104,6 +104,7 @@ class Scaling(ByRow):
         return cls(low, high, means, np.where(varies, units, 1), summary.is_two_valued, varies)
 
     def __call__(self, values: Array) -> Array:
+        """Return (n, p) standardised values, with 0 for a gap or a slip."""
         is_used = (values >= self.low) & (values <= self.high) & self.varies
         return np.where(is_used, values - self.means, 0) / self.units
 
@@ -121,7 +122,8 @@ class Candidates:
         """Scale the columns on these rows. Of a huge sparse view, the emptiest are left out."""
         is_kept = np.isin(columns.features, forced)
         for v, view in enumerate(data.views):
-            is_kept[columns.views == v] |= _fullest(view)[columns.positions[columns.views == v]]
+            is_here = columns.views == v
+            is_kept[is_here] |= _fullest(view)[columns.positions[is_here]]
         columns = columns[is_kept]
         x = np.empty((len(data), len(columns)), np.float32)
         scalings = []
@@ -143,8 +145,9 @@ def _limit_of_slips(cells: Array) -> Array:
 
     One slip would otherwise halve a coefficient. It has no say in where the tail ends.
     """
-    second = np.partition(cells, -min(2, len(cells)), axis=0)[-min(2, len(cells))]
-    end = end_of_tail(np.minimum(cells, second))
+    rank = -min(2, len(cells))
+    second_highest = np.partition(cells, rank, axis=0)[rank]
+    end = end_of_tail(np.minimum(cells, second_highest))
     return np.where((cells > end).sum(axis=0) <= MOST_SLIPS, end, np.inf)
 
 
@@ -168,12 +171,12 @@ def forced_features(
 ) -> Array:
     """Return the numbers of the features that are named, with or without their views."""
     full_names = np.array(feature_names(encodings), dtype=object)
-    own_names = np.array([name for view in encodings for name in view.feature_names], dtype=object)
+    bare_names = np.array([name for view in encodings for name in view.feature_names], dtype=object)
     forced = []
     for name in always:
         matches = np.flatnonzero(full_names == name)
         if not len(matches):
-            matches = np.flatnonzero(own_names == name)
+            matches = np.flatnonzero(bare_names == name)
         if not len(matches):
             problem = f"the data has no {name!r}. It has {listing(full_names)}."
         elif len(matches) > 1:

@@ -30,7 +30,7 @@ from manyview.fitting.panel.search import (
     Search,
     fit_intercept,
 )
-from manyview.fitting.panel.variants import weightiest_views, without
+from manyview.fitting.panel.variants import slopes_without, weightiest_views
 from manyview.fitting.serial_numbers import without_serial_numbers
 from manyview.messages import InputError, Option
 from manyview.outcomes.base import Target
@@ -73,6 +73,7 @@ class PanelTraining:
         threads: int,
         rng: np.random.Generator,
     ) -> Self:
+        """Check `always`, and choose the rows on which to search and to calibrate."""
         columns = Columns.printable(encodings)
         forced = forced_features(always, encodings, columns)
         if len(forced) > max_features:
@@ -83,7 +84,8 @@ class PanelTraining:
                 " or more.",
             )
         data = without_serial_numbers(data, target, [view.is_measured for view in encodings])
-        strata, subjects = target.strata, find_subjects(data, target.groups)
+        strata = target.strata
+        subjects = find_subjects(data, target.groups)
         calibrating = calibration_rows(strata)
         count = int(np.clip(MAX_SEARCH_CELLS // len(columns), FEWEST_SEARCH_ROWS, MAX_SEARCH_ROWS))
         of_each_stratum = count // (2 * (strata.max() + 1))
@@ -91,8 +93,8 @@ class PanelTraining:
 
         regression = Regression.of(target)
         likelihood = regression.likelihood.take(rows, sampling_weights(strata, rows)[rows])
-        some = data if len(rows) == len(data) else data.take(rows)
-        candidates = Candidates.fit(columns, some, likelihood.weights, forced)
+        searched_data = data if len(rows) == len(data) else data.take(rows)
+        candidates = Candidates.fit(columns, searched_data, likelihood.weights, forced)
         search = Search(candidates, likelihood, strata[rows], subjects[rows], forced, threads)
         return cls(
             data, target, encodings, subjects, regression, search, rows, calibrating, max_features
@@ -156,11 +158,15 @@ def _fit_formula(
     design = np.column_stack([np.ones(len(chosen.x)), chosen.x])
     coefficients[0] += fit_intercept(regression.likelihood, design @ coefficients)
 
-    x, views, slopes = chosen.x, chosen.columns.views, regression.unit * coefficients[1:]
-    lacking = weightiest_views(x, views, slopes)
+    views = chosen.columns.views
+    slopes = regression.unit * coefficients[1:]
+    lacking = weightiest_views(chosen.x, views, slopes)
     variants = [
         slopes,
-        *(without(views == v, x, regression.likelihood.weights, slopes) for v in lacking),
+        *(
+            slopes_without(views == v, chosen.x, regression.likelihood.weights, slopes)
+            for v in lacking
+        ),
     ]
     at_means = regression.origin + regression.unit * coefficients[0]
     formula = write_formula(
@@ -180,34 +186,42 @@ def _held_out_scores(
     by_view = np.zeros((n_rows, n_variants, n_views, n_outputs), np.float32)
     rest = np.zeros((n_rows, n_outputs), np.float32)
     for panel in panels:
-        rows, intercept, slopes = panel.rows, panel.coefficients[0], panel.coefficients[1:]
-        x, views = candidates.x[:, panel.path.places], candidates.columns.views[panel.path.places]
+        rows = panel.rows
+        intercept = panel.coefficients[0]
+        slopes = panel.coefficients[1:]
+        x = candidates.x[:, panel.path.places]
+        views = candidates.columns.views[panel.path.places]
         is_unread = ~np.isin(views, formula.views)
         seen = training.search.likelihood.weights * ~np.isin(np.arange(n_rows), rows)
         variants = [
             slopes,
-            *(without(is_unread | (views == v), x, seen, slopes) for v in formula.lacking),
+            *(slopes_without(is_unread | (views == v), x, seen, slopes) for v in formula.lacking),
         ]
         membership = (views == np.arange(n_views)[:, None]) & ~is_unread
         by_view[rows] = membership @ (x[rows, None, :, None] * np.array(variants))
         rest[rows] = x[rows] * is_unread @ slopes + intercept - final_intercept
-    kept = training.searched.searchsorted(training.calibrating)
+    calibrating = training.searched.searchsorted(training.calibrating)
     present = formula.present(formula.values(training.data.take(training.calibrating)), n_views)
-    return as_view_scores(by_view[kept], rest[kept], present)
+    return as_view_scores(by_view[calibrating], rest[calibrating], present)
 
 
 def _reliance(
     training: PanelTraining, chosen: Columns, formula: Formula, v: int, rng: np.random.Generator
 ) -> Reliance:
-    """Every column of a formula matters, as a wild value in any of them can sway it."""
+    """Return the ranges of the formula's columns in one view, and how much each one matters.
+
+    None is left out, since a wild value in any of them can sway the formula.
+    """
     is_here = chosen.views == v
-    columns, encoding = chosen[is_here], training.encodings[v]
+    columns = chosen[is_here]
+    encoding = training.encodings[v]
     categories = [
         np.flatnonzero(columns.features == feature)
         for feature in np.unique(columns.features[columns.is_level])
     ]
     positions = columns.positions
-    origins, is_measured = encoding.sources[positions], encoding.is_measured[positions]
+    origins = encoding.sources[positions]
+    is_measured = encoding.is_measured[positions]
     ranges = FeatureRanges.fit(
         training.data.views[v], positions, origins, is_measured, categories, rng
     )
@@ -219,6 +233,7 @@ def _reliance(
 def _familiarity(
     training: PanelTraining, v: int, columns: Array, rng: np.random.Generator
 ) -> Familiarity:
+    """Fit what tells whether later rows are like the training ones, in some columns of a view."""
     view = training.data.views[v]
     rows = subsample(np.flatnonzero(view.present), MAX_DESCRIBED_ROWS)
     return Familiarity.fit(view.take(rows), rng, training.subjects[rows], columns)

@@ -36,23 +36,28 @@ class Expansion:
 
 @dataclass(frozen=True, eq=False)
 class Likelihood(ABC):
-    """That of some rows' outcomes `y`, each of which counts by its weight."""
+    """The likelihood of some rows' outcomes `y`, each of which counts by its weight."""
 
     y: Array
     weights: Array
     n_outputs: int = 1
 
     @abstractmethod
-    def at(self, predictor: Array) -> Expansion: ...
+    def at(self, predictor: Array) -> Expansion:
+        """Return the loss and its derivatives at an (n, T) predictor."""
 
     def take(self, rows: Array, factor: Array | float = 1.0) -> Self:
-        """Return that of some of the rows, with their weights times a factor."""
+        """Return the likelihood of some of the rows, with their weights times a factor."""
         return replace(self, y=self.y[rows], weights=self.weights[rows] * factor)
 
     def maximise(
         self, x: Array, penalties: Array, start: Array, offset: Array | float = 0.0
     ) -> tuple[Array, Expansion]:
-        """Return the (d, T) coefficients of (n, d) columns under (d,) ridge penalties."""
+        """Return the (d, T) coefficients of (n, d) columns under (d,) ridge penalties.
+
+        It takes Newton's steps from `start`, and halves any that would raise the loss. The
+        expansion at the last coefficients comes back with them.
+        """
 
         def penalised(coefficients: Array) -> tuple[float, Expansion]:
             expansion = self.at(offset + x @ coefficients)
@@ -79,7 +84,7 @@ class Likelihood(ABC):
 
 
 class Logistic(Likelihood):
-    """`y` numbers the classes, each of which has an output."""
+    """The multinomial likelihood. `y` numbers the classes, each of which has an output."""
 
     def at(self, predictor: Array) -> Expansion:
         rows, weights = np.arange(len(self.y)), self.weights[:, None]
@@ -105,7 +110,7 @@ class Logistic(Likelihood):
 
 
 class Normal(Likelihood):
-    """`y` is a standardised number."""
+    """The likelihood of least squares. `y` is a standardised number."""
 
     def at(self, predictor: Array) -> Expansion:
         residuals = predictor[:, 0] - self.y
@@ -149,7 +154,9 @@ class RiskSets:
     def of(cls, time: Array, is_event: Array, is_competing: Array, weights: Array) -> Self:
         n_rows = len(time)
         events = np.flatnonzero(is_event)[np.argsort(time[is_event], kind="stable")]
-        times, firsts, steps, counts = np.unique(time[events], True, True, True)
+        times, firsts, steps, counts = np.unique(
+            time[events], return_index=True, return_inverse=True, return_counts=True
+        )
         n_steps = np.searchsorted(times, time, "right")
         ends = sparse.csr_array(
             (np.ones(n_rows), (n_steps, np.arange(n_rows))), (len(times) + 1, n_rows)
@@ -170,6 +177,7 @@ class RiskSets:
 
     @property
     def event_steps(self) -> Array:
+        """The position of each event's time among the `times`."""
         return self.n_steps[self.events] - 1
 
     def totals(self, values: Array) -> Array:
@@ -182,6 +190,7 @@ class RiskSets:
         return at_risk[steps] - self.fractions[:, None] * (self.ties @ values)[steps]
 
     def by_time(self, of_events: Array) -> Array:
+        """Return (m,) the sums of the events' values at each time."""
         return np.bincount(self.event_steps, of_events, len(self.times))
 
     def exposures(self, hazards: Array) -> Array:
@@ -219,7 +228,7 @@ class Cox(Likelihood):
         return Expansion(loss, (expected - observed)[:, None], expected[:, None], hessian)
 
     def cumulative_hazard(self, predictor: Array, times: Array) -> Array:
-        """Return that of a predictor of 0, at some times."""
+        """Return the baseline, for a predictor of 0, at some times."""
         _, _, at_risk = self._at_risk(predictor)
         rises = self.sets.by_time(self.sets.event_weights / at_risk) * np.exp(-predictor.max())
         return np.append(0, np.cumsum(rises))[np.searchsorted(self.sets.times, times, "right")]
@@ -239,5 +248,5 @@ def uncensored_before(time: Array, is_censored: Array, weights: Array) -> Array:
     steps = np.unique(time, return_inverse=True)[1]
     censored = np.bincount(steps, weights * is_censored)
     later = np.append(np.cumsum(np.bincount(steps, weights)[::-1])[::-1][1:], 0)
-    kept = later[:-1] / (later + censored)[:-1]
-    return np.append(1, np.cumprod(kept))[steps]
+    staying = later[:-1] / (later + censored)[:-1]
+    return np.append(1, np.cumprod(staying))[steps]

@@ -46,6 +46,7 @@ class Copies:
     hidden: Sequence[slice]
 
     def columns(self, places: Array) -> Array:
+        """Return some columns, in the rows and then in each copy."""
         values = self.x[:, places]
         lacking = (values * ((places < run.start) | (places >= run.stop)) for run in self.hidden)
         return np.vstack([values, *lacking])
@@ -73,13 +74,15 @@ def select(
     of all the `Copies`.
     """
     features = candidates.columns.features
-    x, squares = Copies(candidates.x, hidden), Copies(np.square(candidates.x), hidden)
+    x = Copies(candidates.x, hidden)
+    squares = Copies(np.square(candidates.x), hidden)
     is_open = np.bincount(features, candidates.scaling.varies) > 0
     if not is_open.any() and not len(forced):
         forced = features[:1]
     size = min(size, len(np.union1d(np.flatnonzero(is_open), forced)))
 
-    design, penalties = np.ones((len(likelihood.y), 1)), np.array([INTERCEPT_PENALTY])
+    design = np.ones((len(likelihood.y), 1))
+    penalties = np.array([INTERCEPT_PENALTY])
     model, expansion = likelihood.maximise(design, penalties, np.zeros((1, likelihood.n_outputs)))
     chosen, places, models = [], [], []
     for step in range(size):

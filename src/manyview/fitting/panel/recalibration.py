@@ -41,12 +41,12 @@ def with_slope(
     predictor: FormulaPredictor[SurvivalHead], target: SurvivalTarget, risk: Array
 ) -> FormulaPredictor[SurvivalHead]:
     """Return the panel times its calibration slope among some rows, of (n, 1) log hazard ratios."""
-    likelihood, penalty = partial_likelihood(target), np.array([2 * SLOPE_PENALTY])
+    likelihood = partial_likelihood(target)
+    penalty = np.array([2 * SLOPE_PENALTY])
     excess = likelihood.maximise(risk, penalty, np.zeros((1, 1)), offset=risk)[0].item()
     old = predictor.formula
-    formula = with_coefficients(
-        old, max(1 + excess, LEAST_SUM) * old.coefficients, np.zeros(1), 1.0
-    )
+    slope = max(1 + excess, LEAST_SUM)
+    formula = with_coefficients(old, slope * old.coefficients, at_fills=np.zeros(1), unit=1.0)
     fusion = replace(predictor.fusion, offset=formula.at_fills)
     return replace(predictor, formula=formula, fusion=fusion)
 

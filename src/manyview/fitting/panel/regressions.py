@@ -25,6 +25,7 @@ class Regression(ABC):
 
     @staticmethod
     def of(target: Target) -> "Regression":
+        """Return the regression for the kind of outcome."""
         weights = target.row_weights
         if isinstance(target, ClassTarget):
             likelihood = Logistic(target.values, weights, len(target.classes))
@@ -69,13 +70,13 @@ class LinearRegression(Regression):
         offset = (formula.at_fills - self.origin) / self.unit
         log_precision = -np.log(self.likelihood.at(held_out).dispersion)
         return Sum(
-            self.outcome,
-            reads,
-            formula.lacking,
-            self.unit,
-            offset,
-            False,
-            np.array([0, log_precision]),
+            outcome=self.outcome,
+            subsets=reads,
+            lacking=formula.lacking,
+            unit=self.unit,
+            offset=offset,
+            needs_values=False,
+            intercept=np.array([0, log_precision]),
         )
 
 
@@ -84,11 +85,25 @@ class CoxRegression(Regression):
     target: SurvivalTarget
 
     def fusion(self, formula: Formula, reads: Array, fitted: Array, held_out: Array) -> Sum:
-        outcome = fit_baseline(self.target, fitted)
-        return Sum(outcome, reads, formula.lacking, 1.0, formula.at_fills, False, np.zeros(1))
+        return Sum(
+            outcome=fit_baseline(self.target, fitted),
+            subsets=reads,
+            lacking=formula.lacking,
+            unit=1.0,
+            offset=formula.at_fills,
+            needs_values=False,
+            intercept=np.zeros(1),
+        )
 
 
 def sum_of_classes(formula: Formula, reads: Array, outcome: Classes) -> Sum:
-    """A row without any value gets the classes' base rate, and not what an average row would."""
-    offset = formula.at_fills - outcome.log_base_rate
-    return Sum(outcome, reads, formula.lacking, 1.0, offset, True, np.zeros(outcome.n_scores))
+    """Return a logistic panel's sum, which gives a row without any value the base rate."""
+    return Sum(
+        outcome=outcome,
+        subsets=reads,
+        lacking=formula.lacking,
+        unit=1.0,
+        offset=formula.at_fills - outcome.log_base_rate,
+        needs_values=True,
+        intercept=np.zeros(outcome.n_scores),
+    )

@@ -60,4 +60,5 @@ def with_coefficients(
 
 
 def _rounded(value: float, unit: float, decimals: int) -> float:
+    """Round to so many decimals beyond the first digit of the unit, and never to -0."""
     return round(float(value), decimals - int(np.floor(np.log10(unit)))) + 0.0

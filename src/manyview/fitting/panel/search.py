@@ -76,13 +76,15 @@ class Search:
         """Select on some of the rows, each of which counts so many times."""
         candidates = replace(self.candidates, x=self.candidates.x[rows])
         likelihood = self.likelihood.take(rows, counts)
-        if n_copies := len(self.hidden):
+        if self.hidden:
+            n_copies = len(self.hidden)
             share = min(HIDDEN_ROWS / len(self.strata), MOST_HIDDEN)
             shares = np.repeat([1 - share, *[share / n_copies] * n_copies], len(rows))
             likelihood = likelihood.take(np.tile(np.arange(len(rows)), 1 + n_copies), shares)
         return select(candidates, likelihood, self.forced, size, self.hidden)
 
     def cross_validate(self, size: int, rng: np.random.Generator) -> "CrossValidation":
+        """Select up to `size` features in folds of the subjects, repeatedly if rows are few."""
         subjects = pd.factorize(self.subjects)[0]
         n_repeats = int(np.clip(REPEATED_ROWS // len(subjects), 1, MAX_REPEATS))
         repeats = [stratified_folds(self.strata, subjects, N_FOLDS, rng) for _ in range(n_repeats)]
@@ -114,10 +116,12 @@ class FoldPanel:
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation:
-    """Attributes:
-    unseen, paths: the rows of each fold of the first repeat, and the path that lacked them.
-    null: (T,) the predictor without any feature.
-    predictors: (repeats, m, T, k) each row's by each nested model that lacked it, less `null`.
+    """The paths of the folds, and what they predict for the rows that they lacked.
+
+    Attributes:
+        unseen, paths: the rows of each fold of the first repeat, and the path that lacked them.
+        null: (T,) the predictor without any feature.
+        predictors: (repeats, m, T, k) each row's by each nested model that lacked it, less `null`.
     """
 
     search: Search
@@ -128,8 +132,8 @@ class CrossValidation:
 
     @classmethod
     def of(cls, search: Search, unseen: list[Array], paths: list[Path], n_repeats: int) -> Self:
-        likelihood, n_folds = search.likelihood, len(paths) // n_repeats
-        null = fit_intercept(likelihood, 0.0)
+        n_folds = len(paths) // n_repeats
+        null = fit_intercept(search.likelihood, 0.0)
         predictors = np.empty((n_repeats, len(search.rows), len(null), len(paths[0].features)))
         for fold, (rows, path) in enumerate(zip(unseen, paths, strict=True)):
             by_size = path.design(search.candidates.x[rows]) @ path.coefficients - null
@@ -195,10 +199,13 @@ class CrossValidation:
         return predictor
 
     def _spread(self, weights: Array) -> float:
+        """Return the norm of the held-out predictors under these weights."""
         return float(np.linalg.norm(self.predictors[..., : len(weights)] @ weights))
 
 
 def fit_intercept(likelihood: Likelihood, offset: Array | float) -> Array:
     """Return (T,) what must be added to a predictor, for it to be right on average."""
-    constant, start = np.ones((len(likelihood.y), 1)), np.zeros((1, likelihood.n_outputs))
-    return likelihood.maximise(constant, np.array([INTERCEPT_PENALTY]), start, offset)[0][0]
+    constant = np.ones((len(likelihood.y), 1))
+    start = np.zeros((1, likelihood.n_outputs))
+    coefficients, _ = likelihood.maximise(constant, np.array([INTERCEPT_PENALTY]), start, offset)
+    return coefficients[0]

@@ -18,10 +18,12 @@ RESAMPLED_CELLS, RESAMPLED_ROWS = 2**27, 200_000  # in all, beyond which there a
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """Attributes:
-    target, subjects: of the m training rows that were held out in turn.
-    by_size: their (m, T) predictors, in the user's units, by panels of up to so many features.
-    chosen: by `view:feature`, the share of the resamples that chose it, if any did.
+    """Held-out predictions by panels of several sizes, and the features that resamples chose.
+
+    Attributes:
+        target, subjects: of the m training rows that were held out in turn.
+        by_size: their (m, T) predictors, in the user's units, by panels of up to so many features.
+        chosen: by `view:feature`, the share of the resamples that chose it, if any did.
     """
 
     target: Target
