@@ -40,6 +40,11 @@ def align(
     """Correct the batches of every view.
 
     It takes all the rows of the input at once, so that a new batch is aligned from all that it has.
+
+    - A batch with the name of a training batch is corrected as that was, even for one sample. But
+      if it has `MIN_BATCH` rows or more that clearly do not fit, it is taken for a new one.
+    - A new batch of that many rows is corrected from its own rows, with its mix of groups kept.
+    - A smaller new batch is not corrected. If it is clearly shifted, another reading corrects it.
     """
     known = {name for correction in corrections or [] for name in correction.known}
     if data.batches is None:
@@ -65,12 +70,13 @@ def align(
     too_small = []
     for name in pd.unique(names).tolist():
         batch = _Batch(corrections, mixture, data, names == name)
-        learnt = {v: each.known[name] for v, each in enumerate(corrections) if name in each.known}
-        fit = batch.fit_to(name, learnt)
-        if fit == "unlike":
+        learnt = _learnt_effects(corrections, name)
+        likeness = batch.likeness(name, learnt)
+        if likeness == "unlike":
             reused.append(name)
-        effects[name], others = batch.effects({} if fit == "unlike" else learnt)
-        if fit == "unclear":
+            learnt = {}
+        effects[name], others = batch.effects(learnt)
+        if likeness == "unclear":
             others = [learnt | batch.effects_at_usual_mix()]
         if others:
             rivals[name] = others
@@ -86,9 +92,19 @@ def align(
         )
     readings = [effects]
     for k in range(max(map(len, rivals.values()), default=0)):
-        readings.append(effects | {name: x[k] for name, x in rivals.items() if k < len(x)})
+        kth_rivals = {name: others[k] for name, others in rivals.items() if k < len(others)}
+        readings.append(effects | kth_rivals)
     chosen, *other_readings = (_corrected(corrections, data, names, x) for x in readings)
     return Aligned(chosen, tuple(other_readings), frozenset(reused))
+
+
+def _learnt_effects(corrections: Sequence[BatchCorrection], name: str) -> Effects:
+    """Return the effects that the training batch of this name had, in the views that it had."""
+    return {
+        v: correction.known[name]
+        for v, correction in enumerate(corrections)
+        if name in correction.known
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,9 +118,10 @@ class _Batch:
 
     @property
     def views(self) -> set[int]:
+        """The positions of the views that any of its rows has."""
         return {v for v in range(len(self.corrections)) if self._size(v)}
 
-    def fit_to(self, name: str, learnt: Effects) -> Literal["like", "unclear", "unlike"]:
+    def likeness(self, name: str, learnt: Effects) -> Literal["like", "unclear", "unlike"]:
         """Judge the rows against the training batch of their name, if there was one."""
         if self.mixture is None or not learnt or self.rows.sum() < MIN_BATCH:
             return "like"

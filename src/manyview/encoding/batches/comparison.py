@@ -100,6 +100,7 @@ class Comparison:
     def of(
         cls, mixture: Mixture, corrections: Sequence[BatchCorrection], batch: MultiViewData
     ) -> Self:
+        """Put a batch's rows in the mixture's spaces."""
         views = {}
         for index, (view, space) in enumerate(zip(batch.views, mixture.spaces, strict=True)):
             if space is None or view.present.sum() < FEWEST_ROWS:
@@ -113,6 +114,7 @@ class Comparison:
 
     @cached_property
     def mixes(self) -> Mixes:
+        """The mixes of groups that the rows may have, each with its odds."""
         mixture = self.mixture
         if not self.views or not mixture.centres.size:
             return Mixes(mixture.shares[None], np.zeros(1))
@@ -157,7 +159,9 @@ class Comparison:
     def is_shifted(self, reference_size: float) -> bool:
         """Return whether no mix explains the rows as they are.
 
-        `reference_size` is the number of rows from which their expected mean is known.
+        That is so if every plausible mix leaves a shift beyond chance and of 0.7 deviations in all,
+        or if half of a view's features vary twice as much as they could. A smaller shift goes
+        unseen. `reference_size` is the number of rows from which their expected mean is known.
         """
         if not self.views:
             return False
@@ -217,11 +221,14 @@ class Comparison:
     def _variance_of_grades(self) -> float:
         """The variance of the outcome's prediction in these rows, over that in training."""
         mixture = self.mixture
-        has = has_values(self._discriminants)
-        rows = self._discriminants[:, has]
+        is_measured = has_values(self._discriminants)
+        rows = self._discriminants[:, is_measured]
         rows = rows[np.isfinite(rows).all(axis=1)]
-        centres = mixture.group_centres[:, has]
-        total = mixture.group_covariance[np.ix_(has, has)] + centres.T * mixture.shares @ centres
+        centres = mixture.group_centres[:, is_measured]
+        total = (
+            mixture.group_covariance[np.ix_(is_measured, is_measured)]
+            + centres.T * mixture.shares @ centres
+        )
         weights = np.linalg.solve(total, one_grade(mixture) @ centres)
         if len(rows) < FEWEST_ROWS or not weights.any():
             return 1.0

@@ -10,6 +10,7 @@ SIGNIFICANT, STRONG = 0.01, 0.2  # a χ² test's p, and Cramér's V
 
 
 def warn_if_confounded(batches: Array, strata: Array) -> None:
+    """Warn if the rows' batches go with their outcomes' strata, strongly and beyond chance."""
     table = stats.contingency.crosstab(pd.factorize(batches)[0], strata).count
     if min(table.shape) < 2 or stats.chi2_contingency(table).pvalue >= SIGNIFICANT:
         return

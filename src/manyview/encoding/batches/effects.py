@@ -46,7 +46,7 @@ class Observed:
         if keeps_zeros:
             values = abs(view.values)
             summary = Summary.of(values)
-            return cls(0 * summary.mean, summary.mean, np.asarray((values > 0).sum(0)))
+            return cls(np.zeros_like(summary.mean), summary.mean, np.asarray((values > 0).sum(0)))
         values = fences(view)(view.dense())
         summary = Summary.of(values)
         sizes = np.isfinite(values).sum(axis=0)
@@ -94,7 +94,7 @@ class BatchCorrection:
         else:
             degrees_of_freedom = [(size - 1).clip(0) for size in sizes]
             scale = _pooled([part.scale**2 for part in parts], degrees_of_freedom) ** 0.5
-        is_corrected = is_measured & (scale > 0) & ~_is_binary(view)
+        is_corrected = is_measured & (scale > 0) & ~_is_two_valued(view)
         return cls(BatchEffect(mean, scale), is_corrected, keeps_zeros, MIN_BATCH, {}), observed
 
     def __call__(self, view: View, batches: Array, effects: Mapping[str, BatchEffect]) -> View:
@@ -152,7 +152,7 @@ def _towards_prior(estimates: Array, noise: Array) -> Array:
     return centre + (estimates - centre) * spread / (spread + noise)
 
 
-def _is_binary(view: View) -> Array:
+def _is_two_valued(view: View) -> Array:
     values = view.take(subsample(np.flatnonzero(view.present), 10 * SAMPLED_ROWS)).values
     return Summary.of(values).is_two_valued
 

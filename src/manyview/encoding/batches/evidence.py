@@ -92,6 +92,7 @@ class ShapeEvidence:
     All the views share each row's component. Rows that lack the same views form one of P patterns.
 
     Attributes:
+        owners: (G,) each component's group.
         fits: (n, G) each component's log density of each row before it is moved, less a constant.
         pattern: (n,) each row's.
         pulls: (P, G, K) what each group's mean adds to those log densities.
@@ -120,15 +121,17 @@ class ShapeEvidence:
         pulls = []
         linear = np.zeros(len(means))
         quadratic = np.zeros((len(means), len(means)))
-        for index, has in enumerate(patterns):
-            precision = np.linalg.inv(mixture.covariance[np.ix_(has, has)])
-            rows = centred[pattern == index][:, has]
-            weighted = mixture.centres[:, has] @ precision
-            lengths = (weighted * mixture.centres[:, has]).sum(axis=1)
+        for index, is_measured in enumerate(patterns):
+            precision = np.linalg.inv(mixture.covariance[np.ix_(is_measured, is_measured)])
+            centres = mixture.centres[:, is_measured]
+            measured_means = means[:, is_measured]
+            rows = centred[pattern == index][:, is_measured]
+            weighted = centres @ precision
+            lengths = (weighted * centres).sum(axis=1)
             fits[pattern == index] = rows @ weighted.T - lengths / 2
-            pulls.append(weighted @ means[:, has].T)
-            linear -= means[:, has] @ precision @ rows.sum(axis=0)
-            quadratic -= len(rows) * means[:, has] @ precision @ means[:, has].T
+            pulls.append(weighted @ measured_means.T)
+            linear -= measured_means @ precision @ rows.sum(axis=0)
+            quadratic -= len(rows) * measured_means @ precision @ measured_means.T
         fits += np.log(mixture.weights)
         worth = 1 / (1 / size + 1 / mixture.size + 1 / MAX_SHAPE_ROWS)
         weight = worth / len(centred)

@@ -80,6 +80,7 @@ class Mixes:
 
     @classmethod
     def _weighed(cls, shares: Array, by_mean: Array, by_the_rest: Array) -> Self:
+        """Add up the evidence for (C, K) mixes, and limit what the mean says against the first."""
         scores = by_mean + by_the_rest
         best = scores.argmax()
         if_aligned = by_mean[best] + by_the_rest[0]
@@ -118,6 +119,7 @@ def one_grade(mixture: Mixture) -> Array:
 
 
 def _weigh(evidence: Sequence[Evidence], mixes: Array) -> Array:
+    """Return (C,) the log likelihood of each mix."""
     return np.array([sum(term(mix)[0] for term in evidence) for mix in mixes], float)
 
 
@@ -131,7 +133,7 @@ def _maximise(evidence: Sequence[Evidence], start: Array) -> Array:
         return -sum(values), mix * (mix @ gradient - gradient)
 
     bounds = [(np.log(LEAST_SHARE), 0)] * len(start)
-    found = optimize.minimize(
+    peak = optimize.minimize(
         loss, np.log(start), jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6}
     )
-    return special.softmax(found.x)
+    return special.softmax(peak.x)

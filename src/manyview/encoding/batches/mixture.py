@@ -87,7 +87,8 @@ class Mixture:
             residuals[-1][has_view] = measured
         joint = np.hstack(residuals)
         depths = range(1 if is_graded else MAX_HALVINGS + 1)
-        components = min((_Components.of(joint, members, x) for x in depths), key=lambda x: x.aic)
+        splits = [_Components.of(joint, members, halvings) for halvings in depths]
+        components = min(splits, key=lambda split: split.aic)
         group_centres = _group_centres(spaces, members.shape[1])
         per_subject = rows_per_subject(data)
         return cls(
@@ -207,6 +208,7 @@ def _halved(rows: Array, halvings: int) -> list[Array]:
 
 
 def _batch_sizes(data: MultiViewData, per_subject: float) -> dict[str, float]:
+    """Return the number of independent rows in each batch, by its name."""
     if data.batches is None:
         return {}
     names, sizes = np.unique(batch_names(data.batches), return_counts=True)

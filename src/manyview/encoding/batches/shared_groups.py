@@ -189,6 +189,7 @@ def _with_counterparts_joined(memberships: Array, rows: Array, batches: Array) -
 
 
 def _shares_differ(memberships: Array, batches: Array) -> bool:
+    """Return whether the groups are distinct, and the batches hold them in other shares."""
     if memberships.shape[1] == 1 or memberships.max(axis=1).mean() < DISTINCT:
         return False
     return stats.chi2_contingency(batches.T @ memberships + TINY).pvalue < SIGNIFICANT

@@ -123,10 +123,10 @@ def squares_across(centred: Array, offsets: Array) -> Array:
 
 
 def _range_of_spreads(residuals: Array, members: Array, offsets: Array) -> tuple[float, float]:
+    """Return the least and the most that a group has of the mean of `squares_across`."""
     squares = squares_across(residuals, offsets)
-    by_group = (squares @ members + PRIOR_ROWS * squares.mean()) / (
-        members.sum(axis=0) + PRIOR_ROWS
-    )
+    totals = squares @ members + PRIOR_ROWS * squares.mean()
+    by_group = totals / (members.sum(axis=0) + PRIOR_ROWS)
     return float(by_group.min()), float(by_group.max())
 
 
@@ -150,5 +150,5 @@ def _discriminants(offsets: Array, shares: Array, loadings: Array, noise: Array)
     solved = weighted / noise[:, None] - scaled @ np.linalg.solve(inner, scaled.T @ weighted)
     between, rotation = np.linalg.eigh(weighted.T @ solved)
     strongest = np.argsort(-between)[:MAX_DISCRIMINANTS]
-    kept = strongest[between[strongest] > max(WEAKEST * between.max(), TINY)]
-    return solved @ rotation[:, kept] / np.sqrt(between[kept])
+    useful = strongest[between[strongest] > max(WEAKEST * between.max(), TINY)]
+    return solved @ rotation[:, useful] / np.sqrt(between[useful])

@@ -34,6 +34,9 @@ def correct_training(
 
     The corrections are fitted also without batches, so that a later batch can be aligned.
 
+    If the rows form distinct groups, as cell types do, batches are compared within those. If not,
+    all the batches get one mean, and a real difference between them is erased.
+
     Args:
         is_measured: for each view, (d,) which features may be corrected.
     """
