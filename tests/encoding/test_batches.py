@@ -109,6 +109,7 @@ class TestAnotherMix:
         assert sets[np.arange(600), y].mean() > 0.87
         assert sets.sum(axis=1).mean() < 1.15
 
+    @pytest.mark.filterwarnings("ignore:The classes' shares")
     def test_one_class_alone_is_covered_by_both_readings(self, classifier):
         for seed in range(4):
             prepared = prepare(classifier, draw(200, [0, 1], seed)[0] + shift(seed))

@@ -23,6 +23,17 @@ def noise(n, width, seed=0):
     return np.random.default_rng(seed).normal(size=(n, width))
 
 
+@pytest.fixture
+def one_trial(monkeypatch):
+    """Run Leiden once at each resolution, where the test is of another step."""
+    monkeypatch.setattr("manyview.fitting.graphs.cuts.MOST_TRIALS", 1)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fit(VIEWS, 4)
+
+
 @pytest.mark.core
 def test_the_spectrum_of_a_disconnected_graph_matches_a_dense_solver():
     pieces = [sparse.random_array((150, 150), density=0.05, random_state=seed) for seed in range(4)]
@@ -37,17 +48,15 @@ def test_auto_is_exact_on_separated_blobs(n, k, caplog):
     views, labels = blobs(n, n_classes=k, spread=4)
     with caplog.at_level("INFO", "manyview"):
         model = fit(views)
-    assert (model.n_clusters_, model.n_clusters_scores_.index[0], model.has_structure_) == (
-        k,
-        k,
-        True,
-    )
+    assert model.has_structure_
+    assert model.n_clusters_ == model.n_clusters_scores_.index[0] == k
     assert cluster_accuracy(labels, model.labels_) == 1
     assert model.stability_.min() > 0.9
     assert "runners-up" in caplog.text
 
 
 @pytest.mark.parametrize("stretch", [np.eye(8), noise(8, 8) * 0.5 ** np.arange(8)[:, None]])
+@pytest.mark.usefixtures("one_trial")
 def test_auto_says_that_one_gaussian_has_no_clusters(stretch):
     with pytest.warns(mv.ManyviewWarning, match="no clear clusters"):
         model = fit(np.hsplit(noise(300, 8) @ stretch, 2))
@@ -56,6 +65,7 @@ def test_auto_says_that_one_gaussian_has_no_clusters(stretch):
 
 @pytest.mark.filterwarnings("ignore:.*no clear clusters")
 @pytest.mark.parametrize("kind", ["gaps", "heavy tails", "skewed"])
+@pytest.mark.usefixtures("one_trial")
 def test_one_cloud_of_another_kind_has_none_either(kind):
     rng = np.random.default_rng(0)
     draw = {
@@ -73,9 +83,9 @@ def test_levels_show_groups_within_groups_and_place_new_samples_at_each():
         8 * rng.normal(size=(3, 8))[np.arange(12) // 4] + 1.3 * rng.normal(size=(12, 8))
         for _ in "ab"
     ]
-    old, new = ([each[fine] + rng.normal(size=(480, 8)) for each in centres] for _ in range(2))
+    old, new = ([view[fine] + rng.normal(size=(480, 8)) for view in centres] for _ in range(2))
     model = fit(old)
-    counts = [len(each) for each in model.level_stability_]
+    counts = [len(level) for level in model.level_stability_]
     assert counts == sorted(set(counts)) == (model.levels_.max(axis=0) + 1).tolist()
     assert_array_equal(model.levels_[:, counts.index(model.n_clusters_)], model.labels_)
     placed = model.assign(new)
@@ -83,12 +93,14 @@ def test_levels_show_groups_within_groups_and_place_new_samples_at_each():
     assert adjusted_rand_score(fine, placed["level:12"]) > 0.9
 
 
+@pytest.mark.usefixtures("one_trial")
 def test_there_is_no_ceiling_unless_one_is_set():
     views, labels = blobs(800, n_classes=40, spread=4)
     assert cluster_accuracy(labels, fit(views).labels_) == 1
-    assert mv.ConsensusClusterer(max_clusters=10).fit(views).levels_.max() < 10
+    assert mv.ConsensusClusterer(max_clusters=10, random_state=0).fit(views).levels_.max() < 10
 
 
+@pytest.mark.usefixtures("one_trial")
 def test_wild_rows_are_named_and_move_no_other():
     views = {name: view.astype("float32") * 1e24 for name, view in VIEWS.items()}
     for view in views.values():
@@ -97,6 +109,7 @@ def test_wild_rows_are_named_and_move_no_other():
         assert cluster_accuracy(LABELS[2:], fit(views, 4).labels_[2:]) == 1
 
 
+@pytest.mark.usefixtures("one_trial")
 def test_landmarks_cover_a_rare_cluster_among_many_rows(monkeypatch):
     for name, value in {"MAX_LANDMARKS": 600, "N_PILOTS": 200, "N_COVERING": 100}.items():
         monkeypatch.setattr(f"manyview.fitting.clustering.landmarks.{name}", value)
@@ -107,6 +120,7 @@ def test_landmarks_cover_a_rare_cluster_among_many_rows(monkeypatch):
     assert_array_equal(fit(views).labels_ == 2, labels == 2)
 
 
+@pytest.mark.usefixtures("one_trial")
 def test_axes_say_which_view_and_feature_drive_them():
     hidden = noise(300, 1, seed=5)
     driven = pd.DataFrame(noise(300, 6) + hidden * [3, 2, 2, 0, 0, 0]).add_prefix("g")
@@ -126,29 +140,31 @@ def test_axes_say_which_view_and_feature_drive_them():
     ]
 
 
+@pytest.mark.usefixtures("one_trial")
 def test_the_report_calls_the_halves_of_one_long_cloud_cuts(tmp_path):
     X = np.hsplit(noise(300, 8) + 4 * noise(300, 1, seed=1), 2)
     found = " ".join(mv.report.cluster_report(fit(X, 2), X, tmp_path / "report.html"))
     assert ("cuts of one cloud" in found, "stable" in found) == (True, False)
 
 
+@pytest.mark.usefixtures("one_trial")
 def test_clusters_that_are_forced_on_noise_are_unstable():
     assert fit([noise(300, 8), noise(300, 8, seed=1)], 4).stability_.mean() < 0.7
 
 
-@pytest.mark.parametrize("width", [2, 200])
 @pytest.mark.parametrize("useful", [list(VIEWS), ["rna"]])
-def test_a_view_of_noise_gets_the_lowest_weight_and_does_no_harm(useful, width):
+@pytest.mark.usefixtures("one_trial")
+def test_a_view_of_noise_gets_the_lowest_weight_and_does_no_harm(useful):
     views = {name: VIEWS[name] for name in useful}
-    model = fit(views | {"noise": pd.DataFrame(noise(300, width), LABELS.index)}, 4)
-    assert model.view_weights_["noise"] < 0.05
-    assert (
-        cluster_accuracy(LABELS, model.labels_)
-        >= cluster_accuracy(LABELS, fit(views, 4).labels_) - 0.01
-    )
+    without_noise = cluster_accuracy(LABELS, fit(views, 4).labels_)
+    for width in (2, 200):
+        model = fit(views | {"noise": pd.DataFrame(noise(300, width), LABELS.index)}, 4)
+        assert model.view_weights_["noise"] < 0.05
+        assert cluster_accuracy(LABELS, model.labels_) >= without_noise - 0.01
 
 
 @pytest.mark.parametrize("columns", [slice(None), slice(2, None)], ids=["a view", "most cells"])
+@pytest.mark.usefixtures("one_trial")
 def test_lacking_the_same_data_makes_no_cluster(columns):
     views, labels = blobs(300, {"a": 10, "b": 20}, n_classes=2, spread=1)
     lacking = np.arange(300) % 4 < 2
@@ -157,6 +173,7 @@ def test_lacking_the_same_data_makes_no_cluster(columns):
     assert adjusted_rand_score(lacking, fit(views, 4).labels_) < 0.05
 
 
+@pytest.mark.usefixtures("one_trial")
 def test_clusters_that_follow_the_gaps_get_a_warning():
     with pytest.warns(
         mv.ManyviewWarning, match="follow the gaps in view 'clinic': 100% of cluster"
@@ -165,6 +182,7 @@ def test_clusters_that_follow_the_gaps_get_a_warning():
 
 
 @pytest.mark.core
+@pytest.mark.usefixtures("one_trial")
 def test_new_samples_are_placed_as_well_as_old_ones_and_confidence_ranks_them():
     views, labels = blobs(900, spread=0.7)
     old, new = (
@@ -183,19 +201,18 @@ def test_new_samples_are_placed_as_well_as_old_ones_and_confidence_ranks_them():
     assert sure > unsure + 0.05
 
 
-def test_the_embedding_of_a_row_that_lacks_a_view_lies_in_its_cluster():
-    model = fit(VIEWS, 4)
+def test_the_embedding_of_a_row_that_lacks_a_view_lies_in_its_cluster(model):
     centres = pd.DataFrame(model.transform(VIEWS)).groupby(model.labels_).mean().to_numpy()
     distances = np.linalg.norm(model.transform({"rna": VIEWS["rna"]})[:, None] - centres, axis=2)
     assert np.mean(distances.argmin(axis=1) == model.labels_) > 0.97
 
 
 @pytest.mark.core
-def test_markers_give_cohens_d_from_the_measured_values():
+def test_markers_give_cohens_d_from_the_measured_values(model):
     rna = VIEWS["rna"].assign(r0=VIEWS["rna"]["r0"].where(np.arange(300) % 7 > 0))
     views = VIEWS | {"rna": rna}
-    model = fit(views, 4)
-    inside, outside = rna[model.labels_ == 1], rna[model.labels_ != 1]
+    is_inside = model.predict(views) == 1
+    inside, outside = rna[is_inside], rna[~is_inside]
     squares = inside.var() * (inside.count() - 1) + outside.var() * (outside.count() - 1)
     expected = (inside.mean() - outside.mean()) / np.sqrt(squares / (rna.count() - 2))
     found = model.markers(views).query("cluster == 1 and view == 'rna'")
@@ -229,6 +246,7 @@ def test_many_sparse_rows_are_never_made_dense():
     assert peak < 8000 * 8000 * 4  # less than rows by rows, let alone rows by features
 
 
+@pytest.mark.usefixtures("one_trial")
 def test_imc_can_take_the_count_and_the_target_from_it():
     views, labels = blobs(120, n_classes=4)
     model = mv.IMCClusterer(target="consensus", epochs=30, random_state=0).fit(views)

@@ -24,7 +24,14 @@ def along(basis, rng):
     return {view: basis @ rng.normal(size=(basis.shape[1], 10)) + noise[view] for view in noise}
 
 
+@pytest.fixture
+def one_trial(monkeypatch):
+    """Run Leiden once at each resolution, where the test is of another step."""
+    monkeypatch.setattr("manyview.fitting.graphs.cuts.MOST_TRIALS", 1)
+
+
 @pytest.mark.parametrize("has_stage", [False, True])
+@pytest.mark.usefixtures("one_trial")
 def test_a_few_categories_are_no_clusters(has_stage):
     (X, y), rng = groups([80] * 3, 2, "a"), np.random.default_rng(1)
     record = {"sex": rng.choice(["f", "m"], 240), "smoker": rng.choice(["no", "once", "yes"], 240)}
@@ -36,6 +43,7 @@ def test_a_few_categories_are_no_clusters(has_stage):
     assert (model.view_weights_["record"] > 0.05) == has_stage
 
 
+@pytest.mark.usefixtures("one_trial")
 def test_answers_that_go_together_are_clusters():
     rng, y = np.random.default_rng(0), np.arange(300) % 3
     answers = rng.random((300, 14)) < rng.choice([0.07, 0.93], (3, 14))[y]
@@ -59,6 +67,7 @@ def test_small_clusters_are_found_beside_a_large_one(width, n_clusters):
     ],
     ids=["categories", "ratings", "many zeros"],
 )
+@pytest.mark.usefixtures("one_trial")
 def test_independent_columns_are_one_cloud(draw):
     rng = np.random.default_rng(0)
     with pytest.warns(mv.ManyviewWarning, match="one cloud"):
@@ -66,6 +75,7 @@ def test_independent_columns_are_one_cloud(draw):
     assert (model.n_clusters_, model.gradient_) == (1, None)
 
 
+@pytest.mark.usefixtures("one_trial")
 def test_a_gradient_is_named_with_its_features(tmp_path):
     rng = np.random.default_rng(0)
     age = rng.uniform(-3, 3, (300, 1))
@@ -81,6 +91,7 @@ def test_a_gradient_is_named_with_its_features(tmp_path):
 
 
 @pytest.mark.parametrize("turn", [0.5, 1], ids=["an arc", "a cycle"])
+@pytest.mark.usefixtures("one_trial")
 def test_a_bent_course_has_no_clusters_either(turn):
     rng = np.random.default_rng(1)  # about one draw in twenty has a break by chance
     angles = rng.uniform(0, 2 * np.pi * turn, (350, 1))
@@ -88,6 +99,7 @@ def test_a_bent_course_has_no_clusters_either(turn):
         assert fit(along(3 * np.hstack([np.cos(angles), np.sin(angles)]), rng)).n_clusters_ == 1
 
 
+@pytest.mark.usefixtures("one_trial")
 def test_groups_on_one_line_are_no_gradient():
     rng, y = np.random.default_rng(0), np.arange(300) % 3
     model = fit(along(3 * y[:, None] + rng.normal(0, 0.2, (300, 1)), rng))
@@ -101,6 +113,7 @@ def mixed_up(gaps):
     return X | {"sharp": X["sharp"][donors]}, y, y[donors] != y
 
 
+@pytest.mark.usefixtures("one_trial")
 def test_samples_whose_views_disagree_are_named_and_placed_by_the_others():
     X, y, is_wrong = mixed_up({"a": 3.5, "b": 3.5, "sharp": 8})
     with pytest.warns(mv.ManyviewWarning, match="view 'sharp' does not go with the others"):
@@ -114,6 +127,7 @@ def test_samples_whose_views_disagree_are_named_and_placed_by_the_others():
 
 
 @pytest.mark.filterwarnings("ignore:.*does not go with")
+@pytest.mark.usefixtures("one_trial")
 def test_of_two_views_that_disagree_the_first_is_believed():
     X, y, _ = mixed_up({"a": 5, "sharp": 8})
     assert ari(y, fit(X, 4).labels_) > 0.9
@@ -121,11 +135,13 @@ def test_of_two_views_that_disagree_the_first_is_believed():
 
 
 @pytest.mark.parametrize("spread_of_third", [1, 0], ids=["three", "two and noise"])
+@pytest.mark.usefixtures("one_trial")
 def test_views_that_agree_are_not_doubted(spread_of_third):
     X = groups([100] * 4, 1)[0] | groups([100] * 4, spread_of_third, "c", seed=1)[0]
     assert (fit(X, 4).assign(X)["disagreeing_view"] != "").mean() < 0.01
 
 
+@pytest.mark.usefixtures("one_trial")
 def test_levels_nest_for_new_samples_too():
     rng, fine = np.random.default_rng(0), np.arange(960) % 12
     centres = 3 * rng.normal(size=(3, 16))[np.arange(12) // 4] + rng.normal(0, 0.7, (12, 16))
@@ -138,6 +154,7 @@ def test_levels_nest_for_new_samples_too():
         assert_array_equal(levels.groupby(level)[level - 1].nunique(), 1)
 
 
+@pytest.mark.usefixtures("one_trial")
 def test_a_saved_clusterer_has_neither_names_nor_rows(tmp_path):
     X, _ = groups([100] * 3, 2)
     names = [f"patient-{i:03}" for i in range(300)]

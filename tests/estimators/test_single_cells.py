@@ -35,6 +35,12 @@ TYPE = np.where((BATCH == 0) & (np.arange(600) < 150), 3, np.arange(600) // 3 % 
 CELLS = cells(TYPE, BATCH)
 
 
+@pytest.fixture
+def one_trial(monkeypatch):
+    """Run Leiden once at each resolution, where the test is of another step."""
+    monkeypatch.setattr("manyview.fitting.graphs.cuts.MOST_TRIALS", 1)
+
+
 @pytest.fixture(scope="module")
 def model():
     return mv.ConsensusClusterer(random_state=0).fit(CELLS, batches=BATCH)
@@ -67,6 +73,7 @@ def test_the_report_names_a_cluster_of_one_batch(model, tmp_path):
     assert "ComBat" not in (tmp_path / "r.html").read_text()
 
 
+@pytest.mark.usefixtures("one_trial")
 def test_the_report_names_a_cluster_of_low_depth(tmp_path):
     types, is_empty = np.arange(400) % 3, np.arange(400) >= 340
     soup = np.exp(BASE + 0.8 * TYPES[:3]).mean(axis=0) / 6
@@ -110,6 +117,7 @@ def genes_and_proteins():
 
 
 @pytest.mark.filterwarnings("ignore:.*not unique", "ignore::FutureWarning")
+@pytest.mark.usefixtures("one_trial")
 def test_a_scarce_protein_has_its_fold_change_though_barcodes_repeat():
     rna, adt, types = genes_and_proteins()
     rna.obs_names = adt.obs_names = [f"cell{i // 2}" for i in range(60)]
@@ -121,6 +129,7 @@ def test_a_scarce_protein_has_its_fold_change_though_barcodes_repeat():
     assert ranked["logfoldchanges"][clusters.iloc[1]][0] == pytest.approx(2 * 11 / 12, abs=0.15)
 
 
+@pytest.mark.usefixtures("one_trial")
 def test_scanpy_gets_no_markers_that_it_cannot_look_up(tmp_path):
     rna, adt, _ = genes_and_proteins()
     rna.obsm["adt"] = adt.to_df()
@@ -136,6 +145,7 @@ def test_equal_rows_have_one_place_on_the_map():
 
 
 @pytest.mark.parametrize(("width", "level"), [(12, 5), (50, 3), (700, 4), (200, 0.8)])
+@pytest.mark.usefixtures("one_trial")
 def test_dense_counts_are_not_clustered_by_their_depth(width, level):
     rng, y = np.random.default_rng(0), np.arange(240) % 3
     rates = rng.lognormal(level, 1, width) * rng.lognormal(0, 0.3, (3, width))[y]
@@ -143,6 +153,7 @@ def test_dense_counts_are_not_clustered_by_their_depth(width, level):
     assert ari(y, mv.ConsensusClusterer(random_state=0).fit([counts]).labels_) > 0.9
 
 
+@pytest.mark.usefixtures("one_trial")
 def test_peaks_are_clustered_by_which_are_open_and_not_how_many():
     rng, y = np.random.default_rng(0), np.arange(300) % 3
     rates = rng.lognormal(-3, 1, 2000) * rng.lognormal(0, 0.7, (3, 2000))[y]
