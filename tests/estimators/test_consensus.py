@@ -100,6 +100,12 @@ def test_there_is_no_ceiling_unless_one_is_set():
     assert mv.ConsensusClusterer(max_clusters=10, random_state=0).fit(views).levels_.max() < 10
 
 
+def test_many_clusters_in_few_dimensions_put_no_view_in_doubt():
+    views, _ = blobs(800, n_classes=40, spread=4)
+    model = mv.ConsensusClusterer(1, random_state=1).fit(views)
+    assert (model.assign(views)["disagreeing_view"] == "").all()
+
+
 @pytest.mark.usefixtures("one_trial")
 def test_wild_rows_are_named_and_move_no_other():
     views = {name: view.astype("float32") * 1e24 for name, view in VIEWS.items()}

@@ -22,6 +22,8 @@ RAREST, COMMON, COMMONEST = 0.002, 0.05, 0.8  # shares of the rows in which a vi
 TELLING = 0.7  # of the right rows, which are to lie as far at the top of the evidence by chance
 FLAT = 0.55  # of the density at middling evidence, which the lowest is to have
 N_NEIGHBOURS = 5
+VOUCHED = 0.75  # of the other rows' likeness to their neighbours; mixed-up rows have next to none
+N_ERRORS = 3  # standard errors, by which that likeness must be above chance
 NOISY = 0.3  # deviations, by which the wrong rows of one view are odder than those of the other
 ALWAYS_OWN = np.array([0.0, 20.0])  # the slope and the intercept of a view that is never doubted
 LEAST_CREDIT = 1e-3  # of the view that is not believed, which a row may still have alone
@@ -62,12 +64,16 @@ def fit_agreement(
     samples = by_view(_out_of_fold(components, present, present, rng))
     rates = np.array([_rate(*sample) for sample in samples])
     seems_right = present.copy()
-    for v in np.flatnonzero((rates >= COMMON) & (rates <= COMMONEST)):
+    for v in np.flatnonzero((rates >= COMMON) & (rates <= COMMONEST)).tolist():
         observed = samples[v][0]
         seems_right[is_compared[:, v], v] = observed >= np.quantile(observed, rates[v])
     if (seems_right != present).any():  # wrong rows blur the correlations, so they are learnt again
         samples = by_view(_out_of_fold(components, present, seems_right, rng))
     is_told = np.array([_can_be_told(*sample) for sample in samples])
+    for v in np.flatnonzero(is_told).tolist():
+        rows = is_compared[:, v]
+        measured = components[:, rows] * present[rows].T[..., None]
+        is_told[v] = not _neighbours_vouch(measured, v, *samples[v])
     credit = weights
     if len(points) == 2:  # the question is the same for both
         is_told[:] = is_told.any()
@@ -151,6 +157,23 @@ def _can_be_told(observed: Array, by_chance: Array) -> bool:
     lowest, middle, _, high = np.bincount(np.searchsorted(quantiles, observed), minlength=4)
     stand_apart = high / len(observed) - rate * LOW >= TELLING * (1 - rate)
     return bool(stand_apart and (rate < COMMON or lowest >= FLAT * middle))
+
+
+def _neighbours_vouch(components: Array, v: int, observed: Array, by_chance: Array) -> bool:
+    """Return whether the rows that seem mixed up in view v go with their other views after all.
+
+    The evidence is linear, and misses much of what many clusters in a few dimensions share. But a
+    row whose view is its own is like its neighbours in the other views, and a mixed-up one is not.
+    """
+    rate = _rate(observed, by_chance)
+    if rate < COMMON:
+        return False
+    guide = unit_rows(np.hstack(list(np.delete(components, v, axis=0))))
+    neighbours = nearest_others(guide, guide, N_NEIGHBOURS, np.random.default_rng(0))
+    likeness = np.einsum("nd,nkd->n", components[v], components[v][neighbours])
+    doubted, others = np.split(likeness[observed.argsort()], [round(rate * len(observed))])
+    chance = N_ERRORS * doubted.std() / len(doubted) ** 0.5
+    return bool(doubted.mean() > max(VOUCHED * others.mean(), chance))
 
 
 def _log_odds(observed: Array, by_chance: Array) -> Array:
