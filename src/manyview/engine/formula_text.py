@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal, localcontext
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,8 @@ from manyview.outcomes.proportional import ProportionalHazards
 N_TIMES = 8  # at which the baseline is printed, at most, unless times are given
 DIGITS = 6  # of a baseline's logarithm, and of a share: an answer is then right to five decimals
 SUM = "intercept + the sum of coefficient × term"
+
+Times: TypeAlias = float | Sequence[float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,27 +95,32 @@ class PrintedFormula:
     variants: dict[str, pd.DataFrame]
 
     @classmethod
-    def of(
-        cls, predictor: FormulaPredictor[Any], preparer: Preparer, times: Sequence[float] = ()
-    ) -> Self:
-        formula, head = predictor.formula, predictor.head
+    def of(cls, predictor: FormulaPredictor[Any], preparer: Preparer, times: Times = ()) -> Self:
+        """Write out a panel, with the baseline survival at some `times` if it has one."""
+        formula = predictor.formula
+        head = predictor.head
         terms = terms_of(formula, preparer.schema)
-        equations, headings = [f"prediction = {SUM}"], {"coefficient": 0}
+        equations = [f"prediction = {SUM}"]
+        headings = {"coefficient": 0}
         baseline = pd.DataFrame()
-        rules = list(_of_gaps(terms))
+        rules = list(_rules_for_gaps(terms))
         if isinstance(head, OpinionHead):
-            equations, headings = _of_classes(head.classes)
-            rules.append(_of_no_values(head))
+            equations, headings = _class_equations(head.classes)
+            rules.append(_rule_for_no_values(head))
         elif isinstance(head, SurvivalHead):
             assert isinstance(predictor.outcome, ProportionalHazards)
-            equations = _of_survival(predictor.outcome)
+            equations = _survival_equations(predictor.outcome)
             baseline = _baseline(predictor.outcome, _checked_times(times, head.follow_up))
-        rules += [*_of_functions(terms), *_of_gap_codes(terms), *_of_batches(preparer)]
+        rules += _rules_for_functions(terms)
+        rules += _rules_for_gap_codes(terms)
+        rules += _rules_for_batches(preparer)
 
         variants = {}
         for variant, v in enumerate(formula.lacking, 1):
-            kept = [term for term in terms if formula.views[term.place] != v]
-            variants[preparer.schema.inner_order[v].name] = _table(formula, variant, kept, headings)
+            remaining = [term for term in terms if formula.views[term.place] != v]
+            variants[preparer.schema.inner_order[v].name] = _table(
+                formula, variant, remaining, headings
+            )
         return cls(equations, _table(formula, 0, terms, headings), baseline, rules, variants)
 
     def __repr__(self) -> str:
@@ -126,6 +133,7 @@ class PrintedFormula:
 def _table(
     formula: Formula, variant: int, terms: Sequence[Term], headings: dict[str, int]
 ) -> pd.DataFrame:
+    """Tabulate one variant's intercept and terms, with the output that each heading names."""
     places = [term.place for term in terms]
     numbers = np.vstack([formula.intercept[variant], formula.coefficients[variant, places]])
     table = {"term": ["intercept", *(term.printed for term in terms)]}
@@ -134,7 +142,7 @@ def _table(
     return pd.DataFrame(table)
 
 
-def _of_classes(classes: Array) -> tuple[list[str], dict[str, int]]:
+def _class_equations(classes: Array) -> tuple[list[str], dict[str, int]]:
     """Return the equations, and the heading of each column of coefficients that is printed."""
     names = [as_word(name) for name in classes.tolist()]
     if len(names) == 2:
@@ -147,13 +155,13 @@ def _of_classes(classes: Array) -> tuple[list[str], dict[str, int]]:
     return equations, {f"for {name}": k for k, name in enumerate(names)}
 
 
-def _of_no_values(head: OpinionHead) -> str:
+def _rule_for_no_values(head: OpinionHead) -> str:
     pairs = zip(head.classes.tolist(), head.base_rate, strict=True)
     shares = ", ".join(f"{share:.{DIGITS}f} for {as_word(name)!r}" for name, share in pairs)
     return f"If every term is missing, leave the formula aside: the probabilities are {shares}."
 
 
-def _of_survival(outcome: ProportionalHazards) -> list[str]:
+def _survival_equations(outcome: ProportionalHazards) -> list[str]:
     risk = f"risk = {SUM}"
     if outcome.n_causes == 1:
         return [risk, "survival at a time = baseline ^ exp(risk)"]
@@ -166,13 +174,18 @@ def _of_survival(outcome: ProportionalHazards) -> list[str]:
     ]
 
 
-def _checked_times(times: Sequence[float], follow_up: float) -> Array:
-    """Return the times, or without any, round ones that span the follow-up."""
-    if not len(times):
-        steps = 10 ** np.floor(np.log10((follow_up or 1) / N_TIMES)) * np.array([1, 2, 5, 10])
-        step = steps[follow_up / steps < N_TIMES + 1][0]
-        times = [float(f"{k * step:.3g}") for k in range(1, N_TIMES + 1)]
-        return np.array([time for time in times if time <= follow_up] or [follow_up])
+def _round_times(follow_up: float) -> Array:
+    """Return a few round times that span the follow-up."""
+    steps = 10 ** np.floor(np.log10((follow_up or 1) / N_TIMES)) * np.array([1, 2, 5, 10])
+    step = steps[follow_up / steps < N_TIMES + 1][0]
+    times = [float(f"{k * step:.3g}") for k in range(1, N_TIMES + 1)]
+    return np.array([time for time in times if time <= follow_up] or [follow_up])
+
+
+def _checked_times(times: Times, follow_up: float) -> Array:
+    """Return the times, which must lie within the follow-up; or without any, round ones."""
+    if not np.size(times):
+        return _round_times(follow_up)
     numbers = pd.to_numeric(pd.Series(np.ravel(times)), errors="coerce").to_numpy(float)
     if not ((numbers >= 0) & (numbers <= follow_up)).all():
         raise InputError(
@@ -185,11 +198,14 @@ def _checked_times(times: Sequence[float], follow_up: float) -> Array:
 
 def _baseline(outcome: ProportionalHazards, times: Array) -> pd.DataFrame:
     cumulative, shares = outcome.baseline(times)
-    table = {"time": map(_exact, times), "baseline": map(_baseline_survival, cumulative)}
+    table = {
+        "time": [_exact(time) for time in times],
+        "baseline": [_baseline_survival(hazard) for hazard in cumulative],
+    }
     for cause, of_cause in zip(outcome.causes, shares, strict=True):
         if cause != outcome.cause:
-            table[f"share of cause {cause}"] = map(f"{{:.{DIGITS}f}}".format, of_cause)
-    return pd.DataFrame({heading: list(cells) for heading, cells in table.items()})
+            table[f"share of cause {cause}"] = [f"{share:.{DIGITS}f}" for share in of_cause]
+    return pd.DataFrame(table)
 
 
 def _baseline_survival(cumulative: float) -> str:
@@ -200,7 +216,7 @@ def _baseline_survival(cumulative: float) -> str:
         return f"{Decimal(-cumulative).exp():g}"
 
 
-def _of_gaps(terms: Sequence[Term]) -> Iterator[str]:
+def _rules_for_gaps(terms: Sequence[Term]) -> Iterator[str]:
     yield (
         "For a missing value, use the term in the last column. Every other value counts as it is, "
         "also outside the training range."
@@ -217,7 +233,7 @@ def _of_gaps(terms: Sequence[Term]) -> Iterator[str]:
         )
 
 
-def _of_functions(terms: Sequence[Term]) -> Iterator[str]:
+def _rules_for_functions(terms: Sequence[Term]) -> Iterator[str]:
     if any(term.is_date for term in terms):
         yield "days(date) is the number of days since 1970-01-01, with any hours as a fraction."
     for term in terms:
@@ -232,6 +248,7 @@ def _of_functions(terms: Sequence[Term]) -> Iterator[str]:
 
 
 def _transform(encoding: Encoding) -> str:
+    """Return the definition of a view's transform, as an expression in x."""
     pseudo_count = encoding.pseudo_count
     features = f"those of the view's {encoding.width:,} features that the sample has"
     total = f"where total is the sum of {features}"
@@ -246,7 +263,7 @@ def _transform(encoding: Encoding) -> str:
     return f"ln(1 + x) less the mean of that over {features}"
 
 
-def _of_gap_codes(terms: Sequence[Term]) -> Iterator[str]:
+def _rules_for_gap_codes(terms: Sequence[Term]) -> Iterator[str]:
     """Say which numbers, such as -999, stand for a missing value in which features."""
     by_limits: dict[str, list[str]] = {}
     every_code: set[float] = set()
@@ -269,7 +286,7 @@ def _of_gap_codes(terms: Sequence[Term]) -> Iterator[str]:
         )
 
 
-def _of_batches(preparer: Preparer) -> Iterator[str]:
+def _rules_for_batches(preparer: Preparer) -> Iterator[str]:
     if any(correction.known for correction in preparer.corrections or ()):
         yield (
             "The model was fitted on values that were corrected for their batches. Samples that "
@@ -283,6 +300,7 @@ def _exact(number: float) -> str:
 
 
 def _aligned(table: pd.DataFrame) -> list[str]:
+    """Return a table's lines, with its first column to the left and the others to the right."""
     columns = [[_visible(cell) for cell in (name, *cells)] for name, cells in table.items()]
     widths = [max(map(len, cells)) for cells in columns]
     return [
