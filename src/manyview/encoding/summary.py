@@ -30,6 +30,12 @@ class Summary:
         statistics = moments.mean, np.sqrt(moments.variance), moments.low, moments.high
         return cls(*(np.nan_to_num(x).astype(float) for x in statistics))
 
+    def select(self, columns: Array) -> Self:
+        """Return the statistics of some of the features."""
+        return type(self)(
+            self.mean[columns], self.std[columns], self.low[columns], self.high[columns]
+        )
+
     @property
     def varies(self) -> Array:
         """Whether each feature differs between rows by more than rounding."""
@@ -103,9 +109,14 @@ class Moments:
         return Moments(count, self.mean + share * gap, variance, low, high)
 
 
+def sample_rows(view: View, count: int) -> View:
+    """Return at most `count` of the rows that have a view, and the same ones at every call."""
+    return view.take(subsample(np.flatnonzero(view.present), count))
+
+
 def is_mostly_zero(view: View) -> bool:
     """Return whether more than half of a view's measured cells are zero."""
-    sample = view.take(subsample(np.flatnonzero(view.present), SAMPLED_ROWS)).values
+    sample = sample_rows(view, SAMPLED_ROWS).values
     n_gaps = count_gaps(sample).sum()
     n_cells = sample.shape[0] * view.width
     return bool(n_cells - (sample != 0).sum() > (n_cells - n_gaps) / 2)

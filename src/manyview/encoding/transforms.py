@@ -9,14 +9,16 @@ import numpy as np
 from scipy import sparse
 
 from manyview.data.matrices import Matrix, as_dense, map_rows
-from manyview.data.sampling import subsample
 from manyview.data.views import View
 from manyview.encoding.constants import SAMPLED_ROWS
+from manyview.encoding.summary import sample_rows
 from manyview.messages import InputError
 
-MAX_DENSE = 5 * 10**8
+MAX_DENSE = 5 * 10**8  # cells: 4 GB
+READ_WHOLE_ROW = ("logcpm", "clr")  # the transforms in which every feature affects the others
 WHOLES = (1, 100)  # what proportions sum to
 ROUNDING = 0.02  # by which share of the whole a sum of rounded proportions may miss it
+LEAST_PERCENT = 80  # of the usual row, for `log1p`: small measurements are no percentages
 LEAST_PSEUDO_COUNT = 1e-8  # of the whole. Smaller proportions are the dust of an estimation.
 
 
@@ -37,16 +39,18 @@ class PseudoCount:
 
     @classmethod
     def fit(cls, view: View) -> Self:
+        """Tell counts from proportions or percentages, by a view's raw training values."""
         if view.transform not in ("log1p", "clr"):
             return cls()
-        rows = _positive(view.take(subsample(np.flatnonzero(view.present), SAMPLED_ROWS)).values)
+        rows = _positive_sample(view)
         if not (rows.data % 1).any():
             return cls(scale="counts")
         totals = rows.sum(axis=1)
         usual, most = np.quantile(totals[totals > 0], [0.5, 0.95])
-        # Rare parts may have been left out. But for `log1p`, small measurements are no percentages.
+        # A row may sum to less than the whole, since rare parts may have been left out.
         is_share = most <= 1 + ROUNDING
-        is_percentage = most <= 100 * (1 + ROUNDING) and (view.transform == "clr" or usual >= 80)
+        is_large_enough = view.transform == "clr" or usual >= LEAST_PERCENT
+        is_percentage = most <= 100 * (1 + ROUNDING) and is_large_enough
         if not (is_share or is_percentage):
             return cls()
         size = max(float(rows.data.min()) / 2, LEAST_PSEUDO_COUNT * float(usual))
@@ -70,7 +74,7 @@ class PseudoCount:
         """Stop if most rows are proportions, where training had counts, which they cannot tell."""
         if self.scale != "counts" or not view.present.any():
             return
-        rows = _positive(view.take(subsample(np.flatnonzero(view.present), SAMPLED_ROWS)).values)
+        rows = _positive_sample(view)
         sums_to_whole = np.isclose(rows.sum(axis=1)[:, None], WHOLES, ROUNDING).any(axis=1)
         fractions = sparse.csr_array((rows.data % 1 > 0, rows.indices, rows.indptr), rows.shape)
         is_fractional = fractions.sum(axis=1) > np.diff(rows.indptr) / 2
@@ -84,9 +88,9 @@ class PseudoCount:
 ONE_COUNT = PseudoCount()
 
 
-def _positive(values: Matrix) -> sparse.csr_array:
-    """Return the positive values alone, without gaps or their codes."""
-    rows = sparse.csr_array(values, dtype=float, copy=True)
+def _positive_sample(view: View) -> sparse.csr_array:
+    """Return the positive values alone of a sample of the rows, without gaps or their codes."""
+    rows = sparse.csr_array(sample_rows(view, SAMPLED_ROWS).values, dtype=float, copy=True)
     rows.data[~(rows.data > 0)] = 0
     rows.eliminate_zeros()
     return rows

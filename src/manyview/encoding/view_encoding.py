@@ -1,7 +1,6 @@
 """One view's features as a model knows them, and how a new view is brought to that form."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -10,26 +9,21 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from manyview.data.cells import Cells, stand_in
-from manyview.data.classes import evenly_spaced
-from manyview.data.kinds import DATES, Assay
+from manyview.data.kinds import Assay
 from manyview.data.matrices import Array, Matrix, as_dense, map_rows, take_columns
-from manyview.data.subjects import MANY_SUBJECTS
 from manyview.data.validate import has_values
 from manyview.data.views import TO_READER, View
-from manyview.encoding.constants import FEWEST_WITH_WORD, MAX_CATEGORIES
+from manyview.encoding.categories import NO_CATEGORY, as_spelt, common_words, count_rows
+from manyview.encoding.constants import FEWEST_WITH_WORD
 from manyview.encoding.counts import assay_of
 from manyview.encoding.encoders import ColumnEncoder
-from manyview.encoding.encoders.dates import DateEncoder
 from manyview.encoding.encoders.pretrained import PretrainedEncoder, PretrainedModels
-from manyview.encoding.encoders.strings import StringEncoder
 from manyview.encoding.encoders.text import TextEncoder
 from manyview.encoding.gap_codes import GapCodes
-from manyview.encoding.transforms import ONE_COUNT, PseudoCount, apply_transform
+from manyview.encoding.transforms import ONE_COUNT, READ_WHOLE_ROW, PseudoCount, apply_transform
+from manyview.encoding.word_columns import WordColumn, fit_encoder
 from manyview.memo import Memoising
-from manyview.messages import InputError, Option, counted, listing, warn
-
-NO_CATEGORY = ("",)  # gives a column to a feature whose categories are all too rare to keep
+from manyview.messages import InputError, Option, listing, warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,13 +74,11 @@ class Encoding(Memoising):
         encoders = {}
         for j in view.categories:
             codes, words = view.words(j)
-            counts = _count_rows(codes, len(words), subjects)
+            counts = count_rows(codes, len(words), subjects)
             if j in view.kinds and len(words):
-                encoders[j] = _fit_encoder(view.kinds[j], words, counts, models)
+                encoders[j] = fit_encoder(view.kinds[j], words, counts, models)
             else:
-                commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES])
-                commonest = commonest[counts[commonest] >= FEWEST_WITH_WORD]
-                categories[j] = tuple(words[k] for k in commonest) or NO_CATEGORY
+                categories[j] = common_words(words, counts, FEWEST_WITH_WORD) or NO_CATEGORY
         features = view.feature_names if encoders else view.features
         encoding = cls(
             name=view.name,
@@ -142,14 +134,10 @@ class Encoding(Memoising):
     @cached_property
     def _starts(self) -> Array:
         """Each feature's first encoded column, and last the number of encoded columns."""
-        spread = np.ones(self.width, int)
+        n_columns = np.ones(self.width, int)
         for j in (*self.categories, *self.encoders):
-            spread[j] = len(self._names(j))
-        return np.append(0, spread.cumsum())
-
-    @cached_property
-    def _category_places(self) -> dict[int, dict[str, int]]:
-        return {j: {word: k for k, word in enumerate(x)} for j, x in self.categories.items()}
+            n_columns[j] = len(self._names(j))
+        return np.append(0, n_columns.cumsum())
 
     @property
     def is_measured(self) -> Array:
@@ -162,7 +150,7 @@ class Encoding(Memoising):
         """Return this encoding for a model that reads only these encoded columns."""
         if not len(columns):
             return replace(self, needed=())
-        if not self.features or self.transform in ("logcpm", "clr"):  # these read the whole row
+        if not self.features or self.transform in READ_WHOLE_ROW:
             return self
         return replace(
             self, needed=tuple(self.features[j] for j in np.unique(self.sources[columns]))
@@ -182,15 +170,7 @@ class Encoding(Memoising):
 
     def apply(self, view: View, models: PretrainedModels) -> View:
         """Return the same samples with the training features, in their order, as plain numbers."""
-        if view.slot and self.slot and view.slot != self.slot:
-            warn(f"View {view.name!r} is {view.slot}, but the model learnt from {self.slot}.")
-        if self.layer and view.format == self.layer[0] and view.layer != self.layer:
-            raise InputError(
-                f"View {view.name!r} holds other values than the model learnt from. Pass ",
-                Option("layer", self.layer[1]),
-                TO_READER,
-                ".",
-            )
+        self._check_layer(view)
         columns = self._checked_columns(view)
         if self.kind:
             return self._encode_lone_column(view, int(columns[0]), models)
@@ -215,6 +195,29 @@ class Encoding(Memoising):
         values = map_rows(view.values, encoded)
         return self._view(values, view.present & has_values(values))
 
+    def find_columns(self, view: View) -> Array:
+        """Return where each training feature lies in the view, or -1."""
+        if view.features and view.features == self.features:
+            return np.arange(self.width)
+        if view.features is None and view.width == self.numbered_among:
+            return pd.Index(view.feature_names).get_indexer(self.features)
+        if (self.kind and view.width == 1) or not (self.features and view.features):
+            if view.width != self.width:
+                raise InputError(
+                    f"View {view.name!r} has {view.width} features, but the model was fitted on "
+                    f"{self.width}. Without names, the features must be the same and in order."
+                )
+            return np.arange(self.width)
+        return pd.Index(view.features).get_indexer(self.features)
+
+    def unknown_categories(self, view: View, feature: int) -> list[str]:
+        """Return the words in one of a view's columns of categories that count as gaps."""
+        column = self.find_columns(view)[feature]
+        if feature not in self.categories or column < 0:
+            return []
+        known = self.categories[feature]
+        return [word for word in as_spelt(view.words(column)[1], known) if word not in known]
+
     def _view(self, values: Matrix, present: Array) -> View:
         form = None
         if self.kind:
@@ -231,62 +234,20 @@ class Encoding(Memoising):
             return list(self.encoders[j].names(feature))
         return [f"{feature}={word}" for word in self.categories.get(j, ())] or [feature]
 
-    def _encode_lone_column(self, view: View, column: int, models: PretrainedModels) -> View:
-        """Encode the one column of a view of text or pictures."""
-        codes, words = view.words(column)
-        encoder = self.encoders[0]
-        if not words:
-            return self.absent(len(codes))
-        values = self._encode_words(0, codes, words, models)
-        if not np.array_equal(codes, np.arange(len(words))):
-            values = values[codes]
-        if isinstance(values, np.ndarray):
-            values[codes < 0] = np.nan
-        encoded = self._view(values, (codes >= 0) & has_values(values))
-        if isinstance(encoder, TextEncoder):
-            return replace(encoded, remoteness=encoder.remoteness(words)[codes])
-        return encoded
-
-    def _encode_words(
-        self, feature: int, codes: Array, words: list[str], models: PretrainedModels
-    ) -> Matrix:
-        """Return a row of numbers for each distinct word, and warn of the unreadable ones."""
-        table = self.encoders[feature](words, models)
-        noun = "date" if self.kinds[feature] in DATES else "picture"
-        unread = np.flatnonzero(~has_values(table))
-        if len(unread):
-            warn(
-                f"View {self.name!r} has {counted(np.isin(codes, unread).sum(), 'cell')} that "
-                f"cannot be read as a {noun}, such as {words[unread[0]]!r}. They count as missing.",
-                topic=f"unreadable {noun}s in {self.name}, feature {feature}",
+    def _check_layer(self, view: View) -> None:
+        """Warn of another matrix of an AnnData than in training, and refuse another `layer`."""
+        if view.slot and self.slot and view.slot != self.slot:
+            warn(f"View {view.name!r} is {view.slot}, but the model learnt from {self.slot}.")
+        if self.layer and view.format == self.layer[0] and view.layer != self.layer:
+            raise InputError(
+                f"View {view.name!r} holds other values than the model learnt from. Pass ",
+                Option("layer", self.layer[1]),
+                TO_READER,
+                ".",
             )
-        return table
-
-    def unknown_categories(self, view: View, feature: int) -> list[str]:
-        """Return the words in one of a view's columns of categories that count as gaps."""
-        column = self.find_columns(view)[feature]
-        if feature not in self.categories or column < 0:
-            return []
-        known = self.categories[feature]
-        return [word for word in _as_spelt(view.words(column)[1], known) if word not in known]
-
-    def find_columns(self, view: View) -> Array:
-        """Return where each training feature lies in the view, or -1."""
-        if view.features and view.features == self.features:
-            return np.arange(self.width)
-        if view.features is None and view.width == self.numbered_among:
-            return pd.Index(view.feature_names).get_indexer(self.features)
-        if (self.kind and view.width == 1) or not (self.features and view.features):
-            if view.width != self.width:
-                raise InputError(
-                    f"View {view.name!r} has {view.width} features, but the model was fitted on "
-                    f"{self.width}. Without names, the features must be the same and in order."
-                )
-            return np.arange(self.width)
-        return pd.Index(view.features).get_indexer(self.features)
 
     def _checked_columns(self, view: View) -> Array:
-        """Return `find_columns`, after a warning or an error if needed features are absent."""
+        """Return `find_columns`. Absent features give a warning; over half of them, an error."""
         columns = self.find_columns(view)
         if (columns >= 0).all() or view.unlisted_is_zero:
             return columns
@@ -305,6 +266,23 @@ class Encoding(Memoising):
                 )
             warn(f"{problem} They count as missing.", topic=f"absent features in {view.name}")
         return columns
+
+    def _encode_lone_column(self, view: View, place: int, models: PretrainedModels) -> View:
+        """Encode the one column of a view of text or pictures."""
+        column = WordColumn.of(view, place)
+        codes = column.codes
+        encoder = self.encoders[0]
+        if not column.words:
+            return self.absent(len(codes))
+        values = column.encoded(encoder, models)
+        if not np.array_equal(codes, np.arange(len(column.words))):
+            values = values[codes]
+        if isinstance(values, np.ndarray):
+            values[codes < 0] = np.nan
+        encoded = self._view(values, (codes >= 0) & has_values(values))
+        if isinstance(encoder, TextEncoder):
+            return replace(encoded, remoteness=encoder.remoteness(column.words)[codes])
+        return encoded
 
     def _spreader(
         self, view: View, columns: Array, models: PretrainedModels
@@ -334,92 +312,20 @@ class Encoding(Memoising):
         return spread
 
     def _word_table(
-        self, view: View, feature: int, column: int, models: PretrainedModels
+        self, view: View, feature: int, place: int, models: PretrainedModels
     ) -> tuple[Array, Array]:
         """Return (n,) each row's word in one training feature, and a row of numbers for each word.
 
-        `column` is the feature's place in the view, or -1.
+        `place` is the feature's in the view, or -1. A last row of NaN serves the gaps.
         """
-        codes, words = view.words(column) if column >= 0 else (np.full(len(view.present), -1), [])
-        width = self._starts[feature + 1] - self._starts[feature]
-        table = np.full((len(words) + 1, width), np.nan)  # the last for a gap
-        encoder = self.encoders.get(feature)
-        if isinstance(encoder, StringEncoder):
-            words = _as_spelt(words, encoder.common)
-        if words and encoder:
-            table[:-1] = as_dense(self._encode_words(feature, codes, words, models))
-        elif known := self.categories.get(feature):
-            place_of = self._category_places[feature]
-            places = np.array([place_of.get(word, -1) for word in _as_spelt(words, known)])[:, None]
-            table[:-1] = np.where(places < 0, np.nan, places == np.arange(len(known)))
-            if len(words) > 1 and known != NO_CATEGORY and (places < 0).all():
-                warn(
-                    f"View {view.name!r}, column {view.feature_names[column]!r} holds "
-                    f"{listing(words, 3)}, where training had {listing(known, 3)}. They count as "
-                    "missing. If they are the same categories, name them as in training.",
-                    topic=f"unknown categories in {view.name}, feature {feature}",
-                )
-        elif words:
-            cells = Cells(view.feature_names[column], words, np.arange(len(words)))
-            table[:-1, 0] = cells.as_numbers()
-            is_needed = self.needed is None or view.feature_names[column] in self.needed
-            if is_needed and cells.is_other.any():
-                word = words[cells.is_other.argmax()]
-                raise InputError(
-                    f"View {view.name!r}, column {view.feature_names[column]!r} holds "
-                    f"{word!r}, but held numbers in training. Correct "
-                    "that cell, or make it a gap by passing ",
-                    Option("missing", [word]),
-                    TO_READER,
-                    ".",
-                )
-        return codes, table
-
-
-def _as_spelt(words: list[str], known: Collection[str]) -> list[str]:
-    """Spell each word as the one known word from which it differs only in how it is written.
-
-    That is by spaces or Unicode forms; else by capitals too; or as `1` and `01` do. So `aa` is
-    neither `AA` nor `Aa`, if both are known.
-    """
-    spelt = set(known)
-    for key_of in (evenly_spaced, _without_case, _as_number):
-        if spelt.issuperset(words):
-            break
-        counts = Counter(map(key_of, known))
-        by_key = {key_of(word): word for word in known if counts[key_of(word)] == 1}
-        words = [word if word in spelt else by_key.get(key_of(word), word) for word in words]
-    return words
-
-
-def _without_case(word: str) -> str:
-    return evenly_spaced(word.upper().casefold())  # by way of capitals, for the Turkish dotless i
-
-
-def _as_number(word: str) -> float | str:
-    try:
-        return float(word)
-    except ValueError:
-        number = stand_in(word)
-        return word if number is None or np.isnan(number) else number
-
-
-def _count_rows(codes: Array, n_words: int, subjects: Array | None) -> Array:
-    """Return how many rows have each word. One subject's own word, such as a name, counts once."""
-    has_word = codes >= 0
-    counts = np.bincount(codes[has_word], minlength=n_words)
-    if subjects is None or subjects.max() + 1 < MANY_SUBJECTS:
-        return counts
-    pairs = np.unique(subjects[has_word].astype(np.int64) * n_words + codes[has_word])
-    n_subjects = np.bincount(pairs % max(n_words, 1), minlength=n_words)
-    return np.where(n_subjects > 1, counts, n_subjects)
-
-
-def _fit_encoder(
-    kind: str, words: list[str], counts: Array, models: PretrainedModels
-) -> ColumnEncoder:
-    if kind in DATES:
-        return DateEncoder.fit(words, kind)
-    if kind == "picture":
-        return PretrainedEncoder.fit(kind, models, words)
-    return (TextEncoder if kind == "text" else StringEncoder).fit(words, counts)
+        gap = np.full((1, self._starts[feature + 1] - self._starts[feature]), np.nan)
+        column = WordColumn.of(view, place) if place >= 0 else None
+        if column is None or not column.words:
+            return np.full(len(view.present), -1), gap
+        if feature in self.encoders:
+            table = as_dense(column.encoded(self.encoders[feature], models))
+        elif categories := self.categories.get(feature):
+            table = column.indicators(categories)
+        else:
+            table = column.numbers(is_needed=self.needed is None or column.name in self.needed)
+        return column.codes, np.concatenate([table, gap])

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from manyview.data.matrices import Array
-from manyview.encoding.constants import COMMON_STRING, MAX_CATEGORIES, SPELLING_AXES
+from manyview.encoding.categories import common_words
+from manyview.encoding.constants import COMMON_STRING, SPELLING_AXES
 from manyview.encoding.encoders.tfidf import Tfidf
 from manyview.encoding.pca import principal_axes
 from manyview.encoding.steps import Project
@@ -18,6 +19,10 @@ class StringEncoder:
     """Encodes a string by an indicator if it is common, and by its spelling's components.
 
     So a rare or a new string counts as those that it resembles (Cerda and Varoquaux, 2022).
+
+    Attributes:
+        common: the strings that five training rows or more have.
+        tfidf, project: give the 16 principal components of a string's words and pieces.
     """
 
     common: Array
@@ -26,8 +31,8 @@ class StringEncoder:
 
     @classmethod
     def fit(cls, words: Sequence[str], counts: Array) -> Self:
-        commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES])
-        common = np.array(words, dtype=object)[commonest[counts[commonest] >= COMMON_STRING]]
+        """Learn from distinct strings, each of which `counts` rows have."""
+        common = np.array(common_words(words, counts, COMMON_STRING), dtype=object)
         tfidf = Tfidf.fit(words, counts)
         mean, axes, _ = principal_axes(tfidf(words), SPELLING_AXES, np.random.default_rng(0))
         return cls(common, tfidf, Project(mean, axes))
