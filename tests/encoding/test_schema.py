@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
-from samples import as_table, blobs
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import as_table, blobs, reviews
 from scipy import sparse
 
 import manyview as mv
@@ -14,6 +14,7 @@ from manyview.encoding.schema import Schema
 
 VIEWS, _ = blobs(12)
 RNA, PROTEIN, CLINIC = VIEWS.values()
+WIDE = pd.concat(VIEWS.values(), axis=1)
 
 
 def conformed(new, training=VIEWS, views=None):
@@ -37,6 +38,56 @@ def conformed(new, training=VIEWS, views=None):
 )
 def test_a_view_is_found_by_name_else_features_else_position(new):
     assert_array_equal(conformed(new)["protein"], PROTEIN)
+
+
+def as_file(table, name="new.csv"):
+    table.to_csv(name)
+    return mv.read_views(name)
+
+
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize("form", [pd.DataFrame, as_file, lambda table: as_file(table, "rna.csv")])
+@pytest.mark.parametrize("training", [VIEWS, as_table(VIEWS)], ids=["dict", "table"])
+def test_a_table_of_view_and_feature_names_gives_every_view(training, form):
+    encoded = conformed(form(as_table(VIEWS).assign(extra=1.5)), training)
+    for name, view in VIEWS.items():
+        assert_allclose(encoded[name], view)
+
+
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize("form", [pd.DataFrame, as_file])
+@pytest.mark.parametrize(
+    ("training", "views"), [(VIEWS, None), (WIDE, {name: list(x) for name, x in VIEWS.items()})]
+)
+def test_a_table_of_all_the_features_gives_every_view(training, views, form):
+    encoded = conformed(form(WIDE.iloc[:, ::-1].assign(extra=1.5)), training, views)
+    for name, view in VIEWS.items():
+        assert_allclose(encoded[name], view)
+
+
+def test_one_assay_of_many_genes_is_not_taken_for_another_too():
+    genes = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 30))).add_prefix("g")
+    overlapping = {"rna": genes.iloc[:, :20], "cna": genes.iloc[:, 18:]}
+    small_panels = {"rna": genes.iloc[:, :6], "cna": genes.iloc[:, 6:9]}
+    for training in (overlapping, small_panels):
+        assert np.isnan(conformed(genes, training)["cna"]).all()
+
+
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize("form", [pd.DataFrame, as_file])
+@pytest.mark.parametrize("text_column", ["shop:review", "review:review"])
+def test_a_table_of_view_and_feature_names_keeps_its_text(text_column, form):
+    shop = reviews(30)[0][["age", "review"]]
+    table = shop.set_axis(["shop:age", text_column], axis=1).assign(notes=shop["review"])
+    training = {"shop": shop}
+    assert_array_equal(
+        conformed(form(table), training)["review"], conformed(training, training)["review"]
+    )
+
+
+def test_a_colon_in_the_models_own_features_marks_no_view():
+    peaks = RNA.set_axis([f"chr{j % 2}:{j}00-{j}50" for j in range(6)], axis=1)
+    assert_array_equal(conformed(peaks, {"atac": peaks, "clinic": CLINIC})["atac"], peaks)
 
 
 def test_a_bare_array_has_the_columns_of_the_training_table_even_if_views_interleave():

@@ -1,8 +1,8 @@
 """What a model remembers of its training input, and how later input is matched to it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain
 from typing import Any, Self
 
@@ -97,17 +97,22 @@ class Schema(Memoising):
         return tuple(views)
 
     def match(self, X: Any, model_name: str) -> tuple[MultiViewData, dict[str, View]]:
-        """Return the input, and its views as they are, under the names of the training views."""
+        """Return the input, and its views as they are, under the names of the training views.
+
+        `model_name` is the estimator's, for a message in scikit-learn's words.
+        """
         if convert.is_one_table(X):
             data, are_named = self._cut(X, model_name)
+            views = list(data.views)
         else:
             data = convert.from_blocks(X, self.slots, self._typed)
             are_named = not convert.is_view_list(X)
+            views = self._cut_files(data.views)
         wanted = [encoding for encoding in self.encodings if not encoding.source]
         # A view that training left out whole, such as a column of subjects, is no stranger.
         unused = self.layout.keys() - {name for e in wanted for name in (e.name, e.origin)}
-        is_as_in_training = are_named or len(data.views) == len(self.layout)
-        views = [view for view in data.views if not (is_as_in_training and view.name in unused)]
+        is_as_in_training = are_named or len(views) == len(self.layout)
+        views = [view for view in views if not (is_as_in_training and view.name in unused)]
         matched = match_views(wanted, views, are_named)
         if not matched:
             names = listing(encoding.name for encoding in wanted)
@@ -127,22 +132,66 @@ class Schema(Memoising):
         """Return the plan for a header, which is made when that header is first met."""
 
         def make() -> ColumnPlan:
-            layout = self._layout_of(names)
+            # A colon in one of the model's own features, such as `chr1:100-200`, marks no view.
+            are_new = self._features.isdisjoint(names) and set(names).isdisjoint(self.columns or ())
+            by_any_prefix = convert.prefix_layout(names) if are_new else None
+            layout = by_any_prefix or self._layout_of(names)
             return ColumnPlan(
                 unused=unused_columns(names, self.needed_features),
                 categorical=columns_among(names, self.categorical_features),
-                cuts=None if layout is None else convert.cuts_of(layout, names),
+                cuts=convert.cuts_of(layout, names) if layout else None,
             )
 
         return self._plans.get(names, make)
 
-    def _layout_of(self, names: tuple[str, ...]) -> convert.Layout | None:
-        """Return where the views lie among columns of these names, if the names show it."""
-        if not self.columns or set(names).isdisjoint(self.columns):
-            return convert.prefix_layout(names)
-        places = pd.Index(names).get_indexer(self.columns)
-        layout = {view: places[at][places[at] >= 0] for view, at in self.layout.items()}
-        return {view: at for view, at in layout.items() if len(at)}
+    @cached_property
+    def _features(self) -> frozenset[str]:
+        return frozenset(name for encoding in self.encodings for name in encoding.features or ())
+
+    def _layout_of(self, names: tuple[str, ...]) -> convert.Layout:
+        """Return where the views lie among columns of these names, as far as the names show it.
+
+        They do as the training table's columns, and else as `view:feature`.
+        """
+        layout = {}
+        if self.columns:
+            places = pd.Index(names).get_indexer(self.columns)
+            layout = {view: places[at][places[at] >= 0] for view, at in self.layout.items()}
+            layout = {view: at for view, at in layout.items() if len(at)}
+        placed = {j for at in layout.values() for j in at.tolist()}
+        prefixes = tuple(f"{view}:" for view in self.view_names if view not in layout)
+        prefixed = [
+            j
+            for j, name in enumerate(names)
+            if name.startswith(prefixes) and j not in placed and name not in self._features
+        ]
+        by_prefix = convert.prefix_layout([names[j] for j in prefixed]) or {}
+        return layout | {view: np.take(prefixed, at) for view, at in by_prefix.items()}
+
+    def _cut_files(self, views: Sequence[View]) -> list[View]:
+        """Divide each file whose columns are named `view:feature`, as a DataFrame would be."""
+        files: dict[str, list[View]] = {}
+        for view in views:
+            files.setdefault(view.origin or view.name, []).append(view)
+        divided = {name: self._cut_file(parts) for name, parts in files.items()}
+        whole = [view for view in views if not divided[view.origin or view.name]]
+        return [*whole, *chain.from_iterable(divided.values())]
+
+    def _cut_file(self, parts: Sequence[View]) -> list[View]:
+        """Return the views in a file that was read as these parts; none if it names no view."""
+        if not all(part.features and self._features.isdisjoint(part.features) for part in parts):
+            return []
+        names = tuple(name for part in parts for name in part.feature_names)
+        layout = self._layout_of(names)
+        if not layout:
+            return []
+        table = reduce(View.beside, parts)
+        return [
+            replace(
+                table.columns(layout[cut.view]), name=cut.view, features=cut.features, origin=None
+            )
+            for cut in convert.cuts_of(layout, names)
+        ]
 
     def _typed(self, frame: pd.DataFrame) -> RawTable:
         table = RawTable.of(frame)
