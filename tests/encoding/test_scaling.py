@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -7,6 +8,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from manyview.data.validate import make_view
 from manyview.encoding.chain import apply_steps
+from manyview.encoding.counts import assay_of
 from manyview.encoding.familiarity import Familiarity
 from manyview.encoding.pca import principal_axes
 from manyview.encoding.recipes import balanced, normalising_steps, scaled
@@ -72,6 +74,13 @@ def test_new_rows_of_the_same_kind_are_familiar_and_other_units_are_not(draw, wi
     training, new = getattr(rng(), draw)(size=(2, 200, width))
     assert np.mean(familiarity(training, new) > 0.5) > 0.97
     assert np.mean(familiarity(training, 1000 * new) < 0.01) > 0.97
+
+
+def test_copy_numbers_of_named_regions_are_no_peaks():
+    regions = [f"chr1:{j + 1}000-{j + 2}000" for j in range(60)]
+    copies = pd.DataFrame(rng().integers(1, 4, (90, 60)), columns=regions)
+    assert assay_of(make_view("copies", copies)) is None
+    assert assay_of(make_view("open", copies // 3)) == "peaks"
 
 
 def test_a_new_pattern_of_a_few_binary_columns_is_familiar():

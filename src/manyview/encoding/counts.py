@@ -8,7 +8,6 @@ from scipy import sparse, special, stats
 
 from manyview.data.kinds import Assay
 from manyview.data.matrices import Array, Matrix, as_dense, blocks, stack_rows
-from manyview.data.sampling import subsample
 from manyview.data.views import View
 from manyview.encoding.chain import Step, apply_steps
 from manyview.encoding.constants import MIN_COUNT_WIDTH, SAMPLED_ROWS, WIDE
@@ -24,9 +23,9 @@ from manyview.encoding.steps import (
     Unlog,
     row_totals,
 )
-from manyview.encoding.summary import Summary
+from manyview.encoding.summary import Summary, sample_rows
 
-PEAK_NAME = re.compile(r"(chr)?\w+[:_-]\d{3,}[_-]\d{3,}")
+REGION_NAME = re.compile(r"(chr)?\w+[:_-]\d{3,}[_-]\d{3,}")
 DEEP_ROW = 500  # counts: sequenced cells have more, and most documents have fewer words
 LARGEST_LOG = 20  # no normalised count is as large as e to this power
 PANEL_ZEROS = 0.25  # the most that a panel has: the logarithm of a zero would show the depth
@@ -34,25 +33,36 @@ FEWEST_IN_PANEL = 8  # features: the total of fewer is more a measurement than a
 DEPTH_CORRELATION = 0.2  # of the usual feature with the rest of its row
 MOSTLY_DEPTH = 0.75  # the correlation from which ArchR drops a component
 N_GENES = 2000  # as in Scanpy's and Seurat's tutorials
-N_PEAKS = 50_000
+N_PEAKS = 50_000  # of the commonest
 FEWEST_DETECTED = 3  # rows that have a gene or a peak, for it to be kept
 MOST_TOTAL = 10_000  # to which a cell's counts are scaled: more would only magnify its zeros
+AT_CEILING = 0.1  # the share of features, beside one, that may have the same greatest count
+RIGHT_TAIL = 1.5  # times as far above the mean as below it
+LEAST_DISPERSION = 0.7  # variance over mean, which is 1 for Poisson counts
+MOST_VARY_SO = 0.75  # the share of features that must have that tail and dispersion
 MOST_DEVIATIONS = 10  # above its mean, where a gene is clipped
 
 
 def assay_of(view: View) -> Assay | None:
     """Return what kind of counts a view holds, or None if its rows' totals are no depth.
 
-    Counts of words are None too.
+    - `peaks`: whole numbers that are mostly zero, with names such as `chr1:100-200`, or all 0 and 1
+      in a wide AnnData.
+    - `genes`: whole numbers that are mostly zero, from an AnnData or 10x, or with 500 or more to a
+      row; or dense counts with over 500 columns, or a quarter zeros.
+    - `proteins`: 8 to 500 dense columns that vary as counts do, from an AnnData or 10x, or sharing
+      a depth.
+    - `logged genes`: mostly zero; and below 20 in an AnnData, or wide and with a `transform`.
+
+    Counts of words, ratings, pixels and clinical numbers are None.
     """
     if view.categories or view.transform == "clr":
         return None
-    rows = subsample(np.flatnonzero(view.present), SAMPLED_ROWS)
-    values = Impute(np.zeros(view.width))(view.take(rows).values)
+    values = Impute(np.zeros(view.width))(sample_rows(view, SAMPLED_ROWS).values)
     cells = values[values != 0] if isinstance(values, np.ndarray) else values.data
     if not len(cells) or cells.min() < 0:
         return None
-    zeros = 1 - np.count_nonzero(cells) / (len(rows) * view.width)
+    zeros = 1 - np.count_nonzero(cells) / (values.shape[0] * view.width)
     is_sparse = zeros > 0.5
     is_sequenced = view.slot is not None or view.format == "10x"
     are_cells = is_sequenced and view.width >= MIN_COUNT_WIDTH and is_sparse
@@ -60,7 +70,9 @@ def assay_of(view: View) -> Assay | None:
         return "logged genes" if is_sparse and view.width > WIDE else None
     if (cells % 1).any():
         return "logged genes" if are_cells and cells.max() < LARGEST_LOG else None
-    if _has_peak_names(view) or (are_cells and view.width > WIDE and cells.max() == 1):
+    # Copy numbers and bulk counts go by such names too, and there every region would be open.
+    has_peak_names = is_sparse and _has_region_names(view)
+    if has_peak_names or (are_cells and view.width > WIDE and cells.max() == 1):
         return "peaks"
     if are_cells:
         return "genes"
@@ -115,7 +127,7 @@ def follows_depth(scores: Array, peaks: Matrix) -> Array:
 
 
 def _gene_steps(counts: Matrix) -> list[Step]:
-    """Log counts per usual total, of the most variable genes, each divided by its deviation."""
+    """Return steps to log counts per median total, of the most variable genes, scaled."""
     n_detected, deviance = _detection_and_deviance(counts)
     genes = _best(deviance, n_detected, N_GENES)
     is_bulk = n_detected.mean() > counts.shape[0] / 2
@@ -128,21 +140,21 @@ def _gene_steps(counts: Matrix) -> list[Step]:
 
 
 def _protein_steps(counts: Matrix) -> list[Step]:
-    """Centred log ratios, each divided by its deviation."""
+    """Return steps to centred log ratios, each divided by its deviation."""
     steps = _log_ratio_steps(counts)
     ratios = Summary.of(apply_steps(steps, counts))
     return [*steps, Scale(np.zeros(counts.shape[1]), ratios.reciprocal(ratios.std))]
 
 
 def _log_ratio_steps(counts: Matrix) -> list[Step]:
-    """Centred log ratios (Stoeckius et al., 2017)."""
+    """Return steps to centred log ratios (Stoeckius et al., 2017)."""
     width = counts.shape[1]
     per_total = PerTotal(_usual_total(counts), np.arange(width))
     return [Impute(Summary.of(counts).mean), _not_negative(width), per_total, Log(), CentreRows()]
 
 
 def _peak_steps(counts: Matrix) -> list[Step]:
-    """TF-IDF of whether each peak is open, at unit length (Zhang et al., 2024)."""
+    """Return steps to TF-IDF of whether each peak is open, at unit length (Zhang et al., 2024)."""
     n_open = _detection_and_deviance(counts)[0]
     peaks = _best(n_open, n_open, N_PEAKS)
     zeros = np.zeros(len(peaks))
@@ -156,15 +168,15 @@ def _detection_and_deviance(counts: Matrix) -> tuple[Array, Array]:
     That is its Poisson deviance from one share of every row's total (Townes et al., 2019).
     """
     width = counts.shape[1]
-    n_detected, totals, fitted = np.zeros((3, width))
+    n_detected, totals, saturated = np.zeros((3, width))
     for block in map(sparse.csr_array, blocks(counts)):
         is_counted = block.data > 0
         cells, columns = block.data[is_counted], block.indices[is_counted].astype(np.intp)
         depths = row_totals(block).repeat(np.diff(block.indptr))[is_counted]
         n_detected += np.bincount(columns, minlength=width)
         totals += np.bincount(columns, cells, width)
-        fitted += np.bincount(columns, cells * np.log(cells / depths), width)
-    return n_detected, fitted - special.xlogy(totals, totals / max(totals.sum(), 1e-12))
+        saturated += np.bincount(columns, cells * np.log(cells / depths), width)
+    return n_detected, saturated - special.xlogy(totals, totals / max(totals.sum(), 1e-12))
 
 
 def _best(scores: Array, n_detected: Array, most: int) -> Array:
@@ -182,9 +194,9 @@ def _not_negative(width: int) -> Clip:
     return Clip(np.zeros(width), np.full(width, np.inf))
 
 
-def _has_peak_names(view: View) -> bool:
+def _has_region_names(view: View) -> bool:
     names = (view.features or ())[:SAMPLED_ROWS]
-    return sum(bool(PEAK_NAME.fullmatch(name)) for name in names) > len(names) / 2
+    return sum(bool(REGION_NAME.fullmatch(name)) for name in names) > len(names) / 2
 
 
 def _vary_as_counts(values: Matrix) -> bool:
@@ -193,18 +205,20 @@ def _vary_as_counts(values: Matrix) -> bool:
     Ratings and pixels are not: they share a ceiling. Nor are ages and blood pressures.
     """
     summary = Summary.of(values)
-    mean, std, high = (x[summary.varies] for x in (summary.mean, summary.std, summary.high))
-    if not len(mean) or np.mean(high == high.max()) > 0.1 + 1 / len(high):
+    varied = summary.select(summary.varies)
+    mean, high = varied.mean, varied.high
+    if not len(mean) or np.mean(high == high.max()) > AT_CEILING + 1 / len(high):
         return False
-    has_tail = high - mean > 1.5 * (mean - summary.low[summary.varies])
-    return bool(np.mean((std**2 > 0.7 * mean) & has_tail) > 0.75)
+    has_tail = high - mean > RIGHT_TAIL * (mean - varied.low)
+    is_dispersed = varied.std**2 > LEAST_DISPERSION * mean
+    return bool(np.mean(is_dispersed & has_tail) > MOST_VARY_SO)
 
 
 def _share_a_depth(values: Array) -> bool:
     """Return whether the usual feature rises with the rest of its row."""
     values = values[:, np.ptp(values, axis=0) > 0]
-    own = stats.rankdata(values, axis=0)
-    own -= own.mean(axis=0)
-    rest = own.sum(axis=1, keepdims=True) - own
-    lengths = np.linalg.norm(own, axis=0) * np.linalg.norm(rest, axis=0)
-    return bool(np.median((own * rest).sum(axis=0) / lengths.clip(1e-12)) > DEPTH_CORRELATION)
+    ranks = stats.rankdata(values, axis=0)
+    ranks -= ranks.mean(axis=0)
+    rest = ranks.sum(axis=1, keepdims=True) - ranks
+    lengths = np.linalg.norm(ranks, axis=0) * np.linalg.norm(rest, axis=0)
+    return bool(np.median((ranks * rest).sum(axis=0) / lengths.clip(1e-12)) > DEPTH_CORRELATION)
