@@ -1,6 +1,7 @@
 """A text encoder reads and pools as its model declares. The network here is tiny and random."""
 
 import json
+import os
 import shutil
 from unittest.mock import Mock
 
@@ -8,10 +9,12 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
-from safetensors.numpy import save_file
+from PIL import Image
+from safetensors.numpy import load_file, save_file
 
 import manyview as mv
 from manyview.encoding.encoders.declarations import declared_pooling
+from manyview.encoding.encoders.networks import load_network
 from manyview.encoding.encoders.pretrained import PretrainedEncoder, PretrainedModels
 from manyview.persistence import format2
 from manyview.persistence.model_file import ModelFile, read_model, write_model
@@ -152,6 +155,59 @@ def test_a_released_model_keeps_the_mean_of_512_tokens(network, declare):
 def test_what_cannot_be_honoured_is_refused(declare, files, message):
     with pytest.raises(mv.InputError, match=message):
         embedded(declare(**files))
+
+
+def rewrite_weights(folder, change):
+    path = folder / "model.safetensors"
+    weights = change(load_file(path))
+    later = (
+        max(file.stat().st_mtime for file in folder.iterdir()) + 2
+    )  # some disks keep whole seconds
+    path.unlink()
+    save_file(weights, path, {"format": "pt"})
+    os.utime(path, (later, later))
+
+
+def test_a_folder_that_was_saved_again_is_read_again(network, declare, tmp_path):
+    first = PretrainedEncoder.fit("text", declare())
+    models = declare(Pooling={"pooling_mode": "cls"})
+    assert_allclose(embedded(models), expected(network, lambda x: x[0]), atol=1e-5)
+    rewrite_weights(tmp_path, lambda weights: {name: 2 * x for name, x in weights.items()})
+    assert PretrainedEncoder.fit("text", models).checksum != first.checksum
+
+
+def test_a_layer_that_the_files_lack_is_not_made_up(declare, tmp_path):
+    def drop(word):
+        rewrite_weights(
+            tmp_path, lambda weights: {k: x for k, x in weights.items() if word not in k}
+        )
+
+    models = declare()
+    whole = embedded(models)
+    drop("pooler")
+    assert_allclose(embedded(models), whole)
+    drop("query")
+    with pytest.raises(mv.InputError, match=r"lack the weights '.*query"):
+        embedded(models)
+
+
+def test_a_cut_file_of_weights_is_named(declare, tmp_path):
+    models = declare()
+    os.truncate(tmp_path / "model.safetensors", 3000)
+    with pytest.raises(mv.InputError, match="Cannot load the text encoder"):
+        embedded(models)
+
+
+def test_a_masked_autoencoder_sees_the_whole_picture(tmp_path):
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1}
+    config = transformers.ViTMAEConfig(image_size=32, patch_size=8, num_attention_heads=1, **sizes)
+    picture = Image.fromarray(np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype="u1"))
+    processor = {"image_processor_type": "ViTImageProcessor", "size": 32}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(processor))
+    with torch.random.fork_rng([]):
+        transformers.ViTMAEModel(config).save_pretrained(tmp_path)
+        network = load_network("picture", str(tmp_path), None)
+        assert_allclose(*network([picture] * 2, torch.device("cpu"), None), atol=1e-5)
 
 
 def test_a_hub_that_gives_no_answer_is_not_taken_to_declare_nothing(monkeypatch):

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from manyview.data.matrices import Array
 from manyview.data.split import RECOMMENDED
 from manyview.encoding.encoders.pooling import ACTIVATIONS, MODES, Dense, Pooling
 from manyview.encoding.steps import UnitRows
@@ -34,7 +35,6 @@ USUAL_NETWORK = {
 FOLLOWED = ("max_seq_length", "do_lower_case", "unpad_inputs")  # the last changes only the speed
 
 
-@lru_cache(maxsize=4)
 def declared_pooling(name: str, revision: str | None, network_limit: int) -> Pooling:
     """Return a model's pooling. If it declares none, that is the mean of the tokens.
 
@@ -63,23 +63,7 @@ class ModelFiles:
         if Path(self.name).is_dir():
             path = Path(self.name, file)
             return path if path.is_file() else None
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-        cached = try_to_load_from_cache(self.name, file, revision=self.revision)
-        if cached is not None:  # a path, or else the hub's earlier word that there is no such file
-            return Path(cached) if isinstance(cached, str) else None
-        try:
-            return Path(hf_hub_download(self.name, file, revision=self.revision))
-        except OSError as error:
-            responses = (getattr(cause, "response", None) for cause in (error, error.__cause__))
-            if any(getattr(response, "status_code", None) == 404 for response in responses):
-                return None
-            raise InputError(
-                f"Cannot tell how the text encoder {self.name!r} pools its tokens, since the hub "
-                f"gave no answer for its {file}. Connect to it, or pass the model's folder as ",
-                Option("text_encoder"),
-                ".",
-            ) from error
+        return _hub_file(self.name, file, self.revision)
 
     def settings(self, file: str) -> Any:
         """Return what a JSON file holds, or an empty dict if there is none."""
@@ -96,6 +80,28 @@ class ModelFiles:
             f", such as {RECOMMENDED['text']}, or embed the texts yourself and give the numbers as "
             "a view.",
         )
+
+
+@lru_cache
+def _hub_file(name: str, file: str, revision: str | None) -> Path | None:
+    """Return a file of a model on the hub, downloaded if need be; None if the model lacks it."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(name, file, revision=revision)
+    if cached is not None:  # a path, or else the hub's earlier word that there is no such file
+        return Path(cached) if isinstance(cached, str) else None
+    try:
+        return Path(hf_hub_download(name, file, revision=revision))
+    except OSError as error:
+        responses = (getattr(cause, "response", None) for cause in (error, error.__cause__))
+        if any(getattr(response, "status_code", None) == 404 for response in responses):
+            return None
+        raise InputError(
+            f"Cannot tell how the text encoder {name!r} pools its tokens, since the hub gave no "
+            f"answer for its {file}. Connect to it, or pass the model's folder as ",
+            Option("text_encoder"),
+            ".",
+        ) from error
 
 
 def _of_modules(model: ModelFiles, modules: list[dict[str, str]], network_limit: int) -> Pooling:
@@ -181,7 +187,7 @@ def _layer(model: ModelFiles, kind: str, folder: str) -> Dense | UnitRows:
     return Dense(weights, tensors.get("linear.bias", np.zeros_like(weights[:, 0])), activation)
 
 
-def _tensors(model: ModelFiles, folder: str) -> dict[str, Any]:
+def _tensors(model: ModelFiles, folder: str) -> dict[str, Array]:
     from safetensors import SafetensorError
     from transformers.modeling_utils import load_state_dict  # which runs no code from a file
 

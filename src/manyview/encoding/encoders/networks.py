@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 
 from manyview.data.matrices import Array
 from manyview.data.split import RECOMMENDED
 from manyview.encoding.encoders.pooling import Pooling
-from manyview.messages import InputError, Option
+from manyview.messages import InputError, Option, listing
 
 USUAL_TOKENS = 512  # are read by a network that states no limit
 NO_LIMIT = 10**9  # a tokenizer without a limit states a larger one
@@ -32,7 +33,6 @@ class Network:
         checksum: of its weights, which is the same wherever they are kept.
     """
 
-    kind: str
     module: Any
     prepare: Any
     revision: str | None
@@ -94,6 +94,7 @@ class Network:
 def load_network(kind: str, name: str, revision: str | None) -> Network:
     """Load a network for `text` or a `picture`, from a folder or the Hugging Face Hub."""
     try:
+        import PIL  # noqa: F401
         import transformers
     except ImportError as error:
         raise InputError(
@@ -101,15 +102,17 @@ def load_network(kind: str, name: str, revision: str | None) -> Network:
         ) from error
     try:
         with _silence(transformers.logging), torch.random.fork_rng([]):
-            return _load(kind, name, revision or (None if Path(name).is_dir() else _latest(name)))
-    except (OSError, ValueError, KeyError, ImportError) as error:
+            if Path(name).is_dir():
+                return _load(kind, name, revision, _last_change(Path(name)))
+            return _load(kind, name, revision or _latest(name), None)
+    except (OSError, ValueError, KeyError, ImportError, RuntimeError, SafetensorError) as error:
         cause = str(error).strip().partition("\n")[0][:200]
         at = f" at revision {revision}" if revision else ""
         raise InputError(
             f"Cannot load the {kind} encoder {name!r}{at}: {cause} ",
             Option(f"{kind}_encoder"),
-            " takes a name "
-            f"on the Hugging Face Hub, such as {RECOMMENDED[kind]}, or a folder with such a model.",
+            f" takes a name on the Hugging Face Hub, such as {RECOMMENDED[kind]}, or a folder with "
+            "such a model.",
         ) from error
 
 
@@ -124,12 +127,19 @@ def _latest(name: str) -> str:
     return Path(hf_hub_download(name, "config.json")).parent.name
 
 
+def _last_change(folder: Path) -> int:
+    """Return when a folder's files were last written, as by a new round of fine-tuning."""
+    return max((file.stat().st_mtime_ns for file in folder.iterdir() if file.is_file()), default=0)
+
+
 @lru_cache(maxsize=4)
-def _load(kind: str, name: str, revision: str | None) -> Network:
+def _load(kind: str, name: str, revision: str | None, last_change: int | None) -> Network:
+    """Load a network, once for each revision on the hub and each `last_change` of a folder."""
     from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 
     options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
-    module = AutoModel.from_pretrained(name, **options).float().eval()
+    whole, loading = AutoModel.from_pretrained(name, output_loading_info=True, **options)
+    module = whole.float().eval()
     if kind == "text":
         module = module.get_encoder() if module.config.is_encoder_decoder else module
         prepare = AutoTokenizer.from_pretrained(name, **options)
@@ -137,18 +147,38 @@ def _load(kind: str, name: str, revision: str | None) -> Network:
         prepare.padding_side = "right"  # on the left, other texts would move a text's positions
     else:
         prepare = AutoImageProcessor.from_pretrained(name, **options)
+        if module.config.model_type == "vit_mae":  # which would hide most patches, at random
+            module.config.mask_ratio = 0.0
     towers = dict(module.named_children())  # a model such as CLIP has one for each kind
     module = towers.get("text_model" if kind == "text" else "vision_model", module)
-    return Network(kind, module, prepare, revision, _checksum(module))
+    _refuse_random_layers(whole, module, loading["missing_keys"])
+    return Network(module, prepare, revision, _checksum(module))
+
+
+def _refuse_random_layers(
+    whole: torch.nn.Module, used: torch.nn.Module, missing: Collection[str]
+) -> None:
+    """Stop if the files lack layers that are used, which transformers would make at random."""
+    used_weights = set(_weights(used))
+    lacking = [
+        name
+        for name, weight in whole.named_parameters()
+        if name in missing and weight.ndim == 2 and weight in used_weights
+    ]
+    if lacking:
+        raise ValueError(f"its files lack the weights {listing(lacking, 1)}.")
+
+
+def _weights(module: torch.nn.Module) -> list[torch.nn.Parameter]:
+    """Return the weights but for a pooler's, which is unused and may be random."""
+    return [weight for name, weight in module.named_parameters() if "pooler" not in name]
 
 
 def _checksum(module: torch.nn.Module) -> str:
-    """Return a checksum of the weights' values alone, since their names may change.
-
-    A pooler is left out: it is unused, and may be random.
-    """
-    weights = [w for name, w in module.named_parameters() if "pooler" not in name]
-    digests = sorted(hashlib.sha256(w.detach().numpy().tobytes()).digest() for w in weights)
+    """Return a checksum of the weights' values alone, since their names may change."""
+    digests = sorted(
+        hashlib.sha256(w.detach().numpy().tobytes()).digest() for w in _weights(module)
+    )
     return hashlib.sha256(b"".join(digests)).hexdigest()
 
 

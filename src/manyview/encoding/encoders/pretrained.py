@@ -13,14 +13,14 @@ from manyview.data.matrices import Array
 from manyview.device import choose_device
 from manyview.encoding.encoders import cache
 from manyview.encoding.encoders.declarations import declared_pooling
-from manyview.encoding.encoders.pictures import PixelRange, open_picture
+from manyview.encoding.encoders.pictures import PixelRange, blank_picture, open_picture
 from manyview.encoding.encoders.pooling import Pooling
 from manyview.messages import InputError, Option, progress
 
 if TYPE_CHECKING:
     from manyview.encoding.encoders.networks import Network
 
-BATCH = 16
+BATCH = 16  # texts or pictures
 PICTURE_SIZE = 512  # pixels on the shorter side, which is more than the usual networks read
 
 
@@ -50,6 +50,7 @@ class PretrainedEncoder:
 
     Attributes:
         kind, name, revision, checksum: as `load_network` has them.
+        width: of an embedding.
         given: the estimator's parameter at fitting. If that has changed, it says where to look.
         pooling: of a text's tokens; None for pictures.
         pixel_range: of pictures of more than 8 bits. With None, each is stretched to its own.
@@ -67,9 +68,6 @@ class PretrainedEncoder:
     @classmethod
     def fit(cls, kind: str, models: PretrainedModels, pictures: Sequence[str] = ()) -> Self:
         """Load the network, and learn the range of the training `pictures`, which are paths."""
-        import torch
-        from PIL import Image
-
         name = str(models.of(kind))
         network = _load(kind, name, None)
         pooling = None
@@ -78,8 +76,8 @@ class PretrainedEncoder:
             pooling = declared_pooling(name, network.revision, network.token_limit)
         else:
             pixel_range = PixelRange.fit(pictures)
-        probe = "a" if kind == "text" else Image.new("RGB", (32, 32))
-        width = network([probe], torch.device("cpu"), pooling).shape[1]
+        probe = "a" if kind == "text" else blank_picture()
+        width = network([probe], choose_device("cpu"), pooling).shape[1]
         given = str(models.given(kind))
         return cls(
             kind, name, network.revision, network.checksum, width, given, pooling, pixel_range
