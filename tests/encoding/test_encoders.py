@@ -1,15 +1,19 @@
 """The kind of each column of words, and the numbers that it becomes."""
 
+import struct
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
+from PIL import Image, ImageOps
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import manyview as mv
 from manyview.data.dates import parse_dates
 from manyview.data.validate import make_view
+from manyview.encoding.encoders import cache
 from manyview.encoding.encoders.dates import DateEncoder
 from manyview.encoding.encoders.pictures import PixelRange, open_picture
 from manyview.encoding.encoders.strings import StringEncoder
@@ -110,6 +114,19 @@ def test_an_instant_is_put_on_the_clock_of_training(zone):
         assert_allclose(encoder(written.astype(str), None)[:, -1], local.hour + local.minute / 60)
 
 
+def test_dates_may_span_centuries():
+    dates = ["1700-01-01", "2020-01-01"]
+    assert_array_equal(DateEncoder.fit(dates, "date")(dates, None)[:, 0], [-98615, 18262])
+
+
+@pytest.mark.usefixtures("folder")
+def test_a_damaged_cache_is_named(monkeypatch):
+    Path("embeddings.sqlite").write_text("no database " * 20)
+    monkeypatch.setenv("MANYVIEW_CACHE", ".")
+    with pytest.raises(mv.InputError, match=r"embeddings\.sqlite.*Delete it"):
+        cache.recall([b"key"])
+
+
 def test_a_date_in_the_other_order_is_never_swapped_in_silence():
     assert parse_dates(["3/25/2024", "soon"], "day-first", 1969).isna().all()
     assert parse_dates(["3/5/2024"], "date", 1969).isna().all()
@@ -128,11 +145,23 @@ class TestPictures:
         assert_array_equal(self.pixels(Image.fromarray(self.GREY)), expected)
         assert_array_equal(self.pixels(Image.fromarray(self.GREY.astype(np.uint16) * 16)), expected)
 
-    def test_it_is_turned_as_its_exif_says(self):
+    @pytest.mark.parametrize("name", ["p.png", "p.tif"])
+    @pytest.mark.parametrize("orientation", range(1, 9))
+    def test_it_is_turned_as_its_exif_says(self, orientation, name):
         exif = Image.Exif()
-        exif[0x0112] = 6
-        found = self.pixels(Image.fromarray(self.GREY), exif=exif)
-        assert_array_equal(found[..., 0], np.rot90(self.GREY, -1))
+        exif[0x0112] = orientation
+        picture = Image.fromarray(np.arange(24, dtype=np.uint8).reshape(4, 6)).convert("RGB")
+        pixels = self.pixels(picture, name, exif=exif)
+        with Image.open(name) as file:
+            assert_array_equal(pixels, ImageOps.exif_transpose(file))
+        assert pixels.shape[:2] == ((4, 6) if orientation < 5 else (6, 4))
+
+    def test_an_exif_tag_of_an_unusual_type_does_no_harm(self):
+        turned = struct.pack("<HHIHH", 0x0112, 3, 1, 6, 0)
+        unit_as_text = struct.pack("<HHI4s", 0x0128, 2, 3, b"in")
+        exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + turned + unit_as_text + bytes(4)
+        pixels = self.pixels(Image.fromarray(self.GREY), exif=exif)
+        assert_array_equal(pixels[..., 0], np.rot90(self.GREY, -1))
 
     def test_what_is_transparent_is_white(self):
         assert (self.pixels(Image.new("RGBA", (3, 3), (9, 9, 9, 0))) == 255).all()

@@ -10,10 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from manyview.data.matrices import Array
+from manyview.messages import InputError
 
 MAX_REMEMBERED = 250_000  # about 400 MB
 
+CREATE = "CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, vector BLOB)"
 SELECT = "SELECT vector FROM embeddings WHERE key = ?"
+INSERT = "INSERT OR IGNORE INTO embeddings VALUES (?, ?)"
 
 # By the digest of a model's weights, of how it reads, and of one text or file.
 _remembered: dict[bytes, Array] = {}
@@ -46,21 +49,26 @@ def store(embeddings: Mapping[bytes, Array]) -> None:
     """Keep embeddings in memory, and on disk if there is a cache folder."""
     remember(embeddings)
     with _database() as database:
-        if database:
+        if database is not None:
             rows = [(key, vector.astype("<f4").tobytes()) for key, vector in embeddings.items()]
-            database.executemany("INSERT OR IGNORE INTO embeddings VALUES (?, ?)", rows)
+            database.executemany(INSERT, rows)
 
 
 @contextmanager
 def _database() -> Iterator[sqlite3.Connection | None]:
+    """Yield the cache on disk, in one transaction; or None if there is no cache folder."""
     folder = os.environ.get("MANYVIEW_CACHE")
     if not folder:
         yield None
         return
-    Path(folder).mkdir(parents=True, exist_ok=True)
     path = Path(folder, "embeddings.sqlite")
-    with closing(sqlite3.connect(path, timeout=60)) as database, database:
-        database.execute(
-            "CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, vector BLOB)"
-        )
-        yield database
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(path, timeout=60)) as database, database:
+            database.execute(CREATE)
+            yield database
+    except (OSError, sqlite3.DatabaseError) as error:
+        raise InputError(
+            f"Cannot use the cache of embeddings {path} ({error}). Delete it if it is damaged, or "
+            "set MANYVIEW_CACHE to a folder that you can write in."
+        ) from error

@@ -14,7 +14,7 @@ from manyview.data.matrices import Array
 from manyview.data.sampling import subsample
 
 FEATURES = ("days since 1970", "weekday", "season, sine", "season, cosine", "hour")
-ABOUT_A_YEAR = pd.Timedelta(days=330)
+ABOUT_A_YEAR = 330  # days
 COMPARED_DATES = 200  # show when a zone's clocks change, to within a few days
 
 
@@ -23,6 +23,8 @@ class DateEncoder:
     """Encodes a date as a trend, a weekday, the season on a circle, and any hour.
 
     Attributes:
+        order: the column's kind, which says whether the day or the month comes first.
+        has_hours: whether any training date had a time of day.
         zone: that of the training dates, as a name or as minutes ahead of UTC. A date that gives
             another is put on this zone's clock. None if they gave none: all then count as written.
         has_seasons: whether they span about a year. In less, a season cannot be told from a trend.
@@ -37,12 +39,19 @@ class DateEncoder:
 
     @classmethod
     def fit(cls, words: Sequence[str], order: str) -> Self:
+        """Learn the zone and the features from distinct dates, written in this `order`."""
         first = first_year(words)
-        dates, offsets = parse_dates(words, order, first), utc_offsets(words)
-        has_hours = bool((dates.dropna() != dates.dropna().normalize()).any())
+        dates = parse_dates(words, order, first)
+        offsets = utc_offsets(words)
         has_zone = dates.notna() & offsets.notna()
-        zone = _zone_of(dates[has_zone], offsets[has_zone]) if has_zone.any() else None
-        return cls(order, has_hours, zone, bool(dates.max() - dates.min() >= ABOUT_A_YEAR), first)
+        days = _days_since_1970(dates)  # a Timedelta cannot span 300 years
+        return cls(
+            order=order,
+            has_hours=bool((dates.dropna() != dates.dropna().normalize()).any()),
+            zone=_zone_of(dates[has_zone], offsets[has_zone]) if has_zone.any() else None,
+            has_seasons=bool(days.max() - days.min() >= ABOUT_A_YEAR),
+            first_year=first,
+        )
 
     @property
     def _is_used(self) -> list[bool]:
@@ -56,20 +65,24 @@ class DateEncoder:
         if self.zone is not None:
             instants = dates - utc_offsets(words)
             dates = dates.where(instants.isna(), _on_clock(instants, self.zone))
-        days = (dates - pd.Timestamp(0)) / pd.Timedelta(days=1)
+        days = _days_since_1970(dates)
         season = 2 * np.pi * dates.dayofyear / 365.25
         columns = (days, dates.dayofweek, np.sin(season), np.cos(season), 24 * (days % 1))
         return np.column_stack(columns)[:, self._is_used].astype(float)
 
 
+def _days_since_1970(dates: pd.DatetimeIndex) -> pd.Index:
+    return (dates - pd.Timestamp(0)) / pd.Timedelta(days=1)
+
+
 def _zone_of(dates: pd.DatetimeIndex, offsets: pd.TimedeltaIndex) -> str | int:
     """Return a zone whose summer time explains several offsets; or else the commonest offset."""
     if offsets.nunique() > 1:
-        some = subsample(len(dates), COMPARED_DATES)
-        instants = (dates - offsets)[some]
+        compared = subsample(len(dates), COMPARED_DATES)
+        instants = (dates - offsets)[compared]
         names = sorted(name for name in zoneinfo.available_timezones() if "/" in name)
         for name in names:
-            if (_on_clock(instants, name) == dates[some]).all():
+            if (_on_clock(instants, name) == dates[compared]).all():
                 return name
     return int(offsets.value_counts().index[0] / pd.Timedelta(minutes=1))
 

@@ -11,13 +11,16 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from manyview.data.matrices import Array
 from manyview.data.sampling import subsample
 from manyview.messages import InputError, warn
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
 
 MAX_PIXELS = 10**8  # 300 MB once decoded
 DECODERS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP")
@@ -30,6 +33,17 @@ OPPOSITE_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else
 PLANES = "R;16"  # a TIFF with one colour after the other
 DEEP_COLOURS = ("RGB;16", "RGBA;16", "RGBX;16", PLANES)
 BITS_PER_SAMPLE = 258  # a TIFF tag
+
+ORIENTATION = 274  # an EXIF tag
+TURNS = {
+    2: "FLIP_LEFT_RIGHT",
+    3: "ROTATE_180",
+    4: "FLIP_TOP_BOTTOM",
+    5: "TRANSPOSE",
+    6: "ROTATE_270",
+    7: "TRANSVERSE",
+    8: "ROTATE_90",
+}
 
 
 @dataclass(frozen=True)
@@ -81,11 +95,12 @@ class PixelRange:
         return (levels / (self.white - self.black)).clip(0, 255).astype(np.uint8)
 
 
-def open_picture(path: str | Path, size: int, pixel_range: PixelRange | None) -> Any:
+def open_picture(path: str | Path, size: int, pixel_range: PixelRange | None) -> "Picture | None":
     """Open a picture upright, in RGB, on white, with its shorter side at most `size`.
 
     The result is None if it is unreadable, or on another scale than the `pixel_range`. Without a
-    range, a deep grey picture has its own stretched to 8 bits.
+    range, a deep grey picture has its own stretched to 8 bits. Of a file with several pages or
+    frames, the first is read.
     """
     from PIL import Image, ImageOps
 
@@ -109,6 +124,13 @@ def open_picture(path: str | Path, size: int, pixel_range: PixelRange | None) ->
     white = Image.new("RGBA", picture.size, "white")
     picture = Image.alpha_composite(white, picture.convert("RGBA")).convert("RGB")
     return ImageOps.cover(picture, (size, size)) if min(picture.size) > size else picture
+
+
+def blank_picture() -> "Picture":
+    """Return a small black picture, by which to try a network."""
+    from PIL import Image
+
+    return Image.new("RGB", (32, 32))
 
 
 def _warn_of_other_scale(path: str | Path, pixel_range: PixelRange) -> None:
@@ -140,15 +162,15 @@ def _opened(path: str | Path) -> Iterator[Any]:
         ) from error
 
 
-def _decode(path: str | Path, size: int | None) -> tuple[Any, Array | None]:
+def _decode(path: str | Path, size: int | None) -> tuple["Picture", Array | None]:
     """Return the upright picture and, if it is deep, its (h, w) or (h, w, 3) values in full."""
-    from PIL import Image, ImageOps
+    from PIL import Image
 
     with _opened(path) as file:
         raw_mode = _raw_mode(file)
         if size:
             file.draft(None, (size, size))
-        picture = ImageOps.exif_transpose(file)
+        picture = _upright(file)
     if _is_deep_grey(picture):
         return picture, np.asarray(picture)
     if raw_mode == "LA;16B":  # as RGBA, the four channels are the bytes of the grey and its alpha
@@ -167,8 +189,6 @@ def _decode(path: str | Path, size: int | None) -> tuple[Any, Array | None]:
 
 def _decode_as(path: str | Path, change: Callable[[str], str]) -> Array:
     """Return a file's upright pixels, with a `change` to the raw mode of each of its parts."""
-    from PIL import ImageOps
-
     with _opened(path) as file:
         tiles = []
         for tile in file.tile:
@@ -177,7 +197,19 @@ def _decode_as(path: str | Path, change: Callable[[str], str]) -> Array:
             fields = (*tile[:3], arguments)
             tiles.append(fields if type(tile) is tuple else type(tile)(*fields))
         file.tile = tiles
-        return np.asarray(ImageOps.exif_transpose(file))
+        return np.asarray(_upright(file))
+
+
+def _upright(file: Any) -> "Picture":
+    """Decode a picture, and turn it as its EXIF says.
+
+    Pillow's `exif_transpose` also writes the EXIF again, and fails on a tag of an unusual type.
+    """
+    from PIL import Image
+
+    file.load()  # which turns a TIFF, and removes its tag
+    turn = TURNS.get(file.getexif().get(ORIENTATION))
+    return file.transpose(Image.Transpose[turn]) if turn else file.copy()
 
 
 def _raw_mode(file: Any) -> str:
@@ -191,7 +223,7 @@ def _raw_mode(file: Any) -> str:
     return raw_mode
 
 
-def _is_deep_grey(picture: Any) -> bool:
+def _is_deep_grey(picture: "Picture") -> bool:
     return picture.mode.startswith(("I", "F"))
 
 
