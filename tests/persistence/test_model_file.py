@@ -77,6 +77,14 @@ def test_a_file_is_plain_safetensors_with_json(saved):
         assert json.loads(file.metadata()["model"])["estimator"] == "GTMCClassifier"
 
 
+def test_the_header_does_not_grow_with_the_features(tmp_path):
+    """safetensors refuses one of over 100 MB, which the names of two million peaks would fill."""
+    names = tuple(f"chr1:{j}00-{j}50" for j in range(5000))
+    model_file.write_model(tmp_path / "m.mv", "", {"names": names})
+    assert int.from_bytes((tmp_path / "m.mv").read_bytes()[:8], "little") < 1000
+    assert model_file.read_model(tmp_path / "m.mv").sections() == {"names": names}
+
+
 def test_parameters_of_any_accepted_type_are_saved(tmp_path):
     table = as_table(VIEWS)
     views = {"a": table.columns[:6], "b": tuple(table.columns[6:])}

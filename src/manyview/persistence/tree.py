@@ -5,7 +5,7 @@ A section is a tree of plain values, arrays and parts. Nothing in it names code 
 
 import json
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,6 +16,7 @@ from manyview.persistence.parts import PARTS, class_name
 
 TAGS = {stored.class_name: tag for tag, stored in PARTS.items()}
 LONG_TEXT = 1000  # characters. A longer text, as of trees, is packed into an array
+MANY_NAMES = 1000  # So are more names than these, since safetensors allows a header of 100 MB
 
 
 class Part(SimpleNamespace):
@@ -50,22 +51,22 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
         case np.generic():
             return value.item()
         case str() if len(value) > LONG_TEXT:
-            return {
-                "packed": encode(np.frombuffer(zlib.compress(value.encode()), np.uint8), arrays)
-            }
+            packed = np.frombuffer(zlib.compress(value.encode()), np.uint8)
+            return {"packed": encode(packed, arrays)}
         case None | bool() | int() | float() | str():
             return value
         case np.ndarray() if value.dtype.kind in "Mm":
             return {"times": encode([value.dtype.str, value.view(np.int64)], arrays)}
-        case np.ndarray() if value.dtype.kind in "OU":  # too many, perhaps, for the header
-            text = json.dumps(value.tolist(), default=str)
-            return {"words": encode(np.frombuffer(text.encode(), np.uint8), arrays)}
+        case np.ndarray() if value.dtype.kind in "OU":
+            return _words(value.tolist(), arrays)
         case np.ndarray():
             name = str(len(arrays))
             arrays[name] = np.asarray(value, order="C")
             return {"array": name}
         case list():
             return [encode(item, arrays) for item in value]
+        case tuple() if len(value) > MANY_NAMES and all(isinstance(x, str) for x in value):
+            return {"tuple": _words(value, arrays)}
         case tuple():
             return {"tuple": encode(list(value), arrays)}
         case Mapping():
@@ -75,6 +76,12 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
             return {"part": encode([tag, fields], arrays)}
         case _:  # a range, or an Index of column names, in a parameter
             return encode(list(value), arrays)
+
+
+def _words(items: Sequence[object], arrays: dict[str, Array]) -> Any:
+    """Return the node of some plain values, whose JSON is set aside as an array of bytes."""
+    text = json.dumps(items, default=str)
+    return {"words": encode(np.frombuffer(text.encode(), np.uint8), arrays)}
 
 
 def decode(node: Any, arrays: Mapping[str, Array]) -> Any:
