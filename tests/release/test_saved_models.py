@@ -7,8 +7,11 @@ from numpy.testing import assert_allclose
 from release.models import HERE, answers
 
 import manyview as mv
+from manyview.encoding.encoders.dates import DateEncoder
 from manyview.methods import ESTIMATORS
+from manyview.persistence import format2
 from manyview.persistence.model_file import FORMAT
+from manyview.persistence.tree import Part
 
 SAVED = sorted(HERE.glob("format*/**/*.mv"))
 CORRECTED = {
@@ -33,7 +36,7 @@ def test_every_format_has_its_models():
 @pytest.mark.parametrize("path", list(map(case, SAVED)))
 def test_a_released_model_opens_and_answers_as_it_did(path):
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
-    found = answers(mv.load_model(path), path.parent)
+    answered = answers(mv.load_model(path), path.parent)
     corrected = CORRECTED.get(path.relative_to(HERE).parts[0], set())
     for table, columns in expected.items():
         for name in columns.keys() - corrected:
@@ -41,7 +44,7 @@ def test_a_released_model_opens_and_answers_as_it_did(path):
                 row: pytest.approx(value, rel=1e-6, abs=1e-5) if isinstance(value, float) else value
                 for row, value in columns[name].items()
             }
-            assert found[table][name] == close, (table, name)
+            assert answered[table][name] == close, (table, name)
 
 
 @pytest.mark.slow
@@ -59,3 +62,16 @@ def test_a_model_with_retired_parts_explains_calibrates_and_is_saved_again(name,
         y = pd.DataFrame({"time": 30 * np.exp(-predicted), "event": True}, data.samples)
     model.calibrate(data, y).save(tmp_path / "again.mv", training_records=True)
     assert_allclose(mv.load_model(tmp_path / "again.mv").predict(data), predicted)
+
+
+@pytest.mark.parametrize(
+    ("order", "short", "full"),
+    [
+        ("date", ["05 Mar 75", "05 Mar 76"], ["2075-03-05", "1976-03-05"]),
+        ("day-first", ["05/03/68", "05/03/69"], ["2068-03-05", "1969-03-05"]),
+    ],
+)
+def test_a_model_of_format_2_keeps_the_centuries_that_it_learnt(order, short, full):
+    migrated = format2._todays_part(Part("date-encoder", order=order, has_hours=False))
+    encoder = DateEncoder(**migrated.fields)
+    assert_allclose(encoder(short, None), encoder(full, None))

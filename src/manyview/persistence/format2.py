@@ -8,6 +8,8 @@ from manyview.data.matrices import Array
 from manyview.persistence.tree import Part, map_parts
 
 RETIRED = {"numbers": "normal-scores", "survival": "probit-survival", "trees": "node-trees"}
+# Beside a month's name, a year of two digits was read by dateutil, as within 50 years of 2026.
+FIRST_YEAR_OF_NAMED_MONTHS = 1976
 
 
 def migrate(state: dict[str, Any]) -> dict[str, Any]:
@@ -47,6 +49,7 @@ def _snapshot(snapshot: Part) -> Part:
 
 
 def _todays_part(part: Part) -> Part:
+    """Return a part with today's tag and fields, set so that it does what it did."""
     match part.tag:
         case "projection":
             every = np.arange(len(part.strongest))
@@ -60,6 +63,8 @@ def _todays_part(part: Part) -> Part:
             mean = Part("pooling", max_tokens=512, overrides_tokenizer=False, modes=("mean",))
             pooling = mean if part.kind == "text" else None
             return part.renamed("pretrained-encoder", pooling=pooling, pixel_range=None)
+        case "date-encoder" if part.order == "date":
+            return part.renamed("date-encoder", first_year=FIRST_YEAR_OF_NAMED_MONTHS)
         case "profile":
             of_strata = {"shares", "effects", "spreads"}
             return Part("profile", **{k: v for k, v in part.fields.items() if k not in of_strata})
@@ -103,17 +108,18 @@ def _stack(ensemble: Part, stacker: Part) -> tuple[Part, Part]:
     learners = tuple(
         tuple(new for old in of_source for new in _learners(old)) for of_source in ensemble.learners
     )
-    return ensemble.renamed("ensemble", learners=learners), stacker.renamed(
-        "stacker", weights=weights
-    )
+    ensemble = ensemble.renamed("ensemble", learners=learners)
+    return ensemble, stacker.renamed("stacker", weights=weights)
 
 
 def _order_of_predictors(learners: list[Part], n_readings: int) -> Array:
-    """A learner's predictors went by reading and then by penalty. Return them by penalty."""
+    """Return the stacker's predictors by penalty. They went by reading, and then by penalty."""
     order: list[int] = []
     for old in learners:
-        shape = 1 if old.tag == "perceptron" else n_readings, len(_learners(old))
-        order += (len(order) + np.arange(np.prod(shape)).reshape(shape).T.ravel()).tolist()
+        n_penalties = len(_learners(old))
+        n_predictors = n_penalties * (1 if old.tag == "perceptron" else n_readings)
+        by_reading = len(order) + np.arange(n_predictors).reshape(-1, n_penalties)
+        order += by_reading.T.ravel().tolist()
     return np.array(order, int)
 
 
