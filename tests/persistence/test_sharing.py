@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 import manyview as mv
 from manyview.data.convert import from_blocks
 from manyview.encoding import row_hashes
+from manyview.encoding.profile import fingerprints
 from manyview.encoding.row_hashes import RowHashes
 from manyview.engine.descriptors import DescriptorGroups
 from manyview.persistence.model_file import read_model
@@ -176,3 +177,9 @@ def test_hashes_are_few_and_a_stranger_matches_a_twentieth_as_often():
     assert 15 < rates[0] / rates[1] < 28
     again = RowHashes.fit(replace(known, samples=known.samples + 1))
     assert pickle.dumps(again) == pickle.dumps(hashes)
+
+
+def test_fingerprints_are_those_that_saved_models_hold():
+    """They rest on a seeded stream of NumPy's, which NumPy does not promise to keep."""
+    [view] = from_blocks([np.eye(3)]).views
+    assert fingerprints(view) == pytest.approx([0.12573022, -0.13210486, 0.64042265])

@@ -10,11 +10,12 @@ from manyview.encoding.fences import quantiles
 
 LEVELS = np.arange(1, 10) / 10
 LEAST_FACTOR = 1.5  # below that of miles and kilometres, the nearest of the common units
-MISFIT, MOST_MISFIT = 0.15, 0.5  # deviations of the deciles: beyond chance's part, and with it
+MISFIT = 0.15  # deviations by which rescaled deciles may miss the old, beyond what chance does
+MOST_MISFIT = 0.5  # and in all
 
 
 def deciles(values: Array) -> Array:
-    """Return (9, d) those of each column's values but for zeros, which no unit changes."""
+    """Return (9, d) the deciles of each column's values but for zeros, which no unit changes."""
     return quantiles(np.where(values == 0, np.nan, values), LEVELS.tolist())
 
 

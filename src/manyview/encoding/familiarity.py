@@ -51,8 +51,10 @@ class Familiarity:
 
     Attributes:
         columns: the d features that it looks at.
+        chain: scales them.
         landmarks: (m, d) the means of groups of five or more near training rows, scaled.
         usual: the 99th percentile of the distance from a held-out row to the nearest landmark.
+        grace, steepness: as in the formula.
         offset: is taken off every distance. For an embedding it is their median, since there even
             unrelated things are not much farther apart than related ones.
         indicators: (d,) the features of two values. A sample may differ from its nearest landmark

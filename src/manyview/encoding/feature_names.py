@@ -37,9 +37,8 @@ def with_training_names(view: View, encodings: Sequence[Encoding]) -> View:
         return view
     given = set(view.features)
     parts = [encoding for encoding in named if view.name in (encoding.name, encoding.origin)]
-    if given == {name for encoding in parts for name in encoding.feature_names}:
-        return view
-    if any(given == set(encoding.feature_names) for encoding in candidates):
+    before_splitting = {name for encoding in parts for name in encoding.feature_names}
+    if given == before_splitting or any(given == set(e.feature_names) for e in candidates):
         return view
     renaming: dict[str, str] = {}
     most_found = 0

@@ -9,12 +9,13 @@ from manyview.encoding.constants import FENCE_QUANTILE, FENCE_REACH, MAX_FENCE_R
 from manyview.encoding.steps import Clip
 from manyview.encoding.summary import Summary, is_mostly_zero
 
+MAX_GROWTH = 10  # of a tail in one step, so that a few wild cells cannot stretch it without end
+
 
 def fences(view: View) -> Clip:
     """Return the limits beyond which a feature's cells are wild.
 
     They lie three times the range from the 10th to the 90th percentile beyond those (Tukey, 1977).
-
     For a normal feature that is nine deviations from the mean. Where that range is empty, as for
     a rare indicator, the median distance of the other values stands for it. A view that is mostly
     zero has no bulk to measure, and no fences.
@@ -55,7 +56,8 @@ def end_of_tail(cells: Array) -> Array:
     """
     least, median, high, higher, most = np.quantile(cells, [0.01, 0.5, 0.9, 0.99, 1], axis=0)
     growth = np.divide(higher - median, high - median, out=np.ones_like(high), where=high > median)
-    end = np.maximum(2 * higher - least, median + (higher - median) * growth.clip(max=10) ** 3)
+    end_of_long_tail = median + (higher - median) * growth.clip(max=MAX_GROWTH) ** 3
+    end = np.maximum(2 * higher - least, end_of_long_tail)
     return np.where(high > median, end, 2 * most - least)  # mostly one value, such as 0
 
 

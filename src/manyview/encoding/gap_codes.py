@@ -27,7 +27,8 @@ class GapCodes(Elementwise):
 
     The limits rest on the training rows alone, and serve for codes that those never had. They lie
     two ranges beyond the other values, and farther if the feature has a long tail, unless training
-    has shown the code to recur. Where no other value is negative, a negative code need not be far.
+    has shown the code to recur. Where no other value is negative, a negative code need not be far:
+    it is a gap from more than 1 below the lowest value. Counts have no upper limit.
     """
 
     codes: Array
@@ -36,6 +37,7 @@ class GapCodes(Elementwise):
 
     @classmethod
     def fit(cls, view: View) -> Self:
+        """Set the limits from a view's raw training values, which may hold codes themselves."""
         summary = Summary.of(view.measured())
         others, recurs_below, recurs_above = _without_codes(view, summary)
         reach = _reach(view, others)
@@ -65,10 +67,10 @@ class GapCodes(Elementwise):
 
     def describe(self, view: View) -> str | None:
         """Return a sentence on the codes that a view holds, if it holds any."""
-        found = [self._find(block) for block in blocks(view.values)]
-        if not any(len(codes) for codes, _ in found):
+        by_block = [self._find(block) for block in blocks(view.values)]
+        if not any(len(codes) for codes, _ in by_block):
             return None
-        codes, columns = (np.concatenate(parts) for parts in zip(*found, strict=True))
+        codes, columns = (np.concatenate(parts) for parts in zip(*by_block, strict=True))
         spelt = ", ".join(f"{code:.0f}" for code in np.unique(codes))
         features = [view.feature_names[j] for j in np.unique(columns)]
         return (

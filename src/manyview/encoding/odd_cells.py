@@ -10,7 +10,7 @@ from manyview.data.views import MultiViewData, View
 from manyview.encoding.fences import fences
 from manyview.encoding.gap_codes import GapCodes
 from manyview.encoding.summary import Summary, is_mostly_zero
-from manyview.messages import Message, counted, listing, notify, warn
+from manyview.messages import counted, listing, notify, warn
 
 STANDS_APART = 3.0  # times as far from the median as the fence, and as any other cell
 WILD_SHARE = 0.02  # where more than this share of the rows is wild, the view just has heavy tails,
@@ -25,7 +25,8 @@ def odd_cells(data: MultiViewData) -> Iterator[str]:
         codes = GapCodes.fit(view)
         if notice := codes.describe(view):
             yield notice
-        yield from map(str, _wild_cells(view, data.samples, codes))
+        if warning := _wild_cells(view, data.samples, codes):
+            yield warning
 
 
 def tell_of_gap_codes(data: MultiViewData) -> None:
@@ -37,20 +38,21 @@ def tell_of_gap_codes(data: MultiViewData) -> None:
 
 def warn_of_wild_cells(view: View, samples: pd.Index, codes: GapCodes) -> None:
     """Warn of a view's cells that lie far beyond the rest, and are none of its `codes`."""
-    for message in _wild_cells(view, samples, codes):
-        warn(message, topic=message.topic)
+    if warning := _wild_cells(view, samples, codes):
+        warn(warning, topic=f"wild cells in {view.name}")
 
 
-def _wild_cells(view: View, samples: pd.Index, codes: GapCodes) -> Iterator[Message]:
+def _wild_cells(view: View, samples: pd.Index, codes: GapCodes) -> str | None:
+    """Describe a view's wild cells, if it has some and they are few."""
     if not view.present.any() or is_mostly_zero(view):  # which has no fences
-        return
+        return None
     summary = Summary.of(view.measured())
     fence = fences(view)
     suspects = np.flatnonzero((summary.low < fence.low) | (summary.high > fence.high))
     most = min(MAX_COLUMNS, MAX_CELLS // len(view.present) + 1)
     columns = np.setdiff1d(suspects, list(view.categories))[:most]
     if not len(columns):
-        return
+        return None
     values = codes.select(columns)(view.select(columns).dense())
     names = np.array(view.feature_names)[columns]
 
@@ -59,7 +61,7 @@ def _wild_cells(view: View, samples: pd.Index, codes: GapCodes) -> Iterator[Mess
     with np.errstate(invalid="ignore"):  # a feature without fences has no wild cell
         distances = np.nan_to_num(np.abs(values - (half_low + half_high)) / (half_high - half_low))
     distances *= ~_is_log_normal_tail(values)
-    yield from _of_wild(view, samples, names, values, distances)
+    return _describe_wild(view, samples, names, values, distances)
 
 
 def _is_log_normal_tail(values: Array) -> Array:
@@ -73,10 +75,10 @@ def _is_log_normal_tail(values: Array) -> Array:
     return is_high & (logs < fence.high) & (np.nanmin(values, axis=0) >= 0)
 
 
-def _of_wild(
+def _describe_wild(
     view: View, samples: pd.Index, names: Array, values: Array, distances: Array
-) -> Iterator[Message]:
-    """Describe a view's wild cells, if it has some and they are few.
+) -> str | None:
+    """Name the wildest cell and the other samples with such, unless they are none or many.
 
     `distances` are from the middle of each feature, in units of the distance to its fences.
     """
@@ -84,13 +86,12 @@ def _of_wild(
     wild = distances > STANDS_APART * usual.clip(1)
     wild_rows = np.flatnonzero(wild.any(axis=1))
     if not 0 < len(wild_rows) <= max(FEW_WILD, WILD_SHARE * view.present.sum()):
-        return
+        return None
     i, j = np.unravel_index((distances * wild).argmax(), wild.shape)
     others = np.setdiff1d(wild_rows, i)
     also = f" The other outliers are {listing(samples[others], 10)}." if len(others) else ""
-    text = (
+    return (
         f"View {view.name!r} has {counted(wild.sum(), 'wild cell')}, far beyond the rest: "
         f"{str(names[j])!r} is {values[i, j]:g} in sample {str(samples[i])!r}.{also} Check "
         "them against their source."
     )
-    yield Message((text,), topic=f"wild cells in {view.name}")

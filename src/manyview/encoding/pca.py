@@ -13,9 +13,8 @@ def principal_axes(
     """Return the rows' (d,) mean, their leading (d, r) axes, and the (r,) variance along each.
 
     This is the randomised method of Halko et al. (2011). The mean is taken out inside each
-    product, so sparse rows stay sparse and give the same axes as dense ones, which
-    scikit-learn's version cannot do. Axes without variance are left out, so r may be below
-    `count`, but it is at least 1.
+    product, so sparse rows stay sparse and give the same axes as dense ones. Axes without variance
+    are left out, so r may be below `count`, but it is at least 1.
     """
     mean = np.asarray(values.mean(axis=0)).ravel()
 
@@ -27,6 +26,7 @@ def principal_axes(
     for _ in range(power_steps):
         axes = linalg.qr(values.T @ project(axes), mode="economic")[0]
     scores = project(axes)
-    variance, rotation = (x[..., ::-1] for x in linalg.eigh(scores.T @ scores / len(scores)))
+    variance, rotation = linalg.eigh(scores.T @ scores / len(scores))
+    variance, rotation = variance[::-1], rotation[:, ::-1]  # the largest first
     rank = int(np.clip(np.sum(variance > 1e-9 * variance[0]), 1, count))
     return mean, axes @ rotation[:, :rank], variance[:rank].clip(0)

@@ -8,17 +8,18 @@ import pandas as pd
 from scipy import stats
 
 from manyview.data.matrices import Array, blocks
-from manyview.data.sampling import subsample
 from manyview.data.views import View
 from manyview.encoding.distributions import Difference, deciles
+from manyview.encoding.fences import quantiles
 from manyview.encoding.steps import Impute
-from manyview.encoding.summary import Moments, Summary
+from manyview.encoding.summary import Moments, Summary, sample_rows
 
 MAX_ROWS = 2000  # show any shift that is large enough to matter
-MAX_COLUMNS = 2000
+MAX_COLUMNS = 2000  # bound the size of a model file
 TAIL = 0.05  # values stop at this quantile on either side, so that a t test holds for any shape
-FEWEST_VALUES = 10
-MAX_FINGERPRINTS = 100_000
+FEWEST_VALUES = 10  # of a feature, in training and in the new rows, for a test
+MAX_FINGERPRINTS = 100_000  # 800 kB a view
+DISTINCT = 0.99  # the share of the rows that must differ, for a view to tell them apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,15 +49,13 @@ class Profile:
     @classmethod
     def fit(cls, view: View, rows_per_subject: float, wanted: Array | None = None) -> Self:
         """Describe a view's most varied columns, and any others that are `wanted`."""
-        rows = _spread_rows(view)
-        sampled = view.take(rows)
+        sampled = sample_rows(view, MAX_ROWS)
         most_varied = np.argsort(-Summary.of(sampled.values).std, kind="stable")[:MAX_COLUMNS]
         columns = np.sort(most_varied) if wanted is None else np.union1d(most_varied, wanted)
         values = sampled.select(columns).dense()
 
         counts = np.isfinite(values).sum(axis=0)
-        places = np.outer([TAIL, 1 - TAIL], (counts - 1).clip(0)).round().astype(int)
-        low, high = np.nan_to_num(np.take_along_axis(np.sort(values, axis=0), places, axis=0))
+        low, high = np.nan_to_num(quantiles(values, [TAIL, 1 - TAIL]))
         winsorised = values.clip(low, high)
         summary = Summary.of(winsorised)
         return cls(
@@ -69,7 +68,7 @@ class Profile:
             fingerprints=_telling_fingerprints(view),
             deciles=deciles(values),
             n_nonzero=(counts - (values == 0).sum(axis=0)) / rows_per_subject,
-            gaps=1 - counts / len(rows),
+            gaps=1 - counts / len(values),
         )
 
     def difference(self, values: Array, columns: Array, rows_per_subject: float) -> Difference:
@@ -86,11 +85,12 @@ class Profile:
         `shift` is that of the mean, in deviations. `gaps` and `old_gaps` are shares of the rows.
         The fields of `Difference` follow. Each of the three has a p-value, or NaN if untested.
         """
-        values = view.take(_spread_rows(view)).select(self.columns).dense()
+        values = sample_rows(view, MAX_ROWS).select(self.columns).dense()
         winsorised = values.clip(self.low, self.high)
         z = np.divide(winsorised - self.mean, self.std, out=0 * winsorised, where=self.std > 0)
         moments = Moments.of(z)
-        n, m = moments.count / rows_per_subject, self.sizes
+        n = moments.count / rows_per_subject
+        m = self.sizes
         is_tested = np.minimum(n, m) >= FEWEST_VALUES
         degrees = np.where(is_tested & (self.std > 0), n + m - 2, np.nan)
         pooled = (n * moments.variance + m) / degrees
@@ -119,9 +119,11 @@ class Profile:
         if self.gaps is None:
             return p_values
         has_gaps = (gaps > 0) & (self.gaps < 1)
-        n, m = round(n_subjects), np.round(self.sizes / (1 - self.gaps).clip(1e-9))[has_gaps]
-        new, old = np.round(gaps[has_gaps] * n), np.round(self.gaps[has_gaps] * m)
-        p_values[has_gaps] = stats.hypergeom.sf(new - 1, n + m, new + old, n)
+        n_new = round(n_subjects)
+        n_old = np.round(self.sizes / (1 - self.gaps).clip(1e-9))[has_gaps]
+        new = np.round(gaps[has_gaps] * n_new)
+        old = np.round(self.gaps[has_gaps] * n_old)
+        p_values[has_gaps] = stats.hypergeom.sf(new - 1, n_new + n_old, new + old, n_new)
         return p_values
 
 
@@ -135,7 +137,7 @@ def fingerprints(view: View) -> Array:
 
 def tells_rows_apart(view: View, hashes: Array) -> bool:
     """Return whether equal values in a view point to one sample, by the hashes of its rows."""
-    return view.width > 2 and len(np.unique(hashes)) > 0.99 * len(hashes)
+    return view.width > 2 and len(np.unique(hashes)) > DISTINCT * len(hashes)
 
 
 def _telling_fingerprints(view: View) -> Array:
@@ -143,7 +145,3 @@ def _telling_fingerprints(view: View) -> Array:
     rows = np.flatnonzero(view.present)[:MAX_FINGERPRINTS]
     prints = fingerprints(view.take(rows))
     return np.unique(prints) if tells_rows_apart(view, prints) else np.zeros(0)
-
-
-def _spread_rows(view: View) -> Array:
-    return subsample(np.flatnonzero(view.present), MAX_ROWS)

@@ -8,10 +8,9 @@ from typing import Self
 import numpy as np
 
 from manyview.data.matrices import Array
-from manyview.data.sampling import subsample
 from manyview.data.views import View
 from manyview.encoding.fences import end_of_tail, quantiles
-from manyview.encoding.summary import Summary
+from manyview.encoding.summary import Summary, sample_rows
 from manyview.memo import Memoising
 
 MAX_ROWS = 2000  # place the quantiles well enough
@@ -67,10 +66,8 @@ class FeatureRanges(Memoising):
             categories: for each category, the positions of its indicators.
             rng: for the order of the draws.
         """
-        whole = Summary.of(view.measured())
-        summary = Summary(*(values[columns] for values in vars(whole).values()))
-        rows = subsample(np.flatnonzero(view.present), MAX_ROWS)
-        values = view.take(rows).select(columns).dense()
+        summary = Summary.of(view.measured()).select(columns)
+        values = sample_rows(view, MAX_ROWS).select(columns).dense()
         filled = np.where(np.isnan(values), summary.mean, values)
         # Dates, categories and spellings have no units, so any value of theirs is what it seems.
         reach = np.where(is_measured & summary.varies, summary.span, np.inf)
@@ -140,7 +137,10 @@ class FeatureRanges(Memoising):
 def _upper_limits(
     cells: Array, extreme: Array, reach: Array, is_two_valued: Array
 ) -> tuple[Array, Array]:
-    """Return (d,) `high` and `most`."""
+    """Return (d,) the highest usual values, and those from which none can be believed.
+
+    The latter lie one `reach` past the training `extreme`, or at the end of a long tail.
+    """
     median, bulk = quantiles(cells, [0.5, 0.9])
     is_long = (extreme - median > LIGHT_TAIL * (bulk - median)) & ~is_two_valued
     is_long &= np.isfinite(reach)

@@ -47,7 +47,6 @@ class Restorer:
         """Return the view with all that it lacks filled in from `scaled` estimates."""
         restored = scaled @ self.weights if self.weights.ndim == 2 else scaled * self.weights
         values = view.dense()
-        values = np.where(
-            np.isnan(values), (restored + self.offset).clip(self.low, self.high), values
-        )
+        estimates = (restored + self.offset).clip(self.low, self.high)
+        values = np.where(np.isnan(values), estimates, values)
         return replace(view, values=values, present=np.ones(len(values), bool))

@@ -44,8 +44,10 @@ def screen(view: View, targets: Array, limit: int | None, rng: np.random.Generat
     shows a band or a change of spread. The discoveries of those F tests are kept (Benjamini and
     Hochberg, 1995), but never fewer than 10 or more than 2,000. Where they are many, or the others
     together still go with the outcome, as the small effects of a polygenic trait do, the best 2,000
-    are kept. So they are in a view of counts, whose rare features each fail a test,
-    and in an embedding.
+    are kept. So they are in a view of counts, whose rare features each fail a test, and in an
+    embedding. A view of up to 500 features is kept whole, unless it has a `limit`.
+
+    With a `limit` under 250, each feature is chosen for what it adds to those before it.
     """
     if view.width <= min(STRONGEST_OF_TEXT if view.form else WIDE, limit or WIDE):
         return Screened(np.arange(view.width), np.arange(view.width))
@@ -60,7 +62,8 @@ def screen(view: View, targets: Array, limit: int | None, rng: np.random.Generat
 
     if limit and limit < MAX_CANDIDATES / 2:
         best = order[:MAX_CANDIDATES]
-        candidates = np.where(by_spread[best], *(as_dense(forms[k][:, best]) for k in (-1, 0)))
+        distances = as_dense(forms[-1][:, best])
+        candidates = np.where(by_spread[best], distances, as_dense(values[:, best]))
         chosen = np.sort(best[_forward_selection(candidates, basis, limit)])
         return Screened(chosen, np.arange(len(chosen)))
     most = min(view.width, limit or MOST_FEATURES)
@@ -104,7 +107,9 @@ def _robust_values(view: View) -> tuple[Matrix, bool]:
     clip, summary = fenced(view)
     values = clip(Impute(summary.mean)(view.values))
     are_counts = is_counts(view, summary)
-    return unit_rows(abs(values) ** 0.5) if are_counts else values, are_counts
+    if are_counts:
+        values = unit_rows(abs(values) ** 0.5)
+    return values, are_counts
 
 
 def _z_sums(values: Matrix, weights: Array) -> Array:

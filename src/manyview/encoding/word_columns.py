@@ -23,7 +23,7 @@ from manyview.messages import InputError, Option, counted, listing, warn
 def fit_encoder(
     kind: str, words: list[str], counts: Array, models: PretrainedModels
 ) -> ColumnEncoder:
-    """Fit the encoder of a kind of column to its distinct words, each of which `counts` rows have."""
+    """Fit a kind of column's encoder to its distinct words, each of which `counts` rows have."""
     if kind in DATES:
         return DateEncoder.fit(words, kind)
     if kind == "picture":
@@ -52,7 +52,7 @@ class WordColumn:
         return cls(view.name, view.feature_names[column], *view.words(column))
 
     def encoded(self, encoder: ColumnEncoder, models: PretrainedModels) -> Matrix:
-        """Return (words, d) what an encoder makes of them, and warn of those that it cannot read."""
+        """Return (words, d) what an encoder makes of them, and warn of the unreadable ones."""
         words = self.words
         if isinstance(encoder, StringEncoder):
             words = as_spelt(words, encoder.common)

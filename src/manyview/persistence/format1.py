@@ -13,6 +13,8 @@ from manyview.data.matrices import Array
 from manyview.persistence.tree import Part
 
 LIMIT = 1e12
+GRACE = 1.2
+STEEPNESS = 10.0
 BUFFERS: dict[str, dict[str, Any]] = {
     "CPMClassifier": {"search": [100, 0.02]},
     "DUAClassifier": {"search": [60, 0.015], "warm_up": 2 / 3, "votes": [1.02, 1.01, 1.0]},
@@ -66,6 +68,7 @@ def migrate(estimator: str, state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _new(tag: str, *values: Any, **fields: Any) -> Part:
+    """Return a part of format 2, from the values of its `FIELDS` and any others by name."""
     return Part(tag, **dict(zip(FIELDS[tag].split(), values, strict=True)), **fields)
 
 
@@ -74,7 +77,10 @@ def _limit(width: int) -> Part:
 
 
 def _scaler(old: Part, ranges: Part | None = None) -> Part:
-    """`ranges` is the min-max scaler by whose range a discounting model clipped its input."""
+    """Return the chain of a plain scaler.
+
+    `ranges` is the min-max scaler by whose range a discounting model clipped its input.
+    """
     steps = [_new("impute", old.fill), _new("scale", old.origin, old.factor), _limit(len(old.fill))]
     if ranges:
         span = np.divide(1, ranges.factor, out=0 * ranges.factor, where=ranges.factor > 0)
@@ -111,17 +117,21 @@ def _standardiser(old: Part) -> Part:
 
 def _familiarity(old: Part) -> Part:
     chain = _scaler(old.scaler)
-    return _new("familiarity", old.columns, chain, old.landmarks, old.usual, 1.2, 10.0)
+    return _new("familiarity", old.columns, chain, old.landmarks, old.usual, GRACE, STEEPNESS)
 
 
 def _neural(fitted: dict[str, Any], estimator: str) -> None:
+    """Migrate a neural method's attributes, in place."""
     del fitted["widths_"]
     scalers = fitted.pop("scalers_")
-    clips = "classes_" in fitted and fitted["familiarity_"]
-    ranges = [item.scaler for item in clips] if clips else [None] * len(scalers)
+    ranges = [None] * len(scalers)
+    if "classes_" in fitted and fitted["familiarity_"]:
+        ranges = [familiarity.scaler for familiarity in fitted["familiarity_"]]
     fitted["chains_"] = [
-        _scaler(old, own) if old.tag == "Scaler" else _balancer(old, (old.axes.shape[1] + 1) ** 0.5)
-        for old, own in zip(scalers, ranges, strict=True)
+        _scaler(old, clipping)
+        if old.tag == "Scaler"
+        else _balancer(old, (old.axes.shape[1] + 1) ** 0.5)
+        for old, clipping in zip(scalers, ranges, strict=True)
     ]
     if "restorers_" in fitted:
         fitted["restorers_"] = [item.renamed("restorer") for item in fitted["restorers_"]]
@@ -129,6 +139,7 @@ def _neural(fitted: dict[str, Any], estimator: str) -> None:
 
 
 def _consensus(fitted: dict[str, Any]) -> None:
+    """Migrate a `ConsensusClusterer`'s attributes, in place."""
     atlas, count = fitted.pop("atlas_"), fitted.pop("count_")
     chains = tuple(_balancer(item, 1.0) for item in atlas.balancers)
     fitted["index_"] = _new("landmark-index", chains, atlas.usual, atlas.weights, atlas.landmarks)
@@ -142,13 +153,16 @@ def _consensus(fitted: dict[str, Any]) -> None:
 
 
 def _trusted(fitted: dict[str, Any]) -> None:
-    """The joint kernel becomes the one subset, whose stacker has the weights that fusion had."""
+    """Migrate a `TrustedClassifier`'s attributes, in place.
+
+    The joint kernel becomes the one subset, whose stacker has the weights that fusion had.
+    """
     jury, judge, audit = fitted.pop("jury_"), fitted.pop("judge_"), fitted["doubts_"]
-    old, novelty, voices = judge.fusion, judge.novelty, fitted["calibration_"].voices
-    outcome, subsets = (
-        _classes(judge.log_base_rate),
-        np.ones((1, len(jury.spaces)), bool),
-    )
+    old = judge.fusion
+    novelty = judge.novelty
+    voices = fitted["calibration_"].voices
+    outcome = _classes(judge.log_base_rate)
+    subsets = np.ones((1, len(jury.spaces)), bool)
     weights = np.concatenate([judge.blend.weights, np.concatenate([old.joint, np.zeros(4)])[None]])
     intercept = np.concatenate([judge.blend.bias, 0 * judge.blend.bias[:1]])
     fusion = _new(
@@ -174,7 +188,7 @@ def _trusted(fitted: dict[str, Any]) -> None:
         voices.nearness,
         voices.kinship,
     )
-    labels = fitted["calibration_"].labels  # of one row for item subject
+    labels = fitted["calibration_"].labels  # of one row for each subject
     units = np.array([1.0] * (len(novelty.mean) - 1) + [10.0])  # of the nearness
     signs = novelty.mean / units, novelty.spread / units
     y = audit.labels
@@ -198,18 +212,19 @@ def _classes(log_base_rate: Array) -> Part:
 
 
 def _ensemble(jury: Part, subsets: Array) -> Part:
-    """The linear discriminant becomes a network of one layer."""
-    log_base_rate, projections = np.log(jury.base_rate.astype(float)), []
+    """Return the learners. The linear discriminant becomes a network of one layer."""
+    log_base_rate = np.log(jury.base_rate.astype(float))
+    projections = []
     learners: list[tuple[Any, ...]] = []
-    for v, (space, own) in enumerate(zip(jury.spaces, jury.witnesses, strict=True)):
-        centres = own.centres.astype(float)
+    for v, (space, witness) in enumerate(zip(jury.spaces, jury.witnesses, strict=True)):
+        centres = witness.centres.astype(float)
         discriminant = centres / space.within, -np.square(centres).sum(1) / 2 / space.within
         first, first_bias, last, last_bias = (
             item[v].astype(float) for item in jury.networks.layers
         )
         hidden = (space.compact_axes.astype(float) @ first).T, first_bias[0]
         network = hidden, (last.T, last_bias[0] - log_base_rate)
-        kernels = _kernel("white", own.white), _kernel("plain", own.plain)
+        kernels = _kernel("white", witness.white), _kernel("plain", witness.plain)
         learners.append(
             (*kernels, _new("perceptron", (discriminant,)), _new("perceptron", network))
         )

@@ -43,7 +43,13 @@ Sections: TypeAlias = dict[str, Any]
 
 @dataclass(frozen=True)
 class ModelFile:
-    """A file whose checksum holds."""
+    """A file whose checksum holds.
+
+    Attributes:
+        version: its format.
+        estimator: the name of the estimator's class.
+        tree, arrays: its sections, as `tree.encode` gave them.
+    """
 
     path: PathLike
     version: int
@@ -63,9 +69,9 @@ class ModelFile:
         return map_parts(sections, self._build)
 
     def _build(self, part: Part) -> Any:
-        if part.tag == "boosted-trees" and not is_sound(
-            part.text, len(part.fill), len(part.spread)
-        ):
+        """Return the fitted object that a part stands for."""
+        is_trees = part.tag == "boosted-trees"
+        if is_trees and not is_sound(part.text, len(part.fill), len(part.spread)):
             raise InputError(
                 f"{self.path} holds trees that manyview did not write, and that could crash the "
                 "program. Copy it again, or fit again."
@@ -84,6 +90,7 @@ class ModelFile:
 
 
 def write_model(path: PathLike, estimator: str, sections: Sections) -> None:
+    """Write a model file whole, or not at all."""
     content = model_bytes(estimator, sections)
     with whole_file(path, is_model=True) as draft:
         draft.write_bytes(content)
@@ -93,9 +100,10 @@ def model_bytes(estimator: str, sections: Sections) -> bytes:
     """Return the content of a model file."""
     arrays: dict[str, Array] = {}
     state = encode(sections, arrays)
-    forms = {name: [x.dtype.str, x.shape] for name, x in arrays.items() if _shrinks(x)}
-    arrays |= {name: np.frombuffer(zlib.compress(arrays[name].data), np.uint8) for name in forms}
-    model = json.dumps({"estimator": estimator, "state": state, "compressed": forms})
+    compressed = {name: [x.dtype.str, x.shape] for name, x in arrays.items() if _shrinks(x)}
+    for name in compressed:
+        arrays[name] = np.frombuffer(zlib.compress(arrays[name].data), np.uint8)
+    model = json.dumps({"estimator": estimator, "state": state, "compressed": compressed})
     metadata = {
         MODEL_KEY: str(FORMAT),
         "manyview_version": __version__,
@@ -115,6 +123,7 @@ def read_model_bytes(content: bytes) -> ModelFile:
 
 
 def read_model(path: PathLike) -> ModelFile:
+    """Open a model file, and check its format and its checksum."""
     if not Path(path).is_file():
         raise InputError(f"There is no model file {path}. Check the path.")
     try:

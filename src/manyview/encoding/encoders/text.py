@@ -15,6 +15,8 @@ from manyview.encoding.constants import FEWEST_WITH_WORD, MAX_TEXTS, SHORT_TEXT,
 from manyview.encoding.encoders.tfidf import Tfidf, tokenise
 from manyview.memo import Memoising
 
+LEAST_USUAL = 0.1  # nats: where all training texts are alike, another wording is still not remote
+
 
 @dataclass(frozen=True, eq=False)
 class TextEncoder(Memoising):
@@ -26,6 +28,7 @@ class TextEncoder(Memoising):
     Attributes:
         words, counts: how many training texts have each word. One that only one or two have counts
             as never seen, and is not kept.
+        short: the number of words at which a text's surprisal is as much chance as subject.
         centre, usual: the mean surprisal and the 99th percentile of the excess, each training text
             being left out of the counts.
     """
@@ -43,6 +46,7 @@ class TextEncoder(Memoising):
         chosen = subsample(len(texts), MAX_TEXTS)
         texts = [texts[i] for i in chosen]
         counts = Counter(word for text in texts for word in dict.fromkeys(tokenise(text)))
+        # Left out of the counts, a text must leave a word common enough to be kept.
         in_other_texts = {word: n - 1 for word, n in counts.items() if n > FEWEST_WITH_WORD}
         surprisal, lengths = _surprisal(texts, in_other_texts)
         centre = float(lengths @ surprisal / max(lengths.sum(), 1))
@@ -55,7 +59,7 @@ class TextEncoder(Memoising):
             counts=np.array([counts[word] for word in words], int),
             short=SHORT_TEXT,
             centre=centre,
-            usual=max(float(usual), 0.1),
+            usual=max(float(usual), LEAST_USUAL),
         )
 
     def names(self, column: str) -> list[str]:

@@ -22,9 +22,10 @@ TEXTS_AT_ONCE = 1024  # whose every occurrence of a term is held, before those a
 
 @dataclass(frozen=True, eq=False)
 class Tfidf(Memoising):
-    """Weighs each term of a text by (1 + log count) · (1 + log(n / texts with the term)).
+    """Weighs each term of a text by (1 + log count) · (1 + log((n + 1) / (m + 1))).
 
-    The weights are those of Salton and Buckley (1988).
+    Of the n training texts, m have the term. These are the weights of Salton and Buckley (1988),
+    smoothed as in scikit-learn's `TfidfVectorizer(sublinear_tf=True)`.
 
     Words and their pairs are one block, and runs of characters within words another. Each block
     has a length of 1. The second bears typos, inflections and scripts without spaces.
@@ -45,20 +46,20 @@ class Tfidf(Memoising):
         words = sorted({word for text_words in tokens for word in text_words})
         terms = ["", *sorted({term for text_words in tokens for term in _terms(text_words)})]
         pieces = sorted({piece for word in words for piece in _pieces(word, PIECE_SIZES)})
-        vocabularies = []
-        weights = []
-        every_count = _count(tokens, _places(terms), _places(pieces, len(terms)), PIECE_SIZES)
-        blocks = every_count[:, : len(terms)], every_count[:, len(terms) :]
-        for names, counts in zip((terms, pieces), blocks, strict=True):
-            n_texts = np.bincount(counts.indices, minlength=len(names))
-            n_texts[n_rows @ (counts > 0) < FEWEST_WITH_WORD] = 0
-            best = np.sort(np.argsort(-n_texts, kind="stable")[:MAX_TERMS])
-            best = best[n_texts[best] >= np.clip(n_texts.max(initial=0), 1, 2)]
-            if names is terms and not len(best):
-                best = np.array([0])  # the empty term, so that the view has a column
-            vocabularies.append(np.array(names, dtype=object)[best])
-            weights.append(np.log((1 + len(texts)) / (1 + n_texts[best])) + 1)
-        return cls(vocabularies[0], vocabularies[1], np.concatenate(weights), PIECE_SIZES)
+        counts = _count(tokens, _places(terms), _places(pieces, len(terms)), PIECE_SIZES)
+        n_texts = np.bincount(counts.indices, minlength=counts.shape[1])
+        n_texts[n_rows @ (counts > 0) < FEWEST_WITH_WORD] = 0
+        kept_terms = _commonest(n_texts[: len(terms)])
+        if not len(kept_terms):
+            kept_terms = np.array([0])  # the empty term, so that the view has a column
+        kept_pieces = _commonest(n_texts[len(terms) :])
+        kept_columns = np.append(kept_terms, len(terms) + kept_pieces)
+        return cls(
+            terms=np.array(terms, dtype=object)[kept_terms],
+            pieces=np.array(pieces, dtype=object)[kept_pieces],
+            weights=np.log((1 + len(texts)) / (1 + n_texts[kept_columns])) + 1,
+            sizes=PIECE_SIZES,
+        )
 
     @property
     def names(self) -> list[str]:
@@ -79,7 +80,15 @@ class Tfidf(Memoising):
 
 
 def tokenise(text: str) -> list[str]:
+    """Return a text's words in lower case. In a script without spaces, each character is one."""
     return WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def _commonest(n_texts: Array) -> Array:
+    """Return the sorted places of the commonest terms: of those that texts share, if any are."""
+    best = np.sort(np.argsort(-n_texts, kind="stable")[:MAX_TERMS])
+    fewest = 2 if n_texts.max(initial=0) > 1 else 1
+    return best[n_texts[best] >= fewest]
 
 
 def _terms(words: list[str]) -> list[str]:
