@@ -81,7 +81,8 @@ def test_text_from_another_domain_and_an_empty_cell_are_not_believed(model):
 
 
 def test_a_table_that_another_library_made_an_array_keeps_its_kinds():
-    model = mv.GTMCClassifier(epochs=1).fit(table := TABLE.add_prefix("shop:"), Y)
+    table = TABLE.add_prefix("shop:")
+    model = mv.GTMCClassifier(epochs=1).fit(table, Y)
     assert_allclose(model.predict_proba(table.to_numpy()), model.predict_proba(table))
 
 
@@ -156,7 +157,8 @@ class TestPretrainedText:
             for _ in "ab"
         ]
         views = {"a": sure[0], "b": sure[1], "review": TABLE["review"]}
-        model = mv.TrustedClassifier(text_encoder=TEXT, random_state=0).fit(views, Y)
+        model = mv.TrustedClassifier(text_encoder=TEXT, learners="kernel", random_state=0)
+        model.fit(views, Y)
         assert model.views_ == ["a", "b", "review", "review (embedding)"]
         other = {k: NEW["review"][k != NEW_Y].iloc[0] for k in ("good", "poor")}
         result = model.assess(views | {"review": Y.map(other)})
@@ -240,7 +242,8 @@ def test_an_absent_file_and_a_url_are_a_missing_view():
 @needs_encoders
 def test_a_saved_model_answers_alike_in_a_new_process_from_moved_pictures(run):
     table = draw_shapes("here")
-    run("fit", "here/t.csv", "--label-column", "y", "--picture-encoder", PICTURES, "-o", "m.mv")
+    options = "--picture-encoder", PICTURES, "--set", "learners=linear"
+    run("fit", "here/t.csv", "--label-column", "y", *options, "-o", "m.mv")
     run("predict", "m.mv", "here/t.csv", "-o", "first.csv")
     assert "by its kind" in run("predict", "m.mv", "here/scans").err
     run("cluster", "here/scans", "-k", 2, "--picture-encoder", PICTURES, "-o", "out")
@@ -263,18 +266,8 @@ def test_a_saved_model_answers_alike_in_a_new_process_from_moved_pictures(run):
 
 def test_evaluate_needs_no_option_and_its_report_shows_the_words_of_each_class(run):
     TABLE[:80].assign(y=Y).to_csv("reviews.csv")
-    run(
-        "evaluate",
-        "reviews.csv",
-        "--label-column",
-        "y",
-        "--folds",
-        2,
-        "--set",
-        "learners=linear",
-        "-o",
-        "out",
-    )
+    options = "--folds", 2, "--set", "learners=linear"
+    run("evaluate", "reviews.csv", "--label-column", "y", *options, "-o", "out")
     words = pd.DataFrame(json.loads(Path("out/metrics.json").read_text())["words"])
     assert set(words[words["group"] == "poor"]["word"][:3]) == {"itchy", "flimsy", "shapeless"}
     assert "itchy (" in Path("out/report.html").read_text()

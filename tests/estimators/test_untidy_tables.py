@@ -20,8 +20,8 @@ def fit(views, labels, n, **parameters):
     return model.fit([v[:n] for v in views], labels[:n]), [v[n:] for v in views], labels[n:]
 
 
-def accuracy(views, labels, n):
-    model, new, truth = fit(views, labels, n)
+def accuracy(views, labels, n, **parameters):
+    model, new, truth = fit(views, labels, n, **parameters)
     return model.score(new, truth)
 
 
@@ -51,7 +51,7 @@ class TestLearning:
     def test_a_code_for_a_gap_does_no_harm(self, rng):
         X = rng.normal(size=(600, 5))
         labels, X[0, 0] = X[:, 0] > 0, -999
-        assert accuracy([X], labels, 300) > 0.96
+        assert accuracy([X], labels, 300, learners="linear") > 0.96
 
     def test_a_signal_across_two_views_survives_a_patchy_third(self, rng):
         sides = rng.integers(2, size=(3, 700))
@@ -73,7 +73,8 @@ class TestLearning:
             4 * (labels == 0)[:, None] + rng.normal(size=(200, 1)) + rng.normal(0, 0.1, (200, 8))
         )
         table = pd.DataFrame(family).add_prefix("mir").assign(her2=rng.normal(3 * (labels == 2)))
-        model = mv.TrustedClassifier(max_features=2, random_state=0).fit({"rna": table}, labels)
+        model = mv.TrustedClassifier(max_features=2, learners="linear", random_state=0)
+        model.fit({"rna": table}, labels)
         assert "her2" in model.panel_["feature"].tolist()
 
 
@@ -94,13 +95,14 @@ class TestPromises:
 
     def test_coverage_holds_on_average_with_thirty_rows(self, rng):
         labels = np.arange(530) % 2
-        fits = (fit(shifted_means(labels, 0.5, rng), labels, 30) for _ in range(15))
+        studies = (shifted_means(labels, 0.5, rng) for _ in range(15))
+        fits = (fit(views, labels, 30, learners=["linear", "kernel"]) for views in studies)
         assert np.mean([coverage(model.assess(new), truth) for model, new, truth in fits]) > 0.88
 
     def test_a_sure_model_of_few_rows_says_what_they_support(self, rng, caplog):
         labels = np.arange(100) % 2
         with caplog.at_level(logging.INFO, "manyview"):
-            model, new, _ = fit(shifted_means(labels, 3, rng), labels, 40)
+            model, new, _ = fit(shifted_means(labels, 3, rng), labels, 40, learners="linear")
         assert "it needs 59" in caplog.text
         supported = float(re.search(r"They support `max_error=(0\.\d+)", caplog.text)[1])
         assert 0.07 < supported < 0.12
@@ -110,7 +112,7 @@ class TestPromises:
     def test_a_shift_of_the_classes_is_noticed_and_the_sets_bear_it(self, rng):
         shares = ([0.48, 0.48, 0.04], [0.1, 0.1, 0.8])
         labels = np.concatenate([rng.choice(3, 800, p=p) for p in shares])
-        model, new, truth = fit(shifted_means(labels, 0.8, rng), labels, 800)
+        model, new, truth = fit(shifted_means(labels, 0.8, rng), labels, 800, learners="linear")
         for per_class in ("auto", False):
             with pytest.warns(mv.ManyviewWarning, match="shares seem to differ"):
                 assert coverage(model.assess(new, coverage_per_class=per_class), truth) > 0.85
