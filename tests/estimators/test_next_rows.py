@@ -95,6 +95,27 @@ def test_a_value_a_little_past_the_range_follows_the_trend_with_a_wider_interval
     assert result.view_reliability.min() == 1
 
 
+def contributions(model, X):
+    return model.explain(X).pivot(index="sample", columns="feature", values="contribution")
+
+
+def test_a_trend_past_the_range_is_explained_by_its_own_feature():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(0, 10, (200, 2)), columns=["dose", "age"])
+    model = mv.TrustedRegressor(learners="trees", random_state=0).fit(X, rng.normal(X @ [5, 3]))
+    table = contributions(model, pd.DataFrame({"dose": [9, 14], "age": 1}))
+    assert_allclose(table.diff().loc[1, ["dose", "age"]], [25, 0], atol=3)
+
+
+@pytest.mark.parametrize("columns", [FAULTS["grams"], {"weight": np.nan, "idle": 1e6}])
+def test_a_value_that_the_answer_does_without_contributes_nothing(regressor, columns):
+    def explained(**columns):
+        views = changed(NEW, **columns)
+        return contributions(regressor, {name: view[:20] for name, view in views.items()})
+
+    assert_allclose(explained(**columns), explained(weight=np.nan), atol=0.1)
+
+
 @pytest.mark.filterwarnings("ignore::manyview.ManyviewWarning")
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_spoilt_column_makes_the_answer_unsure(regressor, classifier, fault):

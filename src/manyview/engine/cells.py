@@ -49,7 +49,13 @@ class Reliance:
 
     @property
     def matters(self) -> Array:
+        """(d,) whether the answers rest on each column. If not, it is idle."""
         return self.weights >= 1
+
+    @property
+    def trend_lengths(self) -> Array:
+        """(d,) how far into each column's range its trend is measured; 0 if it has no range."""
+        return self.trend_span * np.nan_to_num(self.ranges.span, posinf=0)
 
     def telling(self, columns: Array) -> Array:
         """Return the view's `columns` but for idle dates and words, which tell of no bad view.

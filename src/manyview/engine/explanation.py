@@ -18,14 +18,17 @@ from manyview.encoding.preparer import Prepared
 from manyview.encoding.view_encoding import Encoding
 from manyview.engine.answers import indexed_by_sample
 from manyview.engine.engine import FormulaPredictor, StackedPredictor
-from manyview.engine.features import Features, JointFeatures
+from manyview.engine.ensemble import ViewEnsemble, sources
+from manyview.engine.features import JointFeatures, ViewFeatures
 from manyview.engine.formula import variant_for
 from manyview.engine.learners.base import PATH
+from manyview.engine.readings import JudgedRows, StackRows
 from manyview.engine.scored import Scored
 from manyview.messages import one_thread_at_a_time
 
 COLUMNS = ["sample", "view", "feature", "value", "contribution"]
 ROWS_AT_ONCE = 256  # bounds the memory of the gradients
+NEGLIGIBLE = 1e-6  # of what contributions lack: smaller ones are rounding, and take no share of it
 
 Outputs = Sequence[Sequence[Values]]  # the (n, outputs) values of each source's learners
 
@@ -77,34 +80,53 @@ def _of_stack(scored: Scored[Any, Any], predictor: StackedPredictor[Any]) -> lis
     integrated gradients. The outputs count as far as they move the answer, on the way from an
     average row's outputs to this row's. How far each view is believed stays as it is for the row.
     What that leaves, such as the belief withheld from an odd row, is shared by the features' sizes.
+
+    The rows are taken as they were for the answer. So a value that cannot be believed counts as a
+    usual one, and a value past the training range has the share of its trend.
     """
     ensemble = predictor.ensemble
-    views = ensemble.project(scored.prepared.data, np.float64)
-    joint = [JointFeatures(views, shown) for shown in ensemble.subsets.tolist()]
-    sources: list[Features] = [*views, *joint]
-    inputs = [
-        [features[learner.form] for learner in learners]
-        for features, learners in zip(sources, ensemble.source_learners, strict=True)
-    ]
+    judged = JudgedRows.of(predictor, scored.prepared.data)
+    assert isinstance(judged, StackRows)
+    data, trend = judged.as_learners_see_them()
+    views = ensemble.project(data, np.float64)
+    directions, wanted = _pull_on_answers(scored, predictor, *_outputs(ensemble, views))
+    shares = _shares(ensemble, views, directions)
+    if trend is not None:
+        inner_views = ensemble.project(trend.inner, np.float64)
+        inner_directions = [[x[trend.rows] for x in of_source] for of_source in directions]
+        inner_shares = _shares(ensemble, inner_views, inner_directions)
+        for at_end, inside in zip(shares, inner_shares, strict=True):
+            trend.extend(at_end, inside)
+    present = scored.views.present
+    return _adding_up([of_view * present[:, [v]] for v, of_view in enumerate(shares)], wanted)
+
+
+def _outputs(ensemble: ViewEnsemble, views: Sequence[ViewFeatures]) -> tuple[Outputs, Outputs]:
+    """Return what each source's learners put out for these rows, and for as many average ones."""
     outputs, baselines = [], []
-    for learners, of_source in zip(ensemble.source_learners, inputs, strict=True):
-        pairs = list(zip(learners, of_source, strict=True))
+    by_source = zip(sources(views, ensemble.subsets), ensemble.source_learners, strict=True)
+    for features, learners in by_source:
+        pairs = [(learner, features[learner.form]) for learner in learners]
         outputs.append([learner(x).values for learner, x in pairs])
         baselines.append([learner.baseline(x.shape[1]).repeat(len(x), 0) for learner, x in pairs])
-    directions, wanted = _pull_on_answers(scored, predictor, outputs, baselines)
+    return outputs, baselines
 
-    totals = [np.zeros((len(scored), len(view.projection.columns))) for view in views]
-    for source, learners in enumerate(ensemble.source_learners):
-        for learner, x, direction in zip(learners, inputs[source], directions[source], strict=True):
-            slopes = learner.slopes(x, direction)
-            if source < len(views):
-                totals[source] += views[source].contributions(learner.form, slopes)
-            else:
-                shares = joint[source - len(views)].contributions(learner.form, slopes)
+
+def _shares(
+    ensemble: ViewEnsemble, views: Sequence[ViewFeatures], directions: Outputs
+) -> list[Array]:
+    """Return each view's (n, kept features) shares of the outputs, along their `directions`."""
+    totals = [np.zeros((len(x.view.present), len(x.projection.columns))) for x in views]
+    for source, features in enumerate(sources(views, ensemble.subsets)):
+        learners = ensemble.source_learners[source]
+        for learner, direction in zip(learners, directions[source], strict=True):
+            slopes = learner.slopes(features[learner.form], direction)
+            if isinstance(features, JointFeatures):
+                shares = features.contributions(learner.form, slopes)
                 totals = [total + share for total, share in zip(totals, shares, strict=True)]
-    return _adding_up(
-        [total * scored.views.present[:, [v]] for v, total in enumerate(totals)], wanted
-    )
+            else:
+                totals[source] += views[source].contributions(learner.form, slopes)
+    return totals
 
 
 def _pull_on_answers(
@@ -136,7 +158,8 @@ def _adding_up(contributions: Sequence[Array], wanted: Array) -> list[Array]:
     """Share out what each row's contributions lack of its `wanted` sum, by their sizes."""
     lacking = wanted - sum(of_view.sum(axis=1) for of_view in contributions)
     size = np.sum([np.abs(of_view).sum(axis=1) for of_view in contributions], axis=0)
-    rate = np.divide(lacking, size, out=np.zeros_like(size), where=size > 1e-6 * np.abs(lacking))
+    has_shares = size > NEGLIGIBLE * np.abs(lacking)
+    rate = np.divide(lacking, size, out=np.zeros_like(size), where=has_shares)
     return [of_view + rate[:, None] * np.abs(of_view) for of_view in contributions]
 
 
@@ -172,9 +195,11 @@ def _view_table(
     encoding: Encoding, view: View, features: Array, totals: Array, top: int | None
 ) -> pd.DataFrame:
     """Return one view's largest contributions, beside the values that the user gave."""
-    present, columns = np.flatnonzero(view.present), encoding.find_columns(view)[features]
+    present = np.flatnonzero(view.present)
+    columns = encoding.find_columns(view)[features]  # -1 for one that was not given
     largest = np.argsort(-np.abs(totals[present]), axis=1, kind="stable")[:, :top]
-    rows, places = present.repeat(largest.shape[1]), largest.ravel()
+    rows = present.repeat(largest.shape[1])
+    places = largest.ravel()
     cells = as_dense(view.values[:, columns])[rows, places]
     if cells.dtype == np.float32:  # so that 0.1 does not become 0.10000000149 beside other views
         cells = cells.astype(str).astype(float)

@@ -1,12 +1,13 @@
 """Scoring rows whose cells can be read in more than one way.
 
-A row's answer is one reading of it, or the mean of several. Its set or interval allows for all.
+A row's answer is one reading of it, or the mean of several. Its set or interval allows for all,
+and it is accepted only if every reading would be. So it is as unsure as the feature is important.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -21,6 +22,11 @@ from manyview.outcomes.base import Outcome
 
 OTHER_TRENDS = 0.5, 1.5  # times the trend, for a curve that flattens or steepens
 LEAST_PRESENCE = 1e-6  # below it a view has no say, and its cells need no second reading
+USABLE = 0.5  # the presence above which a view is more familiar than not
+
+# By a view's position: its (n, d) values within the training range, and how many of
+# `Reliance.trend_lengths` each is to go on beyond that.
+ReadAs: TypeAlias = Mapping[int, tuple[Array, Array]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +36,26 @@ class Reading:
     rows: Array
     views: ViewScores
     presence: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Trend:
+    """The secant along which the answers for m rows go on past the end of the training range.
+
+    Attributes:
+        rows: (m,) their positions.
+        inner: the same rows, moved from the end of the range back into it.
+        steps: (m,) how many times that move each row lies beyond the end.
+    """
+
+    rows: Array
+    inner: MultiViewData
+    steps: Array
+
+    def extend(self, at_end: Array, inside: Array) -> None:
+        """Carry (n, ...) results on in place, given the (m, ...) results for the `inner` rows."""
+        steps = self.steps.reshape(-1, *[1] * (at_end.ndim - 1))
+        at_end[self.rows] += steps * (at_end[self.rows] - inside)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +72,7 @@ class JudgedRows(ABC):
 
     @staticmethod
     def of(predictor: Predictor[Any], data: MultiViewData) -> "JudgedRows":
+        """Return the rows as this kind of predictor judges them."""
         cells = {v: reliance.cells(data.views[v]) for v, reliance in predictor.reliance.items()}
         if isinstance(predictor, FormulaPredictor):
             return FormulaRows(predictor, data, cells)
@@ -104,14 +131,23 @@ class JudgedRows(ABC):
             draws = self._draws(rows, is_in_doubt)
             readings += [Reading(rows, scores, presence[rows]) for scores in draws]
         at_face_value = {v: cells.taken_at_face_value() for v, cells in self.cells.items()}
-        rows = self._resting_on({v: x != 0 for v, (_, x) in at_face_value.items()}, presence)
-        for factor in OTHER_TRENDS if len(rows) else ():
-            stretched = {v: (x[rows], factor * by[rows]) for v, (x, by) in at_face_value.items()}
-            readings.append(Reading(rows, self.take(rows)._scores(stretched), presence[rows]))
+        has_trend = {v: overshoot != 0 for v, (_, overshoot) in at_face_value.items()}
+        rows = self._resting_on(has_trend, presence)
+        if not len(rows):
+            return readings
+        beyond = self.take(rows)
+        for factor in OTHER_TRENDS:
+            stretched = {
+                v: (values[rows], factor * overshoot[rows])
+                for v, (values, overshoot) in at_face_value.items()
+            }
+            readings.append(Reading(rows, beyond._scores(stretched), presence[rows]))
         return readings
 
     def _read_views(self) -> dict[int, Familiarity]:
-        return {v: known for v, known in enumerate(self.predictor.familiarity) if known is not None}
+        """Return the familiarity of each view that the predictor reads, by its position."""
+        by_view = enumerate(self.predictor.familiarity)
+        return {v: familiarity for v, familiarity in by_view if familiarity is not None}
 
     def _resting_on(self, is_marked: Mapping[int, Array], presence: Array) -> Array:
         """Return the rows in which the marked cells of some view matter."""
@@ -121,13 +157,14 @@ class JudgedRows(ABC):
         return np.flatnonzero(rests)
 
     def _draws(self, rows: Array, is_marked: Mapping[int, Array]) -> Iterator[ViewScores]:
+        """Yield some rows' scores, for each draw of usual values in their marked cells."""
         some = self.take(rows)
         for draw in range(N_DRAWS):
             drawn = {v: cells.drawn(draw, is_marked[v][rows]) for v, cells in some.cells.items()}
             yield some._scores(drawn)
 
     @abstractmethod
-    def _scores(self, read_as: Mapping[int, tuple[Array, Array]]) -> ViewScores:
+    def _scores(self, read_as: ReadAs) -> ViewScores:
         """Score each view's values, and go on by its overshoot along the model's own trend."""
 
 
@@ -138,9 +175,9 @@ class StackRows(JudgedRows):
     predictor: StackedPredictor[Any]
 
     def scores(self) -> tuple[ViewScores, Array]:
-        """Where cells that matter are unknown, a view's score is a mixture."""
+        """Score the rows. With unknown cells that matter, mix the scores of usual values."""
         presence = self.familiarity()
-        scores = self._scores({v: cells.believed() for v, cells in self.cells.items()})
+        scores = self._scores(self._believed())
         is_unknown = {v: cells.is_unknown for v, cells in self.cells.items()}
         rows = self._resting_on(is_unknown, presence)
         if len(rows):
@@ -150,26 +187,38 @@ class StackRows(JudgedRows):
             scores.support[rows] = np.max([draw.support for draw in draws], axis=0)
         return scores, presence
 
-    def _scores(self, read_as: Mapping[int, tuple[Array, Array]]) -> ViewScores:
-        """The trend is the secant from the values back into the training range."""
-        predictor = self.predictor
-        base = predictor.base_scores(self._with_values({v: x for v, (x, _) in read_as.items()}))
-        distance = np.zeros(len(self.data))
+    def as_learners_see_them(self) -> tuple[MultiViewData, Trend | None]:
+        """Return the rows within the training range, and the trend of any that go on beyond it.
+
+        A value that cannot be believed stands at its feature's median.
+        """
+        return self._within_range(self._believed())
+
+    def _believed(self) -> ReadAs:
+        return {v: cells.believed() for v, cells in self.cells.items()}
+
+    def _scores(self, read_as: ReadAs) -> ViewScores:
+        data, trend = self._within_range(read_as)
+        base = self.predictor.base_scores(data)
+        if trend is not None:
+            trend.extend(base.predictors, self.predictor.base_scores(trend.inner).predictors)
+        return self.predictor.stack(base)
+
+    def _within_range(self, read_as: ReadAs) -> tuple[MultiViewData, Trend | None]:
+        data = self._with_values({v: values for v, (values, _) in read_as.items()})
+        farthest = np.zeros(len(data))
         for _, overshoot in read_as.values():
             if overshoot.any():
-                distance = np.maximum(distance, np.abs(overshoot).max(axis=1))
-        rows = np.flatnonzero(distance)
-        if len(rows):
-            steps = distance[rows, None]
-            inner = {}
-            for v, (values, overshoot) in read_as.items():
-                reliance = self.cells[v].reliance
-                span = reliance.trend_span * np.nan_to_num(reliance.ranges.span, posinf=0)
-                inner[v] = values[rows] - span * overshoot[rows] / steps
-            inside = predictor.base_scores(self.take(rows)._with_values(inner))
-            rise = base.predictors[rows] - inside.predictors
-            base.predictors[rows] += steps[..., None, None] * rise
-        return predictor.stack(base)
+                farthest = np.maximum(farthest, np.abs(overshoot).max(axis=1))
+        rows = np.flatnonzero(farthest)
+        if not len(rows):
+            return data, None
+        steps = farthest[rows]
+        inner = {}
+        for v, (values, overshoot) in read_as.items():
+            lengths = self.cells[v].reliance.trend_lengths
+            inner[v] = values[rows] - lengths * overshoot[rows] / steps[:, None]
+        return data, Trend(rows, self.take(rows)._with_values(inner), steps)
 
     def _with_values(self, values: Mapping[int, Array]) -> MultiViewData:
         views = list(self.data.views)
@@ -190,15 +239,13 @@ class FormulaRows(JudgedRows):
 
     def cells_in_doubt(self) -> dict[int, Array]:
         """Also doubt every cell of a view that is unfamiliar as a whole."""
-        is_unfamiliar = self.data.present & (self.familiarity() < 0.5)
+        is_unfamiliar = self.data.present & (self.familiarity() < USABLE)
         return {v: cells | is_unfamiliar[:, [v]] for v, cells in super().cells_in_doubt().items()}
 
-    def _scores(self, read_as: Mapping[int, tuple[Array, Array]]) -> ViewScores:
+    def _scores(self, read_as: ReadAs) -> ViewScores:
         by_view = []
         for v, (values, overshoot) in sorted(read_as.items()):
-            reliance = self.cells[v].reliance
-            span = reliance.trend_span * np.nan_to_num(reliance.ranges.span, posinf=0)
-            by_view.append(values + span * overshoot)
+            by_view.append(values + self.cells[v].reliance.trend_lengths * overshoot)
         return self.predictor.scores(np.hstack(by_view))
 
 

@@ -19,7 +19,7 @@ from manyview.engine.assessment import ViewAssessment
 from manyview.engine.doubts import Doubts
 from manyview.engine.engine import Engine, Head, Predictor
 from manyview.engine.fusion import Hypotheses
-from manyview.engine.readings import score_views
+from manyview.engine.readings import USABLE, score_views
 from manyview.engine.stacker import ViewScores
 from manyview.messages import Message, noting, repeat_warning
 from manyview.threads import count_threads, in_threads, serial_algebra
@@ -88,7 +88,7 @@ class Scored(Answers, Generic[Head, Result]):
     @property
     def usable(self) -> Array:
         """(n, V) whether each view is there, and more familiar than not."""
-        return self.presence > 0.5
+        return self.presence > USABLE
 
     @property
     def as_read(self) -> Prepared:
