@@ -177,6 +177,12 @@ def test_shift_says_how_and_is_empty_for_like_rows(regressor):
     }
 
 
+def test_shift_names_the_category_under_a_header_that_has_a_legend():
+    X = pd.DataFrame({"arm (A=drug)": np.resize(["A", "B", "C"], 60)})
+    model = mv.TrustedRegressor(learners="linear").fit(X, np.sin(np.arange(60)))
+    assert model.shift(X.replace(["B", "C"], "A"))["how"].tolist() == ["'A' is commoner"]
+
+
 @pytest.mark.parametrize(
     ("name", "kind", "is_used"),
     [("record_id", "classes", False), ("x", "classes", False), ("x", "sorted", False),

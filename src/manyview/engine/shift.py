@@ -184,7 +184,8 @@ def _how(test: Any, view: View, encoding: Encoding, given: View | None) -> str:
     if encoding.is_measured[test.Index] and test.has_distance and np.isfinite(test.factor):
         return f"about {as_factor(test.factor)} times as large: other units?"
     if test.origin in encoding.categories:
-        level = view.feature_names[test.Index].partition("=")[2]
+        feature = encoding.feature_names[test.origin]
+        level = view.feature_names[test.Index].removeprefix(f"{feature}=")
         return f"{level!r} is {'commoner' if test.shift > 0 else 'rarer'}"
     if encoding.kinds.get(test.origin) in DATES:
         return "other dates"
