@@ -1,10 +1,12 @@
 """Rows that are not independent are found, and kept together."""
 
 import logging
+from dataclasses import replace
 
 import anndata
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
@@ -67,6 +69,14 @@ def test_a_column_of_subjects_is_found_under_any_name(task, header, code):
     views["a"][header] = code(subject)
     found = found_in(views, y, task)
     assert found.identifier.name == header
+    assert adjusted_rand_score(subject, found.groups) == 1
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category", pd.ArrowDtype(pa.string())])
+def test_subjects_are_found_in_metadata_of_any_type_of_text(dtype):
+    views, y, subject = visits()
+    metadata = pd.DataFrame({"patient": names(subject)}).astype(dtype)
+    found = find_groups(replace(from_blocks(views), metadata=metadata), ClassTarget.of(y))
     assert adjusted_rand_score(subject, found.groups) == 1
 
 

@@ -158,7 +158,8 @@ def _holds_keys(values: pd.Series) -> bool:
     if values.dtype.kind in "iuf":
         return not (values.to_numpy(float, na_value=np.nan) % 1 > 0).any()
     is_plain = all(isinstance(value, Hashable) for value in values.dropna().iloc[:1])
-    return values.dtype.kind == "O" and is_plain and not holds_dates(values)
+    has_words = values.dtype.kind in "OU"  # Arrow's strings are of the second kind
+    return has_words and is_plain and not holds_dates(values)
 
 
 def _is_named_for_subjects(header: str, sizes: Array) -> bool:
