@@ -5,7 +5,7 @@ It changes no prediction. It widens sets and intervals, refers, and lowers relia
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +21,7 @@ from manyview.encoding.ranges import FeatureRanges
 from manyview.engine.cells import Reliance
 from manyview.engine.engine import Predictor
 from manyview.engine.readings import JudgedRows, Reading, score_views
+from manyview.memo import Memo, Memoising
 from manyview.messages import Message, listing
 
 FEWEST_ROWS = 10  # show a factor of a thousand, and three times as many one of two
@@ -105,7 +106,7 @@ def _median_of_others(values: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Doubts:
+class Doubts(Memoising):
     """The doubts of some rows, whose (n, V) `presence` is known. Each is worked out when asked."""
 
     predictor: Predictor[Any]
@@ -149,18 +150,18 @@ class Doubts:
         return np.concatenate([judged.are_remote(usable[run]) for run, judged in self._runs()])
 
     def _runs(self) -> Iterator[tuple[slice, JudgedRows]]:
+        """Yield the rows a few at a time, with what is found of their cells."""
         data = self.prepared.data
-        runs = list(row_chunks(len(data), sum(view.width for view in data.views)))
-        for run in runs:
-            yield (
-                run,
-                self._whole if len(runs) == 1 else JudgedRows.of(self.predictor, data.take(run)),
-            )
+        for run in row_chunks(len(data), sum(view.width for view in data.views)):
+            yield run, self._last_run.get(run.start, partial(self._judged, run))
+
+    def _judged(self, run: slice) -> JudgedRows:
+        return JudgedRows.of(self.predictor, self.prepared.data.take(run))
 
     @cached_property
-    def _whole(self) -> JudgedRows:
-        """All the rows, if they are few enough to hold what is found of their cells."""
-        return JudgedRows.of(self.predictor, self.prepared.data)
+    def _last_run(self) -> Memo[JudgedRows]:
+        """Holds one run, so that rows which make no more than that are judged only once."""
+        return Memo(1)
 
     def _cells_in_doubt(self, judged: JudgedRows) -> dict[int, Array]:
         is_in_doubt = judged.cells_in_doubt()

@@ -21,6 +21,7 @@ from manyview.engine.engine import Engine, Head, Predictor
 from manyview.engine.fusion import Hypotheses
 from manyview.engine.readings import USABLE, score_views
 from manyview.engine.stacker import ViewScores
+from manyview.memo import Memo, Memoising
 from manyview.messages import Message, noting, repeat_warning
 from manyview.threads import count_threads, in_threads, serial_algebra
 
@@ -42,7 +43,7 @@ class Explained:
 
 
 @dataclass(frozen=True, eq=False)
-class Scored(Answers, Generic[Head, Result]):
+class Scored(Answers, Memoising, Generic[Head, Result]):
     """The base learners' work, done once. All else that is said of the rows follows from it.
 
     There is a subclass for each outcome.
@@ -101,18 +102,18 @@ class Scored(Answers, Generic[Head, Result]):
 
     def fusions(self) -> Iterator[tuple[ViewScores, Array, Hypotheses]]:
         """Yield the views' scores, their presence and their fusion, a few rows at a time."""
-        runs = list(row_chunks(len(self), self.views.scores[:1].size))
-        if len(runs) == 1:
-            yield self.views, self.presence, self._hypotheses
-            return
-        for rows in runs:
-            views, presence = self.views[rows], self.presence[rows]
-            yield views, presence, self.predictor.fusion(views, presence)
+        for run in row_chunks(len(self), self.views.scores[:1].size):
+            yield self._last_run.get(run.start, partial(self._fusion, run))
+
+    def _fusion(self, run: slice) -> tuple[ViewScores, Array, Hypotheses]:
+        views = self.views[run]
+        presence = self.presence[run]
+        return views, presence, self.predictor.fusion(views, presence)
 
     @cached_property
-    def _hypotheses(self) -> Hypotheses:
-        """The fusion of all the rows, if they are few enough to hold it."""
-        return self.predictor.fusion(self.views, self.presence)
+    def _last_run(self) -> Memo[tuple[ViewScores, Array, Hypotheses]]:
+        """Holds one run, so that rows which make no more than that are fused only once."""
+        return Memo(1)
 
     @cached_property
     def fused(self) -> Array:

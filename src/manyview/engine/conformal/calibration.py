@@ -15,6 +15,7 @@ from manyview.encoding.row_hashes import RowHashes
 from manyview.engine.conformal.thresholds import Population
 from manyview.engine.descriptors import DescriptorGroups
 from manyview.engine.stacker import ViewScores
+from manyview.memo import Memoising
 
 FEWEST_ROWS, MAX_ROWS = 2500, 10_000  # place a coverage to 0.6 points, and to 0.3
 ROW_SHARE = 0.1  # is kept between those, so that a model's file grows far more slowly than its rows
@@ -67,7 +68,7 @@ class Pattern:
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class Calibration(Memoising):
     """Held-out rows' scores and outcomes. The fields with a default number are this module's.
 
     Attributes:

@@ -11,6 +11,7 @@ from scipy import special
 from manyview.arrays import cast
 from manyview.data.matrices import Array
 from manyview.engine.learners.base import Form, Output
+from manyview.memo import Memoising
 from manyview.messages import InputError
 
 LARGEST = 1e30  # LightGBM bins in float32
@@ -30,7 +31,7 @@ def import_lightgbm() -> ModuleType:
 
 
 @dataclass(frozen=True, eq=False)
-class BoostedTrees:
+class BoostedTrees(Memoising):
     """Gradient-boosted trees (Friedman, 2001), as LightGBM grows them (Ke et al., 2017).
 
     Attributes:
@@ -67,9 +68,6 @@ class BoostedTrees:
         if self.log_link is not None:  # the link's mean slope, from the mean sum to the row's
             pull = pull * self.log_link * np.exp(mean) * special.exprel(shares.sum(axis=2))
         return np.einsum("nkd,nk->nd", shares, pull)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_booster"}
 
     @cached_property
     def _booster(self) -> Any:
