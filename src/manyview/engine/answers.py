@@ -13,6 +13,8 @@ from manyview.messages import Message
 
 @dataclass(frozen=True, eq=False)
 class Answers(ABC):
+    """What a model says of some `prepared` rows."""
+
     prepared: Prepared
 
     def __len__(self) -> int:
@@ -34,9 +36,12 @@ class Answers(ABC):
 
 
 class ClassAnswers(Answers):
+    """What a classifier says."""
+
     @property
     @abstractmethod
-    def classes(self) -> Array: ...
+    def classes(self) -> Array:
+        """(K,) the labels."""
 
     @property
     @abstractmethod
@@ -55,9 +60,12 @@ class ClassAnswers(Answers):
 
 
 class NumberAnswers(Answers):
+    """What a regressor says."""
+
     @property
     @abstractmethod
-    def prediction(self) -> Array: ...
+    def prediction(self) -> Array:
+        """(n,) the expected value."""
 
     @property
     def intervals(self) -> Array | None:
@@ -66,6 +74,8 @@ class NumberAnswers(Answers):
 
 
 class SurvivalAnswers(Answers):
+    """What a model of the time to an event says."""
+
     @property
     @abstractmethod
     def prediction(self) -> Array:

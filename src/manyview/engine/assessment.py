@@ -32,6 +32,8 @@ class ViewAssessment(ABC):
         view_source: (V,) each view's position; for a text's embedding, that of the text's words.
         view_present: (n, V) whether the sample has each view.
         view_reliability: (n, V) how far each view is believed, from 0 to 1; 0 if it is missing.
+            It is low if the view is unlike any training row, if values that matter in it are
+            unknown, or if it fits neither the outcome nor the sample that the other views describe.
         conflict: (n,) the disagreement between the views in all, from 0 to 1.
     """
 
@@ -73,14 +75,19 @@ class ViewAssessment(ABC):
 
     @property
     def suspect_view(self) -> Array:
-        """(n,) the view to doubt, or an empty string unless one stands out from the others."""
+        """(n,) the view to doubt, or an empty string unless one stands out from the others.
+
+        To stand out, its reliability must be below 0.5, and 0.3 below every other's. Between two
+        views a conflict shows, but its culprit often cannot be known, and then none is named.
+        """
         reliability = np.where(self.view_present, self.view_reliability, np.inf)
         for view, source in enumerate(self.view_source):
             if view != source:  # a text's words and its embedding are one suspect
                 reliability[:, source] = reliability[:, [view, source]].min(axis=1)
                 reliability[:, view] = np.inf
-        ranked = np.sort(np.pad(reliability, ((0, 0), (0, 1)), constant_values=np.inf), axis=1)
-        stands_out = (ranked[:, 0] < SUSPECT_BELOW) & (ranked[:, 1] > ranked[:, 0] + SUSPECT_MARGIN)
+        padded = np.pad(reliability, ((0, 0), (0, 1)), constant_values=np.inf)  # for a lone view
+        lowest, next_lowest = np.sort(padded, axis=1).T[:2]
+        stands_out = (lowest < SUSPECT_BELOW) & (next_lowest > lowest + SUSPECT_MARGIN)
         return np.where(stands_out, self.views[reliability.argmin(axis=1)], "")
 
     @abstractmethod
@@ -133,7 +140,8 @@ class Assessment(ViewAssessment):
         classes: (K,) the class labels.
         base_rate: (K,) the class probabilities when there is no evidence.
         belief: (n, K) the fused opinion's belief in each class.
-        uncertainty: (n,) one minus the total belief; 1 means no evidence.
+        uncertainty: (n,) one minus the total belief; 1 means no evidence. It is not one minus the
+            confidence: a sample that is clearly A or B, and not C, has little of it.
         view_probability: (n, V, K) each view's own class probabilities.
         view_uncertainty: (n, V) each view's own uncertainty.
         view_conflict: (n, V, V) the disagreement between every two views, from 0 to 1.
@@ -209,7 +217,8 @@ class TrustedAssessment(Assessment):
         prediction_set: (n, K) the classes that cannot be ruled out. It is never empty.
         reason: (n,) why a sample is referred: `no data`, `unfamiliar`, `views disagree`,
             `ambiguous`, or `uncertified` if the training rows support no threshold at all. It is
-            empty for one that is accepted.
+            empty for one that is accepted. A sample is `unfamiliar` if a view or its values lie far
+            from the training rows, or if it is unlike the members of its predicted class.
     """
 
     prediction_set: Array
@@ -290,10 +299,10 @@ class SurvivalAssessment(ScalarAssessment):
         """Return the table that `manyview predict` writes, indexed as the samples are."""
         times = [as_word(time) for time in self.times.tolist()]
         curve = {f"survival:{time}": self.survival[:, t] for t, time in enumerate(times)}
-        for k, cause in enumerate(self.causes) if len(self.causes) > 1 else ():
-            curve |= {
-                f"incidence:{cause}:{x}": self.incidence[:, k, t] for t, x in enumerate(times)
-            }
+        if len(self.causes) > 1:
+            for k, cause in enumerate(self.causes):
+                for t, time in enumerate(times):
+                    curve[f"incidence:{cause}:{time}"] = self.incidence[:, k, t]
         return self._scalar_frame("risk", {"median_time": self.median_time, **curve})
 
 

@@ -11,6 +11,8 @@ from manyview.data.matrices import Array
 
 ROWS_PER_COMPONENT = 8  # with fewer, chance correlations swamp the true ones
 MAX_CORRELATION = 0.97  # so that one direction cannot give unbounded evidence
+MAX_CHANCE = 0.99  # the squared correlation that is put down to chance, on very few rows
+RIDGE = 1e-3  # of the mean variance, so that whitening does not magnify an empty direction
 TAIL = 4.0  # nats, beyond which the evidence is compressed, as views are not Gaussian
 
 
@@ -35,7 +37,7 @@ class CanonicalPair:
         to_a = _whitener(a, rank)
         to_b = _whitener(b, rank)
         left, correlation, right = np.linalg.svd((a @ to_a).T @ (b @ to_b) / n_rows)
-        chance = min(2 * rank / n_rows, 0.99)  # about the squared correlation of unrelated views
+        chance = min(2 * rank / n_rows, MAX_CHANCE)  # about that of unrelated views, squared
         adjusted = np.sqrt(((correlation**2 - chance) / (1 - chance)).clip(min=0))
         return cls(to_a @ left, to_b @ right.T, adjusted.clip(max=MAX_CORRELATION))
 
@@ -82,4 +84,4 @@ def _whitener(rows: Array, rank: int) -> Array:
     """Return the (r, rank) map that takes the leading components to unit covariance."""
     leading = np.eye(rows.shape[1], rank, dtype=rows.dtype)
     variance, axes = np.linalg.eigh((rows @ leading).T @ (rows @ leading) / max(len(rows), 1))
-    return leading @ axes / np.sqrt(variance + 1e-3 * variance.mean() + 1e-9)
+    return leading @ axes / np.sqrt(variance + RIDGE * variance.mean() + 1e-9)

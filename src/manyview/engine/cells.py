@@ -2,6 +2,17 @@
 
 A value a little past the training range follows the model's trend. One that cannot be believed is
 unknown, as a gap is. Either way the row's other values stay in use.
+
+    A value that                               counts as
+    lies past the range of an idle feature     the end of the range; or, far out, the median
+    lies less than one range past it           the end of the range, plus the model's own trend;
+                                               from 0.4 ranges on, sets also allow for an unknown
+    lies farther out, or is nearly 0 in a      unknown
+      feature that was always far from it
+    is missing, or a new category              unknown, unless training had enough such gaps
+
+For an unknown value, the answer is the mean over eight usual values of its feature. A view with
+more than a few strange values is judged as a whole, and counts as missing if it is unfamiliar.
 """
 
 from dataclasses import dataclass, replace
@@ -67,6 +78,7 @@ class Reliance:
         return others if len(others) else columns[:1]
 
     def cells(self, view: View) -> "Cells":
+        """Return the values that the model reads of some rows, to be judged."""
         return Cells(self, view, self.ranges.values_of(view))
 
 
@@ -83,6 +95,7 @@ class Cells:
 
     @cached_property
     def is_unbelievable(self) -> Array:
+        """(n, d) the values that no sample like those in training could have."""
         return self.reliance.ranges.unbelievable(self.values)
 
     @cached_property
@@ -97,13 +110,14 @@ class Cells:
 
     @cached_property
     def is_gap(self) -> Array:
+        """(n, d) the missing values, in the rows that have the view."""
         return np.isnan(self.values) & self.view.present[:, None]
 
     @property
     def is_unknown(self) -> Array:
         """(n, d) the cells for which the answer is the mean over their usual values."""
         is_unlearnt = self.reliance.ranges.gaps < self.reliance.unlearnt_gaps
-        return self.is_unbelievable | self.is_gap & is_unlearnt
+        return self.is_unbelievable | (self.is_gap & is_unlearnt)
 
     @property
     def is_in_doubt(self) -> Array:
@@ -195,6 +209,7 @@ class Cells:
         return self.is_unbelievable | (np.abs(self._overshoot) > self.reliance.near)
 
     def _with_trend(self, is_believed: Array) -> tuple[Array, Array]:
+        """Return the settled values, and the overshoot of the believed ones that matter."""
         follows_trend = self.is_strange & is_believed & self.reliance.matters
         if not follows_trend.any():
             return self.settled, np.zeros(self.values.shape)

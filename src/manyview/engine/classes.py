@@ -11,11 +11,7 @@ from manyview.data.matrices import Array
 from manyview.engine.answers import ClassAnswers
 from manyview.engine.assessment import Assessment, Opinions, TrustedAssessment
 from manyview.engine.conformal.calibration import Pool
-from manyview.engine.conformal.sets import (
-    HeldOutClasses,
-    PerClass,
-    class_thresholds,
-)
+from manyview.engine.conformal.sets import HeldOutClasses, PerClass, class_thresholds
 from manyview.engine.conformal.typicality import support
 from manyview.engine.engine import Engine, Predictor
 from manyview.engine.fusion import TINY, Hypotheses
@@ -24,13 +20,16 @@ from manyview.engine.scored import Explained, Scored
 from manyview.engine.stacker import ViewScores
 
 PREFERS = 2.0  # times as likely: a view that says this of another class is against the answer
+CONFLICT = 0.5  # from here on, a swapped view is more likely than not
 
 
 @dataclass(frozen=True, eq=False)
 class ScoredClasses(Scored[OpinionHead, TrustedAssessment], ClassAnswers):
-    """Attributes:
-    coverage, coverage_per_class: what the prediction sets promise.
-    max_error: what the accepted samples promise; None if no decision is wanted.
+    """One pass of a classifier, with the promises that its assessment is to keep.
+
+    Attributes:
+        coverage, coverage_per_class: what the prediction sets promise.
+        max_error: what the accepted samples promise; None if no decision is wanted.
     """
 
     coverage: float
@@ -66,35 +65,38 @@ class ScoredClasses(Scored[OpinionHead, TrustedAssessment], ClassAnswers):
         opinions, novelty = self._opinions()
         result = Assessment.of(self.as_read, self.classes, self.predictor.head.prior, opinions)
         probability, confidence = result.probability, result.confidence
-        predicted, subsets = probability.argmax(axis=1), self.predictor.fusion.subsets
+        predicted = probability.argmax(axis=1)
         thresholds = class_thresholds(
             held_out_for(self.engine, self.usable),
             probability,
-            support(self.views, self.presence, subsets, predicted),
+            support(self.views, self.presence, self.predictor.fusion.subsets, predicted),
             self.classes,
             self.coverage,
             self.coverage_per_class,
             self.max_error,
         )
         to_enter, certified = thresholds.to_enter, thresholds.to_accept
+
         # Held-out rows speak for rows like them. An odd one must also be sure enough by itself.
-        has_conflict = result.conflict > 0.5
+        has_conflict = result.conflict > CONFLICT
         measure = self.predictor.head.novelty
         is_novel = novelty > (np.inf if measure is None else measure.unusual)
         sure_by_itself = 1 - (self.max_error or 0)
         to_accept = np.maximum(certified, np.where(has_conflict | is_novel, sure_by_itself, 0))
         is_contested, named = _compromises(opinions.view_probability, probability, self.usable)
         is_accepted = (confidence >= to_accept) & ~is_contested
+
         in_other_sets, is_overturned = self._other_readings(predicted, to_enter, to_accept)
         # A swapped view lowers the support too, and the answer has allowed for that.
         is_atypical = thresholds.is_atypical & ~has_conflict
         is_unsettled = is_overturned | is_atypical | self.doubts.are_remote(self.usable)
         lacks_familiar_view = (self.views.present & ~self.usable).any(axis=1)
+
         # A sample that is referred gets the first of these reasons that holds.
         reasons = {
             "no data": ~self.views.present.any(axis=1),
             "views disagree": has_conflict | is_contested,
-            "unfamiliar": lacks_familiar_view | is_novel | is_accepted & is_unsettled,
+            "unfamiliar": lacks_familiar_view | is_novel | (is_accepted & is_unsettled),
             "uncertified": np.isinf(certified),
         }
         reason = np.select(list(reasons.values()), list(reasons), "ambiguous")
@@ -107,12 +109,19 @@ class ScoredClasses(Scored[OpinionHead, TrustedAssessment], ClassAnswers):
     def _other_readings(
         self, predicted: Array, to_enter: Array, to_accept: Array
     ) -> tuple[Array, Array]:
-        """Return (n, K) the classes in their sets, and (n,) whether one would not accept."""
-        in_sets, is_overturned = np.zeros(to_enter.shape, bool), np.zeros(len(self), bool)
+        """Judge the other ways to read the rows' doubtful values, by the same thresholds.
+
+        Returns:
+            (n, K) the classes in any reading's set, and (n,) whether any would not accept the
+            `predicted` class.
+        """
+        in_sets = np.zeros(to_enter.shape, bool)
+        is_overturned = np.zeros(len(self), bool)
         for reading in self.doubts.readings():
-            rows, own = reading.rows, self.views[reading.rows]
+            rows = reading.rows
+            as_given = self.views[rows]
             # Usual values may make an unusual row together, which is no sign of a new class.
-            views = replace(reading.views, support=own.support, nearness=own.nearness)
+            views = replace(reading.views, support=as_given.support, nearness=as_given.nearness)
             probability = _fuse(self.predictor, views, reading.presence)
             in_sets[rows] |= _members(probability, to_enter[rows])
             needed = np.maximum(probability.max(axis=1), to_accept[rows])
@@ -121,7 +130,8 @@ class ScoredClasses(Scored[OpinionHead, TrustedAssessment], ClassAnswers):
 
     def _opinions(self) -> tuple[Opinions, Array]:
         """Return the rows' opinions, and their (n,) novelty."""
-        head, parts, novelties = self.predictor.head, [], []
+        head = self.predictor.head
+        parts, novelties = [], []
         for views, presence, hypotheses in self.fusions():
             novelties.append(_novelty(self.predictor, views, presence, hypotheses))
             parts.append(
@@ -158,6 +168,7 @@ def held_out_for(
 
 
 def _fuse(predictor: Predictor[OpinionHead], views: ViewScores, presence: Array) -> Array:
+    """Return (n, K) the probabilities that the views' scores give."""
     return _probability(predictor, views, presence, predictor.fusion(views, presence))
 
 

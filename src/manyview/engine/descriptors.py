@@ -1,5 +1,6 @@
 """What a model file keeps of the features of its calibration rows: the means of groups of them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -31,11 +32,12 @@ class DescriptorGroups:
 
     @classmethod
     def fit(cls, descriptors: Sequence[Array], present: Array, subjects: Array) -> Self:
+        """Group rows by each view's (m, d) descriptors, and by the (m, V) views they have."""
         rows = subsample(one_row_per_subject(subjects), MAX_ROWS)
         has_view = present[rows].astype(np.float32)
         by_view = [of_view[rows] * has_view[:, [v]] for v, of_view in enumerate(descriptors)]
         balanced = [x / (np.sqrt(x.var(axis=0).sum()) or 1.0) for x in by_view]
-        size = max(GROUP_SIZE, -(-len(rows) // MAX_GROUPS))
+        size = max(GROUP_SIZE, math.ceil(len(rows) / MAX_GROUPS))
         grouped = group_rows(np.hstack([*balanced, OTHER_VIEWS * has_view]), size)
 
         means = []

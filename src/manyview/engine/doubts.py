@@ -34,6 +34,7 @@ STANDS_OUT = 2.0  # times the median distance of the view's other columns that m
 LEAST_SPREAD = 0.5  # of the old: values in a narrower band past the range are just a trend's end
 SOME = 0.05  # of the rows, which are misread if their values in other units can be believed
 MANY = 0.2  # the share of a column's cells that are unbelievable, or newly gaps, to cast doubt
+CHANCE_GAPS = 3  # standard errors, by which the share of gaps must also pass that in training
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class DoubtedColumns:
 
     @classmethod
     def of(cls, reliance: Reliance, profile: Profile, data: MultiViewData, v: int) -> Self:
+        """Compare the columns of view v with their `profile` in training."""
         ranges, view = reliance.ranges, data.views[v]
         is_foreign, is_emptied, is_plain = np.zeros((3, len(ranges.columns)), bool)
         factors = np.full(len(ranges.columns), np.nan)
@@ -62,7 +64,7 @@ class DoubtedColumns:
         if len(rows) < FEWEST_ROWS:
             return cls(is_foreign, is_emptied, factors, is_plain)
         cells = reliance.cells(view.take(rows))
-        by_chance = ranges.gaps + 3 * np.sqrt(ranges.gaps * (1 - ranges.gaps) / len(rows))
+        by_chance = ranges.gaps + CHANCE_GAPS * np.sqrt(ranges.gaps * (1 - ranges.gaps) / len(rows))
         is_emptied = cells.is_gap.mean(axis=0) > np.maximum(ranges.gaps + MANY, by_chance)
         is_judged = reliance.is_compared & reliance.matters & ranges.is_measured
         is_lone = ranges.n_features(cells.is_unbelievable) == 1
@@ -72,12 +74,14 @@ class DoubtedColumns:
         difference = profile.difference(
             cells.values[:, compared], ranges.columns[compared], rows_per_subject(data)
         )
-        distance, is_real = difference.distance, difference.p_value < FALSE_ALARM
+        distance = difference.distance
+        is_real = difference.p_value < FALSE_ALARM
         least = np.clip(STANDS_OUT * _median_of_others(distance), CLEAR, LARGE)
         is_rescaled = is_real & np.isfinite(difference.factor) & (distance >= least)
         is_apart = is_real & (distance >= APART) & (difference.spread > LEAST_SPREAD)
         is_foreign[compared] |= is_rescaled | is_apart
         factors[compared] = np.where(is_rescaled, difference.factor, np.nan)
+
         are_others_alike = not (is_real & (distance >= CLEAR) & ~is_rescaled).any()
         is_plain[compared] = is_rescaled & (distance >= LARGE) & are_others_alike
         is_misread = ~cells.is_unbelievable & ~cells.is_gap & (cells.values != 0)
@@ -100,6 +104,7 @@ class DoubtedColumns:
 
 
 def _median_of_others(values: Array) -> Array:
+    """Return for each value the median of all the others; 0 if there are none."""
     if len(values) < 2:
         return np.zeros(len(values))
     return np.array([np.median(np.delete(values, j)) for j in range(len(values))])
@@ -124,6 +129,7 @@ class Doubts(Memoising):
         }
 
     def describe(self, v: int) -> Message:
+        """Say which columns of view v are foreign, and how."""
         return self.columns[v].describe(
             self.prepared.data.views[v], self.predictor.reliance[v].ranges
         )

@@ -66,11 +66,13 @@ class Predictor(Memoising, ABC, Generic[Head]):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StackedPredictor(Predictor[Head]):
-    """Attributes:
-    ensemble: the base learners of each view, and of the views side by side.
-    stacker: makes one score of each view's learners.
-    panels: the features that screened views kept.
-    strata_names: the groups of like outcomes, between which those features are compared.
+    """A default predictor: base learners, stacked within each view and fused between them.
+
+    Attributes:
+        ensemble: the base learners of each view, and of the views side by side.
+        stacker: makes one score of each view's learners.
+        panels: the features that screened views kept.
+        strata_names: the groups of like outcomes, between which those features are compared.
     """
 
     ensemble: ViewEnsemble
@@ -88,14 +90,17 @@ class StackedPredictor(Predictor[Head]):
 
     def base_scores(self, data: MultiViewData) -> BaseScores:
         """Return, in float64, what those learners say that have a part in the answer."""
-        return self.ensemble(data, np.float64, self._in_use[0])
+        learners, _ = self._in_use
+        return self.ensemble(data, np.float64, learners)
 
     def stack(self, base: BaseScores) -> ViewScores:
         """Return each source's score, from `base_scores`."""
-        return self._in_use[1](base)
+        _, stacker = self._in_use
+        return stacker(base)
 
     @cached_property
     def _in_use(self) -> tuple[BySource, ViewStacker]:
+        """The learners that have a part in the answer, and a stacker of those alone."""
         learners, weights = self.ensemble.in_use(self.stacker.weights)
         return learners, replace(self.stacker, weights=weights)
 
@@ -125,10 +130,12 @@ class FormulaPredictor(Predictor[Head]):
 
 @dataclass(frozen=True, eq=False)
 class Engine(Memoising, Generic[Head]):
-    """Attributes:
-    predictor: gives the answers.
-    calibration: the held-out rows on which sets, intervals and decisions are calibrated.
-    records: what is known of each training row. Prediction does not need it.
+    """All that a default predictor or a panel has fitted, beyond the encoding of its input.
+
+    Attributes:
+        predictor: gives the answers.
+        calibration: the held-out rows on which sets, intervals and decisions are calibrated.
+        records: what is known of each training row. Prediction does not need it.
     """
 
     predictor: Predictor[Head]

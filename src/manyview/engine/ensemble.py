@@ -50,6 +50,7 @@ class ViewEnsemble:
         return [*self.learners[:-1], *[self.learners[-1]] * len(self.subsets)]
 
     def project(self, data: MultiViewData, precision: type) -> list[ViewFeatures]:
+        """Return each view's rows as its learners see them."""
         pairs = zip(self.projections, data.views, strict=True)
         return [ViewFeatures(projection, view, precision) for projection, view in pairs]
 
@@ -77,22 +78,22 @@ class ViewEnsemble:
         packed = np.zeros_like(weights)
         n_columns = 0
         for source, learners in enumerate(self.source_learners):
-            kept = []
-            kept_weights: list[float] = []
+            used = []
+            used_weights: list[float] = []
             lacks_nearness = source == len(weights) - 1
             start = 0
             for learner in learners:
                 output = learner(np.zeros((1, self._width(source, learner.form))))
-                stop = start + read(self.outcome, learner, output.values).shape[1]
+                stop = start + as_predictors(self.outcome, learner, output.values).shape[1]
                 gives_nearness = lacks_nearness and output.nearness is not None
                 if start == 0 or gives_nearness or weights[source, start:stop].any():
-                    kept.append(learner)
-                    kept_weights.extend(weights[source, start:stop])
+                    used.append(learner)
+                    used_weights.extend(weights[source, start:stop])
                 lacks_nearness &= not gives_nearness
                 start = stop
-            by_source.append(tuple(kept))
-            packed[source, : len(kept_weights)] = kept_weights
-            n_columns = max(n_columns, len(kept_weights))
+            by_source.append(tuple(used))
+            packed[source, : len(used_weights)] = used_weights
+            n_columns = max(n_columns, len(used_weights))
         return by_source, packed[:, :n_columns]
 
     def _width(self, source: int, form: Form) -> int:
@@ -125,7 +126,7 @@ def sources(views: Sequence[ViewFeatures], subsets: Array) -> list[Features]:
     return [*views, *(JointFeatures(views, shown) for shown in subsets.tolist())]
 
 
-def read(outcome: Outcome, learner: BaseLearner, values: Values) -> Values:
+def as_predictors(outcome: Outcome, learner: BaseLearner, values: Values) -> Values:
     """Return (n, R, T) the predictors that a learner's output stands for."""
     if learner.is_least_squares:
         return outcome.from_estimates(values)
@@ -137,7 +138,7 @@ def _predictors(
 ) -> Values:
     """Return (n, V + J, L, T). A source that has fewer than L predictors is padded with zeros."""
     by_source = [
-        [read(outcome, *pair) for pair in zip(*source, strict=True)]
+        [as_predictors(outcome, *pair) for pair in zip(*source, strict=True)]
         for source in zip(learners, outputs, strict=True)
     ]
     counts = [sum(x.shape[1] for x in of_source) for of_source in by_source]

@@ -16,7 +16,8 @@ from manyview.engine.projection import ViewProjection
 class Features(Protocol):
     """Some rows of a source: of one view, or of several side by side."""
 
-    def __getitem__(self, form: Form) -> Array: ...
+    def __getitem__(self, form: Form) -> Array:
+        """Return (n, d) the rows in one form."""
 
     @property
     def is_category(self) -> Array:
@@ -25,9 +26,11 @@ class Features(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class ViewFeatures:
-    """Attributes:
-    precision: `np.float32` or `np.float64`.
-    keeps_forms: False for so many rows that making a form again is better than holding it.
+    """Some rows of one view, in the forms that its projection gives.
+
+    Attributes:
+        precision: `np.float32` or `np.float64`.
+        keeps_forms: False for so many rows that making a form again is better than holding it.
     """
 
     projection: ViewProjection

@@ -11,7 +11,7 @@ from manyview.data.matrices import Array
 from manyview.engine.stacker import ViewScores, availability
 from manyview.outcomes.base import Outcome
 
-TINY = 1e-30
+TINY = 1e-30  # keeps a logarithm finite, also in float32
 SHARPNESS = 2.0  # a nat short of the least evidence, a hypothesis keeps an eighth of its say
 
 
@@ -49,7 +49,8 @@ class ViewFusion(Protocol):
     def subsets(self) -> Array:
         """(J, V) the views that each further source needs."""
 
-    def __call__(self, views: ViewScores, presence: Array) -> Hypotheses: ...
+    def __call__(self, views: ViewScores, presence: Array) -> Hypotheses:
+        """Fuse the views' scores, each as far as its (n, V) presence goes."""
 
     def alone(self, views: ViewScores, presence: Array) -> Array:
         """Return (n, V, K) the score that each view gives by itself."""
@@ -121,6 +122,7 @@ class Fusion:
         return log_softmax(anp.concatenate([no_swap, self.log_prior(presence) + evidence], 1), 1)
 
     def log_say(self, evidence: Array, presence: Array) -> Array:
+        """Return (n, 1 + V) the log weight of each hypothesis in the answer."""
         shortfall = np.logaddexp(0, self.sharpness * (self.least_evidence - evidence))
         return self.log_weight(evidence - shortfall, presence)
 
@@ -139,6 +141,7 @@ class Fusion:
         return np.log(self.prior * checkable / n_views.clip(min=1) + TINY)
 
     def swap_evidence(self, agreement: Values, correlation: Values) -> Values:
+        """Return (n, V) the log Bayes factor for a swap, from the evidence against one."""
         return self.offset - anp.exp(self.agreement) * agreement - correlation
 
     def correlation(self, views: ViewScores, presence: Array) -> Values:

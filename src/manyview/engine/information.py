@@ -18,7 +18,8 @@ from manyview.messages import one_thread_at_a_time
 from manyview.outcomes.base import Outcome
 
 MAX_DONORS, MAX_LENDERS = 1500, 300  # held-out rows that teach the forest; that lend their view
-N_TREES, MIN_LEAF = 30, 12
+N_TREES, MIN_LEAF = 30, 12  # of the forest. A leaf is counted in held-out rows
+FEWEST_LEAVES = 4  # rows that would fill fewer teach the forest nothing
 
 
 @one_thread_at_a_time
@@ -71,16 +72,18 @@ def expected_information(
     if not len(donors):
         return np.zeros(len(scores))
     views, presence = pattern.scores[donors], pattern.presence[donors]
-    before, after = fusion(views, presence * ~added).mixture, fusion(views, presence).mixture
+    before = fusion(views, presence * ~added).mixture
+    after = fusion(views, presence).mixture
     lenders = slice(None, None, len(donors) // MAX_LENDERS + 1)
-    moves, outcomes = (after - before)[lenders], pattern.y[donors][lenders]
+    moves = (after - before)[lenders]
+    outcomes = pattern.y[donors][lenders]
     gain = _lent_gain(fusion.outcome, scores.astype(np.float32), moves, outcomes)
     described = calibration.descriptor_groups
     if described is None or not usable.any():
         return gain
     donor_groups = described.groups[pattern.held_out[donors]]
     is_grouped = donor_groups >= 0
-    if is_grouped.sum() < 4 * MIN_LEAF:
+    if is_grouped.sum() < FEWEST_LEAVES * MIN_LEAF:
         return gain
 
     groups, members = np.unique(donor_groups[is_grouped], return_inverse=True)
@@ -108,7 +111,8 @@ def divergence(outcome: Outcome, new: Array, old: Array) -> Array:
 
 def _lent_gain(outcome: Outcome, scores: Array, moves: Array, y: Array) -> Array:
     """Return (n,) the mean divergence that the lenders' `moves` cause, each by its likelihood."""
-    by_chance, gains = outcome.log_loss(np.zeros_like(moves), y), []
+    by_chance = outcome.log_loss(np.zeros_like(moves), y)
+    gains = []
     for rows in row_chunks(len(scores), moves.size):
         now = np.broadcast_to(scores[rows, None], (len(scores[rows]), *moves.shape))
         weights = special.softmax(by_chance - outcome.log_loss(now, y), axis=1)

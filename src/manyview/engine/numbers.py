@@ -58,6 +58,7 @@ class SpreadModel:
         return np.exp(self.log_factors(mean, estimates, presence))
 
     def log_factors(self, mean: Array, estimates: Array, presence: Array) -> Values:
+        """Return their logarithms, which have a gradient in the `sides` and the `weights`."""
         hats = np.column_stack([np.interp(mean, self.knots, y) for y in np.eye(len(self.knots))])
         by_views = anp.matmul(presence * estimates, self.weights)
         return anp.matmul(hats, self.sides) + with_axis(by_views, 1)
@@ -65,7 +66,7 @@ class SpreadModel:
 
 @dataclass(frozen=True, eq=False)
 class ScoredNumbers(Scored[SpreadModel, NumberAssessment], NumberAnswers):
-    """`coverage` is what the intervals promise."""
+    """One pass of a regressor, with the `coverage` that its intervals promise."""
 
     coverage: float
 
@@ -87,7 +88,8 @@ class ScoredNumbers(Scored[SpreadModel, NumberAssessment], NumberAnswers):
         return Explained(self.predicted, lambda scores: origin + units * outcome.moments(scores)[0])
 
     def _assess(self) -> NumberAssessment:
-        outcome, spread = _outcome(self.predictor), self.predictor.head
+        outcome = _outcome(self.predictor)
+        spread = self.predictor.head
         chunks = self.prepared.data.chunks()
         estimates = np.concatenate([spread.estimate(chunk, self.predictor) for chunk in chunks])
         reach = interval_reach(self.engine, self.usable, self.coverage)
@@ -103,7 +105,8 @@ class ScoredNumbers(Scored[SpreadModel, NumberAssessment], NumberAnswers):
             fused = self.predictor.fusion(reading.views, reading.presence).mixture
             rows = reading.rows
             low, high = bounds(fused, reading.presence, rows)
-            lower[rows], upper[rows] = np.minimum(lower[rows], low), np.maximum(upper[rows], high)
+            lower[rows] = np.minimum(lower[rows], low)
+            upper[rows] = np.maximum(upper[rows], high)
         fields = self._scalar_fields()
         expected = fields["prediction"]
         return NumberAssessment(
@@ -124,8 +127,13 @@ def _nonconformity(predictor: Predictor[SpreadModel], pattern: Pattern) -> Array
     fused = predictor.fusion(pattern.scores, pattern.presence).mixture
     mean, deviation = _outcome(predictor).moments(fused)
     spread = predictor.head
-    below, above = spread.factors(mean, spread.held_out[pattern.held_out], pattern.presence).T
-    residuals = (pattern.y - mean) / deviation
+    factors = spread.factors(mean, spread.held_out[pattern.held_out], pattern.presence)
+    return in_own_factors((pattern.y - mean) / deviation, factors)
+
+
+def in_own_factors(residuals: Array, factors: Array) -> Array:
+    """Return the size of each residual, over the (n, 2) factor of the side on which it lies."""
+    below, above = factors.T
     return np.maximum(-residuals / below, residuals / above)
 
 

@@ -26,13 +26,15 @@ class ProbabilityMap:
         return softmax(self.of_logarithms(anp.log(probability + TINY)), -1)
 
     def of_logarithms(self, log_p: Values) -> Values:
+        """Return log p', but for a constant."""
         return anp.exp(self.log_slope) * log_p + self.offsets
 
     def of_opinion(self, opinion: Opinion, base_rate: Array) -> Opinion:
         """Return an opinion with the mapped probabilities and base rate, and no more uncertain."""
-        probability, new_rate = self(opinion.probability(base_rate)), self(base_rate)
+        probability = self(opinion.probability(base_rate))
+        new_rate = self(base_rate)
         uncertainty = np.minimum(opinion.uncertainty, vacuity(probability, new_rate))
-        return Opinion((probability - uncertainty[..., None] * new_rate).clip(min=0), uncertainty)
+        return Opinion(_belief(probability, uncertainty, new_rate), uncertainty)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +80,7 @@ class OpinionHead:
         by_hypothesis = vacuity(self._posterior(hypotheses.scores), base_rate)
         expected = (np.exp(hypotheses.log_weight) * by_hypothesis).sum(1)
         uncertainty = np.minimum(vacuity(probability, base_rate), expected)
-        belief = (probability - uncertainty[:, None] * base_rate).clip(min=0)
+        belief = _belief(probability, uncertainty, base_rate)
         return self._opinion((1 - novelty[:, None]) * belief, novelty + (1 - novelty) * uncertainty)
 
     def view_opinions(self, view_scores: Array) -> Opinion:
@@ -86,8 +88,7 @@ class OpinionHead:
         base_rate = cast(self.base_rate, view_scores)
         probability = np.swapaxes(self._posterior(view_scores), 0, 1)
         uncertainty = vacuity(probability, base_rate)
-        belief = (probability - uncertainty[..., None] * base_rate).clip(min=0)
-        return self._opinion(belief, uncertainty)
+        return self._opinion(_belief(probability, uncertainty, base_rate), uncertainty)
 
     def _mapped(self, probability: Values) -> Values:
         return probability if self.recalibration is None else self.recalibration(probability)
@@ -105,3 +106,8 @@ class OpinionHead:
 def vacuity(probability: Array, base_rate: Array) -> Array:
     """Return the largest uncertainty that an opinion with these probabilities can have."""
     return (probability / base_rate).min(-1).clip(max=1)
+
+
+def _belief(probability: Array, uncertainty: Array, base_rate: Array) -> Array:
+    """Return the b for which p = b + u a."""
+    return (probability - uncertainty[..., None] * base_rate).clip(min=0)

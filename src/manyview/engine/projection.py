@@ -98,6 +98,7 @@ class ViewProjection:
         return self.tree_input(view.select(self.columns[self.strongest]).dense())
 
     def width(self, form: Form) -> int:
+        """Return how many columns a form has."""
         if form == "raw":
             return len(self.tree_input.numbers) + len(self.tree_input.levels)
         return len(self.strongest if form == "white" else self.columns)
@@ -114,5 +115,6 @@ class ViewProjection:
 
 
 def whiten(plain: Array, scatter: Array, shrink: Array) -> Array:
+    """Return the rows, less the share `shrink` of their part along each axis of the `scatter`."""
     scatter = cast(scatter, plain)
     return plain - np.linalg.multi_dot([plain, scatter * cast(shrink, plain), scatter.T])

@@ -18,6 +18,9 @@ STANDS_OUT = 2 / 3  # the share of the doubt that one culprit needs, to be named
 class TrainingRecords:
     """The training samples, and the audit of whether each one's label and views are its own.
 
+    A clean audit does not prove identity: views that share nothing beyond the outcome cannot expose
+    a swap between two samples with one outcome.
+
     Attributes:
         samples, target: their names and outcomes.
         predicted: (n,) what each one's out-of-fold score predicts.

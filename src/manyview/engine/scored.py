@@ -98,6 +98,7 @@ class Scored(Answers, Memoising, Generic[Head, Result]):
 
     @cached_property
     def doubts(self) -> Doubts:
+        """What is in doubt about the rows' values."""
         return Doubts(self.predictor, self.prepared, self.presence)
 
     def fusions(self) -> Iterator[tuple[ViewScores, Array, Hypotheses]]:
@@ -143,7 +144,8 @@ class Scored(Answers, Memoising, Generic[Head, Result]):
         """Return what is to be explained of these rows."""
 
     @abstractmethod
-    def _assess(self) -> Result: ...
+    def _assess(self) -> Result:
+        """Return the assessment. Its warnings are gathered as `notes`."""
 
     @cached_property
     def _assessment_and_notes(self) -> tuple[Result, list[Message]]:

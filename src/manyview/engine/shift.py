@@ -22,7 +22,7 @@ from manyview.messages import Message, Option, listing, one_thread_at_a_time
 
 MAX_ROWS = 2000
 TOLERATED = 0.08  # of rows beyond the usual distance; 1% on average, but small data varies
-FAR_LEVEL = 1e-3
+FAR_LEVEL = 1e-3  # the chance of so many such rows, below which a view lies far
 FALSE_DISCOVERY_RATE = 0.005  # over all the views, and so also the chance of a false alarm
 # Thousands of rows would make a trifle significant. So each test has a least size: in deviations,
 # as a gap between distribution functions, and as a share of the rows.
@@ -53,6 +53,11 @@ class Drift:
         familiarity: Sequence[Familiarity | None] | None,
         reliance: Mapping[int, Reliance],
     ) -> Self:
+        """Compare the rows with training, in each view that they have.
+
+        `familiarity` is None for a model that has none. Without a view's `reliance`, all of its
+        features matter.
+        """
         data = prepared.data
         given = [v for v in prepared.schema.given_order if data.views[v].present.any()]
         rows = []
@@ -60,14 +65,14 @@ class Drift:
         for v in given:
             view = data.views[v]
             far = np.zeros(0, bool)
-            known = None if familiarity is None else familiarity[v]
-            if known is not None:
-                far = _far_rows(view, known, reliance.get(v))
+            of_view = None if familiarity is None else familiarity[v]
+            if of_view is not None:
+                far = _far_rows(view, of_view, reliance.get(v))
             is_far = stats.binom.sf(far.sum() - 1, len(far), TOLERATED) < FAR_LEVEL
             share_far = far.mean() if len(far) else np.nan
 
             n_tested, shifted = _shifted_features(prepared, v, reliance.get(v), len(given))
-            if familiarity is not None and known is None:  # a panel reads nothing of it
+            if familiarity is not None and of_view is None:  # a panel reads nothing of it
                 shifted = shifted.assign(matters=False)
             shifted_by_view.append(shifted)
             is_unlike = is_far or shifted["matters"].any()
@@ -128,20 +133,21 @@ def _shifted_features(
         is_spare = ~pd.Index(encoding.feature_names).isin(encoding.needed)[encoding.sources]
         differences = differences[~is_spare[differences.index] | (differences["gaps"] < 1)]
     tests = _tested(differences, n_views)
-    columns, is_found = tests.index.to_numpy(), tests["is_found"].to_numpy()
+    columns = tests.index.to_numpy()
+    is_shifted = tests["is_shifted"].to_numpy()
 
     # A text's words are listed one by one, and a category's levels as their column.
     origins = columns if encoding.kind else encoding.sources[columns]
     names = np.array(view.feature_names if encoding.kind else encoding.feature_names, object)
-    tests = tests.assign(origin=origins, matters=_matter(columns, is_found, reliance))
-    found = _most_telling_first(tests[is_found]).drop_duplicates("origin")
+    tests = tests.assign(origin=origins, matters=_matter(columns, is_shifted, reliance))
+    shifted = _most_telling_first(tests[is_shifted]).drop_duplicates("origin")
     given = prepared.given.get(encoding.name)
-    found = found.assign(
+    shifted = shifted.assign(
         view=view.name,
-        feature=names[found["origin"]],
-        how=[_how(test, view, encoding, given) for test in found.itertuples()],
+        feature=names[shifted["origin"]],
+        how=[_how(test, view, encoding, given) for test in shifted.itertuples()],
     )
-    return tests["origin"][tests["is_tested"]].nunique(), found[COLUMNS]
+    return tests["origin"][tests["is_tested"]].nunique(), shifted[COLUMNS]
 
 
 def _tested(differences: pd.DataFrame, n_views: int) -> pd.DataFrame:
@@ -152,12 +158,12 @@ def _tested(differences: pd.DataFrame, n_views: int) -> pd.DataFrame:
     adjusted[is_tested] = n_views * stats.false_discovery_control(p_values[is_tested].clip(0, 1))
     more_gaps = differences["gaps"] - differences["old_gaps"]
     sizes = np.column_stack([differences["shift"].abs(), differences["distance"], more_gaps])
-    is_found = (adjusted < FALSE_DISCOVERY_RATE) & (sizes > list(SMALLEST.values()))
+    is_shifted = (adjusted < FALSE_DISCOVERY_RATE) & (sizes > list(SMALLEST.values()))
     return differences.assign(
         is_tested=is_tested.any(axis=1),
-        is_found=is_found.any(axis=1),
-        p_adjusted=np.where(is_found, adjusted, 1).min(axis=1),
-        **{f"has_{test}": found for test, found in zip(SMALLEST, is_found.T, strict=True)},
+        is_shifted=is_shifted.any(axis=1),
+        p_adjusted=np.where(is_shifted, adjusted, 1).min(axis=1),
+        **{f"has_{test}": column for test, column in zip(SMALLEST, is_shifted.T, strict=True)},
     )
 
 
@@ -171,7 +177,8 @@ def _matter(columns: Array, is_shifted: Array, reliance: Reliance | None) -> Arr
         return np.ones(len(columns), bool)
     weights = pd.Series(reliance.weights, reliance.ranges.columns).reindex(columns, fill_value=0)
     is_slight = (weights > 0) & (weights < 1)
-    return ((weights >= 1) | is_slight & (weights[is_slight & is_shifted].sum() >= 1)).to_numpy()
+    matter_together = weights[is_slight & is_shifted].sum() >= 1
+    return ((weights >= 1) | (is_slight & matter_together)).to_numpy()
 
 
 def _how(test: Any, view: View, encoding: Encoding, given: View | None) -> str:

@@ -67,6 +67,7 @@ class ViewStacker:
         return ViewScores(base.present, scores, support, base.nearness, base.cca)
 
     def scores(self, predictors: Values) -> Values:
+        """Return (n, V + J, K) scores, from (n, V + J, L, T) predictors."""
         mixed = anp.einsum("nvlt,vl->nvt", predictors, cast(self.weights, predictors))
         return self.outcome.link(mixed, cast(self.intercept, predictors))
 

@@ -35,11 +35,13 @@ class Recalibration:
 
 @dataclass(frozen=True, eq=False)
 class SurvivalHead:
-    """Attributes:
-    follow_up: the longest time for which a training sample was followed.
-    median_time: that of the training samples, censored or not.
-    recalibration: that of a copy which was calibrated on another population.
-    cause: the code of the event of interest.
+    """What a model of survival knows beyond its hazards.
+
+    Attributes:
+        follow_up: the longest time for which a training sample was followed.
+        median_time: that of the training samples, censored or not.
+        recalibration: that of a copy which was calibrated on another population.
+        cause: the code of the event of interest.
     """
 
     follow_up: float
@@ -54,6 +56,7 @@ class SurvivalHead:
         return np.array([self.cause])
 
     def warn_of_other_unit(self, times: Array) -> None:
+        """Warn if new samples' times seem to be in another unit than those in training."""
         old, new = self.median_time, np.median(times)
         if max(old, new) > OTHER_UNIT * min(old, new):
             warn(
@@ -64,7 +67,7 @@ class SurvivalHead:
 
 @dataclass(frozen=True, eq=False)
 class ScoredSurvival(Scored[SurvivalHead, SurvivalAssessment], SurvivalAnswers):
-    """`times` are those at which the assessment gives the survival."""
+    """One pass of a model of survival, with the `times` at which its assessment gives curves."""
 
     times: Sequence[float] | Array = ()
 
@@ -93,7 +96,9 @@ class ScoredSurvival(Scored[SurvivalHead, SurvivalAssessment], SurvivalAnswers):
     def _within_follow_up(
         self, curves: Callable[[Array, Array], Array], times: Sequence[float] | Array
     ) -> Array:
-        at, follow_up = _checked(times), self.predictor.head.follow_up
+        """Return the calibrated curves at the times; NaN beyond the follow-up in training."""
+        at = _checked(times)
+        follow_up = self.predictor.head.follow_up
         if (at > follow_up).any():
             warn(
                 f"No training sample was followed beyond a time of {follow_up:g}, so survival "

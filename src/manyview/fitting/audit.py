@@ -38,7 +38,8 @@ def audit(
 ) -> TrainingRecords:
     """Weigh every training row. Those that cross-fitting has not scored are scored here."""
     y = target.encode(fusion.outcome)
-    predicted, worst_mismatch = np.empty(len(y)), np.empty(len(y), np.float32)
+    predicted = np.empty(len(y))
+    worst_mismatch = np.empty(len(y), np.float32)
     doubts = np.empty((len(y), 1 + len(data.views)), np.float32)
 
     def record(rows: Array, views: ViewScores, mismatches: Array) -> None:
@@ -46,7 +47,8 @@ def audit(
         predicted[rows] = fusion.outcome.predict(fused)
         worst_mismatch[rows] = np.where(views.present, mismatches, -np.inf).max(axis=1)
 
-    scored, views = data.take(scores.rows), stacker(scores.held_out)
+    scored = data.take(scores.rows)
+    views = stacker(scores.held_out)
     mismatch, mismatches = Mismatch.fit(
         final.components(scored), scored.present, subjects[scores.rows], data.same_source
     )
@@ -67,7 +69,8 @@ def audit_labels(
     """Weigh only the rows' labels, by their held-out scores, for a model that compares no views."""
     doubts = np.zeros((len(data), 1 + len(data.views)), np.float32)
     doubts[:, 0] = special.expit(_label_odds(outcome, scores, target.encode(outcome)))
-    outcomes, unknown = replace(target, groups=None, weights=None), np.full(len(data), np.nan)
+    outcomes = replace(target, groups=None, weights=None)
+    unknown = np.full(len(data), np.nan)
     return TrainingRecords(
         data.samples.to_numpy(), outcomes, outcome.predict(scores), doubts, unknown
     )
@@ -81,7 +84,8 @@ def _label_odds(outcome: Outcome, scores: Array, y: Array) -> Array:
 
 def _weigh(views: ViewScores, y: Array, mismatches: Array, fusion: Fusion) -> tuple[Array, Array]:
     """Return the rows' fused scores, and (n, 1 + V) the doubt of the label and of each view."""
-    presence, log_loss = views.present.astype(np.float32), partial(_log_loss, fusion.outcome)
+    presence = views.present.astype(np.float32)
+    log_loss = partial(_log_loss, fusion.outcome)
     hypotheses = fusion(views, presence)
     by_chance = log_loss(np.zeros_like(hypotheses.mixture), y)
 
@@ -101,7 +105,7 @@ def _weigh(views: ViewScores, y: Array, mismatches: Array, fusion: Fusion) -> tu
 
 
 def _log_loss(outcome: Outcome, scores: Array, y: Array) -> Array:
-    """Return the outcome's. For a number with a long tail, it is that of a t distribution.
+    """Return the outcome's log loss. For a number with a long tail, it is a t distribution's.
 
     A normal one would take every honest value in the tail for another sample's.
     """

@@ -29,12 +29,14 @@ MAX_JUDGES = 5000  # held-out rows of a fold, which choose a setting as well as 
 
 @dataclass(frozen=True)
 class OutOfFoldScores:
-    """Attributes:
-    folds: (n,) each training row's, whose one of the `ensembles` did not see it.
-    rows: the sorted positions of those rows that have been scored.
-    held_out: their scores.
-    swapped: the scores of m such rows, each with one view of another row.
-    swapped_rows, swapped_views: (m,) their positions, and the view that is not theirs.
+    """What the base learners say of training rows that they were not fitted on.
+
+    Attributes:
+        folds: (n,) each training row's fold, whose one of the `ensembles` did not see it.
+        rows: the sorted positions of those rows that have been scored.
+        held_out: their scores.
+        swapped: the scores of m such rows, each with one view of another row.
+        swapped_rows, swapped_views: (m,) their positions, and the view that is not theirs.
     """
 
     folds: Array
@@ -79,6 +81,7 @@ class Tuning:
     race: Race | None = None
 
     def add_fold(self, seen: Array, unseen: Array, rng: np.random.Generator) -> None:
+        """Fit the candidates to the `seen` rows, and let them race on the `unseen` ones."""
         projected = ProjectedRows.fit(self.training, seen, rng)
         judges = projected.others(self.training.sample(unseen, MAX_JUDGES, rng))
         if self.subsets is None:
@@ -87,7 +90,10 @@ class Tuning:
         self.folds.append(Fold(len(projected.rows), projected.bare_ensemble(), searches))
         if self.subsets is not None and not self.is_open:
             return
-        learners = [{name: s.at(best_setting([s])) for name, s in x.items()} for x in searches]
+        learners = [
+            {name: search.at(best_setting([search])) for name, search in of_source.items()}
+            for of_source in searches
+        ]
         if self.subsets is None:
             self.subsets = choose_subsets(learners[-1], judges)
         if self.is_open:
@@ -96,6 +102,7 @@ class Tuning:
             self._keep(self.race.survivors(self.training, is_over=False))
 
     def end_race(self) -> None:
+        """Drop the learners that have no say, over all the folds."""
         if self.race is not None:
             self._keep(self.race.among(self.candidates).survivors(self.training, is_over=True))
 
@@ -123,7 +130,11 @@ class Tuning:
         return ensembles
 
     def refit(self, rng: np.random.Generator) -> ViewEnsemble:
-        """Fit those learners to all the rows."""
+        """Fit those learners to all the rows.
+
+        On most tables that is as good as the mean of the folds' models, which would be several
+        times as large and as slow.
+        """
         projected = ProjectedRows.fit(self.training, np.arange(len(self.training.y)), rng)
         growth = len(projected.rows) / float(np.mean([fold.n_rows for fold in self.folds]))
         learners = projected.learn(self.candidates, self.settings(self.folds), growth, rng)
@@ -138,9 +149,10 @@ class Tuning:
     def _leave_out_repeats(self, projected: ProjectedRows) -> None:
         """Drop the straight linear learner wherever `plain` is straight already."""
         is_bent = [view.is_bent for view in projected.views]
-        is_bent.append(any(is_bent))
-        pairs = zip(self.candidates, is_bent, strict=False)
-        self._keep([{x for x in names if bent or x != "straight"} for names, bent in pairs])
+        if len(is_bent) > 1:  # there are joint learners
+            is_bent.append(any(is_bent))
+        pairs = zip(self.candidates, is_bent, strict=True)
+        self._keep([set(names) if bent else set(names) - {"straight"} for names, bent in pairs])
 
     def _keep(self, survivors: Sequence[set[str]]) -> None:
         self.candidates = [
@@ -167,12 +179,14 @@ def cross_fit(
         rng: for the folds and the learners.
         verbose: whether to show the progress.
     """
-    outcome, n_rows, n_views = training.outcome, len(training.y), len(training.data.views)
+    outcome = training.outcome
+    n_rows, n_views = len(training.y), len(training.data.views)
     n_folds = next(count for most, count in N_FOLDS.items() if n_rows <= most)
     folds = stratified_folds(outcome.strata(training.y), subjects, n_folds, rng).astype(np.int8)
     whole = candidates(names, outcome, training.y, is_whole=True)
     of_views = [candidates(names, outcome, training.y, is_whole=False)] * n_views
-    tuning = Tuning(training, [whole] if n_views == 1 else [*of_views, whole], names is None)
+    by_source = [whole] if n_views == 1 else [*of_views, whole]
+    tuning = Tuning(training, by_source, is_open=names is None)
 
     seen = np.flatnonzero(folds != 0)
     if tuning.is_open and len(seen) > 2 * PILOT_ROWS:
@@ -191,11 +205,13 @@ def _score(
     scored: Array,
     rng: np.random.Generator,
 ) -> OutOfFoldScores:
+    """Score the wanted rows, and some with a swapped view, each by its own fold's ensemble."""
     n_swaps = min(N_SWAPS, MOST_USES * len(data)) // len(ensembles) if len(data.views) > 1 else 1
     held_out, swapped, swapped_rows, swapped_views = [], [], [], []
     for fold, ensemble in enumerate(ensembles):
         unseen = np.flatnonzero(folds == fold)
-        if (wanted := scored[folds[scored] == fold]).size:
+        wanted = scored[folds[scored] == fold]
+        if len(wanted):
             held_out.append(ensemble(data.take(wanted), np.float32))
         rows = np.resize(rng.permutation(unseen), n_swaps)
         mixed, culprits = _swap(data, rows, unseen, rng)

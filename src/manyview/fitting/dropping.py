@@ -36,7 +36,8 @@ class Judged:
 
     @classmethod
     def of(cls, fusion: Fusion, views: ViewScores, y: Array, weights: Array) -> Self:
-        views, presence = views.in_precision(np.float64), views.present.astype(float)
+        views = views.in_precision(np.float64)
+        presence = views.present.astype(float)
         pooled = fusion.pooled(views, presence)
         return cls(presence, pooled, fusion.evidence(views, presence, pooled), y, weights)
 

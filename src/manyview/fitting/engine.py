@@ -75,11 +75,6 @@ class HeldOut:
     fusion: Fusion
     calibration: Calibration
 
-    @property
-    def calibration_weights(self) -> Array:
-        weights = self.calibration.weights
-        return np.ones(len(self.calibration.y)) if weights is None else weights
-
 
 def fit_engine(
     data: MultiViewData,
@@ -120,13 +115,15 @@ def _fit_engine(
     rng: np.random.Generator,
 ) -> Engine[Head]:
     outcome, data, y = training.outcome, training.data, training.y
-    strata, subjects = outcome.strata(y), find_subjects(data, target.groups)
+    strata = outcome.strata(y)
+    subjects = find_subjects(data, target.groups)
     calibrating = calibration_rows(strata)
     n_stacked = max(MAX_META_ROWS, STACKED_CELLS // outcome.n_predictors)
     scored = np.union1d(calibrating, training.sample(np.arange(len(y)), n_stacked, rng))
     out_of_fold, ensemble = cross_fit(
         training, options.learners, subjects, scored, rng, options.verbose
     )
+
     weights = training.weights * sampling_weights(strata, scored)
     stacker, fusion = fit_meta_learner(replace(training, weights=weights), out_of_fold, rng)
     scores = stacker(out_of_fold.held_out)
@@ -140,6 +137,7 @@ def _fit_engine(
         lambda rows: ensemble.describe(data.take(rows)),
     )
     records = audit(data, target, subjects, out_of_fold, ensemble, stacker, fusion, options.verbose)
+
     unseen = np.flatnonzero(out_of_fold.folds == 0)
     first_fold = FoldModel(out_of_fold.ensembles[0], stacker, fusion, unseen)
     reliance = fit_reliance(training, ensemble.projections, first_fold, rng.spawn(1)[0])
@@ -151,6 +149,7 @@ def _fit_engine(
             f"Which samples have view {data.view_names[v]!r} is related to the outcome. That "
             "may not hold for new samples, so a missing view is not taken as evidence."
         )
+
     held_out = HeldOut(data, scores, y[scored], weights[scored], ensemble, fusion, calibration)
     head = fit_head(held_out, rng)
     predictor = StackedPredictor(
@@ -207,12 +206,14 @@ def _describe_features(
     rng: np.random.Generator,
 ) -> tuple[list[Familiarity], list[KeptFeatures]]:
     """Learn what is familiar among the features that the ensemble reads, and list the kept ones."""
-    data, strata = training.data, training.outcome.strata(training.y)
+    data = training.data
+    strata = training.outcome.strata(training.y)
     familiarity, panels = [], []
     for v, projection in enumerate(ensemble.projections):
         present = np.flatnonzero(data.views[v].present)
         rows = np.sort(training.sample(present, MAX_DESCRIBED_ROWS, rng))
-        view, columns = data.views[v].take(rows), projection.columns
+        view = data.views[v].take(rows)
+        columns = projection.columns
         strongest = columns[projection.strongest]
         telling = reliance[v].telling(strongest) if v in reliance else strongest
         fitted = Familiarity.fit(view, rng, subjects[rows], telling)
@@ -225,6 +226,7 @@ def _describe_features(
 
 
 def _unless_too_rare(familiarity: Familiarity, view: View, n_rows: int) -> Familiarity:
+    """Return the familiarity; or, for a view that too few rows have, one that accepts no row."""
     n_present = int(view.present.sum())
     if n_present >= min(MIN_VIEW_ROWS, n_rows / 2):
         return familiarity

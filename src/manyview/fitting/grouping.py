@@ -1,4 +1,9 @@
-"""Grouping the rows that are not independent, where the user has given no groups."""
+"""Grouping the rows that are not independent, where the user has given no groups.
+
+If one subject's rows fall on both sides of a split, every score and promise is too good. The search
+misses visits that differ about as much as subjects do, and have no column. It may take a fine
+category, such as a street, for subjects, if its rows are alike in the other features too.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -65,15 +70,15 @@ def find_groups(data: MultiViewData, target: Target) -> FoundGroups | None:
     outcomes = Outcomes(target)
     if subjects := find_subject_column(data, outcomes):
         column = subjects.column
-        found = FoundGroups(column.values, None if subjects.is_measurement else column)
+        grouping = FoundGroups(column.values, None if subjects.is_measurement else column)
     elif (copies := find_near_copies(data, outcomes)) is not None:
-        found = FoundGroups(pd.Series(copies, data.samples))
+        grouping = FoundGroups(pd.Series(copies, data.samples))
     else:
         return None
-    n_subjects = number_groups(found.groups).max() + 1
+    n_subjects = number_groups(grouping.groups).max() + 1
     notify(
-        f"Grouped the {len(data):,} rows into {n_subjects:,} subjects, by {found.source}. A "
-        "subject's rows are held out together, and count once. ",
+        f"Grouped the {len(data):,} rows into {n_subjects:,} subjects, by {grouping.source}. "
+        "A subject's rows are held out together, and count once. ",
         UNLESS_INDEPENDENT,
     )
     if n_subjects < FEWEST_TO_CERTIFY:
@@ -83,4 +88,4 @@ def find_groups(data: MultiViewData, target: Target) -> FoundGroups | None:
             UNLESS_INDEPENDENT,
             topic="too few subjects",
         )
-    return found
+    return grouping

@@ -10,7 +10,7 @@ from manyview.data.matrices import Array
 from manyview.outcomes.base import LearnableOutcome, Target
 from manyview.outcomes.classes import ClassTarget
 
-N_FOLDS = 4
+N_FOLDS = 4  # of the groups, for the ridge regressions
 PENALTIES = np.array([0.001, 0.03, 0.3, 3.0, 1000.0])  # times the mean eigenvalue of the features
 MAX_CONTRASTS = 16  # more classes are mixed at random into so many columns
 # A test is made of every likely column of every fit, and a false alarm costs a feature.
@@ -30,6 +30,7 @@ class Correlation:
 
     @property
     def z(self) -> float:
+        """The correlation in standard errors."""
         return self.value / self.error
 
     def is_clearly(self, least: float) -> bool:
@@ -110,7 +111,8 @@ def unexplained(values: Array, features: Array, groups: Array) -> Array:
     """
     features = features - features.mean(axis=0, dtype=float)
     folds = pd.factorize(groups)[0] % N_FOLDS
-    gram, cross = features.T @ features, features.T @ values
+    gram = features.T @ features
+    cross = features.T @ values
     penalties = PENALTIES * (np.trace(gram) / len(gram) or 1.0)
     residuals = np.empty((len(penalties), *values.shape))
     for fold in range(N_FOLDS):

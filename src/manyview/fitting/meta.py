@@ -52,16 +52,14 @@ class Cases:
 def fit_meta_learner(
     training: TrainingData, scores: OutOfFoldScores, rng: np.random.Generator
 ) -> tuple[ViewStacker, Fusion]:
+    """Weigh each source's learners, and then the views, on swaps and gaps made on purpose."""
     outcome, subsets = training.outcome, scores.ensembles[0].subsets
     presence = source_presence(scores.held_out.present, subsets)
     y, weights = training.y[scores.rows], training.weights[scores.rows]
     stacker = fit_stacker(scores.held_out.predictors, presence, y, weights, outcome)
 
     n_subsets, n_views = subsets.shape
-    start: dict[str, Values] = {name: np.array(value) for name, value in FUSION_START.items()}
-    kept = np.repeat(start["kept"], n_subsets) ** (1 / max(n_subsets, 1))
-    start |= {"kept": kept, "joint": 1 - kept}
-    start |= {"view": np.zeros(n_views), "pair": np.zeros((n_views, n_views))}
+    start = _starting_weights(n_views, n_subsets)
     same_source = training.data.same_source
     fusion = partial(Fusion, outcome, subsets, SWAP_PRIOR, same_source=same_source)
     if n_views == 1:  # there is nothing to weigh
@@ -87,12 +85,23 @@ def fit_meta_learner(
 
     fitted = fusion(**minimise(loss, **start))
     sound = Judged.of(fitted, stacker(scores.held_out), y, weights)
-    swapped_y, swapped_weights = (
-        training.y[scores.swapped_rows],
-        training.weights[scores.swapped_rows],
-    )
+    swapped_y = training.y[scores.swapped_rows]
+    swapped_weights = training.weights[scores.swapped_rows]
     swapped = Judged.of(fitted, stacker(scores.swapped), swapped_y, swapped_weights)
     return stacker, with_least_evidence(fitted, sound, swapped)
+
+
+def _starting_weights(n_views: int, n_subsets: int) -> dict[str, Values]:
+    """Return the free fields of a `Fusion`, at the values to which the penalty draws them."""
+    start = {name: np.array(value) for name, value in FUSION_START.items()}
+    # Together, the subsets keep as much of the pooled score as one alone would.
+    kept = np.repeat(start["kept"], n_subsets) ** (1 / max(n_subsets, 1))
+    return start | {
+        "kept": kept,
+        "joint": 1 - kept,
+        "view": np.zeros(n_views),
+        "pair": np.zeros((n_views, n_views)),
+    }
 
 
 def _cases(

@@ -14,6 +14,9 @@ N_FOLDS = 20  # nearly leaves one out, at the cost of twenty small solves
 ROWS_PER_COMPONENT = 4  # with fewer, whitening would magnify noise
 NORMAL_FROM = 8  # components. With fewer, an own view's cosine is often low, and proves less.
 RIDGE = 1.5  # for each whitened input, most of which predict nothing
+LEAST_SPREAD = 0.03  # of the components' mean, so that whitening does not magnify an empty one
+LEAST_VARIANCE = 1e-3  # of the cosine, which bounds the odds where views predict each other exactly
+TO_DEVIATION = 1.5  # times the median absolute deviation is about a normal standard deviation
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,7 @@ class Mismatch:
 
     def _odds(self, predicted: Array, observed: Array, present: Array) -> Array:
         cosine = _cosine(predicted, observed)
-        odds = self.usual * (self.usual / 2 - cosine) / (self.variance + 1e-3)
+        odds = self.usual * (self.usual / 2 - cosine) / (self.variance + LEAST_VARIANCE)
         discounted = np.where(odds > 0, self.discount * odds, odds)
         return _checkable(present, self.same_source) * discounted
 
@@ -90,7 +93,7 @@ def _whitening_factor(components: Array, present: Array) -> Array:
     for v, has_view in enumerate(present.T):
         if has_view.any():
             spread[v] = components[v][has_view].std(axis=0)
-    return 1 / (spread + 0.03 * spread.mean(axis=1, keepdims=True) + 1e-9)
+    return 1 / (spread + LEAST_SPREAD * spread.mean(axis=1, keepdims=True) + 1e-9)
 
 
 def _whitened(components: Array, present: Array, factor: Array) -> Array:
@@ -116,7 +119,8 @@ def _cosine_distribution(
         matched = _cosine(predicted[rows, v], observed[rows, v])
         unmatched = _cosine(predicted[rows, v], observed[other_rows, v])
         usual[v] = max(np.median(matched), 0)
-        robust_deviation = 1.5 * np.median(np.abs(matched - usual[v]))  # some rows may be swapped
+        # The spread is a robust one, since some of the matched rows may be swapped.
+        robust_deviation = TO_DEVIATION * np.median(np.abs(matched - usual[v]))
         variance[v] = (robust_deviation**2 + unmatched.var()) / 2
     return usual, variance
 

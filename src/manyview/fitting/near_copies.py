@@ -22,7 +22,7 @@ from manyview.fitting.intraclass import (
     paired_correlation,
     unexplained,
 )
-from manyview.fitting.sketch import ScaledView, read_cells, sketch
+from manyview.fitting.sketch import ScaledView, count_values, read_cells, sketch
 
 BLOCK_ROWS = 1024  # are compared with each other at once
 N_TESTED_BLOCKS = 3  # hold enough copies to judge them by
@@ -54,6 +54,7 @@ def find_near_copies(data: MultiViewData, outcomes: Outcomes) -> Array | None:
     if not views or len(data) < FEWEST_ROWS:
         return None
     whole = sketch(views, np.arange(len(data)))
+    # Two random directions are enough to tell exact copies.
     is_distinct = ~pd.DataFrame(whole[:, :2]).duplicated().to_numpy()
     searches = (
         search
@@ -88,9 +89,9 @@ def _spaces(views: Sequence[ScaledView], whole: Array) -> Iterator[tuple[Array, 
 
 
 def _has_measurements(scaled: ScaledView) -> bool:
+    """Return whether a view has enough columns of many values for near rows to be no chance."""
     rows = subsample(np.flatnonzero(scaled.view.present), N_PROBES)
-    cells = np.sort(read_cells(scaled.view, rows, scaled.numbers), axis=0)
-    n_values = 1 + (np.diff(cells, axis=0) > 0).sum(axis=0)
+    n_values = count_values(read_cells(scaled.view, rows, scaled.numbers))
     return bool(np.sum(n_values >= MANY_VALUES) >= FEWEST_MEASUREMENTS)
 
 
@@ -137,6 +138,7 @@ class Block:
 
 
 def _without_crowds(leaders: Array) -> Array:
+    """Return the leaders, with each row of a group that is too large for copies as its own."""
     return np.where(np.bincount(leaders)[leaders] > MAX_COPIES, np.arange(len(leaders)), leaders)
 
 

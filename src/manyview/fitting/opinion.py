@@ -41,7 +41,8 @@ def fit_opinion_head(
     assert isinstance(fusion.outcome, Classes)
     log_base_rate = fusion.outcome.log_base_rate
     rows = sample_rows(held_out.y, MAX_META_ROWS, FIRST_OF_STRATUM, rng)
-    views, y = held_out.scores[rows].in_precision(np.float64), held_out.y[rows]
+    views = held_out.scores[rows].in_precision(np.float64)
+    y = held_out.y[rows]
     presence = views.present.astype(float)
     hypotheses = fusion(views, presence)
 
@@ -56,6 +57,7 @@ def fit_opinion_head(
 def _fit_log_temperature(
     head: OpinionHead, hypotheses: Hypotheses, novelty: Array, y: Array, weights: Array
 ) -> Array:
+    """Return the log of the temperature at which the held-out rows' log loss is least."""
     shares = weights / weights.sum()
 
     def loss(log_temperature: Values) -> Values:
@@ -72,6 +74,7 @@ def _fit_log_temperature(
 
 
 def _fit_novelty(views: ViewScores, hypotheses: Hypotheses, y: Array, fusion: Fusion) -> Novelty:
+    """Standardise the signs of fit on held-out rows, and set how much belief those withhold."""
     presence = views.present.astype(np.float32)
     predicted = fusion.outcome.predict(hypotheses.mixture)
     is_joint = has_joint_signs(views, presence, fusion)

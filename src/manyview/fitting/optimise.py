@@ -11,7 +11,7 @@ from manyview.arrays import Values
 from manyview.data.matrices import Array
 
 MAX_STEPS, TOLERANCE = 35, 5e-5  # for a loss in nats a row, which then moves in its fourth digit
-STALLED_STEPS = 2
+STALLED_STEPS = 2  # that together gain less than the tolerance end a run
 STEEP = 10.0  # times the root of the tolerance, which is about the slope left at a true minimum
 
 
@@ -31,9 +31,9 @@ def descend(
     while True:
         run = _until_stalled(loss_and_gradient, start, steps_left, tolerance, bounds)
         steps_left -= run.nit
-        downhill = (
-            run.x - run.jac if bounds is None else (run.x - run.jac).clip(bounds.lb, bounds.ub)
-        )
+        downhill = run.x - run.jac
+        if bounds is not None:
+            downhill = downhill.clip(bounds.lb, bounds.ub)
         is_flat = np.abs(downhill - run.x).max() < STEEP * tolerance**0.5
         if is_flat or not run.nit or steps_left <= 0:
             return run.x
@@ -68,7 +68,13 @@ def _until_stalled(
 def minimise(
     loss: Callable[..., Values], non_negative: Collection[str] = (), /, **start: Array
 ) -> dict[str, Values]:
-    """Return the named arrays at which `loss`, called with them as keywords, is least."""
+    """Return the named arrays at which `loss`, called with them as keywords, is least.
+
+    Args:
+        loss: written in `autograd.numpy`, which gives its gradient.
+        non_negative: the names of the arrays that may not fall below 0.
+        start: where each array starts.
+    """
     flat, unflatten = flatten({name: np.asarray(x, float) for name, x in start.items()})
     floors = {
         name: np.full(np.shape(x), 0 if name in non_negative else -np.inf, float)

@@ -92,6 +92,7 @@ def _by_records(prepared: Prepared, engine: Engine[Any] | None) -> Array:
 
 
 def _calibrated_rows(prepared: Prepared, engine: Engine[Any], rows: Array) -> Array:
+    """Return (n,) the rows that a copy of the model was calibrated on."""
     calibration = engine.calibration
     if calibration.samples is not None:
         return _described_rows(prepared.data, engine, calibration.samples)
@@ -101,6 +102,7 @@ def _calibrated_rows(prepared: Prepared, engine: Engine[Any], rows: Array) -> Ar
 
 
 def _unchecked_rows(prepared: Prepared, engine: Engine[Any]) -> Array:
+    """Return (n,) the rows with a training sample's name, if there are no values to compare."""
     can_compare = _describes_training_rows(engine) or any(map(len, _known_fingerprints(prepared)))
     if engine.records is None or can_compare or pd.api.types.is_numeric_dtype(prepared.samples):
         return np.zeros(len(prepared), bool)
@@ -113,7 +115,7 @@ def _known_fingerprints(prepared: Prepared) -> list[Array]:
 
 
 def _describes_training_rows(engine: Engine[Any]) -> bool:
-    """Return whether it does. A calibrated copy describes the rows that it was given instead."""
+    """Return whether the descriptors are of training rows. A calibrated copy's are of others."""
     return engine.calibration.descriptors is not None and engine.calibration.samples is None
 
 

@@ -72,6 +72,7 @@ def leading_axes(rows: Array, count: int, rng: np.random.Generator) -> Array:
 
 
 def _axes(rows: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Return up to `count` principal axes, and the variance along each."""
     count = min(count, max(len(rows) // 2, 1))  # axes that spanned the rows would give them away
     _, axes, variance = principal_axes(rows, count, rng, power_steps=2)
     return axes.astype(np.float32), variance.astype(np.float32)
@@ -112,7 +113,8 @@ def _tree_input(view: View, contrasts: Array, origins: Array) -> TreeInput:
     """Find each category's indicators, and order them along the outcome (Fisher, 1958)."""
     levels = []
     shared, counts = np.unique(origins, return_counts=True)
-    for origin in shared[counts > 1] if view.form is None else ():
+    could_be_categories = shared[counts > 1] if view.form is None else ()
+    for origin in could_be_categories:
         positions = np.flatnonzero(origins == origin)
         values = np.nan_to_num(view.select(positions).dense())
         is_indicator = ((values == 0) | (values == 1)).all(axis=0)

@@ -21,6 +21,7 @@ from manyview.outcomes.hazards import TimeOutcome
 
 RECALIBRATION_PENALTY = 1.0  # nats: a few events move the curves little, and a few dozen freely
 SLOPE_PENALTY, OFFSET_PENALTY = 1.0, 0.25  # likewise, and a class that no row has stays possible
+WEIGHTS_A_CAUSE = 3  # as `TimeOutcome.recalibrated` takes them
 
 
 def calibration_on(scored: Scored[Any, Any], target: Target) -> Calibration:
@@ -43,7 +44,7 @@ def calibration_on(scored: Scored[Any, Any], target: Target) -> Calibration:
 
 
 def reliance_on(scored: Scored[Any, Any]) -> dict[int, Reliance]:
-    """Return the model's, but for a doubt of the columns in which these rows differ as a whole."""
+    """Return the model's reliance, which no longer doubts the columns that these rows shift."""
     reliance = dict(scored.predictor.reliance)
     for v, doubted in scored.doubts.columns.items():
         is_compared = reliance[v].is_compared & ~doubted.is_foreign
@@ -60,11 +61,11 @@ def fit_recalibration(fusion: ViewFusion, calibration: Calibration) -> Recalibra
 
     def loss(weights: Values) -> Values:
         misfit = fusion.outcome.log_loss(outcome.recalibrated(scores, weights), calibration.y)
-        return (anp.sum(misfit) + RECALIBRATION_PENALTY * anp.sum(anp.square(weights))) / len(
-            scores
-        )
+        penalty = RECALIBRATION_PENALTY * anp.sum(anp.square(weights))
+        return (anp.sum(misfit) + penalty) / len(scores)
 
-    return Recalibration(outcome, minimise(loss, weights=np.zeros(3 * outcome.n_causes))["weights"])
+    best = minimise(loss, weights=np.zeros(WEIGHTS_A_CAUSE * outcome.n_causes))
+    return Recalibration(outcome, best["weights"])
 
 
 def fit_probability_map(probability: Array, y: Array) -> ProbabilityMap:

@@ -47,7 +47,7 @@ def fit_reliance(
     model: FoldModel,
     rng: np.random.Generator,
 ) -> dict[int, Reliance]:
-    """Return that of each view of separate measurements, by its position."""
+    """Return the reliance on each view of separate measurements, by its position."""
     views = training.data.views
     judged = [v for v, view in enumerate(views) if _has_cells(view, projections[v])]
     n_tried = max(MOST_TRIED // max(len(judged), 1), FEWEST_TRIED)
@@ -58,7 +58,8 @@ def fit_reliance(
         projection = projections[v]
         columns = projection.columns
         categories = [projection.strongest[levels] for levels in projection.tree_input.levels]
-        origins, is_measured = training.origins[v][columns], training.is_measured[v][columns]
+        origins = training.origins[v][columns]
+        is_measured = training.is_measured[v][columns]
         ranges = FeatureRanges.fit(views[v], columns, origins, is_measured, categories, rng)
         features = _features(len(columns), categories)
         weights = Trials(training, model, v, ranges).weights(features, n_tried, n_rows, rng)
@@ -109,9 +110,10 @@ class Trials:
         wholes = [columns for columns in by_origin if np.ptp(features[columns])]
 
         chances = 1 / np.bincount(strata)[strata]  # so that a rare class has its say
+        chances /= chances.sum()
         trials = np.array([*parts, *wholes, np.ones(len(features), bool)])
-        rows = rng.choice(pool, n_rows, p=chances / chances.sum())
-        donors = rng.choice(pool, len(trials) * n_rows, p=chances / chances.sum())
+        rows = rng.choice(pool, n_rows, p=chances)
+        donors = rng.choice(pool, len(trials) * n_rows, p=chances)
         *moves, of_view = self._moves(trials, rows, donors)
 
         by_column = (moves[: len(parts)] / np.sum(parts, axis=1).clip(1)) @ parts

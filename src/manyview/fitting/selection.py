@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from manyview.data.matrices import Array
-from manyview.engine.ensemble import read, sources
+from manyview.engine.ensemble import as_predictors, sources
 from manyview.engine.features import Features, JointFeatures
 from manyview.engine.learners.base import BaseLearner
 from manyview.fitting.learners import FADING
@@ -22,6 +22,7 @@ LEAST_SHARE = 0.03  # of a stack's answer, that a learner must make up to stay i
 FEWEST_JUDGES = 800  # rows times predictors, from which a costly learner may be dropped early
 # Nats a row that it must save. A view's learners matter less, as the joint ones answer too.
 GAIN_OF_WHOLE, GAIN_OF_VIEW = 0.001, 0.01
+CLASS_COST_OF_WHOLE, CLASS_COST_OF_VIEW = 2, 0.5  # times that for trees, for each of many classes
 CHANCE_GAIN = 2.0  # nats, which a further weight or two may save by luck
 MANY_ROWS, MANY_A_PREDICTOR = 4000, 1000  # from either on, kernels and networks are costly too
 # Of learners that stand in for each other, the first here are the first to go.
@@ -39,7 +40,7 @@ class Race:
 
     @classmethod
     def of(cls, learners: BySource[BaseLearner], held_out: ProjectedRows, subsets: Array) -> Self:
-        """The joint learners are judged on the largest of the subsets."""
+        """Run the learners on held-out rows, and the joint ones on the largest of the subsets."""
         largest = subsets[-1:]
         features = sources(held_out.views, largest)
         outcome = held_out.training.outcome
@@ -57,8 +58,12 @@ class Race:
         return type(self)(rows, np.concatenate([earlier.has_source, self.has_source]), predictors)
 
     def among(self, names: Sequence[Collection[str]]) -> Self:
-        pairs = zip(self.predictors, names, strict=True)
-        return replace(self, predictors=[{name: x[name] for name in some} for x, some in pairs])
+        """Return the race among just these learners of each source."""
+        predictors = [
+            {name: of_source[name] for name in wanted}
+            for of_source, wanted in zip(self.predictors, names, strict=True)
+        ]
+        return replace(self, predictors=predictors)
 
     def survivors(self, training: TrainingData, is_over: bool) -> list[set[str]]:
         """Name each source's learners that earn their cost. A source never loses them all.
@@ -72,9 +77,8 @@ class Race:
         for v, predictors in enumerate(self.predictors):
             stacked = np.concatenate(list(predictors.values()), axis=1)
             row_weights = stacking_weights(stacked, self.has_source[:, v], strata, weights, outcome)
-            heat = Heat(
-                training, predictors, y, row_weights, is_whole=v == len(self.predictors) - 1
-            )
+            is_whole = v == len(self.predictors) - 1
+            heat = Heat(training, predictors, y, row_weights, is_whole)
             names = heat.worth_their_cost()
             if is_over:
                 names = heat.with_a_say(names)
@@ -97,7 +101,8 @@ class Heat:
         names = list(self.predictors)
         n_rows, n_predictors = len(self.training.y), self.training.outcome.n_predictors
         is_large = n_rows > min(MANY_ROWS, MANY_A_PREDICTOR * n_predictors)
-        on_trial = [x for x in (BY_COST if is_large else [TREES]) if set(x) & set(names)]
+        costly = BY_COST if is_large else [TREES]
+        on_trial = [family for family in costly if set(family) & set(names)]
         if isinstance(self.training.outcome, LearnableTime):  # whose trees cost the most
             on_trial.sort(key=lambda family: family != TREES)
         if not on_trial or np.count_nonzero(self.weights) * n_predictors < FEWEST_JUDGES:
@@ -113,10 +118,10 @@ class Heat:
     def with_a_say(self, names: list[str]) -> list[str]:
         """Return those that make up some of the stack's answer; or the first, if it has none."""
         weights = self._stack(names).weights
-        ends = np.cumsum([self.predictors[name].shape[1] for name in names])
-        rows = self.weights > 0
         if not weights.any():
             return names[:1]
+        ends = np.cumsum([self.predictors[name].shape[1] for name in names])
+        rows = self.weights > 0
         sizes = np.array(
             [
                 np.einsum("nrt,r->nt", self.predictors[name][rows], of_learner).std(axis=0).sum()
@@ -131,7 +136,9 @@ class Heat:
         return fit_stack(predictors, self.y, self.weights, self.training.outcome)
 
     def _least_gain(self, family: Sequence[str], loss: float) -> float:
-        outcome, n_judges = self.training.outcome, int(np.count_nonzero(self.weights))
+        """Return the nats by which a family of learners must lower the stack's `loss`, to stay."""
+        outcome = self.training.outcome
+        n_judges = int(np.count_nonzero(self.weights))
         is_classes = isinstance(outcome, Classes)
         if not self.is_whole:
             gain = max(GAIN_OF_VIEW * n_judges, CHANCE_GAIN)
@@ -143,14 +150,15 @@ class Heat:
         if family != TREES or not is_classes or outcome.n_scores == 2:
             return gain
         # Each class has trees of its own, so those cost so many times more.
-        return max(gain * outcome.n_scores * (2 if self.is_whole else 0.5), CHANCE_GAIN)
+        cost = CLASS_COST_OF_WHOLE if self.is_whole else CLASS_COST_OF_VIEW
+        return max(gain * outcome.n_scores * cost, CHANCE_GAIN)
 
 
 def _predictors(
     learners: Mapping[str, BaseLearner], features: Features, outcome: Outcome
 ) -> dict[str, Array]:
     return {
-        name: read(outcome, learner, learner(features[learner.form]).values)
+        name: as_predictors(outcome, learner, learner(features[learner.form]).values)
         for name, learner in learners.items()
     }
 
@@ -159,7 +167,8 @@ def _with_a_fading_kernel(names: list[str], tried: Sequence[str], outcome: Outco
     """Keep one such kernel for the novelty of classes: the small one, if no other has stayed."""
     if set(FADING) & set(names) or not isinstance(outcome, Classes):
         return set(names)
-    return {*names, *[name for name in reversed(FADING) if name in tried][:1]}
+    cheapest_first = [name for name in reversed(FADING) if name in tried]
+    return {*names, *cheapest_first[:1]}
 
 
 def choose_subsets(joint: Mapping[str, BaseLearner], held_out: ProjectedRows) -> Array:
@@ -172,23 +181,26 @@ def choose_subsets(joint: Mapping[str, BaseLearner], held_out: ProjectedRows) ->
     training, n_views = held_out.training, len(held_out.views)
     if n_views <= 2:
         return np.ones((n_views - 1, n_views), bool)
-    outcome, rows = training.outcome, held_out.rows
-    objective = outcome.objective(training.y[rows], training.weights[rows])
-    at_chance = objective(
-        np.zeros((len(rows), outcome.n_predictors)), np.zeros(outcome.n_intercepts)
-    )
-    costly = set().union(*BY_COST)
-    cheap = {name: learner for name, learner in joint.items() if name not in costly} or joint
-    fit_without = []
-    for shown in ~np.eye(n_views, dtype=bool):
-        predictors = _predictors(cheap, JointFeatures(held_out.views, shown.tolist()), outcome)
-        fit_without.append(
-            -sum(np.einsum("nrt,nt->", x, at_chance.slopes) for x in predictors.values())
-        )
     present = training.data.present
     completeness = present.mean(axis=0).round(1)
-    order = np.lexsort([fit_without, -completeness])
+    order = np.lexsort([_fit_without_each_view(joint, held_out), -completeness])
     together = np.logical_and.accumulate(present[:, order], axis=1).sum(axis=0)
     most = max(int(np.sum(together >= min(MIN_JOINT_ROWS, len(present) / 2))), 2)
     sizes = np.unique(np.clip([2, np.sum(completeness == 1), most], 2, most))
     return order.argsort() < sizes[:, None]
+
+
+def _fit_without_each_view(joint: Mapping[str, BaseLearner], held_out: ProjectedRows) -> Array:
+    """Return (V,) how steeply the cheap joint learners lower the loss, with each view hidden."""
+    training, rows = held_out.training, held_out.rows
+    outcome = training.outcome
+    objective = outcome.objective(training.y[rows], training.weights[rows])
+    no_predictor = np.zeros((len(rows), outcome.n_predictors))
+    at_chance = objective(no_predictor, np.zeros(outcome.n_intercepts))
+    costly = set().union(*BY_COST)
+    cheap = {name: learner for name, learner in joint.items() if name not in costly} or joint
+    fits = []
+    for shown in ~np.eye(len(held_out.views), dtype=bool):
+        predictors = _predictors(cheap, JointFeatures(held_out.views, shown.tolist()), outcome)
+        fits.append(-sum(np.einsum("nrt,nt->", x, at_chance.slopes) for x in predictors.values()))
+    return np.array(fits)

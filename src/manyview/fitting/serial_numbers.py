@@ -19,12 +19,13 @@ from manyview.messages import listing, notify
 from manyview.outcomes.base import Target
 from manyview.outcomes.classes import ClassTarget
 
+# Headers, as `header_words` gives them. An empty one counts as a serial number's.
 SERIAL = re.compile(
     r"(?:\w+ )*(?:id|idx|index|no|nr|num|number|key|entry|row|record|seq|serial|case|obs)"
     r"|\w+id|unnamed \d+|"
 )
 QUANTITY = re.compile(r"\b(?:t|time\w*|date|year|month|week|day|hour|step|age|dose|rank)s?\b")
-SCREENED_ROWS, MAX_ROWS = 100, 20_000
+SCREENED_ROWS, MAX_ROWS = 100, 20_000  # rule out most columns; and judge the others
 DISTINCT = 0.9  # of its values, which leaves room for some rows that were entered twice
 CHANCE = 1e-6  # that a measurement in whole numbers has so few ties
 MOST_IN_VIEW = 2  # more such columns are ranks
@@ -51,6 +52,11 @@ def without_serial_numbers(
 
 
 def _serial_numbers(view: View, target: Target, is_measured: Array) -> list[int]:
+    """Return the columns of distinct whole numbers that only count the rows.
+
+    One whose name speaks of time or of a dose stays. One with a name such as `id` or `entry` goes.
+    Under any other name, the outcome decides.
+    """
     if not isinstance(view.values, np.ndarray):
         return []
     rows = subsample(np.flatnonzero(view.present), MAX_ROWS)
@@ -73,7 +79,8 @@ def _serial_numbers(view: View, target: Target, is_measured: Array) -> list[int]
 
 def _counts_rows(values: Array) -> bool:
     """Return whether whole numbers have far fewer ties than chance gives within their range."""
-    n_values, n_ties = len(values), len(values) - len(np.unique(values))
+    n_values = len(values)
+    n_ties = n_values - len(np.unique(values))
     if (values % 1 != 0).any() or n_ties > (1 - DISTINCT) * n_values:
         return False
     n_possible = np.ptp(values) + 1

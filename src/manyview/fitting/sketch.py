@@ -34,6 +34,7 @@ class ScaledView:
 
     @classmethod
     def fit(cls, view: View) -> Self:
+        """Choose the columns, and learn their scales from a sample of the rows."""
         columns = subsample(view.width, MAX_COLUMNS)
         is_word = np.isin(columns, list(view.categories))
         numbers = columns[~is_word]
@@ -52,6 +53,7 @@ class ScaledView:
         return len(self.numbers) + sum(self.n_indicators)
 
     def without(self, column: int) -> Self:
+        """Return the same without one column, given by its position in the view."""
         is_kept = self.numbers != column
         return replace(
             self,
@@ -79,6 +81,11 @@ def read_cells(view: View, rows: Array, columns: Array) -> Array:
     else:
         cells = as_dense(view.values[rows][:, columns])
     return np.where(view.present[rows, None], cells.astype(float), np.nan)
+
+
+def count_values(cells: Array) -> Array:
+    """Return (d,) how many distinct values each column has, not counting gaps; at least 1."""
+    return 1 + (np.diff(np.sort(cells, axis=0), axis=0) > 0).sum(axis=0)
 
 
 def sketch(views: Sequence[ScaledView], rows: Array) -> Array:

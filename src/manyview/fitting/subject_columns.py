@@ -25,7 +25,7 @@ from manyview.fitting.intraclass import (
     paired_correlation,
     unexplained,
 )
-from manyview.fitting.sketch import ScaledView, read_cells, sketch
+from manyview.fitting.sketch import ScaledView, count_values, read_cells, sketch
 from manyview.messages import Option, notify
 
 MAX_ROWS = 4000  # place a correlation to within about 0.02
@@ -139,15 +139,16 @@ def _possible_columns(data: MultiViewData) -> Iterator[Column]:
 
 
 def _possible_features(view: View) -> list[int]:
+    """Return the features that are named as subjects are, or have many whole numbers or words."""
     named = [j for j, name in enumerate(view.features or ()) if names_subjects(name)]
     whole: list[int] = []
     if isinstance(view.values, np.ndarray):
         rows = subsample(np.flatnonzero(view.present), SCREENED_ROWS)
         # One row rules out nearly all the columns of a wide assay.
         columns = np.flatnonzero(~(view.values[rows[:1]] % 1 > 0).any(axis=0))
-        cells = np.sort(read_cells(view, rows, columns), axis=0)
-        n_values = 1 + (np.diff(cells, axis=0) > 0).sum(axis=0)
-        whole = columns[~(cells % 1 > 0).any(axis=0) & (n_values >= FEWEST_GROUPS)].tolist()
+        cells = read_cells(view, rows, columns)
+        is_whole = ~(cells % 1 > 0).any(axis=0)
+        whole = columns[is_whole & (count_values(cells) >= FEWEST_GROUPS)].tolist()
     if len(whole) > MAX_COUNTS:
         whole = [j for j in whole if j in view.categories]
     return sorted({*named, *whole})
@@ -171,6 +172,7 @@ def _is_named_for_subjects(header: str, sizes: Array) -> bool:
 
 
 def _are_many_small_groups(sizes: Array, n_rows: int) -> bool:
+    """Return whether groups of these sizes could be subjects, and are no sites or chance ties."""
     return bool(
         len(sizes) >= FEWEST_GROUPS
         and sizes.mean() <= min(MAX_MEAN_SIZE, 2 * len(sizes))
@@ -180,6 +182,7 @@ def _are_many_small_groups(sizes: Array, n_rows: int) -> bool:
 
 
 def _candidate(column: Column, subjects: Array) -> Candidate:
+    """Draw some of the groups that have several rows, and some rows of each."""
     sizes = np.bincount(subjects)
     repeated = np.flatnonzero(sizes > 1)
     mean_size = sizes[repeated].clip(max=MAX_ROWS_OF_GROUP).mean()
@@ -226,13 +229,23 @@ def _may_share(candidate: Candidate, data: MultiViewData, outcomes: Outcomes) ->
 
 def _likeliest(candidates: Sequence[Candidate], outcomes: Outcomes) -> list[Candidate]:
     """Return the few whose rows agree most in their outcome, which is quick to tell."""
-    agreement = {c: intraclass_correlation(outcomes(c.rows), c.groups) for c in candidates}
-    agreeing = [c for c in candidates if agreement[c].is_clearly(SHARED)]
-    return sorted(agreeing, key=lambda c: (-agreement[c].value, c.has_numbers))[:MAX_TESTED]
+    agreeing = {}
+    for candidate in candidates:
+        agreement = intraclass_correlation(outcomes(candidate.rows), candidate.groups)
+        if agreement.is_clearly(SHARED):
+            agreeing[candidate] = agreement.value
+    ranked = sorted(agreeing, key=lambda candidate: (-agreeing[candidate], candidate.has_numbers))
+    return ranked[:MAX_TESTED]
 
 
 def _proves_subjects(candidate: Candidate, data: MultiViewData, outcomes: Outcomes) -> bool:
-    y, groups = outcomes(candidate.rows), candidate.groups
+    """Return whether a column's values show it to hold subjects, whatever its header.
+
+    A group's rows must share their outcome beyond what the other features explain. They must also
+    be alike in those features, or else be few and have the very same outcome.
+    """
+    y = outcomes(candidate.rows)
+    groups = candidate.groups
     features = _other_features(candidate, data)
     residuals = unexplained(y, features, groups)
     is_shared = intraclass_correlation(residuals, groups).is_clearly(SHARED)
@@ -251,7 +264,7 @@ def _is_measurement(candidate: Candidate, outcomes: Outcomes) -> bool:
     values = candidate.column.values
     if not candidate.has_numbers or candidate.column.view is None:
         return False
-    if values.max() - values.min() < 2 * values.nunique():
+    if values.max() - values.min() < 2 * values.nunique():  # they fill their range, as a count does
         return False
     firsts = np.unique(candidate.groups, return_index=True)[1]
     y = outcomes(candidate.rows[firsts])

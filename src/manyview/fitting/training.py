@@ -168,11 +168,17 @@ class ProjectedRows:
     def _for_each(
         self, candidates: Sequence[Candidates], work: Callable[..., T], rng: np.random.Generator
     ) -> BySource[T]:
+        """Do some work for each candidate of each source, with a generator of its own.
+
+        On few rows the candidates run side by side. On many, each in turn has all the threads.
+        """
         is_large = len(self.rows) >= THREADED_TREES or not self.views[0].keeps_forms
         threads = self.training.threads
         sets = [self._source(v, threads if is_large else 1) for v in range(len(candidates))]
         wanted = [
-            (v, *named) for v, of_source in enumerate(candidates) for named in of_source.items()
+            (v, name, candidate)
+            for v, of_source in enumerate(candidates)
+            for name, candidate in of_source.items()
         ]
         tasks = [
             partial(work, v, name, candidate, sets[v], child)

@@ -1,4 +1,8 @@
-"""The held-out rows on which promises are calibrated, for the views that a new row has."""
+"""The held-out rows on which promises are calibrated, for the views that a new row has.
+
+Their scores come from cross-fitting, and a few weights are fitted on them. So the promises are
+close approximations, and no theorems.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -27,6 +31,7 @@ OPTIMISM = 0.5  # held-out rows' worth of coverage lost, as the meta-learner was
 MAX_PATTERNS = 64  # all that six views can give. Beyond, calibrating each would take too long,
 COMMON_SHARE, COMMON_ROWS = 0.05, 500  # so only one with such a share or number of the rows is
 SET_MARGIN = 0.5  # standard errors: one fit's sets fall 3 points short a third as often
+FEW_COPIES = 0.9  # with so many subjects for each row, messages speak of samples
 
 
 @dataclass(frozen=True)
@@ -104,9 +109,19 @@ class Calibration(Memoising):
     grouped: DescriptorGroups | None = None
 
     @property
+    def n_subjects(self) -> int:
+        return int(self.subjects.max()) + 1
+
+    @property
+    def row_weights(self) -> Array:
+        """(m,) the `weights`, or ones."""
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    @property
     def noun(self) -> str:
         """What counts as independent. A few copies of rows do not make them subjects."""
-        unit = "subjects" if self.subjects.max() < 0.9 * len(self.subjects) - 1 else "samples"
+        has_subjects = self.n_subjects < FEW_COPIES * len(self.subjects)
+        unit = "subjects" if has_subjects else "samples"
         return f"training {unit}" if self.presence is None else f"{unit} to calibrate on"
 
     @classmethod
@@ -194,23 +209,29 @@ class Calibration(Memoising):
         if self.informative_gaps.any():
             sizes = np.bincount(self.strata, self._population(slice(None)).weights)
             sizes_here = np.bincount(strata, plain.weights, len(sizes)).clip(1e-9)
-            agrees = (self.scores.present == pattern.views)[:, self.informative_gaps]
-            rates = [np.bincount(self.strata, column, len(sizes)) + 0.5 for column in agrees.T]
-            likelihood = np.prod(rates / (np.bincount(self.strata) + 1), axis=0)
             populations = [
                 plain.weighted((wanted / sizes_here)[strata])
-                for wanted in (sizes, sizes * likelihood)
+                for wanted in (sizes, sizes * self._likelihood(pattern.views))
             ]
         natural = pattern.is_natural
-        if self.enough[0] <= natural.sum() < len(natural):
+        fewest, _ = self.enough
+        if fewest <= natural.sum() < len(natural):
             test = stats.mannwhitneyu(losses[natural], losses[~natural], alternative="greater")
             if test.pvalue < self.significant:
                 populations.append(plain.weighted(natural))
         return populations
 
+    def _likelihood(self, views: Array) -> Array:
+        """Return each stratum's chance of having just these (V,) views, of the informative ones.
+
+        The views count as independent, and half a row on either side keeps a rate from 0 and 1.
+        """
+        agrees = (self.scores.present == views)[:, self.informative_gaps]
+        counts = np.array([np.bincount(self.strata, of_view) for of_view in agrees.T])
+        return np.prod((counts + 0.5) / (np.bincount(self.strata) + 1), axis=0)
+
     def _population(self, rows: Rows) -> Population:
-        by_subject = Population.of(self.subjects[rows])
-        return by_subject if self.weights is None else by_subject.weighted(self.weights[rows])
+        return Population.of(self.subjects[rows]).weighted(self.row_weights[rows])
 
     def level(
         self, coverage: float, population: Population, margin: float = 0, share: float = 1
@@ -242,7 +263,8 @@ class Calibration(Memoising):
         """Return below how many rows those with just `n_shared` of the views are taken too."""
         if not n_shared:
             return 1
-        return self.enough[1] if n_shared >= self.most_views * n_views else self.enough[0]
+        fewest, plenty = self.enough
+        return plenty if n_shared >= self.most_views * n_views else fewest
 
 
 def calibration_rows(strata: Array) -> Array:
@@ -261,4 +283,5 @@ def nameless_order(scores: ViewScores, y: Array) -> Array:
 
     In the order of the names, anyone who had the list could read off each sample's outcome.
     """
-    return np.lexsort([y.reshape(len(y), -1)[:, 0], scores.scores[:, :, 0].sum(axis=1) * 1e3 % 1])
+    late_digits = scores.scores[:, :, 0].sum(axis=1) * 1e3 % 1
+    return np.lexsort([y.reshape(len(y), -1)[:, 0], late_digits])

@@ -45,6 +45,7 @@ class HeldOutClasses:
     def of(
         cls, calibration: Calibration, pattern: Pattern, probability: Array, subsets: Array
     ) -> Self:
+        """Gather a pattern's rows, given their `probability` and the fusion's `subsets`."""
         labels = pattern.y
         populations = calibration.populations(pattern, -probability[np.arange(len(labels)), labels])
         is_right = probability.argmax(axis=1) == labels
@@ -123,13 +124,16 @@ class HeldOutClasses:
         return self._thresholds.get(("why", max_error), partial(self._why_uncertified, max_error))
 
     def _why_uncertified(self, max_error: float) -> Message:
-        risk, n_subjects = self.calibration.risk, round(self.populations[0].size)
+        risk = self.calibration.risk
+        n_subjects = round(self.populations[0].size)
         curve = next(c for c in self._curves() if c.certify(max_error, risk) == math.inf)
-        fewest, growth = rows_for_error(max_error, risk), curve.growth_needed(max_error, risk)
+        fewest = rows_for_error(max_error, risk)
+        growth = curve.growth_needed(max_error, risk)
         if n_subjects < fewest:
             need = f"it needs {fewest} that are independent at the very least"
         elif growth:
-            need = f"it needs about {float(f'{growth * n_subjects:.2g}'):,.0f} like these"
+            rounded = float(f"{growth * n_subjects:.2g}")
+            need = f"it needs about {rounded:,.0f} like these"
         else:
             need = "the model is seldom that sure, so more of them may not help"
         message = (
@@ -143,7 +147,8 @@ class HeldOutClasses:
         return Message((message,))
 
     def _curves(self) -> list[RiskCurve]:
-        confidence, wrong = self.probability.max(axis=1), self.probability.argmax(1) != self.labels
+        confidence = self.probability.max(axis=1)
+        wrong = self.probability.argmax(axis=1) != self.labels
         return [RiskCurve.of(confidence, wrong, population) for population in self.populations]
 
 
@@ -155,10 +160,12 @@ def _tail_step(values: Array) -> float:
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Attributes:
-    to_enter: (n, K) the probability that puts each class in a row's set.
-    to_accept: (n,) the confidence from which the error is certified.
-    is_atypical: (n,) whether the row is unlike the training rows of its predicted class.
+    """What the held-out rows ask of each of n new rows.
+
+    Attributes:
+        to_enter: (n, K) the probability that puts each class in a row's set.
+        to_accept: (n,) the confidence from which the error is certified.
+        is_atypical: (n,) whether the row is unlike the training rows of its predicted class.
     """
 
     to_enter: Array
@@ -182,8 +189,10 @@ def class_thresholds(
     Warns where those are too few, or the classes' shares have shifted. A row without a usable view
     has every class in its set, and is never accepted.
     """
-    to_enter, to_accept = np.zeros(probability.shape), np.full(len(probability), np.inf)
+    to_enter = np.zeros(probability.shape)
+    to_accept = np.full(len(probability), np.inf)
     is_atypical = np.zeros(len(probability), bool)
+    # Warnings speak of the largest pool, and of the largest that is uncertified.
     commonest: HeldOutClasses | None = None
     uncertified: HeldOutClasses | None = None
     commonest_shift = None

@@ -10,6 +10,8 @@ from scipy import special
 from manyview.data.matrices import Array
 
 N_STEPS = 40  # thresholds are tested at each 2.5% of the rows; finer steps would stop by chance
+GROWTHS = 1.25 ** np.arange(1, 32)  # times the rows, which are tried in turn: up to a thousand
+NO_WEIGHT = 1e-300  # stands for a total of 0, by which nothing can be divided
 
 
 @dataclass(frozen=True)
@@ -25,16 +27,17 @@ class Population:
         return cls(1 / np.bincount(subjects)[subjects], subjects)
 
     def weighted(self, factor: Array) -> Self:
+        """Return the rows with their weights multiplied. A mask leaves some of them out."""
         return type(self)(self.weights * factor, self.subjects)
 
     @property
     def size(self) -> float:
         """The effective number of independent rows, (Σ w)² / Σ w² over subjects (Kish, 1965)."""
         totals = np.bincount(self.subjects, self.weights)
-        return float(totals.sum() ** 2 / max(np.square(totals).sum(), 1e-300))
+        return float(totals.sum() ** 2 / max(np.square(totals).sum(), NO_WEIGHT))
 
     def mean(self, values: Array) -> float:
-        return float(self.weights @ values / max(self.weights.sum(), 1e-300))
+        return float(self.weights @ values / max(self.weights.sum(), NO_WEIGHT))
 
 
 def conformal_quantile(nonconformity: Array, population: Population, coverage: float) -> float:
@@ -45,7 +48,7 @@ def conformal_quantile(nonconformity: Array, population: Population, coverage: f
     """
     order = np.argsort(nonconformity)
     size = population.size
-    reached = np.cumsum(population.weights[order]) / max(population.weights.sum(), 1e-300) * size
+    reached = np.cumsum(population.weights[order]) / max(population.weights.sum(), NO_WEIGHT) * size
     rank = np.searchsorted(reached, coverage * (size + 1) - 1e-7)
     return float(np.append(nonconformity[order], np.inf)[rank])
 
@@ -68,6 +71,7 @@ class RiskCurve:
 
     @classmethod
     def of(cls, confidence: Array, wrong: Array, population: Population) -> Self:
+        """Trace the curve, from the held-out rows' confidence and whether each is wrong."""
         levels = np.linspace(0, 1, N_STEPS, endpoint=False)
         thresholds = np.unique(np.quantile(confidence, levels, method="lower"))[::-1]
         accepted = [population.weighted(confidence >= threshold) for threshold in thresholds]
@@ -99,9 +103,8 @@ class RiskCurve:
     def growth_needed(self, max_error: float, risk: float) -> float | None:
         """Return how many times as many rows like these would certify `max_error`; or None."""
         errors = (self.errors + self.expected) / 2
-        factors = 1.25 ** np.arange(1, 32)
-        passes = (_p_values(factors[:, None] * self.sizes, errors, max_error) <= risk).any(axis=1)
-        return float(factors[passes.argmax()]) if passes.any() else None
+        passes = (_p_values(GROWTHS[:, None] * self.sizes, errors, max_error) <= risk).any(axis=1)
+        return float(GROWTHS[passes.argmax()]) if passes.any() else None
 
 
 def rows_for_coverage(coverage: float) -> int:

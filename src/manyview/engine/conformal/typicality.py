@@ -43,6 +43,7 @@ class UsualSupport:
 
     @classmethod
     def of(cls, supports: Array, labels: Array, n_classes: int) -> Self:
+        """Summarise the (m,) support that some rows have for their own classes."""
         if not len(supports):
             return cls(np.zeros(n_classes), supports)
         totals = np.bincount(labels, supports, n_classes) + PRIOR_ROWS * supports.mean()

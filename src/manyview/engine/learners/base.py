@@ -31,13 +31,15 @@ class BaseLearner(Protocol):
     """A fitted function of one form of the features."""
 
     @property
-    def form(self) -> Form: ...
+    def form(self) -> Form:
+        """The form of the features that it takes."""
 
     @property
     def is_least_squares(self) -> bool:
         """Whether its output estimates the outcome's targets. If not, it is a predictor."""
 
-    def __call__(self, x: Array) -> Output: ...
+    def __call__(self, x: Array) -> Output:
+        """Return what it says of (n, d) rows, in their precision."""
 
     def baseline(self, width: int) -> Array:
         """Return (1, outputs) its output for an average row of so many features."""

@@ -81,7 +81,8 @@ class Kernel(Memoising):
 
     def gradient(self, x: Array, direction: Array) -> Array:
         """Return (n, d) the gradient of the output along an (n, outputs) direction."""
-        x, landmarks = self._stretched(x), cast(self.landmarks, x)
+        landmarks = cast(self.landmarks, x)
+        x = self._stretched(x)
         squares = np.concatenate(list(squared_distances(x, landmarks)))
         pulls = 2 * self.shape.slope(squares) * cast(direction @ self.weights.T, x)
         return self._stretched(pulls.sum(axis=1, keepdims=True) * x - pulls @ landmarks)

@@ -11,7 +11,14 @@ from manyview.data.matrices import Array
 
 Fields = dict[str, str]
 
-OF_SPLITS = "split_feature threshold decision_type left_child right_child internal_count".split()  # noqa: SIM905
+OF_SPLITS = [
+    "split_feature",
+    "threshold",
+    "decision_type",
+    "left_child",
+    "right_child",
+    "internal_count",
+]
 OF_LEAVES = ["leaf_value", "leaf_count"]
 OF_CATEGORIES = ["cat_boundaries", "cat_threshold"]
 KEYS = ["num_leaves", "num_cat", *OF_SPLITS, *OF_LEAVES, *OF_CATEGORIES]
@@ -43,7 +50,8 @@ def is_sound(text: str, n_features: int, per_round: int) -> bool:
 
 def _trees(text: str) -> list[Fields]:
     blocks = text.partition("end of trees")[0].split("\nTree=")[1:]
-    return [dict(line.split("=", 1) for line in b.split("\n")[1:] if line) for b in blocks]
+    by_tree = (block.split("\n")[1:] for block in blocks)  # without the tree's number
+    return [dict(line.split("=", 1) for line in lines if line) for lines in by_tree]
 
 
 def _text(trees: list[Fields], n_features: int, per_round: int) -> str:
@@ -63,6 +71,7 @@ def _text(trees: list[Fields], n_features: int, per_round: int) -> str:
 
 
 def _is_tree(tree: Fields, n_features: int) -> bool:
+    """Return whether the fields make one whole tree, in which every index points somewhere."""
     if not all(NUMBERS.fullmatch(values) for values in tree.values()):
         return False
     n_leaves, n_sets = int(tree["num_leaves"]), int(tree["num_cat"])
@@ -91,7 +100,7 @@ def _is_tree(tree: Fields, n_features: int) -> bool:
 
 def _has_its_sets(tree: Fields, n_sets: int) -> bool:
     """Return whether each split on a category points to one of the tree's sets of categories."""
-    is_categorical = _integers(tree["decision_type"]) & IS_CATEGORICAL > 0
+    is_categorical = (_integers(tree["decision_type"]) & IS_CATEGORICAL) > 0
     sets = np.array(tree["threshold"].split(), float)[is_categorical]
     if not np.array_equal(np.sort(sets), np.arange(len(sets))) or len(sets) != n_sets:
         return False

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
@@ -13,6 +13,9 @@ from manyview.data.matrices import Array
 from manyview.engine.learners.base import Form, Output
 from manyview.memo import Memoising
 from manyview.messages import InputError
+
+if TYPE_CHECKING:
+    from lightgbm import Booster
 
 LARGEST = 1e30  # LightGBM bins in float32
 
@@ -52,9 +55,8 @@ class BoostedTrees(Memoising):
     log_link: float | None = None
 
     def __call__(self, x: Array) -> Output:
-        sums = self._predict(filled(x, self.fill), raw_score=True, num_threads=1).reshape(
-            len(x), len(self.spread)
-        )
+        sums = self._predict(filled(x, self.fill), raw_score=True, num_threads=1)
+        sums = sums.reshape(len(x), len(self.spread))
         return Output(cast(self._linked(sums) @ self.spread, x))
 
     def baseline(self, width: int) -> Array:
@@ -70,7 +72,7 @@ class BoostedTrees(Memoising):
         return np.einsum("nkd,nk->nd", shares, pull)
 
     @cached_property
-    def _booster(self) -> Any:
+    def _booster(self) -> "Booster":
         return import_lightgbm().Booster(model_str=self.text)
 
     def _linked(self, sums: Array) -> Array:
@@ -82,7 +84,7 @@ class BoostedTrees(Memoising):
         return values.reshape(len(x), len(self.spread), -1)
 
     def _predict(self, x: Array, **options: Any) -> Array:
-        return self._booster.predict(x, **options)
+        return np.asarray(self._booster.predict(x, **options))
 
 
 def filled(x: Array, fill: Array) -> Array:

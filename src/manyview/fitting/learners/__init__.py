@@ -15,6 +15,7 @@ from manyview.outcomes.hazards import LearnableTime
 
 LEARNERS = ("kernel", "linear", "trees", "network")  # the names that `learners=` takes
 
+MAX_LANDMARKS, STRETCHED_LANDMARKS = 1200, 600  # the second kernel is fitted in three shapes
 FEW_LANDMARKS = 200  # still tell a sample that lies far from the training rows
 SPARE_FROM = 2 * ROWS_A_LANDMARK * FEW_LANDMARKS  # rows, from which so few save much
 MAX_LOGISTIC_CLASSES = 6  # with more, least squares does as well in far less time
@@ -48,7 +49,8 @@ def candidates(
             "network": n_rows * outcome.n_predictors <= NETWORK_FROM,
         }
         names = [kind for kind in LEARNERS if not unsuited.get(kind)]
-    return {name: way for kind in LEARNERS if kind in names for name, way in by_kind[kind].items()}
+    chosen = (by_kind[kind] for kind in LEARNERS if kind in names)
+    return {name: candidate for of_kind in chosen for name, candidate in of_kind.items()}
 
 
 def _is_too_little_for_trees(outcome: LearnableOutcome, y: Array) -> bool:
@@ -58,14 +60,17 @@ def _is_too_little_for_trees(outcome: LearnableOutcome, y: Array) -> bool:
 
 
 def _kernels(is_whole: bool, has_spare: bool) -> Candidates:
-    wide, narrow = Shape(is_gaussian=False, width=3.0), Shape(is_gaussian=False, width=1.5)
-    kernels = {"white kernel": KernelRidge("white", [wide], 1200)}
+    wide = Shape(is_gaussian=False, width=3.0)
+    narrow = Shape(is_gaussian=False, width=1.5)
+    kernels = {"white kernel": KernelRidge("white", [wide], MAX_LANDMARKS)}
     if has_spare:
         kernels["small kernel"] = KernelRidge("white", [wide], FEW_LANDMARKS)
-    kernels["plain kernel"] = KernelRidge("plain", [narrow], 1200)
+    kernels["plain kernel"] = KernelRidge("plain", [narrow], MAX_LANDMARKS)
     if is_whole:
         shapes = narrow, Shape(is_gaussian=True, width=1.4), Shape(is_gaussian=True, width=6.0)
-        kernels["stretched kernel"] = KernelRidge("plain", shapes, 600, stretches=True)
+        kernels["stretched kernel"] = KernelRidge(
+            "plain", shapes, STRETCHED_LANDMARKS, stretches=True
+        )
     return kernels
 
 

@@ -43,6 +43,7 @@ class TrainingSet:
         return float(held_out.weights @ np.square(errors, dtype=float).sum(axis=1))
 
     def log_loss(self, predictor: Array) -> float:
+        """Return these rows' weighted log loss in all, under an (n, T) predictor."""
         return self.objective(predictor, np.zeros(self.outcome.n_intercepts)).loss
 
     @cached_property
@@ -74,6 +75,7 @@ class Search:
 
     @classmethod
     def among(cls, tried: Iterable[tuple[BaseLearner, float]]) -> "Search":
+        """Take all of some learners and their losses."""
         learners, losses = zip(*tried, strict=True)
         return cls(losses, learners.__getitem__)
 
@@ -83,23 +85,25 @@ class Search:
     ) -> "Search":
         """Take learners and their losses, until `patience` in a row have brought no such fall."""
         taken = []
-        mark, marked = math.inf, 0
+        best, n_at_best = math.inf, 0
         for learner, loss in tried:
             taken.append((learner, loss))
-            if loss < mark - least_fall:
-                mark, marked = loss, len(taken)
-            if len(taken) - marked >= patience:
+            if loss < best - least_fall:
+                best, n_at_best = loss, len(taken)
+            if len(taken) - n_at_best >= patience:
                 break
         return cls.among(taken)
 
     def at(self, setting: int) -> BaseLearner:
+        """Return the learner at a setting; or the last one, if the search ended before that."""
         return self.learner(min(setting, len(self.losses) - 1))
 
 
 def best_setting(searches: Sequence[Search]) -> int:
     """Return the one setting of least loss over several folds."""
     longest = max(len(search.losses) for search in searches)
-    padded = [np.pad(s.losses, (0, longest - len(s.losses)), "edge") for s in searches]
+    by_fold = (search.losses for search in searches)
+    padded = [np.pad(losses, (0, longest - len(losses)), "edge") for losses in by_fold]
     return int(np.sum(padded, axis=0).argmin())
 
 

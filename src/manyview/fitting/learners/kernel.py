@@ -13,6 +13,7 @@ from manyview.engine.learners.kernel import Kernel, Shape, squared_distances
 from manyview.fitting.learners.base import Search, TrainingSet, normal_equations, solve
 
 ROWS_A_LANDMARK = 3  # the fewest of which the mean and one row do not give another away
+# By whether the shape is Gaussian, which is the smoother and bears a smaller penalty.
 PENALTIES = {False: np.logspace(1, -3, 7).tolist(), True: np.logspace(1, -5, 9).tolist()}
 JITTER = 1e-5  # on the landmarks' own kernel, which is singular where they coincide
 
@@ -55,7 +56,9 @@ class KernelRidge:
     def fit(
         self, rows: TrainingSet, setting: int, growth: float, rng: np.random.Generator
     ) -> Kernel:
-        settings = [(s, penalty) for s in self.shapes for penalty in PENALTIES[s.is_gaussian]]
+        settings = [
+            (shape, penalty) for shape in self.shapes for penalty in PENALTIES[shape.is_gaussian]
+        ]
         shape, penalty = settings[setting]
         x, stretch = self._inputs(rows, rng)
         landmarks = find_landmarks(x, rows, self.max_landmarks)
@@ -63,6 +66,7 @@ class KernelRidge:
         return Kernel(self.form, shape, landmarks, weights, stretch)
 
     def _inputs(self, rows: TrainingSet, rng: np.random.Generator) -> tuple[Array, Array | None]:
+        """Return the rows as the kernel sees them, and the stretch that they were given."""
         x = rows.features[self.form]
         if not self.stretches:
             return x, None

@@ -18,6 +18,7 @@ PENALTIES = np.logspace(2, -8, 21).tolist()
 LIKELIHOOD_PENALTIES = np.logspace(1.2, -4.8, 11).tolist()
 MAX_ROTATED = 1000  # dimensions, up to which principal axes cost less than the steps that they save
 MAX_STEPS = 60  # of L-BFGS, which starts from the last penalty's answer
+STRIDE = 3  # the final fit reaches its penalty by every third of the larger ones
 LEAST_FALL = 0.05  # held-out nats: classes that are parted cleanly would gain ever less for ever
 TOLERANCE = 0.02  # nats in all, which is far within the weights' standard errors
 DISCRIMINANT_WIDTH = 2.0  # times the variance, which is too low in the rows that it was fitted on
@@ -80,16 +81,21 @@ class Likelihood:
     def fit(
         self, rows: TrainingSet, setting: int, growth: float, rng: np.random.Generator
     ) -> Linear:
-        *_, learner = self._path(rows, LIKELIHOOD_PENALTIES[setting % 3 : setting + 1 : 3])
+        on_the_way = LIKELIHOOD_PENALTIES[setting % STRIDE : setting + 1 : STRIDE]
+        *_, learner = self._path(rows, on_the_way)
         return self._cut(learner)
 
     def _cut(self, learner: Linear) -> Linear:
+        """Return the learner with only the outputs that follow the features."""
         used = slice(self.n_outputs)
-        return Linear(self.form, learner.weights[:, used], learner.bias[used], False)
+        return Linear(
+            self.form, learner.weights[:, used], learner.bias[used], is_least_squares=False
+        )
 
     def _path(self, rows: TrainingSet, penalties: Sequence[float]) -> Iterator[Linear]:
         """Minimise in coordinates where each weight has about the same curvature."""
-        x, n_predictors = rows.features[self.form], rows.outcome.n_predictors
+        x = rows.features[self.form]
+        n_predictors = rows.outcome.n_predictors
         no_intercept = np.zeros(rows.outcome.n_intercepts)
         axes, squares = _principal_axes(x)
         is_free = np.arange(n_predictors) < (self.n_outputs or n_predictors)
@@ -115,7 +121,8 @@ class Likelihood:
             start = (parameters / units).ravel()
             best = descend(partial(loss, units, penalty), start, MAX_STEPS, TOLERANCE)
             parameters = best.reshape(-1, n_predictors) * units
-            yield Linear(self.form, by_feature(parameters[:-1]), parameters[-1], False)
+            weights = by_feature(parameters[:-1])
+            yield Linear(self.form, weights, parameters[-1], is_least_squares=False)
 
 
 @dataclass(frozen=True)

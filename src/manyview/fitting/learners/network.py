@@ -34,7 +34,7 @@ class Perceptron:
 
 
 def gradients(layers: list[Array], x: Array, rows: TrainingSet, batch: Array) -> list[Array]:
-    """Return those of the batch's log loss, for the two layers' weights and biases."""
+    """Return the gradients of the batch's log loss, for the two layers' weights and biases."""
     first, first_bias, last, last_bias = layers
     hidden = np.maximum(x @ first + first_bias, 0)
     objective = rows.outcome.objective(rows.y[batch], rows.weights[batch])
@@ -44,6 +44,7 @@ def gradients(layers: list[Array], x: Array, rows: TrainingSet, batch: Array) ->
 
 
 def _train(x: Array, rows: TrainingSet, rng: np.random.Generator) -> list[Array]:
+    """Return the two layers' weights and biases, in the order that `Network` takes them."""
     n_rows, width = x.shape
     n_predictors = rows.outcome.n_predictors
     fading = min(FEW_ROWS / n_rows, 1) ** 0.5
@@ -58,7 +59,8 @@ def _train(x: Array, rows: TrainingSet, rng: np.random.Generator) -> list[Array]
     squares = [np.zeros_like(layer) for layer in layers]
     n_steps = max(N_EPOCHS * n_rows // BATCH, FEWEST_STEPS)
     for step in range(1, n_steps + 1):
-        batch, start = rng.integers(n_rows, size=BATCH), rng.integers(NOISE_ROWS)
+        batch = rng.integers(n_rows, size=BATCH)
+        start = rng.integers(NOISE_ROWS)
         slopes = gradients(layers, x[batch] + noise[start : start + BATCH], rows, batch)
         rate = LEARNING_RATE * fading**0.5 * (1 - (step - 1) / n_steps)
         unbiased = (1 - SQUARE_DECAY**step) ** 0.5 / (1 - MEAN_DECAY**step)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from manyview.fitting.learners.base import TrainingSet
 from manyview.outcomes.classes import Classes
 from manyview.outcomes.hazards import LearnableTime
 from manyview.outcomes.numbers import Numbers
+
+if TYPE_CHECKING:
+    from lightgbm import Booster
 
 # A log loss below this share of chance's, or below so many nats in all, must fall as much as that
 # one would. Else easy classes would never stop.
@@ -22,7 +25,8 @@ class TreeLoss(Protocol):
     """The loss on some rows."""
 
     @property
-    def parameters(self) -> dict[str, Any]: ...
+    def parameters(self) -> dict[str, Any]:
+        """LightGBM's, which name the objective and the metric."""
 
     @property
     def columns(self) -> dict[str, Array]:
@@ -43,7 +47,7 @@ class TreeLoss(Protocol):
     def on(self, rows: TrainingSet) -> "TreeLoss":
         """Return the same loss, for held-out rows."""
 
-    def measure(self, booster: Any) -> float:
+    def measure(self, booster: "Booster") -> float:
         """Return its mean, where these are the rows that the booster watches."""
 
     def scale(self, mean: float) -> float:
@@ -68,7 +72,7 @@ def tree_loss(rows: TrainingSet, is_plain: bool) -> TreeLoss:
 
 @dataclass(frozen=True, eq=False)
 class SquaredError:
-    """With a `log_link`, the trees follow Tweedie's deviance, whose noise grows with the mean."""
+    """The squared error; or with a `log_link` Tweedie's deviance, where noise grows with size."""
 
     values: Array
     weights: Array
@@ -92,8 +96,8 @@ class SquaredError:
     def on(self, rows: TrainingSet) -> TreeLoss:
         return SquaredError(rows.outcome.targets(rows.y)[:, 0], rows.weights, self.log_link)
 
-    def measure(self, booster: Any) -> float:
-        return booster.eval_valid()[0][2]
+    def measure(self, booster: "Booster") -> float:
+        return _watched_loss(booster)
 
     def scale(self, mean: float) -> float:
         return 2 * mean  # so that the share is of the error's root
@@ -101,7 +105,7 @@ class SquaredError:
 
 @dataclass(frozen=True, eq=False)
 class LogLoss:
-    """Two classes share one tree a round. More have one each."""
+    """The log loss of classes. Two share one tree a round, and more have one each."""
 
     y: Array
     weights: Array
@@ -130,8 +134,8 @@ class LogLoss:
     def on(self, rows: TrainingSet) -> TreeLoss:
         return LogLoss(rows.y, rows.weights, self.log_base_rate)
 
-    def measure(self, booster: Any) -> float:
-        return booster.eval_valid()[0][2]
+    def measure(self, booster: "Booster") -> float:
+        return _watched_loss(booster)
 
     def scale(self, mean: float) -> float:
         by_chance = -np.exp(self.log_base_rate) @ self.log_base_rate
@@ -188,16 +192,24 @@ class HazardLoss:
     def on(self, rows: TrainingSet) -> TreeLoss:
         return HazardLoss(rows, self.n_outputs, self.intercept)
 
-    def measure(self, booster: Any) -> float:
+    def measure(self, booster: "Booster") -> float:
         def metric(sums: Array, _: Any) -> tuple[str, float, bool]:
             return "loss", self.rows.objective(self._predictor(sums), self.intercept).loss, False
 
-        return booster.eval_valid(metric)[0][2] / self.rows.weights.sum()
+        return _watched_loss(booster, metric) / self.rows.weights.sum()
 
     def scale(self, mean: float) -> float:
         return max(float(self._events.sum(axis=1).mean()), LEAST_TOTAL / len(self.rows))
 
     def _predictor(self, sums: Array) -> Array:
-        return sums.reshape(len(self.rows), -1) @ np.eye(
-            self.n_outputs, self.rows.outcome.n_predictors
-        )
+        """Return the trees' sums as a whole predictor, whose trend is 0 if they have none."""
+        padding = np.eye(self.n_outputs, self.rows.outcome.n_predictors)
+        return sums.reshape(len(self.rows), -1) @ padding
+
+
+def _watched_loss(
+    booster: "Booster", metric: Callable[[Array, Any], tuple[str, float, bool]] | None = None
+) -> float:
+    """Return the one metric of the one set of rows that the booster watches."""
+    [(_, _, loss, *_)] = booster.eval_valid(metric)
+    return loss

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from manyview.engine.learners.trees import BoostedTrees, filled, import_lightgbm
 from manyview.fitting.learners.base import Search, TrainingSet
 from manyview.fitting.learners.tree_losses import TreeLoss, tree_loss
 
+if TYPE_CHECKING:
+    from lightgbm import Booster
+
 MAX_ROUNDS = 3000
 PATIENCE = 2.5  # over the learning rate: the rounds in which the loss must fall,
 LEAST_FALL = 3e-4  # and by what share
@@ -23,6 +26,7 @@ FEWEST_GAPS = 10  # in a feature, from which trees learn what a gap means
 FEW_ROWS, FEW_CLASSES = 10_000, 2  # beyond these the rate rises, by the root of their number,
 MAX_SPEED_UP, MAX_RATE = 2.5, 0.25  # and up to here
 SETTLED = 1e-3  # nats. Among many classes, most trees are of one that has no more to gain
+ROUNDS_POWER = 0.7  # more rows bear more rounds, though not in proportion
 NARROW = 100  # features. More are binned coarsely, as the time goes by the bins
 
 
@@ -52,16 +56,16 @@ class Boosting:
         patience = math.ceil(PATIENCE / parameters["learning_rate"])
         per_round = len(loss.spread)  # more trees a round cost more, and must gain more
         overrun = OVERRUN * min(FEW_JUDGES / len(held_out), 1) ** 0.5 / per_round
-        mark, marked = math.inf, 0
-        while len(losses) < min(marked + max(patience, overrun * marked), MAX_ROUNDS):
+        best, n_at_best = math.inf, 0
+        while len(losses) < min(n_at_best + max(patience, overrun * n_at_best), MAX_ROUNDS):
             grower.grow()
             losses.append(others.measure(grower.booster))
-            if losses[-1] < mark - LEAST_FALL * per_round * loss.scale(losses[-1]):
-                mark, marked = losses[-1], len(losses)
-        trees, weight = grower.stopped(), float(held_out.weights.sum())
-        return Search(
-            [weight * x for x in losses], lambda setting: replace(trees, n_rounds=setting + 1)
-        )
+            if losses[-1] < best - LEAST_FALL * per_round * loss.scale(losses[-1]):
+                best, n_at_best = losses[-1], len(losses)
+        trees = grower.stopped()
+        weight = float(held_out.weights.sum())
+        totals = [weight * mean for mean in losses]
+        return Search(totals, lambda setting: replace(trees, n_rounds=setting + 1))
 
     def fit(
         self, rows: TrainingSet, setting: int, growth: float, rng: np.random.Generator
@@ -71,8 +75,7 @@ class Boosting:
         grower = Grower.start(rows.features["raw"], loss, parameters, self._categories(rows))
         if grower is None:
             return _silent(rows, loss)
-        n_rounds = round((setting + 1) * growth**0.7)  # more rows bear more rounds
-        return grower.grown(n_rounds)
+        return grower.grown(round((setting + 1) * growth**ROUNDS_POWER))
 
     def _rate(self, rows: TrainingSet, growth: float = 1.0) -> float:
         """Return the folds' rate. More rows, or more classes, bear and need a higher one."""
@@ -97,7 +100,7 @@ class Boosting:
             "cat_smooth": 30,
             "max_bin": 255 if width <= NARROW else 63,
             "num_threads": rows.threads,
-            "seed": int(rng.integers(2**31 - 100)),
+            "seed": int(rng.integers(2**31 - 100)),  # within LightGBM's 32 bits
         }
 
 
@@ -105,7 +108,7 @@ class Boosting:
 class Grower:
     """LightGBM's booster while it grows."""
 
-    booster: Any
+    booster: "Booster"
     loss: TreeLoss
     fill: Array
 
@@ -140,6 +143,7 @@ class Grower:
         self.booster.add_valid(held_out, "held out")
 
     def grow(self) -> None:
+        """Add a round. LightGBM adds none if its draw of rows and features allows no split."""
         self.booster.update(fobj=self.loss.gradients)
 
     def stopped(self) -> "LeadingTrees":
@@ -177,4 +181,6 @@ def _gap_fill(x: Array) -> Array:
 def _silent(rows: TrainingSet, loss: TreeLoss) -> Linear:
     """Return a learner that says nothing, with the outputs that the trees would have had."""
     width, n_outputs = rows.features["plain"].shape[1], loss.spread.shape[1]
-    return Linear("plain", np.zeros((width, n_outputs)), np.zeros(n_outputs), False)
+    return Linear(
+        "plain", np.zeros((width, n_outputs)), np.zeros(n_outputs), is_least_squares=False
+    )
