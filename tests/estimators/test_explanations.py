@@ -1,5 +1,7 @@
 """Why a sample got its answer, and what to measure next."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,6 +21,13 @@ def planted(n, seed):
     return X, X["a"]["a3"] - X["a"]["a50"] + X["b"]["b7"]
 
 
+@pytest.fixture
+def few_rounds(monkeypatch):
+    """Without noise, trees would go on gaining a little for thousands of rounds."""
+    monkeypatch.setattr("manyview.fitting.learners.trees.MAX_ROUNDS", 60)
+
+
+@pytest.mark.usefixtures("few_rounds")
 @pytest.mark.parametrize("task", ["classify", "regress", "survive"])
 def test_a_feature_that_decides_the_outcome_comes_first(task):
     (X, signal), (new, _) = planted(400, 0), planted(100, 1)
@@ -39,6 +48,7 @@ def test_a_feature_that_decides_the_outcome_comes_first(task):
         assert gaps.std() < 0.05 * model.predict(new).std()
 
 
+@pytest.mark.usefixtures("few_rounds")
 def test_a_rule_that_only_trees_can_learn_is_explained_too():
     (X, _), (new, _) = planted(400, 0), planted(50, 1)
     model = mv.TrustedClassifier(learners="trees", random_state=0).fit(X, X["a"]["a3"].abs() < 0.67)
@@ -78,6 +88,7 @@ def by_gate(n, rng):
 
 
 @pytest.mark.parametrize("draw", [by_pair, by_gate])
+@pytest.mark.usefixtures("few_rounds")
 def test_following_next_view_beats_any_fixed_view(draw):
     rng = np.random.default_rng(0)
     model, (X, y) = mv.TrustedClassifier(random_state=0).fit(*draw(500, rng)), draw(400, rng)
@@ -112,6 +123,7 @@ def test_an_answer_that_no_view_gives_is_referred():
     assert (result.reason[0], result.prediction_set[0, [0, 2]].all()) == ("views disagree", True)
 
 
+@pytest.mark.usefixtures("few_rounds")
 def test_predict_explains_and_names_the_next_view_for_a_referred_sample(run):
     X, y = by_pair(300, np.random.default_rng(0))
     mv.TrustedClassifier(random_state=0).fit(X, y).save("m.mv")
@@ -121,5 +133,4 @@ def test_predict_explains_and_names_the_next_view_for_a_referred_sample(run):
         pd.read_csv("p.csv")["next_view"].tolist() == np.where(y[:20] < 2, "low", "high").tolist()
     )
     assert len(pd.read_csv("why.csv")) == 20 * 3
-    with open("p.html") as page:  # noqa: PTH123
-        assert "measure next" in page.read()
+    assert "measure next" in Path("p.html").read_text(encoding="utf-8")

@@ -162,10 +162,11 @@ class TestWeights:
 def test_threads_change_no_digit(threaded_from, monkeypatch):
     monkeypatch.setattr(training, "THREADED_TREES", threaded_from)
     monkeypatch.setattr("manyview.data.matrices.CHUNK_ROWS", 40)
+    monkeypatch.setattr("manyview.fitting.learners.trees.MAX_ROUNDS", 5)
     views, labels = blobs(100, {"a": 4, "b": 3}, n_classes=2, spread=0.7)
+    model = mv.TrustedClassifier(learners=["kernel", "linear", "trees"], random_state=0)
     one, two = (
-        mv.TrustedClassifier(n_jobs=n_jobs, random_state=0).fit(views, labels).predict_proba(views)
-        for n_jobs in (1, 2)
+        model.set_params(n_jobs=n_jobs).fit(views, labels).predict_proba(views) for n_jobs in (1, 2)
     )
     assert_array_equal(one, two)
 
@@ -248,7 +249,7 @@ X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["a:1", 
 x = X["a:1"]
 for model, y in [
     (mv.TrustedSurvival(learners="kernel"), pd.DataFrame({"time": np.exp(x), "event": True})),
-    (mv.TrustedRegressor(learners="trees"), x),
+    (mv.TrustedRegressor(learners="trees"), x + np.sin(np.arange(60))),
     (mv.TrustedClassifier(learners="network"), x > 0),
 ]:
     model.fit(X, y).save("m.mv")

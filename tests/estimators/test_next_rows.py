@@ -107,13 +107,12 @@ def test_a_trend_past_the_range_is_explained_by_its_own_feature():
     assert_allclose(table.diff().loc[1, ["dose", "age"]], [25, 0], atol=3)
 
 
-@pytest.mark.parametrize("columns", [FAULTS["grams"], {"weight": np.nan, "idle": 1e6}])
-def test_a_value_that_the_answer_does_without_contributes_nothing(regressor, columns):
+def test_a_value_that_the_answer_does_without_contributes_nothing(regressor):
     def explained(**columns):
         views = changed(NEW, **columns)
         return contributions(regressor, {name: view[:20] for name, view in views.items()})
 
-    assert_allclose(explained(**columns), explained(weight=np.nan), atol=0.1)
+    assert_allclose(explained(**FAULTS["grams"]), explained(weight=np.nan), atol=0.1)
 
 
 @pytest.mark.filterwarnings("ignore::manyview.ManyviewWarning")

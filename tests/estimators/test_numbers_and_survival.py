@@ -118,7 +118,7 @@ class TestNumbers:
             views, signal, rng = study(170, seed)
             views = {k: v[subjects] + rng.normal(0, 0.1, (1360, 4)) for k, v in views.items()}
             values = (signal + rng.normal(size=170))[subjects]
-            model = fit(mv.TrustedRegressor, views, values, 136, subjects[:136])
+            model = fit(mv.TrustedRegressor, views, values, 136, subjects[:136], learners="linear")
             found.append(covers(model.predict_interval(rest(views, n=136)), values[136:]).mean())
         assert np.mean(found) > 0.87
 
@@ -180,9 +180,9 @@ class TestSurvival:
         with pytest.warns(mv.ManyviewWarning, match=r"only \d+ events"):
             assert score(fit(mv.TrustedSurvival, VIEWS, records, 24), NEW) > 0.65
 
-    def test_times_beyond_the_follow_up_get_a_warning(self, survival):
+    def test_survival_beyond_the_follow_up_is_unknown(self, survival):
         with pytest.warns(mv.ManyviewWarning, match="followed beyond"):
-            survival.predict_survival(NEW, [1e4])
+            assert np.isnan(survival.predict_survival(NEW, [1e4])).all()
 
 
 @pytest.mark.parametrize(

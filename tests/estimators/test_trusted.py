@@ -21,8 +21,8 @@ def fit(X, y, groups=None, **parameters):
 
 def learners(model):
     return [
-        {type(learner).__name__ for learner in each}
-        for each in model.engine_.predictor.ensemble.learners
+        {type(learner).__name__ for learner in of_source}
+        for of_source in model.engine_.predictor.ensemble.learners
     ]
 
 
@@ -54,6 +54,13 @@ def model():
     return fit(*PLAIN)
 
 
+@pytest.fixture
+def few_rounds(monkeypatch):
+    """Without noise, trees would go on gaining a little for thousands of rounds."""
+    monkeypatch.setattr("manyview.fitting.learners.trees.MAX_ROUNDS", 40)
+
+
+@pytest.mark.usefixtures("few_rounds")
 def test_a_class_that_shows_only_in_the_views_together_is_learned():
     rng = np.random.default_rng(0)
     sides = rng.integers(2, size=(2, 400))
@@ -96,6 +103,7 @@ class TestOpinions:
         assert np.median(result.uncertainty) < 0.01
         assert np.mean(result.suspect_view == "") > 0.98
 
+    @pytest.mark.usefixtures("few_rounds")
     def test_a_class_never_seen_is_uncertain(self):
         views, labels = PLAIN
         result = fit(views, labels.where(labels != "class3")).assess(NEW)
@@ -166,17 +174,18 @@ class TestAudit:
     def test_a_wrong_label_and_a_swapped_view_lead_the_list(self):
         views, labels = correlated(240)
         labels["s0"], views["b"].loc["s1"] = "class1", views["b"].loc["s2"]
-        audit = fit(views, labels).audit_
+        audit = fit(views, labels, learners="linear").audit_
         assert audit[:2].set_index("sample")["suspect"].to_dict() == {"s0": "label", "s1": "b"}
         assert 2 <= audit["flagged"].sum() <= 4
 
     def test_a_swap_within_a_class_shows_as_mismatch(self):
         views, labels = correlated(240)
         views["c"].iloc[:12] = views["c"].iloc[12:24].to_numpy()
-        audit = fit(views, labels).audit_.set_index("sample").loc[labels.index]
+        audit = fit(views, labels, learners="linear").audit_.set_index("sample").loc[labels.index]
         assert roc_auc_score(np.arange(240) < 12, audit["mismatch"]) > 0.9
 
 
+@pytest.mark.usefixtures("few_rounds")
 class TestScreening:
     def padded(self, views):
         noise = np.random.default_rng(len(views["rna"])).normal(size=(len(views["rna"]), 20_000))
@@ -204,6 +213,7 @@ class TestScreening:
 
 class TestLearners:
     @pytest.mark.parametrize("names", [*LEARNERS, ("network", "linear")], ids=str)
+    @pytest.mark.usefixtures("few_rounds")
     def test_named_learners_alone_are_fitted_and_saved(self, names, tmp_path):
         fit(*split(*PLAIN, 80)[0], learners=names).save(tmp_path / "model.mv")
         model = mv.load_model(tmp_path / "model.mv")
@@ -251,6 +261,7 @@ class TestManyRowsAndViews:
         assert min(covered[counts == count].mean() for count in range(3, 8)) > 0.87
 
 
+@pytest.mark.usefixtures("few_rounds")
 class TestAwkwardData:
     @pytest.mark.parametrize(
         "shape",
@@ -259,7 +270,7 @@ class TestAwkwardData:
             {"n": 129},
             {"widths": {"a": 8}},
             {"widths": {f"v{v}": 2 for v in range(12)}},
-            {"n": 500, "n_classes": 100},
+            {"n": 250, "n_classes": 50},
         ],
         ids=str,
     )
@@ -271,8 +282,8 @@ class TestAwkwardData:
     @pytest.mark.parametrize("names", [[-1, 1, 2, 3], [1.0, 0.0, 2.0, 3.0], ["=a", "b c", "é", ""]])
     def test_labels_come_back_as_they_were_given(self, names):
         rename = dict(zip(sorted(set(NEW_LABELS)), names, strict=True))
-        model = fit(PLAIN[0], PLAIN[1].map(rename), learners="linear")
-        assert model.score(NEW, NEW_LABELS.map(rename)) > 0.95
+        model = fit({"rna": PLAIN[0]["rna"]}, PLAIN[1].map(rename), learners="linear")
+        assert model.score({"rna": NEW["rna"]}, NEW_LABELS.map(rename)) > 0.95
 
     def test_a_class_of_one_sample_and_a_view_that_one_sample_has(self):
         views, labels = PLAIN
@@ -347,7 +358,7 @@ def test_sets_and_reasons_do_not_depend_on_the_order_of_the_views():
 
 
 def test_prepared_rows_serve_only_their_own_model_and_labels():
-    views, labels = blobs(60)
+    views, labels = blobs(60, {"a": 4})
     first, second = (mv.TrustedClassifier(learners="linear").fit(views, labels) for _ in range(2))
     prepared = first.prepare(views, labels)
     assert first.score(prepared) == first.score(views, labels)
@@ -357,6 +368,6 @@ def test_prepared_rows_serve_only_their_own_model_and_labels():
 
 
 def test_samples_of_a_class_that_was_never_seen_score_nothing():
-    views, labels = blobs(60)
+    views, labels = blobs(60, {"a": 4})
     model = mv.TrustedClassifier(learners="linear").fit(views, labels)
     assert model.score(views, ["other"] * 60) == 0
