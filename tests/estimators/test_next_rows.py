@@ -134,6 +134,19 @@ def test_a_value_that_cannot_be_believed_is_a_gap_and_leaves_its_view_in_use(reg
     assert np.corrcoef(as_gap, TRUTH)[0, 1] > 0.75
 
 
+@pytest.mark.parametrize("seed", [1, 3])
+def test_a_wild_value_widens_the_interval_also_in_a_view_that_few_rows_had(seed):
+    rng = np.random.default_rng(seed)
+    y, common = rng.normal(size=200), rng.normal(size=(200, 3))
+    rare = np.column_stack([y + 0.2 * rng.normal(size=200), rng.normal(size=200)])
+    rare[12:] = np.nan
+    model = mv.TrustedRegressor(learners="linear", random_state=seed)
+    model.fit({"a": common, "b": rare}, y)
+    new = {"a": common[:2], "b": np.array([[0, 0], [40.0, 0]])}
+    usual, wild = np.diff(model.predict_interval(new)).ravel()
+    assert wild > 1.5 * usual
+
+
 @pytest.mark.parametrize("fault", ["pounds", "a thousandth", "emptied"])
 def test_a_rows_probabilities_do_not_depend_on_the_other_rows(classifier, fault):
     spoilt = changed(NEW, **FAULTS[fault])

@@ -20,6 +20,7 @@ from manyview.outcomes.base import Outcome
 
 MOST_TRIED, FEWEST_TRIED = 128, 8  # features that are tried one by one: in all, and in each view
 FEWEST_ROWS, MOST_ROWS, ALL_ROWS = 16, 64, 2048  # for each of those, and for all together
+FEWEST_HELD_OUT = 10  # rows that have a view. With fewer, its training rows are tried too
 # A move matters from so many nats, which for a number is 3% of the noise's variance. With a weak
 # signal, it matters from this share of the move that another row's whole view causes.
 LEAST_MOVE, LEAST_SHARE, NO_MOVE = 0.06, 0.05, 0.01
@@ -100,6 +101,8 @@ class Trials:
         """
         view, origins = self.training.data.views[self.v], self.ranges.origins
         pool = self.model.unseen[view.present[self.model.unseen]]
+        if len(pool) < FEWEST_HELD_OUT:
+            pool = np.flatnonzero(view.present)
         if len(pool) < 2:
             return np.zeros(len(features))
         strata = self.training.outcome.strata(self.training.y[pool])
