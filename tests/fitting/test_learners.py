@@ -161,6 +161,17 @@ def test_the_folds_choose_one_setting_though_some_stopped_early():
     assert best_setting(searches) == 3
 
 
+def test_a_round_that_adds_no_tree_leaves_a_folds_answers_as_they_were():
+    rng = np.random.default_rng(0)
+    x = np.zeros((100, 40))
+    x[:, 0], x[:39, 1:] = rng.normal(size=100), np.eye(39)  # only the first can be split
+    y = x[:, 0] + 0.1 * rng.normal(size=100)
+    rows = TrainingSet(Numbers.fit(y), InEveryForm(x), y, np.ones(100))
+    search = Boosting(0.1, is_random=False).search(rows, rows, rng)
+    idle = np.flatnonzero(np.diff(search.losses) == 0)[0]
+    assert_allclose(search.learner(idle + 1)(x).values, search.learner(idle)(x).values)
+
+
 class TestTrees:
     @pytest.fixture(scope="class")
     def grown(self):

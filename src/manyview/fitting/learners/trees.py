@@ -53,6 +53,7 @@ class Boosting:
         others = loss.on(held_out)
         grower.watch(held_out.features["raw"], others)
         losses: list[float] = []
+        n_added: list[int] = []  # after each round, of which some add no tree
         patience = math.ceil(PATIENCE / parameters["learning_rate"])
         per_round = len(loss.spread)  # more trees a round cost more, and must gain more
         overrun = OVERRUN * min(FEW_JUDGES / len(held_out), 1) ** 0.5 / per_round
@@ -60,12 +61,13 @@ class Boosting:
         while len(losses) < min(n_at_best + max(patience, overrun * n_at_best), MAX_ROUNDS):
             grower.grow()
             losses.append(others.measure(grower.booster))
+            n_added.append(grower.booster.current_iteration())
             if losses[-1] < best - LEAST_FALL * per_round * loss.scale(losses[-1]):
                 best, n_at_best = losses[-1], len(losses)
         trees = grower.stopped()
         weight = float(held_out.weights.sum())
         totals = [weight * mean for mean in losses]
-        return Search(totals, lambda setting: replace(trees, n_rounds=setting + 1))
+        return Search(totals, lambda setting: replace(trees, n_rounds=n_added[setting]))
 
     def fit(
         self, rows: TrainingSet, setting: int, growth: float, rng: np.random.Generator
