@@ -9,7 +9,7 @@ from scipy import sparse
 
 import manyview as mv
 from manyview.data.convert import read_input
-from manyview.data.labels import align
+from manyview.data.labels import align, annotated
 from manyview.data.raw import distinct
 from manyview.data.validate import make_view
 from manyview.outcomes.labels import encode_classes
@@ -119,3 +119,52 @@ def test_labels_that_are_not_classes_are_refused(labels, message):
 def test_several_labels_for_a_sample_are_refused():
     with pytest.raises(mv.InputError, match="several labels"):
         align(np.eye(12), LABELS.index, False, "y")
+
+
+ROWS = pd.DataFrame({"x": np.arange(6.0)})  # each row's value is its label too
+SHUFFLED = ROWS.iloc[[3, 1, 5, 0, 2, 4]]
+NAMED = SHUFFLED.rename("s{}".format)
+
+
+@pytest.mark.parametrize(
+    ("views", "y"),
+    [
+        ([ROWS.set_axis(range(1, 7))], ROWS["x"]),
+        ([SHUFFLED[:4]], SHUFFLED["x"][:4].reset_index(drop=True)),
+        ([SHUFFLED[:4]], ROWS["x"]),
+        ([SHUFFLED], ROWS["x"]),
+        ([SHUFFLED, SHUFFLED[:4]], SHUFFLED["x"]),
+        ([SHUFFLED, SHUFFLED[:4]], SHUFFLED["x"].to_numpy()),
+        ([NAMED[2:], NAMED], NAMED["x"].to_numpy()),
+        ([SHUFFLED[:4], SHUFFLED[2:]], SHUFFLED["x"]),
+        ([ROWS, SHUFFLED], SHUFFLED["x"]),
+        ([ROWS.rename_axis("id")], SHUFFLED["x"]),
+        ([SHUFFLED.reset_index(drop=True)], SHUFFLED["x"]),
+        ([SHUFFLED.to_numpy()], SHUFFLED["x"]),
+    ],
+    ids=[
+        "identifiers from 1",
+        "a split whose labels were reset",
+        "a split beside all the labels",
+        "shuffled views",
+        "a shuffled view lacks rows",
+        "the same with an array",
+        "the first view lacks rows",
+        "every view lacks rows",
+        "one view is shuffled",
+        "identifiers from 0",
+        "views that were reset",
+        "views that are arrays",
+    ],
+)
+def test_each_row_gets_its_own_label(views, y):
+    data = annotated(read_input(views, None).data, True, y=y)
+    assert data.y.tolist() == data.X.max(axis=1).tolist()
+
+
+@pytest.mark.parametrize("index", [range(1, 7), [9, 2, 7, 0, 4, 8]])
+def test_a_view_whose_index_was_reset_is_not_joined_on_it(index):
+    with pytest.raises(mv.InputError, match="only 'b' is indexed 0, 1, 2"):
+        read_input({"a": ROWS.set_axis(index), "b": ROWS}, None)
+    data = read_input({"a": ROWS.set_axis(index), "b": ROWS.rename_axis("id")}, None).data
+    assert set(data.samples) == {*index, *ROWS.index}

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from manyview.data import scverse
 from manyview.data.frames import as_pandas
-from manyview.data.join import has_names, join_views
+from manyview.data.join import has_names, join_blocks, join_views
 from manyview.data.matrices import Array, Matrix
 from manyview.data.raw import ObjectTable, RawTable, distinct
 from manyview.data.split import split_by_kind
@@ -214,9 +214,7 @@ def from_blocks(
             samples.append(block.index if isinstance(block, pd.Series) else None)
     if scverse.is_scverse(X):
         return scverse.join(X, views, samples)
-    if not any(index is not None and has_names(index) for index in samples):
-        samples = [None] * len(views)
-    return join_views(views, samples)
+    return join_blocks(views, samples)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -18,13 +19,37 @@ def has_names(samples: pd.Index) -> bool:
     return not samples.equals(pd.RangeIndex(len(samples)))
 
 
+def is_keyed(samples: pd.Index) -> bool:
+    """Return whether rows are joined on an index: it has names, or a header such as `id`."""
+    return samples.name is not None or has_names(samples)
+
+
+def is_renumbered(plain: pd.Index, samples: pd.Index) -> bool:
+    """Return whether an index 0, 1, 2, ... counts as many rows as numbered `samples`, but others.
+
+    So it is after `reset_index`, or beside identifiers from 1. To join on it would mix the rows up.
+    """
+    if len(plain) != len(samples) or is_keyed(plain):
+        return False
+    return pd.api.types.is_numeric_dtype(samples) and not samples.isin(plain).all()
+
+
 def share_most(ours: pd.Index, theirs: pd.Index) -> bool:
     """Return whether two lists of names have over half of the shorter one in common."""
     return bool(ours.isin(theirs).sum() > min(len(ours), len(theirs)) / 2)
 
 
-def join_views(views: Sequence[View], samples: Sequence[pd.Index | None]) -> MultiViewData:
-    """Line up views whose rows are named by `samples`. A sample that a view lacks is kept."""
+def join_views(
+    views: Sequence[View], samples: Sequence[pd.Index | None], follow_complete_view: bool = False
+) -> MultiViewData:
+    """Line up views whose rows are named by `samples`. A sample that a view lacks is kept.
+
+    Samples come in the order in which they are first listed, or sorted if they are whole numbers.
+
+    Args:
+        follow_complete_view: if some view lists every sample, keep the order of the first that
+            does. It is the order in which the user holds any array of labels.
+    """
     if not views:
         raise InputError("There are no views. Give at least one.")
     _check_view_names([view.name for view in views])
@@ -38,12 +63,40 @@ def join_views(views: Sequence[View], samples: Sequence[pd.Index | None]) -> Mul
     union = named[0].append(named[1:]).unique()
     if pd.api.types.is_integer_dtype(union):
         union = union.sort_values()
+    if follow_complete_view:
+        union = next((index for index in named if len(index) == len(union)), union)
     joined = [spread(v, index.get_indexer(union)) for v, index in zip(views, named, strict=True)]
     for view, index in zip(views, named, strict=True):
         lacking = len(union) - len(index)
         if lacking:
             notify(f"View {view.name!r} is missing for {lacking:,} of {len(union):,} samples.")
     return MultiViewData(tuple(joined), union)
+
+
+def join_blocks(views: Sequence[View], samples: Sequence[pd.Index | None]) -> MultiViewData:
+    """Line up views that were given in memory, each with its index, or None for an array."""
+    indexes = [index for index in samples if index is not None]
+    if not any(map(has_names, indexes)) and not all(map(is_keyed, indexes)):
+        return join_views(views, [None] * len(views))
+    _refuse_renumbered(views, samples)
+    data = join_views(views, samples, follow_complete_view=True)
+    if not indexes or is_keyed(data.samples):
+        return data
+    # The index joined the views, though it reads 0, 1, 2, ... With a header, it joins labels too.
+    return replace(data, samples=data.samples.rename("row"))
+
+
+def _refuse_renumbered(views: Sequence[View], samples: Sequence[pd.Index | None]) -> None:
+    pairs = zip(views, samples, strict=True)
+    indexes = {view.name: index for view, index in pairs if index is not None}
+    for plain, numbered in permutations(indexes, 2):
+        if is_renumbered(indexes[plain], indexes[numbered]):
+            raise InputError(
+                f"The views {plain!r} and {numbered!r} have equally many rows, but only {plain!r} "
+                "is indexed 0, 1, 2, ..., as after `reset_index`. If their rows are in one order, "
+                "give both the same index. If those numbers do name the samples, say so with "
+                "`.rename_axis('id')`."
+            )
 
 
 def refuse_repeats(samples: pd.Index, where: str) -> None:

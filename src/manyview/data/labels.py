@@ -11,7 +11,7 @@ from manyview.data.classes import clean_labels, without_printed_gaps
 from manyview.data.columns import Column, find_column, side_columns
 from manyview.data.events import CAUSE_COLUMN, Cause, events_in, split_event
 from manyview.data.frames import as_pandas
-from manyview.data.join import has_names, refuse_repeats
+from manyview.data.join import has_names, is_keyed, is_renumbered, refuse_repeats
 from manyview.data.matrices import Array
 from manyview.data.spelling import naming_advice
 from manyview.data.subjects import with_independent_rows
@@ -23,14 +23,15 @@ def align(values: Any, samples: pd.Index, by_name: bool, what: str) -> pd.Series
     """Return one value for each sample, such as its label or its group, with NaN where it has none.
 
     A Series is joined on its index if `by_name`, or if it has the samples' own text names.
-    Anything else is taken by position, as in scikit-learn.
+    Anything else is taken by position, as in scikit-learn. So is a Series whose index was reset,
+    which shows in that it has a row for each sample but lacks some of their numbers.
     """
     values = _in_pandas(values, samples, what)
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     if isinstance(values, pd.Series) and not values.index.equals(samples):
         shares_names = samples.isin(values.index).any()
-        by_name = by_name and has_names(samples)
+        by_name = by_name and is_keyed(samples) and not is_renumbered(values.index, samples)
         if shares_names and (by_name or not pd.api.types.is_numeric_dtype(samples)):
             refuse_repeats(values.index, what)
             # In a nullable type, whole numbers stay whole beside the gaps.

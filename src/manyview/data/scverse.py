@@ -145,7 +145,7 @@ def _from_file(backed: Any) -> Matrix:
 
 def join(container: Any, views: Sequence[View], samples: Sequence[pd.Index]) -> MultiViewData:
     """Join the views in the order of the container's `obs`, whose columns become the metadata."""
-    data = join_views(views, samples)
+    data = join_views(views, samples, follow_complete_view=True)
     if isinstance(container, MuData) and not data.samples.equals(container.obs_names):
         rows = data.samples.get_indexer(container.obs_names)
         data = MultiViewData(tuple(spread(view, rows) for view in data.views), container.obs_names)
