@@ -6,6 +6,7 @@ import pytest
 
 import manyview as mv
 from manyview.data.events import events_in
+from manyview.outcomes.survival import SurvivalTarget
 
 NAN = np.nan
 
@@ -20,6 +21,7 @@ def events(header, values, option=None):
     [
         *("CNSR", "OS.CNSR", "censored", "is_censored", "alive", "Survived", "isAlive"),
         *("event_free", "alive_at_last_contact", "status (0=dead, 1=alive)", "x (1=censored)"),
+        *("x (1=progression free)", "x (1=no relapse, 0=relapse)", "x (0=dead, 1=not dead)"),
     ],
 )
 def test_one_is_a_censored_time_under(header):
@@ -31,7 +33,8 @@ def test_one_is_a_censored_time_under(header):
     [
         *("event", "status", "OS", "OS_STATUS", "death", "uncensored", "survival_status"),
         *("census_death", "event_free_survival_event", "death (0=no, 1=yes)", "died (no/yes)"),
-        "censor (1=dead)",
+        *("censor (1=dead)", "x (0=event free, 1=dead)", "x (0=relapse-free, 1=relapse)"),
+        *("x (no event=0, event=1)", "x (0=none)"),
     ],
 )
 def test_one_is_the_event_under(header):
@@ -56,12 +59,29 @@ def test_a_header_that_is_used_both_ways_stops_until_the_value_is_named(header):
         ("alive", [False, True], [1, 0]),
         ("alive", ["Dead", "Alive"], [1, 0]),
         ("censor", ["1:DECEASED", "0:LIVING"], [1, 0]),
+        ("status", ["0:Progressed", "1:Progression Free"], [1, 0]),
         ("alive (1=yes, 2=no)", [2, 1], [1, 0]),
         ("status (1=alive, 2=dead)", [2, 1], [1, 0]),
     ],
 )
 def test_values_are_read_with_their_header(header, values, right):
     assert events(header, values) == right
+
+
+def test_several_events_in_a_legend_are_not_merged_in_silence():
+    with pytest.warns(mv.ManyviewWarning, match="all count as the one event"):
+        assert events("status (0=censored, 1=relapse, 2=death)", [0, 1, 2]) == [0, 1, 1]
+
+
+def test_to_be_free_of_the_event_is_no_competing_cause():
+    table = pd.DataFrame({"t": 1, "status": ["censored", "no event", "relapse", "death"]}, range(4))
+    assert events_in(table, "t", "status", cause="relapse")["event"].tolist() == [0, 0, 1, 2]
+
+
+def test_a_cause_that_never_occurs_is_named():
+    labels = events_in(pd.DataFrame({"t": 1, "status": [0, 1, 2]}), "t", "status", cause=3)
+    with pytest.raises(mv.InputError, match="no event of cause 3"):
+        SurvivalTarget.of(labels).require_learnable()
 
 
 def test_a_value_that_never_occurs_is_no_event():

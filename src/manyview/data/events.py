@@ -1,43 +1,20 @@
-"""Reading times and events as people write them."""
+"""Reading survival labels from a column of times and one of events, as people write them."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
-from typing import TypeAlias
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
+from manyview.data.event_codes import Cause, competing_causes, inferred_status, status_by_value
+from manyview.data.kinds import MOSTLY
 from manyview.data.spelling import header_words
-from manyview.data.views import TO_READER, as_word
+from manyview.data.views import as_word
 from manyview.messages import InputError, Message, Option, Part, counted, listing, notify, warn
 
-# Values that say by themselves what happened.
-EVENT_WORDS = {"event", "dead", "deceased", "died", "death", "relapse", "relapsed", "recurred"}
-EVENT_WORDS |= {"recurrence", "progression", "progressed", "uncensored"}
-CENSORED_WORDS = {"none", "censored", "alive", "living", "survived", "diseasefree"}
-# Values that answer the question that the column's header asks.
-YES = {"1", "true", "t", "yes", "y"}
-NO = {"0", "false", "f", "no", "n"}
-
-# These match a header's words, in lower case and parted by spaces.
-ASKS_IF_CENSORED = re.compile(
-    r"(?:(?:is|was|has|still|right|patient|os|pfs|dfs|rfs) )?"
-    r"(?:censored|alive|living|survived|survivor|(?:event|disease|relapse|progression|recurrence)"
-    r" ?free)(?: (?:at|flag|yn|y n|ind|indicator)\b.*)?"
-)
-MAY_ASK_EITHER = re.compile(
-    r".*(?:(?<!un)cens(?!us|e)|\balive\b|\bliving\b|\bsurviv(?:ed|or|ing)\b|\b(?:not|no|non) \w).*"
-    r"|.*\b(?:survival|free)"
-)
-LEGEND = re.compile(r"(\d+)\s*[=:]\s*([^\W\d_]+)|([^\W\d_]+)\s*=\s*(\d+)")
-ANSWERS = re.compile(r"(?i)\((?:yes|no|y|n|[\W\d])+\)")  # such as `(1=yes, 2=no)`
 FOLLOW_UP = re.compile(r"follow ?up|\bfu\b|\blast (?:contact|seen|visit|alive|known)|\bcensor")
 TIME_OF_DEATH = re.compile(r"\b(?:death|died|event)\b")
 UNIT = re.compile(r"\b(?:hour|day|week|month|year|date)(?=s?\b)")
 
-MOSTLY = 0.9
-MAX_CAUSES = 6  # that are taken as such unasked. More values may be times, in the event's place.
-
-Cause: TypeAlias = int | str
 # In labels with competing events, a third column says which is of interest.
 CAUSE_COLUMN = "cause_of_interest"
 
@@ -119,13 +96,13 @@ def read_events(
         return Message(("pass ", Option(parameter, (str(time.name), f"{event.name}={value}"))))
 
     times = _checked_times(time)
-    competing = None if event_value is not None else _competing(event, cause)
+    competing = None if event_value is not None else competing_causes(event, cause)
     if competing is not None:
         status, of_interest = competing
     elif event_value is None:
-        status = _happened(event, say_event)
+        status = inferred_status(event, say_event)
     elif cause is None:
-        status = _has_value(event, event_value)
+        status = status_by_value(event, event_value)
     else:
         raise InputError(
             f"With the event {event.name}={event_value}, all other values are censored. With ",
@@ -155,15 +132,25 @@ def cause_of(labels: pd.DataFrame) -> int:
     return int(next(iter(known), 1))
 
 
-def require_events(table: pd.DataFrame) -> None:
-    if not (table["event"] == cause_of(table)).any():
+def require_events(labels: pd.DataFrame) -> None:
+    """Refuse labels in which no sample has the event of interest."""
+    cause = cause_of(labels)
+    if (labels["event"] == cause).any():
+        return
+    if (labels["event"] > 0).any():
         raise InputError(
-            "There is no event: every time is censored, so nothing can be learnt about risk. "
-            "Check that 1 or TRUE marks the samples in which the event happened."
+            f"There is no event of cause {cause}, so nothing can be learnt about its risk. Pass ",
+            Option("cause"),
+            " with a cause that some samples have.",
         )
+    raise InputError(
+        "There is no event: every time is censored, so nothing can be learnt about risk. "
+        "Check that 1 or TRUE marks the samples in which the event happened."
+    )
 
 
 def _checked_times(time: pd.Series) -> pd.Series:
+    """Return the times as floats, or refuse any that is no finite number from 0 up."""
     if time.dtype.kind in "Mmb":
         raise InputError(
             f"The time, {time.name!r}, holds {time.dtype} values. Give a number, such as days "
@@ -191,7 +178,12 @@ def _is_death(header: object) -> bool:
 def _completed(
     times: pd.Series, happened: pd.Series, other_times: Mapping[str, pd.Series]
 ) -> pd.Series:
-    """Take the times that a column does not hold from the columns that do."""
+    """Take the times that a column does not hold from the columns that do.
+
+    If most censored samples lack a time, theirs is the latest in any column of follow-up. If the
+    column itself is one of follow-up, samples with the event take their time from a column of
+    deaths, provided that it is filled for them and empty for the others.
+    """
     is_event = happened == 1
     is_censored = happened == 0
     others = pd.DataFrame(other_times, times.index).apply(pd.to_numeric, errors="coerce")
@@ -202,7 +194,9 @@ def _completed(
         notify(f"Censored samples that lack {times.name!r} take it from {listing(follow_ups)}.")
         return times.mask(is_censored & times.isna(), others[follow_ups].max(axis=1))
 
-    for name in filter(_is_death, others) if _is_follow_up(times.name) else ():
+    if not _is_follow_up(times.name):
+        return times
+    for name in filter(_is_death, others):
         is_filled = others[name].notna()
         if is_filled[is_event].mean() >= MOSTLY and (~is_filled[is_censored]).mean() >= MOSTLY:
             notify(f"Samples with the event take their time from {name!r}, not {times.name!r}.")
@@ -221,158 +215,3 @@ def _refuse_one_sided_gaps(times: pd.Series, happened: pd.Series) -> None:
                 f"{len(lacks_time):,} {who}, and leaving them out would bias every result. Give "
                 "one column that holds the time of the event, or else of the last follow-up."
             )
-
-
-def _words(event: pd.Series) -> pd.Series:
-    return event.astype(object).map(as_word, na_action="ignore")
-
-
-def _has_value(event: pd.Series, value: str) -> pd.Series:
-    """Return 1.0 where the event has this value, 0.0 where it has another, and NaN for a gap."""
-    words = _words(event)
-    spellings = [value.casefold()]
-    if event.dtype.kind == "b" or set(words.dropna()) <= {"True", "False"}:
-        spellings.append({"1": "true", "0": "false"}.get(value, ""))
-    is_event = words.map(str.casefold, na_action="ignore").isin(spellings)
-    if not is_event.any():
-        raise InputError(
-            f"The event, {event.name!r}, is never {value!r}. It holds "
-            f"{listing(sorted(words.dropna().unique()))}. Name the one that marks the event."
-        )
-    return is_event.astype(float).where(words.notna())
-
-
-def _competing(event: pd.Series, cause: Cause | None) -> tuple[pd.Series, int] | None:
-    """Return each sample's cause and the one of interest, if the column holds several causes.
-
-    Unasked, those are the codes 0, 1, 2 and so on, under a header that suggests nothing else.
-    """
-    words = _words(event)
-    values = sorted(words.dropna().unique())
-    if cause is not None and not str(cause).isdecimal():
-        return _named_causes(words, str(cause)), 1
-    question = header_words(event.name)
-    if not all(map(str.isdecimal, values)) or "cnsr" in question.split():
-        if cause is None or int(cause) == 1:
-            return None
-        raise InputError(
-            Option("cause", cause),
-            f" is none of the events in {event.name!r}, which holds {listing(values)}.",
-        )
-    codes = sorted(map(int, values))
-    if cause is None:
-        is_plain = not (LEGEND.search(str(event.name)) or MAY_ASK_EITHER.fullmatch(question))
-        if not (is_plain and 2 < len(codes) <= MAX_CAUSES + 1 and codes[-1] == len(codes) - 1):
-            return None
-        notify(
-            f"{event.name!r} holds competing events: 0 is censored, and the risk is that of cause "
-            "1. For another, pass ",
-            Option("cause", codes[-1]),
-            ".",
-        )
-    elif int(cause) == 1 and max(codes, default=0) <= 1:
-        return None
-    return words.astype(float), int(cause or 1)
-
-
-def _named_causes(words: pd.Series, cause: str) -> pd.Series:
-    """Return 1.0 for the word of interest, 0.0 for one such as `alive`, and 2.0 for any other."""
-    folded = words.map(str.casefold, na_action="ignore")
-    values = listing(sorted(words.dropna().unique()))
-    if not (folded == cause.casefold()).any():
-        raise InputError(
-            Option("cause", cause),
-            f" is none of the events in {words.name!r}, which holds {values}.",
-        )
-    is_censored = folded.isin({*CENSORED_WORDS, "0"})
-    if not is_censored.any():
-        raise InputError(
-            f"None of {values} in {words.name!r} plainly marks a censored time. Write `censored` "
-            "for those, or give codes: 0 for a censored time, and 1, 2, ... for the causes."
-        )
-    is_of_interest = folded == cause.casefold()
-    others = listing(sorted(words[~is_censored & ~is_of_interest].dropna().unique()))
-    if others:
-        notify(
-            f"In {words.name!r}, {cause!r} is cause 1, and {others} competes with it as cause 2."
-        )
-    return (2.0 - is_of_interest).mask(is_censored, 0.0).where(words.notna())
-
-
-def _happened(event: pd.Series, say_event: Callable[[str], Part]) -> pd.Series:
-    """Return 1.0 for the event, 0.0 for a censored time, and NaN for a gap."""
-    words = _words(event)
-    values = sorted(words.dropna().unique())
-    meanings = {value: _meaning(value, event.name, values, say_event) for value in values}
-    happened = [value for value in values if meanings[value]]
-    kinds_of_event = {value.lower() for value in happened} & EVENT_WORDS
-    if len(kinds_of_event) > 1:
-        warn(
-            f"{listing(happened)} in {event.name!r} all count as the one event. If they compete, "
-            "name the one of interest, as in ",
-            Option("cause", happened[-1]),
-            ".",
-        )
-    elif happened and (event.name != "event" or happened not in (["1"], ["True"])):
-        notify(f"{listing(happened)} in {event.name!r} is taken as the event; others are censored.")
-    return words.isin(happened).astype(float).where(words.notna())
-
-
-def _meaning(
-    value: str, header: object, values: list[str], say_event: Callable[[str], Part]
-) -> bool:
-    """Decide whether one of a column's values marks the event, by the value and the header.
-
-    `say_event` words how the user can say that a given value does, where that is unclear.
-    """
-    code, _, gloss = (part.strip() for part in value.lower().partition(":"))  # as in `1:DECEASED`
-    legend = {
-        number or later_number: word or earlier_word
-        for number, word, earlier_word, later_number in LEGEND.findall(str(header).lower())
-    }
-    for word in (gloss, code, legend.get(code)):
-        if word in EVENT_WORDS | CENSORED_WORDS:
-            return word in EVENT_WORDS
-    other_meanings = [word for word in legend.values() if word in EVENT_WORDS | CENSORED_WORDS]
-    if len(other_meanings) == len(legend) == 1 and len(values) <= 2:
-        return other_meanings[0] in CENSORED_WORDS
-
-    question = header_words(ANSWERS.sub("", str(header)))
-    if legend.get(code) in YES | NO:
-        code = legend[code]
-    if "cnsr" in question.split() and code.isdecimal():  # CDISC numbers the reasons for censoring
-        return code == "0"
-    if code not in YES | NO and values == ["1", "2"]:
-        raise InputError(
-            f"The event, {header!r}, holds just 1 and 2. If 1 is censored and 2 the event, "
-            "as in R, ",
-            say_event("2"),
-            ". If they are competing events, and no time is censored, pass ",
-            Option("cause", 1),
-            ".",
-        )
-    if code not in YES | NO:
-        raise InputError(
-            f"The event, {header!r}, holds {value!r}, among {listing(values)}. Say which value "
-            "means that the event happened: ",
-            say_event("VALUE"),
-            ". All others are then censored; for them to compete, name that value as ",
-            Option("cause"),
-            ". If a word stands for neither, pass it as ",
-            Option("missing"),
-            TO_READER,
-            ".",
-        )
-    if gloss:
-        return code in YES
-    if "cnsr" in question.split() or ASKS_IF_CENSORED.fullmatch(question):
-        return code in NO
-    if MAY_ASK_EITHER.fullmatch(question):
-        raise InputError(
-            f"Under the header {header!r}, {listing(values)} could be written either way round: "
-            "programs differ on which marks the event, and which a censored time. Say which is the "
-            "event: ",
-            say_event(values[-1]),
-            Message((", or ", say_event(values[-2]))) if len(values) > 1 else "",
-        )
-    return code in YES

@@ -9,7 +9,8 @@ import pandas as pd
 
 from manyview.data.classes import clean_labels, without_printed_gaps
 from manyview.data.columns import Column, find_column, side_columns
-from manyview.data.events import CAUSE_COLUMN, Cause, events_in, split_event
+from manyview.data.event_codes import Cause
+from manyview.data.events import CAUSE_COLUMN, events_in, split_event
 from manyview.data.frames import as_pandas
 from manyview.data.join import has_names, is_keyed, is_renumbered, refuse_repeats
 from manyview.data.matrices import Array

@@ -6,7 +6,8 @@ from typing import Self
 
 import pandas as pd
 
-from manyview.data.events import Cause, other_time_columns, read_events, split_event
+from manyview.data.event_codes import Cause
+from manyview.data.events import other_time_columns, read_events, split_event
 from manyview.io.annotations import find_holder, pick_column
 from manyview.io.contents import Table
 from manyview.messages import Option

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from manyview.data.events import cause_of, require_events
+from manyview.data.events import CAUSE_COLUMN, cause_of, require_events
 from manyview.data.matrices import Array
 from manyview.data.views import Labels
 from manyview.messages import counted
@@ -20,12 +20,12 @@ from manyview.outcomes.labels import survival_labels
 
 
 def kaplan_meier(time: Array, event: Array) -> Any:
-    """SciPy's estimate of the survival curve, with `evaluate`, `quantiles` and `probabilities`."""
+    """Return SciPy's survival curve, which has `evaluate`, `quantiles` and `probabilities`."""
     return stats.ecdf(stats.CensoredData.right_censored(time, ~event)).sf
 
 
 def survival_at(time: Array, event: Array, at: Array | float) -> Array:
-    """Return the same estimate at some times. A bootstrap cannot wait for SciPy's whole curve."""
+    """Return the Kaplan-Meier estimate at some times, fast enough for a bootstrap."""
     times, n_events = np.unique(time[event], return_counts=True)
     n_at_risk = len(time) - np.searchsorted(np.sort(time), times)
     curve = np.append(1, np.cumprod(1 - n_events / n_at_risk))
@@ -108,7 +108,7 @@ class SurvivalTarget(Target):
         return bool(self.event[rows].any()) and len(rows) > 1
 
     def require_learnable(self) -> None:
-        require_events(pd.DataFrame({"event": self.event}))
+        require_events(pd.DataFrame({"event": self.status, CAUSE_COLUMN: self.cause}))
 
     def fit_outcome(self) -> Hazards | CompetingHazards:
         if self.has_competing:

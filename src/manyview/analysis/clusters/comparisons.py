@@ -15,7 +15,8 @@ from manyview.analysis.associations import (
 )
 from manyview.analysis.clusters.adjusted import AdjustedSurvival, adjusted_survival
 from manyview.analysis.survival import SurvivalByGroup
-from manyview.data.events import Cause, cause_of, events_in, split_event
+from manyview.data.event_codes import Cause
+from manyview.data.events import cause_of, events_in, split_event
 from manyview.data.matrices import Array
 from manyview.data.subjects import first_rows, given_subjects
 from manyview.data.views import MultiViewData, as_word

@@ -20,7 +20,7 @@ from manyview.analysis.clusters.structure import Structure
 from manyview.analysis.examples import examples
 from manyview.analysis.record import count_groups
 from manyview.analysis.use_record import UseRecord
-from manyview.data.events import Cause
+from manyview.data.event_codes import Cause
 from manyview.data.subjects import evident_subjects
 from manyview.encoding.preparer import Prepared
 from manyview.engine.clusters.map import SampleMap
