@@ -32,25 +32,25 @@ class _BlasLimits:
 
     def __init__(self) -> None:
         self._lock = Lock()
-        self._held: list[int] = []
+        self._counts: list[int] = []
 
-    def hold(self, count: int) -> None:
+    def hold(self, count: int, libraries: ThreadpoolController | None) -> None:
         with self._lock:
-            if not self._held:
-                self._libraries = ThreadpoolController().select(user_api="blas")
+            if not self._counts:
+                self._libraries = (libraries or ThreadpoolController()).select(user_api="blas")
                 self._original = self._libraries.limit(limits=count)
-            elif count < min(self._held):
+            elif count < min(self._counts):
                 self._libraries.limit(limits=count)
-            self._held.append(count)
+            self._counts.append(count)
             self._give_up_control()
 
     def release(self, count: int) -> None:
         with self._lock:
-            self._held.remove(count)
-            if not self._held:
+            self._counts.remove(count)
+            if not self._counts:
                 self._original.restore_original_limits()
-            elif count < min(self._held):
-                self._libraries.limit(limits=min(self._held))
+            elif count < min(self._counts):
+                self._libraries.limit(limits=min(self._counts))
             self._give_up_control()
 
     def _give_up_control(self) -> None:
@@ -67,13 +67,18 @@ _blas_limits = _BlasLimits()
 
 
 class BlasLimit:
-    """Keeps BLAS to so many threads within a `with` block. Blocks may overlap in any threads."""
+    """Keeps BLAS to so many threads within a `with` block. Blocks may overlap in any threads.
 
-    def __init__(self, count: int) -> None:
+    Args:
+        libraries: the loaded libraries, if the caller has found them already, which is slow.
+    """
+
+    def __init__(self, count: int, libraries: ThreadpoolController | None = None) -> None:
         self._count = count
+        self._libraries = libraries
 
     def __enter__(self) -> None:
-        _blas_limits.hold(self._count)
+        _blas_limits.hold(self._count, self._libraries)
 
     def __exit__(self, *_: object) -> None:
         _blas_limits.release(self._count)
@@ -85,8 +90,14 @@ serial_algebra = BlasLimit(1)  # the order of BLAS's sums follows the number of 
 @contextmanager
 def thread_limit(count: int) -> Iterator[None]:
     """Keep BLAS and OpenMP to so many threads for a while. OpenMP's limit is this thread's own."""
-    with BlasLimit(count), ThreadpoolController().select(user_api="openmp").limit(limits=count):
-        yield
+    libraries = ThreadpoolController()
+    with BlasLimit(count, libraries):
+        # Within a `with` block of threadpoolctl's, this thread could not give up control of BLAS.
+        openmp = libraries.select(user_api="openmp").limit(limits=count)
+        try:
+            yield
+        finally:
+            openmp.restore_original_limits()
 
 
 def in_threads(tasks: Sequence[Callable[[], T]], n_threads: int) -> list[T]:
