@@ -11,6 +11,7 @@ import manyview as mv
 from manyview.data.convert import read_input
 from manyview.data.labels import align, annotated
 from manyview.data.raw import distinct
+from manyview.data.scverse import add_results
 from manyview.data.validate import make_view
 from manyview.outcomes.labels import encode_classes
 
@@ -30,6 +31,7 @@ ARRAYS = [frame.to_numpy() for frame in VIEWS.values()]
         (pd.concat(VIEWS.values(), axis=1).iloc[:, ::-1], {n: list(f) for n, f in VIEWS.items()}),
         (VIEWS, None),
         (ARRAYS, WIDTHS),
+        ([sparse.csr_matrix(array).todense() for array in ARRAYS], WIDTHS),
         (dict(zip(WIDTHS, map(sparse.csc_array, ARRAYS), strict=True)), None),
     ],
 )
@@ -168,3 +170,18 @@ def test_a_view_whose_index_was_reset_is_not_joined_on_it(index):
         read_input({"a": ROWS.set_axis(index), "b": ROWS}, None)
     data = read_input({"a": ROWS.set_axis(index), "b": ROWS.rename_axis("id")}, None).data
     assert set(data.samples) == {*index, *ROWS.index}
+
+
+def test_samples_are_taken_by_a_mask_made_from_their_labels():
+    data = annotated(read_input(VIEWS, None).data, True, y=LABELS)
+    assert data.take(data.y == "class1").samples.equals(LABELS.index[LABELS == "class1"])
+
+
+def test_new_results_replace_earlier_ones_but_not_the_users_own_columns():
+    adata = pytest.importorskip("anndata").AnnData(VIEWS["rna"])
+    earlier = {"sample": LABELS.index, "cluster": 0, "level:2": 1, "weight:rna": 0.5}
+    add_results(adata, pd.DataFrame(earlier), {}, None)
+    adata.obs["manyview_cluster_name"] = "T cell"
+    with pytest.warns(mv.ManyviewWarning, match="Replaced the earlier results"):
+        add_results(adata, pd.DataFrame({"sample": LABELS.index, "risk": 0.5}), {}, None)
+    assert list(adata.obs) == ["manyview_cluster_name", "manyview_risk"]

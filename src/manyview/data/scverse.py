@@ -16,20 +16,11 @@ from manyview.data.views import TO_READER, MultiViewData, View, as_word
 from manyview.messages import InputError, Message, Option, listing, notify, progress, warn
 
 KEY = "manyview"  # begins the names of the results in `obs` and `obsm`
-RESULTS = (  # and these come next
-    *(
-        "prediction",
-        "cluster",
-        "level",
-        "risk",
-        "median_time",
-        "survival",
-        "incidence",
-        "lower",
-        "upper",
-    ),
-    *("confidence", "uncertainty", "conflict", "reliability", "suspect_view", "next_view"),
-    *("decision", "reason", "weight", "disagreeing_view"),
+# What comes next. Some results have a column for each view, level or time.
+RESULT = (
+    "cluster|confidence|uncertainty|conflict|decision|reason|lower|upper|median_time"
+    "|(?:suspect|next|disagreeing)_view|(?:prediction|risk)(?:_.+)?"
+    r"|(?:reliability|weight)_.+|(?:level|survival|incidence)_\d.*"
 )
 CHOOSE_MATRIX = Message(
     ("To choose a matrix, pass ", Option("layer"), " or ", Option("obsm"), TO_READER, ".")
@@ -38,6 +29,8 @@ CHOOSE_MATRIX = Message(
 
 @runtime_checkable
 class MuData(Protocol):
+    """A container of AnnData objects, one for each modality."""
+
     mod: Mapping[str, Any]
     obs: pd.DataFrame
     obs_names: pd.Index
@@ -79,7 +72,11 @@ class Slot:
 
 
 def slots_for(name: str, adata: Any, learnt: Mapping[str, Slot]) -> dict[str, str | None]:
-    """Return the views to read from an AnnData, each with its matrix, as a model `learnt` them."""
+    """Return the views to read from an AnnData, each with its matrix, as a model `learnt` them.
+
+    A matrix of None is the default one. If the model's views came from several matrices and none
+    has this `name`, each view is read whose matrix is there and has some of its features.
+    """
     if name in learnt:
         return {name: learnt[name].matrix}
     matrices = {slot.matrix for slot in learnt.values()}
@@ -158,18 +155,18 @@ def _observations(container: Any, samples: pd.Index) -> pd.DataFrame | None:
     A modality's column goes by `modality:column`, and by its own name if that is free.
     """
     by_modality = {
-        name: _on(adata.obs, samples)
+        name: _reindexed(adata.obs, samples)
         for name, adata in modalities(container, "").items()
         if isinstance(adata, Annotated)
     }
-    tables = [_on(container.obs, samples)] if isinstance(container, MuData) else []
+    tables = [_reindexed(container.obs, samples)] if isinstance(container, MuData) else []
     if tables or len(by_modality) > 1:
         tables += [obs.add_prefix(f"{name}:") for name, obs in by_modality.items()]
     metadata = merged([*tables, *by_modality.values()])
     return metadata if metadata.shape[1] else None
 
 
-def _on(obs: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
+def _reindexed(obs: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
     return obs if obs.index.equals(samples) else obs.reindex(samples)
 
 
@@ -187,7 +184,7 @@ def merged(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
 
 def _remove_results(container: Any, key: str) -> None:
     """Remove earlier results, so that no model's confidence stands beside another's answer."""
-    result_name = re.compile(f"{re.escape(key)}_(?:{'|'.join(RESULTS)})(?:_.+)?")
+    result_name = re.compile(f"{re.escape(key)}_(?:{RESULT})")
     columns = [name for name in container.obs if result_name.fullmatch(str(name))]
     container.obs.drop(columns=columns, inplace=True)
     for name in {f"{key}_probability", f"X_{key}", f"X_{key}_map"}.intersection(container.obsm):

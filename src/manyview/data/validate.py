@@ -30,7 +30,11 @@ def make_view(name: str, block: Any, features: Iterable[str] | None = None) -> V
 
 
 def raw_view(name: str, table: RawTable, kinds: Mapping[int, str]) -> View:
-    """Check a table. The kind of a column of words is inferred, unless `kinds` has its position."""
+    """Check a table. The kind of a column of words is inferred, unless `kinds` has its position.
+
+    A column of pandas' type `category` stays as it was typed. In any other, categories that differ
+    in spelling alone become one.
+    """
     features, dtypes, samples = table.names, table.dtypes, table.samples
     if isinstance(table, FrameTable) and {getattr(x, "fill_value", None) for x in dtypes} == {0}:
         values = as_matrix(table.frame.sparse.to_coo())  # all are of pandas' sparse type
@@ -98,6 +102,8 @@ def as_matrix(block: Any) -> Matrix:
 
     if block is None:
         raise InputError("Expected a table of samples by features, but got None.")
+    if isinstance(block, np.matrix):  # as a sparse matrix's `todense` gives
+        block = np.asarray(block)
     if isinstance(block, np.ma.MaskedArray):
         block = np.ma.filled(block.astype(float), np.nan)
     try:

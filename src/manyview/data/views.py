@@ -44,6 +44,7 @@ def factorise(values: Array) -> tuple[Array, list[Any]]:
 
 
 def is_labelled(labels: Labels) -> Array:
+    """Return (n,) whether each sample has its label; for survival, both its time and its event."""
     return pd.DataFrame(labels).notna().all(axis=1).to_numpy()
 
 
@@ -99,6 +100,7 @@ class View:
 
     @staticmethod
     def kind_of(width: int, kinds: Mapping[int, str]) -> str | None:
+        """Return the `kind` of a view that has this width and these kinds of column."""
         return kinds[0] if width == 1 and kinds.get(0) in OWN_VIEW else None
 
     @property
@@ -115,6 +117,7 @@ class View:
         return self.present * (1 - count_gaps(self.values) / self.width)
 
     def take(self, rows: Rows) -> Self:
+        """Return the view of some of the samples."""
         n_rows = len(self.present)
         if isinstance(rows, slice) and rows.indices(n_rows) == (0, n_rows, 1):
             return self
@@ -161,7 +164,10 @@ class View:
         return self.values if self.present.all() else take_rows(self.values, self.present)
 
     def select(self, columns: Array) -> Self:
-        """Return a view of some of the features, for a view that holds only numbers."""
+        """Return some features of a view that holds only numbers. Presence stays as it is.
+
+        If the `columns` are all of them, they stay in their order.
+        """
         if len(columns) == self.width:
             return self
         names = self.features
@@ -178,6 +184,7 @@ class View:
         return values
 
     def to_frame(self) -> pd.DataFrame:
+        """Return the view as a dense table, with words in place of their codes."""
         frame = pd.DataFrame(self.dense(), columns=list(self.feature_names), copy=False)
         for j, words in self.categories.items():
             codes = frame.iloc[:, j].fillna(-1).astype(int)
@@ -280,6 +287,8 @@ class MultiViewData:
         Returns:
             The same views for those samples.
         """
+        if not isinstance(rows, slice) and len(rows):
+            rows = np.asarray(rows)  # pandas takes no Series as a mask of positions
         return replace(
             self,
             views=tuple(view.take(rows) for view in self.views),
