@@ -54,7 +54,9 @@ def load(name: str) -> MultiViewData:
     cached.
 
     Args:
-        name: One of `manyview.datasets.NAMES`.
+        name: One of `manyview.datasets.NAMES`: handwritten, digits, cub, scene15, pie, landuse,
+            leaves, bdgp, bbcsport, 3sources, hdigit, rosmap or caltech101-20. The last has not
+            been tried on the real file.
 
     Returns:
         The views, with the classes as `y`.

@@ -18,7 +18,7 @@ from typing import ParamSpec, TypeVar
 T = TypeVar("T")
 P = ParamSpec("P")
 
-NOTICE_SECONDS = 30
+NOTICE_SECONDS = 30  # between two notices of progress, where no bar can be drawn
 TURN_SECONDS = 5  # A warning waits no longer, as the thread whose turn it is may be waiting for it.
 
 
@@ -187,7 +187,7 @@ def noting() -> Iterator[list[Message]]:
 def progress(
     items: Iterable[T], description: str, verbose: bool | None = None, total: int | None = None
 ) -> Iterator[T]:
-    """The items, under a progress bar on a terminal; elsewhere, with a notice each half minute.
+    """Yield the items, under a progress bar on a terminal, and else with occasional notices.
 
     Unless `verbose` says otherwise, progress shows where notices do. Only the outermost does.
     """
@@ -199,7 +199,8 @@ def progress(
         from rich.console import Console  # slow to import, and most calls show nothing
         from rich.progress import track
 
-        total, console = total or length_hint(items), Console(stderr=True)
+        total = total or length_hint(items)
+        console = Console(stderr=True)
         if console.is_terminal:
             yield from track(items, description, total, console=console, transient=True)
             return
@@ -221,6 +222,6 @@ def listing(names: Iterable[object], limit: int = 6) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    """`1 view`, `2 views`, `3 classes`."""
+    """Return a number with its noun: `1 view`, `2 views`, `3 classes`."""
     ending = "" if number == 1 else "es" if noun.endswith(("s", "tch")) else "s"
     return f"{number:,} {noun}{ending}"

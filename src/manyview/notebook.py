@@ -32,6 +32,7 @@ class Card:
     max_rows: int | None = MAX_ROWS
 
     def adding(self, *lines: str, table: pd.DataFrame | None = None) -> Self:
+        """Return the card with further sentences, and perhaps a further table."""
         tables = self.tables if table is None else (*self.tables, table)
         return replace(self, lines=(*self.lines, *lines), tables=tables)
 

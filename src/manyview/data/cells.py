@@ -91,10 +91,10 @@ class Cells:
             as_words[is_given] = [as_word(cell) for cell in cells[is_given]]
             cells = as_words
         codes, words = factorise(cells)
-        found = cls(header, words, codes)
-        if all(word.strip() for word in found.words):
-            return found
-        return found.respelt([word if word.strip() else None for word in found.words])
+        column = cls(header, words, codes)
+        if all(word.strip() for word in words):
+            return column
+        return column.respelt([word if word.strip() else None for word in words])
 
     def respelt(self, words: Sequence[str | None]) -> Self:
         """Return the column with another word in place of each. Equal ones become one."""
@@ -126,6 +126,7 @@ class Cells:
 
     @property
     def limits(self) -> list[str]:
+        """The words that are limits, such as `<0.2`."""
         return [self.words[k] for k in self.stand_ins if LIMIT.fullmatch(self.words[k].strip())]
 
     def as_numbers(self) -> Array:

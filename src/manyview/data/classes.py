@@ -29,6 +29,7 @@ LETTER_PAIRS = ({"m", "f"}, {"y", "n"}, {"t", "f"})
 NEGATIVE_CODES = (-9, -99, -999, -9999)
 POSITIVE_CODES = (99, 999, 9999)
 FEW_CLASSES = 10
+CODE_OVER_LARGEST = 5  # how many times the largest label a positive code must be
 
 
 def is_na_a_word(cells: Collection[str], has_other_gaps: bool) -> bool:
@@ -73,7 +74,12 @@ def clean_labels(labels: pd.Series, true_classes: Collection[str] = ()) -> pd.Se
 
 
 def spelling_keys(words: Collection[str]) -> dict[str, str]:
-    """Map each word to a key that it shares with those that differ from it in spelling alone."""
+    """Map each word to a key that it shares with those that differ from it in spelling alone.
+
+    Spelling is capitals, spaces and Unicode forms. Capitals still count in genotypes such as `AA`
+    and `Aa`, in single letters other than answers such as `m` and `f`, and where the words differ
+    in nothing else.
+    """
     spaced = {word: evenly_spaced(word) for word in words}
     folded = {text.casefold() for text in spaced.values()}
     are_answers = any(folded <= pair for pair in LETTER_PAIRS)
@@ -118,7 +124,11 @@ def _in_one_spelling(labels: pd.Series, true_classes: Collection[str]) -> pd.Ser
 
 
 def _gap_codes(known: pd.Series) -> list[int]:
-    """Return those of the usual codes for a gap that lie apart from all the other labels."""
+    """Return those of the usual codes for a gap that lie apart from all the other labels.
+
+    A positive code must be far above them, and among measurements it must also repeat. A negative
+    one needs labels that are never negative, and must lie a whole range below them or come thrice.
+    """
     values = known.to_numpy(float)
     others = np.unique(values[~np.isin(values, NEGATIVE_CODES + POSITIVE_CODES)])
     if len(others) < 2:
@@ -128,7 +138,8 @@ def _gap_codes(known: pd.Series) -> list[int]:
     def is_apart(code: int) -> bool:
         count = np.sum(values == code)
         if code > 0:
-            return bool(code > 5 * np.abs(others).max() and (are_classes or count > 1))
+            is_far = code > CODE_OVER_LARGEST * np.abs(others).max()
+            return bool(is_far and (are_classes or count > 1))
         is_far = others[0] - code > np.ptp(others)
         return bool(others[0] >= 0 and (is_far or count > 2))
 

@@ -25,7 +25,7 @@ from manyview.messages import InputError, listing, warn
 ViewsParameter: TypeAlias = Sequence[int] | Mapping[str, int | Sequence[str]] | None
 Layout: TypeAlias = dict[str, Array]  # the positions of each view's columns in one table
 
-SAMPLE_NUMBER = re.compile(rf"(?i)(.*[ _.-]|sample)?id|sample|{SUBJECT.pattern}")  # such a header
+SAMPLE_HEADER = re.compile(rf"(?i)(.*[ _.-]|sample)?id|sample|{SUBJECT.pattern}")
 
 
 @dataclass(frozen=True)
@@ -99,15 +99,18 @@ def _is_row(item: Any) -> bool:
 
 
 def _pandas_views(given: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """Convert each view. One that then has no sample names takes those of the others."""
     views = {name: as_pandas(block) for name, block in given.items()}
     converted = [name for name in views if views[name] is not given[name]]
     if len(views) > 1:
         _refuse_other_orders(views)
     if not converted:
         return given
-    nameless = [name for name in converted if not has_names(views[name].index)]
     named = [index for index in map(_sample_names, views.values()) if index is not None]
-    for name in nameless if named else ():
+    if not named:
+        return views
+    nameless = [name for name in converted if not has_names(views[name].index)]
+    for name in nameless:
         if len(views[name]) != len(named[0]) or not all(map(named[0].equals, named)):
             raise InputError(
                 f"View {name!r} has no sample names, and the other views do not have the same rows "
@@ -149,7 +152,7 @@ def _naming_columns(block: Any) -> dict[Any, pd.Index]:
     columns = (
         block.iloc[:, j].dropna()
         for j, (header, dtype) in enumerate(block.dtypes.items())
-        if dtype.kind == "O" or SAMPLE_NUMBER.fullmatch(str(header))
+        if dtype.kind == "O" or SAMPLE_HEADER.fullmatch(str(header))
     )
     return {x.name: pd.Index(x) for x in columns if len(x) == len(block) and x.is_unique}
 
@@ -166,6 +169,7 @@ def is_view_list(X: Any) -> bool:
 
 
 def is_one_table(X: Any) -> bool:
+    """Return whether `X` is one table, as opposed to input that is already divided into views."""
     if isinstance(X, pd.DataFrame | RawTable | np.ndarray):  # asking for a protocol takes long
         return True
     divided = isinstance(X, MultiViewData | Mapping | scverse.Annotated) or is_view_list(X)

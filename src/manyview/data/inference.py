@@ -15,6 +15,7 @@ from manyview.messages import counted
 LOOKED_AT = 1000  # distinct words show a column's kind
 MAX_CATEGORIES = 40  # with more, categories are rare, and their spelling helps
 MAX_COMMON, COMMON = 100, 20  # unless there are up to so many, nearly all of so many rows
+RARE_SHARE = 0.02  # of the rows may have rarer values than that
 MAX_ANSWERS = 7  # so few long phrases are the answers to a question, unless they are sentences
 SENTENCE = 6  # words, from which a cell is text
 
@@ -105,18 +106,20 @@ def _evidence_without_numbers(cells: Cells) -> str | None:
 
 
 def _repeat(cells: Cells) -> bool:
+    """Return whether the values repeat as categories do, or are too few to tell."""
     n_values = cells.counts.sum()
     return bool(len(cells.words) <= max(min(MAX_CATEGORIES / 2, n_values - 1), n_values / 2, 5))
 
 
 def _are_few(cells: Cells) -> bool:
+    """Return whether the distinct values are few enough for categories."""
     return _repeat(cells) and len(cells.words) <= MAX_CATEGORIES
 
 
 def _are_all_common(cells: Cells) -> bool:
     """Return whether each value has rows enough to learn from, so its spelling adds nothing."""
     rare_rows = cells.counts[cells.counts < COMMON].sum()
-    return bool(len(cells.words) <= MAX_COMMON and rare_rows <= 0.02 * cells.counts.sum())
+    return bool(len(cells.words) <= MAX_COMMON and rare_rows <= RARE_SHARE * cells.counts.sum())
 
 
 def _kind_of_words(cells: Cells, examples: Sequence[str]) -> Decision[str]:

@@ -100,6 +100,7 @@ def _refuse_renumbered(views: Sequence[View], samples: Sequence[pd.Index | None]
 
 
 def refuse_repeats(samples: pd.Index, where: str) -> None:
+    """Refuse a list of samples in which a name comes twice. `where` begins the error."""
     if samples.has_duplicates:
         raise InputError(
             f"{where} has the sample {listing(samples[samples.duplicated()].unique())} more than "

@@ -77,6 +77,7 @@ def map_rows(values: Matrix, function: Callable[[Matrix, slice], Matrix]) -> Mat
 
 
 def take_rows(values: Matrix, rows: Rows) -> Matrix:
+    """Return `values[rows]`, on disk if the values are and the result is large."""
     if isinstance(rows, slice) or not is_on_disk(values):
         return values[rows]
     rows = np.arange(values.shape[0])[rows]

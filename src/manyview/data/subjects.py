@@ -14,7 +14,8 @@ from manyview.data.views import Labels, MultiViewData
 from manyview.messages import InputError
 
 FEWEST_DISTINCT_ROWS = 25  # with fewer, or under a tenth of the rows, equal rows are no copies
-FEWEST_COINCIDENCES, OTHER_OUTCOMES = 20, 0.25  # nor are so many, of which this share differs
+FEWEST_COINCIDENCES = 20  # repeated rows, from which their outcomes show whether they are copies
+OTHER_OUTCOMES = 0.25  # if more than this share of them differ in outcome, they are not
 MAX_WIDTH_FOR_CHANCE = 20  # features, in more of which no two samples are equal by chance
 SUBJECT = re.compile(
     r"(subject|subj|patient|participant|donor|person|individual|animal|mouse|customer|user|family)"
@@ -67,6 +68,7 @@ def one_row_per_subject(subjects: Array) -> Array:
 
 
 def rows_per_subject(data: MultiViewData) -> float:
+    """Return the mean number of rows in the groups that were given."""
     return 1.0 if data.groups is None else len(data) / (number_groups(data.groups).max() + 1)
 
 

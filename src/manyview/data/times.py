@@ -70,11 +70,10 @@ def entry_dates(data: MultiViewData) -> Iterator[tuple[str, Array]]:
     for column in (*side_columns(data), *features):
         header = header_words(column.name)
         is_dated = DATE_HEADER.fullmatch(header) or holds_dates(column.values)
-        if (
-            is_dated
-            and not NO_ENTRY.search(header)
-            and (ranks := _ranks(column.values)) is not None
-        ):
+        if not is_dated or NO_ENTRY.search(header):
+            continue
+        ranks = _ranks(column.values)
+        if ranks is not None:
             yield column.name, ranks
 
 

@@ -132,6 +132,7 @@ class Target(ABC):
         return len(self.values)
 
     def with_groups(self, groups: pd.Series | None) -> Self:
+        """Return the target with these subjects, if there are any."""
         return self if groups is None else replace(self, groups=number_groups(groups))
 
     @cached_property
@@ -151,7 +152,8 @@ class Target(ABC):
 
     @property
     @abstractmethod
-    def strata_names(self) -> Array: ...
+    def strata_names(self) -> Array:
+        """What a table calls each of the strata."""
 
     @abstractmethod
     def can_learn(self, rows: Array) -> bool:
@@ -192,7 +194,8 @@ class Target(ABC):
 
 def usable_rows(labels: Labels, data: MultiViewData, purpose: str = "training") -> Array:
     """Return the positions of the rows that have a label and a view, and tell of the others."""
-    has_label, has_view = is_labelled(labels), data.present.any(axis=1)
+    has_label = is_labelled(labels)
+    has_view = data.present.any(axis=1)
     if not (has_label & has_view).any():
         raise InputError("No sample has both a label and a view. Check the labels and the data.")
     for lacking, what in ((~has_label, "a label"), (has_label & ~has_view, "any view")):

@@ -15,7 +15,7 @@ from manyview.outcomes.hazards import Hazards, LearnableTime
 
 MAX_STEPS = 400  # of the curves. More distinct times are rounded up to so many.
 RISK_TIMES = 8  # at which the incidence makes up a risk
-TINY = 1e-12
+TINY = 1e-12  # keeps a ratio and a logarithm finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +67,10 @@ class CompetingHazards(Outcome, LearnableTime):
         return np.hstack([hazards.encode(time, status == cause) for hazards, cause in pairs])
 
     def events(self, y: Array) -> Array:
-        return np.hstack([hazards.events(own) for hazards, own in self._by_cause(y)])
+        return np.hstack([hazards.events(clock) for hazards, clock in self._readings(y)])
 
     def events_by_period(self, y: Array, weights: Array) -> Array:
-        counts = [hazards.events_by_period(own, weights) for hazards, own in self._by_cause(y)]
+        counts = [hazards.events_by_period(clock, weights) for hazards, clock in self._readings(y)]
         return np.concatenate(counts)
 
     def strata(self, y: Values) -> Array:
@@ -78,7 +78,7 @@ class CompetingHazards(Outcome, LearnableTime):
         return self.events(y)[:, self._position].astype(np.int64)
 
     def targets(self, y: Array) -> Array:
-        return np.hstack([hazards.targets(own) for hazards, own in self._by_cause(y)])
+        return np.hstack([hazards.targets(clock) for hazards, clock in self._readings(y)])
 
     def contrasts(self, y: Array) -> Array:
         return self.targets(y)
@@ -99,31 +99,35 @@ class CompetingHazards(Outcome, LearnableTime):
         return _side_by_side(scores)
 
     def log_partition(self, scores: Values) -> Values:
-        return sum(hazards.log_partition(own) for hazards, own in self._scores(scores))
+        return sum(hazards.log_partition(score) for hazards, score in self._scores(scores))
 
     def expected_statistics(self, scores: Array) -> Array:
-        return _side_by_side([x.expected_statistics(own) for x, own in self._scores(scores)])
+        by_cause = [hazards.expected_statistics(score) for hazards, score in self._scores(scores)]
+        return _side_by_side(by_cause)
 
     def mixture(self, log_weight: Values, scores: Values) -> Values:
-        return _side_by_side([x.mixture(log_weight, own) for x, own in self._scores(scores)])
+        by_cause = [hazards.mixture(log_weight, score) for hazards, score in self._scores(scores)]
+        return _side_by_side(by_cause)
 
     def log_loss(self, scores: Values, y: Values, smoothing: float = 0.0) -> Values:
-        triples = zip(self._scores(scores), self._by_cause(y), strict=True)
-        return sum(x.log_loss(own, readings, smoothing) for (x, own), (_, readings) in triples)
+        pairs = zip(self._scores(scores), self._readings(y), strict=True)
+        return sum(
+            hazards.log_loss(score, clock, smoothing) for (hazards, score), (_, clock) in pairs
+        )
 
     def objective(self, y: Array, weights: Array, smoothing: float = 0.0) -> Objective:
-        objectives = [x.objective(own, weights, smoothing) for x, own in self._by_cause(y)]
+        objectives = [
+            hazards.objective(clock, weights, smoothing) for hazards, clock in self._readings(y)
+        ]
 
         def misfit(predictor: Array, intercept: Array) -> Misfit:
             by_cause = [
-                objective(predictor[:, k :: self.n_causes], intercept[periods])
-                for k, (objective, periods) in enumerate(
-                    zip(objectives, self._periods, strict=True)
-                )
+                objective(predictor[:, k :: self.n_causes], intercept[self._periods[k]])
+                for k, objective in enumerate(objectives)
             ]
-            slopes = np.stack([own.slopes for own in by_cause], axis=2).reshape(predictor.shape)
-            intercept_slopes = np.concatenate([own.intercept_slopes for own in by_cause])
-            return Misfit(sum(own.loss for own in by_cause), slopes, intercept_slopes)
+            slopes = np.stack([cause.slopes for cause in by_cause], axis=2).reshape(predictor.shape)
+            intercept_slopes = np.concatenate([cause.intercept_slopes for cause in by_cause])
+            return Misfit(sum(cause.loss for cause in by_cause), slopes, intercept_slopes)
 
         return misfit
 
@@ -133,7 +137,8 @@ class CompetingHazards(Outcome, LearnableTime):
         That hazard is -log(1 - incidence), as in the model of Fine and Gray (1999). The risk is a
         mean over times that part the cause's events evenly.
         """
-        return self._log_subdistribution(scores) - self._overall_log_subdistribution + 0.0
+        risk = self._log_subdistribution(scores) - self._overall_log_subdistribution
+        return risk + 0.0  # without a negative zero
 
     def curves(self, scores: Array, times: Array) -> Array:
         return 1 - self.incidences(scores, times).sum(axis=1)
@@ -152,13 +157,14 @@ class CompetingHazards(Outcome, LearnableTime):
 
     def recalibrated(self, scores: Values, weights: Values) -> Values:
         by_cause = [
-            hazards.recalibrated(own, part(weights, np.s_[k :: self.n_causes]))
-            for k, (hazards, own) in enumerate(self._scores(scores))
+            hazards.recalibrated(score, part(weights, np.s_[k :: self.n_causes]))
+            for k, (hazards, score) in enumerate(self._scores(scores))
         ]
         return _side_by_side(by_cause)
 
     @property
     def _position(self) -> int:
+        """The place of the cause of interest among the causes."""
         return self.causes.tolist().index(self.cause)
 
     @cached_property
@@ -170,16 +176,23 @@ class CompetingHazards(Outcome, LearnableTime):
     def _steps(self) -> Array:
         return np.unique(np.concatenate([hazards.times for hazards in self.parts]))
 
-    def _by_cause(self, y: Array) -> Iterator[tuple[Hazards, Array]]:
+    def _readings(self, y: Array) -> Iterator[tuple[Hazards, Array]]:
+        """Yield each cause's hazards, with the readings of its clock."""
         return ((hazards, y[:, 2 * k : 2 * k + 2]) for k, hazards in enumerate(self.parts))
 
     def _scores(self, scores: Values) -> Iterator[tuple[Hazards, Values]]:
+        """Yield each cause's hazards, with its part of the scores."""
         runs = _runs([hazards.n_scores for hazards in self.parts])
-        return ((x, part(scores, np.s_[..., run])) for x, run in zip(self.parts, runs, strict=True))
+        for hazards, run in zip(self.parts, runs, strict=True):
+            yield hazards, part(scores, np.s_[..., run])
+
+    def _cumulative(self, scores: Values, times: Array) -> list[Values]:
+        """Return each cause's (..., times) cumulative hazard."""
+        return [hazards.cumulative(score, times) for hazards, score in self._scores(scores)]
 
     def _by_step(self, scores: Array) -> Array:
         """Return (n, K, 1 + steps) the incidences, from before the first step."""
-        cumulative = [x.cumulative(own, self._steps) for x, own in self._scores(scores)]
+        cumulative = self._cumulative(scores, self._steps)
         chances = -np.expm1(-np.diff(np.stack(cumulative, axis=1), prepend=0))
         chances /= chances.sum(axis=1, keepdims=True).clip(min=1)  # of tied causes, for a few rows
         free = np.cumprod((1 - chances.sum(axis=1, keepdims=True)).clip(min=0), axis=2)
@@ -187,13 +200,16 @@ class CompetingHazards(Outcome, LearnableTime):
         return np.pad(np.cumsum(chances, axis=2), ((0, 0), (0, 0), (1, 0)))
 
     def _log_subdistribution(self, scores: Values) -> Values:
-        """Between the few times, the causes share each fall of the curve by their hazards."""
+        """Return the mean log subdistribution hazard of the cause, at a few times.
+
+        Between those times, the causes share each fall of the curve by their hazards.
+        """
         times = self.parts[self._position].quantiles(RISK_TIMES)
         differences = np.eye(len(times)) - np.eye(len(times), k=1)
-        cumulative = [x.cumulative(own, times) for x, own in self._scores(scores)]
-        own = anp.matmul(cumulative[self._position], cast(differences, cumulative[0]))
-        total = anp.matmul(sum(cumulative), cast(differences, own))
-        rises = anp.exp(total - sum(cumulative)) * -anp.expm1(-total) * own / (total + TINY)
+        cumulative = self._cumulative(scores, times)
+        of_cause = anp.matmul(cumulative[self._position], cast(differences, cumulative[0]))
+        total = anp.matmul(sum(cumulative), cast(differences, of_cause))
+        rises = anp.exp(total - sum(cumulative)) * -anp.expm1(-total) * of_cause / (total + TINY)
         incidence = anp.clip(anp.cumsum(rises, scores.ndim - 1), TINY, 1 - 1e-7)
         return anp.mean(anp.log(-anp.log1p(-incidence)), -1)
 

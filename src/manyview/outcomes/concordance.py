@@ -41,9 +41,8 @@ def concordance_by_row(
     excess, pairs = np.zeros((2, len(time)))
     for rows in row_chunks(len(time), len(time[others])):
         sooner = np.sign(order[others] - order[rows, None])
-        weight = np.where(sooner > 0, event_weights[rows, None], event_weights[others]) * np.abs(
-            sooner
-        )
+        earlier_weight = np.where(sooner > 0, event_weights[rows, None], event_weights[others])
+        weight = earlier_weight * np.abs(sooner)
         agrees = (1 + sooner * np.sign(risk[rows, None] - risk[others])) / 2
         excess[rows] = (weight * (agrees - overall)).sum(axis=1)
         pairs[rows] = weight.sum(axis=1)

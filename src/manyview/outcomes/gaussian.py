@@ -50,7 +50,7 @@ class Gaussian(Outcome):
         return np.stack([mean, -(mean**2 + deviation**2) / 2 * is_free], axis=-1)
 
     def log_loss(self, scores: Values, y: Values, smoothing: float = 0.0) -> Values:
-        """Smoothing mixes in the outcome's overall distribution, which bounds an outlier's pull."""
+        """Return -log p. Smoothing mixes in the overall density, to bound an outlier's pull."""
         log_p = self._log_likelihood(*self.moments(scores), y)
         if not smoothing:
             return -log_p

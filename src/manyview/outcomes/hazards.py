@@ -56,7 +56,7 @@ class TimeOutcome(ABC):
 
 
 class LearnableTime(TimeOutcome):
-    """One whose predictor has a level for each cause, and then a trend for each."""
+    """An outcome of survival whose predictor has each cause's level, and then each one's trend."""
 
     @abstractmethod
     def events(self, y: Array) -> Array:
@@ -185,7 +185,7 @@ class Hazards(Categorical, LearnableTime):
         return self._scores(anp.matmul(predictor, basis) + intercept)
 
     def log_loss(self, scores: Values, y: Values, smoothing: float = 0.0) -> Values:
-        """Smoothing mixes in the overall curve, which bounds an outlier's pull."""
+        """Return -log p. Smoothing mixes in the overall curve, which bounds an outlier's pull."""
         log_p = self._log_likelihood(self._hazards(scores), y)
         if not smoothing:
             return -log_p
@@ -260,7 +260,7 @@ class Hazards(Categorical, LearnableTime):
         return np.stack([np.ones_like(self.lateness), self.lateness])
 
     def _clock(self, times: Array, side: Literal["left", "right"]) -> Array:
-        """Return its reading just before each time, or at it."""
+        """Return the clock's reading just before each time (`left`), or at it (`right`)."""
         return np.append(0, self.readings)[np.searchsorted(self.times, times, side)]
 
     def _exposure(self, readings: Array) -> Array:
@@ -305,6 +305,7 @@ def _last_steps(counts: Array) -> Array:
     n_events = counts.sum()
     n_equal = int(np.clip(n_events // EVENTS_A_PERIOD, 1, MAX_EQUAL_PERIODS))
     left = n_events / n_equal / 2 ** np.arange(1, MAX_HALVINGS + 1)
-    ends = [*(n_events * np.arange(1, n_equal + 1) / n_equal)]
-    ends += [*(n_events - left[left >= EVENTS_A_PERIOD])]
-    return np.unique(np.searchsorted(np.cumsum(counts), np.array(ends) - 1e-6))
+    equal_ends = n_events * np.arange(1, n_equal + 1) / n_equal
+    late_ends = n_events - left[left >= EVENTS_A_PERIOD]
+    ends = np.concatenate([equal_ends, late_ends])
+    return np.unique(np.searchsorted(np.cumsum(counts), ends - 1e-6))

@@ -59,6 +59,7 @@ def as_classes(labels: pd.Series, classes: Array) -> pd.Series:
 
 
 def _is_plain(labels: pd.Series) -> bool:
+    """Return whether the labels are all numbers, or all truth values."""
     kind = pd.api.types.infer_dtype(labels.astype(object))
     return kind in {"integer", "floating", "mixed-integer-float", "boolean"}
 
@@ -82,6 +83,7 @@ def as_numbers(labels: pd.Series, for_classes: Part = "TrustedClassifier") -> Ar
 
 
 def single_labels(labels: Labels) -> pd.Series:
+    """Return labels that are one value for each sample, or refuse those of survival."""
     if isinstance(labels, pd.DataFrame):
         raise InputError(
             "The labels are times and events. Predict them with TrustedSurvival, or give one "
@@ -91,6 +93,7 @@ def single_labels(labels: Labels) -> pd.Series:
 
 
 def survival_labels(labels: Labels, cause: Cause | None = None) -> pd.DataFrame:
+    """Return the checked times and events, as `read_events` does, or refuse other labels."""
     if not isinstance(labels, pd.DataFrame):
         raise InputError(
             "Survival needs a time and an event for each sample: a DataFrame or a structured array "
@@ -119,7 +122,11 @@ def for_task(labels: Labels, task: str) -> Labels:
 
 
 def likeliest_task(labels: Labels, task: str = "auto") -> Task:
-    """Return what the labels are: as `task` says, or else as their values suggest."""
+    """Return what the labels are: as `task` says, or else as their values suggest.
+
+    Words are classes, and fractions are numbers. Whole numbers are classes if they have up to
+    `MAX_CLASSES` values, or are a full run from 0 or 1 with several samples each.
+    """
     if task not in ("auto", "classify", "regress"):
         raise InputError(Option("task"), f" must be auto, classify or regress, not {task!r}.")
     if isinstance(labels, pd.DataFrame):
@@ -145,6 +152,9 @@ def likeliest_task(labels: Labels, task: str = "auto") -> Task:
 
 def choose_task(labels: Labels, task: str = "auto") -> Task:
     """Return the likeliest task, and say so if the labels are whole numbers.
+
+    Those are a measurement only if they have more than `MAX_CODES` values, and either seldom
+    repeat or fill a scale, as ages do.
 
     Raises:
         InputError: if whole numbers could as well be the codes of classes as a measurement.

@@ -1,5 +1,9 @@
-"""Finding the features that give the answer away: the label in other codes, a score that it was
-cut from, or a second endpoint."""
+"""Finding the features that give the answer away.
+
+A copy is the outcome in other codes or units, a second endpoint, or a column that has a value just
+for some classes. A separation parts all the classes by a cut or by its categories, or is bands of a
+numeric label. Chance is ruled out first, and a subject counts once in that.
+"""
 
 import re
 from collections import Counter
@@ -27,6 +31,7 @@ AS_GOOD_AS_EQUAL = 0.999  # the rank correlation of a copy in other units, after
 EXTREME_ROWS = 5  # of the lowest and of the highest labels screen for a copy of a number
 ASSAY_WIDTH = 20  # columns on a like scale make an assay
 SERIES_WIDTH = 5  # and so do columns that share a name and are numbered
+LARGE_ASSAY = 5 * ASSAY_WIDTH  # so many columns always hold some on a scale of their own
 SCORE = re.compile(r"\b(?:score|total|sum|index|scale|points|rating|grade|stage)\b")
 
 
@@ -173,7 +178,11 @@ class _Search:
 
 
 def _assay_features(view: View, spread: Array, is_whole: Array) -> Array:
-    """Mark the columns that are one of many like measurements, as a gene is."""
+    """Mark the columns that are one of many like measurements, as a gene is.
+
+    Those are the numbers of an array, an AnnData or a sparse matrix. In a table, they are columns
+    on a like scale or with one numbered name, unless that name is a score's.
+    """
     is_number = ~np.isin(np.arange(view.width), list(view.categories))
     if view.features is None or view.slot or not isinstance(view.values, np.ndarray):
         return is_number
@@ -183,7 +192,7 @@ def _assay_features(view: View, spread: Array, is_whole: Array) -> Array:
         scales = np.sort(spread[alike])
         within_tenfold = np.searchsorted(scales, 10 * spread) - np.searchsorted(scales, spread / 10)
         is_assay |= alike & (within_tenfold >= ASSAY_WIDTH)
-    if is_assay.sum() >= 5 * ASSAY_WIDTH:  # so many always hold some on a scale of their own
+    if is_assay.sum() >= LARGE_ASSAY:
         is_assay = is_number.copy()
     stems = [name.rstrip("0123456789") for name in view.features]
     in_series = Counter(stems)

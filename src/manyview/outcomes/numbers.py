@@ -18,7 +18,9 @@ from manyview.outcomes.base import Misfit, Objective, Outcome, Target
 from manyview.outcomes.gaussian import MAX_LOG_PRECISION, Gaussian
 from manyview.outcomes.labels import as_numbers, single_labels
 
-MAX_SKEWNESS, MAX_KURTOSIS = 1.0, 3.0  # within these, least squares on the values does well
+# Within this skewness and excess kurtosis, least squares on the values does well.
+MAX_SKEWNESS = 1.0
+MAX_KURTOSIS = 3.0
 FENCE_REACH = 3.0  # times the range of the bulk, on the compressed scale: beyond lie only slips
 MOST_SLIPS = 2  # on one side
 TAIL_DEGREES = 3.0  # of freedom, of the t distribution that such an outcome is more like
@@ -158,7 +160,8 @@ class Numbers(NumberOutcome):
         origin, unit = _compression_scale(values, is_amount)
         fences = _fences(values, origin, unit) if is_tailed else np.array([-np.inf, np.inf])
 
-        if (wild := values[(values < fences[0]) | (values > fences[1])]).size:
+        wild = values[(values < fences[0]) | (values > fences[1])]
+        if len(wild):
             notify(
                 f"The label is wild in {counted(len(wild), 'sample')}: {wild[0] * size:.4g} counts "
                 f"as {wild.clip(*fences)[0] * size:.4g}. Check it against its source."
@@ -204,7 +207,7 @@ class Numbers(NumberOutcome):
         return anp.concatenate([anp.reshape(reading, (-1, 1, 1)) for reading in readings], 1)
 
     def agreement(self, first: Values, second: Values) -> Values:
-        """In a long tail the views differ by more, so there a difference is less evidence."""
+        """Return the normal log Bayes factor, damped in a long tail, where views differ by more."""
         normal = super().agreement(first, second)
         if self.compression is None:
             return normal
@@ -212,7 +215,7 @@ class Numbers(NumberOutcome):
         return normal / (1 + squares / self.compression.degrees)
 
     def objective(self, y: Array, weights: Array, smoothing: float = 0.0) -> Objective:
-        """There is no smoothing, since to discount large values would lower the mean."""
+        """Return the normal log loss, unsmoothed: to discount large values would lower the mean."""
         z = y.clip(*self.limits).astype(float)
         least_square = math.exp(-MAX_LOG_PRECISION)
 

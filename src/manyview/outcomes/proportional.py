@@ -87,7 +87,7 @@ class ProportionalHazards(Outcome, TimeOutcome):
         return self._incidences(scores, np.searchsorted(self.times, times, "right")[None])
 
     def median(self, scores: Array) -> Array:
-        """Find it by bisection among the steps."""
+        """Return the median time, found by bisection among the steps; NaN if it is not reached."""
         low = np.zeros(len(scores), int)
         high = np.full(len(scores), len(self.times))
         while (low < high).any():
