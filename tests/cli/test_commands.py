@@ -16,6 +16,7 @@ import manyview as mv
 VIEWS, LABELS = blobs()
 FILES = [f"{name}.csv" for name in VIEWS]
 FIT = ["fit", *FILES, "--labels", "labels.csv", "--method", "gtmc", "--set", "epochs=40"]
+EVALUATE = ["evaluate", *FILES, "--labels", "labels.csv", "-o", "out"]
 
 
 @pytest.fixture(autouse=True)
@@ -65,6 +66,9 @@ def test_cluster_writes_clusters_and_a_model_that_predict_takes(run):
         (["fit", "nope.csv", "--labels", "labels.csv", "-o", "old"], "no file nope.csv"),
         ([*FIT, "--method", "svm", "-o", "old"], "--method must be one of"),
         ([*FIT, "--set", "depth=3", "-o", "old"], "no parameter 'depth'"),
+        ([*FIT, "--jobs", 2, "-o", "old"], "--jobs does not apply to a GTMCClassifier"),
+        ([*EVALUATE, "--method", "sklearn.pipeline:Pipeline"], "made without arguments"),
+        ([*EVALUATE, "--folds", "site"], "no column of the metadata"),
         ([*FIT, "--set", "epochs=-1", "-o", "old"], "`epochs` must be"),
         ([*FIT, "--set", "epochs", "-o", "old"], "NAME=VALUE"),
         ([*FIT, "--set", "learning_rate=1e30", "-o", "old"], "Lower `learning_rate`"),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from manyview.cli import options, reading, training
+from manyview.cli import options, outputs, reading, training
 from manyview.messages import InputError, notify
 from manyview.methods import CLUSTERERS
 
@@ -30,7 +30,8 @@ def cluster(
             "--output",
             "-o",
             metavar="DIR|FILE",
-            help="The folder for the results; or an .h5ad or .h5mu file, with it beside.",
+            help="The folder for the results. An .h5ad or .h5mu file gets the clusters, and the "
+            "other results go to a folder beside it.",
         ),
     ],
     n_clusters: Annotated[
@@ -48,23 +49,31 @@ def cluster(
         str | None,
         typer.Option(
             metavar="COLUMN|FILE|none",
-            help="Each row's subject, for the tests; by default a column such as `patient`.",
+            help="Each row's subject, which counts once in the report's tests. By default it is a "
+            "column such as `patient`.",
         ),
     ] = None,
     survival: Annotated[
         str | None,
-        typer.Option(metavar="TIME,EVENT", help="Two columns of the metadata, to compare by."),
+        typer.Option(
+            metavar="TIME,EVENT",
+            help="Compare survival between the clusters, from two columns of the metadata.",
+        ),
     ] = None,
     cause: reading.Cause = None,
     adjust: Annotated[
         str | None,
-        typer.Option(metavar="COLUMN,...", help="Also compare survival adjusted for these."),
+        typer.Option(
+            metavar="COLUMN,...", help="Also compare survival adjusted for these columns."
+        ),
     ] = None,
     colour_by: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN", help="Colour the map by this metadata. Repeatable."),
+        typer.Option(
+            metavar="COLUMN", help="Colour the map by this column of the metadata. Repeatable."
+        ),
     ] = None,
-    key: reading.Key = "manyview",
+    key: outputs.Key = "manyview",
     training_records: options.TrainingRecords = False,
     resume: training.Resume = False,
     checkpoint_every: training.CheckpointEvery = 60,
@@ -74,21 +83,24 @@ def cluster(
     jobs: options.Threads = None,
     settings: options.Settings = None,
 ) -> None:
-    """Find clusters, the features that mark them, and a model for `predict`."""
+    """Find clusters and the features that mark them.
+
+    It writes tables, a report, and a model with which `predict` assigns new samples.
+    """
     from manyview.analysis.associations import check_columns
     from manyview.analysis.clusters.result import analyse_clusters
     from manyview.analysis.use_record import MAX_ANALYSED
     from manyview.io.output import check_model_output, check_result_outputs
     from manyview.report.clusters import write_cluster_report
 
-    annotated = output if reading.is_annotated(output) else None
+    annotated = output if outputs.is_annotated(output) else None
     folder = output.with_name(f"{output.stem}-results") if annotated else output
     model_file = folder / MODEL_FILE
     results = [annotated, *(folder / name for name in FILES if name != MODEL_FILE)]
-    reading.check_outputs([model_file, *results], data, labels, metadata, groups, read.batches)
+    outputs.check_outputs([model_file, *results], data, labels, metadata, groups, read.batches)
     check_model_output(model_file)
     check_result_outputs(*results)
-    reading.check_tables(annotated, may_be_annotated=True)
+    outputs.check_tables(annotated, may_be_annotated=True)
     model = options.make_estimator(
         CLUSTERERS,
         method,
@@ -130,8 +142,14 @@ def cluster(
         findings = write_cluster_report(analysis, folder / "report.html")
         print(*findings, sep="\n")
         if annotated:
-            read.write_results(
-                [placed.table()], lambda: placed.embedding, views, data, annotated, key
+            outputs.write_results(
+                [placed.table()],
+                lambda: placed.embedding,
+                annotated,
+                given=views,
+                data=data,
+                id_pattern=read.id_pattern,
+                key=key,
             )
         beside = f", and {annotated}" if annotated else ""
         notify(f"Wrote {', '.join(FILES)} and figures/ to {folder}/{beside}.")

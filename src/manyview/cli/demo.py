@@ -14,10 +14,16 @@ if TYPE_CHECKING:
 
 def demo(
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="DIR", help="The folder for the reports and example files."
+        ),
     ] = Path("manyview-demo"),
 ) -> None:
-    """Predict classes, numbers and survival, and find clusters, with no download."""
+    """Try each job on example data, with no download.
+
+    It predicts classes, numbers and survival, and finds clusters.
+    """
     from manyview.cli import examples
     from manyview.io.output import check_output
 

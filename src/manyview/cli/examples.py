@@ -17,7 +17,8 @@ N_GENES = 40
 N_ORDERS = 200
 FIT_WORDS = ["too tight", "far too long", "baggy"], ["true to size", "just right", "well cut"]
 FABRIC_WORDS = ["thin", "scratchy", "cheap"], ["soft", "sturdy", "lovely"]
-N_CELLS, N_OTHER_GENES = 150, 200  # of each donor; beside the markers
+N_CELLS = 150  # of each donor
+N_OTHER_GENES = 200  # beside the markers
 MARKERS = {
     "T cell": ["CD3D", "CD3E", "IL7R", "TRAC", "LTB"],
     "monocyte": ["LYZ", "CD14", "S100A8", "FCN1", "CST3"],
@@ -96,9 +97,8 @@ def blood_cells(donor: int) -> pd.DataFrame:
     markers = [gene for genes in MARKERS.values() for gene in genes]
     genes = markers + [f"GENE{j + 1}" for j in range(N_OTHER_GENES)]
     shared = np.random.default_rng(0)
-    levels = shared.normal(-1.5, 1.5, len(genes)) + shared.normal(
-        0, 0.3, (len(MARKERS), len(genes))
-    )
+    gene_levels = shared.normal(-1.5, 1.5, len(genes))
+    levels = gene_levels + shared.normal(0, 0.3, (len(MARKERS), len(genes)))
     levels[:, : len(markers)] = 3.5 * np.eye(len(MARKERS)).repeat(5, axis=1) - 2
     rng = np.random.default_rng(donor)
     types = rng.choice(len(MARKERS), N_CELLS, p=rng.dirichlet([16, 10, 7, 7]))

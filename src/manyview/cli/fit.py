@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from manyview.cli import options, reading, training
+from manyview.cli import options, outputs, reading, training
 from manyview.messages import InputError, counted, listing, notify
 from manyview.methods import CLASSIFIERS
 
@@ -39,17 +39,24 @@ def fit(
     always: options.Always = None,
     horizon: Annotated[
         float | None,
-        typer.Option(metavar="TIME", help="Also give a panel's baseline survival at this time."),
+        typer.Option(
+            metavar="TIME",
+            help="With --method panel, give the baseline survival at this time.",
+        ),
     ] = None,
     audit: Annotated[
         Path | None,
-        typer.Option(metavar="FILE.csv", help="Write the training rows, the most doubtful first."),
+        typer.Option(
+            metavar="FILE.csv",
+            help="List the training rows, those likeliest to be mislabelled or mixed up first.",
+        ),
     ] = None,
     panel: Annotated[
         Path | None,
         typer.Option(
             metavar="FILE.csv",
-            help="Write the features that screening kept. With --max-features: beside the model.",
+            help="List the features that the default method selected. With --max-features, the "
+            "list goes beside the model unless this names a file.",
         ),
     ] = None,
     training_records: options.TrainingRecords = False,
@@ -67,10 +74,10 @@ def fit(
     if max_features and not panel and output.name and method == "trusted":
         panel = output.with_suffix(".panel.csv")
     page = output.with_suffix(".formula.html") if method == "panel" and output.name else None
-    reading.check_outputs([output, audit, panel, page], data, labels, groups, read.batches)
+    outputs.check_outputs([output, audit, panel, page], data, labels, groups, read.batches)
     check_model_output(output)
     check_result_outputs(audit, panel, page)
-    reading.check_tables(audit, panel)
+    outputs.check_tables(audit, panel)
     views, task = read.labelled(
         data, task, survival, cause, labels=labels, label_column=label_column, groups=groups
     )
@@ -104,7 +111,7 @@ def fit(
     def write(fitted: "SupervisedEstimator") -> None:
         _write_results(fitted, output, training_records, audit, panel)
         if page:
-            _write_formula(fitted, views, [] if horizon is None else [horizon], page)
+            _write_formula(fitted, views, horizon, page)
 
     checkpoint = Path(f"{output}.checkpoint")
     training.train(model, partial(model.fit, views), write, checkpoint, resume, checkpoint_every)
@@ -135,9 +142,8 @@ def _write_results(
         return
     records = model.records_
     schema = model.preparer_.schema
-    _tell_of_audit(
-        records, "label or view" if isinstance(model, StackedEstimator) else "label", audit
-    )
+    checked = "label or view" if isinstance(model, StackedEstimator) else "label"
+    _tell_of_audit(records, checked, audit)
     if audit:
         ranking = records.ranking
         runs = partitions(len(ranking))
@@ -148,19 +154,21 @@ def _write_results(
 
 
 def _write_formula(
-    model: "SupervisedEstimator", data: "MultiViewData", times: list[float], page: Path
+    model: "SupervisedEstimator", data: "MultiViewData", horizon: float | None, page: Path
 ) -> None:
     from manyview.analysis.panel import analyse_panel
     from manyview.estimators.panel.base import PanelEstimator
     from manyview.report.panel import panel_findings, write_panel_report
 
     assert isinstance(model, PanelEstimator)
-    if times and not 0 <= times[0] <= (follow_up := model.formula_predictor.head.follow_up):
-        raise InputError(
-            f"--horizon must be from 0 to {follow_up:g}, the longest follow-up. Check its unit."
-        )
+    if horizon is not None:
+        follow_up = model.formula_predictor.head.follow_up
+        if not 0 <= horizon <= follow_up:
+            raise InputError(
+                f"--horizon must be from 0 to {follow_up:g}, the longest follow-up. Check its unit."
+            )
     notify("Trying other sizes, resamples and the full model, for the report.")
-    analysis = analyse_panel(model, data, times)
+    analysis = analyse_panel(model, data, [] if horizon is None else [horizon])
     write_panel_report(analysis, page)
     print(analysis.formula, "", *panel_findings(analysis), sep="\n")
     notify(f"Wrote the formula, its ratios and the scores of other sizes to {page}.")

@@ -10,6 +10,7 @@ FLAGS = {
     "calibrate": "--calibrated MODEL",  # in Python, a method
     "kinds": "--kind",
     "n_clusters": "--clusters",
+    "n_jobs": "--jobs",
     "probabilities": "--recalibrate",
     "random_state": "--seed",
     "read_views": "the command",  # which takes the reader's options itself

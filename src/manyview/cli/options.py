@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from manyview.messages import InputError, listing
+from manyview.messages import InputError, Option, listing
 from manyview.methods import CLASSIFIERS, PREDICTORS, find_method
 
 if TYPE_CHECKING:
@@ -20,11 +20,18 @@ Folder = Annotated[
 ]
 MaxError = Annotated[
     float | None,
-    typer.Option(metavar="SHARE", help="The error to bear among accepted samples; at first 0.05."),
+    typer.Option(
+        metavar="SHARE",
+        help="The highest error rate among accepted samples. Other samples are referred. A new "
+        "model has 0.05.",
+    ),
 ]
 Coverage = Annotated[
     float | None,
-    typer.Option(metavar="SHARE", help="How often a set or interval must hold; at first 0.9."),
+    typer.Option(
+        metavar="SHARE",
+        help="How often a prediction set or interval must hold the truth. A new model has 0.9.",
+    ),
 ]
 CoveragePerClass = Annotated[
     bool | None,
@@ -34,12 +41,13 @@ MaxFeatures = Annotated[
     list[str] | None,
     typer.Option(
         metavar="N|VIEW=N",
-        help="The size of a panel. For the default method, the most features in each view, or one.",
+        help="The most features to use: in all with --method panel, and else in each view, or in "
+        "the VIEW that is named.",
     ),
 ]
 Always = Annotated[
     list[str] | None,
-    typer.Option(metavar="COLUMN", help="A column that a panel must have. Repeatable."),
+    typer.Option(metavar="COLUMN", help="A column that --method panel must use. Repeatable."),
 ]
 TextEncoder = Annotated[
     str | None,
@@ -47,10 +55,17 @@ TextEncoder = Annotated[
 ]
 PictureEncoder = Annotated[
     str | None,
-    typer.Option(metavar="MODEL", help="One for pictures, such as facebook/dinov2-small."),
+    typer.Option(
+        metavar="MODEL", help="A pretrained model for pictures, as facebook/dinov2-small."
+    ),
 ]
 Horizon = Annotated[
-    float | None, typer.Option(metavar="TIME", help="When to check predicted survival.")
+    float | None,
+    typer.Option(
+        metavar="TIME",
+        help="The time at which predicted survival is judged. By default it is the median time "
+        "of the events.",
+    ),
 ]
 TrainingRecords = Annotated[
     bool,
@@ -95,7 +110,15 @@ def make_estimator(
     **given: Any,
 ) -> Any:
     """Make the estimator for `--method`, with `--set` laid over the parameters that are `given`."""
-    model = find_method(method, methods, importable)()
+    estimator_class = find_method(method, methods, importable)
+    try:
+        model = estimator_class()
+        model.get_params()
+    except (TypeError, AttributeError) as error:
+        raise InputError(
+            f"--method {method} must be a scikit-learn estimator that can be made without "
+            f"arguments ({error})."
+        ) from error
     if method in methods and "verbose" in model.get_params():
         model.set_params(verbose=True)
     _set_given(model, given)
@@ -105,6 +128,7 @@ def make_estimator(
 
 
 def make_predictor(task: str, method: str, settings: list[str] | None, **given: Any) -> Any:
+    """Make the estimator for `--method` that predicts the outcome of this task."""
     if method in CLASSIFIERS and method not in PREDICTORS[task]:
         raise InputError(
             f"Method {method!r} predicts only classes, and these labels are not. Use --method "
@@ -124,7 +148,12 @@ def load_model(path: Path, **given: Any) -> "MultiViewEstimator":
 
 def _set_given(model: "BaseEstimator", given: Mapping[str, Any]) -> None:
     """Set those parameters for which the user gave an option."""
-    _set_parameters(model, {name: value for name, value in given.items() if value is not None})
+    parameters = {name: value for name, value in given.items() if value is not None}
+    if unknown := sorted(parameters.keys() - model.get_params().keys()):
+        raise InputError(
+            Option(unknown[0]), f" does not apply to a {type(model).__name__}. Leave it out."
+        )
+    _set_parameters(model, parameters)
 
 
 def _set_parameters(model: "BaseEstimator", parameters: Mapping[str, Any]) -> None:

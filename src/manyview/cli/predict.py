@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from manyview.cli import options, reading
+from manyview.cli import options, outputs, reading
 from manyview.messages import InputError, counted, notify, repeat_warning, warn
 
 if TYPE_CHECKING:
@@ -27,20 +27,23 @@ def predict(
             "--output",
             "-o",
             metavar="FILE",
-            help=".csv, .tsv, .xlsx, .parquet, .h5ad or .h5mu; else standard output.",
+            help="The predictions, as .csv, .tsv, .xlsx, .parquet, .json, .h5ad or .h5mu. Without "
+            "it, they go to standard output.",
         ),
     ] = None,
     report: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="A page, with doubtful samples first.")
+        Path | None,
+        typer.Option(metavar="FILE.html", help="Write a report, with the doubtful samples first."),
     ] = None,
     explain: Annotated[
         Path | None,
         typer.Option(metavar="FILE.csv", help="Write what each sample's top features contribute."),
     ] = None,
     times: Annotated[
-        str | None, typer.Option(metavar="T,...", help="Also give the survival at these times.")
+        str | None,
+        typer.Option(metavar="T,...", help="Also give the probability of survival at these times."),
     ] = None,
-    key: reading.Key = "manyview",
+    key: outputs.Key = "manyview",
     max_error: options.MaxError = None,
     coverage: options.Coverage = None,
     coverage_per_class: options.CoveragePerClass = None,
@@ -57,10 +60,10 @@ def predict(
     from manyview.io.output import check_result_outputs, together
     from manyview.io.tables import write_csv, write_parts
 
-    reading.check_outputs([output, report, explain], data, model_file, read.batches)
+    outputs.check_outputs([output, report, explain], data, model_file, read.batches)
     check_result_outputs(output, report, explain)
-    reading.check_tables(output, may_be_annotated=True)
-    reading.check_tables(explain)
+    outputs.check_tables(output, may_be_annotated=True)
+    outputs.check_tables(explain)
     model = options.load_model(
         model_file,
         max_error=max_error,
@@ -87,7 +90,15 @@ def predict(
         if output is None:
             write_csv(tables, sys.stdout.buffer)
         else:
-            read.write_results(tables, passes.embedding, given, data, output, key)
+            outputs.write_results(
+                tables,
+                passes.embedding,
+                output,
+                given=given,
+                data=data,
+                id_pattern=read.id_pattern,
+                key=key,
+            )
         if report:
             from manyview.analysis.predictions import analyse_predictions
             from manyview.report.predictions import write_prediction_report

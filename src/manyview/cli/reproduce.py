@@ -16,19 +16,23 @@ def reproduce(
     paper: Annotated[str, typer.Argument(metavar="gtmc|imc|protocols", hidden=True)],
     output: options.Folder,
     trials: Annotated[
-        int | None, typer.Option(metavar="N", help="At first the papers' 10, or 2 with --quick.")
+        int | None,
+        typer.Option(metavar="N", help="How many seeds to run: by default 10, or 2 with --quick."),
     ] = None,
     methods: Annotated[
-        list[str] | None, _list_option("all, short names, or your MODULE:CLASS.")
+        list[str] | None,
+        _list_option("The methods: all (the default), short names, or your MODULE:CLASS."),
     ] = None,
     datasets: Annotated[
-        list[str] | None, _list_option("all, benchmarks, or your file or folder.")
+        list[str] | None,
+        _list_option("The data: all (the default), names of benchmarks, or your file or folder."),
     ] = None,
     parts: Annotated[
         list[str] | None,
         _list_option(
-            "all; for gtmc, table, level, dimension; for imc, table, level, noise, missing, "
-            "weights; for protocols, conflict, labels, incomplete, unaligned, open."
+            "The experiments, by default all. Of gtmc: table, level, dimension. Of imc: table, "
+            "level, noise, missing, weights. Of protocols: conflict, labels, incomplete, "
+            "unaligned, open."
         ),
     ] = None,
     label_column: Annotated[
@@ -36,17 +40,28 @@ def reproduce(
     ] = None,
     tune: Annotated[
         bool,
-        typer.Option("--tune", help="Cross-validate GTMC-HOA's rate and η: 60 more fits each."),
+        typer.Option(
+            "--tune", help="Cross-validate GTMC-HOA's learning rate and η: 60 more fits each."
+        ),
     ] = False,
     search: Annotated[
-        bool, typer.Option("--search", help="Search for settings again, where some are shipped.")
+        bool,
+        typer.Option(
+            "--search", help="Search for each method's settings again, in place of the stored ones."
+        ),
     ] = False,
-    quick: Annotated[bool, typer.Option("--quick", help="A smoke run of a few minutes.")] = False,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="A trial run of a few minutes, on few rows and epochs.")
+    ] = False,
     jobs: options.Jobs = 1,
     scheduler: options.Scheduler = None,
     seed: options.Seed = 0,
 ) -> None:
-    """Run a paper's experiments or the field's protocols, with your method too. It resumes."""
+    """Run a paper's experiments, or the field's protocols.
+
+    gtmc is the paper on GTMC-HOA, for classification, and imc that on IMC, for clustering. Your own
+    method can take part. Run the same command again to resume a run that was stopped.
+    """
     from manyview.experiments import run
 
     reproduction = run.reproduce(

@@ -15,10 +15,11 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 Resume = Annotated[
-    bool, typer.Option("--resume", help="Go on from the checkpoint of a run that was stopped.")
+    bool,
+    typer.Option("--resume", help="Resume a neural method from the checkpoint of a stopped run."),
 ]
 CheckpointEvery = Annotated[
-    float, typer.Option(metavar="SECONDS", help="How often a neural method keeps its progress.")
+    float, typer.Option(metavar="SECONDS", help="How often a neural method saves a checkpoint.")
 ]
 
 

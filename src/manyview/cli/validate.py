@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from manyview.cli import options, reading
+from manyview.cli import options, outputs, reading
 from manyview.cli.evaluate import FILES, Positive, write_evaluation
 from manyview.messages import InputError, notify
 
@@ -23,10 +23,18 @@ def validate(
     metadata: reading.Metadata = None,
     calibrated: Annotated[
         Path | None,
-        typer.Option(metavar="MODEL", help="Save a copy whose promises hold for such samples."),
+        typer.Option(
+            metavar="MODEL",
+            help="Save a copy of the model, with its sets, intervals or curves calibrated on "
+            "these samples.",
+        ),
     ] = None,
     recalibrate: Annotated[
-        bool, typer.Option("--recalibrate", help="Fit that copy's probabilities to them too.")
+        bool,
+        typer.Option(
+            "--recalibrate",
+            help="With --calibrated, also fit the copy's probabilities to these samples.",
+        ),
     ] = False,
     training_records: options.TrainingRecords = False,
     positive: Positive = None,
@@ -38,7 +46,10 @@ def validate(
     picture_encoder: options.PictureEncoder = None,
     jobs: options.Threads = None,
 ) -> None:
-    """Score a saved MODEL on another cohort, with no new fit, and write a report."""
+    """Score a saved MODEL on another cohort, and write a report.
+
+    This is external validation: the model is not fitted again.
+    """
     from manyview.analysis.validate import validate_cohort
     from manyview.estimators.supervised import SupervisedEstimator
     from manyview.estimators.trusted.base import TrustedEstimator
@@ -49,7 +60,7 @@ def validate(
         raise InputError("--recalibrate changes a copy of the model. Name it: --calibrated MODEL")
     results = [output / name for name in FILES]
     inputs = model_file, labels, groups, metadata, read.batches
-    reading.check_outputs([calibrated, *results], data, *inputs)
+    outputs.check_outputs([calibrated, *results], data, *inputs)
     check_result_outputs(*results)
     if calibrated:
         check_model_output(calibrated)
