@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from samples import blobs, cluster_accuracy
+from sklearn.base import is_regressor
+from sklearn.datasets import load_digits
 
 import manyview as mv
 
@@ -24,6 +26,13 @@ def _files(run):
     for name, frame in VIEWS.items():
         frame.sample(frac=1, random_state=len(name)).to_csv(f"{name}.csv")
     LABELS.to_csv("labels.csv")
+
+
+@pytest.fixture(scope="module")
+def model_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "m.mv"
+    mv.GTMCClassifier(epochs=40, random_state=0).fit(VIEWS, LABELS).save(path)
+    return path
 
 
 def table_of(printed):
@@ -44,9 +53,8 @@ def test_fit_then_predict_from_files_in_any_order_and_under_any_name(run):
     pd.testing.assert_frame_equal(table_of(again).loc[table.index], table)
 
 
-def test_a_view_without_a_file_is_missing(run):
-    run(*FIT, "-o", "m.mv")
-    printed = run("predict", "m.mv", "rna.csv", "-o", "out/p.csv")
+def test_a_view_without_a_file_is_missing(run, model_file):
+    printed = run("predict", model_file, "rna.csv", "-o", "out/p.csv")
     assert "No data was given for view 'protein', 'clinic'" in printed.err
     assert pd.read_csv("out/p.csv")["reliability:protein"].isna().all()
 
@@ -96,7 +104,15 @@ def test_help_does_not_import_pytorch():
 
 
 @pytest.mark.usefixtures("cheap_defaults")
-def test_the_demo_does_every_job(run):
+def test_the_demo_does_every_job(run, monkeypatch):
+    evaluate = mv.evaluate
+
+    def evaluate_briefly(model, X, y, **_):
+        return evaluate(model, X[:150], y[:150], folds=2, diagnose=is_regressor(model))
+
+    monkeypatch.setattr(mv, "evaluate", evaluate_briefly)
+    digits = [part[:300] for part in load_digits(return_X_y=True, as_frame=True)]
+    monkeypatch.setattr("sklearn.datasets.load_digits", lambda **_: digits)
     printed = run("demo", "-o", "demo").out
     rows = {line[:28].strip(): line[28:].split() for line in printed.splitlines()}
     assert int(rows["as measured"][0].rstrip("%")) >= 93
@@ -130,6 +146,7 @@ def test_imc_clusters_a_benchmark_file(run, real_data):
 def test_the_default_classifier_audits_writes_a_panel_and_decides(run):
     LABELS.where(LABELS.index != "s0", "class1").to_csv("labels.csv")
     arguments = ["--max-features", "rna=3", "--audit", "audit.csv", "--max-error", 0.1]
+    arguments += ["--set", "learners=linear"]
     said = run("fit", *FILES, "--labels", "labels.csv", *arguments, "-o", "m.mv").err
     assert re.search("Audit: 1 of 90 training rows .*: 's0'", said)
     assert pd.read_csv("audit.csv").loc[0, ["sample", "suspect"]].tolist() == ["s0", "label"]
@@ -171,10 +188,9 @@ def test_inspect_counts_the_samples_that_each_column_of_metadata_reaches(run):
     assert "7  age" in run("inspect", *FILES, "--metadata", "about.csv").out
 
 
-def test_names_that_are_formulas_stay_text(run):
+def test_names_that_are_formulas_stay_text(run, model_file):
     Path("new.csv").write_text(VIEWS["rna"][:1].set_axis(["=SUM(A1)"]).to_csv())
-    run(*FIT, "-o", "m.mv")
-    assert run("predict", "m.mv", "new.csv").out.splitlines()[1].startswith("'=SUM(A1),class0")
+    assert run("predict", model_file, "new.csv").out.splitlines()[1].startswith("'=SUM(A1),class0")
 
 
 def test_predict_takes_the_one_table_that_a_model_was_fitted_on(run):

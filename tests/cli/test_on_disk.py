@@ -22,6 +22,13 @@ from manyview.messages import quietly
 
 VIEWS, LABELS = blobs(300, {"rna": 12, "protein": 8}, spread=0.8)
 FAST = ["--set", "learners=linear"]
+READERS = {
+    "csv": pd.read_csv,
+    "csv.gz": pd.read_csv,
+    "parquet": pd.read_parquet,
+    "json": pd.read_json,
+    "xlsx": pd.read_excel,
+}
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -108,18 +115,19 @@ def test_a_large_table_whose_samples_are_in_columns_is_still_turned(shrink):
     assert_frame_equal(mv.read_views("rna.parquet").X, VIEWS["rna"].add_prefix("rna:"))
 
 
-@pytest.mark.parametrize("ending", ["csv", "csv.gz", "parquet", "json", "xlsx"])
-def test_predictions_written_by_partitions_are_those_written_at_once(run, shrink, ending):
+def test_predictions_written_by_partitions_are_those_written_at_once(run, shrink):
     for name, frame in (VIEWS | {"labels": LABELS.sort_values()}).items():
         frame.loc[LABELS.sort_values().index][80 * (name == "protein") :].to_csv(f"{name}.csv")
     files = ["rna.csv", "protein.csv"]
     run("fit", *files, "--labels", "labels.csv", *FAST, "--max-error", 0.08, "-o", "m.mv")
-    whole = run("predict", "m.mv", *files, "-o", f"whole.{ending}")
+    said = {
+        ending: run("predict", "m.mv", *files, "-o", f"whole.{ending}").err for ending in READERS
+    }
     shrink()
-    parts = run("predict", "m.mv", *files, "-o", f"parts.{ending}")
-    read = getattr(pd, f"read_{ending.removesuffix('.gz').replace('xlsx', 'excel')}")
-    assert_frame_equal(read(f"parts.{ending}"), read(f"whole.{ending}"))
-    assert parts.err.replace("parts.", "whole.") == whole.err  # though a partition has one class
+    for ending, read in READERS.items():
+        parts = run("predict", "m.mv", *files, "-o", f"parts.{ending}")
+        assert_frame_equal(read(f"parts.{ending}"), read(f"whole.{ending}"), obj=ending)
+        assert parts.err.replace("parts.", "whole.") == said[ending]  # though a part has one class
 
 
 def test_a_warning_of_a_few_rows_in_one_partition_is_not_lost(run, shrink):
@@ -172,6 +180,7 @@ def test_a_report_of_some_rows_has_the_answers_of_all(monkeypatch):
     assert f" to {answers[subsample(300, 100)].max():.3g}, with a median" in text
 
 
+@pytest.mark.usefixtures("cheap_defaults")
 def test_clusters_and_neural_methods_too(run, shrink):
     files, _ = arrays()
 

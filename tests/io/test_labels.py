@@ -100,6 +100,7 @@ def test_a_spelling_can_be_kept_apart():
     assert read(["TP53", "Tp53", "KRAS"], keep=["labels:Tp53"]) == ["TP53", "Tp53", "KRAS"]
 
 
+@pytest.mark.usefixtures("few_resamples")
 def test_a_second_cohort_may_spell_the_classes_otherwise():
     views, labels = blobs(90)
     model = mv.TrustedClassifier(learners="linear").fit(views, labels)

@@ -122,6 +122,7 @@ def test_real_tables_lose_no_column_and_get_no_advice_to_lose_cells(real_data):
         assert not [advice for advice in odd_cells(data) if "such a code" in advice], path.name
 
 
+@pytest.mark.usefixtures("few_resamples")
 def test_an_estimator_takes_the_columns_that_it_is_given_and_evaluate_names_the_leak():
     model = mv.TrustedClassifier(learners="linear")
     options = {"folds": 2, "diagnose": False}
