@@ -186,7 +186,8 @@ def _remove_results(container: Any, key: str) -> None:
     """Remove earlier results, so that no model's confidence stands beside another's answer."""
     result_name = re.compile(f"{re.escape(key)}_(?:{RESULT})")
     columns = [name for name in container.obs if result_name.fullmatch(str(name))]
-    container.obs.drop(columns=columns, inplace=True)
+    for name in columns:
+        del container.obs[name]
     for name in {f"{key}_probability", f"X_{key}", f"X_{key}_map"}.intersection(container.obsm):
         del container.obsm[name]
     if columns:
