@@ -9,8 +9,9 @@ from scipy import sparse
 
 import manyview as mv
 from manyview.data.convert import read_input
-from manyview.data.labels import align
+from manyview.data.labels import align, annotated
 from manyview.data.raw import distinct
+from manyview.data.scverse import add_results
 from manyview.data.validate import make_view
 from manyview.outcomes.labels import encode_classes
 
@@ -30,6 +31,7 @@ ARRAYS = [frame.to_numpy() for frame in VIEWS.values()]
         (pd.concat(VIEWS.values(), axis=1).iloc[:, ::-1], {n: list(f) for n, f in VIEWS.items()}),
         (VIEWS, None),
         (ARRAYS, WIDTHS),
+        ([sparse.csr_matrix(array).todense() for array in ARRAYS], WIDTHS),
         (dict(zip(WIDTHS, map(sparse.csc_array, ARRAYS), strict=True)), None),
     ],
 )
@@ -119,3 +121,67 @@ def test_labels_that_are_not_classes_are_refused(labels, message):
 def test_several_labels_for_a_sample_are_refused():
     with pytest.raises(mv.InputError, match="several labels"):
         align(np.eye(12), LABELS.index, False, "y")
+
+
+ROWS = pd.DataFrame({"x": np.arange(6.0)})  # each row's value is its label too
+SHUFFLED = ROWS.iloc[[3, 1, 5, 0, 2, 4]]
+NAMED = SHUFFLED.rename("s{}".format)
+
+
+@pytest.mark.parametrize(
+    ("views", "y"),
+    [
+        ([ROWS.set_axis(range(1, 7))], ROWS["x"]),
+        ([SHUFFLED[:4]], SHUFFLED["x"][:4].reset_index(drop=True)),
+        ([SHUFFLED[:4]], ROWS["x"]),
+        ([SHUFFLED], ROWS["x"]),
+        ([SHUFFLED, SHUFFLED[:4]], SHUFFLED["x"]),
+        ([SHUFFLED, SHUFFLED[:4]], SHUFFLED["x"].to_numpy()),
+        ([NAMED[2:], NAMED], NAMED["x"].to_numpy()),
+        ([SHUFFLED[:4], SHUFFLED[2:]], SHUFFLED["x"]),
+        ([ROWS, SHUFFLED], SHUFFLED["x"]),
+        ([ROWS.rename_axis("id")], SHUFFLED["x"]),
+        ([SHUFFLED.reset_index(drop=True)], SHUFFLED["x"]),
+        ([SHUFFLED.to_numpy()], SHUFFLED["x"]),
+    ],
+    ids=[
+        "identifiers from 1",
+        "a split whose labels were reset",
+        "a split beside all the labels",
+        "shuffled views",
+        "a shuffled view lacks rows",
+        "the same with an array",
+        "the first view lacks rows",
+        "every view lacks rows",
+        "one view is shuffled",
+        "identifiers from 0",
+        "views that were reset",
+        "views that are arrays",
+    ],
+)
+def test_each_row_gets_its_own_label(views, y):
+    data = annotated(read_input(views, None).data, True, y=y)
+    assert data.y.tolist() == data.X.max(axis=1).tolist()
+
+
+@pytest.mark.parametrize("index", [range(1, 7), [9, 2, 7, 0, 4, 8]])
+def test_a_view_whose_index_was_reset_is_not_joined_on_it(index):
+    with pytest.raises(mv.InputError, match="only 'b' is indexed 0, 1, 2"):
+        read_input({"a": ROWS.set_axis(index), "b": ROWS}, None)
+    data = read_input({"a": ROWS.set_axis(index), "b": ROWS.rename_axis("id")}, None).data
+    assert set(data.samples) == {*index, *ROWS.index}
+
+
+def test_samples_are_taken_by_a_mask_made_from_their_labels():
+    data = annotated(read_input(VIEWS, None).data, True, y=LABELS)
+    assert data.take(data.y == "class1").samples.equals(LABELS.index[LABELS == "class1"])
+
+
+def test_new_results_replace_earlier_ones_but_not_the_users_own_columns():
+    adata = pytest.importorskip("anndata").AnnData(VIEWS["rna"])
+    earlier = {"sample": LABELS.index, "cluster": 0, "level:2": 1, "weight:rna": 0.5}
+    add_results(adata, pd.DataFrame(earlier), {}, None)
+    adata.obs["manyview_cluster_name"] = "T cell"
+    with pytest.warns(mv.ManyviewWarning, match="Replaced the earlier results"):
+        add_results(adata, pd.DataFrame({"sample": LABELS.index, "risk": 0.5}), {}, None)
+    assert list(adata.obs) == ["manyview_cluster_name", "manyview_risk"]
