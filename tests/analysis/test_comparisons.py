@@ -138,3 +138,13 @@ def test_predictions_and_doubts_join_on_the_index_of_the_table(model, index):
     assert (joined["label"] == joined["given"]).all()
     assert result.doubts.index.tolist() == result.doubts["sample"].tolist() == [index[0]]
     assert len(result.predictions.sort_values("sample")) == 89
+
+
+def test_the_error_of_c_is_the_same_when_cases_and_controls_alternate():
+    rng = np.random.default_rng(0)
+    risk = rng.normal(size=3000)
+    time, event = rng.exponential(np.exp(-risk)), np.arange(3000) % 2 == 1
+    shuffled = rng.permutation(3000)
+    in_turn = concordance_by_row(risk, time, event)
+    mixed = concordance_by_row(risk[shuffled], time[shuffled], event[shuffled])
+    assert in_turn.std() == pytest.approx(mixed.std(), rel=0.05)

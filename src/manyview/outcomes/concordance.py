@@ -37,9 +37,10 @@ def concordance_by_row(
         return np.full(len(time), np.nan)
     event_weights = event * (1.0 if weights is None else weights)
     order = _time_order(time, event)
-    others = slice(None, None, len(time) // MAX_PARTNERS + 1)
+    # Partners are spread evenly over the times. In the file, cases and controls may alternate.
+    others = np.sort(np.argsort(order, kind="stable")[:: len(time) // MAX_PARTNERS + 1])
     excess, pairs = np.zeros((2, len(time)))
-    for rows in row_chunks(len(time), len(time[others])):
+    for rows in row_chunks(len(time), len(others)):
         sooner = np.sign(order[others] - order[rows, None])
         earlier_weight = np.where(sooner > 0, event_weights[rows, None], event_weights[others])
         weight = earlier_weight * np.abs(sooner)
