@@ -19,7 +19,8 @@ from manyview.layers import HierarchicalFusion
 from manyview.layers.gtmc import GTMCNetwork
 from manyview.layers.imc import IMCNetwork, Objective
 from manyview.nn.batches import Batch
-from manyview.nn.loop import Network, Schedule, TrainState, make_optimiser, step
+from manyview.nn.loop import Schedule, make_optimiser, step
+from manyview.nn.network import Network, TrainState
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from reference import gtmc, imc

@@ -22,7 +22,7 @@ from manyview.baselines.mib import MIBNetwork
 from manyview.baselines.tmc import TMCNetwork
 from manyview.nn.batches import Batch
 from manyview.nn.gaussian import Gaussian
-from manyview.nn.loop import TrainState
+from manyview.nn.network import TrainState
 from manyview.opinions.opinion import Opinion
 
 WIDTHS, N, K = [5, 3, 4], 12, 3

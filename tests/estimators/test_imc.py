@@ -11,7 +11,7 @@ import manyview as mv
 from manyview.layers.embedding import sharpen, student_t
 from manyview.layers.imc import IMCNetwork, Objective
 from manyview.nn.batches import Batch
-from manyview.nn.loop import TrainState
+from manyview.nn.network import TrainState
 
 VIEWS, LABELS = blobs(150)
 

@@ -12,7 +12,8 @@ from manyview.data.views import View
 from manyview.device import choose_device
 from manyview.messages import quietly
 from manyview.nn.batches import ViewDataset
-from manyview.nn.loop import Network, Schedule, train
+from manyview.nn.loop import Schedule, train
+from manyview.nn.network import Network
 
 
 class Recorder(Network):

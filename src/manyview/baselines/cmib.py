@@ -11,7 +11,7 @@ from manyview.layers.embedding import EmbeddingNetwork
 from manyview.nn.batches import Batch
 from manyview.nn.gaussian import Gaussian
 from manyview.nn.layers import decoders, encoders, squared_errors
-from manyview.nn.loop import TrainState
+from manyview.nn.network import TrainState
 from manyview.opinions.fusion import presence_mean, with_fused_presence
 
 

@@ -14,9 +14,12 @@ from manyview.data.views import MultiViewData
 from manyview.estimators.neural.classifier import NeuralClassifier
 from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.layers import uniform
-from manyview.nn.loop import Network, TrainState
+from manyview.nn.network import Network, TrainState
 from manyview.outcomes.classes import ClassTarget
 from manyview.persistence.model_file import Sections
+
+CODE_FAN_IN = 1000  # codes start as small as the weights of a layer with so many inputs
+SEARCH_EPSILON = 1e-3  # Adam's, so that a code whose gradient is nearly zero stays where it is
 
 
 class CodeNetwork(Network):
@@ -31,7 +34,7 @@ class CodeNetwork(Network):
     def __init__(self, n_rows: int, size: int, n_classes: int, generator: Generator) -> None:
         super().__init__()
         self.n_classes = n_classes
-        self.codes = uniform(n_rows, size, fan_in=1000, generator=generator)
+        self.codes = uniform(n_rows, size, fan_in=CODE_FAN_IN, generator=generator)
         self.labels: Tensor
         self.register_buffer("labels", torch.zeros(n_rows, dtype=torch.long))
 
@@ -54,7 +57,7 @@ class CodeNetwork(Network):
         codes = nn.Parameter(self.codes.mean(0).repeat(n_rows, 1))
         steps = int(self.search[0])
         rate = float(self.search[1])
-        optimiser = torch.optim.Adam([codes], eps=1e-3)
+        optimiser = torch.optim.Adam([codes], eps=SEARCH_EPSILON)
         for step in range(steps):
             optimiser.param_groups[0]["lr"] = rate * (1 - step / steps)
             optimiser.zero_grad()
@@ -76,7 +79,15 @@ class CodeClassifier(NeuralClassifier[CodeNetwork]):
 
     @torch.inference_mode(False)
     def predict_proba(self, X: Any, *, batches: Any = None) -> Array:
-        """Return (n, K) shares that rank `classes_` for each sample. They are not calibrated."""
+        """Fit a code to each sample, and give the classes shares that rank them.
+
+        Args:
+            X: the samples, in any form that `fit` takes. They may lack views.
+            batches: each sample's batch, to correct.
+
+        Returns:
+            (n, K) shares, in the order of `classes_`. They sum to one, but are not calibrated.
+        """
         chunks = []
         for network, batch, _ in self._run(self.prepare(X, batches=batches).data):
             shares = network.classify(network.infer(batch))

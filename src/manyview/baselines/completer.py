@@ -11,12 +11,13 @@ from manyview.estimators.neural.clusterer import NeuralClusterer
 from manyview.layers.embedding import EmbeddingNetwork, mean_over_pairs, view_pairs
 from manyview.nn.batches import Batch
 from manyview.nn.layers import StackedLinear, decoders, encoders, squared_errors
-from manyview.nn.loop import TrainState
+from manyview.nn.network import TrainState
 
 ALPHA = 9.0  # the weight of the codes' entropies
 RECONSTRUCTION = 0.1  # the weight of the autoencoders' error
 PREDICTION = 0.1  # the weight of the error in predicting one view's code from another's
 PREDICTION_STARTS = 0.2  # the share of the epochs before that error counts
+LEAST_PROBABILITY = 1e-12  # so that every cell of a distribution has a logarithm
 
 
 class CompleterNetwork(EmbeddingNetwork):
@@ -55,6 +56,7 @@ class CompleterNetwork(EmbeddingNetwork):
         misses = (self._predict(source) - target).square().mean(2)
         prediction_weight = PREDICTION if state.progress > PREDICTION_STARTS else 0.0
         one_way = slice(len(both_present) // 2)  # the contrast is symmetric
+        # The paper sums each error over its two views, which is twice their mean.
         return {
             "contrast": contrast(source[one_way], target[one_way], both_present[one_way]).mean(),
             "reconstruction": RECONSTRUCTION * 2 * errors.mean(),
@@ -62,6 +64,7 @@ class CompleterNetwork(EmbeddingNetwork):
         }
 
     def _predict(self, codes: Tensor) -> Tensor:
+        """Map (2 P, n, l) codes along `routes`. A softmax's cells are small, so they are scaled."""
         return self.predictors(codes * codes.shape[-1] ** 0.5).softmax(-1)
 
 
@@ -71,7 +74,7 @@ def contrast(first: Tensor, second: Tensor, both_present: Tensor) -> Tensor:
     joint = (joint + joint.mT) / (2 * both_present.sum(1).clamp_min(1))[:, None, None]
 
     def entropy(p: Tensor) -> Tensor:
-        return -(p * (p + 1e-12).log()).sum(1)
+        return -(p * (p + LEAST_PROBABILITY).log()).sum(1)
 
     return entropy(joint.flatten(1)) - 2 * (1 + ALPHA) * entropy(joint.sum(2))
 

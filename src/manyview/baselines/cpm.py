@@ -12,7 +12,7 @@ from manyview.baselines.codes import CodeClassifier, CodeNetwork
 from manyview.estimators.rules import WEIGHT, Rule
 from manyview.nn.batches import Batch
 from manyview.nn.layers import ToViews
-from manyview.nn.loop import TrainState
+from manyview.nn.network import TrainState
 
 TURN = 5  # epochs for the decoders, then as many for the codes
 SEARCH = 100, 0.02  # the steps and the first rate that fit a new row's code

@@ -11,7 +11,7 @@ from manyview.estimators.neural.clusterer import NeuralClusterer
 from manyview.layers.embedding import EmbeddingNetwork, sharpen, student_t
 from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.layers import decoders, dropout, encoders
-from manyview.nn.loop import TrainState
+from manyview.nn.network import TrainState
 
 CORRUPTION = 0.2  # the share of the autoencoder's inputs that are set to zero
 

@@ -17,7 +17,8 @@ from manyview.layers.embedding import EmbeddingNetwork
 from manyview.messages import InputError, counted
 from manyview.nn.batches import Batch
 from manyview.nn.layers import StackedBatchNorm, StackedLinear, dropout, uniform
-from manyview.nn.loop import Schedule, TrainState
+from manyview.nn.loop import Schedule
+from manyview.nn.network import TrainState
 from manyview.opinions.fusion import presence_mean
 
 DROPOUT = 0.2  # after every hidden layer but the last

@@ -11,7 +11,10 @@ from manyview.layers.embedding import EmbeddingNetwork
 from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.gaussian import Gaussian
 from manyview.nn.layers import decoders, encoders, squared_errors
-from manyview.nn.loop import TrainState
+from manyview.nn.network import TrainState
+
+LEAST_PRESENCE = 1e-30  # so that an absent view's presence has a logarithm
+LEAST_VARIANCE = 1e-4  # with which the mixture starts
 
 
 class DMVAENetwork(EmbeddingNetwork):
@@ -40,7 +43,8 @@ class DMVAENetwork(EmbeddingNetwork):
     def posterior(self, batch: Batch) -> Gaussian:
         """Average the views' means, and their variances, with learnt weights."""
         views = Gaussian.from_output(self.encoders(batch.views))
-        log_weight = (self.view_logits + (batch.presence + 1e-30).log()).log_softmax(0)[..., None]
+        log_presence = (batch.presence + LEAST_PRESENCE).log()
+        log_weight = (self.view_logits + log_presence).log_softmax(0)[..., None]
         mean = (log_weight.exp() * views.mean).sum(0)
         return Gaussian(mean, (log_weight + views.log_variance).logsumexp(0))
 
@@ -51,12 +55,13 @@ class DMVAENetwork(EmbeddingNetwork):
         return self._responsibility(self.embed(batch))
 
     def begin_epoch(self, dataset: ViewDataset, state: TrainState) -> None:
+        """Once pretraining is over, start the mixture from k-means on the embedding."""
         if state.progress > self.pretraining and not self.placed:
             embedding = self.embed_all(dataset)
             self.place_centres(embedding, state.generator)
             nearest = torch.cdist(embedding, self.centres).argmin(1)
             residual = embedding - self.centres[nearest]
-            self.log_variances.copy_((residual.square().mean(0) + 1e-4).log())
+            self.log_variances.copy_((residual.square().mean(0) + LEAST_VARIANCE).log())
             self.placed.fill_(True)
 
     def end_training(self, dataset: ViewDataset, generator: Generator) -> None:

@@ -12,7 +12,8 @@ from manyview.baselines.codes import CodeClassifier, CodeNetwork
 from manyview.estimators.rules import Rule, one_of
 from manyview.nn.batches import Batch
 from manyview.nn.layers import decoders, squared_errors
-from manyview.nn.loop import Schedule, TrainState
+from manyview.nn.loop import Schedule
+from manyview.nn.network import TrainState
 
 WARM_UP = 2 / 3  # the share of the epochs with plain squared error
 LATE_RATE = 0.2  # times the learning rate, after the warm-up

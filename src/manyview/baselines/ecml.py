@@ -11,8 +11,8 @@ from torch.nn import functional as F
 from manyview.estimators.neural.evidential import EvidentialClassifier
 from manyview.layers.evidential import Evidence, EvidentialNetwork, linear_heads
 from manyview.nn.batches import Batch
-from manyview.nn.loop import TrainState
-from manyview.opinions.conflict import conflict_loss
+from manyview.nn.network import TrainState
+from manyview.opinions.conflict import conflict_loss, summed_conflict
 from manyview.opinions.fast_loss import fast_dirichlet_loss
 from manyview.opinions.fusion import presence_mean, with_fused_presence
 from manyview.opinions.losses import annealed_kl_weight
@@ -45,8 +45,7 @@ class ECMLNetwork(EvidentialNetwork):
 
         both_present = self.pairs.abs() @ batch.presence == 2
         conflicts = conflict_loss(evidence.local, self.pairs) * both_present
-        n_other_views = (batch.presence.sum(0) - 1).clamp_min(1)
-        conflict = 2 * conflicts.sum(0) / n_other_views  # a pair counts for both of its views
+        conflict = summed_conflict(conflicts, batch.presence)
         return {
             "classification": (weights * losses).sum() / weights.sum(),
             "conflict": self.gamma * conflict.mean(),

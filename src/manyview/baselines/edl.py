@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from manyview.estimators.neural.evidential import EvidentialClassifier
 from manyview.layers.evidential import Evidence, EvidentialNetwork, linear_heads
 from manyview.nn.batches import Batch
-from manyview.nn.loop import TrainState
+from manyview.nn.network import TrainState
 from manyview.opinions.fast_loss import fast_dirichlet_loss
 from manyview.opinions.losses import annealed_kl_weight
 

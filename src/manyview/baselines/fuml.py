@@ -15,7 +15,7 @@ from manyview.estimators.rules import SIZES, Rule, one_of
 from manyview.layers.evidential import Evidence, EvidentialNetwork
 from manyview.nn.batches import Batch
 from manyview.nn.layers import Linear, dropout
-from manyview.nn.loop import TrainState
+from manyview.nn.network import TrainState
 from manyview.opinions.fusion import presence_mean
 
 DROPOUT = 0.1
@@ -110,7 +110,8 @@ def credibility_loss(membership: Tensor, labels: Tensor) -> Tensor:
     """
     is_true = F.one_hot(labels, membership.shape[-1]).bool()
     of_true_class = (membership * is_true).sum(-1, keepdim=True)
-    c = credibility(membership, torch.where(is_true, largest_other(membership), of_true_class))
+    rival = torch.where(is_true, largest_other(membership), of_true_class)
+    c = credibility(membership, rival)
     return -torch.where(is_true, c, 1 - c).log().sum(-1)
 
 

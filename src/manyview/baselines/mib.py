@@ -11,7 +11,7 @@ from manyview.layers.embedding import EmbeddingNetwork, mean_over_pairs, view_pa
 from manyview.nn.batches import Batch
 from manyview.nn.gaussian import Gaussian, jensen_shannon
 from manyview.nn.layers import encoders
-from manyview.nn.loop import TrainState
+from manyview.nn.network import TrainState
 from manyview.opinions.fusion import presence_mean
 
 FIRST_BETA = 1e-3  # as a share of the last

@@ -8,7 +8,7 @@ from torch import Generator, Tensor
 
 from manyview.baselines.dmvae import DMVAEClusterer, DMVAENetwork
 from manyview.nn.batches import Batch
-from manyview.nn.loop import TrainState
+from manyview.nn.network import TrainState
 
 
 class VaDENetwork(DMVAENetwork):

@@ -8,9 +8,11 @@ from torch import Generator, Tensor, nn
 from torch.nn import functional as F
 
 from manyview.nn.batches import Batch, ViewDataset
-from manyview.nn.loop import Network
+from manyview.nn.network import Network
 
 MAX_KMEANS_ROWS = 20_000  # place the centres about as well as more would
+KMEANS_STARTS = 10
+LEAST_MASS = 1e-9  # of a cluster, so that an empty one divides nothing by zero
 
 
 class EmbeddingNetwork(Network):
@@ -32,14 +34,15 @@ class EmbeddingNetwork(Network):
         return student_t(self.embed(batch), self.centres)
 
     def embed_all(self, dataset: ViewDataset) -> Tensor:
+        """Return the embedding of every training row, in order."""
         return torch.cat([self.embed(batch) for batch in dataset.in_order()])
 
     def place_centres(self, embedding: Tensor, generator: Generator) -> None:
         """Set the centres by k-means on a sample of the rows."""
         order = torch.randperm(len(embedding), generator=generator, device=embedding.device)
         rows = embedding[order[:MAX_KMEANS_ROWS]].cpu().numpy()
-        kmeans = KMeans(len(self.centres), n_init=10, random_state=int(order[0])).fit(rows)
-        self.centres.copy_(embedding.new_tensor(kmeans.cluster_centers_))
+        kmeans = KMeans(len(self.centres), n_init=KMEANS_STARTS, random_state=int(order[0]))
+        self.centres.copy_(embedding.new_tensor(kmeans.fit(rows).cluster_centers_))
 
     def end_training(self, dataset: ViewDataset, generator: Generator) -> None:
         self.place_centres(self.embed_all(dataset), generator)
@@ -57,7 +60,7 @@ def student_t(embedding: Tensor, centres: Tensor) -> Tensor:
 
 def sharpen(assignment: Tensor) -> Tensor:
     """Return the (n, k) target of self-training: p_ik ∝ q_ik² / Σ_i q_ik."""
-    return F.normalize(assignment.square() / assignment.sum(0).clamp_min(1e-9), p=1)
+    return F.normalize(assignment.square() / assignment.sum(0).clamp_min(LEAST_MASS), p=1)
 
 
 def view_pairs(n_views: int) -> Tensor:

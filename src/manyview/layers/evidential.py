@@ -8,7 +8,7 @@ from torch import Generator, Tensor, nn
 
 from manyview.nn.batches import Batch
 from manyview.nn.layers import FromViews
-from manyview.nn.loop import Network
+from manyview.nn.network import Network
 
 
 @dataclass(frozen=True)

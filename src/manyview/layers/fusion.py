@@ -50,6 +50,13 @@ class HierarchicalFusion(nn.Module):
     two opinions are fused within the view; the views then attend to each other's evidence and are
     fused in turn. `GTMCClassifier` is this module on scaled tables.
 
+    The probabilities are not calibrated. Evidence grows with the features, so garbage can make the
+    head more sure: lower the `presence` of a view that is unlike the training rows.
+
+    The head and its loss compile without a graph break, and have second derivatives. Every weight
+    gets a gradient in every step, so `DistributedDataParallel` needs no `find_unused_parameters`:
+    wrap the model, and call `loss` on its output.
+
     Paper: Shi et al. (2024), "Generalized trusted multi-view classification framework with
     hierarchical opinion aggregation", arXiv:2411.03713.
 
@@ -122,7 +129,8 @@ class HierarchicalFusion(nn.Module):
         Args:
             features: a list of V tensors (n, width).
             presence: (n, V) which views each row has, as booleans or as weights from 0 to 1; by
-                default all. The features of an absent view are ignored, and may be NaN. `presence`
+                default all. The features of an absent view may be NaN, and get a gradient of zero.
+                The networks that make them still need finite input, such as zeros. `presence`
                 itself gets no gradient.
             generator: the source of the attention's dropout in training; by default PyTorch's
                 global one.
@@ -153,7 +161,7 @@ class HierarchicalFusion(nn.Module):
 
         Args:
             output: what the head returned for a batch.
-            labels: (n,) classes from 0 to K - 1, or (n, K) soft labels.
+            labels: (n,) classes from 0 to K - 1, or (n, K) soft labels whose rows sum to one.
             progress: the share of training that is done, from 0 to 1. The penalty on misleading
                 evidence rises to its full weight over the first tenth.
 
@@ -165,28 +173,40 @@ class HierarchicalFusion(nn.Module):
     def loss_terms(
         self, output: FusionOutput, labels: Tensor, progress: float = 1.0
     ) -> dict[str, Tensor]:
-        """Give the weighted terms whose sum is `loss`, by name, for the same arguments."""
+        """Give the weighted terms whose sum is `loss`, for the same arguments.
+
+        Returns:
+            Scalars by name: `inter_view` and `inter_conflict` of L_H2; `intra_view` and
+            `intra_conflict` of L_H1; `adversarial` and `common` of L_com; and `specific`, L_spe.
+        """
         check_labels(labels, output.evidence)
         if not 0 <= progress <= 1:
             raise InputError(f"`progress` must be from 0 to 1, not {progress}. Use epoch / epochs.")
         stages = Stages(*[at_least_float32(stage) for stage in output.stages])
+        with torch.autocast(stages.overall.device.type, enabled=False):
+            return self._terms(stages, labels, progress)
+
+    def _terms(self, stages: Stages, labels: Tensor, progress: float) -> dict[str, Tensor]:
+        """Return the weighted terms of the loss, for arguments that need no check."""
         # An ablated term is weighted by zero and not dropped, so every weight has a gradient.
         intra_weight = 1.0 if self.intra_view else 0.0
         kl_weight = annealed_kl_weight(progress)
-        with torch.autocast(stages.overall.device.type, enabled=False):
-            inter_view, intra_view = gtmc_loss.classification_losses(stages, labels, kl_weight)
-            inter_conflict, intra_conflict = gtmc_loss.conflict_losses(stages)
-            return {
-                "inter_view": inter_view,
-                "intra_view": intra_weight * intra_view,
-                "inter_conflict": self.gamma * inter_conflict,
-                "intra_conflict": intra_weight * self.gamma * intra_conflict,
-                "adversarial": self.delta * gtmc_loss.adversarial_loss(stages),
-                "common": self.delta * gtmc_loss.common_loss(stages, labels),
-                "specific": self.eta * gtmc_loss.overlap_loss(stages),
-            }
+        inter_view, intra_view = gtmc_loss.classification_losses(stages, labels, kl_weight)
+        inter_conflict, intra_conflict = gtmc_loss.conflict_losses(stages)
+        return {
+            "inter_view": inter_view,
+            "intra_view": intra_weight * intra_view,
+            "inter_conflict": self.gamma * inter_conflict,
+            "intra_conflict": intra_weight * self.gamma * intra_conflict,
+            "adversarial": self.delta * gtmc_loss.adversarial_loss(stages),
+            "common": self.delta * gtmc_loss.common_loss(stages, labels),
+            "specific": self.eta * gtmc_loss.overlap_loss(stages),
+        }
 
-    def _stages(self, views: list[Tensor], presence: Tensor, generator: Generator | None) -> Stages:
+    def _stages(
+        self, views: Sequence[Tensor], presence: Tensor, generator: Generator | None
+    ) -> Stages:
+        """Run the network on V finite tensors (n, width), with their (V, n) presence."""
         mapped = self.map_views(views).relu_()
         specific = self.extract_specific(views).relu_()
         # H_cse is linear, so it can run once on the mean of the views, and not on each.

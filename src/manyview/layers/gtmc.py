@@ -5,7 +5,7 @@ from torch import Tensor
 from manyview.layers.evidential import Evidence, EvidentialNetwork
 from manyview.layers.fusion import HierarchicalFusion
 from manyview.nn.batches import Batch
-from manyview.nn.loop import TrainState
+from manyview.nn.network import TrainState
 
 
 class GTMCNetwork(EvidentialNetwork):
@@ -20,9 +20,10 @@ class GTMCNetwork(EvidentialNetwork):
         return Evidence(output.stages.local, output.evidence)
 
     def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
+        """Return the head's terms. A batch is valid and finite, so a step skips the checks."""
         assert batch.labels is not None
-        output = self.head(batch.views, batch.presence.T, generator=state.generator)
-        return self.head.loss_terms(output, batch.labels, state.progress)
+        stages = self.head._stages(batch.views, batch.presence, state.generator)
+        return self.head._terms(stages, batch.labels, state.progress)
 
     def saved_module(self) -> HierarchicalFusion:
         return self.head

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.linalg import multi_dot
 from torch.nn import functional as F
 
-from manyview.opinions.conflict import conflict_loss
+from manyview.opinions.conflict import conflict_loss, summed_conflict
 from manyview.opinions.fast_loss import fast_dirichlet_loss
 from manyview.opinions.losses import class_shares
 
@@ -54,14 +54,14 @@ def conflict_losses(stages: Stages) -> tuple[Tensor, Tensor]:
     presence = stages.presence
     n_views = len(presence)
     compared = torch.cat([stages.attended, stages.common_evidence, stages.specific_evidence])
+    # These are no buffer, since DistributedDataParallel rewrites those before each forward pass.
     marks = torch.eye(3 * n_views, dtype=compared.dtype, device=compared.device)
     attended, common, specific = marks.split(n_views)
     first, second = torch.triu_indices(n_views, n_views, 1, device=compared.device)
     pairs = torch.cat([attended[first] - attended[second], common - specific])
     between, within = conflict_loss(compared, pairs).split([len(first), n_views])
 
-    n_other_views = (presence.sum(0) - 1).clamp_min(1)
-    by_row = 2 * (presence[first] * presence[second] * between).sum(0) / n_other_views
+    by_row = summed_conflict(presence[first] * presence[second] * between, presence)
     return (shares(presence.amax(0)) * by_row).sum(), (shares(presence) * within).sum()
 
 

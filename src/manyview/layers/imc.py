@@ -11,7 +11,7 @@ from manyview.layers.embedding import EmbeddingNetwork, sharpen, student_t
 from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.gaussian import Gaussian, jensen_shannon
 from manyview.nn.layers import Linear, decoders, dropout_mask, encoders, squared_errors
-from manyview.nn.loop import TrainState
+from manyview.nn.network import TrainState
 
 CRITIC_SIZE = 128  # hidden units of the network that estimates the information shift
 
@@ -59,6 +59,7 @@ class IMCNetwork(EmbeddingNetwork):
         return Gaussian.from_output(self.fusion(_side_by_side(codes, batch.presence))).mean
 
     def begin_epoch(self, dataset: ViewDataset, state: TrainState) -> None:
+        """After pretraining, place the centres once, and set the target of the clustering term."""
         if not self.objective.gamma or state.progress <= self.objective.pretraining:
             return
         if self.guide is None:

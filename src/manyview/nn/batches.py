@@ -102,7 +102,7 @@ class ViewDataset:
         is_wide = not isinstance(view.values, np.ndarray) and width > MAX_DENSE_WIDTH
         if is_wide or is_on_disk(view.values):
             return lambda rows: self._tensor(prepare(view.take(rows.cpu().numpy())))
-        whole = torch.empty(len(view.present), width, device=self.device)
+        whole = torch.empty(len(view.present), width, dtype=torch.float32, device=self.device)
         for chunk in row_chunks(len(whole), view.width):
             whole[chunk] = self._tensor(prepare(view.take(chunk)))
         return lambda rows: whole.index_select(0, rows)

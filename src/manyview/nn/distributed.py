@@ -4,14 +4,14 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import torch
 from torch import Generator, Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
-if TYPE_CHECKING:
-    from manyview.nn.loop import Network
+from manyview.nn.batches import Batch
+from manyview.nn.network import Loss, Network, TrainState
 
 T = TypeVar("T")
 
@@ -30,12 +30,12 @@ class ProcessGroup:
             return cls(distributed.get_rank(), distributed.get_world_size())
         return cls()
 
-    def synchronise(self, network: "Network") -> Callable[..., dict[str, Tensor]]:
+    def synchronise(self, network: Network) -> Loss:
         """Return the network's `loss`, with gradients that are averaged over the group."""
-        loss = _LossAsForward(network)
         if self.size == 1:
-            return loss.forward
-        return DistributedDataParallel(loss, find_unused_parameters=True)
+            return network.loss
+        # Some weights are unused in some epochs, as the centres are in pretraining.
+        return DistributedDataParallel(_LossAsForward(network), find_unused_parameters=True)
 
     def portion(self, rows: Tensor) -> Tensor:
         """Return this process's rows of a batch. One that is too small to split is run by all."""
@@ -88,9 +88,9 @@ def launched_group() -> Iterator[ProcessGroup]:
 class _LossAsForward(nn.Module):
     """Runs a network's `loss` as `forward`, the one method that DistributedDataParallel watches."""
 
-    def __init__(self, network: "Network") -> None:
+    def __init__(self, network: Network) -> None:
         super().__init__()
         self.network = network
 
-    def forward(self, *arguments: Any) -> dict[str, Tensor]:
-        return self.network.loss(*arguments)
+    def forward(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
+        return self.network.loss(batch, state)

@@ -65,9 +65,9 @@ class StackedBatchNorm(nn.BatchNorm1d):
 
     def forward(self, x: Tensor) -> Tensor:
         rows = x.transpose(0, 1).flatten(1)  # (n, V d)
-        learns = self.training and len(rows) > 1  # a single row has no variance
+        by_batch = self.training and len(rows) > 1  # a single row has no variance
         normalised = nn.functional.batch_norm(
-            rows, self.running_mean, self.running_var, self.weight, self.bias, learns
+            rows, self.running_mean, self.running_var, self.weight, self.bias, by_batch
         )
         return normalised.unflatten(1, (len(x), -1)).transpose(0, 1)
 

@@ -1,8 +1,6 @@
 """The one training loop. It alone knows about batches, optimisers, progress and other processes."""
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -12,48 +10,16 @@ from torch import Generator, Tensor, nn
 from manyview.messages import TrainingError, progress, warn
 from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.distributed import ProcessGroup
+from manyview.nn.network import Loss, Network, TrainState
 from manyview.nn.rollback import Rollback
 from manyview.nn.snapshot import Checkpointer, History, Snapshot, as_tensors
 
 ALONE = ProcessGroup()
+EPOCHS_A_DECAY = 10  # between two falls of the learning rate
+BETA_1 = 0.9  # Adam's usual share of its mean gradient to keep in a step
 DEAD_WEIGHT = 1e-20  # a weight below this is set to zero
 STEPS_A_SWEEP = 100  # between two searches for such weights
 DIVERGED = 100  # times the first epoch's loss: far beyond what a term that starts late adds
-
-
-@dataclass(frozen=True)
-class TrainState:
-    """Where training stands, and the source of a step's random numbers.
-
-    Attributes:
-        progress: the share of the epochs that have been begun, in (0, 1].
-        epoch: how many are done.
-    """
-
-    progress: float
-    generator: Generator
-    epoch: int = 0
-
-
-class Network(nn.Module, ABC):
-    """A module with a loss, which `train` minimises."""
-
-    @abstractmethod
-    def loss(self, batch: Batch, state: TrainState) -> dict[str, Tensor]:
-        """Return the named terms of the loss, already weighted. Their sum is minimised."""
-
-    def begin_epoch(self, dataset: ViewDataset, state: TrainState) -> None:
-        """Refresh whatever depends on all the rows. Keep it in buffers, which checkpoints hold."""
-
-    def end_step(self) -> None:
-        """Update the weights that follow others, and take no gradient."""
-
-    def end_training(self, dataset: ViewDataset, generator: Generator) -> None:
-        """Settle whatever needs the finished weights, and drop what only training needed."""
-
-    def saved_module(self) -> nn.Module:
-        """Return the module whose state a model file holds."""
-        return self
 
 
 @dataclass(frozen=True)
@@ -92,7 +58,7 @@ class Schedule:
 
     def rate(self, epochs_done: float, n_epochs: int) -> float:
         """Return the learning rate after so many epochs, which may be a fraction."""
-        rate = self.learning_rate * self.decay ** (epochs_done // 10)
+        rate = self.learning_rate * self.decay ** (epochs_done // EPOCHS_A_DECAY)
         drop_share, drop_factor = self.drop
         if epochs_done >= drop_share * n_epochs:
             rate *= drop_factor
@@ -125,8 +91,24 @@ def train(
     group: ProcessGroup = ALONE,
     checkpointer: Checkpointer | None = None,
 ) -> History:
-    """Train a network in place, and return each epoch's mean of each loss term and of `total`."""
-    network.to(dataset.device).train()
+    """Train a network in place, in float32 whatever the caller's default dtype or autocast is.
+
+    Args:
+        network: what to train. It is left on the data's device, in evaluation mode.
+        dataset: the training rows.
+        schedule: how long and how fast.
+        seed: of the order of the rows, and of all noise.
+        verbose: whether to show a progress bar.
+        group: the processes that share each batch.
+        checkpointer: where to resume from, and where to offer a snapshot after each epoch.
+
+    Returns:
+        Each epoch's mean of each loss term, and of `total`.
+
+    Raises:
+        TrainingError: if a term is no longer finite.
+    """
+    network.to(dataset.device, torch.float32).train()
     generator = Generator(dataset.device).manual_seed(seed)
     optimiser = make_optimiser(network, schedule)
     loss = group.synchronise(network)
@@ -169,38 +151,40 @@ def train(
         rollback.best_weights = as_tensors(snapshot.best or {})
 
     epochs_left = range(len(history.get("total", ())), n_epochs)
-    for epoch in progress(epochs_left, "Training", verbose and group.rank == 0):
-        state = TrainState((epoch + 1) / n_epochs, generator, epoch)
-        with torch.no_grad():
-            network.begin_epoch(dataset, state)
-        group.follow_first(network)
-        rollback.begin_epoch(network, epoch)
-        _record(history, run_epoch(state))
-        rollback.end_epoch(history["total"])
-        if checkpointer and group.rank == 0:
-            checkpointer.offer(take_snapshot)
+    with torch.autocast(dataset.device.type, enabled=False):
+        for epoch in progress(epochs_left, "Training", verbose and group.rank == 0):
+            state = TrainState((epoch + 1) / n_epochs, generator, epoch)
+            with torch.no_grad():
+                network.begin_epoch(dataset, state)
+            group.follow_first(network)
+            rollback.begin_epoch(network, epoch)
+            _record(history, run_epoch(state))
+            rollback.end_epoch(history["total"])
+            if checkpointer and group.rank == 0:
+                checkpointer.offer(take_snapshot)
 
-    last_loss = rollback.end_training(network, history["total"])
-    _warn_if_diverged(history["total"][0], last_loss)
-    with torch.no_grad():
-        network.eval().end_training(dataset, generator)
+        last_loss = rollback.end_training(network, history["total"])
+        _warn_if_diverged(history["total"][0], last_loss)
+        with torch.no_grad():
+            network.eval().end_training(dataset, generator)
     group.follow_first(network)
     return history
 
 
 def make_optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
+    """Return the schedule's Adam, in the fused form that updates all the weights in one call."""
     adam = torch.optim.AdamW if schedule.anneal else torch.optim.Adam
     return adam(
         network.parameters(),
         schedule.learning_rate,
-        betas=(0.9, schedule.beta_2),
+        betas=(BETA_1, schedule.beta_2),
         weight_decay=schedule.weight_decay,
         fused=True,
     )
 
 
 def step(
-    loss: Callable[[Batch, TrainState], dict[str, Tensor]],
+    loss: Loss,
     optimiser: torch.optim.Optimizer,
     batch: Batch,
     state: TrainState,

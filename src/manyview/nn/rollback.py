@@ -27,11 +27,13 @@ class Rollback:
     _latest_weights: dict[str, Tensor] = field(default_factory=dict)
 
     def begin_epoch(self, network: nn.Module, epoch: int) -> None:
+        """Copy the weights, in case this epoch turns out the best."""
         if epoch >= self.first_epoch:
             weights = network.state_dict()
             self._latest_weights = {name: value.clone() for name, value in weights.items()}
 
     def end_epoch(self, losses: Sequence[float]) -> None:
+        """Keep that copy if the last of the epochs' losses is the lowest."""
         if losses[-1] == min(losses[self.first_epoch :], default=None):
             self.best_weights = self._latest_weights
 

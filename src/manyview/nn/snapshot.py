@@ -39,6 +39,7 @@ class Snapshot:
         history: History,
         best: dict[str, Tensor],
     ) -> Self:
+        """Return the state as it is now. On the CPU it is no copy, so store it before a step."""
         tensors = dict(network.named_parameters()) | dict(network.named_buffers())
         moments = {j: _as_arrays(state) for j, state in optimiser.state_dict()["state"].items()}
         return cls(
@@ -47,6 +48,7 @@ class Snapshot:
 
     @torch.no_grad()
     def restore(self, network: nn.Module, optimiser: Optimizer, generator: Generator) -> None:
+        """Put a new network, its optimiser and the generator into this state."""
         parameters = dict(network.named_parameters())
         for name, tensor in as_tensors(self.tensors).items():
             if name in parameters:

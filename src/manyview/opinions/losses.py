@@ -9,6 +9,7 @@ from manyview.messages import InputError
 
 HALF_LOG_2PI_E = math.log(2 * math.pi * math.e) / 2
 SERIES_FROM = 100.0  # from here, four terms give the entropy of a Gamma distribution to 1e-12
+SUM_TOLERANCE = 0.01  # of a row of soft labels from one, which allows for half precision
 
 
 def dirichlet_loss(evidence: Tensor, labels: Tensor, kl_weight: float = 1.0) -> Tensor:
@@ -24,6 +25,10 @@ def dirichlet_loss(evidence: Tensor, labels: Tensor, kl_weight: float = 1.0) -> 
 
     Returns:
         (..., n) losses. Evidence in half precision is scored in float32.
+
+    Raises:
+        InputError: if the labels do not fit the evidence. Their values are checked only on the CPU
+            and outside `torch.compile`.
 
     Examples:
         >>> import torch
@@ -73,10 +78,29 @@ def check_labels(labels: Tensor, evidence: Tensor) -> None:
             f"`labels` must be {n_rows} whole numbers, or soft labels of shape ({n_rows}, "
             f"{n_classes}), not {labels.dtype} of shape {tuple(labels.shape)}."
         )
-    if are_classes and is_cheap_to_read(labels) and ((labels < 0) | (labels >= n_classes)).any():
+    if not is_cheap_to_read(labels):
+        return
+    if are_classes:
+        _check_classes(labels, n_classes)
+    else:
+        _check_soft_labels(labels)
+
+
+def _check_classes(labels: Tensor, n_classes: int) -> None:
+    if ((labels < 0) | (labels >= n_classes)).any():
         raise InputError(
             f"`labels` run from {int(labels.min())} to {int(labels.max())}, but there are "
             f"{n_classes} classes. Number them from 0, and leave out rows without a label."
+        )
+
+
+def _check_soft_labels(labels: Tensor) -> None:
+    shares = at_least_float32(labels)
+    sums_to_one = (shares.sum(1) - 1).abs() <= SUM_TOLERANCE
+    if not (sums_to_one.all() and (shares >= 0).all()):
+        raise InputError(
+            "Each row of soft `labels` must hold probabilities that sum to one. Divide it by its "
+            "sum, and leave out rows without a label."
         )
 
 

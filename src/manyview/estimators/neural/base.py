@@ -22,7 +22,8 @@ from manyview.estimators.checkpoints import Checkpoint
 from manyview.messages import InputError, counted, warn
 from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.distributed import ProcessGroup
-from manyview.nn.loop import Network, Schedule, train
+from manyview.nn.loop import Schedule, train
+from manyview.nn.network import Network
 from manyview.nn.snapshot import as_tensors
 from manyview.persistence.model_file import Sections
 
