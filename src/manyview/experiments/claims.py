@@ -14,6 +14,7 @@ from manyview.report.page import Section
 HELD = "held"
 FAILED = "did not hold"
 OPEN = "inconclusive"
+VERDICTS = (HELD, FAILED, OPEN)
 COLUMNS = ["claim", "case", "against", "difference", "low", "high", "verdict"]
 
 
@@ -85,13 +86,14 @@ def findings(judged: pd.DataFrame) -> list[str]:
 
     def tally(verdicts: pd.Series) -> str:
         counts = verdicts.value_counts()
-        return ", ".join(f"{v} in {counts[v]}" for v in (HELD, FAILED, OPEN) if v in counts)
+        return ", ".join(f"{name} in {counts[name]}" for name in VERDICTS if name in counts)
 
     by_claim = judged.groupby("claim", sort=False)["verdict"]
     return [f"“{claim}”: {tally(verdicts)} of {len(verdicts)}." for claim, verdicts in by_claim]
 
 
 def sections(judged: pd.DataFrame, artifacts: Artifacts) -> Iterator[Section]:
+    """Write and yield the table of the claims that `weigh` has judged, if there are any."""
     if judged.empty:
         return
     cells = judged.drop(columns=["low", "high"])

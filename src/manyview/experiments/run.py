@@ -1,71 +1,29 @@
 """From a request to a folder of tables, figures and a report."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from manyview.analysis.result import versions
-from manyview.data.views import MultiViewData
-from manyview.estimators.rules import COUNT, SEED
-from manyview.experiments import claims, gtmc, imc, protocols, search, user_code
-from manyview.experiments.artifacts import SMOKE, Artifacts
+from manyview.estimators.rules import COUNT
+from manyview.experiments import gtmc, imc, protocols, search
+from manyview.experiments.output import Reproduction, write_output
 from manyview.experiments.paper import Comparison, Paper, Results
-from manyview.experiments.sets import Source, are_benchmarks, find_sets, title_of
+from manyview.experiments.request import Request, as_source, listed
+from manyview.experiments.sets import are_benchmarks, find_sets, title_of
 from manyview.experiments.specs import choose_specs
 from manyview.experiments.trials import Trial, TrialResult, run_trials, score_table
-from manyview.io.output import check_output, together, whole_file, write_json
-from manyview.io.tables import write_table
-from manyview.messages import InputError, Option, TrainingError, counted, listing
-from manyview.report.page import Page, Section
+from manyview.io.output import check_output, together
+from manyview.messages import InputError, Option, TrainingError, listing
 
 PAPERS = {"gtmc": gtmc.PAPER, "imc": imc.PAPER, "protocols": protocols.PAPER}
-TRIALS, SMOKE_TRIALS = 10, 2
+TRIALS = 10  # as in both papers
+SMOKE_TRIALS = 2  # the fewest that give a deviation
 SMOKE_EPOCHS = 10
-BIAS = (
-    "manyview's defaults, and its settings for the rivals, were developed on the benchmark sets, "
-    "which flatters them there."
-)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    """The options of `reproduce` that bear on its results."""
-
-    paper: str
-    trials: int
-    methods: Sequence[Any]
-    datasets: Sequence[Source]
-    parts: Sequence[str]
-    label_column: str | None
-    tune: bool
-    search: bool
-    quick: bool
-    seed: int
-
-    @property
-    def seeds(self) -> range:
-        return range(self.seed, self.seed + self.trials)
-
-
-@dataclass(frozen=True, eq=False)
-class Reproduction:
-    """What `reproduce` found.
-
-    Attributes:
-        scores: Each score of each trial, as in `scores.csv`.
-        tables: The numbers of each table that compares methods, by its name in `tables/`.
-        findings: The sentences that open the report, with any warnings first.
-    """
-
-    scores: pd.DataFrame
-    tables: Mapping[str, pd.DataFrame]
-    findings: Sequence[str]
+N_SEEDS = 2**32  # that an estimator takes
 
 
 def reproduce(
@@ -86,8 +44,28 @@ def reproduce(
 ) -> Reproduction:
     """Run a paper's experiments or the field's protocols, and write their tables and a report.
 
-    This is `manyview reproduce`. Each fit is stored in `output` as it ends, so the same call
-    resumes a stopped run.
+    This is `manyview reproduce`. Every method meets the same splits and corruptions. `output` gets
+    `report.html`, every score in `scores.csv`, the chosen `settings.csv`, and the folders
+    `tables`, `figures`, `splits` and `masks`. A fit whose loss is no longer finite is named in the
+    report, and left out of the means.
+
+    A method of your own follows scikit-learn. A classifier has `fit(X, y)` and `predict(X)`, which
+    returns labels of `y`, and a clusterer has `fit_predict(X)`. `X` is a DataFrame with columns
+    `view:feature`, unscaled but in the part `level`, in which a missing view is NaN. The
+    constructor is given those of `views` (the widths), `n_clusters` and `random_state` that it
+    names. Unless the class sets `allows_missing_views = True`, it stays out of the papers' sweeps
+    of missing views, and the protocols fill such a view with training means. Open sets need
+    `predict_proba`. Unaligned views are paired by `transform`, or else `predict_proba`, or else
+    `predict`.
+
+    Each fit is stored as it ends, under a key of its settings, its data and manyview's code, so
+    the same call resumes a stopped run. A result of your method is served again only while every
+    module that it had loaded is unchanged. Other files that it reads are not watched: after
+    changing one, use a new folder.
+
+    Each of a paper's methods gets one small search for its settings, which sees no test row, and
+    for a clusterer no label. manyview's defaults, your methods, the part `level` and the protocols
+    get none. The choices for the benchmark sets are shipped, for seeds 0 to 9.
 
     Args:
         paper: `gtmc`, `imc` or `protocols`.
@@ -95,32 +73,37 @@ def reproduce(
         methods: One method or a list. Each is `all`, a short name, `module:Class`, a class, an
             estimator with `get_params`, or a pair of a title and a class or an estimator. Only
             those that are given by name resume; the others are fitted again in every call.
-        datasets: One data set or a list. Each is `all`, a benchmark's name, a file or a folder,
-            `MultiViewData` with labels, or a pair of a title and such data.
-        parts: `all`, or the names of some of the experiments.
+        datasets: One data set or a list. Each is `all`, a benchmark's name, a file that holds
+            views and labels, a folder with a file for each view, a `labels.csv` and perhaps a
+            `groups.csv`, `MultiViewData` with labels, or a pair of a title and such data.
+            `NAME=PATH` names a file or a folder. A set that you name enters every protocol.
+        parts: `all`, or some of the experiments. `gtmc` has `table`, `level` and `dimension`.
+            `imc` has `table`, `level`, `noise`, `missing` and `weights`. `protocols` has
+            `conflict`, `labels`, `incomplete`, `unaligned` and `open`.
         trials: How many seeds to run: by default 10, or 2 with `quick`.
         label_column: The column of classes in your own files.
-        tune: Whether to cross-validate GTMC-HOA's rate and η, as its paper does.
-        search: Whether to search for settings again, where some are shipped.
-        quick: Whether this is a smoke run, on a few rows and for a few epochs.
-        jobs: How many fits to run at once.
+        tune: Whether to cross-validate GTMC-HOA's rate and η on its paper's grid.
+        search: Whether to search for settings even where some are shipped, or with `quick`.
+        quick: Whether this is a smoke run, on about 300 rows and for 10 epochs.
+        jobs: How many fits to run at once, each in a process of its own and on one thread.
         scheduler: The address of a Dask scheduler, to run the fits there.
-        random_state: The first trial's seed.
+        random_state: The first trial's seed. Each further trial takes the next.
 
     Returns:
         The `scores` of every trial, the numbers of the `tables` by name, and the `findings`.
 
     Raises:
         InputError: If a method, a data set or a part cannot be used.
+        TrainingError: If every fit diverged.
     """
     if trials is None:
         trials = SMOKE_TRIALS if quick else TRIALS
     request = Request(
         paper=paper,
         trials=trials,
-        methods=_listed(methods),
-        datasets=[_source(dataset) for dataset in _listed(datasets)],
-        parts=_listed(parts),
+        methods=listed(methods),
+        datasets=[as_source(dataset) for dataset in listed(datasets)],
+        parts=listed(parts),
         label_column=label_column,
         tune=tune,
         search=search,
@@ -128,28 +111,6 @@ def reproduce(
         seed=random_state,
     )
     return _run(request, Path(output), jobs, scheduler)
-
-
-def _listed(given: Any) -> list[Any]:
-    """Return a list of the items, or of the one item. A title and an object are one."""
-    is_tuple = isinstance(given, tuple)
-    is_pair = is_tuple and len(given) == 2 and [isinstance(x, str) for x in given] == [True, False]
-    return list(given) if isinstance(given, list | tuple) and not is_pair else [given]
-
-
-def _source(dataset: Any) -> Source:
-    match dataset:
-        case str() | os.PathLike():
-            return os.fspath(dataset)
-        case MultiViewData():
-            return "data", dataset
-        case (str() as title, MultiViewData() as data):
-            return title, data
-    raise InputError(
-        Option("datasets"),
-        " takes names, paths, `MultiViewData`, or pairs of a title and such data, not a "
-        f"{type(dataset).__name__}. `read_views` makes such data of files or tables.",
-    )
 
 
 def _run(request: Request, output: Path, jobs: int, scheduler: str | None) -> Reproduction:
@@ -178,7 +139,7 @@ def _run(request: Request, output: Path, jobs: int, scheduler: str | None) -> Re
     results = Results(sets, pairs, scores, search.settings_table(chosen))
 
     with together():
-        return _write(request, paper, results, absent, output)
+        return write_output(request, paper, results, absent, output)
 
 
 def _with_draws(trials: list[Trial], run: Callable[..., list[TrialResult]]) -> list[Trial]:
@@ -237,63 +198,18 @@ def _known_settings(
     return known, [trial for key, trial in wanted.items() if key not in known]
 
 
-def _write(
-    request: Request, paper: Paper, results: Results, absent: Mapping[str, str], output: Path
-) -> Reproduction:
-    """Write the files and the report."""
-    artifacts = Artifacts(output, request.quick)
-    artifacts.csv("scores.csv", results.scores)
-    artifacts.csv("settings.csv", results.settings)
-    write_json(vars(request) | {"not_run": absent, "versions": versions()}, output / "run.json")
-    _export_draws(paper, results, request.seeds, output)
-
-    sections = list(paper.sections(results, artifacts))
-    findings = []
-    if paper.claims:
-        judged = paper.claims(results.scores)
-        findings = claims.findings(judged)
-        sections += claims.sections(judged, artifacts)
-    if absent:
-        findings.append(f"Not run: {listing(absent)}.")
-        reasons = " ".join(f"{name}: {reason}" for name, reason in absent.items())
-        sections.append(Section("Not run", reasons))
-    warnings = [SMOKE] if request.quick else []
-    warnings += [_diverged(trial) for trial, result in results.trials if result.diverged]
-    warnings = [*dict.fromkeys(warnings), *_edited(results)]
-    about = f"{counted(request.trials, 'trial')} on {listing(results.sets)}."
-    page = Page(paper.title, about, [*findings, BIAS], sections, warnings)
-    page.write(output / "report.html", figures=False)
-    of_sections = [finding for section in sections for finding in section.findings]
-    lines = [*warnings, *of_sections, *findings, BIAS]
-    return Reproduction(results.scores, artifacts.summaries, lines)
-
-
-def _edited(results: Results) -> list[str]:
-    """Warn if a user's method may have run on code that is older than its files."""
-    digests = (item for _, result in results.trials for item in result.code.items())
-    edited = sorted({name for name, digest in digests if digest == user_code.EDITED})
-    if not edited:
-        return []
-    return [
-        f"The code of {listing(edited)} changed while Python was running, so these results may "
-        "come from its older form. Run this again in a new process, which will fit them again."
-    ]
-
-
-def _diverged(trial: Trial) -> str:
-    swept = (f"{name}={trial.spec.parameters[name]}" for name in trial.swept)
-    case = ", ".join([trial.part, *swept, f"seed {trial.seed}"])
-    return f"{trial.spec.title} diverged on {trial.dataset} ({case}), which is left out."
-
-
 def _check(request: Request) -> Paper:
     """Refuse a request that cannot be run, and return its paper."""
     if request.paper not in PAPERS:
         raise InputError(f"The papers are {listing(PAPERS)}, not {request.paper!r}.")
     paper = PAPERS[request.paper]
     COUNT.check("trials", request.trials)
-    for seed in (request.seed, request.seed + request.trials):
-        SEED.check("seed", seed)
+    highest = N_SEEDS - request.trials
+    if not (isinstance(request.seed, Integral) and 0 <= request.seed <= highest):
+        raise InputError(
+            Option("random_state"),
+            f" must be a whole number from 0 to {highest}, not {request.seed!r}.",
+        )
     if unknown := set(request.parts) - {"all", *paper.parts}:
         raise InputError(
             Option("parts"), f" takes all, {listing(paper.parts)}, not {listing(unknown)}."
@@ -315,25 +231,3 @@ def _shortened(trial: Trial) -> Trial:
         search=trial.search and _shortened(trial.search),
         draw=trial.draw and _shortened(trial.draw),
     )
-
-
-def _export_draws(paper: Paper, results: Results, seeds: range, output: Path) -> None:
-    """Write each seed's split and corruptions, so that another program can use the same."""
-    drawn = {
-        (trial.dataset, trial.seed): {
-            name: np.array(values)
-            for name, values in trial.conditions.items()
-            if isinstance(values, list)
-        }
-        for trial, _ in results.trials
-        if trial.draw
-    }
-    for name, data in results.sets.items():
-        table = pd.DataFrame({"sample": data.samples, "label": np.asarray(data.y)})
-        for seed in seeds:
-            masks = paper.masks(data, seed) | drawn.get((name, seed), {})
-            if "test" in masks:
-                table[f"seed {seed}"] = np.where(masks["test"], "test", "train")
-            with whole_file(output / "masks" / f"{name}-{seed}.npz") as draft:
-                np.savez_compressed(draft, **masks)  # type: ignore[arg-type]
-        write_table(table, output / "splits" / f"{name}.csv")

@@ -35,7 +35,9 @@ def coordinate_search(
     chosen = {name: spec.settings[name] for name in grid}
     result = TrialResult(arrays={"chosen": chosen})
     best_score = -float("inf")
-    changes = [{name: v} for name, values in grid.items() for v in values if v != chosen[name]]
+    changes = [
+        {name: value} for name, values in grid.items() for value in values if value != chosen[name]
+    ]
     for change in [{}, *changes]:
         candidate = chosen | change
         try:
@@ -66,6 +68,7 @@ def shipped() -> Chosen:
 
 
 def settings_table(chosen: Chosen) -> pd.DataFrame:
+    """Return a row for each search, with its choice as JSON."""
     rows = [(*key, json.dumps(settings)) for key, settings in sorted(chosen.items())]
     return pd.DataFrame(rows, columns=[*KEYS, "settings"])
 

@@ -18,7 +18,7 @@ from manyview.messages import InputError, Option, listing
 from manyview.outcomes.base import usable_rows
 from manyview.outcomes.labels import encode_classes
 
-SMOKE_ROWS = 300
+SMOKE_ROWS = 300  # the most that a smoke run takes of a set
 PRINTED_AS = dict.fromkeys(["caltech101", "caltech20"], "caltech101-20")  # in the two papers
 # Benchmarks of which a paper uses only some views, by their positions.
 SOME_VIEWS = {
@@ -44,17 +44,17 @@ def find_sets(
     for source in _spelled_out(sources, of_paper):
         title = title_of(source)
         if _is_users(source, of_paper):
-            data = _read(source, label_column) if isinstance(source, str) else _given(*source)
-            if title in sets:
-                raise InputError(f"Two data sets are called {title!r}. Name one, as NAME=FILE.")
-            sets[title] = data
-        elif PRINTED_AS.get(title, title) in BENCHMARKS:
+            data = _read(source, label_column) if isinstance(source, str) else source[1]
+            _check_labels(title, data)
+        else:
             try:
-                sets[title] = _load(PRINTED_AS.get(title, title))
+                data = _load(title)
             except InputError as error:
                 absent[title] = str(error)
-        else:
-            absent[title] = f"manyview has no source for it. Give your copy as {title}=FILE."
+                continue
+        if title in sets:
+            raise InputError(f"Two data sets are called {title!r}. Name one, as NAME=FILE.")
+        sets[title] = data
     absent = {name: reason for name, reason in absent.items() if name not in sets}
     if not sets:
         raise InputError("No data set is at hand. " + " ".join(absent.values()))
@@ -69,6 +69,7 @@ def are_benchmarks(sources: Sequence[Source], of_paper: Sequence[str]) -> set[st
 
 
 def title_of(source: Source) -> str:
+    """Return the name of a data set in the tables and in the names of files."""
     if isinstance(source, tuple):
         title = source[0]
     elif source in BENCHMARKS:
@@ -76,7 +77,7 @@ def title_of(source: Source) -> str:
     else:
         name, path = split_source(source)
         title = name or _stem(path.resolve())
-    return re.sub(r"[^\w.-]", "_", title)  # it will name files
+    return re.sub(r"[^\w.-]", "_", title)
 
 
 def _is_users(source: Source, of_paper: Sequence[str]) -> bool:
@@ -91,7 +92,11 @@ def _spelled_out(sources: Sequence[Source], of_paper: Sequence[str]) -> list[Sou
     return list(dict.fromkeys(spelled))
 
 
-def _load(name: str) -> MultiViewData:
+def _load(title: str) -> MultiViewData:
+    """Load a benchmark by its own name, or by the one that a paper gives it."""
+    name = PRINTED_AS.get(title, title)
+    if name not in BENCHMARKS:
+        raise InputError(f"manyview has no source for it. Give your copy as {title}=FILE.")
     if name not in SOME_VIEWS:
         return datasets.load(name)
     whole, positions = SOME_VIEWS[name]
@@ -99,10 +104,15 @@ def _load(name: str) -> MultiViewData:
     return replace(data, views=tuple(data.views[v] for v in positions))
 
 
-def _given(title: str, data: MultiViewData) -> MultiViewData:
+def _check_labels(title: str, data: MultiViewData) -> None:
     if data.y is None:
-        raise InputError(f"The data set {title!r} has no labels. Read it with `label_column`.")
-    return data
+        raise InputError(
+            f"The data set {title!r} has no labels. Name their column with ",
+            Option("label_column"),
+            ", or give a folder that holds the views and a labels.csv.",
+        )
+    if data.y.ndim > 1:
+        raise InputError(f"The data set {title!r} has times to an event. Give it classes.")
 
 
 def draw_folds(data: MultiViewData, n_folds: int, rng: np.random.Generator) -> Array:
@@ -112,33 +122,35 @@ def draw_folds(data: MultiViewData, n_folds: int, rng: np.random.Generator) -> A
 
 
 def _read(source: str, label_column: str | None) -> MultiViewData:
-    """Read a file that holds views and labels, or a folder with a file for each."""
+    """Read a file that holds views and labels, or a folder with a file for each.
+
+    Every feature is kept, even one that gives the labels away, so that a copy of a benchmark is
+    the set that its papers used.
+    """
     path = split_source(source)[1]
-    if path.is_dir():
-        files = sorted(file for file in path.iterdir() if not file.name.startswith("."))
-        about = {_stem(file): file for file in files if _stem(file) in ("labels", "groups")}
-        views = [file for file in files if file.is_file() and file not in about.values()]
-        data = read_views(
-            *views,
-            labels=about.get("labels"),
-            groups=about.get("groups"),
-            label_column=label_column,
-            check_leaks=False,
-        )
-    elif path.exists():
-        data = read_views(path, label_column=label_column, check_leaks=False)
-    else:
+    if not path.exists():
         raise InputError(
             Option("datasets"),
             f" takes all, {listing(BENCHMARKS, 20)}, or a file or folder, but there is no {path}.",
         )
-    if data.y is None:
-        raise InputError(
-            f"{path} has no labels. Name their column with ",
-            Option("label_column"),
-            ", or give a folder that holds the views and a labels.csv.",
-        )
-    return data
+    if not path.is_dir():
+        return read_views(path, label_column=label_column, check_leaks=False)
+    files = sorted(file for file in path.iterdir() if not file.name.startswith("."))
+    labels = _only_file("labels", files)
+    groups = _only_file("groups", files)
+    views = [file for file in files if file.is_file() and file not in (labels, groups)]
+    return read_views(
+        *views, labels=labels, groups=groups, label_column=label_column, check_leaks=False
+    )
+
+
+def _only_file(stem: str, files: Sequence[Path]) -> Path | None:
+    """Return the file of that name, if any. Of two, one would be taken for a view."""
+    matches = [file for file in files if _stem(file) == stem]
+    if len(matches) > 1:
+        names = listing([file.name for file in matches])
+        raise InputError(f"{matches[0].parent} has several files of {stem}: {names}. Keep one.")
+    return matches[0] if matches else None
 
 
 def _stem(path: Path) -> str:

@@ -59,6 +59,7 @@ class MethodSpec:
 
     @property
     def cls(self) -> Any:
+        """The estimator's class."""
         if self.given is None:
             return find_method(self.method, METHODS, importable=True)
         return self.given if inspect.isclass(self.given) else type(self.given)
@@ -153,6 +154,7 @@ def choose_specs(
 
 
 def _given_method(method: Any) -> MethodSpec:
+    """Return the spec of a class or an estimator, which may come in a pair after its title."""
     title, given = method if isinstance(method, tuple) else (None, method)
     if inspect.isclass(given):
         cls, parameters = given, {}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import joblib
 import pandas as pd
@@ -29,6 +29,7 @@ NOT_COMPUTING = (
     "experiments/gtmc/report.py",
     "experiments/imc/plan.py",
     "experiments/imc/report.py",
+    "experiments/output.py",
     "experiments/protocols/plan.py",
     "experiments/protocols/report.py",
     "experiments/summary.py",
@@ -51,6 +52,11 @@ class TrialResult:
     arrays: dict[str, Any] = field(default_factory=dict)
     diverged: bool = False
     code: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, test: str, amount: float, metrics: Mapping[str, float]) -> Self:
+        """Return the result of one test with several metrics."""
+        return cls([(test, amount, metric, value) for metric, value in metrics.items()])
 
 
 @dataclass(frozen=True)
@@ -91,12 +97,12 @@ def run_trials(
     fingerprints = {name: _fingerprint(data) for name, data in sets.items()}
     paths = [folder / f"{_key(trial, fingerprints[trial.dataset])}.json" for trial in trials]
     distinct = dict(zip(paths, trials, strict=True))
-    to_run = {path: trial for path, trial in distinct.items() if not _is_stored(trial, path)}
-    stored = len(distinct) - len(to_run)
-    notify(f"{counted(len(to_run), noun)} to run; {stored:,} found in {folder}/.")
-    tasks = [partial(_attempt, trial, sets[trial.dataset]) for trial in to_run.values()]
+    to_run = [path for path, trial in distinct.items() if not _is_stored(trial, path)]
+    n_stored = len(distinct) - len(to_run)
+    notify(f"{counted(len(to_run), noun)} to run; {n_stored:,} found in {folder}/.")
+    tasks = [partial(_attempt, distinct[path], sets[distinct[path].dataset]) for path in to_run]
     for position, result in run_tasks(tasks, jobs, scheduler, verbose=True):
-        write_json(asdict(result), list(to_run)[position])
+        write_json(asdict(result), to_run[position])
     return [_read(path) for path in paths]
 
 
@@ -144,14 +150,19 @@ def _run(trial: Trial, data: MultiViewData) -> TrialResult:
 
 
 def _key(trial: Trial, fingerprint: str) -> str:
+    """Hash a trial's settings, its data, its protocol and manyview's code."""
     settings = trial.spec.identity(), trial.seed, dict(trial.conditions)
     protocol = trial.protocol.__module__, trial.protocol.__name__
     return joblib.hash([settings, fingerprint, protocol, _code_hash()], "sha1")
 
 
 def _fingerprint(data: MultiViewData) -> str:
-    columns = [None if column is None else column.tolist() for column in (data.y, data.groups)]
-    return joblib.hash([[vars(view) for view in data.views], columns], "sha1")
+    """Hash all that a method can see of the data, and the labels, each with the samples' names."""
+    tables = data.y, data.groups, data.batches, data.set_aside
+    # As plain lists, since the pickle of a table also holds how pandas has laid it out.
+    cells = [None if table is None else pd.DataFrame(table).to_dict("split") for table in tables]
+    views = [vars(view) for view in data.views]
+    return joblib.hash([views, cells, data.are_independent], "sha1")
 
 
 @cache

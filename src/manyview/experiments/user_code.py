@@ -14,10 +14,11 @@ from importlib.machinery import ModuleSpec, all_suffixes
 from importlib.util import find_spec
 from pathlib import Path
 
+from manyview.analysis.result import LIBRARIES
 from manyview.messages import InputError, listing
 
-# A trial's key has the versions of these.
-VERSIONED = {"lightgbm", "numpy", "pandas", "scipy", "sklearn", "torch"}
+IMPORTED_AS = {"scikit-learn": "sklearn"}
+VERSIONED = {IMPORTED_AS.get(name, name) for name in LIBRARIES}  # a trial's key has their versions
 GENERATED = "_remote_module_"  # PyTorch writes such a module anew in each process
 INSTALLED = {"site-packages", "dist-packages"}
 EDITED = "edited"  # in place of a digest: what is in memory may not be what is on disk
@@ -133,6 +134,7 @@ _installed_digest = cache(_digest)  # libraries are large, so each process reads
 
 
 def _was_written(name: str, start: float, end: float) -> bool:
+    """Return whether a file of a package that is not installed changed between these times."""
     places = _places(name)
     if _is_installed(places):
         return False

@@ -1,6 +1,6 @@
 """The experiments of the GTMC-HOA paper."""
 
-from manyview.experiments.gtmc import plan, protocol, report
+from manyview.experiments.gtmc import draws, plan, report
 from manyview.experiments.paper import Paper
 from manyview.experiments.specs import CLASSIFIER
 
@@ -11,7 +11,7 @@ PAPER: Paper = Paper(
     specs=plan.SPECS,
     kinds=(CLASSIFIER,),
     plan=plan.trials,
-    masks=protocol.draw_masks,
+    masks=draws.draw_masks,
     claims=report.claims,
     sections=report.sections,
 )

@@ -14,6 +14,7 @@ GTMC = EVIDENTIAL | {"discount_unfamiliar": False, "weight_decay": 1e-5}
 # The authors fit the test rows' codes with the training ones. Ours are fitted afterwards, and come
 # near the printed accuracy only by angle, and in more dimensions.
 DUA = {"metric": "cosine", "latent_dim": 50, "weight_decay": 1e-3}
+CPM_STRUCTURE_ON_CUB = 10.0  # as its authors set it
 
 SPECS: dict[str, MethodSpec] = {
     "cpm": MethodSpec.ours("cpm", {"scaling": "minmax", "structure": 1.0}),
@@ -45,7 +46,7 @@ def trials(comparison: Comparison, seed: int) -> Iterator[Trial]:
 def _table_trial(dataset: str, name: str, spec: MethodSpec, seed: int, tune: bool) -> Trial:
     """Return the trial of a method with its authors' settings."""
     if name == "cpm" and dataset == "cub":
-        spec = spec.where_taken(structure=10.0)
+        spec = spec.where_taken(structure=CPM_STRUCTURE_ON_CUB)
     conditions = {"level": False, "tune": tune and spec.method == "gtmc"}
     search = _search(dataset, spec, seed)
     return Trial("table", dataset, spec, seed, run_protocol, conditions, search=search)
@@ -53,8 +54,9 @@ def _table_trial(dataset: str, name: str, spec: MethodSpec, seed: int, tune: boo
 
 def _level_trial(dataset: str, name: str, spec: MethodSpec, seed: int) -> Trial:
     """Return the trial of a method with its defaults, on data that is levelled for all alike."""
-    parameters = {"discount_unfamiliar": False} if name == "gtmc" else {}
-    spec = replace(spec, parameters=parameters)
+    if spec.is_ours:  # a user's estimator keeps the settings that it was given
+        parameters = {"discount_unfamiliar": False} if name == "gtmc" else {}
+        spec = replace(spec, parameters=parameters)
     return Trial("level", dataset, spec, seed, run_protocol, {"level": True, "tune": False})
 
 
@@ -73,7 +75,8 @@ def _dimension_trials(comparison: Comparison, seed: int) -> Iterator[Trial]:
 def _search(dataset: str, spec: MethodSpec, seed: int) -> Trial | None:
     """Return the search for a method's settings, if it has one.
 
-    An ablation takes the settings of the whole method, so that the two differ in one thing.
+    It tries both scalings, and a third and three times the learning rate, anew for each seed. An
+    ablation takes the settings of the whole method, so that the two differ in one thing.
     """
     if spec.method not in SPECS or spec.method == "trusted":
         return None

@@ -9,7 +9,8 @@ import pandas as pd
 
 from manyview.experiments.artifacts import Artifacts, means, select
 from manyview.experiments.claims import Claim, weigh
-from manyview.experiments.gtmc import protocol
+from manyview.experiments.gtmc import draws
+from manyview.experiments.gtmc.protocol import DENSITY_SIGMAS
 from manyview.experiments.paper import Results
 from manyview.experiments.summary import beside_printed, printed, summarise
 from manyview.report import charts
@@ -24,7 +25,8 @@ TESTS = ["normal", "conflictive"]
 
 
 def claims(scores: pd.DataFrame) -> pd.DataFrame:
-    return weigh(_claims(select(scores, part="table")), protocol.OVERLAP)
+    """Judge the paper's claims by the scores of the main table."""
+    return weigh(_claims(select(scores, part="table")), draws.OVERLAP)
 
 
 def _claims(scores: pd.DataFrame) -> Iterator[Claim]:
@@ -44,7 +46,7 @@ def _claims(scores: pd.DataFrame) -> Iterator[Claim]:
             "It bears noise better than TMC and ECML", dataset, table, GTMC, ["TMC", "ECML"]
         )
         uncertainty = select(rows, method=GTMC, test="uncertainty")
-        amounts = ["no noise", *protocol.DENSITY_SIGMAS[1:]]
+        amounts = ["no noise", *DENSITY_SIGMAS[1:]]
         loudest = amounts[-1]
         for kind, of_kind in uncertainty.groupby("metric"):
             case = f"{dataset}, {kind}"
@@ -55,15 +57,16 @@ def _claims(scores: pd.DataFrame) -> Iterator[Claim]:
 
 
 def sections(results: Results, artifacts: Artifacts) -> Iterator[Section]:
+    """Write and yield each table and figure for which the run has scores."""
     scores = results.scores
     accuracies = select(scores, part="table", test=[*TESTS, "harder"])
     if len(accuracies):
         text = (
             "Each method has its authors' settings, but for the scaling and the rate, which a "
             "search in each trial's training rows chose (settings.csv). Trusted is manyview's "
-            f"default. {protocol.CONFLICT_TESTS}"
+            f"default. {draws.CONFLICT_TESTS}"
         )
-        summary = beside_printed(summarise(accuracies, protocol.OVERLAP))
+        summary = beside_printed(summarise(accuracies, draws.OVERLAP))
         yield artifacts.comparison("accuracy", "Accuracy (Table II)", text, summary, "{test}")
     level = select(scores, part="level", test=[*TESTS, "harder"])
     if len(level):
@@ -71,13 +74,13 @@ def sections(results: Results, artifacts: Artifacts) -> Iterator[Section]:
             "Every method has manyview's default settings and gets the same z-scores, and a view "
             "unlike any training row is hidden from it. Splits and corruptions are as in Table II."
         )
-        summary = summarise(level, protocol.OVERLAP)
+        summary = summarise(level, draws.OVERLAP)
         yield artifacts.comparison("level", "On a level field", text, summary, "{test}")
     tuned = select(scores, test="tuning")
     if len(tuned):
         values = tuned.pivot_table("value", ["dataset", "method", "seed"], "metric")
         chosen = values.map("{:g}".format)
-        text = f"Chosen by {protocol.N_FOLDS}-fold cross-validation on each trial's training rows."
+        text = f"Chosen by {draws.N_FOLDS}-fold cross-validation on each trial's training rows."
         yield Section("Tuning", text, [artifacts.table("tuning", chosen.reset_index())])
     yield _sets(results, artifacts)
     for figures in (_dimension, _sweeps, _conflict, _ablations, _densities):
@@ -90,7 +93,7 @@ def _sets(results: Results, artifacts: Artifacts) -> Section:
         for name, data in results.sets.items()
     ]
     table = pd.DataFrame(rows, columns=["dataset", "samples", "classes", "features"])
-    text = f"Each trial holds out a stratified 1/{protocol.N_FOLDS} of the samples."
+    text = f"Each trial holds out a stratified 1/{draws.N_FOLDS} of the samples."
     return Section("Data sets (Table I)", text, [artifacts.table("datasets", table)])
 
 
@@ -192,7 +195,7 @@ def _densities(results: Results, artifacts: Artifacts) -> Iterator[Section]:
 def _density(histograms: list[object], kind: str, dataset: str) -> Picture:
     counts = np.sum(np.array(histograms), axis=0)
     centres = (np.arange(counts.shape[1]) + 0.5) / counts.shape[1]
-    names = [f"σ = {sigma:g}" for sigma in protocol.DENSITY_SIGMAS]
+    names = [f"σ = {sigma:g}" for sigma in DENSITY_SIGMAS]
     table = pd.DataFrame(counts.T / counts.mean(axis=1), centres, names)
     label = f"{kind} uncertainty"
     return picture(

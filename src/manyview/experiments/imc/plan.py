@@ -77,7 +77,9 @@ def _weight_trials(dataset: str, spec: MethodSpec, seed: int) -> Iterator[Trial]
 def _search(dataset: str, name: str, noise: float = 0.0) -> Trial | None:
     """Return the search for a method's settings, if it has one.
 
-    One search serves every seed, as it sees no label. An ablation takes IMC's settings.
+    It tries a third and three times the weight of reconstruction or compression, the same of the
+    learning rate, and half the pretraining. One search serves every seed, as it sees no label. An
+    ablation takes IMC's settings.
     """
     if name not in SPECS or name in ("imc-printed", "consensus"):
         return None

@@ -3,17 +3,16 @@
 import numpy as np
 
 from manyview.analysis import corruptions
-from manyview.analysis.agreement import agreement
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
 from manyview.encoding.recipes import balanced
 from manyview.experiments.level import Leveller
+from manyview.experiments.scoring import cluster_scores
 from manyview.experiments.search import Grid, coordinate_search
 from manyview.experiments.specs import MethodSpec
 from manyview.experiments.trials import TrialResult
 from manyview.fitting.graphs.cuts import modularity
 from manyview.fitting.graphs.knn import neighbour_graph
-from manyview.outcomes.labels import encode_classes
 
 NOISE_SHARES = (0.1, 0.3, 0.5)
 MISSING_SHARES = (0.2, 0.4, 0.6)
@@ -66,12 +65,7 @@ def run_protocol(
         leveller = Leveller.fit(data, spec.allows_missing_views, seed)
         data = leveller(data, discount=False)
     clusters = spec.build(data, seed).fit_predict(spec.shown(data))
-    return score_clusters(data, clusters, test, share)
-
-
-def score_clusters(data: MultiViewData, clusters: Array, test: str, share: float) -> TrialResult:
-    scores = agreement(encode_classes(data.y)[1], np.asarray(clusters))
-    return TrialResult([(test, share, name.upper(), value) for name, value in scores.items()])
+    return TrialResult.of(test, share, cluster_scores(spec, clusters, data))
 
 
 def _corrupted(data: MultiViewData, test: str, share: float, seed: int) -> MultiViewData:

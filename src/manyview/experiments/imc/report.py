@@ -19,6 +19,7 @@ SHARE = "{amount:.0%}"
 
 
 def claims(scores: pd.DataFrame) -> pd.DataFrame:
+    """Judge the paper's claims by the scores of its two tables."""
     return weigh(_claims(scores))
 
 
@@ -37,6 +38,7 @@ def _claims(scores: pd.DataFrame) -> Iterator[Claim]:
 
 
 def sections(results: Results, artifacts: Artifacts) -> Iterator[Section]:
+    """Write and yield each table and figure for which the run has scores."""
     scores = results.scores
     rows = select(scores, part="table")
     if len(rows):

@@ -6,7 +6,7 @@ from manyview.analysis import corruptions
 from manyview.data.matrices import Array
 from manyview.data.subjects import given_subjects
 from manyview.data.views import MultiViewData
-from manyview.experiments.gtmc import protocol as gtmc
+from manyview.experiments.gtmc import draws as gtmc
 from manyview.experiments.sets import draw_folds
 from manyview.experiments.specs import MethodSpec
 from manyview.experiments.trials import TrialResult
@@ -19,7 +19,10 @@ OPEN_TRAINING_SHARE = 0.1  # of each known class
 OPEN_VALIDATION_SHARE = 1 / 9  # of the other rows
 FEWEST_TRAINING = 2  # rows of a known class, without which no method can cross-validate
 # Each draw has a stream of its own, so that none shifts another.
-MASKS_STREAM, LABELS_STREAM, PAIRING_STREAM = 2, 3, 4
+MASKS_STREAM = 2
+LABELS_STREAM = 3
+PAIRING_STREAM = 4
+LEAST_UNCERTAINTY = 1e-300  # so that a row without any still has a place in the order
 
 
 def draw_masks(data: MultiViewData, seed: int) -> dict[str, Array]:
@@ -62,7 +65,7 @@ def draw_wrong_labels(data: MultiViewData, spec: MethodSpec, seed: int) -> Trial
     opinions = model.assess(spec.shown(data))
 
     # The order of exponential waiting times is that of a weighted draw without replacement.
-    waiting = rng.exponential(size=len(data)) / opinions.uncertainty.clip(min=1e-300)
+    waiting = rng.exponential(size=len(data)) / opinions.uncertainty.clip(min=LEAST_UNCERTAINTY)
     is_wrong = opinions.classes != labels[:, None]
     wrong = opinions.classes[np.where(is_wrong, opinions.probability, -1).argmax(axis=1)]
     arrays = {"label_order": waiting.argsort().tolist(), "wrong_labels": wrong.tolist()}

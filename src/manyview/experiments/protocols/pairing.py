@@ -8,7 +8,7 @@ from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
 from manyview.experiments.protocols.fitted import Fitted
 
-BATCH = 1024
+BATCH = 1024  # rows among which a partner is sought, as in the paper's program
 
 
 def paired_again(fitted: Fitted, data: MultiViewData, rng: np.random.Generator) -> MultiViewData:
@@ -19,8 +19,9 @@ def paired_again(fitted: Fitted, data: MultiViewData, rng: np.random.Generator) 
         rows = rng.permutation(np.flatnonzero(present[:, 0] & present[:, v]))
         if not len(rows):
             continue
-        first = _codes_of_view(fitted, data.take(rows), 0)
-        other = _codes_of_view(fitted, data.take(rows), v)
+        with_both = data.take(rows)
+        first = _codes_of_view(fitted, with_both, 0)
+        other = _codes_of_view(fitted, with_both, v)
         for start in range(0, len(rows), BATCH):
             batch = slice(start, start + BATCH)
             nearest = nearest_unused(_distances(first[batch], other[batch]), rng)

@@ -7,11 +7,11 @@ import numpy as np
 from manyview.analysis import corruptions
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
-from manyview.experiments.gtmc.protocol import conflict_tests
-from manyview.experiments.imc.protocol import score_clusters
+from manyview.experiments.gtmc.draws import Split
 from manyview.experiments.protocols import draws
 from manyview.experiments.protocols.fitted import Fitted, shown
 from manyview.experiments.protocols.pairing import paired_again
+from manyview.experiments.scoring import are_right, cluster_scores
 from manyview.experiments.specs import MethodSpec
 from manyview.experiments.trials import TrialResult
 from manyview.outcomes.labels import encode_classes
@@ -21,19 +21,18 @@ ADMITTED_SHARES = (0.001, 0.005, 0.01, 0.05, 0.1, 0.5)  # of the rows of unknown
 
 def classify_clean(data: MultiViewData, spec: MethodSpec, seed: int) -> TrialResult:
     """Fit to the training rows as they are, which serves every test that corrupts only others."""
-    masks = draws.draw_masks(data, seed)
-    is_test, y = masks["test"], _labels(data)
-    fitted = Fitted.classifier(spec, data.take(~is_test), y[~is_test], seed)
+    split = Split.of(data, draws.draw_masks(data, seed), seed)
+    fitted = Fitted.classifier(spec, split.train, split.y_train, seed)
     accuracies = {
-        name: _accuracy(fitted, rows, y[is_test])
-        for name, rows in conflict_tests(data, masks, seed).items()
+        name: split.accuracy(spec, fitted.predict(rows))
+        for name, rows in split.conflict_tests().items()
     }
     accuracies |= dict.fromkeys(["labels", "incomplete"], accuracies["normal"])  # at a rate of 0
     scores = [(name, 0.0, "accuracy", value) for name, value in accuracies.items()]
 
-    unaligned = corruptions.swap(data.take(is_test), masks["unaligned_test_donors"])
+    unaligned = corruptions.swap(split.test, split.masks["unaligned_test_donors"])
     paired = paired_again(fitted, unaligned, np.random.default_rng([seed, draws.PAIRING_STREAM]))
-    scores.append(("unaligned", 1.0, "accuracy", _accuracy(fitted, paired, y[is_test])))
+    scores.append(("unaligned", 1.0, "accuracy", split.accuracy(spec, fitted.predict(paired))))
     return TrialResult(scores)
 
 
@@ -46,39 +45,44 @@ def classify_with_wrong_labels(
     wrong_labels: Sequence[int],
 ) -> TrialResult:
     """Give a share of all the rows a wrong label, and then split. Score against the true ones."""
-    y = _labels(data)
+    split = Split.draw(data, seed)
+    labels = encode_classes(data.y)[1]
     changed = np.array(label_order[: round(share * len(data))], int)
-    noisy = y.copy()
-    noisy[changed] = encode_classes(data.y)[0][np.array(wrong_labels)[changed]]
-    is_test = draws.draw_masks(data, seed)["test"]
-    fitted = Fitted.classifier(spec, data.take(~is_test), noisy[~is_test], seed)
-    accuracy = _accuracy(fitted, data.take(is_test), y[is_test])
+    labels[changed] = np.array(wrong_labels)[changed]
+    y_train = split.classes[labels[~split.masks["test"]]]
+    fitted = Fitted.classifier(spec, split.train, y_train, seed)
+    accuracy = split.accuracy(spec, fitted.predict(split.test))
     return TrialResult([("labels", share, "accuracy", accuracy)])
 
 
 def classify_incomplete(data: MultiViewData, spec: MethodSpec, seed: int) -> TrialResult:
     """Hide views of training and test rows alike."""
     masks = draws.draw_masks(data, seed)
-    is_test, y = masks["test"], _labels(data)
-    data = data.hiding(masks["incomplete"])
-    fitted = Fitted.classifier(spec, data.take(~is_test), y[~is_test], seed)
-    accuracy = _accuracy(fitted, data.take(is_test), y[is_test])
+    split = Split.of(data.hiding(masks["incomplete"]), masks, seed)
+    fitted = Fitted.classifier(spec, split.train, split.y_train, seed)
+    accuracy = split.accuracy(spec, fitted.predict(split.test))
     return TrialResult([("incomplete", draws.INCOMPLETE_SHARE, "accuracy", accuracy)])
 
 
 def classify_open(data: MultiViewData, spec: MethodSpec, seed: int) -> TrialResult:
     """Fit to a few rows of the known classes. A method without probabilities gets no score."""
     masks = draws.draw_masks(data, seed)
-    is_training, is_test, y = masks["open_train"], masks["open_test"], _labels(data)
+    is_training = masks["open_train"]
+    is_test = masks["open_test"]
+    classes, labels = encode_classes(data.y)
+    y = classes[labels]
     fitted = Fitted.classifier(spec, data.take(is_training), y[is_training], seed)
     if not fitted.has_probability:
         return TrialResult()
     test = data.take(is_test)
     confidence = fitted.probability(test).max(axis=1)
-    is_right = fitted.predict(test) == y[is_test]
+    is_right = are_right(spec, fitted.predict(test), y[is_test], classes)
     is_unknown = masks["unknown"][is_test]
-    rates = {s: admitted_and_right(confidence, is_right, is_unknown, s) for s in ADMITTED_SHARES}
-    return TrialResult([("open", share, "CCR", rate) for share, rate in rates.items()])
+    scores = [
+        ("open", share, "CCR", admitted_and_right(confidence, is_right, is_unknown, share))
+        for share in ADMITTED_SHARES
+    ]
+    return TrialResult(scores)
 
 
 def admitted_and_right(
@@ -88,7 +92,8 @@ def admitted_and_right(
 
     Rows that tie at the threshold are admitted in part, as if the tie were broken at random.
     """
-    of_unknown, of_right = confidence[is_unknown], confidence[is_right & ~is_unknown]
+    of_unknown = confidence[is_unknown]
+    of_right = confidence[is_right & ~is_unknown]
     n_admitted = share * len(of_unknown)
     threshold = np.sort(of_unknown)[::-1][int(n_admitted)]
     of_ties = (n_admitted - np.sum(of_unknown > threshold)) / np.sum(of_unknown == threshold)
@@ -103,7 +108,7 @@ def cluster_incomplete(
     if share:
         data = data.hiding(draws.draw_masks(data, seed)["incomplete"])
     clusters = spec.build(data, seed).fit_predict(shown(spec, data, data))
-    return score_clusters(data, clusters, "incomplete", share)
+    return TrialResult.of("incomplete", share, cluster_scores(spec, clusters, data))
 
 
 def cluster_unaligned(data: MultiViewData, spec: MethodSpec, seed: int) -> TrialResult:
@@ -122,13 +127,4 @@ def cluster_unaligned(data: MultiViewData, spec: MethodSpec, seed: int) -> Trial
         clusters = fitted.predict(paired_again(fitted, unaligned, rng))
     else:
         clusters = estimator.fit_predict(shown(spec, unaligned, unaligned))
-    return score_clusters(data, clusters, "unaligned", draws.UNALIGNED_SHARE)
-
-
-def _labels(data: MultiViewData) -> Array:
-    classes, labels = encode_classes(data.y)
-    return classes[labels]
-
-
-def _accuracy(fitted: Fitted, rows: MultiViewData, y: Array) -> float:
-    return float(np.mean(fitted.predict(rows) == y))
+    return TrialResult.of("unaligned", draws.UNALIGNED_SHARE, cluster_scores(spec, clusters, data))

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from manyview.experiments.artifacts import Artifacts, select
-from manyview.experiments.gtmc.protocol import CONFLICT_TESTS, OVERLAP
+from manyview.experiments.gtmc.draws import CONFLICT_TESTS, OVERLAP
 from manyview.experiments.paper import Results
+from manyview.experiments.protocols.pairing import BATCH
 from manyview.experiments.protocols.plan import impossible_parts
 from manyview.experiments.summary import ALL_SETS, beside_printed, summarise
 from manyview.messages import listing
@@ -16,9 +17,10 @@ from manyview.report.page import Section
 SETTINGS = "Every method has its default settings, with no search, and its last epoch counts."
 FILLING = "A method that cannot use missing views gets the training mean in their place."
 PAIRING = (
-    "In random batches of 1,024, each row's first view then takes the nearest unused row of each "
-    "other view. A view's code is what the method returns for that view alone: from `transform`, "
-    "or else `predict_proba`, or else `predict`. The labels are those of the first view."
+    f"In random batches of {BATCH:,}, each row's first view then takes the nearest unused row of "
+    "each other view. A view's code is what the method returns for that view alone: from "
+    "`transform`, or else `predict_proba`, or else `predict`. The labels are those of the first "
+    "view."
 )
 
 
@@ -42,6 +44,7 @@ class ProtocolTable:
     only_printed: Sequence[str] = ()
 
     def section(self, scores: pd.DataFrame, artifacts: Artifacts) -> Section | None:
+        """Write the table and return its section, if there are scores for it."""
         rows = select(scores, part=self.part, metric=list(self.metrics))
         if rows.empty:
             return None
@@ -52,7 +55,8 @@ class ProtocolTable:
         return replace(section, findings=_averages(self.title, summary))
 
 
-ACCURACY, AGREEMENT = ["accuracy"], ["ACC", "NMI", "ARI"]
+ACCURACY = ["accuracy"]
+AGREEMENT = ["ACC", "NMI", "ARI"]
 TABLES = (
     ProtocolTable(
         "conflict",
@@ -139,6 +143,7 @@ TABLES = (
 
 
 def sections(results: Results, artifacts: Artifacts) -> Iterator[Section]:
+    """Write and yield each table for which the run has scores, and what was left out."""
     for table in TABLES:
         if section := table.section(results.scores, artifacts):
             yield section
