@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from importlib import import_module
 
 OF_SPEED = ("startup", "steps", "reading", "cells", "atlas", "rows", "speed", "serving", "disk")
-OF_QUALITY = ("tables", "classifier", "ablation", "outcomes", "review")
-OF_QUALITY += ("guides", "intervals", "panels", "clusterer", "attention", "causes")
-OF_QUALITY += ("pixel_noise", "wrong_labels", "protocols")
+OF_DEFAULTS = ("tables", "classifier", "ablation", "outcomes", "review", "panels", "clusterer")
+OF_MEASURES = ("guides", "intervals")
+OF_PAPERS = ("attention", "causes", "pixel_noise", "wrong_labels", "protocols")
+OF_QUALITY = OF_DEFAULTS + OF_MEASURES + OF_PAPERS
 NAMES = OF_SPEED + OF_QUALITY
 
 

@@ -15,19 +15,23 @@ NEVER = np.float64(-50)  # the log of a weight that switches a term off
 
 def tables(size: Size) -> Tables:
     trials = [trial(name, 0, size) for name in size.cases(SETS)]
-    rows = [{"without": part} | percent(each[part] for each in trials) for part in trials[0]]
+    parts = list(trials[0])
+    rows = [{"without": part} | percent(of_set[part] for of_set in trials) for part in parts]
     yield "Ablation", rows
 
 
 def trial(name: str, seed: int, size: Size) -> dict[str, dict[str, float]]:
-    """A learner is left out of a new fit. Any other part is switched off in the fitted model."""
+    """Return the accuracies without each part.
+
+    A learner is left out of a new fit. Any other part is switched off in the fitted model.
+    """
     train, tests = split(name, seed, size)
 
     def accuracy(model: mv.TrustedClassifier) -> dict[str, float]:
         return {state: model.score(rows) for state, rows in tests.items()}
 
     model = size.model(mv.TrustedClassifier(random_state=seed)).fit(train)
-    found = {"nothing": accuracy(model)}
+    without = {"nothing": accuracy(model)}
     engine = model.engine_
     fusion = engine.predictor.fusion
     alone = replace(fusion, kept=np.ones_like(fusion.kept), joint=np.zeros_like(fusion.joint))
@@ -39,9 +43,9 @@ def trial(name: str, seed: int, size: Size) -> dict[str, dict[str, float]]:
         "familiarity": {"familiarity": trusting},
     }.items():
         model.engine_ = replace(engine, predictor=replace(engine.predictor, **change))
-        found[part] = accuracy(model)
+        without[part] = accuracy(model)
     for learner in size.cases(("no learner", *LEARNERS)):
         rest = [other for other in LEARNERS if other != learner]
-        refitted = mv.TrustedClassifier(learners=rest, random_state=seed).fit(train)
-        found[f"{learner}, and all the others on every view"] = accuracy(refitted)
-    return found
+        refitted = size.model(mv.TrustedClassifier(learners=rest, random_state=seed)).fit(train)
+        without[f"{learner}, and all the others on every view"] = accuracy(refitted)
+    return without

@@ -7,6 +7,7 @@ the project installs them.
 import os
 import tempfile
 import warnings
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -16,13 +17,17 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 import manyview as mv
-from benchmarks.measure import Row, Tables, peak_gb, timed
+from benchmarks.measure import Row, Tables, peak_gb, processor_time, timed
 from benchmarks.size import Size
 from manyview.data.matrices import Array
 
-N_CELLS, N_GENES, N_TYPES, N_BATCHES = 100_000, 20_000, 12, 8
+N_CELLS = 100_000
+N_GENES = 20_000
+N_TYPES = 12
+N_BATCHES = 8
 PEER = ("scanpy", "igraph", "harmonypy")
 Cells = dict[str, Any]  # an AnnData for each modality
+Method = Callable[[Cells, Array | None], Array]  # from the cells and their batches to clusters
 
 
 def tables(size: Size) -> Tables:
@@ -36,13 +41,14 @@ def tables(size: Size) -> Tables:
         yield "Generated cells", (size.apart(generated, path, x, methods[x]) for x in methods)
 
 
-def public(file: Path, name: str, method: Any) -> Row:
-    """The time is that of a second run, when everything has been imported and compiled."""
+def public(file: Path, name: str, method: Method) -> Row:
+    """Score a method on a public set, and time a second run, when all is imported and compiled."""
     import mudata
 
     with warnings.catch_warnings(action="ignore"):
         mdata = mudata.read_h5mu(file)
-    types, cells = mdata.obs["cell_type"], dict(mdata.mod)
+    types = mdata.obs["cell_type"]
+    cells = dict(mdata.mod)
     batches = mdata.obs["batch"].to_numpy() if "batch" in mdata.obs else None
     clusters = method(cells, batches)
     return {
@@ -53,17 +59,19 @@ def public(file: Path, name: str, method: Any) -> Row:
     }
 
 
-def generated(path: Path, name: str, method: Any) -> Row:
+def generated(path: Path, name: str, method: Method) -> Row:
     import anndata
 
     with np.load(path) as file:
         counts = sparse.csr_matrix((file["counts"], file["genes"], file["starts"]))
-        types, batches = file["types"], file["batches"]
-    found = []
-    seconds = timed(lambda: found.append(method({"rna": anndata.AnnData(counts)}, batches)))
+        types = file["types"]
+        batches = file["batches"]
+    start = processor_time()
+    clusters = method({"rna": anndata.AnnData(counts)}, batches)
+    seconds = processor_time() - start
     return {
         "method": name,
-        "ARI": f"{100 * adjusted_rand_score(types, found[0]):.1f}",
+        "ARI": f"{100 * adjusted_rand_score(types, clusters):.1f}",
         "seconds": f"{seconds:.0f}",
         "peak GB, with the counts": f"{peak_gb():.1f}",
     }
@@ -74,7 +82,7 @@ def ours(cells: Cells, batches: Array | None) -> Array:
 
 
 def scanpy(cells: Cells, batches: Array | None) -> Array:
-    """The tutorial: 2,000 variable genes, 30 components, Harmony, and Leiden at 0.5."""
+    """Follow the tutorial: 2,000 variable genes, 30 components, Harmony, and Leiden at 0.5."""
     import anndata
     import harmonypy
     import scanpy as sc

@@ -16,9 +16,10 @@ def tables(size: Size) -> Tables:
 
 
 def trial(name: str, seed: int, size: Size) -> dict[str, float]:
-    (train, tests), found = split(name, seed, size), {}
+    train, tests = split(name, seed, size)
+    accuracies = {}
     for scaling, form in product(("standard", "minmax"), ("released", "printed")):
         model = mv.GTMCClassifier(scaling=scaling, attention=form, random_state=seed)
         size.model(model).fit(train)
-        found[f"{scaling}, {form}"] = model.score(tests["clean"], tests["clean"].y)
-    return found
+        accuracies[f"{scaling}, {form}"] = model.score(tests["clean"], tests["clean"].y)
+    return accuracies

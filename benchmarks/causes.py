@@ -11,10 +11,10 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.measure import Row, Tables, means
 from benchmarks.size import Size
-from benchmarks.splits import split
 from manyview.data.views import MultiViewData
 from manyview.encoding.recipes import balanced
 from manyview.experiments.gtmc import plan as gtmc
+from manyview.experiments.gtmc.draws import Split
 from manyview.experiments.sets import draw_folds
 from manyview.experiments.specs import MethodSpec
 
@@ -30,6 +30,7 @@ CHANGES: list[tuple[str, str, dict[str, Any]]] = [
     ("dua", "scene15", {}),
 ]
 FIGURES = ("training", "held out", "dead units, %", "largest leap of the loss")
+NO_FIGURES = dict.fromkeys(FIGURES, np.nan)
 WARM_UP = 50  # epochs in which the weight of the KL term rises
 
 
@@ -40,37 +41,42 @@ def tables(size: Size) -> Tables:
 def classifiers(size: Size) -> Iterator[Row]:
     for method, name, change in CHANGES:
         spec = gtmc.SPECS[method].where_taken(**change)
-        found = means(classifier(spec, name, seed, size) for seed in size.seeds)
-        yield {"method": spec.title, "set": name, "change": change or ""} | found
-    found = means(neighbours("scene15", seed, size) for seed in size.seeds)
-    yield {"method": "three neighbours", "set": "scene15", "change": "balanced views"} | found
+        figures = means(classifier(spec, name, seed, size) for seed in size.seeds)
+        yield {"method": spec.title, "set": name, "change": change or ""} | figures
+    figures = means(neighbours("scene15", seed, size) for seed in size.seeds)
+    yield {"method": "three neighbours", "set": "scene15", "change": "balanced views"} | figures
 
 
 def parts(name: str, seed: int, size: Size) -> tuple[MultiViewData, MultiViewData]:
-    train = split(name, seed, size)[0]
-    held = draw_folds(train, 5, np.random.default_rng(seed)) == 0
-    return train.take(~held), train.take(held)
+    """Return four fifths of a trial's training rows, and the other fifth."""
+    train = Split.draw(size.load(name), seed).train
+    is_held_out = draw_folds(train, 5, np.random.default_rng(seed)) == 0
+    return train.take(~is_held_out), train.take(is_held_out)
 
 
 def classifier(spec: MethodSpec, name: str, seed: int, size: Size) -> dict[str, float]:
-    train, held = parts(name, seed, size)
-    model, dead, leap = size.model(spec.build(train, seed)).fit(train), np.nan, np.nan
+    train, held_out = parts(name, seed, size)
+    model = size.model(spec.build(train, seed)).fit(train)
+    figures = NO_FIGURES | {
+        "training": 100 * model.score(train, train.y),
+        "held out": 100 * model.score(held_out, held_out.y),
+    }
     if spec.method == "gtmc":
         network, batch, _ = next(model._run(model.prepare(train).data))
         specific = network.head(batch.views, batch.presence.T).stages.specific
-        dead = 100 * float((specific.amax(1) == 0).double().mean())
         losses = np.array(model.history_["total"][0 if size.is_tiny else WARM_UP :])
-        leap = (losses / np.minimum.accumulate(losses)).max()
-    accuracies = (100 * model.score(rows, rows.y) for rows in (train, held))
-    return dict(zip(FIGURES, [*accuracies, dead, leap], strict=True))
+        figures["dead units, %"] = 100 * float((specific.amax(1) == 0).double().mean())
+        figures["largest leap of the loss"] = (losses / np.minimum.accumulate(losses)).max()
+    return figures
 
 
 def neighbours(name: str, seed: int, size: Size) -> dict[str, float]:
-    """DUA-Nets' own vote, on principal components in place of its codes."""
-    train, held = parts(name, seed, size)
+    """Score DUA-Nets' own vote, on principal components in place of its codes."""
+    train, held_out = parts(name, seed, size)
     chains = [balanced(view, np.random.default_rng(seed), unit="row") for view in train.views]
-    x, new = (
-        np.hstack([f(v) for f, v in zip(chains, d.views, strict=True)]) for d in (train, held)
-    )
-    model = KNeighborsClassifier(3, weights="distance").fit(x, train.y)
-    return dict.fromkeys(FIGURES, np.nan) | {"held out": 100 * model.score(new, held.y)}
+
+    def components(data: MultiViewData) -> np.ndarray:
+        return np.hstack([chain(view) for chain, view in zip(chains, data.views, strict=True)])
+
+    model = KNeighborsClassifier(3, weights="distance").fit(components(train), train.y)
+    return NO_FIGURES | {"held out": 100 * model.score(components(held_out), held_out.y)}

@@ -14,7 +14,11 @@ from benchmarks.measure import Row, Tables, peak_gb, timed
 from benchmarks.size import Size
 from manyview.cli.app import app
 
-N_CELLS, N_GENES, N_PROTEINS, N_TYPES, BLOCK = 20_000, 20_000, 30, 8, 500
+N_CELLS = 20_000
+N_GENES = 20_000
+N_PROTEINS = 30
+N_TYPES = 8
+BLOCK = 500  # cells that are drawn at once
 
 
 def tables(size: Size) -> Tables:
@@ -39,6 +43,7 @@ def run(command: str, path: Path) -> Row:
 
 
 def write(path: Path, n_cells: int, n_genes: int) -> float:
+    """Write the file, and return the share of its counts that are above zero."""
     import anndata
     import mudata
 
@@ -51,7 +56,8 @@ def write(path: Path, n_cells: int, n_genes: int) -> float:
     protein = rng.normal(rng.normal(0, 0.5, (N_TYPES, N_PROTEINS))[types])
     parts = {"rna": anndata.AnnData(rna), "protein": anndata.AnnData(protein)}
     for name, part in parts.items():
-        part.obs_names, part.var_names = "cell" + part.obs_names, name + part.var_names
+        part.obs_names = "cell" + part.obs_names
+        part.var_names = name + part.var_names
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         cells = mudata.MuData(parts)
         cells.obs["type"] = pd.Categorical([f"type {k}" for k in types])

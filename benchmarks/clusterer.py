@@ -30,8 +30,9 @@ def tables(size: Size) -> Tables:
 
 def trial(name: str, seed: int, size: Size) -> dict[str, float]:
     data = size.load(name)
-    model, labels = fitted(data, seed), data.y.to_numpy()
-    commonest = data.y.groupby(model.labels_).transform(lambda each: each.mode()[0]).to_numpy()
+    model = fitted(data, seed)
+    labels = data.y.to_numpy()
+    commonest = data.y.groupby(model.labels_).transform(lambda y: y.mode()[0]).to_numpy()
     doubtful, sure = np.array_split((commonest == labels)[model.confidence_.argsort()], 2)
     simple = KMeans(data.y.nunique(), n_init=10, random_state=seed).fit_predict(scale(data.X))
     return {metric.upper(): value for metric, value in agreement(labels, model.labels_).items()} | {
@@ -52,13 +53,14 @@ def count(name: str, size: Size) -> Row:
         "classes": data.y.nunique(),
         "chosen": model.n_clusters_,
         "its ARI": f"{scores[0]:.1f}",
-        "levels": ", ".join(str(len(each)) for each in model.level_stability_),
+        "levels": ", ".join(str(len(level)) for level in model.level_stability_),
         "ARI of the best": f"{max(scores):.1f}",
     }
 
 
 def hard(name: str, seed: int, size: Size) -> dict[str, float]:
-    data, rng = size.load(name), np.random.default_rng(seed)
+    data = size.load(name)
+    rng = np.random.default_rng(seed)
     gappy = data.hiding(corruptions.random_gaps(data.present, 0.3, rng))
     donors = np.arange(len(data))
     moved = rng.permutation(len(data))[: len(data) // 2]

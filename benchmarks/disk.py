@@ -4,7 +4,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, chdir, suppress
 from pathlib import Path
 
@@ -19,14 +19,20 @@ from benchmarks.size import Size
 from benchmarks.synthetic import runs
 from manyview.cli.app import app
 
-N_ROWS, WIDTH, VIEWS = 5_000_000, 50, "abc"
+N_ROWS = 5_000_000
+WIDTH = 50
+VIEWS = "abc"
+
+Arguments = tuple[list[str], list[str]]  # those that read the views, and the labels
 
 
 def tables(size: Size) -> Tables:
-    yield "Larger than memory", (row for write in (arrays, table) for row in measure(write, size))
+    inputs = {"three .npy files": write_arrays, "one Parquet file": write_table}
+    rows = (row for title, write in inputs.items() for row in measure(title, write, size))
+    yield "Larger than memory", rows
 
 
-def measure(write, size: Size) -> list[Row]:
+def measure(title: str, write: Callable[[Path, int], Arguments], size: Size) -> Iterator[Row]:
     n_rows = size.count(N_ROWS)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -35,27 +41,26 @@ def measure(write, size: Size) -> list[Row]:
         predict = run(folder, size, "predict", "model.mv", *files, "-o", "answers.parquet")
         answers = pd.read_parquet(folder / "answers.parquet", columns=["prediction"])["prediction"]
     truth = np.concatenate([labels for _, labels in runs(n_rows, 1, WIDTH)])
-    found = fit | {"right": ""}, predict | {"right": f"{100 * np.mean(answers == truth):.1f}"}
-    return [{"input": write.__doc__} | each for each in found]
+    yield {"input": title, **fit, "right": ""}
+    yield {"input": title, **predict, "right": f"{100 * np.mean(answers == truth):.1f}"}
 
 
-def arrays(folder: Path, n_rows: int) -> tuple[list[str], list[str]]:
-    """three .npy files"""
-    header, labels = {"descr": "<f4", "fortran_order": False, "shape": (n_rows, WIDTH)}, []
+def write_arrays(folder: Path, n_rows: int) -> Arguments:
+    header = {"descr": "<f4", "fortran_order": False, "shape": (n_rows, WIDTH)}
+    labels = []
     with ExitStack() as stack:
         files = [stack.enter_context((folder / f"{view}.npy").open("wb")) for view in VIEWS]
         for file in files:
             np.lib.format.write_array_header_1_0(file, header)
-        for views, own in runs(n_rows, 1, WIDTH):
-            labels.append(own)
+        for views, of_run in runs(n_rows, 1, WIDTH):
+            labels.append(of_run)
             for file, values in zip(files, views, strict=True):
                 values.tofile(file)
     np.save(folder / "labels.npy", np.concatenate(labels))
     return [f"{view}.npy" for view in VIEWS], ["--labels", "labels.npy"]
 
 
-def table(folder: Path, n_rows: int) -> tuple[list[str], list[str]]:
-    """one Parquet file"""
+def write_table(folder: Path, n_rows: int) -> Arguments:
     names = [f"{view}{j}" for view in VIEWS for j in range(WIDTH)]
     schema = pa.schema([*((name, pa.float32()) for name in names), ("label", pa.int64())])
     with parquet.ParquetWriter(folder / "all.parquet", schema, use_dictionary=False) as writer:

@@ -4,7 +4,6 @@ The guides are McLernon et al. (Annals of Internal Medicine, 2023), and van Gelo
 2022). Their Cox models are fitted anew with statsmodels, and scored by `evaluate`.
 """
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from sklearn.base import BaseEstimator
 from statsmodels.duration.hazard_regression import PHReg
 
 import manyview as mv
-from benchmarks.measure import Tables
+from benchmarks.measure import Tables, data_folder
 from benchmarks.size import Size
 
 HORIZON = 5
@@ -49,7 +48,8 @@ class CauseSpecificCox(BaseEstimator):
 
     def fit(self, X, y):
         X = X.to_numpy(float)
-        time, status = y["time"], y["event"]
+        time = y["time"]
+        status = y["event"]
         self.times_ = np.unique(time[status > 0])
         self.causes_ = []
         for cause in np.unique(status[status > 0]):
@@ -75,7 +75,7 @@ class CauseSpecificCox(BaseEstimator):
 
 def tables(size: Size) -> Tables:
     for study, published in size.cases(list(PUBLISHED.items())):
-        ours = measure(Path(os.environ["MANYVIEW_DATA"]), study)
+        ours = measure(data_folder(), study)
         rows = [
             {"measure": name, "published": written(figures), "manyview": written(ours[name], 3)}
             for name, figures in published.items()
@@ -88,7 +88,7 @@ def written(figures, digits=None):
     return f"{value} ({' to '.join(ends)})" if ends else value
 
 
-def measure(folder, study):
+def measure(folder: Path, study: str) -> dict[str, tuple[float, ...]]:
     """Return each measure with its interval, for the guide's model on its second cohort."""
     cohorts = [folder / "studies" / name for name in (study, f"{study}-validation")]
     clinical, outcome = (
@@ -115,7 +115,7 @@ def measure(folder, study):
 
 
 def restricted_cubic(x):
-    """The one nonlinear term of a spline with three knots."""
+    """Return the one nonlinear term of a spline with three knots."""
     first, middle, last = ((x - knot).clip(lower=0) ** 3 for knot in KNOTS)
     share = (KNOTS[2] - KNOTS[0]) / (KNOTS[2] - KNOTS[1])
     return (first - share * middle + (share - 1) * last) / (KNOTS[2] - KNOTS[0]) ** 2

@@ -47,7 +47,7 @@ MEASURES = {
 
 @dataclass
 class Answers:
-    """Those of a model that is a little too extreme, for any of the outcomes."""
+    """The answers of a model that is a little too extreme, for any of the outcomes."""
 
     prediction: np.ndarray
     classes = np.arange(2)
@@ -90,7 +90,7 @@ def coverage(outcome, n_subjects, n_rows, size):
 
 
 def draw_labels(outcome, signal, luck, rng):
-    """`luck` is standard normal. Times are rounded, so that some are tied."""
+    """Draw outcomes from the signal and standard normal `luck`. Times are rounded, so some tie."""
     if outcome == "numbers":
         return pd.Series(0.8 * signal + luck)
     if outcome == "classes":

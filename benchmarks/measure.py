@@ -1,52 +1,53 @@
-"""Time, memory and means."""
+"""Time, memory, means, and where the public data lies."""
 
 import multiprocessing
+import os
 import resource
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeVar
 
 import pandas as pd
+
+T = TypeVar("T")
 
 Row = Mapping[str, object]
 Tables = Iterator[tuple[str, Iterable[Row]]]  # each with its title
 
 
 def timed(function: Callable[..., Any], *arguments: Any) -> float:
-    """Seconds of processor time, which other programs on the machine disturb the least."""
-    start = _processor_time()
+    """Time a call in seconds of processor time, which other programs disturb the least."""
+    start = processor_time()
     function(*arguments)
-    return _processor_time() - start
+    return processor_time() - start
 
 
-def _processor_time() -> float:
+def processor_time() -> float:
+    """Return the seconds that this process and its finished children have used."""
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def peak_gb() -> float:
-    """The most memory that this process has held."""
+    """Return the most memory that this process has held."""
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
 
-def apart(function: Callable[..., Any], *arguments: Any, source: str | None = None) -> Any:
-    """Call in a new process, whose peak memory is its own. It imports manyview from `source`."""
-    context, path = multiprocessing.get_context("forkserver"), [source] if source else []
-    with ProcessPoolExecutor(1, context, _prepend, (path,)) as pool:
+def apart(function: Callable[..., T], *arguments: Any) -> T:
+    """Call in a new process, whose peak memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         return pool.submit(function, *arguments).result()
 
 
-def _prepend(folders: list[str]) -> None:
-    sys.path[:0] = folders
-
-
 def means(trials: Iterable[Mapping[str, float]], scale: float = 1) -> dict[str, str]:
-    """Each figure's mean over the trials that have it."""
-    found = scale * pd.DataFrame(trials).mean()
-    return {name: "" if pd.isna(mean) else f"{mean:.1f}" for name, mean in found.items()}
+    """Format each figure's mean over the trials that have it."""
+    scaled = scale * pd.DataFrame(trials).mean()
+    return {name: "" if pd.isna(mean) else f"{mean:.1f}" for name, mean in scaled.items()}
 
 
 def percent(trials: Iterable[Mapping[str, float]]) -> dict[str, str]:
@@ -54,6 +55,13 @@ def percent(trials: Iterable[Mapping[str, float]]) -> dict[str, str]:
 
 
 def by_set(trials: Mapping[str, list[dict[str, float]]]) -> list[Row]:
-    """A row for each set, and one for the mean."""
-    every = {"mean": [trial for each in trials.values() for trial in each]}
-    return [{"set": name} | percent(each) for name, each in {**trials, **every}.items()]
+    """Return a row of percentages for each set, and one for the mean."""
+    rows = [{"set": name} | percent(of_set) for name, of_set in trials.items()]
+    return [*rows, {"set": "mean"} | percent(chain.from_iterable(trials.values()))]
+
+
+def data_folder() -> Path:
+    """Return the folder of public data that MANYVIEW_DATA names."""
+    if "MANYVIEW_DATA" not in os.environ:
+        raise SystemExit("This benchmark needs public data. Name its folder in MANYVIEW_DATA.")
+    return Path(os.environ["MANYVIEW_DATA"])

@@ -4,13 +4,10 @@ A study is a folder with a CSV file for each view, and `outcome.csv`: `y`, or `t
 and `subject`, where one has several rows.
 """
 
-import os
-from pathlib import Path
-
 import pandas as pd
 
 import manyview as mv
-from benchmarks.measure import Row, Tables
+from benchmarks.measure import Row, Tables, data_folder
 from benchmarks.size import Size
 
 NUMBERS = ("labour", "gdsc", "wheat")
@@ -22,17 +19,22 @@ def tables(size: Size) -> Tables:
     yield "Survival", (trial(name, size) for name in size.cases(SURVIVAL))
 
 
-def trial(name: str, size: Size) -> Row:
-    files = sorted(Path(os.environ["MANYVIEW_DATA"], "studies", name).glob("*.csv"))
+def read_study(name: str) -> tuple[dict[str, pd.DataFrame], pd.DataFrame]:
+    """Return a study's views, and its table of outcomes."""
+    files = sorted((data_folder() / "studies" / name).glob("*.csv"))
     views = {file.stem: pd.read_csv(file, index_col=0) for file in files}
     outcome = views.pop("outcome")
+    return views, outcome
+
+
+def trial(name: str, size: Size) -> Row:
+    views, outcome = read_study(name)
     if size.is_tiny:
         outcome = outcome[: size.count(len(outcome))]
         first = next(iter(views))
         views = {first: views[first].reindex(outcome.index)}
-    model, y = mv.TrustedSurvival(), outcome
-    if "y" in outcome:
-        model, y = mv.TrustedRegressor(), outcome["y"]
+    model = mv.TrustedRegressor() if "y" in outcome else mv.TrustedSurvival()
+    y = outcome.get("y", outcome)
     options = {
         "groups": outcome.get("subject"),
         "folds": 2 if size.is_tiny else 5,

@@ -3,9 +3,7 @@
 The studies are those of `outcomes`, and the tables those of `tables`.
 """
 
-import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +16,8 @@ from sklearn.multiclass import OneVsRestClassifier
 from statsmodels.duration.hazard_regression import PHReg
 
 import manyview as mv
-from benchmarks.measure import Row, Tables, timed
+from benchmarks.measure import Row, Tables, data_folder, timed
+from benchmarks.outcomes import read_study
 from benchmarks.size import Size
 from manyview.messages import quietly
 from manyview.outcomes.concordance import concordance
@@ -32,7 +31,10 @@ DEFAULTS = {
     "regress": mv.TrustedRegressor,
     "survive": mv.TrustedSurvival,
 }
-N_FOLDS, N_SIMULATIONS, SMALL_STUDY, NEW_ROWS = 3, 15, 150, 2000
+N_FOLDS = 3
+N_SIMULATIONS = 15
+SMALL_STUDY = 150  # rows
+NEW_ROWS = 2000
 
 
 def tables(size: Size) -> Tables:
@@ -45,20 +47,14 @@ def tables(size: Size) -> Tables:
     yield "Seconds to fit", speeds(size)
 
 
-def folder() -> Path:
-    return Path(os.environ["MANYVIEW_DATA"])
-
-
 def load(name: str) -> tuple[pd.DataFrame, Any, Any]:
     """Return a table of columns `view:feature`, the outcome, and any subjects."""
     if "/" in name:
-        table = pd.read_parquet(folder() / "tables" / f"{name}.parquet")
+        table = pd.read_parquet(data_folder() / "tables" / f"{name}.parquet")
         outcome = table.filter(["y", "time", "event"])
         X = table.drop(columns=outcome.columns)
     else:
-        files = sorted((folder() / "studies" / name).glob("*.csv"))
-        views = {file.stem: pd.read_csv(file, index_col=0) for file in files}
-        outcome = views.pop("outcome")
+        views, outcome = read_study(name)
         X = pd.concat([view.add_prefix(f"{key}:") for key, view in views.items()], axis=1)
         X = X.reindex(outcome.index)
     y = outcome["y"] if "y" in outcome else outcome[["time", "event"]]
@@ -82,15 +78,20 @@ def predict(task: str, model: Any, X: Any) -> Any:
 
 def cohorts(size: Size) -> Iterator[Row]:
     def read(part: str, views: list[str]) -> mv.MultiViewData:
-        files = [f"{view}={folder()}/breast-tcga/{part}_{view}.csv" for view in views]
-        return mv.read_views(*files, labels=folder() / "breast-tcga" / f"{part}_subtype.csv")
+        folder = data_folder() / "breast-tcga"
+        files = [f"{view}={folder}/{part}_{view}.csv" for view in views]
+        return mv.read_views(*files, labels=folder / f"{part}_subtype.csv")
 
-    train, test = read("train", ["mrna", "mirna", "protein"]), read("test", ["mrna", "mirna"])
+    train = read("train", ["mrna", "mirna", "protein"])
+    test = read("test", ["mrna", "mirna"])
     models = [mv.PanelClassifier(random_state=seed).fit(train) for seed in size.repeats(10)]
     accuracies = [model.score(test) for model in models]
     yield {"study": "breast-tcga, accuracy", **spread(accuracies)}
-    for name, task in () if size.is_tiny else (("ibd", "classify"), ("rotterdam", "survive")):
-        (X, y, _), (new, new_y, _) = load(name), load(f"{name}-validation")
+    if size.is_tiny:
+        return
+    for name, task in (("ibd", "classify"), ("rotterdam", "survive")):
+        X, y, _ = load(name)
+        new, new_y, _ = load(f"{name}-validation")
         with quietly():
             models = [PANELS[task](random_state=seed).fit(X, y) for seed in size.seeds]
             scores = [score(task, new_y, predict(task, model, new)) for model in models]
@@ -126,7 +127,7 @@ def compare(name: str, size: Size) -> Row:
 
 
 def lasso(task: str, X: pd.DataFrame, y: pd.Series, train: Any, test: Any) -> dict[str, float]:
-    """A lasso with as many features as its own cross-validation likes."""
+    """Score a lasso with as many features as its own cross-validation likes."""
     X = pd.get_dummies(X, dtype=float)
     x = ((X - X.iloc[train].mean()) / X.iloc[train].std().replace(0, 1)).fillna(0).to_numpy()
     model = LassoCV(cv=3, eps=0.02, tol=1e-2)
@@ -136,17 +137,18 @@ def lasso(task: str, X: pd.DataFrame, y: pd.Series, train: Any, test: Any) -> di
         model = OneVsRestClassifier(of_one)
     model.fit(x[train], y.iloc[train])
     coefficients = np.vstack([part.coef_ for part in getattr(model, "estimators_", [model])])
-    found = score(task, y.iloc[test], predict(task, model, x[test]))
-    return {"lasso": found, "its features": coefficients.any(axis=0).sum()}
+    held_out_score = score(task, y.iloc[test], predict(task, model, x[test]))
+    return {"lasso": held_out_score, "its features": coefficients.any(axis=0).sum()}
 
 
 def simulate(task: str, n_rows: int, width: int, seed: int, strength: float = 1) -> tuple[Any, Any]:
-    """Five of the features matter, ever less, and all are correlated by 0.2."""
+    """Draw features of which five matter, ever less, and all are correlated by 0.2."""
     rng = np.random.default_rng(seed)
     X = 0.2**0.5 * rng.normal(size=(n_rows, 1)) + 0.8**0.5 * rng.normal(size=(n_rows, width))
     signal = strength * X[:, [0, -1, 1, -2, 2]] @ [1.0, -0.7, 0.5, 0.4, 0.3]
     if task == "survive":
-        time, end = rng.exponential(np.exp(-0.7 * signal)), rng.uniform(0, 3, n_rows)
+        time = rng.exponential(np.exp(-0.7 * signal))
+        end = rng.uniform(0, 3, n_rows)
         return X, pd.DataFrame({"time": np.minimum(time, end), "event": time < end})
     noisy = signal + rng.logistic(size=n_rows)
     return X, pd.Series(noisy > 0 if task == "classify" else noisy)

@@ -22,7 +22,9 @@ from manyview.experiments import search
 from manyview.experiments.imc.plan import SPECS
 from manyview.experiments.imc.protocol import draw_masks
 
-NOISE, PIXELS, WINDOW = 0.5, 240, 6  # the digits' pixel view counts the ink in windows of 2 × 3
+NOISE = 0.5
+PIXELS = 240  # the width of the digits' pixel view
+WINDOW = 6  # that view counts the ink in windows of 2 × 3
 SALT = 255.0
 
 
@@ -32,9 +34,17 @@ def tables(size: Size) -> Tables:
 
 def readings(size: Size) -> Iterator[Row]:
     data = size.load("digits")
-    for corrupt in (in_features, in_half, in_same_features, to_255, in_pixel_view, in_pixels):
-        found = means(cluster(corrupt(data, seed), seed, size) for seed in size.seeds)
-        yield {"noise in": corrupt.__doc__} | found
+    corrupters = {
+        "half of all the cells": in_features,
+        "half of those, as the probability may be that of any noise": in_half,
+        "the same half of the features in every row": in_same_features,
+        "half of all the cells, set to 0 or 255 in the features' own units": to_255,
+        "half of the cells of the pixel view alone": in_pixel_view,
+        "half of the pixels, which every view follows": in_pixels,
+    }
+    for reading, corrupt in corrupters.items():
+        scores = means(cluster(corrupt(data, seed), seed, size) for seed in size.seeds)
+        yield {"noise in": reading} | scores
 
 
 def cluster(data: MultiViewData, seed: int, size: Size) -> dict[str, float]:
@@ -46,7 +56,7 @@ def cluster(data: MultiViewData, seed: int, size: Size) -> dict[str, float]:
         "IMC": size.model(spec.build(data, seed)).fit_predict(spec.shown(data)),
         "k-means": KMeans(data.y.nunique(), n_init=10, random_state=seed).fit_predict(rows),
     }
-    return {name: 100 * agreement(data.y, found)["nmi"] for name, found in clusters.items()}
+    return {name: 100 * agreement(data.y, labels)["nmi"] for name, labels in clusters.items()}
 
 
 def grains(data: MultiViewData, seed: int) -> Array:
@@ -54,19 +64,16 @@ def grains(data: MultiViewData, seed: int) -> Array:
 
 
 def in_features(data: MultiViewData, seed: int) -> MultiViewData:
-    """half of all the cells"""
     return corruptions.salt_and_pepper(data, grains(data, seed))
 
 
 def in_half(data: MultiViewData, seed: int) -> MultiViewData:
-    """half of those, as the probability may be that of any noise"""
     selected = grains(data, seed)
     is_hit = np.random.default_rng([seed, 1]).random(selected.shape) < 0.5
     return corruptions.salt_and_pepper(data, selected * is_hit)
 
 
 def in_same_features(data: MultiViewData, seed: int) -> MultiViewData:
-    """the same half of the features in every row"""
     rng = np.random.default_rng(seed)
     shape = grains(data, seed).shape
     is_selected = rng.random(shape[1]) < NOISE
@@ -74,7 +81,6 @@ def in_same_features(data: MultiViewData, seed: int) -> MultiViewData:
 
 
 def to_255(data: MultiViewData, seed: int) -> MultiViewData:
-    """half of all the cells, set to 0 or 255 in the features' own units"""
     ends = np.cumsum([view.width for view in data.views])
     by_view = zip(data.views, np.split(grains(data, seed), ends[:-1], axis=1), strict=True)
     views = (
@@ -85,14 +91,12 @@ def to_255(data: MultiViewData, seed: int) -> MultiViewData:
 
 
 def in_pixel_view(data: MultiViewData, seed: int) -> MultiViewData:
-    """half of the cells of the pixel view alone"""
     widths = [view.width for view in data.views]
     is_pixel = np.repeat(widths, widths) == PIXELS
     return corruptions.salt_and_pepper(data, grains(data, seed) * is_pixel)
 
 
 def in_pixels(data: MultiViewData, seed: int) -> MultiViewData:
-    """half of the pixels, which every view follows"""
     rng = np.random.default_rng(seed)
     ink = next(view for view in data.views if view.width == PIXELS).dense().astype(int)
     change = rng.binomial(WINDOW - ink, NOISE / 2) - rng.binomial(ink, NOISE / 2)

@@ -1,6 +1,7 @@
 """Reading a CSV file of sample names and numbers, against `pandas.read_csv`."""
 
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -19,16 +20,17 @@ def tables(size: Size) -> Tables:
 
 
 def measure(n_rows: int, width: int, size: Size) -> Row:
-    n_rows, width = size.count(n_rows), size.count(width)
+    n_rows = size.count(n_rows)
+    width = size.count(width)
     values = np.random.default_rng(0).normal(size=(DISTINCT_ROWS, width)).round(4)
     lines = [",".join(map(str, row)) for row in values.tolist()]
     with tempfile.TemporaryDirectory() as folder:
-        with (path := Path(folder, "view.csv")).open("w") as file:
+        path = Path(folder, "view.csv")
+        with path.open("w") as file:
             print("sample", *(f"f{j}" for j in range(width)), sep=",", file=file)
             file.writelines(f"s{i},{lines[i % DISTINCT_ROWS]}\n" for i in range(n_rows))
-        (ours, gb), (theirs, _) = (
-            size.apart(read, reader, path) for reader in (read_views, pd.read_csv)
-        )
+        ours, gb = size.apart(read, read_views, path)
+        theirs, _ = size.apart(read, pd.read_csv, path)
     return {
         "rows": f"{n_rows:,}",
         "columns": f"{width:,}",
@@ -38,5 +40,6 @@ def measure(n_rows: int, width: int, size: Size) -> Row:
     }
 
 
-def read(reader: object, path: Path) -> tuple[float, float]:
+def read(reader: Callable[[Path], object], path: Path) -> tuple[float, float]:
+    """Return the seconds of the faster of two readings, and the peak memory."""
     return min(timed(reader, path) for _ in range(2)), peak_gb()

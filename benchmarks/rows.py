@@ -15,8 +15,9 @@ from benchmarks.size import Size
 from benchmarks.synthetic import N_CLASSES, draw
 from manyview.analysis.agreement import agreement
 
-NAMES = ("TrustedClassifier", "TrustedRegressor", "TrustedSurvival")
-NAMES += ("GTMCClassifier", "ConsensusClusterer", "IMCClusterer")
+WITHOUT_CLASSES = ("TrustedRegressor", "TrustedSurvival")
+CLUSTERERS = ("ConsensusClusterer", "IMCClusterer")
+NAMES = ("TrustedClassifier", *WITHOUT_CLASSES, "GTMCClassifier", *CLUSTERERS)
 SIZES = (10_000, 100_000, 1_000_000)
 
 
@@ -44,31 +45,34 @@ def growth(name: str, path: Path, size: Size) -> Iterator[Row]:
 
 def fit(name: str, n_rows: int, path: Path, size: Size) -> tuple[float, float, float]:
     model = size.model(getattr(mv, name)(random_state=0))
-    if "n_clusters" in model.get_params():
+    if name in CLUSTERERS:
         model.set_params(n_clusters=N_CLASSES)
     views, labels = draw(n_rows, seed=1)
     seconds = timed(model.fit, views, outcome(name, labels))
     model.save(path)
     views, labels = draw(size.count(20_000), seed=2)
-    if name in NAMES[1:3]:
+    if name in WITHOUT_CLASSES:
         return seconds, peak_gb(), model.score(views, outcome(name, labels))
     return seconds, peak_gb(), agreement(labels, model.predict(views))["acc"]
 
 
 def outcome(name: str, labels: np.ndarray) -> Any:
-    """A number rises with the class, and so does the time to an event."""
+    """Return the labels for an estimator. A number rises with the class, and so does a time."""
     rng = np.random.default_rng(len(labels))
     number = rng.normal(labels)
     if name == "TrustedSurvival":
-        time, end = np.exp(number / 3), rng.exponential(15, len(labels))
+        time = np.exp(number / 3)
+        end = rng.exponential(15, len(labels))
         return pd.DataFrame({"time": np.minimum(time, end), "event": time < end})
     return number if name == "TrustedRegressor" else labels
 
 
 def predict(path: Path, size: Size) -> Row:
-    """With the model of the most rows. Working memory is the peak beyond the model and the data."""
-    model, (views, _) = mv.load_model(path), draw(size.count(100_000), seed=3)
-    row, before = {"estimator": path.name}, peak_gb()
+    """Time the model of the most rows. Working memory is the peak beyond the model and the data."""
+    model = mv.load_model(path)
+    views, _ = draw(size.count(100_000), seed=3)
+    row = {"estimator": path.name}
+    before = peak_gb()
     for n_rows in map(size.count, (10_000, 100_000)):
         seconds = timed(model.predict, [view[:n_rows] for view in views])
         row[f"working GB, {n_rows:,} rows"] = f"{peak_gb() - before:.2f}"

@@ -1,21 +1,18 @@
-"""What it costs to serve the default classifier, beside the last release and CatBoost.
+"""What it costs to serve the default classifier, beside CatBoost.
 
 It needs `tables/classify/churn.parquet` and `studies/clothing` in MANYVIEW_DATA. CatBoost is no
 dependency: install it to fill its column. The models take turns, each in a process of its own, and
-each figure is the best of the turns. manyview is imported late, so that it may be another release.
+each figure is the best of the turns.
 """
 
 import compileall
-import os
-import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import tracemalloc
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,34 +21,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.measure import Row, Tables, apart, timed
+import manyview as mv
+from benchmarks.measure import Row, Tables, data_folder, timed
 from benchmarks.size import Size
-from benchmarks.speed import last_release
 
 TRAINING_SHARE = 0.75
-N_TURNS, N_SINGLE_ROWS, MANY_ROWS = 3, 40, 5000
+N_TURNS = 3
+N_SINGLE_ROWS = 40
+MANY_ROWS = 5000
 TEXT_COLUMNS = ["text:title", "text:review"]
 
 
-@dataclass(frozen=True)
 class Manyview:
-    """The default classifier, as the package in the folder `source` has it."""
+    """The default classifier."""
 
-    source: str
     opening = "import manyview; model = manyview.load_model(path)"
 
     def fit(self, X: pd.DataFrame, y: pd.Series, path: str, size: Size) -> float:
-        import manyview
-
-        model = size.model(manyview.TrustedClassifier(random_state=0))
+        model = size.model(mv.TrustedClassifier(random_state=0))
         seconds = timed(model.fit, X, y)
         model.save(path)
         return seconds
 
-    def load(self, path: str) -> Any:
-        import manyview
-
-        return manyview.load_model(path)
+    def load(self, path: str) -> mv.TrustedClassifier:
+        return mv.load_model(path)
 
     def readable(self, X: pd.DataFrame) -> pd.DataFrame:
         return X
@@ -60,7 +53,6 @@ class Manyview:
 class CatBoost:
     """CatBoost as it comes, told which columns are categories and which are text."""
 
-    source = None
     opening = "import catboost; model = catboost.CatBoostClassifier().load_model(path)"
 
     def fit(self, X: pd.DataFrame, y: pd.Series, path: str, size: Size) -> float:
@@ -91,48 +83,46 @@ class CatBoost:
 
 
 Contender = Manyview | CatBoost
+Figures = dict[str, float]
+Work = Callable[[Contender, str, str, Size], Figures]  # takes a table's name, and a model's path
 
 
 def tables(size: Size) -> Tables:
-    with tempfile.TemporaryDirectory() as folder, last_release() as released:
-        package = Path(find_spec("manyview").origin).parent
-        shutil.copytree(package, f"{folder}/manyview")
-        contenders: dict[str, Contender] = {"now": Manyview(folder)}
-        if not size.is_tiny:  # each of these needs processes of its own
-            contenders["last release"] = Manyview(released)
-            for source in (folder, released):
-                compileall.compile_dir(source, quiet=1)  # as installing does
-            if find_spec("catboost"):
-                contenders["CatBoost"] = CatBoost()
+    contenders: dict[str, Contender] = {"manyview": Manyview()}
+    if not size.is_tiny:
+        compileall.compile_dir(Path(mv.__file__).parent, quiet=1)  # as installing does
+        if find_spec("catboost"):
+            contenders["CatBoost"] = CatBoost()
+    with tempfile.TemporaryDirectory() as folder:
         for name in size.cases(("churn", "clothing")):
             yield f"Serving {name}", compare(name, contenders, f"{folder}/{name}", size)
-        yield "Ten times the rows of churn", size.apart(scaling, f"{folder}/churn now", size)
+        yield "Ten times the rows of churn", size.apart(scaling, f"{folder}/churn manyview", size)
 
 
 def compare(name: str, contenders: dict[str, Contender], stem: str, size: Size) -> Iterator[Row]:
-    def run(work: Any, who: str) -> dict[str, float]:
-        arguments = work, contenders[who], name, f"{stem} {who}", size
-        if size.is_tiny:
-            return silently(*arguments)
-        return apart(silently, *arguments, source=contenders[who].source)
+    def run(work: Work, who: str) -> Figures:
+        return size.apart(silently, work, contenders[who], name, f"{stem} {who}", size)
 
-    figures = {who: run(fitting, who) for who in contenders}
+    best = {who: run(fitting, who) for who in contenders}
     for _ in size.repeats(N_TURNS):
-        for who, best in figures.items():
-            best |= {key: min(x, best.get(key, x)) for key, x in run(serving, who).items()}
-    for work in figures["now"]:
-        cells = {who: f"{x[work]:.3g}" if work in x else "" for who, x in figures.items()}
-        yield {"work": work} | cells
+        for who, figures in best.items():
+            for title, value in run(serving, who).items():
+                figures[title] = min(value, figures.get(title, value))
+    for title in best["manyview"]:
+        row = {"work": title}
+        for who, figures in best.items():
+            row[who] = f"{figures[title]:.3g}" if title in figures else ""
+        yield row
 
 
-def silently(work: Any, *arguments: Any) -> dict[str, float]:
+def silently(work: Work, *arguments: Any) -> Figures:
     with warnings.catch_warnings(action="ignore"):
         return work(*arguments)
 
 
 def split(name: str, size: Size) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame]:
     """Return the training rows, their labels, and the other rows."""
-    folder = Path(os.environ["MANYVIEW_DATA"])
+    folder = data_folder()
     if name == "churn":
         table = pd.read_parquet(folder / "tables/classify/churn.parquet")
     else:
@@ -141,16 +131,17 @@ def split(name: str, size: Size) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame]
         views = [read(study / f"{view}.csv").add_prefix(f"{view}:") for view in ("record", "text")]
         table = pd.concat([*views, read(study / "outcome.csv")], axis=1)
     table = table.iloc[np.random.default_rng(0).permutation(len(table))[: size.count(len(table))]]
-    X, n_training = table.drop(columns="y"), int(TRAINING_SHARE * len(table))
+    X = table.drop(columns="y")
+    n_training = int(TRAINING_SHARE * len(table))
     return X.iloc[:n_training], table["y"].iloc[:n_training], X.iloc[n_training:]
 
 
 def repeated(rows: pd.DataFrame, count: int) -> pd.DataFrame:
     """Return so many rows. Each text is made distinct, or it would be encoded only once."""
     many = rows.iloc[np.arange(count) % len(rows)].reset_index(drop=True)
-    return many.assign(
-        **{x: many[x] + " " + many.index.astype(str) for x in TEXT_COLUMNS if x in many}
-    )
+    for column in many.columns.intersection(TEXT_COLUMNS):
+        many[column] += " " + many.index.astype(str)
+    return many
 
 
 def fitting(contender: Contender, name: str, path: str, size: Size) -> dict[str, float]:
@@ -164,13 +155,12 @@ def serving(contender: Contender, name: str, path: str, size: Size) -> dict[str,
     rows = contender.readable(split(name, size)[2])
     singles = [rows.iloc[[i]] for i in size.repeats(N_SINGLE_ROWS)]
 
-    def delay(method: Any, inputs: list[Any]) -> float:
+    def delay(method: Callable[[Any], object], inputs: list[Any]) -> float:
         return 1e3 * statistics.median(timed(method, single) for single in inputs)
 
     figures = {"one row, ms": delay(model.predict, singles)}
     if isinstance(contender, Manyview):
         figures["one row assessed, ms"] = delay(model.assess, singles)
-    if path.endswith("now"):
         records = [single.to_dict("records")[0] for single in singles]
         figures["one row as a dict, ms"] = delay(model.predict, records)
     many = repeated(rows, size.count(MANY_ROWS))
@@ -187,10 +177,8 @@ def serving(contender: Contender, name: str, path: str, size: Size) -> dict[str,
 
 
 def scaling(path: str, size: Size) -> list[Row]:
-    """Memory is the most that Python and NumPy hold beyond the input and the model."""
-    import manyview
-
-    model = manyview.load_model(path)
+    """Time many rows, and trace the most memory that they need beyond the input and the model."""
+    model = mv.load_model(path)
     rows = split("churn", size)[2]
     model.predict(rows)
     table = []

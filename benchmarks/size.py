@@ -1,23 +1,20 @@
-"""How much a benchmark does: all of it, or just enough to show that it still runs.
-
-manyview is imported late, so that a new process can take it from another release.
-"""
+"""How much a benchmark does: all of it, or just enough to show that it still runs."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from benchmarks.measure import apart
-
-if TYPE_CHECKING:
-    from manyview import MultiViewData
+from manyview import MultiViewData, datasets
 
 T = TypeVar("T")
 
 N_SEEDS = 3
 TINY_COUNT = 100  # rows or features of made-up data
-TINY_CLASSES, TINY_CLASS_ROWS, TINY_VIEWS = 3, 20, 3  # of a public set
+TINY_CLASSES = 3  # of a public set
+TINY_CLASS_ROWS = 20
+TINY_VIEWS = 3
 TINY_PARAMETERS = {"epochs": 2, "learners": "linear"}
 
 
@@ -35,21 +32,19 @@ class Size:
         return range(1 if self.is_tiny else number)
 
     def cases(self, cases: Sequence[T]) -> Sequence[T]:
-        """Of sets or sizes that all run the same code, a tiny run takes the first."""
+        """Return sets or sizes that all run the same code, of which a tiny run takes the first."""
         return cases[:1] if self.is_tiny else cases
 
     def count(self, number: int) -> int:
-        """The number of rows or of features to make up."""
+        """Return the number of rows or of features to make up."""
         return min(number, TINY_COUNT) if self.is_tiny else number
 
-    def load(self, name: str) -> "MultiViewData":
-        """A public set, of which a tiny run takes a few views, classes and rows."""
-        from manyview import datasets
-
+    def load(self, name: str) -> MultiViewData:
+        """Load a public set, of which a tiny run takes a few views, classes and rows."""
         return _tiny_set(name) if self.is_tiny else datasets.load(name)
 
     def model(self, model: T) -> T:
-        """The estimator, which in a tiny run trains briefly."""
+        """Return the estimator, which in a tiny run trains briefly."""
         if self.is_tiny:
             names = TINY_PARAMETERS.keys() & model.get_params().keys()
             model.set_params(**{name: TINY_PARAMETERS[name] for name in names})
@@ -61,8 +56,8 @@ class Size:
 
 
 @cache
-def _tiny_set(name: str) -> "MultiViewData":
-    data = Size().load(name)
+def _tiny_set(name: str) -> MultiViewData:
+    data = datasets.load(name)
     is_early = data.y.groupby(data.y).cumcount() < TINY_CLASS_ROWS
     rows = is_early & data.y.isin(data.y.unique()[:TINY_CLASSES])
     return replace(data, views=data.views[:TINY_VIEWS]).take(rows.to_numpy())

@@ -5,29 +5,25 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.size import Size
-from manyview.analysis import corruptions
-from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData, View
-from manyview.experiments.gtmc.protocol import CONFLICTIVE_SIGMA, draw_masks
+from manyview.experiments.gtmc.draws import Split
 
 SETS = ("handwritten", "cub", "scene15", "pie", "landuse", "leaves", "rosmap")
+NOISE_WIDTH = 100
 
 
 def split(name: str, seed: int, size: Size) -> tuple[MultiViewData, dict[str, MultiViewData]]:
-    """The training rows, and the test rows in four states."""
-    data, rng = size.load(name), np.random.default_rng(seed)
-    masks = draw_masks(data, seed)
-    train, test = data.take(~masks["test"]), data.take(masks["test"])
-    swapped = corruptions.swap(test, masks["harder_donors"])
-    noisy = masks["harder_noise"]
-    return train, {
-        "clean": test,
-        "harder": corruptions.add_noise(swapped, noisy, CONFLICTIVE_SIGMA, train, rng),
-        "noisy": corruptions.add_noise(test, masks["sweep_noise"], 1.0, train, rng),
-        "missing": test.hiding(masks["missing_0.3"]),
+    """Return the training rows, and the test rows in four states."""
+    drawn = Split.draw(size.load(name), seed)
+    return drawn.train, {
+        "clean": drawn.test,
+        "harder": drawn.conflict_tests()["harder"],
+        "noisy": drawn.with_noise(drawn.test, "sweep_noise", sigma=1.0),
+        "missing": drawn.test.hiding(drawn.masks["missing_0.3"]),
     }
 
 
 def with_noise_view(data: MultiViewData, seed: int) -> MultiViewData:
-    values: Array = np.random.default_rng(seed).normal(size=(len(data), 100))
+    """Add a view that says nothing of the samples."""
+    values = np.random.default_rng(seed).normal(size=(len(data), NOISE_WIDTH))
     return replace(data, views=(*data.views, View("noise", values, np.ones(len(data), bool))))

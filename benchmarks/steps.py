@@ -30,7 +30,8 @@ SHAPES = {  # widths, classes
     "scene15": ([20, 59, 40], 15),
     "pie": ([484, 256, 279], 68),
 }
-ROUNDS, STEPS = 15, 8
+ROUNDS = 15
+STEPS = 8  # in a round
 PRODUCTS = {
     f"aten::{op}" for op in ("mm", "bmm", "addmm", "baddbmm", "mv", "addmv", "addmv_", "dot")
 }
@@ -46,7 +47,8 @@ def tables(size: Size) -> Tables:
 def measure(method: str, name: str, size: Size) -> Row:
     generator = torch.Generator().manual_seed(0)
     make = gtmc_contest if method == "GTMC-HOA" else imc_contest
-    (fast, batch, _), (slow, _, plain_loss) = (make(*SHAPES[name], generator) for _ in range(2))
+    fast, batch, _ = make(*SHAPES[name], generator)
+    slow, _, plain_loss = make(*SHAPES[name], generator)
     fused = make_optimiser(fast, Schedule(1, 0, 1, 3e-3, 1e-5))
     adam = torch.optim.Adam(slow.parameters(), 3e-3, weight_decay=1e-5)
 

@@ -4,7 +4,6 @@ A table is a Parquet file in the folder `classify` or `regress`, with the column
 dependency: install it to fill its column.
 """
 
-import os
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -22,10 +21,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import manyview as mv
-from benchmarks.measure import Row, Tables
+from benchmarks.measure import Row, Tables, data_folder
 from benchmarks.size import Size
 
-N_FOLDS, ONE_FOLD_FROM, MAX_TEST_ROWS = 4, 1500, 25_000
+N_FOLDS = 4
+ONE_FOLD_FROM = 1500  # rows, from which only the first fold is run
+MAX_TEST_ROWS = 25_000
 
 Model = Callable[[str, pd.DataFrame, Size], tuple[Any, pd.DataFrame]]  # also readies the table
 
@@ -53,7 +54,7 @@ def lightgbm(task: str, X: pd.DataFrame, size: Size) -> tuple[Any, pd.DataFrame]
 
 
 def linear(task: str, X: pd.DataFrame, size: Size) -> tuple[Any, pd.DataFrame]:
-    """Ridge or logistic regression, with a penalty that cross-validation chooses."""
+    """Make a ridge or logistic regression, with a penalty that cross-validation chooses."""
     numbers = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
     words = OneHotEncoder(handle_unknown="ignore", min_frequency=5, sparse_output=False)
     encoder = make_column_transformer(
@@ -68,7 +69,7 @@ def linear(task: str, X: pd.DataFrame, size: Size) -> tuple[Any, pd.DataFrame]:
 
 
 def tables(size: Size) -> Tables:
-    folder = Path(os.environ["MANYVIEW_DATA"], "tables")
+    folder = data_folder() / "tables"
     files = [file for task in ("classify", "regress") for file in sorted(folder.glob(f"{task}/*"))]
     yield "Ordinary tables", compare(size.cases(files), size)
 
@@ -93,7 +94,7 @@ def compare(files: list[Path], size: Size) -> Iterator[Row]:
 
 
 def trial(make: Model, task: str, table: pd.DataFrame, size: Size) -> tuple[float, float]:
-    """The mean log loss or root mean square error, and the seconds to fit and predict once."""
+    """Return the mean log loss or root mean square error, and the seconds to fit and predict."""
     y = table["y"].to_numpy(str if task == "classify" else float)
     folds = list(KFold(N_FOLDS, shuffle=True, random_state=1).split(table))
     results = []

@@ -37,7 +37,9 @@ def second_fit(name: str, share: float, seed: int, size: Size) -> dict[str, floa
     noisy = true.copy()
     noisy[changed] = np.array(drawn["wrong_labels"])[changed]
     is_test = draws.draw_masks(data, seed)["test"]
-    train, test, y = data.take(~is_test), data.take(is_test), noisy[~is_test]
+    train = data.take(~is_test)
+    test = data.take(is_test)
+    y = noisy[~is_test]
 
     first = size.model(TrustedClassifier(random_state=seed)).fit(train, y)
     audit = first.audit_.loc[train.samples]
