@@ -42,8 +42,10 @@ def tensors_in(value):
 
 
 class SimulatedGPU(TorchFunctionMode):
-    """Attributes:
-    n_calls: how many calls have had a tensor on the GPU.
+    """Within its `with` block, follows each tensor's device and refuses what a GPU would.
+
+    Attributes:
+        n_calls: how many calls have had a tensor on the GPU.
     """
 
     def __init__(self):

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections import Counter
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -14,15 +15,19 @@ from manyview.engine.clusters.placer import Placer
 from manyview.engine.readings import StackRows
 
 SOURCE = Path(manyview.__file__).parent
-TREES = {path.relative_to(SOURCE): ast.parse(path.read_text()) for path in SOURCE.rglob("*.py")}
+FILES = [path.relative_to(SOURCE) for path in SOURCE.rglob("*.py")]
 FRONT_ENDS = ("cli", "report", "experiments")
+
+
+@cache
+def every_node():
+    trees = {path: ast.parse((SOURCE / path).read_text("utf-8")) for path in FILES}
+    return [(path, node) for path, tree in trees.items() for node in ast.walk(tree)]
 
 
 def nodes(*kinds):
     """Each node of these kinds in the source, after its file."""
-    return [
-        (path, x) for path, tree in TREES.items() for x in ast.walk(tree) if isinstance(x, kinds)
-    ]
+    return [(path, node) for path, node in every_node() if isinstance(node, kinds)]
 
 
 def is_private(name):
@@ -31,7 +36,7 @@ def is_private(name):
 
 def private_names():
     """The underscore names that each package defines."""
-    defined = {path.parts[0]: set() for path in TREES}
+    defined = {path.parts[0]: set() for path in FILES}
     for path, node in nodes(ast.FunctionDef, ast.ClassDef):
         defined[path.parts[0]].add(node.name)
     for path, node in nodes(ast.Name, ast.Attribute):
@@ -47,7 +52,7 @@ def test_no_package_uses_anothers_underscore_names():
     used = [
         (path, node.attr)
         for path, node in nodes(ast.Attribute)
-        if ast.unparse(node.value) not in ("self", "cls", "super()")
+        if is_private(node.attr) and ast.unparse(node.value) not in ("self", "cls", "super()")
     ]
     used += [(path, alias.name) for path, node in nodes(ast.ImportFrom) for alias in node.names]
     assert [(path, name) for path, name in used if name in ours - defined[path.parts[0]]] == []

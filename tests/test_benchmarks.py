@@ -2,24 +2,16 @@
 
 import os
 import pkgutil
-import subprocess
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 import benchmarks
-from benchmarks import disk, measure, speed
+from benchmarks import disk, measure
 from benchmarks.__main__ import NAMES, OF_QUALITY, main
 
-ROOT = Path(__file__).parents[1]
-
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::manyview.ManyviewWarning")]
-
-
-def has_last_release():
-    command = ["git", "cat-file", "-e", speed.LAST_RELEASE]
-    return subprocess.run(command, cwd=ROOT, capture_output=True).returncode == 0
 
 
 def test_every_script_can_be_named():
@@ -31,14 +23,11 @@ def test_every_script_can_be_named():
 
 @pytest.mark.usefixtures("cheap_defaults")
 @pytest.mark.parametrize("name", NAMES)
-def test_a_benchmark_prints_whole_tables(name, request, capsys, monkeypatch):
+def test_a_benchmark_prints_whole_tables(name, request, capsys):
     if name in (*OF_QUALITY, "speed", "serving"):
         request.getfixturevalue("real_data")
-    if name in ("speed", "serving") and not has_last_release():
-        pytest.skip("this clone lacks the last release")
     if name in ("cells", "atlas") and not find_spec("mudata"):
         pytest.skip("needs the extra `h5mu`")
-    monkeypatch.chdir(ROOT)
 
     main([name, "--tiny"])
     tables = capsys.readouterr().out.split("\n## ")[1:]

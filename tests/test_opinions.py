@@ -87,7 +87,7 @@ def test_the_conflict_loss_follows_the_formula_in_value_and_gradient(e):
 def test_the_dirichlet_loss_follows_the_formula_in_value_and_gradient(e, kl_weight):
     e.requires_grad_()
     labels = torch.arange(5) % e.shape[-1]
-    expected = torch.stack([plain.dirichlet_loss(each, labels, kl_weight) for each in e])
+    expected = torch.stack([plain.dirichlet_loss(view, labels, kl_weight) for view in e])
     assert_same_with_gradients(dirichlet_loss(e, labels, kl_weight), expected, e, 1e-7)
 
 
@@ -148,6 +148,8 @@ def test_dempster_ignores_nan_in_an_absent_view():
     [
         (lambda: dirichlet_loss(SPREAD, torch.tensor([0, 1, -100])), "from -100 to 1"),
         (lambda: dirichlet_loss(SPREAD, SOFT[:, :2]), r"soft labels of shape \(3, 3\)"),
+        (lambda: dirichlet_loss(SPREAD, SOFT > 0), "sum to one"),
+        (lambda: dirichlet_loss(SPREAD, 2 * SOFT - 1 / 3), "must hold probabilities"),
         (lambda: dirichlet_loss(SPREAD[0], torch.tensor(0)), "For one sample"),
         (lambda: dempster(SPREAD[None], torch.ones(3, 1)), "views first"),
         (lambda: conflict_matrix(SPREAD[None]), "from_evidence"),

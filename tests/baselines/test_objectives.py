@@ -52,8 +52,8 @@ def evidence(network):
     return [F.softplus(head(x)) for head, x in zip(network.heads.layers, VIEWS, strict=True)]
 
 
-def classification(each):
-    return plain.dirichlet_loss(each, LABELS, 1.0).mean()
+def classification(of_view):
+    return plain.dirichlet_loss(of_view, LABELS, 1.0).mean()
 
 
 def normal(gaussian):
@@ -77,9 +77,9 @@ def test_tmc_sums_the_losses_of_the_views_and_of_dempsters_rule():
 
 def test_ecml_averages_the_evidence_and_pays_for_conflict():
     network = shaken(ECMLNetwork(WIDTHS, K, 0.7, seeded()))
-    each = evidence(network)
-    conflict = sum(plain.conflict(*pair).mean() for pair in permutations(each, 2)) / 2
-    expected = sum(map(classification, [*each, sum(each) / 3])) / 4 + 0.7 * conflict
+    local = evidence(network)
+    conflict = sum(plain.conflict(*pair).mean() for pair in permutations(local, 2)) / 2
+    expected = sum(map(classification, [*local, sum(local) / 3])) / 4 + 0.7 * conflict
     assert sum(loss(network).values()).item() == pytest.approx(expected.item(), abs=1e-4)
 
 
@@ -96,10 +96,10 @@ def test_cpms_hinge_leaves_each_code_out_of_its_own_class():
 
 def test_dua_ends_on_the_gaussian_likelihood():
     network = shaken(DUANetwork(WIDTHS, N, K, [4, 6], False, seeded()))
-    each = zip(
+    by_view = zip(
         network.means(network.codes), network.log_variances(network.codes), VIEWS, strict=True
     )
-    expected = sum(2 * F.gaussian_nll_loss(mean, x, spread.exp()) for mean, spread, x in each)
+    expected = sum(2 * F.gaussian_nll_loss(mean, x, spread.exp()) for mean, spread, x in by_view)
     assert_close(loss(network)["reconstruction"], expected)
 
 
@@ -111,7 +111,7 @@ def test_dua_by_angle_ignores_the_length_of_a_code():
 
 def test_mib_pays_the_symmetric_divergence_of_every_two_views():
     network = shaken(MIBNetwork(WIDTHS, K, [6, 2], 0.3, seeded()))
-    codes = [normal(Gaussian.from_output(each)) for each in network.encoders(VIEWS)]
+    codes = [normal(Gaussian.from_output(output)) for output in network.encoders(VIEWS)]
     kl = distributions.kl_divergence
     expected = [(kl(p, q) + kl(q, p)).sum(1).mean() / 2 for p, q in combinations(codes, 2)]
     assert_close(loss(network)["divergence"], 0.3 * sum(expected) / 3)

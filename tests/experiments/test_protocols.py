@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import user_methods
-from samples import blobs
+from samples import blobs, outcomes
 from scipy import stats
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
@@ -19,13 +20,15 @@ from sklearn.svm import LinearSVC
 import manyview as mv
 from manyview.analysis import corruptions
 from manyview.experiments.artifacts import Artifacts
-from manyview.experiments.gtmc.protocol import conflict_tests
+from manyview.experiments.gtmc.draws import Split
 from manyview.experiments.protocols import draws
 from manyview.experiments.protocols.fitted import Fitted
 from manyview.experiments.protocols.pairing import paired_again
 from manyview.experiments.protocols.protocol import admitted_and_right
+from manyview.experiments.sets import find_sets
 from manyview.experiments.specs import MethodSpec
 from manyview.experiments.summary import ALL_SETS, beside_printed, summarise
+from manyview.experiments.trials import Trial, TrialResult, run_trials
 
 pytestmark = pytest.mark.core
 
@@ -41,7 +44,7 @@ MASKS = draws.draw_masks(DATA, seed=0)
 
 
 def test_a_conflictive_row_takes_one_view_from_the_first_sample_of_the_next_class():
-    tests = conflict_tests(DATA, MASKS, seed=0)
+    tests = Split.of(DATA, MASKS, seed=0).conflict_tests()
     donors = [np.flatnonzero((label + 1) % 3 == LABELS)[0] for label in LABELS[MASKS["test"]]]
 
     def same_views(first, second):
@@ -57,11 +60,12 @@ def test_a_conflictive_row_takes_one_view_from_the_first_sample_of_the_next_clas
 
 def test_half_of_the_rows_lose_one_view_and_half_stay_paired():
     assert np.bincount(MASKS["incomplete"].sum(axis=1)).tolist() == [450, 450]
-    donors, own = MASKS["unaligned_donors"], np.arange(900)
+    donors = MASKS["unaligned_donors"]
+    rows = np.arange(900)
     assert MASKS["paired"].sum() == 450
-    assert (donors[MASKS["paired"]] == own[MASKS["paired"], None]).all()
-    assert (np.sort(donors, axis=0) == own[:, None]).all()
-    assert (donors != own[:, None]).mean(axis=0) == pytest.approx([0, 0.5, 0.5], abs=0.01)
+    assert (donors[MASKS["paired"]] == rows[MASKS["paired"], None]).all()
+    assert (np.sort(donors, axis=0) == rows[:, None]).all()
+    assert (donors != rows[:, None]).mean(axis=0) == pytest.approx([0, 0.5, 0.5], abs=0.01)
 
 
 def test_an_open_set_trains_on_a_tenth_of_the_known_classes_and_keeps_subjects_whole():
@@ -154,6 +158,73 @@ def test_a_set_of_two_classes_is_told_that_it_has_no_open_set(folder):
     assert "two cannot enter the part 'open', which needs three classes." in result.findings
 
 
+class InOneColumn(NearestCentroid):
+    def predict(self, X):
+        return super().predict(X)[:, None]
+
+
+class Positions(NearestCentroid):
+    def predict(self, X):
+        return np.searchsorted(self.classes_, super().predict(X))
+
+
+class Shares(NearestCentroid):
+    def predict(self, X):
+        return self.predict_proba(X)
+
+
+@pytest.mark.parametrize(
+    ("paper", "parts"), [("gtmc", "table"), ("protocols", ["conflict", "open"])]
+)
+def test_predictions_in_one_column_score_as_flat_ones_do(folder, paper, parts):
+    options = {"datasets": labelled(90), "parts": parts, "trials": 1}
+    scores = mv.reproduce(paper, "out", methods=[NearestCentroid, InOneColumn], **options).scores
+    flat, in_column = (values.tolist() for _, values in scores.groupby("method")["value"])
+    assert in_column == flat
+    assert flat[0] > 0.9
+
+
+def test_a_users_estimator_keeps_its_settings_on_the_level_field(folder):
+    constant = DummyClassifier(strategy="constant", constant="class2")
+    pipeline = make_pipeline(StandardScaler(), NearestCentroid())
+    data = DATA.take(np.flatnonzero((LABELS < 2) | (np.arange(900) < 75))[:225])
+    options = {"datasets": data, "parts": "level", "trials": 1}
+    result = mv.reproduce("gtmc", "out", methods=[constant, pipeline], **options)
+    accuracy = result.scores.query("test == 'normal'").set_index("method")["value"]
+    assert accuracy["DummyClassifier"] == pytest.approx(25 / 225)
+    assert accuracy["Pipeline"] > 0.9
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"batches": DATA.y},
+        {"groups": DATA.y},
+        {"set_aside": DATA.y.to_frame()},
+        {"are_independent": True},
+    ],
+    ids=",".join,
+)
+def test_a_stored_trial_is_not_served_if_what_is_known_of_the_rows_has_changed(tmp_path, change):
+    fits = []
+
+    def protocol(data, spec, seed):
+        fits.append(data)
+        return TrialResult()
+
+    trial = Trial("table", "data", MethodSpec.ours("trusted"), 0, protocol)
+    for data in (DATA, labelled(900), replace(DATA, **change)):
+        run_trials([trial], {"data": data}, tmp_path, jobs=1, scheduler=None)
+    assert len(fits) == 2
+
+
+@pytest.mark.parametrize("sources", [[("pie", DATA), "all"], ["all", ("pie", DATA)]])
+def test_a_benchmark_never_takes_the_place_of_a_users_set(monkeypatch, sources):
+    monkeypatch.setattr("manyview.datasets.load", lambda name: labelled(30))
+    with pytest.raises(mv.InputError, match="Two data sets are called 'pie'"):
+        find_sets(sources, ["pie"], label_column=None, quick=False)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -162,7 +233,11 @@ def test_a_set_of_two_classes_is_told_that_it_has_no_open_set(folder):
         ({"methods": StandardScaler}, "`fit` and `predict`, or with `fit_predict`"),
         ({"datasets": replace(DATA, y=None)}, "has no labels"),
         ({"datasets": DATA.X}, "not a DataFrame"),
+        ({"datasets": replace(DATA, y=outcomes(DATA.y)["survive"])}, "times to an event"),
         ({"parts": "table"}, "`parts` takes"),
+        ({"random_state": None}, "`random_state` must be a whole number"),
+        ({"methods": Positions}, "predicted '0', '1', '2', but the classes are 'class0'"),
+        ({"methods": Shares}, r"shape \(180, 3\) for 180 samples"),
     ],
 )
 def test_a_mistake_in_python_is_named(folder, options, message):

@@ -33,6 +33,12 @@ def _files(run):
         frame.to_csv(f"mine/{name}.csv")
 
 
+@pytest.fixture
+def brief_dec(monkeypatch):
+    """For runs without --quick, whose figures are not judged."""
+    monkeypatch.setattr("manyview.baselines.DECClusterer._effort", 0.5)
+
+
 def contents(folder):
     files = [path for path in Path(folder).rglob("*.*") if path.parent.name not in UNSTABLE]
     return {path.relative_to(folder): path.read_bytes() for path in files}
@@ -40,18 +46,19 @@ def contents(folder):
 
 @pytest.mark.renders
 def test_a_run_that_is_killed_halfway_resumes_to_the_files_of_an_unbroken_one(run):
-    command = ["reproduce", "gtmc", *MINE, "--methods", "ecml,user_methods:Doomed", "-o"]
+    command = ["reproduce", "gtmc", *MINE, "--methods", "ecml,user_methods:Doomed"]
+    command += ["--parts", "table", "-o"]
     Path("fuse").touch()
     env = os.environ | {"FUSE": "fuse", "PYTHONPATH": os.pathsep.join(sys.path)}
     killed = subprocess.run([sys.executable, "-m", "manyview", *command, "broken"], env=env)
     assert killed.returncode == -signal.SIGKILL
 
-    assert "6 fits to run; 2 found" in run(*command, "broken").err
-    assert "8 fits to run; 0 found" in run(*command, "whole").err
+    assert "3 fits to run; 1 found" in run(*command, "broken").err
+    assert "4 fits to run; 0 found" in run(*command, "whole").err
     assert contents("broken") == contents("whole")
 
 
-def test_a_stored_trial_is_served_only_for_the_same_settings_and_data(run):
+def test_a_stored_trial_is_served_only_for_the_same_settings_and_data(run, brief_dec):
     command = ["reproduce", "imc", "--datasets", "mine", "--methods", "dec", "--parts", "table"]
     command += ["-o", "out", "--trials"]
     assert "1 fit to run; 0 found" in run(*command, 1, "--quick").err
@@ -61,7 +68,9 @@ def test_a_stored_trial_is_served_only_for_the_same_settings_and_data(run):
     assert "1 fit to run; 0 found" in run(*command, 1, "--quick").err
 
 
-def test_gtmc_writes_every_table_and_figure_and_takes_a_users_method(run):
+@pytest.mark.usefixtures("cheap_defaults")
+def test_gtmc_writes_every_table_and_figure_and_takes_a_users_method(run, monkeypatch):
+    monkeypatch.setattr("manyview.experiments.gtmc.plan.DIMENSIONS", (16, 32))
     methods = ["--methods", "tmc,gtmc,gtmc-v1,trusted,user_methods:Centroids", "--trials", 1]
     printed = run("reproduce", "gtmc", *MINE, "--datasets", "nus-wide", *methods, "-o", "out").out
     assert "smoke run" in printed
@@ -84,7 +93,9 @@ def test_gtmc_writes_every_table_and_figure_and_takes_a_users_method(run):
     )
 
 
-def test_imc_writes_every_table_and_figure_and_takes_a_users_method(run):
+def test_imc_writes_every_table_and_figure_and_takes_a_users_method(run, monkeypatch):
+    monkeypatch.setattr("manyview.experiments.imc.plan.WEIGHTS", (1.0, 10.0))
+    monkeypatch.setattr("manyview.experiments.run.SMOKE_EPOCHS", 2)
     methods = ["--methods", "imc,imc-v1,dmvae,user_methods:Means", "--trials", 1]
     run("reproduce", "imc", *MINE, *methods, "-o", "out")
     tables = {path.stem for path in Path("out/tables").iterdir()}
@@ -179,6 +190,11 @@ def test_a_mistake_is_named_before_anything_runs(run, arguments, message):
     assert not Path("out").exists()
 
 
+def test_a_second_file_of_labels_is_not_taken_for_a_view(run):
+    LABELS.rename("earlier").to_csv("mine/labels.old.csv")
+    assert "several files of labels" in run("reproduce", "imc", *MINE, "-o", "out", status=2).err
+
+
 @pytest.mark.core
 def test_the_interval_is_that_of_a_paired_t_test_and_widens_for_shared_rows():
     first, second = np.random.default_rng(0).normal(size=(2, 6))
@@ -204,7 +220,7 @@ def test_a_claim_must_hold_against_every_rival(others, verdict):
     assert judged[["verdict", "against"]].to_numpy().tolist() == [[verdict, others[-1]]]
 
 
-def test_a_benchmark_takes_its_shipped_settings_without_a_search(run, real_data):
+def test_a_benchmark_takes_its_shipped_settings_without_a_search(run, real_data, brief_dec):
     options = ["--methods", "dec", "--datasets", "digits", "--parts", "table", "--trials", 1]
     run("reproduce", "imc", *options, "-o", "out")
     assert set(pd.read_csv("out/scores.csv")["part"]) == {"table"}

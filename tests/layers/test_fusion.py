@@ -8,6 +8,9 @@ from torch.testing import assert_close
 
 from manyview import InputError
 from manyview.layers import HierarchicalFusion
+from manyview.layers.gtmc import GTMCNetwork
+from manyview.nn.batches import Batch
+from manyview.nn.network import TrainState
 
 WIDTHS, N, K = [5, 3, 7], 11, 4
 LABELS = torch.arange(N) % K
@@ -88,6 +91,16 @@ def test_a_row_without_any_view_does_not_count_in_the_loss(form):
     loss, gradients = loss_and_gradients(head, features, torch.zeros(N, 3))
     assert loss.isfinite()
     assert not any(gradient.any() for gradient in gradients)
+
+
+@each_form
+def test_the_classifier_trains_on_the_heads_own_loss_whatever_fills_an_absent_view(form):
+    head, features = head_and_features(torch.float32, **form)
+    batch = Batch(features, PRESENCE.T.float().contiguous(), labels=LABELS)
+    terms = GTMCNetwork(head).loss(batch, TrainState(0.06, torch.Generator()))
+    loss = torch.stack(list(terms.values())).sum()
+    gradients = torch.autograd.grad(loss, [*head.parameters(), *features])
+    assert_close((loss, gradients), loss_and_gradients(head, features), atol=0, rtol=0)
 
 
 def test_one_hot_labels_are_classes_and_smoothed_ones_are_not():

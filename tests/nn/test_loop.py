@@ -7,6 +7,7 @@ from samples import blobs
 from scipy import sparse
 
 import manyview as mv
+from manyview import baselines
 from manyview.data.validate import make_view
 from manyview.data.views import View
 from manyview.device import choose_device
@@ -87,6 +88,22 @@ def test_a_loss_that_blows_up_is_a_clear_error():
         mv.IMCClusterer(3, learning_rate=1e6, epochs=20, random_state=0).fit(blobs()[0])
 
 
+@pytest.mark.parametrize("name", ["ECMLClassifier", "CompleterClusterer"])
+def test_training_is_in_float32_whatever_the_caller_has_set(name, request):
+    def history():
+        model = getattr(baselines, name)(epochs=2, random_state=0)
+        if "n_clusters" in model.get_params():
+            model.set_params(n_clusters=3)
+        return model.fit(*blobs(30)).history_
+
+    plain = history()
+    with torch.autocast("cpu", torch.bfloat16):
+        assert history() == plain
+    request.addfinalizer(lambda: torch.set_default_dtype(torch.float32))
+    torch.set_default_dtype(torch.float64)  # in which the first weights are another draw
+    assert history()["total"] == pytest.approx(plain["total"], rel=0.1)
+
+
 def test_a_device_that_is_not_there_is_a_clear_error():
     with pytest.raises(mv.InputError, match="no CUDA device 'cuda:99'"):
         choose_device("cuda:99")
@@ -112,8 +129,8 @@ class Keeper:
         return self.snapshot
 
     def offer(self, take):
-        if len((taken := copy.deepcopy(take())).history["total"]) == 5:
-            self.snapshot = taken
+        if len(take().history["total"]) == 5:
+            self.snapshot = copy.deepcopy(take())
 
 
 @pytest.mark.parametrize(

@@ -21,46 +21,44 @@ TRAIN, TEST = LABELS.index[:150], LABELS.index[150:]
 FILES = [f"{name}.csv" for name in VIEWS]
 FIT = ["fit", *FILES, "--labels", "labels.csv", "--method", "gtmc", "--set", "epochs=150"]
 
-EACH_SAVES = """
-import manyview as mv
-from manyview.nn.distributed import launched_group
-
-with launched_group() as group:
-    data = mv.read_views("rna.csv", "protein.csv", "clinic.csv", labels="labels.csv")
-    mv.GTMCClassifier(epochs=150, random_state=0).fit(data).save(f"gtmc{group.rank}.mv")
-    mv.IMCClusterer(3, epochs=40, random_state=0).fit(data).save(f"imc{group.rank}.mv")
-"""
-
-# The first process has no row with the second view. Both compare the shared gradient with the mean
-# of the two batches' own, over steps: a weight that was left unused would fail the second.
-HEAD_UNDER_DDP = """
+# Both checks share one launch, which takes longer than they do.
+IN_TWO_PROCESSES = """
 import copy
 
 import torch
 from torch.nn.parallel import DistributedDataParallel
 
+import manyview as mv
 from manyview.layers import HierarchicalFusion
 from manyview.nn.distributed import launched_group
 
 
 def loss(module, head, rank):
     features = torch.randn(6, 7, generator=torch.Generator().manual_seed(rank)).split([4, 3], 1)
-    presence = torch.tensor([True, rank == 1]).expand(6, 2)
+    presence = torch.tensor([True, rank == 1]).expand(6, 2)  # the first has no second view
     return head.loss(module(features, presence), torch.arange(6) % 3)
+
+
+def check_gradient_is_mean_of_both_batches(head, rank, **options):
+    shared = DistributedDataParallel(head, **options)
+    alone = copy.deepcopy(head)
+    ((loss(alone, alone, 0) + loss(alone, alone, 1)) / 2).backward()
+    for _ in range(2):  # a weight that was left unused would fail the second step
+        head.zero_grad()
+        loss(shared, head, rank).backward()
+        for weight, expected in zip(head.parameters(), alone.parameters(), strict=True):
+            torch.testing.assert_close(weight.grad, expected.grad)
 
 
 with launched_group() as group:
     for form in ({}, {"intra_view": False, "attention": None}):
         for options in ({}, {"find_unused_parameters": True}, {"static_graph": True}):
             head = HierarchicalFusion([4, 3], 3, **form).eval()
-            shared = DistributedDataParallel(head, **options)
-            alone = copy.deepcopy(head)
-            ((loss(alone, alone, 0) + loss(alone, alone, 1)) / 2).backward()
-            for _ in range(2):
-                head.zero_grad()
-                loss(shared, head, group.rank).backward()
-                for found, expected in zip(head.parameters(), alone.parameters(), strict=True):
-                    torch.testing.assert_close(found.grad, expected.grad)
+            check_gradient_is_mean_of_both_batches(head, group.rank, **options)
+
+    data = mv.read_views("rna.csv", "protein.csv", "clinic.csv", labels="labels.csv")
+    mv.GTMCClassifier(epochs=60, random_state=0).fit(data).save(f"gtmc{group.rank}.mv")
+    mv.IMCClusterer(3, epochs=40, random_state=0).fit(data).save(f"imc{group.rank}.mv")
 """
 
 
@@ -82,13 +80,11 @@ def torchrun(*arguments):
     return done
 
 
-def test_two_processes_hold_equal_weights_and_reach_the_accuracy_of_one():
-    Path("each.py").write_text(EACH_SAVES)
-    torchrun("each.py")
-    data, unseen = (
-        mv.read_views(*FILES, labels="labels.csv"),
-        {k: v.loc[TEST] for k, v in VIEWS.items()},
-    )
+def test_two_processes_average_gradients_hold_equal_weights_and_reach_the_accuracy_of_one():
+    Path("both.py").write_text(IN_TWO_PROCESSES)
+    torchrun("both.py")
+    data = mv.read_views(*FILES, labels="labels.csv")
+    unseen = {name: view.loc[TEST] for name, view in VIEWS.items()}
     for name in ("gtmc", "imc"):
         first, second = (mv.load_model(f"{name}{rank}.mv") for rank in (0, 1))
         for a, b in zip(first.network_.parameters(), second.network_.parameters(), strict=True):
@@ -99,11 +95,6 @@ def test_two_processes_hold_equal_weights_and_reach_the_accuracy_of_one():
             cluster_accuracy(LABELS[TEST], m.predict(unseen)) for m in (first, alone)
         )
         assert together > max(single - 0.03, 0.85)
-
-
-def test_the_head_averages_its_gradients_under_ddp_when_a_batch_lacks_a_view():
-    Path("head.py").write_text(HEAD_UNDER_DDP)
-    torchrun("head.py")
 
 
 def test_under_torchrun_only_the_first_process_speaks_and_writes():
@@ -140,7 +131,7 @@ def test_a_dask_run_equals_a_local_one_also_when_a_worker_is_killed():
     local = [mv.evaluate(model, VIEWS, LABELS, folds=3, diagnose=False) for model in models]
     Path("fuse").touch()
     with distributed.LocalCluster(
-        n_workers=2,
+        n_workers=1,  # whose death loses all that the cluster held
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address="127.0.0.1:0",

@@ -29,7 +29,7 @@ def attend(attention, features, evidence):
 
 def loss(net, views, labels, kl_weight):
     n_views = len(views)
-    each = range(n_views)
+    view_numbers = range(n_views)
 
     def common_head(i, c):
         weight, bias = (p.chunk(n_views)[i] for p in net.common_heads.parameters())
@@ -41,12 +41,15 @@ def loss(net, views, labels, kl_weight):
     def classification(evidence):
         return dirichlet_loss(evidence, labels, kl_weight).mean()
 
-    view_common = [net.extract_common(F.relu(net.map_views.layers[i](views[i]))) for i in each]
-    specific = [F.relu(net.extract_specific.layers[i](views[i])) for i in each]
+    view_common = [
+        net.extract_common(F.relu(net.map_views.layers[i](views[i]))) for i in view_numbers
+    ]
+    specific = [F.relu(net.extract_specific.layers[i](views[i])) for i in view_numbers]
     common = sum(view_common) / n_views
 
     error = sum(
-        F.cross_entropy(net.discriminator(view_common[i]), torch.full_like(labels, i)) for i in each
+        F.cross_entropy(net.discriminator(view_common[i]), torch.full_like(labels, i))
+        for i in view_numbers
     )
     y = F.one_hot(labels, net.common_classifier.weight.shape[0]).to(common.dtype)
     semantic = sum(
@@ -58,12 +61,12 @@ def loss(net, views, labels, kl_weight):
         "specific": net.eta * sum((s @ common.T).square().mean() for s in specific) / n_views,
     }
 
-    local = e_specific = [specific_head(i, specific[i]) for i in each]
+    local = e_specific = [specific_head(i, specific[i]) for i in view_numbers]
     if net.intra_view:
-        e_common = [common_head(i, common) for i in each]
-        local = [(e_common[i] + e_specific[i]) / 2 for i in each]
+        e_common = [common_head(i, common) for i in view_numbers]
+        local = [(e_common[i] + e_specific[i]) / 2 for i in view_numbers]
         terms["intra_view"] = sum(map(classification, local + e_common + e_specific)) / 3 / n_views
-        within = sum(conflict(e_common[i], e_specific[i]).mean() for i in each)
+        within = sum(conflict(e_common[i], e_specific[i]).mean() for i in view_numbers)
         terms["intra_conflict"] = net.gamma * within / n_views
 
     attended = local
@@ -71,6 +74,11 @@ def loss(net, views, labels, kl_weight):
         attended = attend(net.attention, [common + s for s in specific], local)
     overall = sum(attended) / n_views
     terms["inter_view"] = sum(map(classification, [overall, *attended])) / (n_views + 1)
-    between = [conflict(attended[p], attended[q]).mean() for p in each for q in each if q != p]
+    between = [
+        conflict(attended[p], attended[q]).mean()
+        for p in view_numbers
+        for q in view_numbers
+        if q != p
+    ]
     terms["inter_conflict"] = net.gamma * sum(between, common.new_zeros(())) / max(n_views - 1, 1)
     return terms

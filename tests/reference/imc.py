@@ -47,7 +47,7 @@ def loss(net, views, p, view_noise, noise):
 
     error = sum(F.mse_loss(decode(net, v, z), x) for v, x in enumerate(views))
     rate = sum(kl_divergence(d, Normal(0.0, 1.0)).sum(1).mean() for d in posteriors)
-    paired, shuffled = (net.critic(torch.cat([each, codes], 1)) for each in (z, z.roll(1, 0)))
+    paired, shuffled = (net.critic(torch.cat([draw, codes], 1)) for draw in (z, z.roll(1, 0)))
     information = (-F.softplus(-paired)).mean() - F.softplus(shuffled).mean()
     divergence = (p * torch.log(p / assignment(z, net.centres))).sum(1).mean()
     return {
