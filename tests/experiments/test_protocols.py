@@ -241,8 +241,9 @@ def test_a_benchmark_never_takes_the_place_of_a_users_set(monkeypatch, sources):
     ],
 )
 def test_a_mistake_in_python_is_named(folder, options, message):
+    sound = {"methods": NearestCentroid, "datasets": DATA, "parts": "conflict", "trials": 1}
     with pytest.raises(mv.InputError, match=message):
-        mv.reproduce("protocols", "out", **{"methods": NearestCentroid, "datasets": DATA} | options)
+        mv.reproduce("protocols", "out", **sound | options)
 
 
 def test_a_table_marks_the_best_and_those_behind_it_and_keeps_names_as_text(tmp_path):

@@ -53,9 +53,11 @@ class HierarchicalFusion(nn.Module):
     The probabilities are not calibrated. Evidence grows with the features, so garbage can make the
     head more sure: lower the `presence` of a view that is unlike the training rows.
 
-    The head and its loss compile without a graph break, and have second derivatives. Every weight
-    gets a gradient in every step, so `DistributedDataParallel` needs no `find_unused_parameters`:
-    wrap the model, and call `loss` on its output.
+    The head and its loss have second derivatives, and compile without a graph break. PyTorch 2.4
+    compiles anew for each value of `progress`, so there compile the model, and not `loss`.
+
+    Every weight gets a gradient in every step, so `DistributedDataParallel` needs no
+    `find_unused_parameters`: wrap the model, and call `loss` on its output.
 
     Paper: Shi et al. (2024), "Generalized trusted multi-view classification framework with
     hierarchical opinion aggregation", arXiv:2411.03713.
