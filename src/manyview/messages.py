@@ -83,7 +83,7 @@ class InputError(ValueError):
 
 
 class TrainingError(ArithmeticError):
-    """A loss stopped being finite."""
+    """Training diverged: its loss stopped being finite, or ended far above where it began."""
 
 
 class ManyviewWarning(UserWarning):

@@ -152,17 +152,21 @@ def test_only_training_that_ends_in_a_spike_rolls_back_also_when_resumed(
         assert network.weight.item() == pytest.approx(-epochs_kept, abs=1e-4)
 
 
+def test_a_model_that_ends_diverged_is_refused():
+    with pytest.raises(mv.TrainingError, match="diverged: the loss rose from 2 to 5e"):
+        train(Leaper([2, 1, 1, 1, 90, 5000]), feed_of(np.eye(2)), Schedule(6, 0, 2, 1.0), 0, False)
+
+
 @pytest.mark.parametrize(
-    ("losses", "roll_back", "is_told"),
+    ("losses", "roll_back"),
     [
-        ([2, 1, 1, 1, 90, 5000], False, True),
-        ([2, 1, 1, 1, 90, 5000], True, False),
-        ([2, 1, 1, 5000, 90, 1], False, False),
-        ([0, 0, 0, 20, 20, 20], False, False),
+        ([2, 1, 1, 1, 90, 5000], True),
+        ([2, 1, 1, 5000, 90, 1], False),
+        ([0, 0, 0, 20, 20, 20], False),
     ],
 )
-def test_a_model_that_ends_diverged_gets_a_warning(losses, roll_back, is_told):
+def test_a_rise_that_is_undone_or_small_is_no_divergence(losses, roll_back):
     schedule = Schedule(6, 0, 2, 1.0, roll_back=roll_back)
-    with quietly() as warnings:
-        train(Leaper(losses), feed_of(np.eye(2)), schedule, 0, False)
-    assert any("diverged" in str(warning) for warning in warnings) == is_told
+    with quietly():
+        history = train(Leaper(losses), feed_of(np.eye(2)), schedule, 0, False)
+    assert history["total"] == losses

@@ -46,8 +46,8 @@ def reproduce(
 
     This is `manyview reproduce`. Every method meets the same splits and corruptions. `output` gets
     `report.html`, every score in `scores.csv`, the chosen `settings.csv`, and the folders
-    `tables`, `figures`, `splits` and `masks`. A fit whose loss is no longer finite is named in the
-    report, and left out of the means.
+    `tables`, `figures`, `splits` and `masks`. A fit that diverges is named in the report, and
+    left out of the means.
 
     A method of your own follows scikit-learn. A classifier has `fit(X, y)` and `predict(X)`, which
     returns labels of `y`, and a clusterer has `fit_predict(X)`. `X` is a DataFrame with columns

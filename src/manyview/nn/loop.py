@@ -7,7 +7,7 @@ from typing import Literal
 import torch
 from torch import Generator, Tensor, nn
 
-from manyview.messages import TrainingError, progress, warn
+from manyview.messages import TrainingError, progress
 from manyview.nn.batches import Batch, ViewDataset
 from manyview.nn.distributed import ProcessGroup
 from manyview.nn.network import Loss, Network, TrainState
@@ -106,7 +106,7 @@ def train(
         Each epoch's mean of each loss term, and of `total`.
 
     Raises:
-        TrainingError: if a term is no longer finite.
+        TrainingError: if a term is no longer finite, or the loss ends far above where it began.
     """
     network.to(dataset.device, torch.float32).train()
     generator = Generator(dataset.device).manual_seed(seed)
@@ -164,7 +164,7 @@ def train(
                 checkpointer.offer(take_snapshot)
 
         last_loss = rollback.end_training(network, history["total"])
-        _warn_if_diverged(history["total"][0], last_loss)
+        _refuse_diverged(history["total"][0], last_loss)
         with torch.no_grad():
             network.eval().end_training(dataset, generator)
     group.follow_first(network)
@@ -226,10 +226,9 @@ def _record(history: History, terms: dict[str, float]) -> None:
             )
 
 
-def _warn_if_diverged(first_loss: float, last_loss: float) -> None:
+def _refuse_diverged(first_loss: float, last_loss: float) -> None:
     if last_loss > DIVERGED * max(abs(first_loss), 1):
-        warn(
-            f"Training diverged: the loss rose from {first_loss:.3g} to {last_loss:.3g}. Do "
-            "not use this model, and fit again with a lower `learning_rate`.",
-            topic="diverged",
+        raise TrainingError(
+            f"Training diverged: the loss rose from {first_loss:.3g} to {last_loss:.3g}. Fit "
+            "again with a lower `learning_rate`."
         )
