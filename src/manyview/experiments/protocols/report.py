@@ -14,7 +14,10 @@ from manyview.experiments.summary import ALL_SETS, beside_printed, summarise
 from manyview.messages import listing
 from manyview.report.page import Section
 
-SETTINGS = "Every method has its default settings, with no search, and its last epoch counts."
+SETTINGS = (
+    "Every method has its default settings, with no search, and its last epoch counts. GTMC-HOA "
+    "does without manyview's discount of unfamiliar views, which is no part of its paper."
+)
 FILLING = "A method that cannot use missing views gets the training mean in their place."
 PAIRING = (
     f"In random batches of {BATCH:,}, each row's first view then takes the nearest unused row of "
