@@ -23,6 +23,7 @@ from manyview.encoding.batches.names import batch_names, refuse_lone_batches
 from manyview.encoding.batches.training import correct_training
 from manyview.encoding.encoders.pretrained import PretrainedModels
 from manyview.encoding.odd_cells import warn_of_wild_cells
+from manyview.encoding.partitions import encode_in_partitions, outgrows_memory, tell_of_gap_codes
 from manyview.encoding.profile import Profile
 from manyview.encoding.row_hashes import RowHashes
 from manyview.encoding.schema import Schema
@@ -52,9 +53,26 @@ class Preparer:
     def encode(
         self, data: MultiViewData, given: Mapping[str, View], models: PretrainedModels
     ) -> Aligned:
-        """Encode and correct the `given` views, as `Schema.match` has named them."""
-        encoded = replace(data, views=self.schema.encode(given, len(data), models))
-        return align(self.corrections, self.mixture, encoded)
+        """Encode and correct the `given` views, as `Schema.match` has named them.
+
+        A view that its words make large goes to disk, as a large file's does.
+        """
+        views = []
+        for encoding in self.schema.inner_order:
+            view = given.get(encoding.source or encoding.name)
+            if view is None:
+                views.append(encoding.absent(len(data)))
+            elif outgrows_memory(encoding, view):
+                views.append(encode_in_partitions(encoding, view, models))
+            else:
+                views.append(encoding.apply(view, models))
+        return align(self.corrections, self.mixture, replace(data, views=tuple(views)))
+
+    def tell_of_gap_codes(self, given: Mapping[str, View]) -> None:
+        """Give the notices of `encode` for whole views, which are to be encoded in partitions."""
+        for encoding in self.schema.inner_order:
+            if encoding.name in given:
+                tell_of_gap_codes(encoding, given[encoding.name])
 
     def with_groups(self, data: MultiViewData, groups: Array, is_graded: bool = False) -> Self:
         """Return the same, able to estimate a later batch's mix of some groups of training rows.

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from manyview.data import convert, scverse
 from manyview.data.labels import annotated
 from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData, View
 from manyview.encoding.encoders.pretrained import PretrainedModels
 from manyview.encoding.familiarity import Familiarity
 from manyview.encoding.preparer import Prepared, Preparer, readable
@@ -117,7 +118,6 @@ class MultiViewEstimator(StorableEstimator, ABC):
         """The event of interest, with which a model of competing events reads its labels."""
         return None
 
-    @one_thread_at_a_time  # which also guards the pretrained encoders and their cache
     def prepare(
         self,
         X: Any,
@@ -138,24 +138,26 @@ class MultiViewEstimator(StorableEstimator, ABC):
                 )
             return X
         with noting() as notes:
-            X = convert.as_new_input(X)
-            by_name = not convert.is_one_table(X)
-            data, given = self.preparer_.schema.match(X, type(self).__name__)
-            data = annotated(
-                data,
-                by_name,
-                y=y,
-                groups=groups,
-                batches=batches,
-                metadata=metadata,
-                cause=self.named_cause,
-            )
-            aligned = self.preparer_.encode(data, given, self.pretrained_models)
+            data, given = self._match(X, y=y, groups=groups, batches=batches, metadata=metadata)
+            prepared = self._encode(data, given)
+        return replace(prepared, notes=tuple(notes))
+
+    @one_thread_at_a_time
+    def _match(self, X: Any, **columns: Any) -> tuple[MultiViewData, dict[str, View]]:
+        """Return the input with the `columns` about its samples, and its views by our names."""
+        X = convert.as_new_input(X)
+        by_name = not convert.is_one_table(X)
+        data, given = self.preparer_.schema.match(X, type(self).__name__)
+        return annotated(data, by_name, cause=self.named_cause, **columns), given
+
+    @one_thread_at_a_time  # which also guards the pretrained encoders and their cache
+    def _encode(self, data: MultiViewData, given: Mapping[str, View]) -> Prepared:
+        """Turn the rows that `_match` gave into numbers, and correct their batches."""
+        aligned = self.preparer_.encode(data, given, self.pretrained_models)
         return Prepared(
             self.preparer_,
             aligned.data,
             given,
-            tuple(notes),
             other_readings=aligned.other_readings,
             reused_names=aligned.reused_names,
         )

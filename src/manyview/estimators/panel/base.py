@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from manyview.data.views import MultiViewData
+from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData, View
 from manyview.encoding.preparer import Prepared
 from manyview.engine.conformal.calibration import Calibration
 from manyview.engine.engine import FormulaPredictor, Head
@@ -21,7 +22,7 @@ from manyview.estimators.rules import COUNT, NAMES, Rule, one_of
 from manyview.estimators.trusted.base import TrustedEstimator
 from manyview.fitting.panel.engine import PanelTraining, fit_panel
 from manyview.fitting.panel.survey import Survey
-from manyview.messages import counted, listing, noting, quietly, warn
+from manyview.messages import counted, listing, quietly, warn
 from manyview.notebook import Card
 from manyview.outcomes.base import Target
 from manyview.threads import count_threads, serial_algebra
@@ -89,15 +90,6 @@ class PanelEstimator(TrustedEstimator[Head]):
             return []
         return [self.always] if isinstance(self.always, str) else list(self.always)
 
-    def prepare(self, X: Any, y: Any = None, **sides: Any) -> Prepared:
-        """Also warn of values that cannot be believed, as the formula takes them all the same."""
-        prepared = super().prepare(X, y, **sides)
-        if isinstance(X, Prepared):
-            return prepared
-        with noting() as notes:
-            self._warn_of_wild_values(prepared.data)
-        return replace(prepared, notes=(*prepared.notes, *notes))
-
     def survey(self, data: MultiViewData) -> Survey:
         """Choose the features anew, in folds and resamples of the data that it was fitted on."""
         n_features = len({term.feature for term in self.terms})
@@ -113,6 +105,12 @@ class PanelEstimator(TrustedEstimator[Head]):
 
     def _card(self) -> Card:
         return super()._card().adding(table=pd.DataFrame(self.coefficients_))
+
+    def _encode(self, data: MultiViewData, given: Mapping[str, View]) -> Prepared:
+        """Also warn of values that cannot be believed, as the formula takes them all the same."""
+        prepared = super()._encode(data, given)
+        self._warn_of_wild_values(prepared.data)
+        return prepared
 
     def _fit(self, data: MultiViewData, target: Any) -> None:
         rng = self._rng()
@@ -140,13 +138,18 @@ class PanelEstimator(TrustedEstimator[Head]):
         views = predictor.scores(predictor.formula.values(scored.prepared.data))
         return replace(scored, engine=replace(scored.engine, predictor=predictor), views=views)
 
-    def _warn_of_wild_values(self, data: MultiViewData) -> None:
+    def _wild_values(self, data: MultiViewData) -> Array:
+        """Return (n, d) which values of the formula's terms cannot be believed."""
         predictor = self.formula_predictor
         values = predictor.formula.values(data)
         is_wild = np.zeros(values.shape, bool)
         for v, reliance in predictor.reliance.items():
             is_here = predictor.formula.views == v
             is_wild[:, is_here] = reliance.ranges.unbelievable(values[:, is_here])
+        return is_wild
+
+    def _warn_of_wild_values(self, data: MultiViewData) -> None:
+        is_wild = np.concatenate([self._wild_values(chunk) for chunk in data.chunks()])
         if is_wild.any():
             features = [term.feature for term in self.terms if is_wild[:, term.place].any()]
             samples = data.samples[is_wild.any(axis=1)]

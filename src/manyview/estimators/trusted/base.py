@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, Self
 
@@ -12,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from manyview.data.matrices import Array
 from manyview.data.sampling import subsample
-from manyview.data.views import MultiViewData
+from manyview.data.views import MultiViewData, View
 from manyview.encoding.familiarity import Familiarity
+from manyview.encoding.partitions import is_divided, map_partitions, partitions
 from manyview.encoding.preparer import Prepared
 from manyview.encoding.row_hashes import RowHashes
 from manyview.engine.answers import Answers
@@ -32,6 +33,7 @@ from manyview.messages import InputError, Option, counted, listing, notify
 from manyview.notebook import Card
 from manyview.outcomes.base import usable_rows
 from manyview.persistence.model_file import Sections
+from manyview.threads import count_threads, serial_algebra
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -233,13 +235,40 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
         self.preparer_ = self.preparer_.needing(dict(columns))
 
     def _by_chunk(self, X: Any, batches: Any, answer: Callable[[Any], Array]) -> Array:
-        """Return one answer of each row's pass. Only those of a few rows are held at a time."""
+        """Return one answer of each row's pass, which must not depend on the other rows.
+
+        Many rows are encoded, answered and dropped a partition at a time. Rows in batches are
+        prepared together, since a batch is corrected from all that it has.
+        """
 
         def of_chunk(chunk: MultiViewData) -> Array:
             return answer(self.answer(Prepared(self.preparer_, chunk)))
 
-        data = self.prepare(X, batches=batches).data
-        return np.concatenate(map_chunks(of_chunk, data, self.n_jobs))
+        def of_rows(prepared: Prepared) -> Array:
+            return np.concatenate(map_chunks(of_chunk, prepared.data, self.n_jobs))
+
+        check_is_fitted(self)
+        if isinstance(X, Prepared):
+            return of_rows(self.prepare(X, batches=batches))
+        data, given = self._match(X, batches=batches)
+        if data.batches is not None or not is_divided(len(data)):
+            return of_rows(self._encode(data, given))
+        with serial_algebra:
+            return np.concatenate(list(map(of_rows, self._encode_partitions(data, given))))
+
+    def _encode_partitions(
+        self, data: MultiViewData, given: Mapping[str, View]
+    ) -> Iterator[Prepared]:
+        """Yield matched rows as numbers, in partitions that have a chunk for each thread."""
+
+        def encode(rows: slice) -> Prepared:
+            views = {name: view.take(rows) for name, view in given.items()}
+            return self._encode(data.take(rows), views)
+
+        self.preparer_.tell_of_gap_codes(given)
+        width = sum(len(encoding.sources) for encoding in self.preparer_.schema.encodings)
+        runs = partitions(len(data), width, count_threads(self.n_jobs))
+        return map_partitions(encode, runs, "Predicting")
 
     def _setting(self, name: str, override: Any) -> Any:
         """Return an argument's value, or the model's parameter of that name if it is None."""
