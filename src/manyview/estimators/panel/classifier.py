@@ -10,6 +10,7 @@ from scipy import special
 from manyview.data.views import MultiViewData
 from manyview.engine.classes import ScoredClasses
 from manyview.engine.conformal.calibration import Calibration
+from manyview.engine.engine import Engine
 from manyview.engine.formula import Sum
 from manyview.engine.opinion import OpinionHead, ProbabilityMap
 from manyview.engine.scored import Scored
@@ -74,9 +75,9 @@ class PanelClassifier(ConformalClassifier, PanelEstimator[OpinionHead]):
 
     def _recalibrated(
         self, scored: Scored[OpinionHead, Any], target: ClassTarget, probabilities: bool
-    ) -> Scored[OpinionHead, Any]:
-        if not probabilities:
-            return scored
-        assert isinstance(scored, ScoredClasses)
-        mapping = fit_probability_map(scored.probability, target.values)
-        return self._rescored(scored, with_probability_map(self.formula_predictor, mapping))
+    ) -> Engine[OpinionHead]:
+        if probabilities:
+            assert isinstance(scored, ScoredClasses)
+            mapping = fit_probability_map(scored.probability, target.values)
+            scored = self._rescored(scored, with_probability_map(self.formula_predictor, mapping))
+        return super()._recalibrated(scored, target, probabilities)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from manyview.engine.conformal.calibration import Calibration
+from manyview.engine.engine import Engine
 from manyview.engine.formula import Sum
 from manyview.engine.scored import Scored
 from manyview.engine.survival import SurvivalHead
@@ -64,9 +65,10 @@ class PanelSurvival(SurvivalEstimator, PanelEstimator[SurvivalHead]):
 
     def _recalibrated(
         self, scored: Scored[SurvivalHead, Any], target: SurvivalTarget, probabilities: bool
-    ) -> Scored[SurvivalHead, Any]:
+    ) -> Engine[SurvivalHead]:
         predictor = self.formula_predictor
         if probabilities:
             predictor = with_slope(predictor, target, scored.fused)
             scored = self._rescored(scored, predictor)
-        return self._rescored(scored, with_baseline(predictor, target, scored.fused))
+        scored = self._rescored(scored, with_baseline(predictor, target, scored.fused))
+        return super()._recalibrated(scored, target, probabilities)

@@ -18,7 +18,7 @@ from manyview.encoding.partitions import is_divided, map_partitions, partitions
 from manyview.encoding.preparer import Prepared
 from manyview.encoding.row_hashes import RowHashes
 from manyview.engine.answers import Answers
-from manyview.engine.conformal.calibration import MAX_ROWS, Calibration
+from manyview.engine.conformal.calibration import MAX_ROWS
 from manyview.engine.engine import Engine, Head
 from manyview.engine.explanation import explain_by_sample
 from manyview.engine.information import next_view_gains
@@ -86,6 +86,7 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
 
     @property
     def records_(self) -> TrainingRecords:
+        """What is known of each training row, from which `audit_` is made."""
         check_is_fitted(self)
         if self.engine_.records is None:
             raise AttributeError(
@@ -113,6 +114,9 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
         model was fitted on are left out; a model that was saved without its training records stops
         if it cannot tell which they are. The predictions stay as they are, unless `probabilities`
         is given, and so does the order of the risks.
+
+        Of more than 10,000 samples, so many are drawn at random. It says when they are too few:
+        a coverage of 90% needs 9, and survival curves need about 20 events.
 
         Args:
             X: the samples.
@@ -188,12 +192,8 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
         data = scored.prepared.data
         target = self.later_target(self.labels_of(data)).with_groups(data.groups)
         self._check_calibration_target(target)
-        scored = self._recalibrated(scored, target, probabilities)
-        calibration = replace(calibration_on(scored, target), hashes=RowHashes.fit(data))
-        head = self._recalibrated_head(scored, calibration, probabilities)
-        predictor = replace(scored.predictor, head=head, reliance=reliance_on(scored))
         model = copy.copy(self)
-        model.engine_ = replace(self.engine_, predictor=predictor, calibration=calibration)
+        model.engine_ = self._recalibrated(scored, target, probabilities)
         model._tell_if_too_few()
         return model
 
@@ -217,15 +217,15 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
 
     def _recalibrated(
         self, scored: Scored[Head, Any], target: Any, probabilities: bool
-    ) -> Scored[Head, Any]:
-        """Return the rows as the copy scores them, for a model that changes more than its head."""
-        return scored
+    ) -> Engine[Head]:
+        """Return the engine that scored these rows, calibrated on them alone.
 
-    def _recalibrated_head(
-        self, scored: Scored[Head, Any], calibration: Calibration, probabilities: bool
-    ) -> Head:
-        """Return the head that goes with a new calibration on these rows."""
-        return scored.predictor.head
+        A subclass that refits its formula does so first, and one that refits its head afterwards.
+        """
+        hashes = RowHashes.fit(scored.prepared.data)
+        calibration = replace(calibration_on(scored, target), hashes=hashes)
+        predictor = replace(scored.predictor, reliance=reliance_on(scored))
+        return replace(scored.engine, predictor=predictor, calibration=calibration)
 
     def _tell_if_too_few(self) -> None:
         """Say so if the rows of a new calibration cannot support the model's promises."""
@@ -280,7 +280,8 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
         records = self.engine_.records
         if records is None:
             return super()._card().adding("It holds no training records.")
-        n_samples, n_flagged = counted(len(records.samples), "sample"), len(records.flagged)
+        n_samples = counted(len(records.samples), "sample")
+        n_flagged = len(records.flagged)
         return super()._card().adding(f"Fitted on {n_samples}. The audit flags {n_flagged:,}.")
 
     def _sections(self) -> Sections:
@@ -298,7 +299,13 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
         )
 
 
+def with_head(engine: Engine[Head], head: Head) -> Engine[Head]:
+    """Return the same engine with another head."""
+    return replace(engine, predictor=replace(engine.predictor, head=head))
+
+
 def refuse_unknown(parameter: str, given: Mapping[Any, Any], noun: str, known: list[Any]) -> None:
+    """Stop if a parameter's dict has a key that is none of the `known` views or classes."""
     if unknown := [key for key in given if key not in known]:
         raise InputError(
             Option(parameter),

@@ -11,14 +11,14 @@ from manyview.data.views import MultiViewData
 from manyview.encoding.preparer import Prepared
 from manyview.engine.assessment import TrustedAssessment
 from manyview.engine.classes import ScoredClasses, held_out_for
-from manyview.engine.conformal.calibration import Calibration
 from manyview.engine.conformal.sets import PerClass
 from manyview.engine.conformal.thresholds import rows_for_coverage
+from manyview.engine.engine import Engine
 from manyview.engine.opinion import OpinionHead
 from manyview.engine.scored import Scored
 from manyview.estimators.classifier import MultiViewClassifier
 from manyview.estimators.rules import FLAG, FRACTION, POSITIVE, Rule, dict_of, one_of
-from manyview.estimators.trusted.base import TrustedEstimator, refuse_unknown
+from manyview.estimators.trusted.base import TrustedEstimator, refuse_unknown, with_head
 from manyview.estimators.trusted.stacked import StackedEstimator
 from manyview.fitting.engine import HeldOut
 from manyview.fitting.opinion import fit_opinion_head
@@ -129,7 +129,8 @@ class ConformalClassifier(MultiViewClassifier, TrustedEstimator[OpinionHead]):
     def _class_weights(self, target: ClassTarget) -> Array:
         if self.class_weight == "balanced":
             return 1 / np.bincount(target.values, target.weights)
-        weights, classes = dict(self.class_weight or {}), target.classes.tolist()
+        weights = dict(self.class_weight or {})
+        classes = target.classes.tolist()
         refuse_unknown("class_weight", weights, "class", classes)
         return np.array([float(weights.get(name, 1)) for name in classes])
 
@@ -210,15 +211,15 @@ class TrustedClassifier(ConformalClassifier, StackedEstimator[OpinionHead]):
         self._fit_engine(data, target, fit_head)
         self._tell_if_uncertified()
 
-    def _recalibrated_head(
-        self, scored: Scored[OpinionHead, Any], calibration: Calibration, probabilities: bool
-    ) -> OpinionHead:
-        head = scored.predictor.head
+    def _recalibrated(
+        self, scored: Scored[OpinionHead, Any], target: ClassTarget, probabilities: bool
+    ) -> Engine[OpinionHead]:
+        """Fit a new map of the probabilities in place of any earlier one, and not on top of it."""
+        engine = super()._recalibrated(scored, target, probabilities)
         if not probabilities:
-            return head
-        head = replace(head, recalibration=None)
-        engine = replace(scored.engine, predictor=replace(scored.predictor, head=head))
-        as_trained = replace(scored, engine=engine)
+            return engine
+        head = replace(scored.predictor.head, recalibration=None)
+        as_trained = replace(scored, engine=with_head(scored.engine, head))
         assert isinstance(as_trained, ScoredClasses)
-        recalibration = fit_probability_map(as_trained.probability.astype(float), calibration.y)
-        return replace(head, recalibration=recalibration)
+        recalibration = fit_probability_map(as_trained.probability.astype(float), target.values)
+        return with_head(engine, replace(head, recalibration=recalibration))

@@ -10,10 +10,10 @@ from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
 from manyview.encoding.preparer import Prepared
 from manyview.engine.assessment import NumberAssessment
-from manyview.engine.conformal.calibration import Calibration
+from manyview.engine.engine import Engine
 from manyview.engine.numbers import ScoredNumbers, SpreadModel, interval_reach
 from manyview.engine.scored import Scored
-from manyview.estimators.trusted.base import TrustedEstimator
+from manyview.estimators.trusted.base import TrustedEstimator, with_head
 from manyview.estimators.trusted.stacked import StackedEstimator
 from manyview.fitting.spread import fit_spread
 from manyview.messages import InputError, Option
@@ -90,9 +90,9 @@ class ConformalRegressor(RegressorMixin, TrustedEstimator[SpreadModel]):
         coverage = self._setting("coverage", coverage)
         return ScoredNumbers.of(self.engine_, prepared, self.n_jobs, coverage=coverage)
 
-    def _recalibrated_head(
-        self, scored: Scored[SpreadModel, Any], calibration: Calibration, probabilities: bool
-    ) -> SpreadModel:
+    def _recalibrated(
+        self, scored: Scored[SpreadModel, Any], target: NumberTarget, probabilities: bool
+    ) -> Engine[SpreadModel]:
         if probabilities:
             raise InputError(
                 "A model of numbers gives no probabilities, and its intervals are always "
@@ -100,9 +100,10 @@ class ConformalRegressor(RegressorMixin, TrustedEstimator[SpreadModel]):
                 Option("probabilities"),
                 ".",
             )
+        engine = super()._recalibrated(scored, target, probabilities)
         spread = scored.predictor.head
         estimates = spread.estimate(scored.prepared.data, scored.predictor)
-        return replace(spread, held_out=estimates.astype(np.float32))
+        return with_head(engine, replace(spread, held_out=estimates.astype(np.float32)))
 
     def _tell_if_too_few(self) -> None:
         every_view = self.engine_.predictor.all_views

@@ -12,10 +12,10 @@ from manyview.data.matrices import Array
 from manyview.data.views import Labels, MultiViewData
 from manyview.encoding.preparer import Prepared
 from manyview.engine.assessment import SurvivalAssessment
-from manyview.engine.conformal.calibration import Calibration
+from manyview.engine.engine import Engine
 from manyview.engine.scored import Scored
 from manyview.engine.survival import ScoredSurvival, SurvivalHead
-from manyview.estimators.trusted.base import TrustedEstimator
+from manyview.estimators.trusted.base import TrustedEstimator, with_head
 from manyview.estimators.trusted.stacked import StackedEstimator
 from manyview.fitting.recalibration import fit_recalibration
 from manyview.messages import counted, warn
@@ -211,8 +211,9 @@ class TrustedSurvival(SurvivalEstimator, StackedEstimator[SurvivalHead]):
         head = self._head_for(target)
         self._fit_engine(data, target, lambda held_out, rng: head)
 
-    def _recalibrated_head(
-        self, scored: Scored[SurvivalHead, Any], calibration: Calibration, probabilities: bool
-    ) -> SurvivalHead:
-        recalibration = fit_recalibration(scored.predictor.fusion, calibration)
-        return replace(scored.predictor.head, recalibration=recalibration)
+    def _recalibrated(
+        self, scored: Scored[SurvivalHead, Any], target: SurvivalTarget, probabilities: bool
+    ) -> Engine[SurvivalHead]:
+        engine = super()._recalibrated(scored, target, probabilities)
+        recalibration = fit_recalibration(engine.predictor.fusion, engine.calibration)
+        return with_head(engine, replace(engine.predictor.head, recalibration=recalibration))
