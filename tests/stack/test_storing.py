@@ -107,10 +107,12 @@ def test_an_unfitted_model_and_scikit_learns_settings_are_stored(reloaded):
     assert isinstance(loaded.fit_transform(TABLE.iloc[:, :2]), pd.DataFrame)
 
 
-def test_skops_stores_views_that_are_given_as_an_index_of_columns():
-    views = {"numbers": TABLE.columns[:2]}
-    model = mv.PanelClassifier(views=views).fit(TABLE.iloc[:, :2], LABELS)
-    assert list(by_skops(model).views["numbers"]) == ["order:age", "order:price"]
+def test_skops_stores_an_index_of_columns_and_weights_for_true_and_false():
+    columns, weights = TABLE.columns[:2], {True: 3, False: 1}
+    model = mv.PanelClassifier(views={"numbers": columns}, always=columns, class_weight=weights)
+    loaded = by_skops(model.fit(TABLE[columns], LABELS == "good"))
+    assert list(loaded.views["numbers"]) == list(loaded.always) == ["order:age", "order:price"]
+    assert loaded.class_weight == weights
 
 
 class Extended(mv.PanelClassifier):

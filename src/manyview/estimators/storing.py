@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, SupportsIndex
 
+import pandas as pd
 from sklearn.base import BaseEstimator
 
 from manyview import __version__
@@ -34,8 +35,13 @@ class StorableEstimator(BaseEstimator, ABC):
         if not self._fits_a_model_file():
             return super().__getstate__()
         unfitted = {name: value for name, value in vars(self).items() if not name.endswith("_")}
-        # `views` may hold a pandas Index, which skops cannot store.
-        sections = {"views": unfitted.pop("views"), **self._sections()}
+        # skops cannot store a pandas Index, and of the keys True and False it keeps only one.
+        containers = {
+            name: unfitted.pop(name)
+            for name, value in self.get_params().items()
+            if isinstance(value, Mapping | pd.Index)
+        }
+        sections = {"parameters": containers, **self._sections()}
         return unfitted | {MODEL_FILE: model_bytes(type(self).__name__, sections)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -45,7 +51,7 @@ class StorableEstimator(BaseEstimator, ABC):
         super().__setstate__(attributes)
         if content is not None:
             sections = read_model_bytes(content).sections()
-            self.views = sections["views"]
+            self.__dict__.update(sections["parameters"])
             self._restore(sections)
         if release != __version__:
             warn(
@@ -60,7 +66,9 @@ class StorableEstimator(BaseEstimator, ABC):
         return is_fitted and estimator_class(type(self).__name__) is type(self)
 
     @abstractmethod
-    def _sections(self) -> Sections: ...
+    def _sections(self) -> Sections:
+        """Return what was fitted, by the sections of a model file."""
 
     @abstractmethod
-    def _restore(self, sections: Mapping[str, Any]) -> None: ...
+    def _restore(self, sections: Mapping[str, Any]) -> None:
+        """Take back what `_sections` gave."""
