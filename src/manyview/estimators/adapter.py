@@ -1,6 +1,7 @@
 """Any scikit-learn estimator, with the input that ours take."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Protocol, runtime_checkable
@@ -10,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
@@ -28,12 +30,15 @@ from manyview.outcomes.base import Target
 from manyview.outcomes.numbers import NumberTarget
 from manyview.outcomes.survival import SurvivalTarget
 
+REFUSING_NAMES = ("lightgbm", "xgboost")  # libraries that allow no `:`, or no `<`, in a name
+
 
 class Adapter(SupervisedEstimator):
     """Hands an estimator one table of numbers, with columns `view:feature` in the order given.
 
     Text columns are spread into indicators. Gaps are filled with training means, unless the
-    estimator takes NaN. The table is sparse if a view is, and the estimator takes that.
+    estimator takes NaN. The table is sparse if a view is, and the estimator takes that. Its
+    columns are numbered for an estimator that would refuse their names.
     """
 
     _meets_new_data = False
@@ -57,6 +62,7 @@ class Adapter(SupervisedEstimator):
             and self.fill_ is not None
             and all(get_tags(step).input_tags.sparse for step in steps)
         )
+        self.has_names_ = _takes_names(self.estimator)
         self.estimator_ = clone(self.estimator)
         table = self._table(data)
         with self._configured():
@@ -65,8 +71,8 @@ class Adapter(SupervisedEstimator):
     def _y(self, target: Any) -> Array:
         return target.as_y()
 
-    def _configured(self) -> Any:
-        """A sparse table cannot become a frame, whatever the user has asked of transformers."""
+    def _configured(self) -> AbstractContextManager[None]:
+        """Keep transformers from making a frame of a sparse table, whatever the user has set."""
         return config_context(transform_output="default" if self.sparse_ else None)
 
     def _table(self, data: MultiViewData) -> Any:
@@ -77,7 +83,8 @@ class Adapter(SupervisedEstimator):
         if self.sparse_:
             return sparse.csr_matrix(sparse.hstack([sparse.csr_array(v.values) for v in views]))
         names = [f"{view.name}:{feature}" for view in views for feature in view.feature_names]
-        return pd.DataFrame(np.hstack([view.dense() for view in views]), columns=names, copy=False)
+        values = np.hstack([view.dense() for view in views])
+        return pd.DataFrame(values, columns=names if self.has_names_ else None, copy=False)
 
 
 class ClassifierAdapter(Adapter, MultiViewClassifier):
@@ -110,7 +117,7 @@ class RegressorAdapter(Adapter):
 
 
 class SurvivalAdapter(RegressorAdapter):
-    """For an estimator that takes `y` as scikit-survival's do, and predicts a risk.
+    """Adapts an estimator that takes `y` as scikit-survival's do, and predicts a risk.
 
     Such a `y` has one kind of event, so competing ones are censored in it. Only an
     `IncidencePredictor` is told of them.
@@ -191,17 +198,18 @@ def _one_column(prepared: Prepared, name: str, values: Array) -> pd.DataFrame:
 
 
 def has_probabilities(estimator: Any) -> bool:
-    """scikit-learn hides `predict_proba` by a parameter, which only `hasattr` can see."""
+    """Return whether it has `predict_proba`. A parameter may hide that, as only `hasattr` sees."""
     return hasattr(estimator, "predict_proba")
 
 
 def standardised(estimator: Any, data: MultiViewData) -> Pipeline:
+    """Return the estimator behind a scaler, which leaves the zeros of sparse views as they are."""
     is_sparse = any(sparse.issparse(view.values) or view.kind == "text" for view in data.views)
     return make_pipeline(StandardScaler(with_mean=not is_sparse), estimator)
 
 
 def _filled(view: View, mean: Array) -> View:
-    """A missing sparse view becomes zeros, so that it stays sparse."""
+    """Fill a view's gaps with its means. A missing sparse view becomes zeros, to stay sparse."""
     values: Matrix
     if isinstance(view.values, np.ndarray):
         values = Impute(mean)(view.dense())
@@ -211,6 +219,7 @@ def _filled(view: View, mean: Array) -> View:
 
 
 def _steps(estimator: Any) -> list[Any]:
+    """Return the estimators through which the table passes, within any search or pipeline."""
     if {"estimator", "cv", "refit"} <= estimator.get_params(deep=False).keys():  # any search
         return _steps(estimator.estimator)
     if isinstance(estimator, Pipeline):
@@ -223,12 +232,27 @@ def _takes_gaps(steps: list[Any]) -> bool:
     return imputes or all(get_tags(step).input_tags.allow_nan for step in steps)
 
 
+def _takes_names(estimator: Any) -> bool:
+    """Return whether no part refuses the names, or a `ColumnTransformer` may need them first."""
+    parts = _parts(estimator)
+    if any(isinstance(part, ColumnTransformer) for part in parts):
+        return True
+    classes = (cls for part in parts for cls in type(part).__mro__)
+    return not any(cls.__module__.partition(".")[0] in REFUSING_NAMES for cls in classes)
+
+
+def _parts(estimator: Any) -> list[BaseEstimator]:
+    """Return the estimator, and those within it at any depth."""
+    values = (estimator, *estimator.get_params().values())
+    return [value for value in values if isinstance(value, BaseEstimator)]
+
+
 def _fit_with_groups(estimator: Any, table: Any, y: Array, groups: Array | None) -> None:
     """Route the groups to each splitter and each `fit` within the estimator that can use them."""
     if groups is not None:
         with config_context(enable_metadata_routing=True):
-            for part in (estimator, *estimator.get_params().values()):
-                if isinstance(part, BaseEstimator) and has_fit_parameter(part, "groups"):
+            for part in _parts(estimator):
+                if has_fit_parameter(part, "groups"):
                     part.set_fit_request(groups=True)
             if get_routing_for_object(estimator).consumes("fit", ["groups"]):
                 estimator.fit(table, y, groups=groups)
