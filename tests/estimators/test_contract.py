@@ -334,6 +334,13 @@ def test_a_search_routes_groups_to_fit(cls, monkeypatch):
     assert seen == [15, 15, 30]
 
 
+@each_predictor
+def test_a_pipeline_is_scored_with_metadata_routing_on(cls):
+    with config_context(enable_metadata_routing=True):
+        score = make_pipeline(fitted(cls)).score(TABLE, labels(cls))
+    assert score == fitted(cls).score(TABLE, labels(cls))
+
+
 @each_clusterer
 def test_a_frame_from_transform_keeps_the_samples_names(cls):
     with config_context(transform_output="pandas"):

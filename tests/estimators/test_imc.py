@@ -110,6 +110,12 @@ def test_reconstruct_fills_in_a_missing_view_in_its_own_units(scaling):
     assert scores[0] > scores[1] - 0.1  # the class means are the best that can be known
 
 
+def test_reconstruct_corrects_batches():
+    model, table = mv.IMCClusterer(3, epochs=1, random_state=0).fit(VIEWS), as_table(VIEWS)
+    filled = model.reconstruct(table + 10, batches=["new"] * len(table))
+    assert_allclose(filled.mean(), table.mean(), atol=0.5)
+
+
 def test_more_clusters_than_samples_are_refused():
     with pytest.raises(mv.InputError, match="Cannot find 9 clusters in 5 samples"):
         mv.IMCClusterer(9).fit([np.eye(5), np.eye(5)])

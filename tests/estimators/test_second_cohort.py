@@ -155,8 +155,8 @@ class TestBatches:
         (plain, truth), shifted = cohort(400, 5), cohort(400, 5)[0]
         shifted = {name: view + 2 * np.resize([1, -1, -1], WIDTH) for name, view in shifted.items()}
         unshifted = model.score(plain, truth)
-        for each in (model, corrected):
-            assert np.mean(each.predict(shifted, batches=["new"] * 400) == truth) > unshifted - 0.03
+        for fitted in (model, corrected):
+            assert fitted.score(shifted, truth, batches=["new"] * 400) > unshifted - 0.03
         assert model.score(shifted, truth) < unshifted - 0.1
 
     def test_clusters_follow_the_biology(self):

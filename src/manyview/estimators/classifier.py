@@ -44,18 +44,21 @@ class MultiViewClassifier(ClassifierMixin, SupervisedEstimator):
     def predict_proba(self, X: Any, *, batches: Any = None) -> Array:
         """Return (n, K) the probability of each of `classes_`."""
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, batches: Any = None
+    ) -> float:
         """Measure the accuracy on the labelled samples.
 
         Args:
             X: the samples.
             y: their labels, paired with them as in `fit`.
             sample_weight: how much each sample counts.
+            batches: each sample's batch, to correct.
 
         Returns:
             The share of the samples that are predicted rightly.
         """
-        return self._score(X, y, sample_weight)
+        return self._score(X, y, sample_weight, batches)
 
     def answer(self, prepared: Prepared) -> ClassAnswers:
         return Probabilities(prepared, self.classes_, self.predict_proba(prepared))

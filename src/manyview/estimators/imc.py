@@ -96,18 +96,20 @@ class IMCClusterer(NeuralClusterer[IMCNetwork]):
     view_dropout: float = 0.5
     learning_rate_decay: float = 1.0
 
-    def reconstruct(self, X: Any) -> pd.DataFrame:
+    def reconstruct(self, X: Any, *, batches: Any = None) -> pd.DataFrame:
         """Fill in missing views and gaps, in the features' own units, from each row's other data.
 
         Args:
             X: the samples.
+            batches: each sample's batch, to correct.
 
         Returns:
-            One table with columns `view:feature`. Values that were given are kept as they are.
-            A text column comes back as one column a category, with its estimated probability.
+            One table with columns `view:feature`. Values that were given are kept as they are,
+            but for a view's `transform` and the correction of batches. A text column comes back as
+            one column a category, with its estimated probability.
         """
         frames = []
-        for network, batch, chunk in self._run(self.prepare(X).data):
+        for network, batch, chunk in self._run(self.prepare(X, batches=batches).data):
             decoded = [x.cpu().numpy() for x in network.decoders(network.embed(batch))]
             views = [
                 restorer.complete(view, codes)

@@ -156,10 +156,10 @@ class SupervisedEstimator(MultiViewEstimator, ABC):
         target.require_learnable()
         return target
 
-    def _score(self, X: Any, y: Any, sample_weight: Any) -> float:
+    def _score(self, X: Any, y: Any, sample_weight: Any, batches: Any) -> float:
         """Score the labelled samples. Labels and weights are paired with them as in `fit`."""
         X = convert.with_pandas_tables(X)
-        prepared = self.prepare(X, y)
+        prepared = self.prepare(X, y, batches=batches)
         labels = self.labels_of(prepared.data)
         has_label = is_labelled(labels)
         if not has_label.any():

@@ -70,18 +70,21 @@ class ConformalRegressor(RegressorMixin, TrustedEstimator[SpreadModel]):
         """
         return self._scored(self.prepare(X, batches=batches), coverage).assessment
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, batches: Any = None
+    ) -> float:
         """Measure R² on the labelled samples.
 
         Args:
             X: the samples.
             y: their numbers, paired with them as in `fit`.
             sample_weight: how much each sample counts.
+            batches: each sample's batch, to correct.
 
         Returns:
             The share of the variance that is explained.
         """
-        return self._score(X, y, sample_weight)
+        return self._score(X, y, sample_weight, batches)
 
     def answer(self, prepared: Prepared) -> ScoredNumbers:
         return self._scored(prepared, None)

@@ -30,6 +30,8 @@ class SurvivalEstimator(TrustedEstimator[SurvivalHead]):
     """A model of the time to an event, or to the first of several."""
 
     target_type = SurvivalTarget
+    # With metadata routing on, a pipeline's `score` fails unless its last step knows this name.
+    __metadata_request__score = {"sample_weight": None}  # noqa: RUF012
 
     cause: int | str | None = None
 
@@ -104,17 +106,18 @@ class SurvivalEstimator(TrustedEstimator[SurvivalHead]):
         """
         return self.answer(self.prepare(X, batches=batches)).at(times).assessment
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, *, batches: Any = None) -> float:
         """Measure Harrell's C on the labelled samples.
 
         Args:
             X: the samples.
             y: their times and events, paired with them as in `fit`.
+            batches: each sample's batch, to correct.
 
         Returns:
             The share of the comparable pairs whose order of events is foretold.
         """
-        return self._score(X, y, None)
+        return self._score(X, y, None, batches)
 
     def answer(self, prepared: Prepared) -> ScoredSurvival:
         return ScoredSurvival.of(self.engine_, prepared, self.n_jobs)
