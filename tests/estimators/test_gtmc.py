@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from numpy.random import RandomState
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import blobs
 
@@ -69,6 +70,22 @@ def test_the_classifier_answers_as_its_public_head_does():
     assert type(head) is mv.layers.HierarchicalFusion
     output = head([torch.tensor(VIEWS[name].to_numpy()) for name in sorted(VIEWS)])
     assert_allclose(model.predict_proba(VIEWS), output.probability, atol=1e-6)
+
+
+def test_a_fit_that_a_random_state_seeded_resumes(tmp_path):
+    first, second = (mv.GTMCClassifier(epochs=2, random_state=RandomState(0)) for _ in range(2))
+
+    def fit_and_stop():
+        with mv.checkpoints(tmp_path / "kept", every=0):
+            first.fit(VIEWS, LABELS)
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fit_and_stop()
+    assert (tmp_path / "kept").exists()
+    with mv.checkpoints(tmp_path / "kept", resume=True):
+        second.fit(VIEWS, LABELS)
+    assert_array_equal(second.predict_proba(VIEWS), first.predict_proba(VIEWS))
 
 
 def test_a_checkpoint_of_format_2_resumes_to_the_same_model(tmp_path, monkeypatch):

@@ -68,10 +68,14 @@ class NeuralEstimator(MultiViewEstimator, ABC, Generic[N]):
     def _train(
         self, network: N, dataset: ViewDataset, schedule: Schedule, rng: np.random.Generator
     ) -> None:
-        seed, group = int(rng.integers(2**63)), ProcessGroup.current()
+        seed = int(rng.integers(2**63))
+        group = ProcessGroup.current()
         if group.size > 1 and not isinstance(self.random_state, Integral):
             raise InputError("Processes that train together need one seed. Set `random_state`.")
-        settings = type(self).__name__, self.get_params() | {"verbose": None}, seed
+        parameters = self.get_params() | {"verbose": None}
+        if isinstance(self.random_state, np.random.RandomState):
+            parameters["random_state"] = None  # its text is an address, and the seed stands for it
+        settings = type(self).__name__, parameters, seed
         checkpointer = Checkpoint.if_wanted(
             lambda: f"{settings} {dataset.device} {dataset.fingerprint()}"
         )
