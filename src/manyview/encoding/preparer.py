@@ -220,10 +220,11 @@ def prepare_training(
                 raise InputError(
                     f"No training sample's {view.name!r} can be read. Leave that view out."
                 )
-        read = np.flatnonzero(data.present.any(axis=1))
-        if len(read) < len(rows):
-            data, rows = data.take(read), rows[read]
-            strata = None if strata is None else strata[read]
+        readable_rows = np.flatnonzero(data.present.any(axis=1))
+        if len(readable_rows) < len(rows):
+            data = data.take(readable_rows)
+            rows = rows[readable_rows]
+            strata = None if strata is None else strata[readable_rows]
         preparer = Preparer(schema, None, None)
         if with_profiles or data.batches is not None:
             preparer, data = _with_batches_corrected(schema, data, strata, keeps_counts)
@@ -250,7 +251,12 @@ def _with_batches_corrected(
     """Fit the corrections, also without batches, so that a later batch can be aligned."""
     if data.batches is not None and strata is not None:
         warn_if_confounded(batch_names(data.batches), strata)
-    is_measured = [e.is_measured & ~np.bool_(keeps_counts and e.assay) for e in schema.inner_order]
-    corrections, data = correct_training(data, is_measured)
+    is_corrected = [
+        np.zeros_like(encoding.is_measured)
+        if keeps_counts and encoding.assay
+        else encoding.is_measured
+        for encoding in schema.inner_order
+    ]
+    corrections, data = correct_training(data, is_corrected)
     profiles = [Profile.fit(view, rows_per_subject(data)) for view in data.views]
     return Preparer(schema, corrections, profiles, RowHashes.fit(data)), data

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from sklearn import get_config
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from manyview.data import convert, scverse
@@ -212,8 +213,8 @@ class MultiViewEstimator(StorableEstimator, ABC):
     @property
     def pretrained_models(self) -> PretrainedModels:
         """The encoders of text and of pictures that the parameters name."""
-        parameters = vars(self)
-        text, picture = parameters.get("text_encoder"), parameters.get("picture_encoder")
+        text = vars(self).get("text_encoder")
+        picture = vars(self).get("picture_encoder")
         return PretrainedModels(text, picture, self.device)
 
     def check_parameters(self) -> None:
@@ -223,7 +224,7 @@ class MultiViewEstimator(StorableEstimator, ABC):
             if name in rules:
                 rules[name].check(name, value)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         tags.input_tags.sparse = True
@@ -268,6 +269,7 @@ class MultiViewEstimator(StorableEstimator, ABC):
             raise
 
     def _forget(self) -> None:
+        """Delete all that was fitted."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
 
@@ -277,6 +279,7 @@ class MultiViewEstimator(StorableEstimator, ABC):
         return np.random.default_rng(self.random_state)
 
     def _portable_parameters(self) -> dict[str, Any]:
+        """Return the parameters for a model file, without those that belong to this machine."""
         parameters = {
             name: str(value) if isinstance(value, os.PathLike) else value
             for name, value in self.get_params().items()

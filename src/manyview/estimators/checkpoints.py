@@ -41,7 +41,8 @@ def checkpoints(path: PathLike, *, resume: bool = False, every: float = 60.0) ->
         every: the fewest seconds between two writes, which happen at the end of an epoch.
     """
     WEIGHT.check("every", every)
-    file, is_first = Path(path), ProcessGroup.current().rank == 0
+    file = Path(path)
+    is_first = ProcessGroup.current().rank == 0
     if is_first:
         check_output(file)
         if file.exists() and read_model(file).estimator != KIND:
@@ -65,11 +66,14 @@ class Checkpoint:
 
     @classmethod
     def if_wanted(cls, fingerprint: Callable[[], str]) -> "Checkpoint | None":
+        """Return the run's checkpoint within a `checkpoints` block, and None outside."""
         request = _request.get()
         return cls(request, cache(fingerprint)) if request else None
 
     def last(self) -> Snapshot | None:
-        path, resume = self.request.path, self.request.resume
+        """Return the snapshot to go on from, or None if training is to start anew."""
+        path = self.request.path
+        resume = self.request.resume
         if not (resume and path.exists()):
             if resume:
                 notify(f"There is no checkpoint {path}, so training starts from the beginning.")
@@ -92,6 +96,7 @@ class Checkpoint:
         return state["snapshot"]
 
     def offer(self, take: Callable[[], Snapshot]) -> None:
+        """Take a snapshot and write it, if the last one is old enough."""
         if time.monotonic() - self.written >= self.request.every:
             state = {"fingerprint": self.fingerprint(), "snapshot": take()}
             write_model(self.request.path, KIND, state)

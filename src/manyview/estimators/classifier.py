@@ -20,8 +20,10 @@ from manyview.outcomes.classes import ClassTarget
 
 
 class MultiViewClassifier(ClassifierMixin, SupervisedEstimator):
-    """Attributes:
-    classes_: the class labels, sorted.
+    """An estimator that gives each class a probability.
+
+    Attributes:
+        classes_: the class labels, sorted.
     """
 
     target_type = ClassTarget

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,9 @@ from manyview.messages import InputError, counted, listing, warn
 from manyview.notebook import Card
 from manyview.persistence.model_file import Sections
 
-DRIFT_ROWS, DRIFT_FEATURES = 1000, 100  # show a gross shift, and keep the file small
+# So many rows and features of a view show a gross shift, and keep the file small.
+DRIFT_ROWS = 1000
+DRIFT_FEATURES = 100
 MANY_DISAGREEING = 0.05  # of the samples; fewer may be doublets, or chance
 MAX_REORDERED = 2**26  # stored values of a view; a copy of more would take gigabytes
 
@@ -37,15 +39,17 @@ MAX_REORDERED = 2**26  # stored values of a view; a copy of more would take giga
 class MultiViewClusterer(
     ClusterMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, MultiViewEstimator, ABC
 ):
-    """Attributes:
-    labels_: each training sample's cluster, from 0; -1 for a sample without any view.
-    confidence_: each training sample's membership of its cluster.
-    n_clusters_: the number of clusters.
+    """An estimator that finds clusters, and places later samples in them.
+
+    Attributes:
+        labels_: each training sample's cluster, from 0; -1 for a sample without any view.
+        confidence_: each training sample's membership of its cluster.
+        n_clusters_: the number of clusters.
     """
 
     _corrects_counts: ClassVar[bool] = False  # whether it takes batches out of counts by itself
 
-    n_clusters: Any
+    n_clusters: int | Literal["auto"]
     n_clusters_: int
 
     def fit(self, X: Any, y: Any = None, *, batches: Any = None) -> Self:
@@ -64,7 +68,16 @@ class MultiViewClusterer(
         return self
 
     def fit_transform(self, X: Any, y: Any = None, *, batches: Any = None) -> Array:
-        """Do `fit`, and return what `transform` gives for the same samples."""
+        """Find the clusters, and embed the same samples.
+
+        Args:
+            X: the samples, as for `fit`.
+            y: is not looked at.
+            batches: each sample's batch, whose effect is then taken out first.
+
+        Returns:
+            (n, d) coordinates, as `transform` gives them.
+        """
         X = with_pandas_tables(X)  # a stream can be read only once
         return self.fit(X, batches=batches).transform(X, batches=batches)
 
@@ -243,10 +256,8 @@ class MultiViewClusterer(
         self.confidence_[rows] = placed.membership.max(axis=1)
 
     def _card(self) -> Card:
-        clusters, samples = (
-            counted(self.n_clusters_, "cluster"),
-            counted(len(self.labels_), "sample"),
-        )
+        clusters = counted(self.n_clusters_, "cluster")
+        samples = counted(len(self.labels_), "sample")
         return super()._card().adding(f"Found {clusters} in {samples}.")
 
     def _sections(self) -> Sections:
@@ -266,9 +277,11 @@ class MultiViewClusterer(
 
 
 def _tell_of_disagreement(placed: Placed) -> None:
-    views = pd.Series(placed.disagreeing_view, placed.prepared.samples)
-    for view, samples in views.index.groupby(views.array).items():
-        if view and len(samples) >= MANY_DISAGREEING * len(views):
+    """Warn of each view that does not go with the others in many samples."""
+    disagreeing = placed.disagreeing_view
+    for view in sorted(placed.prepared.data.view_names):
+        samples = placed.prepared.samples[disagreeing == view]
+        if len(samples) >= MANY_DISAGREEING * len(placed):
             warn(
                 f"In {counted(len(samples), 'sample')}, view {view!r} does not go with the others, "
                 f"and counts for little: {listing(samples, 3)}. Its rows may be mixed up. The "

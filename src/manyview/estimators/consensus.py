@@ -31,7 +31,8 @@ class ConsensusClusterer(MultiViewClusterer):
 
     Args:
         n_clusters: how many clusters to find. `auto` chooses, and finds one if none is clear.
-        views: how the columns of one table divide into views.
+        views: how the columns of one table divide into views: a list of widths, or a dict from
+            name to width or to columns. Names such as `rna:ESR1` need none.
         max_clusters: the most that `auto` may find, if there is to be a limit.
         text_encoder: a pretrained model for columns of text: its name on the hub, or its folder.
         picture_encoder: the same, for columns of pictures.

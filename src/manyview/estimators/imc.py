@@ -128,7 +128,8 @@ class IMCClusterer(NeuralClusterer[IMCNetwork]):
             else Restorer.of_scaled(view, chain)
             for view, chain in zip(data.views, self.chains_, strict=True)
         ]
-        dataset, network = self._dataset(data), self._begin(rng)
+        dataset = self._dataset(data)
+        network = self._begin(rng)
         if self.target == "consensus":
             network.guide = torch.tensor(membership, device=dataset.device).float()
         self._train(network, dataset, self._schedule(), rng)

@@ -16,6 +16,8 @@ from manyview.messages import InputError
 
 @dataclass(frozen=True)
 class Rule:
+    """A test of a parameter's value, with its words for a message. `|` allows either of two."""
+
     description: str
     holds: Callable[[Any], bool]
 
@@ -38,7 +40,7 @@ def one_of(*choices: str | None) -> Rule:
 
 
 def some_of(*choices: str) -> Rule:
-    """One of the choices, or a list of them."""
+    """Allow one of the choices, or a list of them."""
     one = one_of(*choices).holds
     return Rule(
         f"names out of {', '.join(map(repr, choices))}",

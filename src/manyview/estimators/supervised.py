@@ -22,8 +22,10 @@ from manyview.outcomes.classes import ClassTarget
 
 
 class SupervisedEstimator(MultiViewEstimator, ABC):
-    """Attributes:
-    target_type: the kind of outcome that it learns.
+    """An estimator that learns from labels: classes, numbers or times to an event.
+
+    Attributes:
+        target_type: the kind of outcome that it learns.
     """
 
     target_type: ClassVar[type[Target]]
@@ -78,8 +80,9 @@ class SupervisedEstimator(MultiViewEstimator, ABC):
         rows = rows[name_order(whole.samples[rows])]
         target = self._training_target(labels.iloc[rows])
         if self._holds_out_rows and whole.may_have_subjects:
-            found = find_groups(_taken(whole, rows), target)
-            whole = whole if found is None else found.for_training(whole, rows)
+            subjects = find_groups(_taken(whole, rows), target)
+            if subjects is not None:
+                whole = subjects.for_training(whole, rows)
         prepared, readable_rows = prepare_training(
             replace(given, data=whole),
             rows,
@@ -119,12 +122,14 @@ class SupervisedEstimator(MultiViewEstimator, ABC):
                 rows = usable_rows(labels, data)
                 rows = rows[name_order(data.samples[rows])]
                 target = self.later_target(labels.iloc[rows])
-            found = find_groups(_taken(_as_given(prepared, X), rows), target)
-            data = data if found is None else found.given_to(data, rows)
+            subjects = find_groups(_taken(_as_given(prepared, X), rows), target)
+            if subjects is not None:
+                data = subjects.given_to(data, rows)
         return replace(prepared, data=data)
 
     @abstractmethod
-    def predict(self, X: Any, *, batches: Any = None) -> Array: ...
+    def predict(self, X: Any, *, batches: Any = None) -> Array:
+        """Return (n,) each sample's class, number or risk."""
 
     def labels_of(self, data: MultiViewData) -> Labels:
         """Return the labels that the data carries, checked to be of this estimator's kind."""
@@ -194,10 +199,12 @@ def _checked_weights(given: Any, data: MultiViewData, by_name: bool, rows: Array
     """Return a weight for each sample. Those of the `rows` that are to be used must be sound."""
     aligned = align(given, data.samples, by_name, "sample_weight")
     weights = pd.to_numeric(aligned, errors="coerce").to_numpy(float, na_value=np.nan)
-    if (unsound := rows[~(np.isfinite(weights[rows]) & (weights[rows] >= 0))]).size:
+    is_sound = np.isfinite(weights[rows]) & (weights[rows] >= 0)
+    if not is_sound.all():
+        row = rows[is_sound.argmin()]
         raise InputError(
             f"`sample_weight` must be a number, 0 or more, for each sample, but it is "
-            f"{aligned.tolist()[unsound[0]]!r} for sample {data.samples.tolist()[unsound[0]]!r}."
+            f"{aligned.tolist()[row]!r} for sample {data.samples.tolist()[row]!r}."
         )
     if not weights[rows].any():
         raise InputError("`sample_weight` is zero for all the samples. Give some a weight above 0.")

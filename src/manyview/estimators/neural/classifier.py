@@ -20,11 +20,13 @@ from manyview.persistence.model_file import Sections
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class NeuralClassifier(MultiViewClassifier, NeuralEstimator[N]):
-    """Args:
-    scaling: `standard`, `minmax` or `none`, fitted on the training rows.
-    discount_unfamiliar: whether a view unlike any training row counts as missing. The model
-        then stores up to 1,000 training rows.
-    epochs: passes over the data; `auto` takes a number of steps that grows as √rows.
+    """A classifier that trains one network on the scaled views.
+
+    Args:
+        scaling: `standard`, `minmax` or `none`, fitted on the training rows.
+        discount_unfamiliar: whether a view unlike any training row counts as missing. The model
+            then stores up to 1,000 training rows.
+        epochs: passes over the data; `auto` takes a number of steps that grows as √rows.
     """
 
     _rules: ClassVar[dict[str, Rule]] = {
@@ -64,7 +66,7 @@ class NeuralClassifier(MultiViewClassifier, NeuralEstimator[N]):
         if self.familiarity_ is None:
             return super()._presence(chunk)
         pairs = zip(self.familiarity_, chunk.views, strict=True)
-        return np.stack([weigh(view) for weigh, view in pairs])
+        return np.stack([familiarity(view) for familiarity, view in pairs])
 
     def _sections(self) -> Sections:
         return {**super()._sections(), "classes": self.classes_, "familiarity": self.familiarity_}

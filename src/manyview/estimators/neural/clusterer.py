@@ -22,17 +22,19 @@ N = TypeVar("N", bound=EmbeddingNetwork)
 
 @dataclass(eq=False, repr=False)
 class NeuralClusterer(MultiViewClusterer, NeuralEstimator[N]):
-    """Args:
-    n_clusters: how many clusters to find; `auto` lets `ConsensusClusterer` choose.
-    scaling: `balanced` gives each view equal weight in at most 64 principal components;
-        `standard`, `minmax` and `none` keep the features.
-    epochs: passes over the data; `auto` takes a number of steps that grows as √rows.
+    """A clusterer that trains one network to embed the samples near its centres.
+
+    Args:
+        n_clusters: how many clusters to find; `auto` lets `ConsensusClusterer` choose.
+        scaling: `balanced` gives each view equal weight in at most 64 principal components;
+            `standard`, `minmax` and `none` keep the features.
+        epochs: passes over the data; `auto` takes a number of steps that grows as √rows.
     """
 
     _rules: ClassVar[dict[str, Rule]] = {
         "scaling": one_of("balanced", "standard", "minmax", "none")
     }
-    _effort: ClassVar[float] = 25
+    _effort: ClassVar[float] = 25  # steps for each √rows
 
     n_clusters: int | Literal["auto"] = "auto"
     _: KW_ONLY
@@ -52,7 +54,7 @@ class NeuralClusterer(MultiViewClusterer, NeuralEstimator[N]):
 
     def _set_up(self, data: MultiViewData, rng: np.random.Generator, consult: bool) -> Array | None:
         """Set the count and the chains. Return the default clusterer's membership, if asked to."""
-        membership, scaling = None, self.scaling
+        membership = None
         if self.n_clusters == "auto" or consult:
             guide_rng = np.random.default_rng(int(rng.integers(2**32)))
             guide, _ = find_clusters(data, self.n_clusters, None, self._first_view, guide_rng)
@@ -61,6 +63,7 @@ class NeuralClusterer(MultiViewClusterer, NeuralEstimator[N]):
                 membership = guide.place(data, embed=False).membership
         else:
             self.n_clusters_ = self.n_clusters
+        scaling = self.scaling
         self.chains_ = [
             balanced(view, rng, unit="cell") if scaling == "balanced" else scaled(view, scaling)
             for view in data.views

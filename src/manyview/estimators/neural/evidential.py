@@ -36,6 +36,8 @@ class Assessed(ClassAnswers):
 
 
 class EvidentialClassifier(NeuralClassifier[EvidentialNetwork]):
+    """A classifier whose evidence makes an opinion: beliefs in the classes, and an uncertainty."""
+
     def predict_proba(self, X: Any, *, batches: Any = None) -> Array:
         """Predict the probability of each class: the mean of the overall Dirichlet distribution.
 
@@ -78,7 +80,8 @@ def _opinions(network: EvidentialNetwork, batch: Batch, base_rate: Array) -> Opi
     evidence = network.evidence(batch)
     overall = _opinion(evidence.overall)
     local = _opinion(batch.presence[..., None] * evidence.local)
-    presence, conflict = batch.presence.T.cpu().numpy(), conflict_matrix(local)
+    presence = batch.presence.T.cpu().numpy()
+    conflict = conflict_matrix(local)
     n_others = (presence.sum(axis=1, keepdims=True) - presence).clip(min=1)
     reliability = presence * (1 - conflict.sum(axis=2) / n_others).clip(min=0)
     return Opinions.of(overall, local, base_rate, reliability, conflict.max(axis=(1, 2)))

@@ -38,7 +38,7 @@ class PanelEstimator(TrustedEstimator[Head]):
     always: str | Sequence[str] | None = None
 
     @property
-    def coefficients_(self) -> Any:
+    def coefficients_(self) -> pd.Series | pd.DataFrame:
         """The formula's coefficients, in the units of the columns.
 
         They are a Series, indexed `view:feature` or `view:feature=level`; for more than two
@@ -54,7 +54,7 @@ class PanelEstimator(TrustedEstimator[Head]):
         return pd.DataFrame(rows, names, self._outputs)
 
     @property
-    def intercept_(self) -> Any:
+    def intercept_(self) -> float | pd.Series:
         """What the formula adds to its terms: a number; for more than two classes, a Series."""
         intercept = self.formula_predictor.formula.intercept[0]
         if self._outputs is None:
@@ -74,6 +74,7 @@ class PanelEstimator(TrustedEstimator[Head]):
 
     @property
     def formula_predictor(self) -> FormulaPredictor[Head]:
+        """The fitted formula, with its head."""
         check_is_fitted(self)
         assert isinstance(self.engine_.predictor, FormulaPredictor)
         return self.engine_.predictor
@@ -93,10 +94,13 @@ class PanelEstimator(TrustedEstimator[Head]):
     def survey(self, data: MultiViewData) -> Survey:
         """Choose the features anew, in folds and resamples of the data that it was fitted on."""
         n_features = len({term.feature for term in self.terms})
-        again, rng = copy.copy(self), self._rng()
-        with quietly(), serial_algebra, again._fitting(data) as given:
-            rows, target = again._training_rows(given, None, None, None, None)
-            return Survey.of(again._training(rows, target, rng), n_features, rng)
+        model = copy.copy(self)
+        rng = self._rng()
+        with quietly(), serial_algebra, model._fitting(data) as given:
+            rows, target = model._training_rows(
+                given, y=None, groups=None, batches=None, sample_weight=None
+            )
+            return Survey.of(model._training(rows, target, rng), n_features, rng)
 
     @property
     def _outputs(self) -> pd.Index | None:
@@ -121,12 +125,14 @@ class PanelEstimator(TrustedEstimator[Head]):
         self._need_only_read_columns(data)
 
     @abstractmethod
-    def _fit_head(self, target: Any, fusion: Sum, calibration: Calibration) -> Head: ...
+    def _fit_head(self, target: Any, fusion: Sum, calibration: Calibration) -> Head:
+        """Return what this outcome needs beyond the formula's score."""
 
     def _training(
         self, data: MultiViewData, target: Target, rng: np.random.Generator
     ) -> PanelTraining:
-        encodings, threads = self.preparer_.schema.inner_order, count_threads(self.n_jobs)
+        encodings = self.preparer_.schema.inner_order
+        threads = count_threads(self.n_jobs)
         return PanelTraining.of(
             data, target, encodings, self.max_features, self.forced_names, threads, rng
         )

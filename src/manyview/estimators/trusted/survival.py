@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from manyview.data.events import CAUSE_COLUMN
@@ -37,13 +38,16 @@ class SurvivalEstimator(TrustedEstimator[SurvivalHead]):
 
     @property
     def causes_(self) -> Array:
+        """The codes of the events, in the order of `predict_incidence`."""
         check_is_fitted(self)
         return self.engine_.predictor.head.causes(self.engine_.predictor.outcome)
 
     @property
     def competing_cause(self) -> int | str | None:
         """The `cause` with which labels are to be read for this fitted model, if they need one."""
-        return self.cause or (self.engine_.predictor.head.cause if len(self.causes_) > 1 else None)
+        if self.cause is None and len(self.causes_) > 1:
+            return self.engine_.predictor.head.cause
+        return self.cause
 
     def predict(self, X: Any, *, batches: Any = None) -> Array:
         """Predict each sample's risk.
@@ -137,7 +141,7 @@ class SurvivalEstimator(TrustedEstimator[SurvivalHead]):
         head.warn_of_other_unit(target.time)
         return target
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
