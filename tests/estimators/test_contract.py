@@ -5,6 +5,7 @@ bases can break, such as reading each form of input, is tested on a representati
 """
 
 import inspect
+import math
 import pickle
 import random
 import sys
@@ -21,7 +22,7 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, RegressorMixin, clone, is_classifier, is_clusterer
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
@@ -49,7 +50,20 @@ OWN_CHECKS = [
     estimator_checks.check_fit2d_1sample,
     estimator_checks.check_fit2d_1feature,
 ]
-CHECKS_OF_ACCURACY = {"check_classifiers_classes", "check_classifiers_train", "check_clustering"}
+CHECKS_OF_ACCURACY = {
+    "check_classifiers_classes",
+    "check_classifiers_train",
+    "check_regressors_train",
+    "check_clustering",
+}
+# These fit many times, to try what one shared reader does, or what a test below tries on all.
+CHECKED_ON_ONE = {
+    "check_estimator_sparse_matrix",
+    "check_methods_subset_invariance",
+    "check_classifier_data_not_an_array",
+    "check_dtype_object",
+    "check_pipeline_consistency",
+}
 ROUNDING_GUARDS = {"EPSILON", "MAX_LOG_EVIDENCE"}
 
 VIEWS, LABELS = blobs()
@@ -68,8 +82,24 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*cannot use missing views")
 
 
 @pytest.fixture(autouse=True)
-def _panels_cross_validate_once(monkeypatch):
+def _little_cross_validation(monkeypatch):
+    """No promise here turns on the number of folds, and they take most of a small fit's time."""
+    monkeypatch.setattr("manyview.fitting.crossfit.N_FOLDS", {math.inf: 3})
+    monkeypatch.setattr("manyview.fitting.panel.search.N_FOLDS", 3)
     monkeypatch.setattr("manyview.fitting.panel.search.MAX_REPEATS", 1)
+
+
+@pytest.fixture
+def hurry(monkeypatch):
+    """Call it, and the optimisers stop early: for fits that need not be good, and are not kept."""
+
+    def hurry():
+        for module in ("optimise", "stacker", "learners.linear"):
+            monkeypatch.setattr(f"manyview.fitting.{module}.MAX_STEPS", 2)
+        monkeypatch.setattr("manyview.fitting.learners.network.FEWEST_STEPS", 10)
+        monkeypatch.setattr("manyview.baselines.cpm.SEARCH", (5, 0.02))
+
+    return hurry
 
 
 def each_of(classes, holds=lambda cls: True):
@@ -119,9 +149,15 @@ def build(cls, settings, **parameters):
     return cls(**taken | parameters)
 
 
-@cache
-def briefly_fitted(cls):
-    return build(cls, BRIEF).fit(VIEWS, labels(cls))
+def subclass_of(cls):
+    """A user's subclass, with the same name and one more parameter."""
+    fields = {"__annotations__": {"extra": int}, "extra": 1}
+    return dataclass(eq=False, repr=False, kw_only=True)(type(cls.__name__, (cls,), fields))
+
+
+def every_learner_once(cls):
+    """Settings for a promise that a learner could break. The outcomes share their learners."""
+    return LINEAR if cls in (mv.TrustedRegressor, mv.TrustedSurvival) else FULL
 
 
 @cache
@@ -129,13 +165,29 @@ def fitted(cls):
     return build(cls, FULL).fit(VIEWS, labels(cls))
 
 
-def unfair_checks(estimator):
-    reason = "takes whatever has predict_proba for a classifier of the labels that it passes"
-    checks = ["check_estimator_sparse_array", "check_estimator_sparse_matrix"]
-    if is_clusterer(estimator):
-        return dict.fromkeys(checks, reason)
-    checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-    return dict.fromkeys(checks, "a weight is no number of copies: the folds and penalties differ")
+def checks_left_out(estimator):
+    """The names of scikit-learn's checks that are unfair to an estimator, or would only repeat."""
+    if is_clusterer(estimator):  # these take whatever has predict_proba for a classifier
+        unfair = {"check_estimator_sparse_array", "check_estimator_sparse_matrix"}
+    else:  # a weight is no number of copies: the folds and penalties differ
+        unfair = {f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")}
+    return unfair if isinstance(estimator, mv.GTMCClassifier) else unfair | CHECKED_ON_ONE
+
+
+def scikit_learn_checks():
+    """Yield each representative with each check. Survival's labels are none of theirs."""
+    for cls in REPRESENTATIVES:
+        if cls is mv.TrustedSurvival:
+            continue
+        estimator = build(cls, LINEAR)
+        # A check may come thrice. Its last form is the hardest: read-only, and in float32.
+        checks = {
+            check.func.__name__: check
+            for _, check in estimator_checks.estimator_checks_generator(estimator)
+        }
+        for name, check in checks.items():
+            if name not in checks_left_out(estimator):
+                yield pytest.param(estimator, check, id=f"{cls.__name__}-{name}")
 
 
 def assert_same(first, second):
@@ -153,19 +205,19 @@ def test_every_base_class_has_a_representative():
 
 @pytest.mark.filterwarnings("ignore::manyview.ManyviewWarning")
 @pytest.mark.slow
-@estimator_checks.parametrize_with_checks(
-    [build(cls, LINEAR) for cls in REPRESENTATIVES if cls is not mv.TrustedSurvival],  # no events
-    expected_failed_checks=unfair_checks,
-)
-def test_scikit_learn_checks(estimator, check):
-    if "epochs" in estimator.get_params() and check.func.__name__ not in CHECKS_OF_ACCURACY:
-        estimator = clone(estimator).set_params(epochs=2)
+@pytest.mark.parametrize(("estimator", "check"), list(scikit_learn_checks()))
+def test_scikit_learn_checks(estimator, check, hurry):
+    if check.func.__name__ not in CHECKS_OF_ACCURACY:
+        hurry()
+        if "epochs" in estimator.get_params():
+            estimator = clone(estimator).set_params(epochs=2)
     check(estimator)
 
 
 @pytest.mark.filterwarnings("ignore::manyview.ManyviewWarning")
 @each_of(ESTIMATORS, lambda cls: not issubclass(cls, SurvivalEstimator))
-def test_scikit_learn_checks_of_a_methods_own_parameters_and_of_tiny_tables(cls):
+def test_scikit_learn_checks_of_a_methods_own_parameters_and_of_tiny_tables(cls, hurry):
+    hurry()
     for check in OWN_CHECKS:
         check(cls.__name__, build(cls, FULL | {"epochs": 6}))
 
@@ -178,8 +230,8 @@ def test_it_finds_plain_structure(cls):
 @each_representative
 def test_it_works_in_a_pipeline_under_grid_search(cls):
     pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), build(cls, LINEAR))
-    grid = {f"{pipeline.steps[-1][0]}__random_state": [0, 1]}
-    folds = KFold(2, shuffle=True, random_state=0)
+    grid = {f"{pipeline.steps[-1][0]}__random_state": [1]}
+    folds = ShuffleSplit(1, test_size=0.5, random_state=0)
     scoring = "adjusted_rand_score" if labels(cls) is LABELS else None
     search = GridSearchCV(pipeline, grid, scoring=scoring, cv=folds, error_score="raise")
     search.fit(TABLE, labels(cls))
@@ -188,15 +240,20 @@ def test_it_works_in_a_pipeline_under_grid_search(cls):
 
 
 @each_estimator
-def test_the_same_seed_gives_the_same_model_and_no_global_seed_moves(cls):
+def test_a_seed_gives_one_model_in_a_subclass_and_any_gradient_mode_and_moves_no_other(cls):
     def global_state():
         legacy = np.random.get_state()  # noqa: NPY002
         return pickle.dumps((legacy, random.getstate(), torch.get_rng_state().tolist()))
 
+    # The test of resuming repeats a network's whole training, so here a short one will do.
+    is_neural = "epochs" in cls().get_params()
+    settings = BRIEF if is_neural else FULL
+    model = build(cls, BRIEF).fit(VIEWS, labels(cls)) if is_neural else fitted(cls)
     before = global_state()
-    again = build(cls, FULL).fit(VIEWS, labels(cls))
+    with torch.inference_mode(), torch.no_grad():
+        again = answer(build(subclass_of(cls), settings, extra=2).fit(VIEWS, labels(cls)), VIEWS)
     assert global_state() == before
-    assert_array_equal(answer(again, VIEWS), answer(fitted(cls), VIEWS))
+    assert_array_equal(again, answer(model, VIEWS))
 
 
 @each_estimator
@@ -208,11 +265,12 @@ def test_one_row_gets_the_answer_that_it_gets_in_a_batch(cls):
 
 
 @each_representative
-def test_the_order_of_named_views_and_rows_is_immaterial_in_fitting(cls):
+def test_the_order_of_named_views_and_rows_is_immaterial_in_fitting(cls, hurry):
+    hurry()
     mixed = {name: VIEWS[name].sample(frac=1, random_state=len(name)) for name in reversed(VIEWS)}
     model = build(cls, BRIEF).fit(mixed, labels(cls))
     assert model.views_ == list(mixed)
-    assert_same(answer(model, VIEWS), answer(briefly_fitted(cls), VIEWS))
+    assert_same(answer(model, VIEWS), answer(build(cls, BRIEF).fit(VIEWS, labels(cls)), VIEWS))
 
 
 @each_representative
@@ -233,14 +291,15 @@ def test_every_form_of_input_gets_the_same_answer(cls, X):
 
 
 @each_estimator
-def test_a_missing_views_filler_values_are_immaterial(cls):
+def test_a_missing_views_filler_values_are_immaterial(cls, hurry):
+    hurry()
     present = np.arange(len(LABELS)) % 4 > 0
 
     def given(filler):
         rna = View("rna", np.where(present[:, None], VIEWS["rna"], filler), present)
         protein = View("protein", VIEWS["protein"].to_numpy(), np.ones_like(present))
         data = mv.MultiViewData((rna, protein), LABELS.index, labels(cls))
-        return answer(build(cls, FULL | {"epochs": 6}).fit(data), data)
+        return answer(build(cls, every_learner_once(cls) | {"epochs": 6}).fit(data), data)
 
     assert_same(given(1e9), given(np.nan))
 
@@ -278,7 +337,7 @@ def test_a_saved_model_predicts_the_same(cls, tmp_path):
 @each_estimator
 def test_a_saved_model_owes_nothing_to_the_constants_of_fitting(cls, tmp_path, monkeypatch):
     fitted(cls).save(tmp_path / "model.mv")
-    factor = 1.4 if cls is mv.PanelSurvival else 1.7  # more, it would refuse as other units
+    factor = 1.4 if issubclass(cls, SurvivalEstimator) else 1.7  # more, it refuses as other units
     odd = VIEWS | {"rna": factor * VIEWS["rna"], "protein": VIEWS["protein"][::2]}
     expected = answer(fitted(cls), odd)
     for module in [m for name, m in sys.modules.items() if name.startswith("manyview.")]:
@@ -302,14 +361,10 @@ def test_a_fit_that_fails_midway_leaves_no_model(cls, error, monkeypatch):
         model.predict(VIEWS)
 
 
-@each_estimator
-def test_a_subclass_fits_in_any_gradient_mode_but_is_not_saved(cls, tmp_path):
-    fields = {"__annotations__": {"extra": int}, "extra": 1}
-    subclass = dataclass(eq=False, repr=False, kw_only=True)(type(cls.__name__, (cls,), fields))
-    with torch.inference_mode(), torch.no_grad():
-        model = build(subclass, BRIEF, extra=2).fit(VIEWS, labels(cls))
-        found = answer(model, VIEWS)
-    assert_same(found, answer(briefly_fitted(cls), VIEWS))
+@each_representative
+def test_a_subclass_is_not_saved(cls, tmp_path):
+    model = subclass_of(cls)()
+    vars(model).update(vars(fitted(cls)))
     with pytest.raises(mv.InputError, match="only manyview's own"):
         model.save(tmp_path / "model.mv")
     assert not any(tmp_path.iterdir())
@@ -368,8 +423,9 @@ def test_a_bare_sparse_table_is_one_view(cls):
     [pd.MultiIndex.from_product([range(45), ["a", "b"]]), pd.date_range("2020", periods=90)],
     ids=["two levels", "dates"],
 )
-@each_of(ESTIMATORS, lambda cls: hasattr(cls, "audit_"))
-def test_the_audit_survives_saving_however_rows_are_named(cls, names, tmp_path):
+@each_of([mv.TrustedClassifier, mv.PanelSurvival])
+def test_the_audit_survives_saving_however_rows_are_named(cls, names, tmp_path, hurry):
+    hurry()
     model = build(cls, BRIEF).fit(TABLE.set_axis(names), labels(cls).set_axis(names))
     model.save(tmp_path / "model.mv", training_records=True)
     pd.testing.assert_frame_equal(mv.load_model(tmp_path / "model.mv").audit_, model.audit_)
@@ -387,7 +443,7 @@ def test_a_bad_parameter_is_named(cls):
 def test_constant_and_narrow_views_and_text_columns_work(cls):
     record = LABELS.map({"class0": "I", "class1": "II", "class2": "III"}).to_frame("stage")
     views = VIEWS | {"flat": VIEWS["rna"] * 0 + 7, "one": VIEWS["rna"][["r0"]], "record": record}
-    assert recovered(build(cls, FULL).fit(views, labels(cls)), views) > 0.9
+    assert recovered(build(cls, every_learner_once(cls)).fit(views, labels(cls)), views) > 0.9
 
 
 @each_of(ESTIMATORS, lambda cls: labels(cls) is LABELS)

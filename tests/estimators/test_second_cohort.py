@@ -179,7 +179,7 @@ class TestBatches:
         rng, batches = np.random.default_rng(0), np.repeat(["p", "q"], 200)
         counts = sparse.csr_array(rng.poisson(0.4, (400, 20)) * np.repeat([[1], [5]], 200, axis=0))
         X = {"c": counts, "r": pd.DataFrame({"sex": np.where(batches == "p", "f", "m")})}
-        model = mv.ConsensusClusterer(2).fit(X, batches=batches)
+        model = mv.ConsensusClusterer(2, random_state=0).fit(X, batches=batches)
         record, found = model.prepare(X, batches=batches).data.views
         assert set(record.values.ravel()) == {0, 1}
         assert found.values.nnz == counts.nnz

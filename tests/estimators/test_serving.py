@@ -57,13 +57,14 @@ def awkward_rows():
 def models():
     X, y = customers(120, 0)
     times = pd.DataFrame({"time": np.exp(-y), "event": np.arange(len(y)) % 4 > 0})
-    return {
-        "classes": mv.TrustedClassifier(learners=["linear", "kernel", "trees"], random_state=0).fit(
-            X, y > 0
-        ),
-        "numbers": mv.TrustedRegressor(learners="linear", random_state=0).fit(X, y),
-        "survival": mv.TrustedSurvival(learners="linear", random_state=0).fit(X, times),
-    }
+    learners = ["linear", "kernel", "trees"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("manyview.fitting.crossfit.N_FOLDS", {np.inf: 2})  # for speed
+        return {
+            "classes": mv.TrustedClassifier(learners=learners, random_state=0).fit(X, y > 0),
+            "numbers": mv.TrustedRegressor(learners="linear", random_state=0).fit(X, y),
+            "survival": mv.TrustedSurvival(learners="linear", random_state=0).fit(X, times),
+        }
 
 
 def answers(model, X):

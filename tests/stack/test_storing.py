@@ -68,7 +68,7 @@ def answers(model, X=NEW):
     return model.answer(model.prepare(X)).table()
 
 
-@each_library
+@pytest.mark.parametrize("reloaded", [by_pickle, by_joblib, by_skops])  # MLflow calls skops
 def test_without_records_the_answers_stay_and_the_names_go(model, reloaded):
     answers(model, TABLE)  # so that anything which a prediction caches is there
     loaded = reloaded(model.without_records())
@@ -92,9 +92,11 @@ def test_the_names_of_subjects_and_of_a_later_cohort_go_too():
     assert not stored_names(loaded, [*TABLE.index, *NEW.index, *subjects])
 
 
-def test_mlflow_serves_the_model_as_a_function(fitted):
+def test_mlflow_stores_no_names_and_serves_the_model_as_a_function(fitted):
     model = fitted("classifier")
-    by_mlflow(model.without_records())
+    loaded = by_mlflow(model.without_records())
+    assert not stored_names(loaded, TABLE.index)
+    assert_frame_equal(answers(loaded), answers(model), check_exact=True)
     assert list(mlflow.pyfunc.load_model("stored").predict(NEW)) == list(model.predict(NEW))
 
 
