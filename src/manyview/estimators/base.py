@@ -11,11 +11,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from sklearn import get_config
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from manyview.data import convert, scverse
 from manyview.data.labels import annotated
 from manyview.data.matrices import Array
+from manyview.data.views import MultiViewData, View
 from manyview.encoding.encoders.pretrained import PretrainedModels
 from manyview.encoding.familiarity import Familiarity
 from manyview.encoding.preparer import Prepared, Preparer, readable
@@ -117,7 +119,6 @@ class MultiViewEstimator(StorableEstimator, ABC):
         """The event of interest, with which a model of competing events reads its labels."""
         return None
 
-    @one_thread_at_a_time  # which also guards the pretrained encoders and their cache
     def prepare(
         self,
         X: Any,
@@ -138,24 +139,26 @@ class MultiViewEstimator(StorableEstimator, ABC):
                 )
             return X
         with noting() as notes:
-            X = convert.as_new_input(X)
-            by_name = not convert.is_one_table(X)
-            data, given = self.preparer_.schema.match(X, type(self).__name__)
-            data = annotated(
-                data,
-                by_name,
-                y=y,
-                groups=groups,
-                batches=batches,
-                metadata=metadata,
-                cause=self.named_cause,
-            )
-            aligned = self.preparer_.encode(data, given, self.pretrained_models)
+            data, given = self._match(X, y=y, groups=groups, batches=batches, metadata=metadata)
+            prepared = self._encode(data, given)
+        return replace(prepared, notes=tuple(notes))
+
+    @one_thread_at_a_time
+    def _match(self, X: Any, **columns: Any) -> tuple[MultiViewData, dict[str, View]]:
+        """Return the input with the `columns` about its samples, and its views by our names."""
+        X = convert.as_new_input(X)
+        by_name = not convert.is_one_table(X)
+        data, given = self.preparer_.schema.match(X, type(self).__name__)
+        return annotated(data, by_name, cause=self.named_cause, **columns), given
+
+    @one_thread_at_a_time  # which also guards the pretrained encoders and their cache
+    def _encode(self, data: MultiViewData, given: Mapping[str, View]) -> Prepared:
+        """Turn the rows that `_match` gave into numbers, and correct their batches."""
+        aligned = self.preparer_.encode(data, given, self.pretrained_models)
         return Prepared(
             self.preparer_,
             aligned.data,
             given,
-            tuple(notes),
             other_readings=aligned.other_readings,
             reused_names=aligned.reused_names,
         )
@@ -210,8 +213,8 @@ class MultiViewEstimator(StorableEstimator, ABC):
     @property
     def pretrained_models(self) -> PretrainedModels:
         """The encoders of text and of pictures that the parameters name."""
-        parameters = vars(self)
-        text, picture = parameters.get("text_encoder"), parameters.get("picture_encoder")
+        text = vars(self).get("text_encoder")
+        picture = vars(self).get("picture_encoder")
         return PretrainedModels(text, picture, self.device)
 
     def check_parameters(self) -> None:
@@ -221,7 +224,7 @@ class MultiViewEstimator(StorableEstimator, ABC):
             if name in rules:
                 rules[name].check(name, value)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         tags.input_tags.sparse = True
@@ -266,6 +269,7 @@ class MultiViewEstimator(StorableEstimator, ABC):
             raise
 
     def _forget(self) -> None:
+        """Delete all that was fitted."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
 
@@ -275,6 +279,7 @@ class MultiViewEstimator(StorableEstimator, ABC):
         return np.random.default_rng(self.random_state)
 
     def _portable_parameters(self) -> dict[str, Any]:
+        """Return the parameters for a model file, without those that belong to this machine."""
         parameters = {
             name: str(value) if isinstance(value, os.PathLike) else value
             for name, value in self.get_params().items()

@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, Self
 
@@ -12,12 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from manyview.data.matrices import Array
 from manyview.data.sampling import subsample
-from manyview.data.views import MultiViewData
+from manyview.data.views import MultiViewData, View
 from manyview.encoding.familiarity import Familiarity
+from manyview.encoding.partitions import is_divided, map_partitions, partitions
 from manyview.encoding.preparer import Prepared
 from manyview.encoding.row_hashes import RowHashes
 from manyview.engine.answers import Answers
-from manyview.engine.conformal.calibration import MAX_ROWS, Calibration
+from manyview.engine.conformal.calibration import MAX_ROWS
 from manyview.engine.engine import Engine, Head
 from manyview.engine.explanation import explain_by_sample
 from manyview.engine.information import next_view_gains
@@ -32,6 +33,7 @@ from manyview.messages import InputError, Option, counted, listing, notify
 from manyview.notebook import Card
 from manyview.outcomes.base import usable_rows
 from manyview.persistence.model_file import Sections
+from manyview.threads import count_threads, serial_algebra
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -84,6 +86,7 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
 
     @property
     def records_(self) -> TrainingRecords:
+        """What is known of each training row, from which `audit_` is made."""
         check_is_fitted(self)
         if self.engine_.records is None:
             raise AttributeError(
@@ -111,6 +114,9 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
         model was fitted on are left out; a model that was saved without its training records stops
         if it cannot tell which they are. The predictions stay as they are, unless `probabilities`
         is given, and so does the order of the risks.
+
+        Of more than 10,000 samples, so many are drawn at random. It says when they are too few:
+        a coverage of 90% needs 9, and survival curves need about 20 events.
 
         Args:
             X: the samples.
@@ -186,12 +192,8 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
         data = scored.prepared.data
         target = self.later_target(self.labels_of(data)).with_groups(data.groups)
         self._check_calibration_target(target)
-        scored = self._recalibrated(scored, target, probabilities)
-        calibration = replace(calibration_on(scored, target), hashes=RowHashes.fit(data))
-        head = self._recalibrated_head(scored, calibration, probabilities)
-        predictor = replace(scored.predictor, head=head, reliance=reliance_on(scored))
         model = copy.copy(self)
-        model.engine_ = replace(self.engine_, predictor=predictor, calibration=calibration)
+        model.engine_ = self._recalibrated(scored, target, probabilities)
         model._tell_if_too_few()
         return model
 
@@ -215,15 +217,15 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
 
     def _recalibrated(
         self, scored: Scored[Head, Any], target: Any, probabilities: bool
-    ) -> Scored[Head, Any]:
-        """Return the rows as the copy scores them, for a model that changes more than its head."""
-        return scored
+    ) -> Engine[Head]:
+        """Return the engine that scored these rows, calibrated on them alone.
 
-    def _recalibrated_head(
-        self, scored: Scored[Head, Any], calibration: Calibration, probabilities: bool
-    ) -> Head:
-        """Return the head that goes with a new calibration on these rows."""
-        return scored.predictor.head
+        A subclass that refits its formula does so first, and one that refits its head afterwards.
+        """
+        hashes = RowHashes.fit(scored.prepared.data)
+        calibration = replace(calibration_on(scored, target), hashes=hashes)
+        predictor = replace(scored.predictor, reliance=reliance_on(scored))
+        return replace(scored.engine, predictor=predictor, calibration=calibration)
 
     def _tell_if_too_few(self) -> None:
         """Say so if the rows of a new calibration cannot support the model's promises."""
@@ -233,13 +235,40 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
         self.preparer_ = self.preparer_.needing(dict(columns))
 
     def _by_chunk(self, X: Any, batches: Any, answer: Callable[[Any], Array]) -> Array:
-        """Return one answer of each row's pass. Only those of a few rows are held at a time."""
+        """Return one answer of each row's pass, which must not depend on the other rows.
+
+        Many rows are encoded, answered and dropped a partition at a time. Rows in batches are
+        prepared together, since a batch is corrected from all that it has.
+        """
 
         def of_chunk(chunk: MultiViewData) -> Array:
             return answer(self.answer(Prepared(self.preparer_, chunk)))
 
-        data = self.prepare(X, batches=batches).data
-        return np.concatenate(map_chunks(of_chunk, data, self.n_jobs))
+        def of_rows(prepared: Prepared) -> Array:
+            return np.concatenate(map_chunks(of_chunk, prepared.data, self.n_jobs))
+
+        check_is_fitted(self)
+        if isinstance(X, Prepared):
+            return of_rows(self.prepare(X, batches=batches))
+        data, given = self._match(X, batches=batches)
+        if data.batches is not None or not is_divided(len(data)):
+            return of_rows(self._encode(data, given))
+        with serial_algebra:
+            return np.concatenate(list(map(of_rows, self._encode_partitions(data, given))))
+
+    def _encode_partitions(
+        self, data: MultiViewData, given: Mapping[str, View]
+    ) -> Iterator[Prepared]:
+        """Yield matched rows as numbers, in partitions that have a chunk for each thread."""
+
+        def encode(rows: slice) -> Prepared:
+            views = {name: view.take(rows) for name, view in given.items()}
+            return self._encode(data.take(rows), views)
+
+        self.preparer_.tell_of_gap_codes(given)
+        width = sum(len(encoding.sources) for encoding in self.preparer_.schema.encodings)
+        runs = partitions(len(data), width, count_threads(self.n_jobs))
+        return map_partitions(encode, runs, "Predicting")
 
     def _setting(self, name: str, override: Any) -> Any:
         """Return an argument's value, or the model's parameter of that name if it is None."""
@@ -251,7 +280,8 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
         records = self.engine_.records
         if records is None:
             return super()._card().adding("It holds no training records.")
-        n_samples, n_flagged = counted(len(records.samples), "sample"), len(records.flagged)
+        n_samples = counted(len(records.samples), "sample")
+        n_flagged = len(records.flagged)
         return super()._card().adding(f"Fitted on {n_samples}. The audit flags {n_flagged:,}.")
 
     def _sections(self) -> Sections:
@@ -269,7 +299,13 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
         )
 
 
+def with_head(engine: Engine[Head], head: Head) -> Engine[Head]:
+    """Return the same engine with another head."""
+    return replace(engine, predictor=replace(engine.predictor, head=head))
+
+
 def refuse_unknown(parameter: str, given: Mapping[Any, Any], noun: str, known: list[Any]) -> None:
+    """Stop if a parameter's dict has a key that is none of the `known` views or classes."""
     if unknown := [key for key in given if key not in known]:
         raise InputError(
             Option(parameter),

@@ -10,10 +10,10 @@ from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
 from manyview.encoding.preparer import Prepared
 from manyview.engine.assessment import NumberAssessment
-from manyview.engine.conformal.calibration import Calibration
+from manyview.engine.engine import Engine
 from manyview.engine.numbers import ScoredNumbers, SpreadModel, interval_reach
 from manyview.engine.scored import Scored
-from manyview.estimators.trusted.base import TrustedEstimator
+from manyview.estimators.trusted.base import TrustedEstimator, with_head
 from manyview.estimators.trusted.stacked import StackedEstimator
 from manyview.fitting.spread import fit_spread
 from manyview.messages import InputError, Option
@@ -70,18 +70,21 @@ class ConformalRegressor(RegressorMixin, TrustedEstimator[SpreadModel]):
         """
         return self._scored(self.prepare(X, batches=batches), coverage).assessment
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, batches: Any = None
+    ) -> float:
         """Measure R² on the labelled samples.
 
         Args:
             X: the samples.
             y: their numbers, paired with them as in `fit`.
             sample_weight: how much each sample counts.
+            batches: each sample's batch, to correct.
 
         Returns:
             The share of the variance that is explained.
         """
-        return self._score(X, y, sample_weight)
+        return self._score(X, y, sample_weight, batches)
 
     def answer(self, prepared: Prepared) -> ScoredNumbers:
         return self._scored(prepared, None)
@@ -90,9 +93,9 @@ class ConformalRegressor(RegressorMixin, TrustedEstimator[SpreadModel]):
         coverage = self._setting("coverage", coverage)
         return ScoredNumbers.of(self.engine_, prepared, self.n_jobs, coverage=coverage)
 
-    def _recalibrated_head(
-        self, scored: Scored[SpreadModel, Any], calibration: Calibration, probabilities: bool
-    ) -> SpreadModel:
+    def _recalibrated(
+        self, scored: Scored[SpreadModel, Any], target: NumberTarget, probabilities: bool
+    ) -> Engine[SpreadModel]:
         if probabilities:
             raise InputError(
                 "A model of numbers gives no probabilities, and its intervals are always "
@@ -100,9 +103,10 @@ class ConformalRegressor(RegressorMixin, TrustedEstimator[SpreadModel]):
                 Option("probabilities"),
                 ".",
             )
+        engine = super()._recalibrated(scored, target, probabilities)
         spread = scored.predictor.head
         estimates = spread.estimate(scored.prepared.data, scored.predictor)
-        return replace(spread, held_out=estimates.astype(np.float32))
+        return with_head(engine, replace(spread, held_out=estimates.astype(np.float32)))
 
     def _tell_if_too_few(self) -> None:
         every_view = self.engine_.predictor.all_views

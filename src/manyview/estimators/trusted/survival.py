@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from manyview.data.events import CAUSE_COLUMN
@@ -12,10 +13,10 @@ from manyview.data.matrices import Array
 from manyview.data.views import Labels, MultiViewData
 from manyview.encoding.preparer import Prepared
 from manyview.engine.assessment import SurvivalAssessment
-from manyview.engine.conformal.calibration import Calibration
+from manyview.engine.engine import Engine
 from manyview.engine.scored import Scored
 from manyview.engine.survival import ScoredSurvival, SurvivalHead
-from manyview.estimators.trusted.base import TrustedEstimator
+from manyview.estimators.trusted.base import TrustedEstimator, with_head
 from manyview.estimators.trusted.stacked import StackedEstimator
 from manyview.fitting.recalibration import fit_recalibration
 from manyview.messages import counted, warn
@@ -30,18 +31,23 @@ class SurvivalEstimator(TrustedEstimator[SurvivalHead]):
     """A model of the time to an event, or to the first of several."""
 
     target_type = SurvivalTarget
+    # With metadata routing on, a pipeline's `score` fails unless its last step knows this name.
+    __metadata_request__score = {"sample_weight": None}  # noqa: RUF012
 
     cause: int | str | None = None
 
     @property
     def causes_(self) -> Array:
+        """The codes of the events, in the order of `predict_incidence`."""
         check_is_fitted(self)
         return self.engine_.predictor.head.causes(self.engine_.predictor.outcome)
 
     @property
     def competing_cause(self) -> int | str | None:
         """The `cause` with which labels are to be read for this fitted model, if they need one."""
-        return self.cause or (self.engine_.predictor.head.cause if len(self.causes_) > 1 else None)
+        if self.cause is None and len(self.causes_) > 1:
+            return self.engine_.predictor.head.cause
+        return self.cause
 
     def predict(self, X: Any, *, batches: Any = None) -> Array:
         """Predict each sample's risk.
@@ -104,17 +110,18 @@ class SurvivalEstimator(TrustedEstimator[SurvivalHead]):
         """
         return self.answer(self.prepare(X, batches=batches)).at(times).assessment
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, *, batches: Any = None) -> float:
         """Measure Harrell's C on the labelled samples.
 
         Args:
             X: the samples.
             y: their times and events, paired with them as in `fit`.
+            batches: each sample's batch, to correct.
 
         Returns:
             The share of the comparable pairs whose order of events is foretold.
         """
-        return self._score(X, y, None)
+        return self._score(X, y, None, batches)
 
     def answer(self, prepared: Prepared) -> ScoredSurvival:
         return ScoredSurvival.of(self.engine_, prepared, self.n_jobs)
@@ -134,7 +141,7 @@ class SurvivalEstimator(TrustedEstimator[SurvivalHead]):
         head.warn_of_other_unit(target.time)
         return target
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
@@ -211,8 +218,9 @@ class TrustedSurvival(SurvivalEstimator, StackedEstimator[SurvivalHead]):
         head = self._head_for(target)
         self._fit_engine(data, target, lambda held_out, rng: head)
 
-    def _recalibrated_head(
-        self, scored: Scored[SurvivalHead, Any], calibration: Calibration, probabilities: bool
-    ) -> SurvivalHead:
-        recalibration = fit_recalibration(scored.predictor.fusion, calibration)
-        return replace(scored.predictor.head, recalibration=recalibration)
+    def _recalibrated(
+        self, scored: Scored[SurvivalHead, Any], target: SurvivalTarget, probabilities: bool
+    ) -> Engine[SurvivalHead]:
+        engine = super()._recalibrated(scored, target, probabilities)
+        recalibration = fit_recalibration(engine.predictor.fusion, engine.calibration)
+        return with_head(engine, replace(engine.predictor.head, recalibration=recalibration))
