@@ -188,3 +188,9 @@ def test_the_head_and_its_loss_compile_to_one_graph():
 def test_a_mistake_is_named(mistake, message):
     with pytest.raises(InputError, match=message):
         mistake(*head_and_features())
+
+
+def test_presence_may_be_a_numpy_array():
+    head, features = HierarchicalFusion([3, 2], 4).eval(), [torch.ones(2, 3), torch.ones(2, 2)]
+    presence = torch.tensor([[True, False], [True, True]])
+    assert torch.equal(head(features, presence.numpy()).evidence, head(features, presence).evidence)

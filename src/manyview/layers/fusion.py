@@ -145,6 +145,7 @@ class HierarchicalFusion(nn.Module):
         if presence is None:
             presence = weight.new_ones(len(features[0]), len(features))
         else:
+            presence = torch.as_tensor(presence)
             _check_presence(presence, features)
         presence = presence.detach().to(weight).T.contiguous()
         # Multiplying by zero would let a NaN through.
