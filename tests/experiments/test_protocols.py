@@ -10,8 +10,11 @@ import pytest
 import user_methods
 from samples import blobs, outcomes
 from scipy import stats
+from sklearn.cluster import FeatureAgglomeration, KMeans
+from sklearn.decomposition import PCA
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -26,7 +29,7 @@ from manyview.experiments.protocols.fitted import Fitted
 from manyview.experiments.protocols.pairing import paired_again
 from manyview.experiments.protocols.protocol import admitted_and_right
 from manyview.experiments.sets import find_sets
-from manyview.experiments.specs import MethodSpec
+from manyview.experiments.specs import CLUSTERER, MethodSpec, choose_specs
 from manyview.experiments.summary import ALL_SETS, beside_printed, summarise
 from manyview.experiments.trials import Trial, TrialResult, run_trials
 
@@ -274,3 +277,28 @@ def test_a_table_marks_the_best_and_those_behind_it_and_keeps_names_as_text(tmp_
     numbers = pd.read_csv(tmp_path / "tables/t.csv")
     assert numbers["p"][1] == pytest.approx(stats.ttest_rel(values["FUML"], values["=a_b|&"])[1])
     assert not numbers["method"][0].startswith("=")
+
+
+@pytest.mark.parametrize("last", [KMeans(), GaussianMixture()], ids=["k-means", "mixture"])
+def test_a_pipelines_steps_get_the_seed_and_its_last_the_number_of_clusters(last):
+    data = labelled(60)
+    pipeline = make_pipeline(FeatureAgglomeration(5), PCA(4), last)
+    (spec,) = choose_specs([pipeline], {}, [CLUSTERER]).values()
+    built = spec.build(data, 7)
+    assert len(set(built.fit_predict(spec.shown(data)))) == data.y.nunique()
+    assert (built[0].n_clusters, built[1].random_state, built[2].random_state) == (5, 7, 7)
+
+
+@pytest.mark.parametrize(("paper", "method"), [("gtmc", NearestCentroid()), ("imc", KMeans())])
+def test_a_papers_table_fills_in_the_views_that_a_method_cannot_do_without(folder, paper, method):
+    data = labelled(60).hiding(np.eye(60, 3, dtype=bool))
+    result = mv.reproduce(paper, "out", methods=method, datasets=data, parts="table", trials=1)
+    assert result.scores["value"].iloc[0] > 0.8
+
+
+def test_tables_that_an_earlier_run_left_are_named(folder):
+    data = labelled(60)
+    options = {"methods": KMeans(), "datasets": data, "trials": 1}
+    mv.reproduce("protocols", "out", parts="incomplete", **options)
+    with pytest.warns(mv.ManyviewWarning, match="'incomplete-clusterers' in out are from an earl"):
+        mv.reproduce("protocols", "out", parts="unaligned", **options)

@@ -246,3 +246,10 @@ def test_no_curve_against_the_dimension_mixes_splits():
     curves = {name: curve.dropna().to_dict() for name, curve in by_dimension(scores).items()}
     assert curves == {"normal, mean": {16: 62.5}, "normal, first trial": {16: 50, 512: 25}}
     assert by_dimension(scores[:2]).to_dict() == {"normal": {16: 62.5}}
+
+
+@pytest.mark.parametrize(("n_trials", "p", "low"), [(2, 0.5, -np.inf), (10, 2**-9, 100 / 36)])
+def test_a_lead_of_one_row_in_every_trial_gets_a_sign_test(n_trials, p, low):
+    right = 20 + np.arange(n_trials)
+    test = paired_test(pd.Series(100 * (right + 1) / 36 - 100 * right / 36))
+    assert (test.p, test.low) == pytest.approx((p, low))

@@ -17,7 +17,7 @@ from manyview.experiments.sets import are_benchmarks, find_sets, title_of
 from manyview.experiments.specs import choose_specs
 from manyview.experiments.trials import Trial, TrialResult, run_trials, score_table
 from manyview.io.output import check_output, together
-from manyview.messages import InputError, Option, TrainingError, listing
+from manyview.messages import InputError, Option, TrainingError, listing, warn
 
 PAPERS = {"gtmc": gtmc.PAPER, "imc": imc.PAPER, "protocols": protocols.PAPER}
 TRIALS = 10  # as in both papers
@@ -51,12 +51,13 @@ def reproduce(
 
     A method of your own follows scikit-learn. A classifier has `fit(X, y)` and `predict(X)`, which
     returns labels of `y`, and a clusterer has `fit_predict(X)`. `X` is a DataFrame with columns
-    `view:feature`, unscaled but in the part `level`, in which a missing view is NaN. The
-    constructor is given those of `views` (the widths), `n_clusters` and `random_state` that it
-    names. Unless the class sets `allows_missing_views = True`, it stays out of the papers' sweeps
-    of missing views, and the protocols fill such a view with training means. Open sets need
-    `predict_proba`. Unaligned views are paired by `transform`, or else `predict_proba`, or else
-    `predict`.
+    `view:feature`, unscaled except in the part `level`. A missing value is NaN. The constructor is
+    given those of `views` (the widths), `n_clusters` and `random_state` that it names; a pipeline's
+    steps get the seed, and its last step the number. Unless the class sets
+    `allows_missing_views = True`, a missing view is filled with training means, and the method
+    stays out of the papers' sweeps of missing views. Open sets need `predict_proba`. Unaligned
+    views are paired by `transform`, or else `predict_proba`, or else `predict`. That is called with
+    one view at a time, so its codes for different views must lie in one space.
 
     Each fit is stored as it ends, under a key of its settings, its data and manyview's code, so
     the same call resumes a stopped run. A result of your method is served again only while every
@@ -138,8 +139,17 @@ def _run(request: Request, output: Path, jobs: int, scheduler: str | None) -> Re
     pairs = list(zip(trials, trial_results, strict=True))
     results = Results(sets, pairs, scores, search.settings_table(chosen))
 
-    with together():
-        return write_output(request, paper, results, absent, output)
+    with together() as (_, written):
+        reproduction = write_output(request, paper, results, absent, output)
+    tables = sorted(output.glob("tables/*.csv"))
+    if earlier := [table.stem for table in tables if table.resolve() not in written]:
+        warn(
+            f"The tables {listing(earlier)} in {output} are from an earlier run, and may lack "
+            "some of this one's methods. To bring them up to date, include their ",
+            Option("parts"),
+            ".",
+        )
+    return reproduction
 
 
 def _with_draws(trials: list[Trial], run: Callable[..., list[TrialResult]]) -> list[Trial]:

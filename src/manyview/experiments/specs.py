@@ -6,7 +6,12 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from manyview.data.views import MultiViewData
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.mixture import BayesianGaussianMixture, GaussianMixture
+from sklearn.pipeline import Pipeline
+
+from manyview.data.views import MultiViewData, View
 from manyview.estimators.base import MultiViewEstimator
 from manyview.experiments import user_code
 from manyview.messages import InputError, Option, listing
@@ -101,17 +106,52 @@ class MethodSpec:
         """Make the estimator, and tell it of the views, classes and seed if it asks for them."""
         assert data.y is not None
         widths = [view.width for view in data.views]
-        spec = self.where_taken(views=widths, n_clusters=data.y.nunique(), random_state=seed)
-        return self.cls(**deepcopy(spec.parameters))  # a parameter may be an estimator
+        n_classes = data.y.nunique()
+        spec = self.where_taken(views=widths, n_clusters=n_classes, random_state=seed)
+        estimator = self.cls(**deepcopy(spec.parameters))  # a parameter may be an estimator
+        if isinstance(estimator, BaseEstimator):
+            _tell_parts(estimator, n_classes, seed)
+        return estimator
 
-    def shown(self, data: MultiViewData) -> Any:
-        """Return the views without labels: as they are for our methods, else as one table."""
-        unlabelled = replace(data, y=None, metadata=None)
+    def shown(self, rows: MultiViewData, training: MultiViewData | None = None) -> Any:
+        """Return the views without labels: as they are for our methods, else as one table.
+
+        If the method cannot use missing views, they are filled in from the `training` rows, which
+        by default are the `rows` themselves.
+        """
+        views = rows.views
+        if not self.allows_missing_views:
+            training = rows if training is None else training
+            views = tuple(map(_filled, views, training.views))
+        unlabelled = replace(rows, views=views, y=None, metadata=None)
         return unlabelled if issubclass(self.cls, MultiViewEstimator) else unlabelled.X
 
     def identity(self) -> list[Any]:
         """Return what tells it from any other method of a run. Its code is checked apart."""
         return [self.method, self.settings if self.is_ours else self.title]
+
+
+def _tell_parts(estimator: BaseEstimator, n_classes: int, seed: int) -> None:
+    """Seed the estimators inside one, and tell a pipeline's last step, or a mixture, the number."""
+    seeded = [name for name in estimator.get_params() if name.endswith("__random_state")]
+    estimator.set_params(**dict.fromkeys(seeded, seed))
+    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    if isinstance(last, GaussianMixture | BayesianGaussianMixture):
+        last.set_params(n_components=n_classes)
+    elif isinstance(last, BaseEstimator) and "n_clusters" in last.get_params():
+        last.set_params(n_clusters=n_classes)
+
+
+def _filled(view: View, in_training: View) -> View:
+    """Give rows that lack the view each feature's training mean, or its most common category."""
+    if view.present.all() or not in_training.present.any():
+        return view
+    measured = np.ma.masked_invalid(in_training.dense(in_training.present))
+    typical = measured.mean(axis=0).filled(np.nan)
+    for j in in_training.categories:
+        typical[j] = np.bincount(measured[:, j].compressed().astype(int), minlength=1).argmax()
+    values = np.where(view.present[:, None], view.dense(), typical)
+    return replace(view, values=values, present=np.ones_like(view.present))
 
 
 def choose_specs(

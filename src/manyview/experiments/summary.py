@@ -34,14 +34,19 @@ def paired_test(differences: pd.Series, overlap: float = 0.0) -> PairedTest:
 
     Random splits of one set share rows, so their scores vary less than those of new data would.
     `overlap`, the test rows over the training rows, corrects that (Nadeau and Bengio, 2003).
+    Equal differences, as of one test row in each trial, get a sign test.
     """
     n = len(differences)
     mean = float(differences.mean())
     if n < 2:
         return PairedTest(mean, -np.inf, np.inf, np.nan)
+    if np.allclose(differences, 0):
+        return PairedTest(mean, 0.0, 0.0, 1.0)
+    if np.allclose(differences, mean):
+        p = 2.0 ** (1 - n)
+        margin = 0.0 if p < 1 - LEVEL else np.inf
+        return PairedTest(mean, mean - margin, mean + margin, p)
     error = float(differences.std() * (1 / n + overlap) ** 0.5)
-    if not error:
-        return PairedTest(mean, mean, mean, float(mean == 0))
     margin = stats.t.ppf((1 + LEVEL) / 2, n - 1) * error
     p = 2 * stats.t.sf(abs(mean) / error, n - 1)
     return PairedTest(mean, mean - margin, mean + margin, p)

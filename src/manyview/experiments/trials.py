@@ -147,6 +147,9 @@ def _run(trial: Trial, data: MultiViewData) -> TrialResult:
         return trial.protocol(data, trial.spec, trial.seed, **trial.conditions)
     except TrainingError:
         return TrialResult(diverged=True)
+    except Exception as error:
+        error.add_note(f"This came from {trial.spec.title} on {trial.dataset}, in {trial.part!r}.")
+        raise
 
 
 def _key(trial: Trial, fingerprint: str) -> str:

@@ -39,9 +39,9 @@ def run_search(data: MultiViewData, spec: MethodSpec, seed: int, grid: Grid) -> 
         right = []
         for fold in used_folds:
             held_out = folds == fold
-            model = candidate.build(train, seed)
-            model = model.fit(candidate.shown(train.take(~held_out)), y[~held_out])
-            predicted = model.predict(candidate.shown(train.take(held_out)))
+            others = train.take(~held_out)
+            model = candidate.build(train, seed).fit(candidate.shown(others), y[~held_out])
+            predicted = model.predict(candidate.shown(train.take(held_out), others))
             right.append(predicted == y[held_out])
         return float(np.concatenate(right).mean())
 
@@ -72,7 +72,7 @@ def run_protocol(
 
     for name, amount, rows in _test_sets(split):
         if name != "missing" or spec.allows_missing_views:
-            predicted = model.predict(spec.shown(levelled(rows, discount=True)))
+            predicted = model.predict(spec.shown(levelled(rows, discount=True), train))
             result.scores.append((name, amount, "accuracy", split.accuracy(spec, predicted)))
     if spec.method in ("gtmc", "trusted") and not level:
         with quietly():  # the rows are corrupted on purpose, so a warning of them is no news

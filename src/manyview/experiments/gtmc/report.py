@@ -123,10 +123,11 @@ def by_dimension(scores: pd.DataFrame) -> pd.DataFrame:
 def _sweeps(results: Results, artifacts: Artifacts) -> Iterator[Section]:
     scores = results.scores[~results.scores["method"].isin(ABLATIONS)]
     noise = "Half of each row's views get Gaussian noise, with σ in training ranges."
+    levelled = f"{noise} A view that is then unlike any training row is hidden from every method."
     missing = "Views of the test rows are hidden at random, for the methods that allow that."
     for title, text, part, test, axis in (
         ("Noise (Fig. 7)", noise, "table", "noise", "σ"),
-        ("Noise, on the level field", noise, "level", "noise", "σ"),
+        ("Noise, on the level field", levelled, "level", "noise", "σ"),
         ("Missing views", missing, "table", "missing", "chance that a view is hidden"),
     ):
         pictures = []

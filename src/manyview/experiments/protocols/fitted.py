@@ -1,12 +1,12 @@
 """Any method, ours or a user's, behind the few calls that the protocols make of it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from manyview.data.matrices import Array
-from manyview.data.views import MultiViewData, View
+from manyview.data.views import MultiViewData
 from manyview.experiments.scoring import one_for_each_row
 from manyview.experiments.specs import MethodSpec
 
@@ -26,7 +26,7 @@ class Fitted:
     def classifier(cls, spec: MethodSpec, training: MultiViewData, y: Array, seed: int) -> Self:
         """Fit a classifier to the training rows, with the labels `y` in place of their own."""
         estimator = spec.build(training, seed)
-        estimator.fit(shown(spec, training, training), y)
+        estimator.fit(spec.shown(training), y)
         return cls(spec, estimator, training)
 
     def predict(self, rows: MultiViewData) -> Array:
@@ -46,24 +46,4 @@ class Fitted:
         return hasattr(self.estimator, "predict_proba")
 
     def _shown(self, rows: MultiViewData) -> Any:
-        return shown(self.spec, rows, self.training)
-
-
-def shown(spec: MethodSpec, rows: MultiViewData, training: MultiViewData) -> Any:
-    """Return the rows as the method takes them, with missing views filled in if it needs that."""
-    if not spec.allows_missing_views:
-        pairs = zip(rows.views, training.views, strict=True)
-        rows = replace(rows, views=tuple(_filled(view, in_training) for view, in_training in pairs))
-    return spec.shown(rows)
-
-
-def _filled(view: View, in_training: View) -> View:
-    """Give rows that lack the view each feature's training mean, or its most common category."""
-    if view.present.all() or not in_training.present.any():
-        return view
-    measured = np.ma.masked_invalid(in_training.dense(in_training.present))
-    typical = measured.mean(axis=0).filled(np.nan)
-    for j in in_training.categories:
-        typical[j] = np.bincount(measured[:, j].compressed().astype(int), minlength=1).argmax()
-    values = np.where(view.present[:, None], view.dense(), typical)
-    return replace(view, values=values, present=np.ones_like(view.present))
+        return self.spec.shown(rows, self.training)

@@ -9,7 +9,7 @@ from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
 from manyview.experiments.gtmc.draws import Split
 from manyview.experiments.protocols import draws
-from manyview.experiments.protocols.fitted import Fitted, shown
+from manyview.experiments.protocols.fitted import Fitted
 from manyview.experiments.protocols.pairing import paired_again
 from manyview.experiments.scoring import are_right, cluster_scores
 from manyview.experiments.specs import MethodSpec
@@ -107,7 +107,7 @@ def cluster_incomplete(
     """Cluster all the rows: as they are, or with views hidden."""
     if share:
         data = data.hiding(draws.draw_masks(data, seed)["incomplete"])
-    clusters = spec.build(data, seed).fit_predict(shown(spec, data, data))
+    clusters = spec.build(data, seed).fit_predict(spec.shown(data))
     return TrialResult.of("incomplete", share, cluster_scores(spec, clusters, data))
 
 
@@ -121,10 +121,10 @@ def cluster_unaligned(data: MultiViewData, spec: MethodSpec, seed: int) -> Trial
     estimator = spec.build(data, seed)
     if hasattr(estimator, "predict"):
         training = data.take(masks["paired"])
-        estimator.fit_predict(shown(spec, training, training))
+        estimator.fit_predict(spec.shown(training))
         fitted = Fitted(spec, estimator, training)
         rng = np.random.default_rng([seed, draws.PAIRING_STREAM])
         clusters = fitted.predict(paired_again(fitted, unaligned, rng))
     else:
-        clusters = estimator.fit_predict(shown(spec, unaligned, unaligned))
+        clusters = estimator.fit_predict(spec.shown(unaligned))
     return TrialResult.of("unaligned", draws.UNALIGNED_SHARE, cluster_scores(spec, clusters, data))

@@ -126,9 +126,10 @@ TABLES = (
         AGREEMENT,
         "{amount:.0%} unaligned, {metric}",
         "After Yang et al. (2021), a random half of the rows stay paired, and alone train. Among "
-        f"the others, every view but the first is shuffled. {PAIRING} Unlike in the paper, all the "
-        "rows are then placed in the clusters of the paired half, and not clustered anew. A method "
-        "without `predict` clusters all the rows as they are.",
+        f"the others, every view but the first is shuffled. All the rows are paired anew. "
+        f"{PAIRING} Unlike in the paper, they are then placed in the clusters of the paired half, "
+        "and not clustered anew. A method without `predict` clusters all the rows as they are, "
+        "which leaves half of them rightly paired.",
     ),
     ProtocolTable(
         "open",
@@ -155,12 +156,14 @@ def sections(results: Results, artifacts: Artifacts) -> Iterator[Section]:
 
 
 def _averages(title: str, summary: pd.DataFrame) -> list[str]:
-    """Rank the methods by their mean over the table's rows."""
+    """Rank the methods by their mean over the table's rows of its first metric."""
+    metric = summary["metric"].iloc[0]
+    summary = select(summary, metric=metric)
     if ALL_SETS in set(summary["dataset"]):
         summary = select(summary, dataset=ALL_SETS)
     means = summary.groupby("method")["mean"].mean().sort_values(ascending=False)
     ranking = ", ".join(f"{method} {mean:.1f}" for method, mean in means.items())
-    return [f"{title}, mean of the table: {ranking}."]
+    return [f"{title}, mean {metric}: {ranking}."]
 
 
 def _left_out(results: Results) -> list[str]:
