@@ -11,6 +11,10 @@ from manyview.engine.conformal.thresholds import Population
 FEWEST_ROWS = 20  # the means of fewer are not normal enough to test
 SIGNIFICANT = 1e-3  # every batch is tested, so false alarms must be rare
 LARGE = 0.15  # the share of the samples that must have changed class; less moves coverage little
+# The folds' models each lack some of a class's rows. Under so many, their mean probability of it
+# can differ from the final model's by its whole share, far more than that probability varies.
+FEW_MEMBERS = 10
+PRIOR_SPREAD = 2.0  # times the root of a class's share, by which that may well change
 
 
 @dataclass(frozen=True)
@@ -40,9 +44,24 @@ def shifted_shares(
     observed = probability.mean(axis=0)
     held_out_variance = weights @ (held_out - expected) ** 2 / weights.sum()
     variance = np.maximum(held_out_variance, probability.var(0))
-    z = (observed - expected) / np.sqrt(variance * (1 / n_rows + 1 / population.size) + 1e-12)
-    new = optimize.nnls(means.T, observed)[0]
-    new /= max(new.sum(), 1e-12)
-    is_clear = 2 * n_classes * stats.norm.sf(np.abs(z).max()) < SIGNIFICANT
+    is_rare = old * population.size < FEW_MEMBERS
+    refit_variance = is_rare * old.clip(1 / population.size) ** 2
+    errors = np.sqrt(variance * (1 / n_rows + 1 / population.size) + refit_variance)
+    largest_z = np.abs((observed - expected) / errors).max()
+    if 2 * n_classes * stats.norm.sf(largest_z) >= SIGNIFICANT:
+        return None
+    new = _likeliest_shares(means, observed, errors, old)
     is_large = np.abs(new - old).sum() / 2 > LARGE
-    return Shift(old, new) if is_clear and is_large else None
+    return Shift(old, new) if is_large else None
+
+
+def _likeliest_shares(means: Array, observed: Array, errors: Array, old: Array) -> Array:
+    """Return the (K,) shares that mix the (K, K) `means` of the classes into the `observed` ones.
+
+    A weak prior keeps them near the `old`. Without it, a rare class that the model takes for a
+    common one could be given all of that one's share.
+    """
+    prior_errors = PRIOR_SPREAD * np.sqrt(old).clip(1e-6)
+    equations = np.vstack([means.T / errors[:, None], np.diag(1 / prior_errors)])
+    shares = optimize.nnls(equations, np.concatenate([observed / errors, old / prior_errors]))[0]
+    return shares / max(shares.sum(), 1e-12)
