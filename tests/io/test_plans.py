@@ -182,3 +182,21 @@ def test_rows_that_lost_the_tabs_at_their_ends_have_gaps_there():
     lines = gappy.to_csv(sep="\t", index_label="id").splitlines()
     Path("a.tsv").write_text("\n".join(map(str.rstrip, lines)))
     assert_array_equal(mv.read_views("a.tsv").X, gappy)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return mv.PanelClassifier().fit({"a": A}, Y)
+
+
+def test_a_row_that_is_named_as_a_models_feature_is_no_header(model):
+    data = mv.read_views(save("a.csv", A.T, index_label=False), model=model)
+    assert_array_equal(data.X.loc[SAMPLES], A)
+    for sample in SAMPLES[:2]:
+        save(f"{sample}.tsv", A.loc[sample], sep="\t", header=False)
+    assert_array_equal(mv.read_views("a=P*.tsv", model=model).X, A[:2])
+
+
+def test_nor_is_a_first_row_of_labels_below_a_header_that_is_one_cell_short():
+    file = save("a.csv", Y.to_frame().join(A).T, index_label=False)
+    assert mv.read_views(file, label_column="state").y.to_dict() == Y.to_dict()

@@ -127,11 +127,20 @@ def _first_table_row(rows: list[Row], expected: Collection[str]) -> int:
             is_title = _span(row) != width or rows[i + 1][0].startswith("#") or is_header(i + 1)
         elif _span(row) < width - 1:
             is_title = len(row) < width or not any(map(is_number, row)) or is_header(i + 1)
+        elif 1 < len(row) == _span(row) == width - 1 and _holds_values(rows[i + 1]):
+            is_title = False  # R's header, above a row that may be named as a feature or the label
         else:
             is_title = _span(row) in (1, width - 1) and not is_number(row[0]) and is_header(i + 1)
         if not is_title:
             return i
     return len(rows) - 1
+
+
+def _holds_values(row: Row) -> bool:
+    """Return whether the cells after a row's name are mostly numbers or repeats, as no header's."""
+    cells = row[1 : _span(row)]
+    words = {cell for cell in cells if not is_number(cell)}
+    return 2 * len(words) <= len(cells) and not names_rows(row[0])
 
 
 def _header_clues(row: Row, below: list[Row], expected: Collection[str]) -> Iterator[Clue]:
@@ -142,8 +151,16 @@ def _header_clues(row: Row, below: list[Row], expected: Collection[str]) -> Iter
         return
     columns = _columns(row, below)
     is_value = [row[j] in column for j, column in columns.items()]
-    words = {row[j] for j, column in columns.items() if row[j] not in column}
-    if named := [cell for cell in words if cell in expected and not is_number(cell)]:
+
+    def is_expected(cell: str) -> bool:
+        return cell in expected and not is_number(cell)
+
+    # Where such names run down a column, they are those of the rows.
+    if named := [
+        row[j]
+        for j, column in columns.items()
+        if is_expected(row[j]) and not any(map(is_expected, column))
+    ]:
         yield Clue(4, f"it has the column {min(named)!r}")
     if row[0] and not is_value[0] and (names_rows(row[0]) or FEATURE_HEADER.fullmatch(row[0])):
         yield Clue(3, f"it begins with {row[0]!r}")
