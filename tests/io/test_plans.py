@@ -136,6 +136,8 @@ def test_identifiers_that_do_not_agree_are_not_passed_over_for_a_join_by_positio
         ("id,a,b,c", ",mg/dL,%,years"),
         ("id,a,b,c", "unit,g,,score"),
         ("id,a,b,c", "text,[mm],(kg),mmol/L"),
+        ("id,a,b,c", "text,-,kg,–"),
+        ("id,a,b,c", "—,—,g,—"),
     ],
 )
 def test_a_row_of_units_is_no_sample(header, units):

@@ -21,7 +21,8 @@ COLUMNS_LOOKED_AT = 200
 MAX_RICH_COLUMNS = 20  # a wider table shows its header by its numbers
 MOST_CHANCE_RISES = 10  # a row of no more numbers may rise by chance
 
-UNITS_TITLE = re.compile(r"(?i)[-–#(\[ ]*(?:units?|einheit(?:en)?|unités?|unidad(?:es)?)?[)\]: ]*")
+UNITS_TITLE = re.compile(r"(?i)[-–—#(\[ ]*(?:units?|einheit(?:en)?|unités?|unidad(?:es)?)?[)\]: ]*")
+DASHES = "-–—−"  # stand below a column that has no unit
 UNIT = re.compile(
     r"\(.+\)|\[.+\]|%|‰|°[CF]?|[$€£]|[\w^*µμ×. ]*/[\w^*µμ./² ]+|[kmµμunp]?(?:g|m|mol|M|[lL]|s)"
     r"|(?i:cm|mmhg|k?pa|bpm|f?l|i?u|ppm|kcal|hz|years?|yrs?|months?|weeks?|days?|h|hours?|min)"
@@ -242,4 +243,5 @@ def _gives_units(row: Row, below: list[Row]) -> bool:
     n_sure = sum(
         bool(UNIT.fullmatch(cell)) and not (cell.isalpha() and len(cell) == 1) for cell in cells
     )
-    return n_sure > len(cells) / 2 and len(set(cells)) > 1
+    n_filled = sum(bool(cell.strip(DASHES)) for cell in cells)
+    return n_sure > n_filled / 2 and len(set(cells)) > 1
