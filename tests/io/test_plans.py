@@ -202,3 +202,8 @@ def test_a_row_that_is_named_as_a_models_feature_is_no_header(model):
 def test_nor_is_a_first_row_of_labels_below_a_header_that_is_one_cell_short():
     file = save("a.csv", Y.to_frame().join(A).T, index_label=False)
     assert mv.read_views(file, label_column="state").y.to_dict() == Y.to_dict()
+
+
+def test_a_code_that_reads_as_a_hexadecimal_number_stays_a_code():
+    table = A.assign(code=["0x1A", "26", "0X2b"] * 4, count=range(12))
+    assert mv.read_views(save("a.csv", table)).X.to_numpy().tolist() == table.to_numpy().tolist()

@@ -24,6 +24,7 @@ HEAD_CHARACTERS = 2**18  # or from as many as hold so many characters,
 FEWEST_HEAD_LINES = 20  # but from no fewer than these
 MAX_ROW_BYTES = 2**25  # Arrow reads blocks of this size, and a row must fit into one
 NARROW = 3  # columns of a table that holds just labels or groups: row numbers, names and those
+HEXADECIMAL = re.compile(rb"[xX](?<=\b0[xX])")  # the x comes first, which makes the search fast
 
 
 def parse_text(
@@ -191,12 +192,23 @@ def _parse_body(
 
     table = read(as_typed)
     # Arrow cannot be told to leave dates and times alone, and it moves their clocks to UTC.
-    if times := _positions(table, pa.types.is_temporal):
-        table = read(as_typed | times)
+    misread = _positions(table, pa.types.is_temporal)
+    if HEXADECIMAL.search(body):  # nor to leave a code such as 0x1A, which it takes for 26
+        whole = _positions(table, pa.types.is_integer)
+        texts = read(as_typed | whole)
+        misread |= {j for j in whole if _has_hexadecimal(texts.column(j))}
+    if misread:
+        table = read(as_typed | misread)
     frame = table.to_pandas(use_threads=False).set_axis(range(layout.width), axis=1)
     for j in _positions(table, pa.types.is_string):
         frame.isetitem(j, frame[j].astype(object))  # pandas 2 and 3 give text different types
     return frame
+
+
+def _has_hexadecimal(column: pa.ChunkedArray) -> bool:
+    return any(
+        HEXADECIMAL.search(cell.encode()) for cell in column.unique().drop_null().to_pylist()
+    )
 
 
 def _positions(table: pa.Table, is_wanted: Callable[[pa.DataType], bool]) -> set[int]:
