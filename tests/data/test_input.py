@@ -185,3 +185,13 @@ def test_new_results_replace_earlier_ones_but_not_the_users_own_columns():
     with pytest.warns(mv.ManyviewWarning, match="Replaced the earlier results"):
         add_results(adata, pd.DataFrame({"sample": LABELS.index, "risk": 0.5}), {}, None)
     assert list(adata.obs) == ["manyview_cluster_name", "manyview_risk"]
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, pd.Series, pd.DataFrame])
+def test_labels_and_groups_may_be_big_endian(wrap):
+    rows = np.arange(40)
+    y, groups = (wrap(column.astype(">i4")) for column in (rows % 2, rows // 2))
+    model = mv.PanelClassifier().fit(
+        {"a": np.random.default_rng(0).random((40, 2))}, y, groups=groups
+    )
+    assert model.classes_.tolist() == [0, 1]

@@ -30,6 +30,7 @@ def align(values: Any, samples: pd.Index, by_name: bool, what: str) -> pd.Series
     values = _in_pandas(values, samples, what)
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
+    values = _in_native_order(values)
     if isinstance(values, pd.Series) and not values.index.equals(samples):
         shares_names = samples.isin(values.index).any()
         by_name = by_name and is_keyed(samples) and not is_renumbered(values.index, samples)
@@ -119,6 +120,14 @@ def _in_pandas(values: Any, samples: pd.Index, what: str) -> Any:
     if what == "y" and converted.shape[1:] == (2,):  # perhaps one column of structs
         converted = converted.rename(columns=_without_struct_name)
     return converted.set_axis(samples)
+
+
+def _in_native_order(values: Any) -> Any:
+    """Return big-endian numbers, as FITS files hold them, in the byte order that pandas needs."""
+    dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, np.dtype) and not dtype.isnative:
+        return values.astype(dtype.newbyteorder("="))
+    return values
 
 
 def _without_struct_name(header: Any) -> Any:
