@@ -207,3 +207,13 @@ def test_nor_is_a_first_row_of_labels_below_a_header_that_is_one_cell_short():
 def test_a_code_that_reads_as_a_hexadecimal_number_stays_a_code():
     table = A.assign(code=["0x1A", "26", "0X2b"] * 4, count=range(12))
     assert mv.read_views(save("a.csv", table)).X.to_numpy().tolist() == table.to_numpy().tolist()
+
+
+def test_a_wide_tables_columns_are_read_as_the_model_knows_them():
+    days = pd.date_range("2020-01-01", periods=12, freq="5D").strftime("%d/%m/%Y")
+    clinic = A.assign(code=["01", "02", "x3"] * 4, region=["NA", "north"] * 6, seen=days)
+    model = mv.TrustedClassifier(random_state=0).fit({"clinic": clinic}, Y)
+    file = save("wide.csv", clinic[:2].add_prefix("clinic:"), index_label="id")
+    data = mv.read_views(file, model=model)
+    assert data.X.to_numpy().tolist() == clinic[:2].to_numpy().tolist()
+    assert data.plans[0].kinds["clinic:seen"].value == "day-first"

@@ -54,7 +54,8 @@ class Settings:
         slots: the matrix of an AnnData that the model learnt from, by view.
         layers: the format and the `layer` of any other file that it learnt from, by view.
         model_views: the names of its views.
-        model_features: the names of all the features that the model was fitted on.
+        model_features: the names of all the features that the model was fitted on. Here, as in
+            `learnt` and `words`, each is also listed as `view:feature`.
         needed_features: those of them that it reads.
         model_classes: its classes, as words.
     """
@@ -122,7 +123,10 @@ class Settings:
         words: dict[str, Collection[str]] = {}
         features: set[str] = set()
         for encoding in schema.encodings:
-            if names := encoding.features:
+            if not encoding.features:
+                continue
+            for prefix in ("", f"{encoding.name}:"):  # a wide table has `view:feature`
+                names = [prefix + name for name in encoding.features]
                 features.update(names)
                 for j in (*encoding.categories, *encoding.kinds):
                     learnt[names[j]] = encoding.kinds.get(j, "category")
