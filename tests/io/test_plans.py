@@ -217,3 +217,12 @@ def test_a_wide_tables_columns_are_read_as_the_model_knows_them():
     data = mv.read_views(file, model=model)
     assert data.X.to_numpy().tolist() == clinic[:2].to_numpy().tolist()
     assert data.plans[0].kinds["clinic:seen"].value == "day-first"
+
+
+@pytest.mark.parametrize("name", ["metadata", "groups", "folds"])
+def test_options_for_every_view_reach_one_that_is_named_like_a_side_table(name):
+    file = save(f"{name}.csv", A.T, sep="|")
+    options = {"samples_in": "columns", "separator": "|", "transform": "log1p"}
+    data = mv.read_views(file, labels=save("y.csv", Y), **options)
+    assert_array_equal(data.X, A)
+    assert (data.views[0].transform, list(data.y)) == ("log1p", list(Y))

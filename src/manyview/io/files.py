@@ -18,7 +18,7 @@ from manyview.data.views import as_word
 from manyview.io.contents import Contents, Table
 from manyview.io.formats import OPTION_FORMATS, read_source, scverse
 from manyview.io.output import PathLike
-from manyview.io.settings import LABEL_TABLES, Settings
+from manyview.io.settings import Settings
 from manyview.io.source import open_sources, view_name
 from manyview.messages import InputError, Option, listing
 
@@ -95,10 +95,11 @@ def _read_file(
     path: Path, name: str, is_name_given: bool, settings: Settings
 ) -> tuple[list[Contents], list[Table]]:
     """Return the contents of a file or of each of its sheets, and any sheets of labels."""
-    parts = [read_source(source) for source in open_sources(path, name, settings)]
+    sources = open_sources(path, name, settings)
+    parts = [read_source(source) for source in sources]
     label_sheets = []
-    for part in parts:
-        if len(parts) > 1 and part.tables and part.names[0].lower() in LABEL_TABLES:
+    for source, part in zip(sources, parts, strict=True):
+        if source.settings.is_side and part.tables:
             label_sheets.append(part.tables.pop(0))
     view_names = [view for part in parts for view in part.names]
     if not view_names:
@@ -121,6 +122,7 @@ def _read_file(
 
 def read_side_tables(pattern: Path, name: str, settings: Settings) -> list[Table]:
     """Read the table of `labels`, `groups` or the like from a file, or from each of several."""
+    settings = settings.for_side_table()
     return [_read_side_table(path, name, settings) for path in matching_paths(pattern)]
 
 

@@ -58,6 +58,8 @@ class Settings:
             `learnt` and `words`, each is also listed as `view:feature`.
         needed_features: those of them that it reads.
         model_classes: its classes, as words.
+        is_side: whether a table of labels or the like is being read. An option for every view
+            does not reach it.
     """
 
     samples_in: PerView[str] = None
@@ -87,6 +89,7 @@ class Settings:
     model_features: frozenset[str] = frozenset()
     needed_features: frozenset[str] = frozenset()
     model_classes: Collection[str] = ()
+    is_side: bool = False
 
     def __post_init__(self) -> None:
         for option in ("missing", "use", "drop", "keep", "categorical"):
@@ -143,6 +146,14 @@ class Settings:
             model_classes=classes,
         )
 
+    def for_side_table(self) -> Self:
+        """Return these settings for a table of labels, groups or the like."""
+        return replace(self, is_side=True)
+
+    def for_sheet(self, title: str, n_sheets: int) -> Self:
+        """Return these settings for a sheet. Beside others, one named `labels` is no view."""
+        return self.for_side_table() if n_sheets > 1 and title.lower() in LABEL_TABLES else self
+
     @property
     def kept_classes(self) -> set[str]:
         """The labels that are classes as they stand, since the user or the model says so."""
@@ -166,7 +177,7 @@ class Settings:
     def of(self, option: str, view: str) -> Any:
         """Return an option's value for one view, or None to let the reader choose."""
         values = self._by_view(option)
-        return values.get(view, None if view in SIDE_TABLES else values.get(EVERY_VIEW))
+        return values.get(view, None if self.is_side else values.get(EVERY_VIEW))
 
     def decision(self, option: str, view: str) -> Decision[Any] | None:
         """Return an option's value for one view as the user's decision, if it is given."""
@@ -187,7 +198,7 @@ class Settings:
         layers = {
             name: layer for name, (its_format, layer) in self.layers.items() if its_format == format
         }
-        if view in self.model_views or view in SIDE_TABLES:
+        if view in self.model_views or self.is_side:
             return layers.get(view)
         return next(iter(layers.values()), None)
 

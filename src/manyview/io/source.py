@@ -11,7 +11,7 @@ from manyview.io.contents import BY_FORMAT, Table
 from manyview.io.decoding import read_text
 from manyview.io.layout import Layout
 from manyview.io.parquet import ParquetData
-from manyview.io.settings import SIDE_TABLES, Settings
+from manyview.io.settings import Settings
 from manyview.io.sniffing.dialect import sniff_decimal, sniff_separator, text_cells
 from manyview.io.sniffing.header import sniff_layout
 from manyview.io.text import head, parse_text
@@ -105,7 +105,7 @@ class Source:
         Parquet file's plain numbers are left unread.
         """
         if self.ending in PARQUET:
-            is_view = may_defer and self.name not in SIDE_TABLES
+            is_view = may_defer and not self.settings.is_side
             return self._parquet.table(self.settings if is_view else None)
         layout = self.layout if part is None else self._layout_of(head(part), FIRST_LINE)
         if layout is None:
@@ -148,7 +148,10 @@ def open_sources(path: Path, name: str, settings: Settings) -> list[Source]:
     if source.ending not in WORKBOOK:
         return [source]
     sheets = read_sheets(path, source.name, settings)
-    return [replace(source, name=view, sheet=sheet) for view, sheet in sheets.items()]
+    return [
+        Source(path, view, settings.for_sheet(view, len(sheets)), sheet)
+        for view, sheet in sheets.items()
+    ]
 
 
 def view_name(path: Path) -> str:

@@ -40,7 +40,8 @@ def parse_text(
     _check_header(layout, where)
     header = [*(layout.header or []), *[""] * layout.width][: layout.width]
     names = _name_positions(header, settings.of("id_column", name), as_typed)
-    is_labels = name.lower() in (*LABEL_TABLES, "groups", "batches") and layout.width <= NARROW
+    is_named_so = name.lower() in (*LABEL_TABLES, "groups", "batches")
+    is_labels = settings.is_side and is_named_so and layout.width <= NARROW
     labels = {j for j, cell in enumerate(header) if is_labels or cell in settings.outcomes}
     missing = GAP_WORDS | set(settings.missing)
     model_words = {

@@ -50,7 +50,8 @@ def read_sheets(path: Path, name: str, settings: Settings) -> dict[str, Sheet]:
         view = title if len(cells) > 1 else name
         where = f"{path}, sheet {title!r}"
         words = [_words(rows, slice(1, None)), _words(rows, slice(1))]  # the first may be names
-        decimal = settings.decision("decimal", view) or sniff_decimal(words, ",", where, view)
+        given = settings.for_sheet(view, len(cells)).decision("decimal", view)
+        decimal = given or sniff_decimal(words, ",", where, view)
         sheets[view] = Sheet(title, _as_csv(rows, decimal.value), decimal)
     return sheets
 

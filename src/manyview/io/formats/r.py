@@ -19,7 +19,7 @@ from manyview.io.contents import Contents, Table, is_named
 from manyview.io.formats.layers import choose_layer
 from manyview.io.isolation import read_isolated
 from manyview.io.rfile import RValue, SparseMatrix, Unread, read_objects
-from manyview.io.settings import SIDE_TABLES, Settings
+from manyview.io.settings import Settings
 from manyview.io.source import Source
 from manyview.io.statistical import LabelReader, as_table, require
 from manyview.messages import InputError, Option, listing, notify
@@ -93,7 +93,7 @@ def _chosen(objects: Objects, source: Source) -> Objects:
     if source.option("layer"):
         layer = choose_layer(source, dict.fromkeys(name for key in objects for name in key))
         return {key: value for key, value in objects.items() if layer in key}
-    if source.name in SIDE_TABLES:
+    if source.settings.is_side:
         outcomes = source.settings.outcomes
         for key, value in objects.items():
             if isinstance(value, pd.DataFrame) and value.columns.isin(outcomes).any():
@@ -119,7 +119,7 @@ def _by_name(objects: Objects, source: Source) -> dict[str, RValue]:
 def _refuse_unread(objects: Mapping[str, RValue], has_tables: bool, source: Source) -> None:
     """Refuse a file that has no table, and whose data may lie in an object of some class."""
     classes = dict.fromkeys(x.r_class for x in objects.values() if isinstance(x, Unread))
-    is_labels = source.name in SIDE_TABLES and any(
+    is_labels = source.settings.is_side and any(
         isinstance(value, pd.Series) for value in objects.values()
     )
     if classes and not has_tables and not is_labels:

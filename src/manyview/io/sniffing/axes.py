@@ -52,8 +52,9 @@ def sniff_axes(
     for position, parts in enumerate(stacks):
         is_side = position >= len(views)
         expected = set(settings.outcomes) if is_side else settings.expected_columns - side_columns
+        its_settings = settings.for_side_table() if is_side else settings
         others = [other[0] for other in stacks if other is not parts]
-        by_table.append(readings(parts, others, expected, is_side, settings))
+        by_table.append(readings(parts, others, expected, its_settings))
     by_table += [[Reading("", None, False, samples)] for samples in known]
     if not by_table:
         return

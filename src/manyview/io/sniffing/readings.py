@@ -68,12 +68,11 @@ def readings(
     parts: Sequence[Table],
     others: Sequence[Table],
     expected: Collection[str],
-    is_side: bool,
     settings: Settings,
 ) -> list[Reading]:
     """Return the possible readings of a table, or of several that are to be stacked.
 
-    A table of labels or the like `is_side`. It is turned only if it has an `expected` row.
+    A table of labels or the like is turned only if it has an `expected` row.
     """
     table = parts[0]
     given = settings.decision("samples_in", table.name) or table.plan.samples_in
@@ -89,7 +88,7 @@ def readings(
             by_side = direction_clues(table, corner, rows[0], expected)
             for side, stack_clue in _stack_clues(parts, rows, column):
                 by_side[side].append(stack_clue)
-            if not _may_be_turned(parts, by_side["columns"], is_side):
+            if not _may_be_turned(parts, by_side["columns"], settings.is_side):
                 del by_side["columns"]
         for side, clues in by_side.items():
             if side == "rows":
