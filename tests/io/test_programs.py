@@ -383,3 +383,18 @@ def test_peaks_are_named_by_their_places(name, rows, views):
     Path("run/barcodes.tsv").write_text("a\nb\n")
     Path("run", name).write_text("\n".join(rows))
     assert {view.name: view.features for view in mv.read_views("run").views} == views
+
+
+@pytest.mark.parametrize("pattern", ["run*", "run*/outs"])
+@pytest.mark.parametrize("matrix", ["filtered_feature_bc_matrix", "filtered_gene_bc_matrices/hg19"])
+def test_a_run_of_cell_ranger_is_read_as_its_filtered_matrix(pattern, matrix):
+    for run in ("run.1", "run.2"):
+        for name, count in ((matrix, 1), ("raw_feature_bc_matrix", 9)):
+            folder = Path(run, "outs", name)
+            folder.mkdir(parents=True)
+            mmwrite(folder / "matrix.mtx", sparse.coo_array([[count, 2], [3, 4]]))
+            (folder / "barcodes.tsv").write_text("a\nb\n")
+            (folder / "genes.tsv").write_text("TP53\nMYC\n")
+    data = mv.read_views(f"rna={pattern}", batches="file")
+    assert data.X.to_numpy().tolist() == [[1, 3], [2, 4]] * 2
+    assert list(data.batches) == ["run.1", "run.1", "run.2", "run.2"]

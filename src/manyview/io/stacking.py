@@ -32,6 +32,8 @@ def origin_names(paths: Sequence[Path | None]) -> list[str]:
     """Name each file by the part of its path in which it differs from the others."""
     files = [path or Path(f"part {k + 1}") for k, path in enumerate(paths)]
     parts = [(*file.absolute().parent.parts, view_name(file)) for file in files]
+    if len(set(parts)) < len(parts):  # what looks like an ending tells them apart, as in `donor.1`
+        parts = [file.absolute().parts for file in files]
     start = _n_shared(parts)
     end = _n_shared([path[start:][::-1] for path in parts])
     return ["/".join(path[start : len(path) - end]) or path[-1] for path in parts]

@@ -1,10 +1,12 @@
 """Cell Ranger's feature-barcode matrix, as a folder or in HDF5: a view for each type of feature.
 
-Version 2 knows no types, and has a matrix for each genome.
+A run's folder stands for its filtered matrix. Version 2 knows no types, and has a matrix for each
+genome.
 """
 
 import io
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,16 @@ RNA = "Gene Expression"
 PEAKS = "Peaks"
 VIEWS = {RNA: "rna", "Antibody Capture": "protein", PEAKS: "atac"}
 FEATURE_FILES = ("features.tsv", "genes.tsv", "peaks.bed", "motifs.tsv")
+# Where a run's `outs` has the matrix of its cells. Each is a folder, or else a file with `.h5`.
+FILTERED = (
+    "filtered_feature_bc_matrix",
+    "filtered_peak_bc_matrix",  # ATAC
+    "filtered_gene_bc_matrices_h5",  # version 2, with all its genomes
+    "filtered_gene_bc_matrices/*",
+    "per_sample_outs/*/count/sample_filtered_feature_bc_matrix",  # multi
+    "count/sample_filtered_feature_bc_matrix",  # one sample of multi
+    "sample_filtered_feature_bc_matrix",
+)
 
 
 @dataclass(frozen=True)
@@ -38,14 +50,14 @@ class Counts:
 
 
 def recognise(source: Source) -> bool:
-    return source.ending in (".mtx", ".h5") or (
-        source.path.is_dir() and source.ending not in PARQUET
-    )
+    if source.path.is_dir():
+        return source.ending not in PARQUET or bool(_filtered_matrices(source.path))
+    return source.ending in (".mtx", ".h5")
 
 
 def read(source: Source) -> Contents:
-    path = source.path
-    parts = _hdf5(path) if source.ending == ".h5" else [_folder(path)]
+    path = _matrix_path(source.path)
+    parts = _hdf5(path) if path.suffix.lower() == ".h5" else [_folder(path)]
     barcodes = pd.Index([name for part in parts for name in part.barcodes], object).unique()
     views = []
     for part in parts:  # a cell may be listed for just one of the genomes
@@ -59,6 +71,26 @@ def read(source: Source) -> Contents:
     names = listing(view.name for view in views)
     notify(f"{path}: {counted(len(barcodes), 'sample')}; format 10x; views {names}.")
     return Contents(views=views, samples=barcodes)
+
+
+def _matrix_path(path: Path) -> Path:
+    """Return the filtered matrix of a run's folder or of its `outs`; or else the path itself."""
+    matrices = _filtered_matrices(path)
+    if not matrices or any(path.glob("*matrix.mtx*")):
+        return path
+    if len(matrices) > 1:
+        raise InputError(
+            f"{path} holds several 10x matrices: {listing(map(str, matrices), 2)}. Name one, or "
+            "stack them with a pattern."
+        )
+    return matrices[0]
+
+
+def _filtered_matrices(run: Path) -> list[Path]:
+    for folder, name in product((run, run / "outs"), FILTERED):
+        if matrices := [*filter(Path.is_dir, folder.glob(name))] or [*folder.glob(f"{name}.h5")]:
+            return sorted(matrices)
+    return []
 
 
 def _views(counts: Counts, path: Path) -> list[View]:
@@ -89,7 +121,10 @@ def _folder(path: Path) -> Counts:
     )
     prefixes = {file.name.removesuffix(".gz").removesuffix("matrix.mtx") for file in matrices}
     if len(prefixes) != 1:
-        raise InputError(f"{path} is a folder, and not of one 10x matrix. Name its files.")
+        raise InputError(
+            f"{path} is a folder, and not of one 10x matrix, nor a run of Cell Ranger with a "
+            "filtered one. Name its files."
+        )
     folder = matrices[0].parent
     prefix = prefixes.pop()
 
