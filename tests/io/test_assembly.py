@@ -20,6 +20,12 @@ CLINIC = pd.DataFrame({"age": RNG.integers(30, 80, 30), "sex": ["f", "m", "m"] *
 Y = pd.Series(["ill", "well"] * 15, SAMPLES, name="state")
 PARTS = {"north": slice(0, 8), "south": slice(8, 20), "west": slice(20, 30)}
 SITES = ["north"] * 8 + ["south"] * 12 + ["west"] * 10
+WELLS = [f"{row}{column}" for row in "ABCD" for column in range(1, 7)]
+
+
+def plate(names, seed):
+    counts = np.random.default_rng(seed).poisson(2, (24, 50))
+    return pd.DataFrame(counts, names, [f"ENSG{j:011}" for j in range(50)])
 
 
 def save(name, table, **options):
@@ -65,6 +71,32 @@ class TestStacking:
         found = values(mv.read_views("v=a.csv", "v=b.csv"), "v")
         assert found["MYC"].isna().tolist() == [True] * 8 + [False] * 12
         assert list(found["stage"]) == stage
+        assert "1 column that only some" in mv.read_views("v=?.csv").plans[0].notes[-1]
+
+    @pytest.mark.parametrize("names", [WELLS, [f"CELL_{i:04}" for i in range(24)]])
+    def test_plates_that_share_names_hold_different_cells_and_so_do_their_labels(self, names):
+        counts = [plate(names, seed) for seed in (1, 2)]
+        for k, table in enumerate(counts):
+            save(f"sc_p{k}.count.csv", table.T, index_label=False)
+            save(f"types_p{k}.csv", pd.Series(f"type {k}", names[::-1], name="type"))
+        data = mv.read_views("rna=*.count.csv", labels="types_*.csv", batches="file")
+        assert_array_equal(data.X, pd.concat(counts))
+        assert data.samples[24] == f"p1_{names[0]}"
+        assert list(data.y) == ["type 0"] * 24 + ["type 1"] * 24
+
+    @pytest.mark.parametrize(
+        "tables",
+        [
+            [plate(SAMPLES[1:25], seed) for seed in (1, 2)],
+            [plate(WELLS, seed).iloc[:, :5] for seed in (1, 2)],
+            [plate(WELLS, 1)] * 2,
+        ],
+        ids=["patients", "few features", "copies"],
+    )
+    def test_other_tables_that_share_names_are_refused(self, tables):
+        save("a.csv", tables[0]), save("b.csv", tables[1])
+        with pytest.raises(mv.InputError, match="both have the sample"):
+            mv.read_views("v=?.csv")
 
     @pytest.mark.parametrize("header", [False, ["count"]])
     def test_a_file_of_one_sample_names_it(self, header):

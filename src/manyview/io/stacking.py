@@ -1,10 +1,11 @@
 """Stacking the files that hold one view for different samples, such as one for each site.
 
 They must share most features, and no sample. A feature that one table lacks is a gap; matrices,
-such as 10x runs, keep the features that all have. If runs share barcodes, each barcode gets its
-file's name in front.
+such as 10x runs, keep the features that all have. If runs share barcodes, or plates the names of
+their wells, each name gets its file's in front.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ import pandas as pd
 from scipy import sparse
 
 from manyview.data.join import share_most
-from manyview.data.kinds import PICTURE
+from manyview.data.kinds import MOSTLY, PICTURE
 from manyview.data.matrices import Matrix, stack_rows, take_columns
 from manyview.data.raw import header_names
 from manyview.data.views import View
@@ -26,6 +27,13 @@ from manyview.io.source import view_name
 from manyview.messages import InputError, counted, listing, notify
 
 BARCODED = ("10x", "scverse")  # formats in which each run may use the same names again
+# Names that each plate or run uses again, perhaps after a prefix.
+WELL = re.compile(r"(?:.*[ _.-])?([A-P])(?:0?[1-9]|1\d|2[0-4])")
+CELL = re.compile(r"(?:.*[ _.:-])?(?:[ACGT]{8,}(?:[_.-]\d+)?|(?i:cell)[ _.-]?\d+)")
+FEWEST_WELLS = 24  # fewer, or in fewer rows of a plate, may be conditions and their replicates
+FEWEST_PLATE_ROWS = 3
+FEWEST_GENES = 50  # a narrower table of numbers may be one of patients
+NAME_PARTS = re.compile(r"(?<=[^\W_])(?=[\W_])")  # cuts before each mark
 
 
 def origin_names(paths: Sequence[Path | None]) -> list[str]:
@@ -34,15 +42,92 @@ def origin_names(paths: Sequence[Path | None]) -> list[str]:
     parts = [(*file.absolute().parent.parts, view_name(file)) for file in files]
     if len(set(parts)) < len(parts):  # what looks like an ending tells them apart, as in `donor.1`
         parts = [file.absolute().parts for file in files]
-    start = _n_shared(parts)
-    end = _n_shared([path[start:][::-1] for path in parts])
-    return ["/".join(path[start : len(path) - end]) or path[-1] for path in parts]
+    return ["/".join(path) for path in _differing(parts)]
+
+
+def _differing(paths: Sequence[Sequence[str]]) -> list[Sequence[str]]:
+    """Return each path without the first and the last parts that all share; at least its last."""
+    start = _n_shared(paths)
+    end = _n_shared([path[start:][::-1] for path in paths])
+    return [path[start : len(path) - end] or path[-1:] for path in paths]
 
 
 def _n_shared(paths: Sequence[Sequence[str]]) -> int:
     """Return how many first parts all the paths share."""
     alike = [len(set(parts)) == 1 for parts in zip(*paths, strict=False)]
     return [*alike, False].index(False)
+
+
+def _with_origins(names: Sequence[pd.Index], paths: Sequence[Path | None]) -> list[pd.Index]:
+    """Put what tells each file from the others in front of its samples' names.
+
+    That is `p1` both for `p1.counts.csv` and for `p1.types.csv`, so the two can still be joined.
+    """
+    origins = origin_names(paths)
+    words = _differing([NAME_PARTS.split(origin) for origin in origins])
+    prefixes = ["".join(parts).lstrip(" _.-/") for parts in words]
+    if len(set(prefixes)) < len(prefixes):
+        prefixes = origins
+    return [f"{prefix}_" + x.astype(str) for prefix, x in zip(prefixes, names, strict=True)]
+
+
+def _tell_of_origins(name: object) -> None:
+    notify(f"The files share names, so each gets its file's in front: {name!r}.")
+
+
+def keep_cells_apart(stacks: Sequence[Sequence[Table]], known: Sequence[pd.Index]) -> None:
+    """Rename the cells of plates that share names, and those of the tables that describe them.
+
+    Args:
+        stacks: for each view or side, the tables that are to be stacked, with samples in rows.
+        known: the names of the samples in other files, which may have been renamed so.
+    """
+    renamed = [
+        (parts, _with_origins([x.frame.index for x in parts], [x.path for x in parts]))
+        for parts in stacks
+        if len(parts) > 1 and all(is_named(part.frame.index) for part in parts)
+    ]
+    plates = [index for parts, names in renamed if _are_plates(parts) for index in names]
+    if plates:
+        _tell_of_origins(plates[0][0])
+    cells = {name for names in (*known, *plates) for name in names} if renamed else set()
+    for parts, names in renamed:
+        if not all(map(cells.isdisjoint, names)):
+            for part, index in zip(parts, names, strict=True):
+                part.frame = part.frame.set_axis(index)
+
+
+def _are_plates(parts: Sequence[Table]) -> bool:
+    """Return whether tables hold the counts of different cells, under names that they share.
+
+    A shared name with the same counts is one cell, as when a file is given twice.
+    """
+    names = parts[0].frame.index.append([part.frame.index for part in parts[1:]])
+    if not (names.has_duplicates and _name_cells(names.unique().astype(str))):
+        return False
+    totals = []
+    for part in parts:
+        part.load()
+        if not _holds_counts(part.frame):
+            return False
+        totals += part.frame.sum(axis=1).tolist()
+    n_copies = pd.MultiIndex.from_arrays([names, totals]).duplicated().sum()
+    return bool(n_copies <= names.duplicated().sum() / 2)
+
+
+def _name_cells(names: pd.Index) -> bool:
+    """Return whether names are barcodes, numbers of cells, or the wells of a plate."""
+    wells = [match for name in names if (match := WELL.fullmatch(name))]
+    is_plate = len(wells) >= FEWEST_WELLS and len({x[1] for x in wells}) >= FEWEST_PLATE_ROWS
+    n_cells = len(wells) if is_plate else sum(bool(CELL.fullmatch(name)) for name in names)
+    return n_cells > MOSTLY * len(names)
+
+
+def _holds_counts(frame: pd.DataFrame) -> bool:
+    """Return whether a table could be many genes' counts, which may be estimated or scaled."""
+    if frame.shape[1] < FEWEST_GENES or any(dtype.kind not in "iuf" for dtype in frame.dtypes):
+        return False
+    return not (frame.to_numpy(float, na_value=np.nan) < 0).any()
 
 
 def stack_tables(parts: Sequence[Table]) -> Table:
@@ -68,12 +153,17 @@ def stack_tables(parts: Sequence[Table]) -> Table:
     frame = pd.concat(_with_like_types(frames), ignore_index=not all(are_named))
     sources = pd.Series(np.repeat(origins, [len(part) for part in frames]), frame.index, object)
     notes = [note for note in first.notes if all(note in part.notes for part in parts)]
+    notes.append(f"{len(parts)} files stacked")
+    is_shared = np.all([frame.columns.isin(part.columns) for part in frames], axis=0)
+    if not is_shared.all():
+        partial = counted(int((~is_shared).sum()), "column")
+        notes.append(f"kept {partial} that only some files have, as missing values in the others")
     return replace(
         first,
         where=_several([part.where for part in parts]),
         frame=frame,
         plan=_common_plan([part.plan for part in parts]),
-        notes=[*notes, f"{len(parts)} files stacked"],
+        notes=notes,
         categorical=frozenset().union(*(part.categorical for part in parts)),
         has_blank_rows=any(part.has_blank_rows for part in parts),
         sources=None if is_one_sample_each else sources,
@@ -123,8 +213,8 @@ def _stack_contents(parts: Sequence[Contents]) -> Contents:
     samples = None
     if len(names) == len(parts):
         if first.format in BARCODED and names[0].append(names[1:]).has_duplicates:
-            names = [f"{origin}_" + x.astype(str) for origin, x in zip(origins, names, strict=True)]
-            notify(f"The files share names, so each gets its file's in front: {names[0][0]!r}.")
+            names = _with_origins(names, [part.path for part in parts])
+            _tell_of_origins(names[0][0])
         _check_samples(first.views[0].name, places, names)
         samples = names[0].append(names[1:])
     annotations = [

@@ -17,7 +17,7 @@ from manyview.io.samples import put_samples_in_rows, reconcile_samples
 from manyview.io.settings import Settings
 from manyview.io.sniffing.agreement import Samples
 from manyview.io.sniffing.axes import sniff_axes
-from manyview.io.stacking import stack_files, stack_tables
+from manyview.io.stacking import keep_cells_apart, stack_files, stack_tables
 from manyview.io.visits import Subjects, join_visits
 from manyview.messages import InputError, counted, notify
 
@@ -141,6 +141,7 @@ def find_samples(
     stacks = [*views, *sides]
     known_names = [names for _, names in known]
     put_samples_in_rows([table for parts in stacks for table in parts], known_names, settings)
+    keep_cells_apart(stacks, known_names)
     tables = [stack_tables(parts) for parts in stacks]
     fixed = [names for names in known_names if not any(names is t.frame.index for t in carried)]
     reconcile_samples([*tables, *carried], fixed, settings)
