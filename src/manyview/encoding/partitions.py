@@ -65,7 +65,7 @@ def tell_of_gap_codes(encoding: Encoding, view: View) -> None:
             notify(notice)
 
 
-def outgrows_memory(encoding: Encoding, view: View) -> bool:
+def _outgrows_memory(encoding: Encoding, view: View) -> bool:
     """Return whether a view in memory may become large, as its words are spread over columns."""
     n_rows = len(view.present)
     has_words = bool(encoding.categories or encoding.encoders)
@@ -73,8 +73,10 @@ def outgrows_memory(encoding: Encoding, view: View) -> bool:
     return may_be_large and not is_on_disk(view.values)
 
 
-def encode_in_partitions(encoding: Encoding, view: View, models: PretrainedModels) -> View:
+def encode_within_memory(encoding: Encoding, view: View, models: PretrainedModels) -> View:
     """Return what `encoding.apply` does, with the values on disk if they turn out large."""
+    if not _outgrows_memory(encoding, view):
+        return encoding.apply(view, models)
     tell_of_gap_codes(encoding, view)
     with quietly():
         one_row = encoding.apply(view.take(view.present.argmax(axis=0, keepdims=True)), models)

@@ -23,7 +23,7 @@ from manyview.encoding.batches.names import batch_names, refuse_lone_batches
 from manyview.encoding.batches.training import correct_training
 from manyview.encoding.encoders.pretrained import PretrainedModels
 from manyview.encoding.odd_cells import warn_of_wild_cells
-from manyview.encoding.partitions import encode_in_partitions, outgrows_memory, tell_of_gap_codes
+from manyview.encoding.partitions import encode_within_memory, tell_of_gap_codes
 from manyview.encoding.profile import Profile
 from manyview.encoding.row_hashes import RowHashes
 from manyview.encoding.schema import Schema
@@ -57,16 +57,8 @@ class Preparer:
 
         A view that its words make large goes to disk, as a large file's does.
         """
-        views = []
-        for encoding in self.schema.inner_order:
-            view = given.get(encoding.source or encoding.name)
-            if view is None:
-                views.append(encoding.absent(len(data)))
-            elif outgrows_memory(encoding, view):
-                views.append(encode_in_partitions(encoding, view, models))
-            else:
-                views.append(encoding.apply(view, models))
-        return align(self.corrections, self.mixture, replace(data, views=tuple(views)))
+        views = self.schema.encode(given, len(data), models, apply=encode_within_memory)
+        return align(self.corrections, self.mixture, replace(data, views=views))
 
     def tell_of_gap_codes(self, given: Mapping[str, View]) -> None:
         """Give the notices of `encode` for whole views, which are to be encoded in partitions."""

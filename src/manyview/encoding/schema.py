@@ -1,6 +1,6 @@
 """What a model remembers of its training input, and how later input is matched to it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import chain
@@ -87,13 +87,17 @@ class Schema(Memoising):
         return [inner.index(name) for name in self.view_names]
 
     def encode(
-        self, given: Mapping[str, View], n_samples: int, models: PretrainedModels
+        self,
+        given: Mapping[str, View],
+        n_samples: int,
+        models: PretrainedModels,
+        apply: Callable[[Encoding, View, PretrainedModels], View] = Encoding.apply,
     ) -> tuple[View, ...]:
         """Return every training view as numbers, in the inner order, from those that are given."""
         views = []
         for encoding in self.inner_order:
             view = given.get(encoding.source or encoding.name)
-            views.append(encoding.apply(view, models) if view else encoding.absent(n_samples))
+            views.append(apply(encoding, view, models) if view else encoding.absent(n_samples))
         return tuple(views)
 
     def match(self, X: Any, model_name: str) -> tuple[MultiViewData, dict[str, View]]:
