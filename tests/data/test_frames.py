@@ -144,6 +144,16 @@ def test_lists_that_are_no_vectors_are_left_out_aloud(cells):
         assert list(as_pandas(pl.DataFrame({"x": [1, 2], "tags": cells}))) == ["x"]
 
 
+@pytest.mark.parametrize(
+    ("usual", "odd", "feature"),
+    [([1, 2], [1], "x_2"), ([1, 2], 3, "x_1"), ([1, 2], ["a", "b"], "x_1"), ({"hb": 1}, 3, "x.hb")],
+)
+def test_one_odd_cell_does_not_cost_the_other_rows_what_a_model_reads(usual, odd, feature):
+    rows = [{"v:x": cell} for cell in (usual, odd, usual)]
+    with pytest.raises(mv.InputError, match="Row '1', column 'v:x' holds"):
+        as_pandas(rows, {feature})
+
+
 def test_long_numbers_of_subjects_stay_apart_beside_a_null():
     table = pl.DataFrame({"id": [2**60, 2**60 + 1, None]})
     for form in (table, table.to_dicts()):

@@ -182,3 +182,59 @@ assert not unwanted & sys.modules.keys(), unwanted & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
     assert len(pd.read_csv(tmp_path / "out.csv")) == 3
+
+
+def records(n_rows=4):
+    return customers(n_rows, 5)[0].to_dict("records")
+
+
+@pytest.mark.parametrize("cell", [[1, 2], [], {"a": 1}])
+@pytest.mark.parametrize("key", ["use:minutes", "record:plan", "record:note"])
+def test_a_list_or_a_dict_in_place_of_a_value_is_refused_by_its_row(models, key, cell):
+    rows = records()
+    rows[2][key] = cell
+    with pytest.raises(mv.InputError, match=f"Row '2', column '{key}' holds a (list|dict)"):
+        models["numbers"].predict(rows)
+
+
+def test_a_key_that_the_model_does_not_read_may_hold_anything(models):
+    rows = records()
+    tagged = [row | {"tags": tags} for row, tags in zip(rows, [[1], "a", {}, None], strict=True)]
+    assert_frame_equal(answers(models["numbers"], tagged), answers(models["numbers"], rows))
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda key: key.partition(":")[2],
+        lambda key: key.replace("record:note", "note"),
+        lambda key: key.replace("note", "Note"),
+        lambda key: key.partition(":")[2].replace("note", "Note"),
+    ],
+)
+def test_keys_without_their_view_or_in_another_case_count_alone_and_among_others(models, spell):
+    model, rows = models["numbers"], records()
+    expected = answers(model, rows)
+    respelt = {spell(key): value for key, value in rows[0].items()}
+    assert_frame_equal(answers(model, [respelt, *rows[1:]]), expected)
+    assert_frame_equal(answers(model, [respelt]), expected[:1])
+
+
+@pytest.mark.parametrize("n_rows", [1, 4])
+def test_a_misspelt_key_is_named(models, n_rows):
+    rows = records(n_rows)
+    rows[0]["record:notes"] = rows[0].pop("record:note")
+    with pytest.warns(mv.ManyviewWarning, match="'record:notes'.*stands for 'record:note'"):
+        models["numbers"].predict(rows)
+
+
+def test_a_row_in_other_names_is_refused_and_not_taken_for_an_empty_one(models):
+    with pytest.raises(mv.InputError, match="Row '4' has none of the model's keys"):
+        models["numbers"].predict([*records(), {"new:minutes": 40}])
+
+
+def test_an_empty_row_has_no_data_and_an_empty_list_is_refused(models):
+    model = models["classes"]
+    assert_frame_equal(answers(model, [{}]), answers(model, [{}, *records()])[:1])
+    with pytest.raises(mv.InputError, match="There are no rows"):
+        model.assess([])

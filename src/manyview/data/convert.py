@@ -1,7 +1,7 @@
 """Every accepted form of input, turned into `MultiViewData`."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from numbers import Integral
@@ -69,24 +69,25 @@ def read_input(X: Any, views: ViewsParameter) -> Input:
     return Input(split_by_kind(data), layout, names if named else None, len(names), False)
 
 
-def as_new_input(X: Any) -> Any:
+def as_new_input(X: Any, needed: Collection[str]) -> Any:
     """Return input for a fitted model: one plain record as a `RawTable`, and else with pandas'."""
     if isinstance(X, pd.DataFrame):
         return X
     is_lone = type(X) is list and len(X) == 1
-    return ObjectTable.of_record(X[0] if is_lone else X) or with_pandas_tables(X)
+    return ObjectTable.of_record(X[0] if is_lone else X) or with_pandas_tables(X, needed)
 
 
-def with_pandas_tables(X: Any) -> Any:
+def with_pandas_tables(X: Any, needed: Collection[str] = ()) -> Any:
     """Return input in which each table of polars or Arrow, and each list of records, is pandas'.
 
-    Such a view has no names for its rows, so it is paired with the others by position.
+    Such a view has no names for its rows, so it is paired with the others by position. `needed` are
+    the features that a fitted model reads.
     """
-    X = as_pandas(X)
+    X = as_pandas(X, needed)
     if isinstance(X, Mapping) and not sparse.issparse(X):
-        return _pandas_views(X)
+        return _pandas_views(X, needed)
     if isinstance(X, list | tuple) and not all(map(_is_row, X)):
-        views = _pandas_views({default_name(v): block for v, block in enumerate(X)})
+        views = _pandas_views({default_name(v): block for v, block in enumerate(X)}, needed)
         return list(views.values())
     return X
 
@@ -98,9 +99,9 @@ def _is_row(item: Any) -> bool:
     return np.isscalar(item) or (isinstance(item, np.ndarray | pd.Series) and item.ndim < 2)
 
 
-def _pandas_views(given: Mapping[Any, Any]) -> Mapping[Any, Any]:
+def _pandas_views(given: Mapping[Any, Any], needed: Collection[str]) -> Mapping[Any, Any]:
     """Convert each view. One that then has no sample names takes those of the others."""
-    views = {name: as_pandas(block) for name, block in given.items()}
+    views = {name: as_pandas(block, needed) for name, block in given.items()}
     converted = [name for name in views if views[name] is not given[name]]
     if len(views) > 1:
         _refuse_other_orders(views)
@@ -183,6 +184,8 @@ def as_table(X: Any) -> Any:
             "X is a Series. Reshape your data: give X.to_frame() for one column, or "
             "X.to_frame().T for one sample."
         )
+    if isinstance(X, list | tuple) and not X:
+        raise InputError("There are no rows: the list is empty. Give at least one.")
     is_objects = isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 2
     if is_objects and any(isinstance(cell, str) for cell in X.flat):
         return pd.DataFrame(X)  # as a table with text comes out of a ColumnTransformer

@@ -1,6 +1,7 @@
 """polars and Arrow tables, and records, as pandas has them. polars need not be installed."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from numbers import Real
 from typing import Any, Protocol, runtime_checkable
@@ -12,7 +13,8 @@ from scipy import sparse
 
 from manyview.data.matrices import Array
 from manyview.data.raw import LARGEST_EXACT
-from manyview.messages import InputError, warn
+from manyview.data.validate import columns_among
+from manyview.messages import InputError, counted, warn
 
 VECTOR = (list, tuple, np.ndarray)
 # The types for columns of Python objects, by what pandas infers them to be.
@@ -35,12 +37,15 @@ class LazyFrame(Protocol):
     def collect(self) -> Any: ...
 
 
-def as_pandas(source: Any) -> Any:
+def as_pandas(source: Any, needed: Collection[str] = ()) -> Any:
     """Return a table as a DataFrame, and a column as a Series. Anything else comes back as it is.
 
     A table is one of polars or Arrow, a column of structs, a list of dicts, or one dict of single
     values. As in a Parquet file, vectors become the columns `name_1`, `name_2`, ..., and structs
     the columns `name.field`. The rows have no names, unless Arrow has kept them from pandas.
+
+    A column whose cells differ in shape is left out, unless it holds one of the features `needed`
+    by a model. Then it is refused, since one row would change the answers for the others.
 
     Examples:
         >>> as_pandas([{"age": 61, "scan": [0.5, 2]}, {"scan": None}])
@@ -53,13 +58,13 @@ def as_pandas(source: Any) -> Any:
     if _is_record(source):
         source = [source]
     if isinstance(source, list | tuple):
-        return _flattened(_from_records(source)) if _are_records(source) else source
+        return _flattened(_from_records(source), needed) if are_records(source) else source
     if issubclass(type(source), LazyFrame):
         source = source.collect()
     if not issubclass(type(source), ArrowStream | pa.Array):
         return source
     try:
-        return _from_arrow(source)
+        return _from_arrow(source, needed)
     except pa.ArrowException as error:
         raise InputError(
             f"This {type(source).__name__} cannot be read through Arrow ({error}). Cast its "
@@ -83,8 +88,9 @@ def _is_record(source: Any) -> bool:
     )
 
 
-def _are_records(items: list[Any] | tuple[Any, ...]) -> bool:
-    return bool(items) and all(map(_is_dict, items))
+def are_records(source: Any) -> bool:
+    """Return whether this is a list of dicts, one for each sample."""
+    return isinstance(source, list | tuple) and bool(source) and all(map(_is_dict, source))
 
 
 def _from_records(records: Iterable[Mapping[Any, Any]]) -> pd.DataFrame:
@@ -102,15 +108,15 @@ def _from_records(records: Iterable[Mapping[Any, Any]]) -> pd.DataFrame:
     return frame
 
 
-def _from_arrow(source: Any) -> pd.DataFrame | pd.Series:
+def _from_arrow(source: Any, needed: Collection[str]) -> pd.DataFrame | pd.Series:
     if isinstance(source, pa.Table | pa.RecordBatch):
-        return _flattened(_to_frame(pa.table(source)))
+        return _flattened(_to_frame(pa.table(source)), needed)
     column = pa.chunked_array([source] if isinstance(source, pa.Array) else source)
     if pa.types.is_struct(column.type):  # as which a table, too, is exported
         names = [field.name for field in column.type]
-        return _flattened(_to_frame(pa.table(column.flatten(), names)))
+        return _flattened(_to_frame(pa.table(column.flatten(), names)), needed)
     name = getattr(source, "name", None) or None
-    frame = _flattened(_to_frame(pa.table([column], [name or "value"])))
+    frame = _flattened(_to_frame(pa.table([column], [name or "value"])), needed)
     return frame.iloc[:, 0].rename(name) if frame.shape[1] == 1 else frame
 
 
@@ -141,27 +147,37 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
     return {"string_view": pa.large_string(), "binary_view": pa.large_binary()}.get(str(kind), kind)
 
 
-def _flattened(frame: pd.DataFrame) -> pd.DataFrame:
+def _flattened(frame: pd.DataFrame, needed: Collection[str]) -> pd.DataFrame:
     """Return the table with each column of Python objects typed, or spread over several."""
     parts = []
     start = 0
     for j in np.flatnonzero([pd.api.types.is_object_dtype(kind) for kind in frame.dtypes]):
         if j > start:
             parts.append(frame.iloc[:, start:j])
-        parts += _plain_columns(frame.iloc[:, j])
+        parts += _plain_columns(frame.iloc[:, j], needed)
         start = int(j) + 1
     return pd.concat([*parts, frame.iloc[:, start:]], axis=1) if start else frame
 
 
-def _plain_columns(column: pd.Series) -> Iterator[pd.Series | pd.DataFrame]:
+def _plain_columns(
+    column: pd.Series, needed: Collection[str]
+) -> Iterator[pd.Series | pd.DataFrame]:
     cells = column.dropna()
     kind = pd.api.types.infer_dtype(cells)
+    has_parts = kind.startswith("mixed") and any(isinstance(x, (*VECTOR, Mapping)) for x in cells)
+    if has_parts and columns_among([str(column.name)], needed):
+        row = next(row for row, cell in cells.items() if isinstance(cell, (*VECTOR, Mapping)))
+        raise InputError(
+            f"Row {str(row)!r}, column {column.name!r} holds {_shape(cells[row])}, but the model "
+            "takes a single value there. Correct that cell, or leave it empty."
+        )
     if kind == "mixed" and all(map(_is_dict, cells)):
         fields = _from_records(cell if _is_dict(cell) else {} for cell in column)
-        yield _flattened(fields).set_axis(column.index).add_prefix(f"{column.name}.")
-    elif kind.startswith("mixed") and any(isinstance(cell, (*VECTOR, Mapping)) for cell in cells):
+        yield _flattened(fields.set_axis(column.index).add_prefix(f"{column.name}."), needed)
+    elif has_parts:
         values = _vectors(column)
         if values is None:
+            _refuse_if_needed(cells, needed)
             warn(f"Left out the column {column.name!r}: it holds no vectors of one length.")
         else:
             names = [f"{column.name}_{j + 1}" for j in range(values.shape[1])]
@@ -170,6 +186,37 @@ def _plain_columns(column: pd.Series) -> Iterator[pd.Series | pd.DataFrame]:
         yield column.where(column.notna(), None).astype(TYPES[kind])
     else:
         yield column
+
+
+def _refuse_if_needed(cells: pd.Series, needed: Collection[str]) -> None:
+    """Refuse cells that cannot be spread over columns, if a model reads some of those columns."""
+    name = str(cells.name)
+    stems = "|".join(map(re.escape, {name, name.split(":", 1)[-1]}))
+    is_part = re.compile(rf"(?:{stems})(?:_\d+|\..+)").fullmatch
+    if not any(map(is_part, needed)):
+        return
+    is_filled = [not isinstance(cell, VECTOR) or len(cell) > 0 for cell in cells]
+    shapes = cells[is_filled].map(_shape)
+    if shapes.empty:
+        return
+    counts = shapes.value_counts()
+    rarest = counts.index[-1]
+    others = f", and other rows hold {counts.index[0]}" if len(counts) > 1 else ""
+    raise InputError(
+        f"Row {str(shapes.eq(rarest).idxmax())!r}, column {name!r} holds {rarest}{others}. Give "
+        "each cell the form that it had in training, or leave it empty."
+    )
+
+
+def _shape(cell: Any) -> str:
+    """Describe the form of a cell, for a message."""
+    if isinstance(cell, Mapping):
+        return "a dict"
+    if not isinstance(cell, VECTOR):
+        return "a single value"
+    if all(x is None or isinstance(x, Real) for x in cell):
+        return f"a list of {counted(len(cell), 'number')}"
+    return "a list of other things than numbers"
 
 
 def _vectors(column: pd.Series) -> Array | None:

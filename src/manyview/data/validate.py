@@ -166,7 +166,7 @@ def _refuse_words(view: str, cells: Cells, samples: pd.Index) -> None:
     word = cells.words[cells.codes[row]]
     raise InputError(
         f"View {view!r}, row {str(samples[row])!r}, column {cells.header!r} holds {word!r} among "
-        "numbers. Correct that cell, or pass ",
+        "numbers. Correct that cell, or leave it empty. In a file, pass ",
         Option("missing", [word]),
         TO_READER,
         " to make it a gap. If the column holds categories, name it in ",

@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 
 from manyview.data import convert
+from manyview.data.frames import are_records, as_pandas
 from manyview.data.raw import RawTable
 from manyview.data.scverse import Slot
 from manyview.data.subjects import number_groups
-from manyview.data.validate import columns_among, unused_columns
+from manyview.data.validate import column_names, columns_among, unused_columns
 from manyview.data.views import MultiViewData, View
+from manyview.encoding.column_names import ColumnNames, Slips
 from manyview.encoding.encoders.pretrained import PretrainedModels
 from manyview.encoding.matching import match_views
 from manyview.encoding.plan import ColumnPlan
@@ -99,6 +101,32 @@ class Schema(Memoising):
             view = given.get(encoding.source or encoding.name)
             views.append(apply(encoding, view, models) if view else encoding.absent(n_samples))
         return tuple(views)
+
+    def as_input(self, X: Any) -> Any:
+        """Return new input as `match` takes it, with a table's columns under the model's names."""
+        table = convert.as_new_input(X, self.needed_features)
+        is_records = are_records(X)
+        if is_records and not table.shape[1]:  # rows with no data
+            return table.reindex(columns=self.columns or range(self.n_columns))
+        names = table.names if isinstance(table, RawTable) else column_names(table)
+        if not (names and self.columns) or names == self.columns:
+            return table
+        has_own_keys = is_records and len(X) > 1
+        slips = self._slips.get(
+            (names, has_own_keys), lambda: self._column_names.slips(names, has_own_keys)
+        )
+        if slips is None:
+            return table
+        frame = as_pandas(X) if isinstance(table, RawTable) else table
+        return slips.mended(frame.set_axis(names, axis=1), has_own_keys)
+
+    @cached_property
+    def _slips(self) -> Memo[Slips | None]:
+        return Memo(MAX_PLANS)
+
+    @cached_property
+    def _column_names(self) -> ColumnNames:
+        return ColumnNames.of(self.columns or (), self.layout, self.needed_features)
 
     def match(self, X: Any, model_name: str) -> tuple[MultiViewData, dict[str, View]]:
         """Return the input, and its views as they are, under the names of the training views.

@@ -90,7 +90,8 @@ class WordColumn:
             word = self.words[cells.is_other.argmax()]
             raise InputError(
                 f"View {self.view!r}, column {self.name!r} holds {word!r}, but held numbers in "
-                "training. Correct that cell, or make it a gap by passing ",
+                "training. Correct that cell, or leave it empty. In a file, make it a gap by "
+                "passing ",
                 Option("missing", [word]),
                 TO_READER,
                 ".",

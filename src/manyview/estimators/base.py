@@ -146,7 +146,7 @@ class MultiViewEstimator(StorableEstimator, ABC):
     @one_thread_at_a_time
     def _match(self, X: Any, **columns: Any) -> tuple[MultiViewData, dict[str, View]]:
         """Return the input with the `columns` about its samples, and its views by our names."""
-        X = convert.as_new_input(X)
+        X = self.preparer_.schema.as_input(X)
         by_name = not convert.is_one_table(X)
         data, given = self.preparer_.schema.match(X, type(self).__name__)
         return annotated(data, by_name, cause=self.named_cause, **columns), given

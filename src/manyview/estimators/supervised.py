@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
 from manyview.data import convert
 from manyview.data.labels import align, annotated, named_column
@@ -110,7 +111,7 @@ class SupervisedEstimator(MultiViewEstimator, ABC):
         """`prepare` labelled samples that are to judge the model, and find their subjects."""
         if isinstance(X, Prepared):
             return self.prepare(X, y, groups=groups, batches=batches, metadata=metadata)
-        X = convert.with_pandas_tables(X)
+        X = self._as_input(X)
         prepared = self.prepare(X, y, batches=batches, metadata=metadata)
         by_name = not convert.is_one_table(X)
         if isinstance(groups, str):
@@ -161,9 +162,14 @@ class SupervisedEstimator(MultiViewEstimator, ABC):
         target.require_learnable()
         return target
 
+    def _as_input(self, X: Any) -> Any:
+        """Return new input in a form that can be read twice, as a stream cannot."""
+        check_is_fitted(self)
+        return self.preparer_.schema.as_input(X)
+
     def _score(self, X: Any, y: Any, sample_weight: Any, batches: Any) -> float:
         """Score the labelled samples. Labels and weights are paired with them as in `fit`."""
-        X = convert.with_pandas_tables(X)
+        X = self._as_input(X)
         prepared = self.prepare(X, y, batches=batches)
         labels = self.labels_of(prepared.data)
         has_label = is_labelled(labels)
