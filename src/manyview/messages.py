@@ -18,6 +18,7 @@ from typing import ParamSpec, TypeVar
 T = TypeVar("T")
 P = ParamSpec("P")
 
+LONGEST_IN_FULL = 1e12  # a larger number is easier to read with an exponent
 NOTICE_SECONDS = 30  # between two notices of progress, where no bar can be drawn
 TURN_SECONDS = 5  # A warning waits no longer, as the thread whose turn it is may be waiting for it.
 
@@ -219,6 +220,12 @@ def listing(names: Iterable[object], limit: int = 6) -> str:
     quoted = [repr(str(name)) for name in names]
     rest = f" and {len(quoted) - limit} more" if len(quoted) > limit else ""
     return ", ".join(quoted[:limit]) + rest
+
+
+def rounded(value: float, digits: int = 3) -> str:
+    """Write a number to some significant digits, and a large one in full: `0.125`, `6,500`."""
+    short = f"{value:.{digits}g}"
+    return f"{float(short):,.0f}" if 1000 <= abs(float(short)) < LONGEST_IN_FULL else short
 
 
 def counted(number: int, noun: str) -> str:

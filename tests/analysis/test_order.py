@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 
 import manyview as mv
 from manyview.analysis.folds import time_blocks
 from manyview.data.times import time_ranks
+from manyview.report.performance import key_figures
 
 pytestmark = pytest.mark.usefixtures("coarse_curves")
 
@@ -104,3 +105,33 @@ def test_the_command_orders_by_a_column_of_the_labels_and_the_report_says_so(run
     page = Path("out/report.html").read_text()
     assert "a later period than all of its training rows" in page
     assert "stratified" not in page
+
+
+def test_accuracy_is_judged_against_the_commonest_class_of_the_test_rows():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=N_ROWS)
+    y = np.where(x > np.where(DAYS < 100, 0.8, -1), "new", rng.choice(["a", "b"], N_ROWS))
+    X = {"a": pd.DataFrame({"x": x})}
+    result = mv.evaluate(LogisticRegression(), X, y, order=DAYS // 100, folds=2, diagnose=False)
+    share = np.mean(y[result.predictions.index] == "new")
+    assert f"among them gets {share:.1%}, and the commonest class in training" in result.findings[0]
+    accuracy, other, *_ = key_figures(result)
+    assert accuracy.verdict == "not clearly better than one answer for all"
+    assert other.verdict == "better than chance"
+
+
+def test_a_good_order_does_not_vouch_for_a_poor_r2_and_counts_are_written_in_full():
+    table, y = cohort(0)
+    result = evaluate(table, 5000 * (y + DAYS / 30), order=DAYS)
+    r2, pairs, *_ = key_figures(result)
+    assert r2.verdict.startswith("not clearly")
+    assert pairs.verdict == "better than chance"
+    assert "beats chance by another measure: pairs in the right order" in str(result.findings)
+    assert "e+0" not in str(result.findings)
+
+
+def test_a_constant_feature_has_no_direction():
+    table, y = cohort(0)
+    X = {"a": table[["x0"]].assign(same=0.1), "b": table[["x1"]]}
+    features = mv.evaluate(Ridge(), X, y, folds=2).features.set_index("feature")
+    assert features["higher_in"].isna().to_dict() == {"x0": False, "same": True, "x1": False}

@@ -10,7 +10,13 @@ from manyview.analysis.result import Evaluation
 from manyview.analysis.statistics import SIGNIFICANT, p_equals
 from manyview.analysis.tasks.base import MODEL
 from manyview.analysis.trial import alone
-from manyview.analysis.verdicts import beats_chance, calibration_verdicts, reference_gain
+from manyview.analysis.verdicts import (
+    above_chance,
+    beats_best_guess,
+    beats_chance,
+    calibration_verdicts,
+    reference_gain,
+)
 from manyview.fitting.grouping import FEWEST_TO_CERTIFY
 from manyview.messages import Message, Option, counted, listing
 from manyview.outcomes.leaks import Leak
@@ -32,7 +38,11 @@ def validation_findings(result: Evaluation) -> list[str]:
     if not beats_chance(result):
         findings.append(f"That is not clearly better than chance, by {_against_chance(result)}.")
     else:
-        findings += [*_of_calibration(result), *_of_reference_alone(result)]
+        findings += [
+            *_of_weak_signal(result),
+            *_of_calibration(result),
+            *_of_reference_alone(result),
+        ]
     if record.n_in_training:
         findings.append(
             f"The scores leave out {counted(record.n_in_training, 'sample')} that the model had "
@@ -77,7 +87,9 @@ def _headline(result: Evaluation) -> str:
     error = result.errors.loc[MODEL, score.name]
     low, high = result.run.interval(value, error)
     likely = f"likely range {score.show(low)} to {score.show(high)}"
-    headline = task.headline(result.scores, result.run.record.scored_samples, likely)
+    headline = task.headline(
+        result.scores, result.run.held_out[MODEL], result.run.record.scored_samples, likely
+    )
     return f"{result.settings['method']} {headline}"
 
 
@@ -86,6 +98,19 @@ def _against_chance(result: Evaluation) -> str:
     task = result.run.task
     tested = result.scores.loc[MODEL, list(task.chance(result.run.held_out[MODEL]))].dropna()
     return " or ".join(task.metrics[name].heading for name in tested.index) or task.primary.noun
+
+
+def _of_weak_signal(result: Evaluation) -> Iterator[str]:
+    """Say which metric beats chance, if the one that models are compared by does not."""
+    score = result.run.compared_by
+    if not beats_best_guess(result, score.name):
+        name = above_chance(result)[0]
+        metric = result.run.task.metrics[name]
+        yield (
+            f"Its {score.noun} is not clearly better than that of one answer for all samples. It "
+            f"beats chance by another measure: {metric.heading}, "
+            f"{metric.show(*result.intervals.loc[(MODEL, name)])}."
+        )
 
 
 def evaluation_findings(result: Evaluation, leaks: Iterable[Leak]) -> list[str]:
@@ -102,6 +127,7 @@ def evaluation_findings(result: Evaluation, leaks: Iterable[Leak]) -> list[str]:
         ]
     return [
         *opening,
+        *_of_weak_signal(result),
         *_of_calibration(result),
         _of_simple_model(result),
         *(_of_reference(result) if len(result.added) else _of_views_alone(result)),

@@ -123,11 +123,13 @@ def summarise(view: View, target: Target, falls: pd.DataFrame) -> pd.DataFrame:
     means = pd.DataFrame(values).groupby(target.strata[rows]).mean()
     highest_stratum = means.index[means.fillna(-np.inf).to_numpy().argmax(axis=0)]
     highest = target.strata_names.astype(object)[highest_stratum]
+    varies = (pd.DataFrame(values).nunique() > 1).to_numpy()
+    has_direction = varies & ~np.isin(columns, list(view.categories))
     table = {
         "view": view.name,
         "feature": np.array(view.feature_names, dtype=object)[columns],
         "importance": by_row.mean().to_numpy(),
         "error": errors,
-        "higher_in": np.where(np.isin(columns, list(view.categories)), None, highest),
+        "higher_in": np.where(has_direction, highest, None),
     }
     return pd.DataFrame(table).sort_values("importance", ascending=False, kind="stable")

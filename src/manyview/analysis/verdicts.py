@@ -18,10 +18,21 @@ FAULTS = {
 
 def beats_chance(result: Evaluation) -> bool:
     """Return whether some metric is clearly above that of a model that knows nothing."""
+    return bool(above_chance(result))
+
+
+def above_chance(result: Evaluation) -> list[str]:
+    """Return the metrics that are clearly above those of a model that knows nothing."""
     value = result.scores.loc[MODEL]
     error = result.errors.loc[MODEL]
     chance = result.run.task.chance(result.run.held_out[MODEL])
-    return any(value[name] - level > BEYOND_CHANCE * error[name] for name, level in chance.items())
+    return [x for x, level in chance.items() if value[x] - level > BEYOND_CHANCE * error[x]]
+
+
+def beats_best_guess(result: Evaluation, name: str) -> bool:
+    """Return whether a score's interval lies above all that one answer for every row could get."""
+    best_guess = result.run.task.best_guess(result.run.held_out[MODEL])
+    return bool(result.intervals.loc[(MODEL, name), "low"] > best_guess[name])
 
 
 def calibration_verdicts(result: Evaluation) -> dict[str, str]:

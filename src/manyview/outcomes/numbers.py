@@ -13,7 +13,7 @@ from scipy import stats
 from manyview.arrays import Values, cast, column
 from manyview.data.matrices import Array
 from manyview.data.views import Labels
-from manyview.messages import InputError, counted, notify
+from manyview.messages import InputError, counted, notify, rounded
 from manyview.outcomes.base import Misfit, Objective, Outcome, Target
 from manyview.outcomes.gaussian import MAX_LOG_PRECISION, Gaussian
 from manyview.outcomes.labels import as_numbers, single_labels
@@ -80,7 +80,7 @@ class NumberTarget(Target):
         return {"label": self.values[rows]}
 
     def describe(self) -> str:
-        return f"values from {self.values.min():.4g} to {self.values.max():.4g}"
+        return f"values from {rounded(self.values.min(), 4)} to {rounded(self.values.max(), 4)}"
 
 
 class NumberOutcome(Gaussian):

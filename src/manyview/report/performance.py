@@ -7,7 +7,12 @@ import pandas as pd
 from manyview.analysis.result import Evaluation
 from manyview.analysis.statistics import SIGNIFICANT, p_equals, p_value
 from manyview.analysis.tasks.base import CALIBRATION, FEWEST_CASES, FEWEST_SUBJECTS, MODEL
-from manyview.analysis.verdicts import beats_chance, calibration_verdicts, reference_gain
+from manyview.analysis.verdicts import (
+    above_chance,
+    beats_best_guess,
+    calibration_verdicts,
+    reference_gain,
+)
 from manyview.report.canvas import picture
 from manyview.report.evaluation_plots import plot_comparison
 from manyview.report.page import KeyFigure, Section, Table
@@ -18,14 +23,19 @@ TOO_SMALL = "too small to tell"
 
 def key_figures(result: Evaluation) -> Iterator[KeyFigure]:
     """Yield the figures that say whether the model works, and whether it beats its rivals."""
-    has_signal = beats_chance(result)
-    verdict = "better than chance" if has_signal else "not clearly better than chance"
+    score = result.run.compared_by.name
     if result.run.record.scores_training_rows:
-        yield _of_metric(result, result.run.compared_by.name, "a training score, which flatters")
+        yield _of_metric(result, score, "a training score, which flatters")
         return
-    yield _of_metric(result, result.run.compared_by.name, verdict)
-    if not has_signal:
+    signs = above_chance(result)
+    if not signs:
+        yield _of_metric(result, score, "not clearly better than chance")
         return
+    if beats_best_guess(result, score):
+        yield _of_metric(result, score, "better than chance")
+    else:
+        yield _of_metric(result, score, "not clearly better than one answer for all")
+        yield _of_metric(result, signs[0], "better than chance")
     for name, fault in calibration_verdicts(result).items():
         yield _of_metric(result, name, f"predictions {fault}" if fault else "not clearly off")
     simple = result.run.task.simple
@@ -38,9 +48,7 @@ def key_figures(result: Evaluation) -> Iterator[KeyFigure]:
 def _of_metric(result: Evaluation, name: str, verdict: str) -> KeyFigure:
     metric = result.run.task.metrics[name]
     value, low, high = result.intervals.loc[(MODEL, name)]
-    return KeyFigure(
-        metric.heading, metric.style.format(value), metric.show_interval(low, high), verdict
-    )
+    return KeyFigure(metric.heading, metric.write(value), metric.show_interval(low, high), verdict)
 
 
 def _of_gain(result: Evaluation, rival: str, gain: pd.Series) -> KeyFigure:

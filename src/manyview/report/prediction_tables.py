@@ -6,6 +6,7 @@ import pandas as pd
 from manyview.analysis.predictions import MAX_EXPLAINED, Explanation, PredictionAnalysis, Spread
 from manyview.data.views import as_word
 from manyview.engine.assessment import Assessment
+from manyview.messages import rounded
 from manyview.report.canvas import short
 from manyview.report.page import Section, Table
 
@@ -128,7 +129,7 @@ def _explanation_in_words(explanation: Explanation) -> dict[str, object]:
     views = [f"{view} {total:+.2g}" for view, total in explanation.by_view.items()]
     features = []
     for row in explanation.features[:N_FEATURES].itertuples():
-        value = row.value if isinstance(row.value, str) else f"{row.value:.3g}"
+        value = row.value if isinstance(row.value, str) else rounded(row.value)
         features.append(f"{row.feature} = {short(value)} ({row.contribution:+.2g})")
     return {
         "sample": explanation.sample,

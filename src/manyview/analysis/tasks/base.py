@@ -53,7 +53,7 @@ class Metric:
     """
 
     heading: str
-    style: str = "{:.3f}"
+    style: str | Callable[[float], str] = "{:.3f}"
     summary: Callable[[Columns], float] | None = None
     estimate: Callable[[pd.DataFrame], Estimate] | None = None
     leverage: str | None = None
@@ -63,16 +63,19 @@ class Metric:
     def is_pairwise(self) -> bool:
         return self.leverage is not None
 
+    def write(self, value: float) -> str:
+        return self.style.format(value) if isinstance(self.style, str) else self.style(value)
+
     def show(self, value: float, low: float, high: float) -> str:
         """Write a value with its interval."""
         if not np.isfinite(value):
             return "" if np.isnan(value) else "no bounds"
         if np.isnan(low):
-            return self.style.format(value)
-        return f"{self.style.format(value)} ({self.show_interval(low, high)})"
+            return self.write(value)
+        return f"{self.write(value)} ({self.show_interval(low, high)})"
 
     def show_interval(self, low: float, high: float) -> str:
-        return f"{self.style.format(low).removesuffix('%')} to {self.style.format(high)}"
+        return f"{self.write(low).removesuffix('%')} to {self.write(high)}"
 
 
 def of_risks(measure: Callable[[Forecasts], Estimate]) -> Callable[[pd.DataFrame], Estimate]:
@@ -276,6 +279,10 @@ class Task(ABC, Generic[T, A]):
     def chance(self, held_out: pd.DataFrame) -> dict[str, float]:
         """Return what some metrics come to for a model that knows nothing."""
 
+    def best_guess(self, held_out: pd.DataFrame) -> dict[str, float]:
+        """Return `chance`, with the most that one answer for all rows gets of any other score."""
+        return self.chance(held_out)
+
     @abstractmethod
     def is_wrong(self, held_out: pd.DataFrame) -> Array:
         """Return (n,) whether each held-out row counts as an error."""
@@ -293,7 +300,9 @@ class Task(ABC, Generic[T, A]):
         """Return sentences for the Methods on how the metrics are defined, if any needs one."""
 
     @abstractmethod
-    def headline(self, scores: pd.DataFrame, samples: str, likely: str) -> str:
+    def headline(
+        self, scores: pd.DataFrame, held_out: pd.DataFrame, samples: str, likely: str
+    ) -> str:
         """Return the first finding, after the model's name. `samples` says which were scored."""
 
     def promise_findings(self, scores: pd.Series, predictions: pd.DataFrame) -> Iterator[str]:

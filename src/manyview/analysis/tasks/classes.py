@@ -321,6 +321,10 @@ class Classification(Task[ClassTarget, ClassAnswers]):
         areas = dict.fromkeys([AUROC.name, self.area or AUROC.name], 0.5)
         return areas | {"balanced_accuracy": 1 / held_out["label"].nunique()}
 
+    def best_guess(self, held_out: pd.DataFrame) -> dict[str, float]:
+        commonest_share = held_out["label"].value_counts(normalize=True).max()
+        return self.chance(held_out) | {ACCURACY.name: commonest_share}
+
     def is_wrong(self, held_out: pd.DataFrame) -> Array:
         return held_out["accuracy"].to_numpy() == 0
 
@@ -351,14 +355,18 @@ class Classification(Task[ClassTarget, ClassAnswers]):
             "as an offset."
         )
 
-    def headline(self, scores: pd.DataFrame, samples: str, likely: str) -> str:
+    def headline(
+        self, scores: pd.DataFrame, held_out: pd.DataFrame, samples: str, likely: str
+    ) -> str:
         accuracy = scores["accuracy"]
-        commonest_share = np.bincount(self.target.values).max() / len(self.target)
-        trivial = accuracy.get(self.trivial, commonest_share)
+        commonest = f"{self.best_guess(held_out)[ACCURACY.name]:.1%}"
         headline = (
             f"is right on {accuracy[MODEL]:.1%} of {samples} ({likely}); always naming the "
-            f"commonest class gets {trivial:.1%}."
+            f"commonest class among them gets {commonest}"
         )
+        if self.trivial in accuracy and (learnt := f"{accuracy[self.trivial]:.1%}") != commonest:
+            headline += f", and the commonest class in training gets {learnt}"
+        headline += "."
         if self.area and not np.isnan(area := scores.loc[MODEL, self.area]):
             headline += f" Its {self.metrics[self.area].heading} is {AUROC.show(area)}."
         return headline

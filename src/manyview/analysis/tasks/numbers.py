@@ -24,6 +24,7 @@ from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData
 from manyview.engine.answers import NumberAnswers
 from manyview.estimators.adapter import RegressorAdapter, standardised
+from manyview.messages import rounded
 from manyview.outcomes.concordance import concordance_by_row, concordance_leverage
 from manyview.outcomes.numbers import NumberTarget
 
@@ -57,14 +58,14 @@ def bias(held_out: pd.DataFrame) -> Estimate:
 
 METRICS = {
     "r2": Metric("R²", summary=r2, interval=r2_interval),
-    "mean_absolute_error": Metric("mean absolute error", "{:.3g}", interval=log_interval),
+    "mean_absolute_error": Metric("mean absolute error", rounded, interval=log_interval),
     "concordance": Metric("pairs in the right order", "{:.1%}", leverage="leverage"),
     "interval_coverage": Metric("intervals that hold the value", "{:.1%}"),
-    "interval_width": Metric("width of an interval", "{:.3g}", interval=log_interval),
+    "interval_width": Metric("width of an interval", rounded, interval=log_interval),
     SLOPE: Metric(
         "calibration slope", "{:.2f}", estimate=calibration_slope, interval=symmetric_interval
     ),
-    "bias": Metric("bias", "{:.3g}", estimate=bias, interval=symmetric_interval),
+    "bias": Metric("bias", rounded, estimate=bias, interval=symmetric_interval),
 }
 
 
@@ -167,14 +168,17 @@ class Regression(Task[NumberTarget, NumberAnswers]):
             "the true."
         )
 
-    def headline(self, scores: pd.DataFrame, samples: str, likely: str) -> str:
+    def headline(
+        self, scores: pd.DataFrame, held_out: pd.DataFrame, samples: str, likely: str
+    ) -> str:
         off = scores["mean_absolute_error"]
         values = self.target.values
         trivial = off.get(self.trivial, np.abs(values - values.mean()).mean())
+        mean = "the mean in training" if self.trivial in off else "their mean"
         return (
             f"has an R² of {scores.loc[MODEL, 'r2']:.3f} on {samples} ({likely}). It is off "
-            f"by {off[MODEL]:.3g} on average; always naming the mean is off by "
-            f"{trivial:.3g}."
+            f"by {rounded(off[MODEL])} on average; always naming {mean} is off by "
+            f"{rounded(trivial)}."
         )
 
     def promise_findings(self, scores: pd.Series, predictions: pd.DataFrame) -> Iterator[str]:
@@ -184,7 +188,7 @@ class Regression(Task[NumberTarget, NumberAnswers]):
         elif not np.isnan(width):
             yield (
                 f"Its {100 * self.coverage:g}% intervals hold {scores['interval_coverage']:.1%} of "
-                f"the true values, and are {width:.3g} wide on average."
+                f"the true values, and are {rounded(width)} wide on average."
             )
 
     def _explained(self, predicted: Array, rows: Array) -> Array:

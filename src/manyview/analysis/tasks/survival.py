@@ -295,7 +295,9 @@ class SurvivalAnalysis(Task[SurvivalTarget, SurvivalAnswers]):
             "et al., 2023), and the intercept and the curve from pseudo-values."
         )
 
-    def headline(self, scores: pd.DataFrame, samples: str, likely: str) -> str:
+    def headline(
+        self, scores: pd.DataFrame, held_out: pd.DataFrame, samples: str, likely: str
+    ) -> str:
         return (
             f"has a {self.primary.noun} of {scores.loc[MODEL, 'harrell_c']:.3f} on {samples} "
             f"({likely}): of two samples, that is how often it tells which has the event first. "
