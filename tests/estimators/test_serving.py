@@ -238,3 +238,36 @@ def test_an_empty_row_has_no_data_and_an_empty_list_is_refused(models):
     assert_frame_equal(answers(model, [{}]), answers(model, [{}, *records()])[:1])
     with pytest.raises(mv.InputError, match="There are no rows"):
         model.assess([])
+
+
+def with_likes(form):
+    likes = np.random.default_rng(0).integers(100, 20_000, 60)
+    return pd.DataFrame({"age": likes % 7, "likes": [form(x) for x in likes]}), likes
+
+
+@pytest.mark.parametrize(
+    ("decimal", "form", "scale"),
+    [
+        (".", "{:,}".format, 1),
+        (",", lambda x: f"{x:,}".replace(",", "."), 1),
+        (",", lambda x: f"{x / 1000:.3f}".replace(".", ","), 1000),
+    ],
+)
+def test_a_model_reads_numbers_as_they_were_written_in_training(tmp_path, decimal, form, scale):
+    table, likes = with_likes(form)
+    table.to_csv(tmp_path / "old.csv", index=False)
+    data = mv.read_views(tmp_path / "old.csv", decimal=decimal)
+    mv.PanelRegressor(random_state=0).fit(data, likes + likes % 999).save(tmp_path / "m.mv")
+    model = mv.load_model(tmp_path / "m.mv")
+    rows = [{"age": 1, "likes": form(6056)}, {"age": 2, "likes": 1234 / scale}]
+    expected = model.predict([rows[0] | {"likes": 6056 / scale}, rows[1]])
+    np.testing.assert_allclose(model.predict(rows), expected)
+    np.testing.assert_allclose(model.predict(rows[0]), expected[:1])
+    pd.DataFrame(rows[:1]).to_csv(tmp_path / "new.csv", index=False)
+    new = mv.read_views(tmp_path / "new.csv", model=model)
+    np.testing.assert_allclose(model.predict(new), expected[:1])
+
+
+def test_numbers_with_commas_in_a_dataframe_are_not_dropped_as_identifiers():
+    with pytest.raises(mv.InputError, match=r"'likes' holds numbers as text.*thousands="):
+        mv.TrustedRegressor().fit(*with_likes("{:,}".format))

@@ -6,7 +6,7 @@ array of objects, and only many stay with pandas. All that is decided of them is
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -71,6 +71,10 @@ class RawTable(ABC):
         """Return the table with nothing but gaps in these columns."""
 
     @abstractmethod
+    def with_objects(self, columns: Mapping[int, Array]) -> Self:
+        """Return the table with other cells in some of its columns of words."""
+
+    @abstractmethod
     def select(self, columns: Array | slice, names: tuple[str, ...] | None) -> Self:
         """Return some of the columns, under other names."""
 
@@ -101,6 +105,12 @@ class FrameTable(RawTable):
     def blanked(self, columns: Sequence[int]) -> Self:
         frame = blanked(self.frame, columns)
         return replace(self, dtypes=self._dtypes_if_blank(columns), frame=frame)
+
+    def with_objects(self, columns: Mapping[int, Array]) -> Self:
+        frame = self.frame.copy(deep=False)
+        for j, cells in columns.items():
+            frame.isetitem(j, cells)
+        return replace(self, frame=frame)
 
     def select(self, columns: Array | slice, names: tuple[str, ...] | None) -> Self:
         frame = self.frame.iloc[:, columns]
@@ -136,6 +146,12 @@ class ObjectTable(RawTable):
         cells = self.cells.copy()
         cells[:, columns] = np.nan
         return replace(self, dtypes=self._dtypes_if_blank(columns), cells=cells)
+
+    def with_objects(self, columns: Mapping[int, Array]) -> Self:
+        cells = self.cells.copy()
+        for j, column in columns.items():
+            cells[:, j] = column
+        return replace(self, cells=cells)
 
     def select(self, columns: Array | slice, names: tuple[str, ...] | None) -> Self:
         return type(self)(names, self.samples, self._dtypes_of(columns), self.cells[:, columns])

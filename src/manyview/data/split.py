@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from manyview.data.kinds import OWN_VIEW, UNCLEAR_DATE
+from manyview.data.kinds import MOSTLY, OWN_VIEW, UNCLEAR_DATE
+from manyview.data.numerals import NUMBER
 from manyview.data.views import TO_READER, MultiViewData, View
 from manyview.messages import InputError, Option, counted, listing, notify, warn
 
@@ -21,6 +22,7 @@ def split_by_kind(data: MultiViewData) -> MultiViewData:
     """
     views: list[View] = []
     for view in data.views:
+        _refuse_numbers_as_words(view)
         views += _split(view, [*data.view_names, *(part.name for part in views)])
     if not views:
         raise InputError(
@@ -32,6 +34,24 @@ def split_by_kind(data: MultiViewData) -> MultiViewData:
             " to say what a column holds.",
         )
     return replace(data, views=tuple(views))
+
+
+def _refuse_numbers_as_words(view: View) -> None:
+    """Refuse a table in memory whose numbers with commas would be left out, or taken for names."""
+    for j, kind in view.kinds.items():
+        if view.format or kind not in ("identifier", "string"):
+            continue
+        words = view.categories[j]
+        numbers = [word for word in words if any(x.fullmatch(word) for x in NUMBER.values())]
+        example = next((word for word in numbers if "," in word), None)
+        if example and len(numbers) >= MOSTLY * len(words):
+            raise InputError(
+                f"The column {view.feature_names[j]!r} holds numbers as text, such as {example!r}, "
+                "in which the comma may part thousands or be the decimal mark. Make them numbers, "
+                "as `pandas.read_csv` does with `thousands=','` or `decimal=','`, or read the file "
+                "with `manyview.read_views`. If they are codes, drop the column, or give it "
+                "pandas' type `category`."
+            )
 
 
 def _split(view: View, taken_names: Sequence[str]) -> Iterator[View]:

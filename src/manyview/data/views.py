@@ -18,6 +18,7 @@ from manyview.data.matrices import (
     row_chunks,
     take_rows,
 )
+from manyview.data.numerals import Numerals
 from manyview.data.sampling import subsample
 from manyview.messages import InputError, Message, Option, counted, progress
 
@@ -72,6 +73,7 @@ class View:
         annotations: other columns about the features, by their names. One may name them as a model
             does, such as symbols beside Ensembl names.
         unlisted_is_zero: whether a feature that it lacks is 0, as a gene without mutations is.
+        numerals: how its file wrote numbers, which a model is to remember.
     """
 
     name: str
@@ -92,6 +94,7 @@ class View:
     annotations: pd.DataFrame | None = None
     layer: tuple[str, str] | None = None
     assay: Assay | None = None
+    numerals: Numerals | None = None
 
     @property
     def kind(self) -> str | None:

@@ -1,5 +1,6 @@
 """What a model remembers of its training input, and how later input is matched to it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -11,6 +12,7 @@ import pandas as pd
 
 from manyview.data import convert
 from manyview.data.frames import are_records, as_pandas
+from manyview.data.numerals import Numerals
 from manyview.data.raw import RawTable
 from manyview.data.scverse import Slot
 from manyview.data.subjects import number_groups
@@ -171,6 +173,11 @@ class Schema(Memoising):
             return ColumnPlan(
                 unused=unused_columns(names, self.needed_features),
                 categorical=columns_among(names, self.categorical_features),
+                numerals={
+                    j: numerals
+                    for numerals, features in self._features_by_numerals.items()
+                    for j in columns_among(names, features)
+                },
                 cuts=convert.cuts_of(layout, names) if layout else None,
             )
 
@@ -179,6 +186,20 @@ class Schema(Memoising):
     @cached_property
     def _features(self) -> frozenset[str]:
         return frozenset(name for encoding in self.encodings for name in encoding.features or ())
+
+    @cached_property
+    def _features_by_numerals(self) -> dict[Numerals, set[str]]:
+        """The features of numbers, by how training wrote them in every view that has them."""
+        written: dict[Numerals | None, set[str]] = defaultdict(set)
+        for encoding in self.encodings:
+            for j, name in enumerate(encoding.features or ()):
+                has_words = j in encoding.categories or j in encoding.encoders
+                written[None if has_words else encoding.numerals].add(name)
+        return {
+            numerals: features.difference(*(x for x in written.values() if x is not features))
+            for numerals, features in written.items()
+            if numerals
+        }
 
     def _layout_of(self, names: tuple[str, ...]) -> convert.Layout:
         """Return where the views lie among columns of these names, as far as the names show it.

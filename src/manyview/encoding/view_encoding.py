@@ -11,6 +11,7 @@ from scipy import sparse
 
 from manyview.data.kinds import Assay
 from manyview.data.matrices import Array, Matrix, as_dense, map_rows, take_columns
+from manyview.data.numerals import Numerals
 from manyview.data.validate import has_values
 from manyview.data.views import TO_READER, View
 from manyview.encoding.categories import NO_CATEGORY, as_spelt, common_words, count_rows
@@ -36,7 +37,7 @@ class Encoding(Memoising):
         features: their names, if they had any.
         categories: for each column of categories, by position, those that three training rows or
             more have. Each becomes one 0/1 column, and any other category is a gap.
-        transform, numbered_among, slot, layer, origin, kinds: as in the training `View`.
+        transform, numbered_among, slot, layer, origin, kinds, numerals: as in the training `View`.
         needed: the features that the model reads, if it does not read them all.
         encoders: for each column of words of another kind, by position.
         source: for a text's embedding, the view of the same text's words.
@@ -61,6 +62,7 @@ class Encoding(Memoising):
     gap_codes: GapCodes | None = None
     pseudo_count: PseudoCount = ONE_COUNT
     assay: Assay | None = None
+    numerals: Numerals | None = None
 
     @classmethod
     def fit(cls, view: View, models: PretrainedModels, subjects: Array | None = None) -> list[Self]:
@@ -95,6 +97,7 @@ class Encoding(Memoising):
             gap_codes=None if view.kind else GapCodes.fit(view),
             pseudo_count=PseudoCount.fit(view),
             assay=assay_of(view),
+            numerals=view.numerals,
         )
         if view.kind != "text" or not models.text:
             return [encoding]

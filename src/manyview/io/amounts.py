@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from manyview.data.cells import Cells
+from manyview.data.numerals import NUMBER, plain_number
 from manyview.data.sampling import subsample
-from manyview.io.cells import NUMBER, plain_number
 from manyview.io.contents import Table
 from manyview.messages import InputError, Option, listing, notify
 

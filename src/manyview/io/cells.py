@@ -1,30 +1,10 @@
 """What a cell of a table says: a gap, a number in some locale, or a word."""
 
-import re
-
 import pandas as pd
 
 from manyview.data.cells import LIMIT
+from manyview.data.numerals import NUMBER, plain_number
 
-SPACES = " \u00a0\u202f'’"
-
-
-def number_pattern(decimal: str) -> re.Pattern[str]:
-    """Return the pattern of a number with this decimal mark.
-
-    Its thousands may be parted by the other mark, or by spaces.
-    """
-    group = re.escape(SPACES + ",.".replace(decimal, ""))
-    mark = re.escape(decimal)
-    whole = rf"(?:[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+|\d+)"
-    return re.compile(rf"[-+−]?(?:{whole}(?:{mark}\d*)?|{mark}\d+)(?:[eE][-+]?\d+)?")
-
-
-NUMBER = {mark: number_pattern(mark) for mark in ".,"}
-PLAIN = {
-    mark: str.maketrans(mark + "−", ".-", SPACES + thousands)
-    for mark, thousands in ((".", ","), (",", "."))
-}
 # The wide digits of East Asian keyboards.
 NARROW = str.maketrans("０１２３４５６７８９．，－＋", "0123456789.,-+")
 LIMIT_SIGNS = "<>≤≥= "
@@ -32,11 +12,6 @@ LIMIT_SIGNS = "<>≤≥= "
 
 def is_number(cell: str) -> bool:
     return bool(NUMBER["."].fullmatch(cell) or NUMBER[","].fullmatch(cell))
-
-
-def plain_number(cell: str, decimal: str) -> str:
-    """Write a number as Python does."""
-    return cell.translate(PLAIN[decimal])
 
 
 def tidy(column: pd.Series, decimal: str, missing: frozenset[str]) -> pd.Series:

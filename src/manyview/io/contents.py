@@ -7,8 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from manyview.data.decision import Decision
+from manyview.data.decision import GIVEN, Decision
 from manyview.data.matrices import Array
+from manyview.data.numerals import Numerals
 from manyview.data.views import View, as_word
 from manyview.io.limits import check_cells
 from manyview.io.plan import ReadPlan
@@ -57,6 +58,7 @@ class Table:
         deferred: its further columns, if it is too large to be held.
         words: for each column, the values that are words in it, though elsewhere they mark a gap.
         has_blank_rows: whether its text has lines of separators alone, which may be no samples.
+        has_thousands: whether its text parts some number's thousands by a comma or a point.
     """
 
     name: str
@@ -74,10 +76,19 @@ class Table:
     deferred: Deferred | None = None
     words: Mapping[Hashable, Collection[str]] = field(default_factory=dict)
     has_blank_rows: bool = False
+    has_thousands: bool = False
 
     @property
     def decimal(self) -> str:
         return self.plan.decimal.value if self.plan.decimal else "."
+
+    @property
+    def numerals(self) -> Numerals | None:
+        """How its numbers are written; None if as in Python, and the user has said nothing."""
+        if self.decimal == ",":
+            return "1.234,5" if self.has_thousands else "1234,5"
+        is_given = self.plan.decimal is not None and self.plan.decimal.reason == GIVEN
+        return "1,234.5" if self.has_thousands or is_given else None
 
     @property
     def folder(self) -> Path:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from manyview.data.decision import GIVEN, Decision
 from manyview.data.kinds import KINDS
+from manyview.data.numerals import Numerals
 from manyview.data.scverse import Slot
 from manyview.encoding.transforms import TRANSFORMS
 from manyview.messages import InputError, Option, listing
@@ -53,6 +54,7 @@ class Settings:
         views: those that patterns split off a wide table.
         slots: the matrix of an AnnData that the model learnt from, by view.
         layers: the format and the `layer` of any other file that it learnt from, by view.
+        numerals: how the numbers of its views were written, by view.
         model_views: the names of its views.
         model_features: the names of all the features that the model was fitted on. Here, as in
             `learnt` and `words`, each is also listed as `view:feature`.
@@ -85,6 +87,7 @@ class Settings:
     views: Collection[str] = ()
     slots: Mapping[str, Slot] = field(default_factory=dict)
     layers: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    numerals: Mapping[str, Numerals | None] = field(default_factory=dict)
     model_views: Collection[str] = ()
     model_features: frozenset[str] = frozenset()
     needed_features: frozenset[str] = frozenset()
@@ -140,6 +143,7 @@ class Settings:
             words=words,
             slots=schema.slots,
             layers={view.name: view.layer for view in schema.encodings if view.layer},
+            numerals={view.name: view.numerals for view in schema.encodings if not view.kind},
             model_views=schema.view_names,
             model_features=frozenset(features),
             needed_features=schema.needed_features,
@@ -201,6 +205,16 @@ class Settings:
         if view in self.model_views or self.is_side:
             return layers.get(view)
         return next(iter(layers.values()), None)
+
+    def learnt_numerals(self, view: str) -> Numerals | None:
+        """Return how the model's view had its numbers written.
+
+        A file may be named otherwise than in training. It then takes what all the views agree on.
+        """
+        if view in self.numerals or view in SIDE_TABLES:
+            return self.numerals.get(view)
+        forms = set(self.numerals.values())
+        return forms.pop() if len(forms) == 1 else None
 
     def features(self, option: str, view: str) -> list[str]:
         """Return the features of one view in a list of `VIEW:FEATURE`."""

@@ -128,7 +128,8 @@ class Source:
             return self.sheet.decimal
         given = self.settings.decision("decimal", self.name)
         cells = text_cells(content, layout, self.settings.needed_features, self.settings.outcomes)
-        return given or sniff_decimal(cells, layout.separator, self.where, self.name)
+        learnt = self.settings.learnt_numerals(self.name)
+        return given or sniff_decimal(cells, layout.separator, self.where, self.name, learnt)
 
     @cached_property
     def _parquet(self) -> ParquetData:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from manyview.data.classes import GAP_WORDS, is_na_a_word
+from manyview.data.numerals import parts_thousands
 from manyview.io.cells import tidy
 from manyview.io.contents import Table
 from manyview.io.identifiers import may_hold_names
@@ -64,7 +65,9 @@ def parse_text(
             notify(f"{where}: 'NA' is a code in column {header[j] or j + 1!r}, and not a gap.")
             frame[j] = column
             words[j] = words[j] | {"NA"}
+    has_thousands = False
     for j in words.keys() - names:
+        has_thousands |= any(parts_thousands(x, decimal) for x in frame[j].dropna().unique())
         frame[j] = tidy(frame[j], decimal, missing - words[j])
     if gap_codes := settings.gap_codes:
         for j in labels - names:
@@ -75,7 +78,14 @@ def parse_text(
     columns = [header[j] for j in frame] if layout.header else range(frame.shape[1])
     spared = {label: words[j] for label, j in zip(columns, frame, strict=True) if j in words}
     frame = frame.set_axis(columns, axis=1)
-    return Table(name, where, frame, words=spared, has_blank_rows=bool(has_blank_rows))
+    return Table(
+        name,
+        where,
+        frame,
+        words=spared,
+        has_blank_rows=bool(has_blank_rows),
+        has_thousands=has_thousands,
+    )
 
 
 def _check_header(layout: Layout, where: str) -> None:

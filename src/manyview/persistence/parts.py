@@ -42,7 +42,7 @@ PARTS = {
     "encoding": Stored(
         "encoding.view_encoding:Encoding",
         "name width features categories transform numbered_among needed slot origin kinds "
-        "encoders source gap_codes pseudo_count layer assay",
+        "encoders source gap_codes pseudo_count layer assay numerals",
     ),
     "pseudo-count": Stored("encoding.transforms:PseudoCount", "size scale total"),
     "gap-codes": Stored("encoding.gap_codes:GapCodes", "codes low high"),

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable, Iterator
 
 from manyview.data.classes import GAP_WORDS
 from manyview.data.decision import Decision
-from manyview.io.cells import LIMIT_SIGNS, NUMBER, is_number
+from manyview.data.numerals import NUMBER, Numerals
+from manyview.io.cells import LIMIT_SIGNS, is_number
 from manyview.io.headers import names_rows
 from manyview.io.layout import SEPARATORS, Layout, Row, split_rows
 from manyview.messages import InputError, Option, counted
@@ -125,12 +126,14 @@ def _rows_with_commas(content: bytes, layout: Layout) -> list[Row]:
 
 
 def sniff_decimal(
-    groups: Iterable[Iterable[str]], separator: str, where: str, view: str
+    groups: Iterable[Iterable[str]], separator: str, where: str, view: str, learnt: Numerals | None
 ) -> Decision[str]:
     """Return the decimal mark, from the first group of cells that has a number with either mark.
 
+    Where all such numbers could have either, as `1,234` could, those that a model `learnt` decide.
+
     Raises:
-        InputError: if all such numbers could have either, as `1,234` could.
+        InputError: if there are none to decide.
     """
     for cells in groups:
         with_point, with_comma, ambiguous = _numbers_by_mark(cells)
@@ -139,7 +142,10 @@ def sniff_decimal(
         if with_point:
             return Decision(".", f"numbers such as {with_point[0]}")
         # Where commas part the cells, or tabs do, 1.234 is beyond reasonable doubt.
-        if doubtful := [cell for cell in ambiguous if "," in cell or separator == ";"]:
+        doubtful = [cell for cell in ambiguous if "," in cell or separator == ";"]
+        if learnt and (doubtful or (ambiguous and learnt == "1.234,5")):
+            return Decision(learnt[-2], "as in training")
+        if doubtful:
             raise InputError(
                 f"{where} holds {doubtful[0]!r}, in which the mark may be a decimal one or may "
                 "part thousands. Say which is the decimal mark: ",
