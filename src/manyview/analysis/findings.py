@@ -11,6 +11,7 @@ from manyview.analysis.statistics import SIGNIFICANT, p_equals
 from manyview.analysis.tasks.base import MODEL
 from manyview.analysis.trial import alone
 from manyview.analysis.verdicts import beats_chance, calibration_verdicts, reference_gain
+from manyview.engine.survival import OTHER_UNIT_TOPIC
 from manyview.fitting.grouping import FEWEST_TO_CERTIFY
 from manyview.messages import Message, Option, counted, listing
 from manyview.outcomes.leaks import Leak
@@ -38,7 +39,7 @@ def validation_findings(result: Evaluation) -> list[str]:
             f"The scores leave out {counted(record.n_in_training, 'sample')} that the model had "
             "learnt from."
         )
-    findings += _of_promises(result.promises)
+    findings += [*_of_promises(result.promises), *_of_cure(result)]
     if "decision" in result.predictions:
         n_accepted = (result.predictions["decision"] == "accept").sum()
         findings.append(
@@ -54,8 +55,16 @@ def _of_promises(promises: pd.DataFrame) -> Iterator[str]:
             yield f"The promise of {row.promise!r} {VERDICTS[row.verdict]}: {figures}."
         elif row.verdict == "broken":
             yield f"Where {row.column} is {row.subgroup}, {row.promise!r} is {figures}."
-    overall = promises[promises["column"] == ""]
-    if (overall["verdict"] == "broken").any():
+
+
+def _of_cure(result: Evaluation) -> Iterator[str]:
+    overall = result.promises[result.promises["column"] == ""]
+    if any(note.topic == OTHER_UNIT_TOPIC for note in result.run.record.notes):
+        yield (
+            "The times may be in another unit than in training. If so, the risks were judged at "
+            "the wrong time: convert the times, and validate again."
+        )
+    elif (overall["verdict"] == "broken").any():
         how = Message((Option("calibrate"),))
         yield f"Calibrating on these samples ({how}) should restore the promises."
 

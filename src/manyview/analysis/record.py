@@ -17,6 +17,7 @@ from manyview.encoding.preparer import Prepared
 from manyview.encoding.view_encoding import Encoding
 from manyview.estimators.base import MultiViewEstimator
 from manyview.estimators.trusted.base import TrustedEstimator
+from manyview.messages import Message
 from manyview.outcomes.competing import CompetingHazards
 from manyview.persistence.retired.outcomes import ProbitSurvival
 
@@ -123,14 +124,14 @@ class ModelRecord:
         encoders: `text` or `picture`, and the name of the pretrained network that embedded it.
         n_calibrated: for a calibrated copy, on how many samples; else 0.
         is_probit: whether it is a survival model as 0.2.0 fitted them.
-        cause: the event of interest, for a fitted model of competing events.
+        cause: names the event of interest, for a fitted model of competing events.
     """
 
     n_views: int
     encoders: tuple[tuple[str, str], ...]
     n_calibrated: int = 0
     is_probit: bool = False
-    cause: int | None = None
+    cause: str | None = None
 
     @classmethod
     def of_model(cls, model: MultiViewEstimator) -> Self:
@@ -145,7 +146,7 @@ class ModelRecord:
             encoders,
             n_calibrated=0 if presence is None else len(presence),
             is_probit=isinstance(predictor.outcome, ProbitSurvival),
-            cause=predictor.head.cause if has_competing else None,
+            cause=predictor.head.cause_name if has_competing else None,
         )
 
 
@@ -160,6 +161,7 @@ class RunRecord:
         folds: None for a validation, which makes no fit.
         n_in_training: the samples of a validation that the model had learnt from. They were left
             out, unless there were no others: then it `scores_training_rows`.
+        notes: the warnings that a validation's labels may not mean what the model's did.
     """
 
     n_samples: int
@@ -171,6 +173,7 @@ class RunRecord:
     found_groups: str | None = None
     n_in_training: int = 0
     scores_training_rows: bool = False
+    notes: tuple[Message, ...] = ()
 
     @property
     def scored_samples(self) -> str:

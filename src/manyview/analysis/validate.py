@@ -24,7 +24,7 @@ from manyview.engine.scored import Scored
 from manyview.estimators.supervised import SupervisedEstimator
 from manyview.estimators.trusted.base import TrustedEstimator
 from manyview.fitting.overlap import Overlap, find_overlap
-from manyview.messages import InputError, Option, counted, listing, notify, quietly, warn
+from manyview.messages import InputError, Option, counted, listing, notify, noting, quietly, warn
 from manyview.outcomes.base import usable_rows
 
 
@@ -92,7 +92,8 @@ def validate_cohort(
     """Do what `validate` does for prepared rows, which may have been `scored` already."""
     if cohort.data.y is None:
         raise InputError("A validation needs labels. Give them as ", Option("y"), ".")
-    labels = model.labels_of(cohort.data)
+    with noting() as of_labels:
+        labels = model.later_labels(cohort.data)
     rows = usable_rows(labels, cohort.data, "the validation")
 
     engine = model.engine_ if isinstance(model, TrustedEstimator) else None
@@ -108,7 +109,8 @@ def validate_cohort(
         new_samples = cohort.take(~is_learnt)
 
     groups = None if cohort.data.groups is None else cohort.data.groups.iloc[rows]
-    target = model.later_target(labels.iloc[rows]).with_groups(groups)
+    with noting() as of_target:
+        target = model.later_target(labels.iloc[rows]).with_groups(groups)
     target.require_learnable()
     task = task_of(model, labels).of(target, coverage_of(model), horizon).with_positive(positive)
     answers = model.answer(cohort.take(rows)) if scored is None else scored.take(rows)
@@ -120,6 +122,7 @@ def validate_cohort(
         batches=BatchRecord.of_prepared(cohort),
         n_in_training=len(learnt),
         scores_training_rows=scores_training_rows,
+        notes=(*of_labels, *of_target),
     )
     result = _score(model, answers, task.for_fitted(answers), record)
     drift = model.drift(new_samples)

@@ -19,6 +19,7 @@ def validate(
     labels: reading.Labels = None,
     label_column: reading.LabelColumn = None,
     survival: reading.Survival = None,
+    cause: reading.Cause = None,
     groups: reading.Groups = None,
     metadata: reading.Metadata = None,
     calibrated: Annotated[
@@ -81,7 +82,7 @@ def validate(
         raise InputError(f"`validate` takes a model that predicts, not a {type(model).__name__}.")
     task = "auto" if survival else model.target_type.task
     sides = {"labels": labels, "label_column": label_column, "groups": groups, "metadata": metadata}
-    views, _ = read.labelled(data, task, survival, None, model=model, **sides)
+    views, _ = read.labelled(data, task, survival, cause, model=model, **sides)
     cohort = model.prepare_cohort(views)
     if not (calibrated and isinstance(model, TrustedEstimator)):
         write_evaluation(validate_cohort(model, cohort, horizon, positive), output)

@@ -52,13 +52,61 @@ def _words(event: pd.Series) -> pd.Series:
     return event.astype(object).map(as_word, na_action="ignore")
 
 
-def status_by_value(event: pd.Series, value: str) -> pd.Series:
-    """Return 1.0 where the event has this value, 0.0 where it has another, and NaN for a gap."""
+def name_cause(code: int, value: str | None) -> str:
+    """Name a cause by its code, and by the user's value for it if that is a word."""
+    return f"cause {code}" if value is None or value.isdecimal() else f"cause {code} ({value!r})"
+
+
+def ask_for_event(time: object = "TIME", event: object = "EVENT") -> Message:
+    """Word how to say which value marks a fitted model's event."""
+    return Message(
+        (
+            "Say which value marks the model's event: pass ",
+            Option("survival", (str(time), f"{event}=VALUE")),
+            TO_READER,
+            ", or ",
+            Option("cause", "VALUE"),
+            " if other events compete with it.",
+        )
+    )
+
+
+def can_read_as_fitted(event: pd.Series, value: str, time: object) -> bool:
+    """Return whether the value that marked a model's event in training marks it in this column.
+
+    It need not under a header such as `CNSR`, which says for itself what 1 and 0 mean. A column
+    that lacks the value is refused.
+    """
+    if value.lower() in YES | NO and not _is_plain(event.name):
+        return False
+    if not _has_value(event, value).any():
+        raise InputError(
+            f"The model's event was {value!r} in training, but {event.name!r} holds only "
+            f"{listing(sorted(_words(event).dropna().unique()))}. ",
+            ask_for_event(time, event.name),
+        )
+    return True
+
+
+def _is_plain(header: object) -> bool:
+    """Return whether a header suggests nothing of what the values under it mean."""
+    question = header_words(header)
+    is_explained = LEGEND.search(str(header)) or "cnsr" in question.split()
+    return not (is_explained or MAY_ASK_EITHER.fullmatch(question))
+
+
+def _has_value(event: pd.Series, value: str) -> pd.Series:
     words = _words(event)
     spellings = [value.casefold()]
     if event.dtype.kind == "b" or set(words.dropna()) <= {"True", "False"}:
         spellings.append({"1": "true", "0": "false"}.get(value, ""))
-    is_event = words.map(str.casefold, na_action="ignore").isin(spellings)
+    return words.map(str.casefold, na_action="ignore").isin(spellings)
+
+
+def status_by_value(event: pd.Series, value: str) -> pd.Series:
+    """Return 1.0 where the event has this value, 0.0 where it has another, and NaN for a gap."""
+    words = _words(event)
+    is_event = _has_value(event, value)
     if not is_event.any():
         raise InputError(
             f"The event, {event.name!r}, is never {value!r}. It holds "
@@ -86,8 +134,8 @@ def competing_causes(event: pd.Series, cause: Cause | None) -> tuple[pd.Series, 
         )
     codes = sorted(map(int, values))
     if cause is None:
-        is_plain = not (LEGEND.search(str(event.name)) or MAY_ASK_EITHER.fullmatch(question))
-        if not (is_plain and 2 < len(codes) <= MAX_CAUSES + 1 and codes[-1] == len(codes) - 1):
+        are_causes = 2 < len(codes) <= MAX_CAUSES + 1 and codes[-1] == len(codes) - 1
+        if not (are_causes and _is_plain(event.name)):
             return None
         notify(
             f"{event.name!r} holds competing events: 0 is censored, and the risk is that of cause "

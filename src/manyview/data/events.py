@@ -17,6 +17,8 @@ UNIT = re.compile(r"\b(?:hour|day|week|month|year|date)(?=s?\b)")
 
 # In labels with competing events, a third column says which is of interest.
 CAUSE_COLUMN = "cause_of_interest"
+# If the user named the event, another column keeps its value as it was in their table.
+VALUE_COLUMN = "event_value"
 
 
 def events_in(
@@ -79,7 +81,7 @@ def read_events(
     """Return checked columns `time` and `event`, both NaN for a sample that lacks either.
 
     The event is 0 for a censored time, and else its cause from 1. With competing causes, the
-    `CAUSE_COLUMN` follows.
+    `CAUSE_COLUMN` follows, and with an `event_value` or a `cause`, the `VALUE_COLUMN`.
 
     Args:
         time: the time to the event, or to the end of follow-up.
@@ -123,7 +125,22 @@ def read_events(
                 f"known: {listing(lacking, 3)}. Such samples are left out.",
                 topic=f"survival without its {name}",
             )
-    return table.where(table.notna().all(axis=1), axis=0)
+    table = table.where(table.notna().all(axis=1), axis=0)
+    return with_event_value(table, event_value if cause is None else str(cause))
+
+
+def with_event_value(labels: pd.DataFrame, value: str | None) -> pd.DataFrame:
+    """Return labels that say which value the user named as the event, if any."""
+    if value is None:
+        return labels.drop(columns=VALUE_COLUMN, errors="ignore")
+    values = pd.Series(value, labels.index, dtype=object)
+    return labels.assign(**{VALUE_COLUMN: values.where(labels["event"].notna())})
+
+
+def event_value_of(labels: pd.DataFrame) -> str | None:
+    """Return the value that the user named as the event, in labels that `read_events` has given."""
+    known = labels[VALUE_COLUMN].dropna() if VALUE_COLUMN in labels else ()
+    return next(map(as_word, known), None)
 
 
 def cause_of(labels: pd.DataFrame) -> int:

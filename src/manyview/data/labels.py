@@ -10,7 +10,7 @@ import pandas as pd
 from manyview.data.classes import clean_labels, without_printed_gaps
 from manyview.data.columns import Column, find_column, side_columns
 from manyview.data.event_codes import Cause
-from manyview.data.events import CAUSE_COLUMN, events_in, split_event
+from manyview.data.events import CAUSE_COLUMN, VALUE_COLUMN, events_in, split_event
 from manyview.data.frames import as_pandas
 from manyview.data.join import has_names, is_keyed, is_renumbered, refuse_repeats
 from manyview.data.matrices import Array
@@ -198,7 +198,7 @@ def _time_and_event(y: Any) -> dict[str, Any] | None:
     """
     fields = list(y.dtype.names or ()) if isinstance(y, np.ndarray) else []
     if {"time", "event"} <= set(y.columns if isinstance(y, pd.DataFrame) else fields):
-        read_before = [CAUSE_COLUMN] if isinstance(y, pd.DataFrame) and CAUSE_COLUMN in y else []
+        read_before = y.filter([CAUSE_COLUMN, VALUE_COLUMN]) if isinstance(y, pd.DataFrame) else ()
         return {name: y[name] for name in ("time", "event", *read_before)}
     if len(fields) == 2 and y.dtype[0].kind == "b":
         return {"time": y[fields[1]], "event": y[fields[0]]}

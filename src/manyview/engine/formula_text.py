@@ -109,7 +109,7 @@ class PrintedFormula:
             rules.append(_rule_for_no_values(head))
         elif isinstance(head, SurvivalHead):
             assert isinstance(predictor.outcome, ProportionalHazards)
-            equations = _survival_equations(predictor.outcome)
+            equations = _survival_equations(predictor.outcome, head.cause_name)
             baseline = _baseline(predictor.outcome, _checked_times(times, head.follow_up))
         rules += _rules_for_functions(terms)
         rules += _rules_for_gap_codes(terms)
@@ -161,14 +161,14 @@ def _rule_for_no_values(head: OpinionHead) -> str:
     return f"If every term is missing, leave the formula aside: the probabilities are {shares}."
 
 
-def _survival_equations(outcome: ProportionalHazards) -> list[str]:
+def _survival_equations(outcome: ProportionalHazards, cause: str) -> list[str]:
     risk = f"risk = {SUM}"
     if outcome.n_causes == 1:
         return [risk, "survival at a time = baseline ^ exp(risk)"]
     last = _baseline_survival(outcome.cumulative[-1])
     return [
         risk,
-        f"incidence of cause {outcome.cause} by a time = 1 - baseline ^ exp(risk)",
+        f"incidence of {cause} by a time = 1 - baseline ^ exp(risk)",
         f"incidence of another cause by a time = its share × {last} ^ exp(risk)",
         "survival at a time = 1 - the sum of the incidences",
     ]

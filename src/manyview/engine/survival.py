@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from manyview.arrays import Values
+from manyview.data.event_codes import name_cause
 from manyview.data.matrices import Array
 from manyview.engine.answers import SurvivalAnswers
 from manyview.engine.assessment import SurvivalAssessment
@@ -20,6 +21,7 @@ from manyview.outcomes.hazards import TimeOutcome
 from manyview.outcomes.proportional import ProportionalHazards
 
 OTHER_UNIT = 6.0  # times the median time: just below the days of a week
+OTHER_UNIT_TOPIC = "another unit of time"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +44,18 @@ class SurvivalHead:
         median_time: that of the training samples, censored or not.
         recalibration: that of a copy which was calibrated on another population.
         cause: the code of the event of interest.
+        event_value: what marked it in the user's table, if they named that or others competed.
     """
 
     follow_up: float
     median_time: float
     recalibration: Recalibration | None = None
     cause: int = 1
+    event_value: str | None = None
+
+    @property
+    def cause_name(self) -> str:
+        return name_cause(self.cause, self.event_value)
 
     def causes(self, outcome: Outcome) -> Array:
         """Return the codes of the events that the model knows."""
@@ -60,8 +68,9 @@ class SurvivalHead:
         old, new = self.median_time, np.median(times)
         if max(old, new) > OTHER_UNIT * min(old, new):
             warn(
-                f"The median time is {new:.3g} here, and was {old:.3g} in training. If the units "
-                "differ, convert these times: calibrating cannot make up for that."
+                f"The median time is {new:g} here, and was {old:g} in training. If the units "
+                "differ, convert these times: calibrating cannot make up for that.",
+                topic=OTHER_UNIT_TOPIC,
             )
 
 

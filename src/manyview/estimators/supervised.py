@@ -117,8 +117,8 @@ class SupervisedEstimator(MultiViewEstimator, ABC):
             groups = named_column(_as_given(prepared, X), groups, "groups").values
         data = annotated(prepared.data, by_name, groups=groups)
         if data.may_have_subjects and data.y is not None:
-            labels = self.labels_of(data)
             with quietly():  # the caller reads the labels too, and tells what is amiss
+                labels = self.later_labels(data)
                 rows = usable_rows(labels, data)
                 rows = rows[name_order(data.samples[rows])]
                 target = self.later_target(labels.iloc[rows])
@@ -144,6 +144,10 @@ class SupervisedEstimator(MultiViewEstimator, ABC):
         """Return labels in the form that this estimator's target takes, or refuse them."""
         return self.target_type.check_kind(labels)
 
+    def later_labels(self, data: MultiViewData) -> Labels:
+        """Return the labels of rows that the fitted model is to be judged on, in its own codes."""
+        return self.labels_of(data)
+
     def later_target(self, labels: Labels) -> Target:
         """Read the labels, without gaps, of rows that the fitted model is to be judged on."""
         return self.target_type.of(labels)
@@ -165,7 +169,7 @@ class SupervisedEstimator(MultiViewEstimator, ABC):
         """Score the labelled samples. Labels and weights are paired with them as in `fit`."""
         X = convert.with_pandas_tables(X)
         prepared = self.prepare(X, y, batches=batches)
-        labels = self.labels_of(prepared.data)
+        labels = self.later_labels(prepared.data)
         has_label = is_labelled(labels)
         if not has_label.any():
             raise InputError("No sample has a label, so there is nothing to score.")

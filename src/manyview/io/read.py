@@ -88,8 +88,8 @@ def read_views(
         task: `classify` or `regress`. With `auto`, numbers stay numbers, and words are classes.
         survival: In place of `label_column`, the columns of the time and of the event. The second
             may be `NAME=VALUE`, to say which value marks the event.
-        cause: With competing events, the value of the one of interest. By default it is 1, or the
-            model's.
+        cause: With competing events, the value of the one of interest. By default it is 1. Unless
+            the event is named in one of these ways, that of a `model` is read as in training.
         groups: Each sample's subject: a file like `labels`, or the name of such a column. False
             says that the rows are independent, so that no fit looks for subjects.
         batches: Each sample's batch, given like `groups`; or `file`, of stacked files.
@@ -184,7 +184,6 @@ def read_views(
     )
     if model is not None:
         classes = [as_word(name) for name in getattr(model, "classes_", ())]
-        cause = cause or getattr(model, "competing_cause", None)
         settings = settings.for_model(model.preparer_.schema, classes)
 
     side_paths = {"labels": labels, **group_files, "metadata": metadata}
@@ -211,6 +210,8 @@ def read_views(
     line_up_labels = partial(order.line_up, what="The table of labels")
     outcome: Labels
     if survival_columns:
+        if cause is None and (fitted_event := getattr(model, "fitted_event", None)):
+            survival_columns, cause = survival_columns.as_fitted(*fitted_event)
         outcome = survival_columns.labels(line_up_labels, cause)
     elif y is not None:
         outcome = line_up_labels(clean_labels(y, roles.settings.kept_classes))

@@ -1,16 +1,16 @@
 """Taking times and events from the tables that hold them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import pandas as pd
 
-from manyview.data.event_codes import Cause
+from manyview.data.event_codes import Cause, can_read_as_fitted
 from manyview.data.events import other_time_columns, read_events, split_event
 from manyview.io.annotations import find_holder, pick_column
 from manyview.io.contents import Table
-from manyview.messages import Option
+from manyview.messages import Option, notify
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,16 @@ class SurvivalColumns:
     @property
     def names(self) -> list[str]:
         return [str(self.time.name), str(self.event.name)]
+
+    def as_fitted(self, value: str, competes: bool) -> tuple[Self, Cause | None]:
+        """Return the columns and the cause with which the event is a model's, unless it is named.
+
+        `value` marked the event in training, where other events may have competed with it.
+        """
+        if self.event_value or not can_read_as_fitted(self.event, value, self.time.name):
+            return self, None
+        notify(f"{value!r} in {self.event.name!r} is taken as the event, as in training.")
+        return (self, value) if competes else (replace(self, event_value=value), None)
 
     def labels(
         self, line_up: Callable[[pd.Series], pd.Series], cause: Cause | None

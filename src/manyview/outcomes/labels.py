@@ -8,7 +8,7 @@ import pandas as pd
 
 from manyview.data.classes import spelling_keys
 from manyview.data.event_codes import Cause
-from manyview.data.events import CAUSE_COLUMN, cause_of, read_events
+from manyview.data.events import CAUSE_COLUMN, cause_of, event_value_of, read_events, with_event_value
 from manyview.data.matrices import Array
 from manyview.data.views import TO_READER, Labels, as_word
 from manyview.messages import InputError, Option, Part, notify, warn
@@ -102,9 +102,13 @@ def survival_labels(labels: Labels, cause: Cause | None = None) -> pd.DataFrame:
             TO_READER,
             ".",
         )
-    if CAUSE_COLUMN in labels and not isinstance(cause, Integral):  # they have been read before
-        cause = cause_of(labels)
-    return read_events(labels["time"], labels["event"], cause=cause)
+    value = event_value_of(labels)
+    was_read = CAUSE_COLUMN in labels or value is not None
+    names_code = isinstance(cause, Integral) and (value is None or cause != cause_of(labels))
+    if names_code or not was_read:
+        return read_events(labels["time"], labels["event"], cause=cause)
+    checked = read_events(labels["time"], labels["event"], cause=cause_of(labels))
+    return with_event_value(checked, value)
 
 
 def for_task(labels: Labels, task: str) -> Labels:

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from manyview.data.events import CAUSE_COLUMN, cause_of, require_events
+from manyview.data.event_codes import name_cause
+from manyview.data.events import CAUSE_COLUMN, cause_of, event_value_of, require_events
 from manyview.data.matrices import Array
 from manyview.data.views import Labels
 from manyview.messages import counted
@@ -41,6 +42,7 @@ class SurvivalTarget(Target):
 
     Attributes:
         cause: the one of interest.
+        event_value: what marks it in the user's table, if they named that.
     """
 
     task = "survive"
@@ -48,6 +50,7 @@ class SurvivalTarget(Target):
     too_little = "no event"
 
     cause: int = 1
+    event_value: str | None = None
 
     @staticmethod
     def check_kind(labels: Labels) -> Labels:
@@ -55,7 +58,12 @@ class SurvivalTarget(Target):
 
     @classmethod
     def of(cls, labels: Labels) -> Self:
-        return cls(labels[["time", "event"]].to_numpy(float), cause=cause_of(labels))
+        values = labels[["time", "event"]].to_numpy(float)
+        return cls(values, cause=cause_of(labels), event_value=event_value_of(labels))
+
+    @property
+    def cause_name(self) -> str:
+        return name_cause(self.cause, self.event_value)
 
     @property
     def time(self) -> Array:
@@ -140,4 +148,4 @@ class SurvivalTarget(Target):
         events = counted(self.n_events, "event")
         if not self.has_competing:
             return events
-        return f"{events} of cause {self.cause}, and {int(self.is_competing.sum()):,} competing"
+        return f"{events} of {self.cause_name}, and {int(self.is_competing.sum()):,} competing"

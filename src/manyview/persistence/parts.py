@@ -163,9 +163,9 @@ PARTS = {
     "spread": Stored("engine.numbers:SpreadModel", "trees weights held_out knots sides"),
     "hazards": Stored("outcomes.hazards:Hazards", "times readings overall lateness"),
     "competing-hazards": Stored("outcomes.competing:CompetingHazards", "parts causes cause"),
-    "survival-target": Stored("outcomes.survival:SurvivalTarget", "values cause"),
+    "survival-target": Stored("outcomes.survival:SurvivalTarget", "values cause event_value"),
     "survival-head": Stored(
-        "engine.survival:SurvivalHead", "follow_up median_time recalibration cause"
+        "engine.survival:SurvivalHead", "follow_up median_time recalibration cause event_value"
     ),
     "recalibration": Stored("engine.survival:Recalibration", "outcome weights"),
     # A panel

@@ -64,7 +64,7 @@ def evaluation_report(result: Evaluation, path: PathLike) -> None:
     sections = [*_sections(result), methods.of_evaluation(result)]
     title = f"{kind} of {settings['method']}"
     key_figures = list(performance.key_figures(result))
-    Page(title, about, result.findings, sections, key_figures=key_figures).write(path)
+    Page(title, about, result.findings, sections, result.run.record.notes, key_figures).write(path)
 
 
 def _sections(result: Evaluation) -> Iterator[Section]:

@@ -127,7 +127,7 @@ def _of_seeds(seeds: Sequence[int | None]) -> Iterator[str]:
 def _of_model(method: str, parameters: Mapping[str, Any], record: ModelRecord) -> Iterator[str]:
     yield from _of_method(method, parameters, record)
     if record.cause is not None:
-        yield f"Each competing event had its own hazard, and the risk was of cause {record.cause}."
+        yield f"Each competing event had its own hazard, and the risk was of {record.cause}."
     if record.n_calibrated:
         yield f"It was a copy, calibrated anew on {counted(record.n_calibrated, 'sample')}."
     for kind, name in record.encoders:

@@ -86,7 +86,7 @@ def _lists_of_numbers(analysis: PredictionAnalysis) -> list[Section]:
         )
     if analysis.record.model.cause is not None:
         guide += (
-            f" The risk is that of cause {analysis.record.model.cause}. Survival and the median "
+            f" The risk is that of {analysis.record.model.cause}. Survival and the median "
             "time are to the first event of any cause, and an incidence is the chance that its "
             "cause comes first."
         )

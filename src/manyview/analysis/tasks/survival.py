@@ -314,7 +314,7 @@ class CompetingRisks(SurvivalAnalysis):
 
     @property
     def risk_of(self) -> str:
-        return f"cause {self.target.cause} by {self.horizon:g}"
+        return f"{self.target.cause_name} by {self.horizon:g}"
 
     @property
     def settings(self) -> dict[str, object]:
@@ -325,7 +325,7 @@ class CompetingRisks(SurvivalAnalysis):
 
     def metric_methods(self, scores: pd.DataFrame) -> str:
         sentences = (
-            f"The event of interest was cause {self.target.cause}, and a sample with a competing "
+            f"The event of interest was {self.target.cause_name}, and a sample with a competing "
             "event counted as one that never has it, in C (Wolbers et al., 2009) as in the other "
             "metrics. The weighted C (Wolbers et al., 2014), the AUC (Blanche et al., 2013) and "
             "the Brier score (Graf et al., 1999) are weighted for censoring. Cumulative incidences "

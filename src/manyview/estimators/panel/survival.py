@@ -58,7 +58,7 @@ class PanelSurvival(SurvivalEstimator, PanelEstimator[SurvivalHead]):
     ) -> SurvivalHead:
         if target.has_competing:
             notify(
-                f"The formula is for the incidence of cause {target.cause}, allowing for the "
+                f"The formula is for the incidence of {target.cause_name}, allowing for the "
                 "competing events. Their incidences are averages, with no predictors of their own."
             )
         return self._head_for(target)

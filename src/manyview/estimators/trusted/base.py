@@ -190,7 +190,7 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
 
     def _calibrated(self, scored: Scored[Head, Any], probabilities: bool) -> Self:
         data = scored.prepared.data
-        target = self.later_target(self.labels_of(data)).with_groups(data.groups)
+        target = self.later_target(self.later_labels(data)).with_groups(data.groups)
         self._check_calibration_target(target)
         model = copy.copy(self)
         model.engine_ = self._recalibrated(scored, target, probabilities)
@@ -199,7 +199,7 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
 
     def _calibration_rows(self, prepared: Prepared) -> Array:
         """Return enough of the labelled rows that the model was not fitted on."""
-        rows = usable_rows(self.labels_of(prepared.data), prepared.data, "the calibration")
+        rows = usable_rows(self.later_labels(prepared.data), prepared.data, "the calibration")
         was_fitted = fitted_rows(prepared, self.engine_, rows)[rows]
         if was_fitted.all():
             raise InputError(

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from manyview.data.events import CAUSE_COLUMN
+from manyview.data.event_codes import ask_for_event
+from manyview.data.events import CAUSE_COLUMN, VALUE_COLUMN, cause_of, event_value_of
 from manyview.data.matrices import Array
 from manyview.data.views import Labels, MultiViewData
 from manyview.encoding.preparer import Prepared
@@ -19,7 +21,7 @@ from manyview.engine.survival import ScoredSurvival, SurvivalHead
 from manyview.estimators.trusted.base import TrustedEstimator, with_head
 from manyview.estimators.trusted.stacked import StackedEstimator
 from manyview.fitting.recalibration import fit_recalibration
-from manyview.messages import counted, warn
+from manyview.messages import InputError, counted, listing, warn
 from manyview.outcomes.labels import survival_labels
 from manyview.outcomes.survival import SurvivalTarget
 
@@ -43,11 +45,11 @@ class SurvivalEstimator(TrustedEstimator[SurvivalHead]):
         return self.engine_.predictor.head.causes(self.engine_.predictor.outcome)
 
     @property
-    def competing_cause(self) -> int | str | None:
-        """The `cause` with which labels are to be read for this fitted model, if they need one."""
-        if self.cause is None and len(self.causes_) > 1:
-            return self.engine_.predictor.head.cause
-        return self.cause
+    def fitted_event(self) -> tuple[str, bool] | None:
+        """The value that marked the event in training, if known, and whether others compete."""
+        value = self.engine_.predictor.head.event_value
+        competes = self.cause is not None or len(self.causes_) > 1
+        return None if value is None else (value, competes)
 
     def predict(self, X: Any, *, batches: Any = None) -> Array:
         """Predict each sample's risk.
@@ -133,18 +135,53 @@ class SurvivalEstimator(TrustedEstimator[SurvivalHead]):
     def check_labels(self, labels: Labels) -> Labels:
         return survival_labels(labels, self.cause)
 
-    def later_target(self, labels: Labels) -> SurvivalTarget:
+    def later_labels(self, data: MultiViewData) -> Labels:
         head = self.engine_.predictor.head
+        is_named = isinstance(data.y, pd.DataFrame) and VALUE_COLUMN in data.y
+        labels = survival_labels(data.y) if is_named else self.labels_of(data)
+        named = event_value_of(labels)
+        if is_named and head.event_value and str(named).casefold() != head.event_value.casefold():
+            warn(
+                f"The model's event was {head.event_value!r} in training, and {named!r} is taken "
+                "for it here. The results hold only if those are the same event."
+            )
+        code = cause_of(labels) if is_named else self._code_of_event(labels)
+        event = labels["event"]
+        if not is_named and self.fitted_event == (str(code), False):  # the others were censored
+            event = event.mask(event.notna() & (event != code), 0)
+        swapped = event.mask(event == code, head.cause).mask(event == head.cause, code)
+        causes = pd.Series(head.cause, labels.index).where(event.notna())
+        return labels.assign(event=swapped, **{CAUSE_COLUMN: causes})
+
+    def later_target(self, labels: Labels) -> SurvivalTarget:
         target = SurvivalTarget.of(labels)
-        if CAUSE_COLUMN in labels:
-            target = replace(target, cause=head.cause)
-        head.warn_of_other_unit(target.time)
+        self.engine_.predictor.head.warn_of_other_unit(target.time)
         return target
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+    def _code_of_event(self, labels: pd.DataFrame) -> int:
+        """Return the code of the model's event, in labels for which the user has named none."""
+        value, competes = self.fitted_event or ("", False)
+        codes = set(labels["event"].dropna()) - {0}
+        is_read_by_word = isinstance(self.cause, str) and VALUE_COLUMN in labels
+        if is_read_by_word or not codes:
+            return cause_of(labels)
+        is_code = value.isdecimal()
+        if is_code and (int(value) in codes or (competes and max(codes) > 1)):
+            return int(value)
+        has_own_code = is_code and (competes or value == "0")
+        if codes == {1} and not has_own_code:
+            return 1
+        trained = f"The model's event was {value!r}" if value else "The model had one event"
+        raise InputError(
+            f"{trained} in training, but the events here are coded "
+            f"{listing(sorted(map(int, codes)))}. ",
+            ask_for_event(),
+        )
 
     def _head_for(self, target: SurvivalTarget) -> SurvivalHead:
         """Return the head for these training rows, with a warning if they have few events."""
@@ -155,8 +192,12 @@ class SurvivalEstimator(TrustedEstimator[SurvivalHead]):
                 "curves.",
                 topic="few events",
             )
+        value = target.event_value or (str(target.cause) if target.has_competing else None)
         return SurvivalHead(
-            float(target.time.max()), float(np.median(target.time)), cause=target.cause
+            float(target.time.max()),
+            float(np.median(target.time)),
+            cause=target.cause,
+            event_value=value,
         )
 
     def _check_calibration_target(self, target: SurvivalTarget) -> None:
