@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from statsmodels.duration.hazard_regression import PHReg
 
 import manyview as mv
+from manyview.analysis.panel import PanelAnalysis
 from manyview.data.convert import read_input
 from manyview.fitting.panel.likelihoods import Cox
 from manyview.messages import quietly
@@ -381,3 +382,18 @@ def test_the_commands_print_the_formula_and_report_on_it(run, monkeypatch):
     assert_allclose(pd.read_csv("p.csv")["risk"], model.predict(views), atol=1e-4)
     run("validate", "m.mv", *data, "-o", "validation")
     assert "The formula" in Path("validation/report.html").read_text()
+
+
+@pytest.mark.parametrize(("positive", "shown"), [(None, "ill"), ("well", "well")])
+def test_a_page_has_the_formula_and_the_ratios_of_the_class_of_interest(positive, shown):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"lab:glucose": rng.normal(size=120)})
+    y = np.where(2 * X["lab:glucose"] + rng.logistic(size=120) > 1.5, "ill", "well")
+    model = mv.PanelClassifier(random_state=0).fit(X, y)
+    panel = PanelAnalysis.of(model, positive=positive)
+    assert model.coefficients_.iloc[0] < 0
+    assert f"probability of {shown!r}" in str(panel.formula)
+    intercept, slope = panel.formula.terms["coefficient"].astype(float)
+    right = model.predict_proba(X)[:, list(model.classes_).index(shown)]
+    assert_allclose(special.expit(intercept + slope * X["lab:glucose"]), right, atol=1e-4)
+    assert (panel.effects[f"odds ratio for {shown}"][0] > 1) == (shown == "ill")

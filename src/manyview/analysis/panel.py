@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from manyview.analysis.statistics import mean_and_error
 from manyview.analysis.tasks.base import AnyTask
-from manyview.analysis.tasks.survival import SurvivalAnalysis
+from manyview.analysis.tasks.survival import CompetingRisks, SurvivalAnalysis
 from manyview.data.kinds import DATES
 from manyview.data.matrices import Array
 from manyview.data.views import MultiViewData, View, as_word
@@ -37,9 +37,10 @@ class PanelAnalysis:
     Attributes:
         features: its columns, as `view:feature`.
         coefficients: the intercept and each term, as numbers.
-        effects: for each `term` and its `contrast`, a column of ratios or differences; with more
-            than two classes, one for each but the `reference_class`.
+        effects: for each `term` and its `contrast`, a column of ratios or differences; with
+            classes, one for each but the `reference_class`.
         effect_noun: what those are.
+        positive_class: of two classes, the one that the formula and the ratios are for.
         chosen: the `share` of the resamples that chose each `feature`, and if it is `in_panel`.
         sizes: the held-out `score` and its standard `error`, by the most `features` allowed.
         full_score, full_error: the same of the default predictor, on all the features.
@@ -54,6 +55,7 @@ class PanelAnalysis:
     coefficients: pd.DataFrame
     effects: pd.DataFrame
     effect_noun: str
+    positive_class: str | None
     reference_class: str | None
     n_resamples: int = 0
     chosen: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -63,9 +65,17 @@ class PanelAnalysis:
     score_noun: str = ""
 
     @classmethod
-    def of(cls, model: PanelEstimator[Any], times: Sequence[float] = ()) -> Self:
-        """Describe a fitted panel, with the baseline of survival also at these `times`."""
-        formula = model.formula()
+    def of(
+        cls, model: PanelEstimator[Any], times: Sequence[float] = (), positive: str | None = None
+    ) -> Self:
+        """Describe a fitted panel, with the baseline of survival also at these `times`.
+
+        `positive` is the class of interest. Of two, it is by default the rarer in training.
+        """
+        classes = [as_word(name) for name in getattr(model, "classes_", ())]
+        reference = _reference_class(model, classes, positive) if classes else 0
+        shown = 1 - reference if len(classes) == 2 else 1
+        formula = PrintedFormula.of(model.formula_predictor, model.preparer_, positive=shown)
         if len(times) and len(formula.baseline):
             formula = model.formula(
                 np.union1d(formula.baseline["time"].astype(float), times).tolist()
@@ -74,17 +84,18 @@ class PanelAnalysis:
         intercept = pd.DataFrame(
             [np.atleast_1d(model.intercept_)], ["intercept"], coefficients.columns
         )
-        effects, reference_class = _effects(model)
+        coefficients = pd.concat([intercept, coefficients]).rename(columns=as_word)
         return cls(
             method=type(model).__name__,
             formula=formula,
             features=list(dict.fromkeys(term.feature for term in model.terms)),
             always=model.forced_names,
             max_features=model.max_features,
-            coefficients=pd.concat([intercept, coefficients]).rename(columns=as_word),
-            effects=effects,
+            coefficients=coefficients if shown == 1 else 0 - coefficients,
+            effects=_effects(model, classes, reference),
             effect_noun=_effect_noun(model),
-            reference_class=reference_class,
+            positive_class=classes[shown] if len(classes) == 2 else None,
+            reference_class=classes[reference] if classes else None,
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -93,6 +104,7 @@ class PanelAnalysis:
         return {
             "formula": str(self.formula),
             "coefficients": self.coefficients.to_dict(),
+            "positive": self.positive_class,
             "chosen": self.chosen.to_dict("records"),
             "scored_by": self.score_noun,
             "sizes": self.sizes.to_dict("records"),
@@ -101,10 +113,13 @@ class PanelAnalysis:
 
 
 def analyse_panel(
-    model: PanelEstimator[Any], data: MultiViewData, times: Sequence[float] = ()
+    model: PanelEstimator[Any],
+    data: MultiViewData,
+    times: Sequence[float] = (),
+    positive: str | None = None,
 ) -> PanelAnalysis:
     """Describe a panel, and try other sizes, resamples and the default on its training data."""
-    analysis = PanelAnalysis.of(model, times)
+    analysis = PanelAnalysis.of(model, times, positive)
     survey = model.survey(data)
     scores = {
         size: _score(survey.target, survey.subjects, predictor)
@@ -129,12 +144,19 @@ def panel_of_all_rows(
     """Fit a panel that is being evaluated on all the rows, and analyse it. Else return None."""
     if not isinstance(model, PanelEstimator):
         return None
-    return analyse_panel(clone(model).fit(data), data, _horizon(task))
+    return analyse_panel(clone(model).fit(data), data, _horizon(task), _positive(task))
 
 
 def validated_panel(model: SupervisedEstimator, task: AnyTask) -> PanelAnalysis | None:
     """Describe a fitted model that is a panel. Else return None."""
-    return PanelAnalysis.of(model, _horizon(task)) if isinstance(model, PanelEstimator) else None
+    if not isinstance(model, PanelEstimator):
+        return None
+    return PanelAnalysis.of(model, _horizon(task), _positive(task))
+
+
+def _positive(task: AnyTask) -> str | None:
+    positive = task.settings.get("positive")
+    return None if positive is None else as_word(positive)
 
 
 def _horizon(task: AnyTask) -> list[float]:
@@ -156,7 +178,13 @@ def forcing_none_of(model: SupervisedEstimator, unused: Collection[View]) -> Sup
     return model
 
 
-def _effects(model: PanelEstimator[Any]) -> tuple[pd.DataFrame, str | None]:
+def _reference_class(model: PanelEstimator[Any], classes: list[str], positive: str | None) -> int:
+    """Return the position of the commonest class in training, other than that of interest."""
+    shares = model.formula_predictor.head.base_rate
+    return int(np.argmax(shares * [name != positive for name in classes]))
+
+
+def _effects(model: PanelEstimator[Any], classes: list[str], reference_class: int) -> pd.DataFrame:
     """Return each term's effect: for a round step, or against its category's commonest level."""
     formula = model.formula_predictor.formula
     references = {term.feature: term for term in model.terms if formula.is_reference[term.place]}
@@ -176,18 +204,14 @@ def _effects(model: PanelEstimator[Any]) -> tuple[pd.DataFrame, str | None]:
     by_output = np.reshape(changes, (len(terms), formula.intercept.shape[1]))
     noun = _effect_noun(model)
     if isinstance(model, PanelRegressor):
-        return table.assign(**{noun: by_output[:, 0]}), None
-    if by_output.shape[1] <= 2:
-        return table.assign(**{noun: np.exp(by_output[:, -1])}), None
-    head = model.formula_predictor.head
-    commonest = head.base_rate.argmax()
-    ratios = np.exp(by_output - by_output[:, [commonest]])
+        return table.assign(**{noun: by_output[:, 0]})
+    if not classes:
+        return table.assign(**{noun: np.exp(by_output[:, 0])})
+    ratios = np.exp(by_output - by_output[:, [reference_class]])
     by_class = {
-        f"for {as_word(name)}": ratios[:, k]
-        for k, name in enumerate(head.classes.tolist())
-        if k != commonest
+        f"{noun} for {name}": ratios[:, k] for k, name in enumerate(classes) if k != reference_class
     }
-    return table.assign(**by_class), as_word(head.classes.tolist()[commonest])
+    return table.assign(**by_class)
 
 
 def _effect_noun(model: PanelEstimator[Any]) -> str:
@@ -226,7 +250,9 @@ def _score_of_default(model: PanelEstimator[Any], data: MultiViewData) -> tuple[
 def _score_noun(target: Target) -> str:
     if isinstance(target, ClassTarget):
         return "AUROC" if len(target.classes) == 2 else "accuracy"
-    return "Harrell's C" if isinstance(target, SurvivalTarget) else "R²"
+    if isinstance(target, SurvivalTarget):
+        return (CompetingRisks if target.has_competing else SurvivalAnalysis).primary.noun
+    return "R²"
 
 
 def _score(target: Target, subjects: Array, predictor: Array) -> tuple[float, float]:

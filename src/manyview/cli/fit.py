@@ -44,6 +44,14 @@ def fit(
             help="With --method panel, give the baseline survival at this time.",
         ),
     ] = None,
+    positive: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CLASS",
+            help="With --method panel, the class that the printed formula is for. Of two, it is "
+            "by default the rarer.",
+        ),
+    ] = None,
     audit: Annotated[
         Path | None,
         typer.Option(
@@ -105,16 +113,29 @@ def fit(
         )
     if horizon is not None and not (page and task == "survive"):
         raise InputError("--horizon is for the formula of --method panel with --survival.")
+    if positive is not None:
+        if not (page and task == "classify"):
+            raise InputError("--positive is for the formula of --method panel with classes.")
+        _check_positive(positive, views)
     if (audit or panel) and method not in ("trusted", "panel"):
         raise InputError(f"Method {method!r} makes no audit and no panel. Use --method trusted.")
 
     def write(fitted: "SupervisedEstimator") -> None:
         _write_results(fitted, output, training_records, audit, panel)
         if page:
-            _write_formula(fitted, views, horizon, page)
+            _write_formula(fitted, views, horizon, positive, page)
 
     checkpoint = Path(f"{output}.checkpoint")
     training.train(model, partial(model.fit, views), write, checkpoint, resume, checkpoint_every)
+
+
+def _check_positive(positive: str, data: "MultiViewData") -> None:
+    from manyview.data.views import as_word
+
+    assert data.y is not None
+    classes = sorted(set(map(as_word, data.y.dropna())))
+    if positive not in classes:
+        raise InputError(f"--positive must be one of {listing(classes, 12)}, not {positive!r}.")
 
 
 def _write_results(
@@ -154,7 +175,11 @@ def _write_results(
 
 
 def _write_formula(
-    model: "SupervisedEstimator", data: "MultiViewData", horizon: float | None, page: Path
+    model: "SupervisedEstimator",
+    data: "MultiViewData",
+    horizon: float | None,
+    positive: str | None,
+    page: Path,
 ) -> None:
     from manyview.analysis.panel import analyse_panel
     from manyview.estimators.panel.base import PanelEstimator
@@ -168,7 +193,7 @@ def _write_formula(
                 f"--horizon must be from 0 to {follow_up:g}, the longest follow-up. Check its unit."
             )
     notify("Trying other sizes, resamples and the full model, for the report.")
-    analysis = analyse_panel(model, data, [] if horizon is None else [horizon])
+    analysis = analyse_panel(model, data, [] if horizon is None else [horizon], positive)
     write_panel_report(analysis, page)
     print(analysis.formula, "", *panel_findings(analysis), sep="\n")
     notify(f"Wrote the formula, its ratios and the scores of other sizes to {page}.")

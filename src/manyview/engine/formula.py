@@ -1,6 +1,7 @@
 """A panel's linear formula, and the sum by which its views are fused."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -47,6 +48,12 @@ class Formula:
     def at_fills(self) -> Array:
         """(F, T) what it gives an average row."""
         return self.intercept + self.fills @ self.coefficients
+
+    def for_class(self, positive: int) -> Self:
+        """Return a formula of two classes with the log odds of this one last. Others stay."""
+        if positive == 1 or self.intercept.shape[1] != 2:
+            return self
+        return replace(self, coefficients=0 - self.coefficients, intercept=0 - self.intercept)
 
     def columns_of(self, v: int) -> Array:
         """Return the encoded columns that the formula reads of the view at a position."""

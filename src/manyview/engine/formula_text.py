@@ -95,8 +95,17 @@ class PrintedFormula:
     variants: dict[str, pd.DataFrame]
 
     @classmethod
-    def of(cls, predictor: FormulaPredictor[Any], preparer: Preparer, times: Times = ()) -> Self:
-        """Write out a panel, with the baseline survival at some `times` if it has one."""
+    def of(
+        cls,
+        predictor: FormulaPredictor[Any],
+        preparer: Preparer,
+        times: Times = (),
+        positive: int = 1,
+    ) -> Self:
+        """Write out a panel, with the baseline survival at some `times` if it has one.
+
+        Of two classes, it gives the probability of that at the position `positive`.
+        """
         formula = predictor.formula
         head = predictor.head
         terms = terms_of(formula, preparer.schema)
@@ -105,7 +114,8 @@ class PrintedFormula:
         baseline = pd.DataFrame()
         rules = list(_rules_for_gaps(terms))
         if isinstance(head, OpinionHead):
-            equations, headings = _class_equations(head.classes)
+            formula = formula.for_class(positive)
+            equations, headings = _class_equations(head.classes, positive)
             rules.append(_rule_for_no_values(head))
         elif isinstance(head, SurvivalHead):
             assert isinstance(predictor.outcome, ProportionalHazards)
@@ -142,11 +152,11 @@ def _table(
     return pd.DataFrame(table)
 
 
-def _class_equations(classes: Array) -> tuple[list[str], dict[str, int]]:
+def _class_equations(classes: Array, positive: int) -> tuple[list[str], dict[str, int]]:
     """Return the equations, and the heading of each column of coefficients that is printed."""
     names = [as_word(name) for name in classes.tolist()]
     if len(names) == 2:
-        probability = f"probability of {names[1]!r} = 1 / (1 + exp(-score))"
+        probability = f"probability of {names[positive]!r} = 1 / (1 + exp(-score))"
         return [f"score = {SUM}", probability], {"coefficient": 1}
     equations = [
         f"score of a class = {SUM}, in its column",

@@ -31,8 +31,8 @@ def panel_findings(panel: PanelAnalysis) -> Iterator[str]:
     as_allowed = panel.sizes[panel.sizes["features"] <= panel.max_features].iloc[-1]
     yield (
         f"Within the training rows, the cross-validated {panel.score_noun} of such a panel is "
-        f"{as_allowed['score']:.3f} ± {as_allowed['error']:.3f}. That of the full model, on all "
-        f"the features, is {panel.full_score:.3f} ± {panel.full_error:.3f}."
+        f"{as_allowed['score']:.3f} ± {as_allowed['error']:.3f} (one standard error). That of the "
+        f"full model, on all the features, is {panel.full_score:.3f} ± {panel.full_error:.3f}."
     )
     chosen = panel.chosen
     if n_unstable := int((chosen["in_panel"] & (chosen["share"] < UNSTABLE)).sum()):
@@ -82,10 +82,11 @@ def _effects(panel: PanelAnalysis) -> Section:
     effects = panel.effects
     noun = panel.effect_noun
     against = f", against the class {panel.reference_class!r}" if panel.reference_class else ""
+    of_class = f" of {panel.positive_class!r}" if panel.positive_class else ""
     text = (
-        f"The {noun} for each term, with the others held fixed{against}. They are shrunk for "
-        "prediction, and show no cause. They have no confidence intervals or p-values, which would "
-        "be invalid for features that the same rows chose."
+        f"The {noun}{of_class} for each term, with the others held fixed{against}. They are "
+        "shrunk for prediction, and show no cause. They have no confidence intervals or p-values, "
+        "which would be invalid for features that the same rows chose."
     )
     table = Table.of(effects, dict.fromkeys(effects.columns[2:], "{:#.3g}"), limit=len(effects))
     return Section(f"{noun.capitalize()}s", text, [table])
