@@ -15,7 +15,7 @@ from manyview.analysis.statistics import (
     wilson_interval,
 )
 from manyview.analysis.subgroups import groups_in
-from manyview.analysis.tasks.base import AnyTask, Promise
+from manyview.analysis.tasks.base import FEWEST_SUBJECTS, AnyTask, Promise
 from manyview.data.matrices import Array
 from manyview.engine.answers import Answers
 
@@ -33,8 +33,8 @@ def check_promises(
 ) -> pd.DataFrame:
     """Return a row for each promise and subgroup, with what was observed and its 95% interval.
 
-    `verdict` is `held`, `short` where chance can explain that, or `broken`. The tests within
-    subgroups are adjusted by Holm's method.
+    `verdict` is `held`, `short` where chance can explain that, or `broken`. In a small subgroup
+    it is `broken`, or `too small to tell`. The tests there are adjusted by Holm's method.
     """
     metadata = pd.DataFrame() if metadata is None else metadata
     metadata = metadata.assign(**task.subgroups(held_out))
@@ -45,13 +45,22 @@ def check_promises(
             applies = ~np.isnan(promise.values)
             if applies.any():
                 figures = _judge(promise, promise.values[applies], subjects[applies])
-                rows.append((promise.name, column, name, applies.sum(), *figures))
-    table = pd.DataFrame(rows, columns=[*COLUMNS, "shortfall", "p_value"])
+                is_small = _is_small(task, promise, held_out[members][applies])
+                rows.append((promise.name, column, name, applies.sum(), *figures, is_small))
+    table = pd.DataFrame(rows, columns=[*COLUMNS, "shortfall", "p_value", "is_small"])
     within = (table["subgroup"] != EVERYONE) | (table["column"] != "")
     table.loc[within, "p_value"] = holm(table["p_value"][within].to_numpy(float))
     verdicts = np.where(table["shortfall"] <= 0, "held", "short")
+    verdicts = np.where(within & table["is_small"], "too small to tell", verdicts)
     table["verdict"] = np.where(table["p_value"] < SIGNIFICANT, "broken", verdicts)
-    return table.drop(columns="shortfall")
+    return table.drop(columns=["shortfall", "is_small"])
+
+
+def _is_small(task: AnyTask, promise: Promise, held_out: pd.DataFrame) -> bool:
+    """Return whether the rows are too few: in cases for a risk, and else in subjects."""
+    if promise.side == "two-sided":
+        return task.is_too_small(held_out)
+    return held_out["subject"].nunique() < FEWEST_SUBJECTS
 
 
 def _subgroups(metadata: pd.DataFrame, n_rows: int) -> Iterator[tuple[str, str, Array]]:

@@ -60,6 +60,8 @@ class Drift:
         """
         data = prepared.data
         given = [v for v in prepared.schema.given_order if data.views[v].present.any()]
+        tests = {v: _feature_tests(prepared, v, reliance.get(v), len(given)) for v in given}
+        slight_in_all = sum(_slight_weight(of_view) for of_view in tests.values())
         rows = []
         shifted_by_view = []
         for v in given:
@@ -71,7 +73,7 @@ class Drift:
             is_far = stats.binom.sf(far.sum() - 1, len(far), TOLERATED) < FAR_LEVEL
             share_far = far.mean() if len(far) else np.nan
 
-            n_tested, shifted = _shifted_features(prepared, v, reliance.get(v), len(given))
+            n_tested, shifted = _shifted_features(prepared, v, tests[v], slight_in_all)
             if familiarity is not None and of_view is None:  # a panel reads nothing of it
                 shifted = shifted.assign(matters=False)
             shifted_by_view.append(shifted)
@@ -121,25 +123,49 @@ def _far_rows(view: View, familiarity: Familiarity, reliance: Reliance | None) -
     return familiarity.remoteness(view) > 1
 
 
-def _shifted_features(
+def _feature_tests(
     prepared: Prepared, v: int, reliance: Reliance | None, n_views: int
-) -> tuple[int, pd.DataFrame]:
-    """Return how many of a view's features were tested, and a row for each that differs."""
+) -> pd.DataFrame | None:
+    """Test a view's encoded columns, and give each one's `weight` in the answers."""
     if prepared.preparer.profiles is None:
-        return 0, pd.DataFrame(columns=COLUMNS)
+        return None
     view, encoding = prepared.data.views[v], prepared.schema.inner_order[v]
     differences = prepared.preparer.profiles[v].compare(view, rows_per_subject(prepared.data))
     if encoding.needed is not None:  # the other features may be left out
         is_spare = ~pd.Index(encoding.feature_names).isin(encoding.needed)[encoding.sources]
         differences = differences[~is_spare[differences.index] | (differences["gaps"] < 1)]
     tests = _tested(differences, n_views)
+    if reliance is None:
+        return tests.assign(weight=1.0)
+    weights = pd.Series(reliance.weights, reliance.ranges.columns)
+    return tests.assign(weight=weights.reindex(tests.index, fill_value=0))
+
+
+def _slight_weight(tests: pd.DataFrame | None) -> float:
+    """Add up the weights of the shifted columns that are too slight to matter alone."""
+    if tests is None:
+        return 0.0
+    return float(tests["weight"][tests["is_shifted"] & (tests["weight"] < 1)].sum())
+
+
+def _shifted_features(
+    prepared: Prepared, v: int, tests: pd.DataFrame | None, slight_in_all: float
+) -> tuple[int, pd.DataFrame]:
+    """Return how many of a view's features were tested, and a row for each that differs.
+
+    One matters alone, or with the others that shifted, in whichever view those are.
+    """
+    if tests is None:
+        return 0, pd.DataFrame(columns=COLUMNS)
+    view, encoding = prepared.data.views[v], prepared.schema.inner_order[v]
+    matters = tests["weight"] > 0 if slight_in_all >= 1 else tests["weight"] >= 1
     columns = tests.index.to_numpy()
     is_shifted = tests["is_shifted"].to_numpy()
 
     # A text's words are listed one by one, and a category's levels as their column.
     origins = columns if encoding.kind else encoding.sources[columns]
     names = np.array(view.feature_names if encoding.kind else encoding.feature_names, object)
-    tests = tests.assign(origin=origins, matters=_matter(columns, is_shifted, reliance))
+    tests = tests.assign(origin=origins, matters=matters)
     shifted = _most_telling_first(tests[is_shifted]).drop_duplicates("origin")
     given = prepared.given.get(encoding.name)
     shifted = shifted.assign(
@@ -169,16 +195,6 @@ def _tested(differences: pd.DataFrame, n_views: int) -> pd.DataFrame:
 
 def _most_telling_first(features: pd.DataFrame) -> pd.DataFrame:
     return features.sort_values(["matters", "p_adjusted"], ascending=[False, True])
-
-
-def _matter(columns: Array, is_shifted: Array, reliance: Reliance | None) -> Array:
-    """Return whether each column can move the answers: alone, or with others that shifted."""
-    if reliance is None:
-        return np.ones(len(columns), bool)
-    weights = pd.Series(reliance.weights, reliance.ranges.columns).reindex(columns, fill_value=0)
-    is_slight = (weights > 0) & (weights < 1)
-    matter_together = weights[is_slight & is_shifted].sum() >= 1
-    return ((weights >= 1) | (is_slight & matter_together)).to_numpy()
 
 
 def _how(test: Any, view: View, encoding: Encoding, given: View | None) -> str:

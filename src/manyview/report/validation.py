@@ -25,7 +25,8 @@ def promises_section(promises: pd.DataFrame) -> Section:
         "Promises",
         "Short: below the promise, by no more than chance explains. Broken: by more; for the "
         "chance of an event, in either direction. A promise is made for all samples together, so "
-        "it can be kept and yet be broken within a subgroup.",
+        "it can be kept and yet be broken within a subgroup. A small subgroup can show that it "
+        "was broken, but not that it held.",
         [Table.of(pd.DataFrame(table), dict.fromkeys(["promised", "observed"], PERCENT), 80)],
     )
 
@@ -50,12 +51,13 @@ def shift_section(views: pd.DataFrame, features: pd.DataFrame) -> Section:
         "feature": top["feature"],
         "how it differs": top["how"],
         "shift of the mean": top["shift"],
-        "can move the answers": top["matters"].map({True: "yes", False: "no"}),
+        "can move the answers": top["matters"].map({True: "yes", False: "less, if at all"}),
     }
     blocks.append(Table.of(pd.DataFrame(listed), {"shift of the mean": "{:+.1f}"}))
     text += (
         " A feature's shift is in training deviations, with values stopped at the training "
-        "range's 5th and 95th percentiles."
+        "range's 5th and 95th percentiles. Whether it can move the answers, alone or with the "
+        "others that shifted, is a rough estimate from giving training samples each other's values."
     )
     if len(features) > MAX_SHOWN:
         text += f" These are the first {MAX_SHOWN} of {len(features):,} features that differ."
