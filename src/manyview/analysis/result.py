@@ -119,7 +119,7 @@ class Evaluation:
             or C pools the folds. One is `too_small` to say anything with under 20 cases or 20
             others; or without a risk, with under 30 subjects.
         predictions: `predict`'s columns for each held-out row, with its label, fold and repeat.
-            Like `doubts`, it has the samples' own index.
+            Survival adds the `risk_at_horizon`. Like `doubts`, it has the samples' own index.
         views: the score of the model fitted without each view, and what is `lost` by that.
         added: the score of the model on the reference view, with and without each other view.
         stress: the accuracy, R² or C when views are swapped, noisy or missing.

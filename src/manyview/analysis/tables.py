@@ -192,7 +192,10 @@ def predictions(
     """
     parts = [
         trial.predictions.set_axis(rows[fold.test]).assign(
-            **task.label_columns(fold.test), fold=fold.number, repeat=fold.repeat
+            **task.risk_columns(trial.held_out[MODEL]),
+            **task.label_columns(fold.test),
+            fold=fold.number,
+            repeat=fold.repeat,
         )
         for fold, trial in zip(folds, trials, strict=True)
     ]

@@ -136,13 +136,14 @@ def _score(
     """Score the answers beside those from each view alone, and check the promises."""
     data = answers.prepared.data
     all_rows = np.arange(len(data))
-    predictions = answers.table().assign(**task.label_columns(all_rows))
-    predictions = task.complete(indexed_by_sample(predictions, data.samples))
+    table = answers.table()
     other_views = _other_views(data)
     with quietly():
         held_out = {MODEL: task.held_out(answers, all_rows)}
         for name, others in other_views.items():
             held_out[alone(name)] = task.held_out(model.answer_without(answers, others), all_rows)
+    table = table.assign(**task.risk_columns(held_out[MODEL]), **task.label_columns(all_rows))
+    predictions = task.complete(indexed_by_sample(table, data.samples))
     encodings = model.preparer_.schema.encodings
     result = summarise(
         model,

@@ -48,6 +48,11 @@ NORMALISED = {
     "peaks": "by TF-IDF of open peaks, without components that follow the depth",
 }
 AMONG = {False: "", True: " within each class", "auto": " within each class, small ones pooled"}
+MISSING_VALUES = (
+    "No sample was left out for a missing value. Boosted trees learnt what such a gap means, and "
+    "the other learners took the training mean; where training had almost no such gaps, the answer "
+    "was averaged over usual values of the feature. A missing view was not imputed."
+)
 SHIFT = (
     "Each feature was compared with training by a t test on winsorised values, by the gap between "
     "the distribution functions at the deciles, and by Fisher's exact test of missing values, at a "
@@ -139,6 +144,7 @@ def _of_method(method: str, parameters: Mapping[str, Any], record: ModelRecord) 
         yield f"The model was {method}: {MODELS[method]}."
     elif method in PROMISES:
         yield f"The model was {method}: {_stacking(parameters['learners'], record.n_views == 1)}."
+        yield MISSING_VALUES
         if limits := parameters["max_features"]:
             yield f"Features were limited to {_limits(limits)}, chosen within the training rows."
     else:

@@ -268,6 +268,10 @@ class Task(ABC, Generic[T, A]):
         subjects = self.target.subjects[rows]
         return pd.DataFrame({"row": rows, "subject": subjects, **self.measure(answers, rows)})
 
+    def risk_columns(self, held_out: pd.DataFrame) -> dict[str, Array]:
+        """Return the risk that was judged, if the model's table of predictions lacks it."""
+        return {}
+
     def label_columns(self, rows: Array) -> dict[str, Array]:
         """Return some rows' outcomes, for the table of predictions."""
         return self.target.columns(rows)

@@ -174,6 +174,9 @@ class SurvivalAnalysis(Task[SurvivalTarget, SurvivalAnswers]):
         assert isinstance(answers, ScoredSurvival)
         return self._within(answers.predictor.head.follow_up, "the model's training data")
 
+    def risk_columns(self, held_out: pd.DataFrame) -> dict[str, Array]:
+        return {"risk_at_horizon": held_out["risk"].to_numpy()}
+
     def label_columns(self, rows: Array) -> dict[str, Array]:
         return {"time": self.target.time[rows], "event": self.target.status[rows]}
 
