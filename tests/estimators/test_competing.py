@@ -1,5 +1,7 @@
 """Competing events: their labels, their incidences, and the model of them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from statsmodels.duration.survfunc import CumIncidenceRight
 
 import manyview as mv
+from manyview.engine.shift import Drift
 from manyview.outcomes.competing import CompetingHazards
 
 TIMES = np.array([0.3, 0.8, 1.5])
@@ -136,3 +139,91 @@ def test_the_commands_take_a_cause(run):
     run("fit", "v.csv", *options, "-o", "m.mv")
     assert "incidence:2:1" in run("predict", "m.mv", "v.csv", "--times", 1).out
     assert mv.load_model("m.mv").cause == 2
+
+
+def read(y, event="event", x=NEW, **options):
+    return mv.read_views(x.join(y), survival=("time", event), check_leaks=False, **options)
+
+
+def panel(data):
+    return mv.PanelSurvival(max_features=2, random_state=0).fit(data)
+
+
+WORDS = {0: "censored", 1: "transplant", 2: "dead"}
+ONLY_SECOND = NEW_Y.assign(event=(NEW_Y["event"] == 2).astype(int))
+
+
+@pytest.fixture(scope="module")
+def second(tmp_path_factory):
+    """A saved model of the second cause, for which the first was censored."""
+    path = tmp_path_factory.mktemp("second") / "m.mv"
+    panel(read(Y[:200], "event=2", X[:200])).save(path)
+    return mv.load_model(path)
+
+
+class TestTheEventOfALaterCohort:
+    def test_is_that_of_training(self, second):
+        right = second.score(read(NEW_Y, "event=2"))
+        assert right > 0.65
+        assert second.score(read(NEW_Y, model=second)) == second.score(read(NEW_Y)) == right
+        assert second.score(read(ONLY_SECOND)) == right
+
+    def test_must_be_named_if_the_codes_differ(self, second):
+        with pytest.raises(mv.InputError, match=r"was '2' in training.*event=VALUE"):
+            read(ONLY_SECOND, model=second)
+        plain = panel(read(ONLY_SECOND))
+        with pytest.raises(mv.InputError, match=r"had one event.*coded '1', '2'"):
+            plain.score(read(NEW_Y, model=plain))
+
+    def test_is_not_turned_round(self):
+        turned = ONLY_SECOND.assign(event=1 - ONLY_SECOND["event"])
+        model = panel(read(turned, "event=0"))
+        assert model.score(read(turned, model=model)) > 0.65
+        with pytest.raises(mv.InputError, match="was '0' in training"):
+            model.score(read(turned))
+
+    def test_may_have_another_code_or_a_word(self):
+        in_words = NEW_Y.assign(event=NEW_Y["event"].map(WORDS))
+        by_code, by_word = panel(read(NEW_Y, cause=2)), panel(read(in_words, cause="dead"))
+        right = by_code.score(read(NEW_Y))
+        assert "cause 1 ('dead')" in str(by_word.formula())
+        assert by_word.score(read(in_words, model=by_word)) == pytest.approx(right, abs=0.01)
+        with pytest.raises(mv.InputError, match="was 'dead' in training"):
+            by_word.score(read(NEW_Y))
+        with pytest.warns(mv.ManyviewWarning, match="same event"):
+            assert by_code.score(read(in_words, cause="dead")) == right
+        with pytest.warns(mv.ManyviewWarning, match="same event"):
+            assert by_code.score(read(ONLY_SECOND, "event=1", model=by_code)) > 0.65
+
+    @pytest.mark.filterwarnings("ignore::manyview.ManyviewWarning")
+    def test_is_reported_with_its_risk_and_any_doubt_of_the_unit(self, second, few_resamples):
+        cohort = read(NEW_Y.assign(time=NEW_Y["time"] / 30), model=second)
+        site = pd.DataFrame({"site": np.where(NEW.index < 5, "small", "large")}, cohort.samples)
+        result = mv.validate(second, cohort, horizon=0.02, metadata=site)
+        risk = second.predict_incidence(cohort, [0.02])[:, 0, 0]
+        assert_allclose(result.predictions["risk_at_horizon"], risk)
+        assert "another unit" in " ".join(result.findings)
+        assert "Calibrating" not in " ".join(result.findings)
+        assert result.promises.set_index("subgroup")["verdict"]["small"] != "held"
+
+
+def test_slight_features_of_several_views_can_move_the_answers_together(model):
+    slight = {
+        v: replace(reliance, weights=np.full(2, 0.6))
+        for v, reliance in model.engine_.predictor.reliance.items()
+    }
+
+    def matters(*columns):
+        prepared = model.prepare(NEW.assign(**{name: NEW[name] + 1 for name in columns}))
+        return Drift.of(prepared, model.familiarity, slight).features["matters"].tolist()
+
+    assert matters("a:x0") == [False]
+    assert matters("a:x0", "b:x2") == [True, True]
+
+
+def test_a_page_gives_no_missing_value_as_a_reason(model, tmp_path):
+    mv.report.prediction_report(model, NEW[:20].assign(**{"a:x0": np.nan}), tmp_path / "p.html")
+    page = (tmp_path / "p.html").read_text()
+    assert "x2 = " in page
+    assert "x0 = " not in page
+    assert ">baseline<" in page

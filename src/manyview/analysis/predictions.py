@@ -28,6 +28,7 @@ class Explanation:
     Attributes:
         sample: its name.
         top_classes: the answer and the runner-up; empty unless the model predicts classes.
+        baseline: the number or risk to which the contributions are added; None for classes.
         by_view: each view's contribution.
         features: each feature's `value` and `contribution`, the largest first.
         next_view: the missing view that would tell the most, or an empty string.
@@ -35,6 +36,7 @@ class Explanation:
 
     sample: object
     top_classes: tuple[object, ...]
+    baseline: float | None
     by_view: pd.Series
     features: pd.DataFrame
     next_view: str
@@ -138,13 +140,19 @@ def _explain(scored: Scored[Any, Any], rows: Array) -> list[Explanation]:
     if isinstance(scored, ScoredClasses):
         ranking = np.argsort(-scored.probability, axis=1, kind="stable")
         top_classes = scored.classes[ranking[:, :2]]
+    contributions = explain(scored, None).groupby(level=0)
+    baselines = {}
+    if not isinstance(scored, ScoredClasses):
+        totals = contributions["contribution"].sum()
+        baselines = (scored.explained().answers[totals.index] - totals).to_dict()
     return [
         Explanation(
             sample=scored.prepared.samples[row],
             top_classes=tuple(top_classes[row]),
+            baseline=baselines.get(row),
             by_view=features.groupby("view", sort=False)["contribution"].sum(),
             features=features,
             next_view=next_views[row],
         )
-        for row, features in explain(scored, None).groupby(level=0)
+        for row, features in contributions
     ]

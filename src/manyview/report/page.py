@@ -22,7 +22,8 @@ THUMBNAIL = 110  # pixels
 Format = str | Callable[[Any], str]
 
 
-def _rounded(value: object) -> str:
+def rounded(value: object) -> str:
+    """Write a fraction with four digits, and anything else in full."""
     is_fraction = isinstance(value, float) and value % 1 and abs(value) < 1e4
     return f"{value:.4g}" if is_fraction else as_word(value)
 
@@ -75,7 +76,7 @@ class Table:
         """Format the first rows. `formats` has a string or a function for any of the columns."""
 
         def cells(name: Any, column: pd.Series) -> list[str]:
-            style = (formats or {}).get(name, _rounded)
+            style = (formats or {}).get(name, rounded)
             write = style.format if isinstance(style, str) else style
             return ["" if pd.isna(value) else write(value) for value in column.astype(object)]
 

@@ -7,13 +7,13 @@ from manyview.analysis.predictions import MAX_EXPLAINED, Explanation, Prediction
 from manyview.data.views import as_word
 from manyview.engine.assessment import Assessment
 from manyview.report.canvas import short
-from manyview.report.page import Section, Table
+from manyview.report.page import Section, Table, rounded
 
 MAX_LISTED = 500
 N_FEATURES = 4  # in an explanation
 NO_OPINION = 0.99  # the uncertainty above which a view says nothing
 SHOWN = ["sample", "prediction", "cluster", "confidence", "uncertainty", "reason", "prediction_set"]
-SHARES = ("survival at ", "incidence of ", "reliability of ")
+SHARES = ("survival at ", "cause ", "reliability of ")
 FORMATS = {"confidence": "{:.0%}", "uncertainty": "{:.2f}"}
 
 
@@ -75,20 +75,23 @@ def _lists_of_numbers(analysis: PredictionAnalysis) -> list[Section]:
     is_blank = table.replace("", None).isna().all() & (table.columns != "median_time")
     table = table.loc[:, ~is_blank].rename(columns=_heading)
     formats = {name: "{:.0%}" for name in table if name.startswith(SHARES)}
+    if analysis.answer == "risk":
+        formats |= {name: "{:z.2f}" for name in table if name == "risk" or name.endswith(" says")}
     doubtful = Table.of(table[analysis.is_doubtful], formats, MAX_LISTED)
     others = Table.of(table[~analysis.is_doubtful], formats, MAX_LISTED)
 
     guide = "Lower and upper bound the interval that should hold the true value."
     if analysis.answer == "risk":
         guide = (
-            "A risk of 0 is average, and higher means an earlier event. There is no median time "
-            "where the curve stays above a half for as long as the training samples were followed."
+            "A risk of 0 is that of the training samples taken together, and higher means an "
+            "earlier event. There is no median time where the curve stays above a half for as long "
+            "as the training samples were followed."
         )
     if analysis.record.model.cause is not None:
         guide += (
             f" The risk is that of {analysis.record.model.cause}. Survival and the median "
-            "time are to the first event of any cause, and an incidence is the chance that its "
-            "cause comes first."
+            "time are to the first event of any cause, and each cause's columns give its "
+            "incidence: the chance that it comes first, and by that time."
         )
     if not analysis.is_doubtful.any():
         return [Section("Doubtful", "None.", [doubtful]), Section("Samples", guide, [others])]
@@ -105,7 +108,7 @@ def _heading(column: str) -> str:
         return column.replace("_", " ")
     if kind == "incidence":
         cause, _, time = name.partition(":")
-        return f"incidence of cause {cause} by {time}"
+        return f"cause {cause} by {time}"
     words = {"survival": f"survival at {name}", "reliability": f"reliability of {name}"}
     return words.get(kind, f"{name} says")
 
@@ -114,26 +117,33 @@ def explanation_section(analysis: PredictionAnalysis) -> Section:
     table = pd.DataFrame(map(_explanation_in_words, analysis.explanations or ()))
     table = table.loc[:, (table != "").any()]
     unit = "log odds for the answer against the runner-up"
+    baseline = ""
     if isinstance(analysis.summary, Spread):
         unit = "the answer's units"
+        baseline = " That sample's answer is the baseline, which need not be the average answer."
     return Section(
         "Why these answers",
-        f"What each view and feature contributes, in {unit}, beside an average sample. It shows "
-        "what the model used, and no cause.",
+        f"What each view and feature contributes, in {unit}, beside a sample whose every value is "
+        f"average.{baseline} It shows what the model used, and no cause. What it assumed for "
+        "missing values is summed apart, and is no finding about the sample.",
         [Table.of(table, limit=MAX_EXPLAINED)],
     )
 
 
 def _explanation_in_words(explanation: Explanation) -> dict[str, object]:
     views = [f"{view} {total:+.2g}" for view, total in explanation.by_view.items()]
+    is_missing = explanation.features["value"].isna()
+    assumed = explanation.features["contribution"][is_missing].sum()
     features = []
-    for row in explanation.features[:N_FEATURES].itertuples():
-        value = row.value if isinstance(row.value, str) else f"{row.value:.3g}"
+    for row in explanation.features[~is_missing][:N_FEATURES].itertuples():
+        value = rounded(row.value)
         features.append(f"{row.feature} = {short(value)} ({row.contribution:+.2g})")
     return {
         "sample": explanation.sample,
         "answer": ", not ".join(map(as_word, explanation.top_classes)),
+        "baseline": "" if explanation.baseline is None else rounded(explanation.baseline),
         "by view": ", ".join(views),
         "largest features": "; ".join(features),
+        "missing values": f"{assumed:+.2g}" if assumed else "",
         "measure next": explanation.next_view,
     }
