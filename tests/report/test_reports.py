@@ -136,7 +136,7 @@ def test_cluster_tells_of_labels_batches_and_survival_and_labels_change_nothing(
 def test_cluster_says_when_a_column_of_the_metadata_was_a_feature_too(run):
     LABELS.rename("<u>batch").to_csv("record.csv")
     options = ["rna.csv", "record.csv", "--metadata", "about.csv", "-k", 3, "-o", "out"]
-    assert "--drop record:<u>batch" in run("cluster", *options).out
+    assert "--drop 'record:<u>batch'" in run("cluster", *options).out
     assert "flatters" not in run("cluster", *options, "--drop", "record").out
 
 

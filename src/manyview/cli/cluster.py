@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 MODEL_FILE = "model.mv"
 FILES = ("clusters.csv", "markers.csv", "embedding.csv", "axes.csv", MODEL_FILE, "report.html")
+METADATA_FOR_SURVIVAL = (
+    "`cluster` takes the columns of --survival and --adjust from --metadata FILE. Give one table "
+    "there with the time, the event and each column to adjust for. --labels is only for classes."
+)
 
 
 @reading.reads_data
@@ -119,12 +123,12 @@ def cluster(
         groups=groups,
         check_leaks=False,
     )
-    if labels:  # read apart from the views, so that they change nothing in the fit
-        classes = read.column(labels, label_column, views, "labels", "--label-column")
-        views = replace(views, y=classes)
     adjusted = [name.strip() for name in adjust.split(",")] if adjust else []
     of_interest = reading.cause_value(cause)
     columns = _survival_columns(survival, of_interest, adjusted, views)
+    if labels:  # read apart from the views, so that they change nothing in the fit
+        classes = read.column(labels, label_column, views, "labels", "--label-column")
+        views = replace(views, y=classes)
     check_columns(views.metadata, colour_by or (), "colour_by")
 
     def write(placed: "Placed") -> None:
@@ -190,6 +194,8 @@ def _survival_columns(
             raise InputError(f"{flag} is for a comparison of survival. Give --survival too.")
         return None
     columns = reading.survival_columns(text)
+    if views.metadata is None:
+        raise InputError(METADATA_FOR_SURVIVAL)
     events_in(views.metadata, *columns, cause=cause)
     check_columns(views.metadata, adjusted, "adjust")
     return columns

@@ -8,7 +8,13 @@ import pandas as pd
 
 from manyview.data.classes import spelling_keys
 from manyview.data.event_codes import Cause
-from manyview.data.events import CAUSE_COLUMN, cause_of, event_value_of, read_events, with_event_value
+from manyview.data.events import (
+    CAUSE_COLUMN,
+    cause_of,
+    event_value_of,
+    read_events,
+    with_event_value,
+)
 from manyview.data.matrices import Array
 from manyview.data.views import TO_READER, Labels, as_word
 from manyview.messages import InputError, Option, Part, notify, warn

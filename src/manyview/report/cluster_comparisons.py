@@ -13,7 +13,7 @@ from manyview.messages import counted, listing
 from manyview.report.canvas import picture
 from manyview.report.cluster_plots import plot_relation
 from manyview.report.metadata import metadata_section
-from manyview.report.page import Format, Section, Table
+from manyview.report.page import Format, Section, Table, rounded
 from manyview.report.survival_chart import survival_curves
 
 FIRST_SAMPLES = " Each subject counts once, in the cluster of its first sample."
@@ -82,7 +82,7 @@ def _survival(survival: ClusterSurvival, note: str) -> Section:
     if not np.isnan(p):
         differ = "differ" if p < SIGNIFICANT else "do not clearly differ"
         verdict = f"The clusters {differ} in {compared} ({groups.test} {p_equals(p)})."
-    formats: dict[str, Format] = {"median time": "{:.3g}", "adjusted p against the rest": p_value}
+    formats: dict[str, Format] = {"median time": rounded, "adjusted p against the rest": p_value}
     table = groups.table.set_axis(["cluster", "samples", "events", *formats], axis=1)
     curves = picture(f"{groups.estimator} curves", survival_curves, groups, time, "cluster")
     return Section(

@@ -1,6 +1,7 @@
 """The sections of the cluster report that describe the clusters themselves."""
 
 from collections.abc import Iterable, Iterator
+from itertools import compress
 
 import pandas as pd
 
@@ -76,8 +77,10 @@ def _searched_count(n_clusters: int, structure: Structure) -> Section:
     finding = f"The samples fall into {n_clusters} clusters."
     if structure.ties:
         finding += f" That is a tie with {_joined(structure.ties)}."
-    if len(counts) > 1:
-        finding += f" The levels worth a look have {_joined(counts)}."
+    is_reliable = structure.level_stability["mean"].to_numpy() >= DISSOLVED
+    others = [n for n in compress(counts, is_reliable) if n != structure.levels.chosen]
+    if others:
+        finding += f" Also worth a look: {_joined(others)} clusters."
     if n_clusters == 1:
         finding = "The data has no clear clusters"
         finding += ": one cloud would look much the same." if structure.gradient is None else "."

@@ -1,5 +1,6 @@
 """The report of `manyview cluster`."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -99,7 +100,8 @@ def write_cluster_report(analysis: ClusterAnalysis, path: PathLike) -> list[str]
     if features := analysis.circular_features:
         findings.append(
             f"The clusters were made with {listing(features)}, which flatters their agreement with "
-            f"the column of the same name. --drop {features[0]} leaves that feature out."
+            f"the column of the same name. --drop {shlex.quote(features[0])} leaves that feature "
+            "out."
         )
     about = (
         f"{record.method} on {counted(record.n_samples, 'sample')} with the views "

@@ -94,7 +94,7 @@ def _of_survival(result: Evaluation) -> Iterator[Section]:
         "time unless half of it is seen to have the event.",
         [
             picture(f"{curves} of the risk groups", plots.plot_risk_groups, result),
-            Table.of(table, {"median time": "{:.4g}"}),
+            Table.of(table),
         ],
     )
 
