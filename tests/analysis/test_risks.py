@@ -178,7 +178,7 @@ def test_the_commands_report_competing_events(run):
     assert ("Aalen-Johansen curves" in page, "Kaplan" in page) == (True, False)
 
     run("predict", "m", "clinical=new.csv", "--times", 1, "--report", "p.html")
-    assert "incidence of cause 2 by 1" in Path("p.html").read_text()
+    assert ">cause 2 by 1<" in Path("p.html").read_text()
     options = ["--drop", "time", "--drop", "event", "--metadata", "new.csv", "-k", 2, "-o", "c"]
     said = run("cluster", "new.csv", *options, *survival, "--cause", 2).out
     assert "in the hazard of cause 2 (cause-specific log-rank" in said

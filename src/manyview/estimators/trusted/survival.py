@@ -10,7 +10,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from manyview.data.event_codes import ask_for_event
-from manyview.data.events import CAUSE_COLUMN, VALUE_COLUMN, cause_of, event_value_of
+from manyview.data.events import (
+    CAUSE_COLUMN,
+    VALUE_COLUMN,
+    cause_of,
+    event_value_of,
+    with_event_value,
+)
 from manyview.data.matrices import Array
 from manyview.data.views import Labels, MultiViewData
 from manyview.encoding.preparer import Prepared
@@ -151,7 +157,8 @@ class SurvivalEstimator(TrustedEstimator[SurvivalHead]):
             event = event.mask(event.notna() & (event != code), 0)
         swapped = event.mask(event == code, head.cause).mask(event == head.cause, code)
         causes = pd.Series(head.cause, labels.index).where(event.notna())
-        return labels.assign(event=swapped, **{CAUSE_COLUMN: causes})
+        recoded = labels.assign(event=swapped, **{CAUSE_COLUMN: causes})
+        return with_event_value(recoded, head.event_value)
 
     def later_target(self, labels: Labels) -> SurvivalTarget:
         target = SurvivalTarget.of(labels)
