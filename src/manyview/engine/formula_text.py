@@ -95,8 +95,17 @@ class PrintedFormula:
     variants: dict[str, pd.DataFrame]
 
     @classmethod
-    def of(cls, predictor: FormulaPredictor[Any], preparer: Preparer, times: Times = ()) -> Self:
-        """Write out a panel, with the baseline survival at some `times` if it has one."""
+    def of(
+        cls,
+        predictor: FormulaPredictor[Any],
+        preparer: Preparer,
+        times: Times = (),
+        positive: int = 1,
+    ) -> Self:
+        """Write out a panel, with the baseline survival at some `times` if it has one.
+
+        Of two classes, it gives the probability of that at the position `positive`.
+        """
         formula = predictor.formula
         head = predictor.head
         terms = terms_of(formula, preparer.schema)
@@ -105,11 +114,12 @@ class PrintedFormula:
         baseline = pd.DataFrame()
         rules = list(_rules_for_gaps(terms))
         if isinstance(head, OpinionHead):
-            equations, headings = _class_equations(head.classes)
+            formula = formula.for_class(positive)
+            equations, headings = _class_equations(head.classes, positive)
             rules.append(_rule_for_no_values(head))
         elif isinstance(head, SurvivalHead):
             assert isinstance(predictor.outcome, ProportionalHazards)
-            equations = _survival_equations(predictor.outcome)
+            equations = _survival_equations(predictor.outcome, head.cause_name)
             baseline = _baseline(predictor.outcome, _checked_times(times, head.follow_up))
         rules += _rules_for_functions(terms)
         rules += _rules_for_gap_codes(terms)
@@ -142,11 +152,11 @@ def _table(
     return pd.DataFrame(table)
 
 
-def _class_equations(classes: Array) -> tuple[list[str], dict[str, int]]:
+def _class_equations(classes: Array, positive: int) -> tuple[list[str], dict[str, int]]:
     """Return the equations, and the heading of each column of coefficients that is printed."""
     names = [as_word(name) for name in classes.tolist()]
     if len(names) == 2:
-        probability = f"probability of {names[1]!r} = 1 / (1 + exp(-score))"
+        probability = f"probability of {names[positive]!r} = 1 / (1 + exp(-score))"
         return [f"score = {SUM}", probability], {"coefficient": 1}
     equations = [
         f"score of a class = {SUM}, in its column",
@@ -161,14 +171,14 @@ def _rule_for_no_values(head: OpinionHead) -> str:
     return f"If every term is missing, leave the formula aside: the probabilities are {shares}."
 
 
-def _survival_equations(outcome: ProportionalHazards) -> list[str]:
+def _survival_equations(outcome: ProportionalHazards, cause: str) -> list[str]:
     risk = f"risk = {SUM}"
     if outcome.n_causes == 1:
         return [risk, "survival at a time = baseline ^ exp(risk)"]
     last = _baseline_survival(outcome.cumulative[-1])
     return [
         risk,
-        f"incidence of cause {outcome.cause} by a time = 1 - baseline ^ exp(risk)",
+        f"incidence of {cause} by a time = 1 - baseline ^ exp(risk)",
         f"incidence of another cause by a time = its share × {last} ^ exp(risk)",
         "survival at a time = 1 - the sum of the incidences",
     ]

@@ -48,6 +48,11 @@ NORMALISED = {
     "peaks": "by TF-IDF of open peaks, without components that follow the depth",
 }
 AMONG = {False: "", True: " within each class", "auto": " within each class, small ones pooled"}
+MISSING_VALUES = (
+    "No sample was left out for a missing value. Boosted trees learnt what such a gap means, and "
+    "the other learners took the training mean; where training had almost no such gaps, the answer "
+    "was averaged over usual values of the feature. A missing view was not imputed."
+)
 SHIFT = (
     "Each feature was compared with training by a t test on winsorised values, by the gap between "
     "the distribution functions at the deciles, and by Fisher's exact test of missing values, at a "
@@ -127,7 +132,7 @@ def _of_seeds(seeds: Sequence[int | None]) -> Iterator[str]:
 def _of_model(method: str, parameters: Mapping[str, Any], record: ModelRecord) -> Iterator[str]:
     yield from _of_method(method, parameters, record)
     if record.cause is not None:
-        yield f"Each competing event had its own hazard, and the risk was of cause {record.cause}."
+        yield f"Each competing event had its own hazard, and the risk was of {record.cause}."
     if record.n_calibrated:
         yield f"It was a copy, calibrated anew on {counted(record.n_calibrated, 'sample')}."
     for kind, name in record.encoders:
@@ -139,6 +144,7 @@ def _of_method(method: str, parameters: Mapping[str, Any], record: ModelRecord) 
         yield f"The model was {method}: {MODELS[method]}."
     elif method in PROMISES:
         yield f"The model was {method}: {_stacking(parameters['learners'], record.n_views == 1)}."
+        yield MISSING_VALUES
         if limits := parameters["max_features"]:
             yield f"Features were limited to {_limits(limits)}, chosen within the training rows."
     else:
