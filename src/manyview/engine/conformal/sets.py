@@ -138,8 +138,8 @@ class HeldOutClasses:
             need = "the model is seldom that sure, so more of them may not help"
         message = (
             f"There are too few {self.calibration.noun} to support an error of {max_error:g}: "
-            f"{need}, and there are {n_subjects:,}. So samples are referred as uncertified, "
-            "however sure the model is."
+            f"{need}, and there are {n_subjects:,}. So such samples are referred, however sure "
+            "the model is."
         )
         least = max(curve.supported_error(risk) or math.inf for curve in self._curves())
         if max_error < least < math.inf:
@@ -223,11 +223,21 @@ def class_thresholds(
             topic="too few rows for the coverage",
         )
     if uncertified and max_error is not None:
-        some = "" if n_uncertified == len(probability) else "For the views that some samples have: "
-        warn(some, uncertified.why_uncertified(max_error), topic=f"{some}too few rows to accept")
+        _warn_of_uncertified(uncertified, max_error, n_uncertified, len(probability))
     if commonest_shift:
         _warn_of_shift(commonest_shift, classes)
     return Thresholds(to_enter, to_accept, is_atypical)
+
+
+def _warn_of_uncertified(
+    held_out: HeldOutClasses, max_error: float, n_uncertified: int, n_rows: int
+) -> None:
+    reason = held_out.why_uncertified(max_error)
+    if n_uncertified == n_rows:
+        warn(reason, topic="too few rows to accept")
+        return
+    some = f"For the views that {n_uncertified:,} of the {n_rows:,} samples have: "
+    warn(some, reason, topic="too few rows to accept some")
 
 
 def _warn_of_shift(shift: Shift, classes: Array) -> None:
