@@ -63,9 +63,10 @@ def measure(method: str, name: str, size: Size) -> Row:
             step(fast.loss, fused, batch, TrainState(1.0, generator))
 
     def in_products() -> float:
-        with torch.profiler.profile(acc_events=True) as profile:
+        with torch.autograd.profiler.profile() as profile:
             tuned_steps()
-        return sum(e.self_cpu_time_total for e in profile.events() if e.key in PRODUCTS) / 1e6
+        products = [event for event in profile.function_events if event.key in PRODUCTS]
+        return sum(event.self_cpu_time_total for event in products) / 1e6
 
     rounds = [(timed(plain_steps), timed(tuned_steps), in_products()) for _ in size.repeats(ROUNDS)]
     plain, tuned, products = map(statistics.median, zip(*rounds, strict=True))

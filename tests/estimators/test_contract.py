@@ -64,7 +64,8 @@ CHECKED_ON_ONE = {
     "check_dtype_object",
     "check_pipeline_consistency",
 }
-ROUNDING_GUARDS = {"EPSILON", "MAX_LOG_EVIDENCE"}
+# Guards against rounding, and the half that means "more than not". No release would tune these.
+FIXED_CONSTANTS = {"EPSILON", "SEARCH_EPSILON", "MAX_LOG_EVIDENCE", "USABLE"}
 
 VIEWS, LABELS = blobs()
 TABLE, OUTCOMES = as_table(VIEWS), outcomes(LABELS)
@@ -342,7 +343,7 @@ def test_a_saved_model_owes_nothing_to_the_constants_of_fitting(cls, tmp_path, m
     expected = answer(fitted(cls), odd)
     for module in [m for name, m in sys.modules.items() if name.startswith("manyview.")]:
         for name, value in vars(module).items():
-            if name.isupper() and isinstance(value, float) and name not in ROUNDING_GUARDS:
+            if name.isupper() and isinstance(value, float) and name not in FIXED_CONSTANTS:
                 monkeypatch.setattr(module, name, 0.8 * value)
     assert_same(answer(mv.load_model(tmp_path / "model.mv"), odd), expected)
 

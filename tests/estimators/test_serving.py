@@ -170,8 +170,10 @@ def test_a_new_process_predicts_without_what_only_other_work_needs(models, tmp_p
         columns.to_csv(tmp_path / f"{view}.csv")
     program = """
 import sys
+import typer
+of_typer = set(sys.modules)  # which in some versions loads rich
 import manyview.cli.app
-assert not {"numpy", "rich"} & sys.modules.keys()
+assert not {"numpy", "rich"} & (sys.modules.keys() - of_typer)
 try:
     manyview.cli.app.main(["predict", "m.mv", "use.csv", "record.csv", "-o", "out.csv"])
 except SystemExit as stop:

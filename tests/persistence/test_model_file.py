@@ -124,7 +124,11 @@ def test_formulas_stay_text_in_a_spreadsheet():
 def test_a_part_or_a_field_from_a_later_release_asks_for_an_upgrade(
     tmp_path, monkeypatch, part, message
 ):
-    monkeypatch.setattr(model_file, "encode", lambda *_: {"dict": [["predictor", {"part": part}]]})
+    def encode(sections, arrays):
+        arrays["weights"] = np.zeros(1)
+        return {"dict": [["predictor", {"part": part}]]}
+
+    monkeypatch.setattr(model_file, "encode", encode)
     model_file.write_model(tmp_path / "m.mv", "TrustedClassifier", {})
     with pytest.raises(mv.InputError, match=f"{message}.*Upgrade"):
         mv.load_model(tmp_path / "m.mv")
