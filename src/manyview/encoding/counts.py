@@ -25,6 +25,7 @@ from manyview.encoding.steps import (
 )
 from manyview.encoding.summary import Summary, sample_rows
 
+GENE_ASSAYS = ("genes", "logged genes")
 REGION_NAME = re.compile(r"(chr)?\w+[:_-]\d{3,}[_-]\d{3,}")
 DEEP_ROW = 500  # counts: sequenced cells have more, and most documents have fewer words
 LARGEST_LOG = 20  # no normalised count is as large as e to this power
@@ -131,7 +132,7 @@ def _gene_steps(counts: Matrix) -> list[Step]:
     n_detected, deviance = _detection_and_deviance(counts)
     genes = _best(deviance, n_detected, N_GENES)
     is_bulk = n_detected.mean() > counts.shape[0] / 2
-    total = min(_usual_total(counts), np.inf if is_bulk else MOST_TOTAL)
+    total = min(usual_total(counts), np.inf if is_bulk else MOST_TOTAL)
     steps: list[Step] = [PerTotal(total, genes), _not_negative(len(genes)), Log()]
     logs = Summary.of(apply_steps(steps, counts))
     zeros = np.zeros(len(genes))
@@ -149,7 +150,7 @@ def _protein_steps(counts: Matrix) -> list[Step]:
 def _log_ratio_steps(counts: Matrix) -> list[Step]:
     """Return steps to centred log ratios (Stoeckius et al., 2017)."""
     width = counts.shape[1]
-    per_total = PerTotal(_usual_total(counts), np.arange(width))
+    per_total = PerTotal(usual_total(counts), np.arange(width))
     return [Impute(Summary.of(counts).mean), _not_negative(width), per_total, Log(), CentreRows()]
 
 
@@ -185,7 +186,8 @@ def _best(scores: Array, n_detected: Array, most: int) -> Array:
     return np.sort(candidates[np.argsort(-scores[candidates], kind="stable")[:most]])
 
 
-def _usual_total(counts: Matrix) -> float:
+def usual_total(counts: Matrix) -> float:
+    """Return the median total of the rows that have any counts."""
     totals = row_totals(counts)
     return float(np.median(totals[totals > 0])) if totals.any() else 1.0
 

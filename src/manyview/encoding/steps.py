@@ -173,6 +173,14 @@ def row_totals(counts: Matrix) -> Array:
     return sparse.csr_array(positive, counts.shape).sum(axis=1).astype(float)
 
 
+def positive_values(values: Matrix) -> sparse.csr_array:
+    """Return a copy with the positive values alone, and so without gaps or their codes."""
+    rows = sparse.csr_array(values, dtype=float, copy=True)
+    rows.data[~(rows.data > 0)] = 0
+    rows.eliminate_zeros()
+    return rows
+
+
 def scale_rows(values: Matrix, factor: Array) -> Matrix:
     if isinstance(values, np.ndarray):
         return values * factor[:, None]

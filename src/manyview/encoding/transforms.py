@@ -11,6 +11,7 @@ from scipy import sparse
 from manyview.data.matrices import Matrix, as_dense, map_rows
 from manyview.data.views import View
 from manyview.encoding.constants import SAMPLED_ROWS
+from manyview.encoding.steps import positive_values
 from manyview.encoding.summary import sample_rows
 from manyview.messages import InputError
 
@@ -89,11 +90,7 @@ ONE_COUNT = PseudoCount()
 
 
 def _positive_sample(view: View) -> sparse.csr_array:
-    """Return the positive values alone of a sample of the rows, without gaps or their codes."""
-    rows = sparse.csr_array(sample_rows(view, SAMPLED_ROWS).values, dtype=float, copy=True)
-    rows.data[~(rows.data > 0)] = 0
-    rows.eliminate_zeros()
-    return rows
+    return positive_values(sample_rows(view, SAMPLED_ROWS).values)
 
 
 def _log1p(counts: Matrix) -> Matrix:

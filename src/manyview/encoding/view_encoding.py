@@ -16,7 +16,8 @@ from manyview.data.validate import has_values
 from manyview.data.views import TO_READER, View
 from manyview.encoding.categories import NO_CATEGORY, as_spelt, common_words, count_rows
 from manyview.encoding.constants import FEWEST_WITH_WORD
-from manyview.encoding.counts import assay_of
+from manyview.encoding.count_scale import CountScale
+from manyview.encoding.counts import GENE_ASSAYS, assay_of
 from manyview.encoding.encoders import ColumnEncoder
 from manyview.encoding.encoders.pretrained import PretrainedEncoder, PretrainedModels
 from manyview.encoding.encoders.text import TextEncoder
@@ -44,6 +45,7 @@ class Encoding(Memoising):
         gap_codes: which numbers of each feature mark a gap. A model of format 1 or 2 has none.
         assay: the kind of sequencing counts that it is, if any, for a clusterer to normalise.
         pseudo_count: what the `transform` adds before the logarithm.
+        count_scale: for genes, whether they were raw or logged. A model of format 1 or 2 has none.
     """
 
     name: str
@@ -63,6 +65,7 @@ class Encoding(Memoising):
     pseudo_count: PseudoCount = ONE_COUNT
     assay: Assay | None = None
     numerals: Numerals | None = None
+    count_scale: CountScale | None = None
 
     @classmethod
     def fit(cls, view: View, models: PretrainedModels, subjects: Array | None = None) -> list[Self]:
@@ -82,6 +85,7 @@ class Encoding(Memoising):
             else:
                 categories[j] = common_words(words, counts, FEWEST_WITH_WORD) or NO_CATEGORY
         features = view.feature_names if encoders else view.features
+        assay = assay_of(view)
         encoding = cls(
             name=view.name,
             width=view.width,
@@ -96,8 +100,9 @@ class Encoding(Memoising):
             encoders=encoders,
             gap_codes=None if view.kind else GapCodes.fit(view),
             pseudo_count=PseudoCount.fit(view),
-            assay=assay_of(view),
             numerals=view.numerals,
+            assay=assay,
+            count_scale=CountScale.fit(view, assay in GENE_ASSAYS),
         )
         if view.kind != "text" or not models.text:
             return [encoding]
@@ -179,6 +184,8 @@ class Encoding(Memoising):
             return self._encode_lone_column(view, int(columns[0]), models)
         if self.gap_codes is not None:
             view = self.gap_codes.placed(view, columns).removed_from(view)
+        if self.count_scale is not None and not view.categories:
+            view = self.count_scale.applied_to(view, columns)
         has_words = self.categories or self.encoders or view.categories
         if not has_words and view.width == self.width and (columns == np.arange(self.width)).all():
             plain = self._view(view.values, view.present)

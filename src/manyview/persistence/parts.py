@@ -42,8 +42,9 @@ PARTS = {
     "encoding": Stored(
         "encoding.view_encoding:Encoding",
         "name width features categories transform numbered_among needed slot origin kinds "
-        "encoders source gap_codes pseudo_count layer assay numerals",
+        "encoders source gap_codes pseudo_count layer assay numerals count_scale",
     ),
+    "count-scale": Stored("encoding.count_scale:CountScale", "base total"),
     "pseudo-count": Stored("encoding.transforms:PseudoCount", "size scale total"),
     "gap-codes": Stored("encoding.gap_codes:GapCodes", "codes low high"),
     "date-encoder": Stored(
