@@ -77,8 +77,9 @@ def annotated(
     if isinstance(groups, str):
         column = named_column(data, groups, "groups")
         data, groups = column.removed_from(data), column.values
-    if isinstance(batches, str):
-        batches = _require_column(data, batches, "batches")
+    batch_column = batches if isinstance(batches, str) else None
+    if batch_column is not None:
+        batches = _require_column(data, batch_column, "batches")
 
     events = _time_and_event(y)
     if events is not None:
@@ -91,7 +92,8 @@ def annotated(
         groups = align(groups, data.samples, by_name, "groups")
         data = replace(data, groups=groups, are_independent=False)
     if batches is not None:
-        data = replace(data, batches=align(batches, data.samples, by_name, "batches"))
+        batches = align(batches, data.samples, by_name, "batches")
+        data = replace(data, batches=batches.rename(batch_column))
     return data
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from manyview.data import convert
+from manyview.data.columns import find_column
 from manyview.data.frames import are_records, as_pandas
 from manyview.data.numerals import Numerals
 from manyview.data.raw import RawTable
@@ -37,12 +38,14 @@ class Schema(Memoising):
         encodings: one for each view, in the order given at fitting.
         layout: where each view's columns lie when the input is one table.
         columns: that table's column names, if it had any.
+        batch_column: the name of the column that had the batches, if they were given by one.
     """
 
     encodings: tuple[Encoding, ...]
     layout: convert.Layout
     columns: tuple[str, ...] | None
     n_columns: int
+    batch_column: str | None = None
 
     @classmethod
     def fit(cls, data: MultiViewData, given: convert.Input, models: PretrainedModels) -> Self:
@@ -53,7 +56,9 @@ class Schema(Memoising):
         subjects = None if data.groups is None else number_groups(data.groups)
         by_view = (Encoding.fit(view, models, subjects) for view in data.views)
         encodings = tuple(chain.from_iterable(by_view))
-        return cls(encodings, given.layout, given.columns, given.n_columns)
+        name = None if data.batches is None else data.batches.name
+        batch_column = name if isinstance(name, str) else None
+        return cls(encodings, given.layout, given.columns, given.n_columns, batch_column)
 
     @property
     def view_names(self) -> list[str]:
@@ -157,6 +162,22 @@ class Schema(Memoising):
             name: view if view.name == name else replace(view, name=name)
             for name, view in matched.items()
         }
+
+    def batches_in(self, X: Any, data: MultiViewData) -> pd.Series | None:
+        """Return the input's column that had the batches in training, if it has that column."""
+        name = self.batch_column
+        if name is None:
+            return None
+        if column := find_column(data, name):
+            batches = column.values
+        elif isinstance(X, pd.DataFrame) and name in X:  # no view has taken it
+            batches = X[name].set_axis(data.samples)
+        else:
+            return None
+        if batches.isna().all():
+            return None
+        notify(f"The batches are in the column {name!r}, as in training.")
+        return batches
 
     @cached_property
     def _plans(self) -> Memo[ColumnPlan]:

@@ -105,7 +105,8 @@ class MultiViewEstimator(StorableEstimator, ABC):
         Args:
             X: the AnnData or MuData, which is changed in place.
             key: begins the name of each result.
-            batches: each sample's batch, or the name of that column of `obs`.
+            batches: each sample's batch, or the name of that column of `obs`. By default it is
+                the column that was named in training.
         """
         if not isinstance(X, scverse.Annotated):
             raise InputError(f"`annotate` takes an AnnData or a MuData, not a {type(X).__name__}.")
@@ -148,8 +149,12 @@ class MultiViewEstimator(StorableEstimator, ABC):
         """Return the input with the `columns` about its samples, and its views by our names."""
         X = self.preparer_.schema.as_input(X)
         by_name = not convert.is_one_table(X)
-        data, given = self.preparer_.schema.match(X, type(self).__name__)
-        return annotated(data, by_name, cause=self.named_cause, **columns), given
+        schema = self.preparer_.schema
+        data, given = schema.match(X, type(self).__name__)
+        data = annotated(data, by_name, cause=self.named_cause, **columns)
+        if data.batches is None and (batches := schema.batches_in(X, data)) is not None:
+            data = replace(data, batches=batches)
+        return data, given
 
     @one_thread_at_a_time  # which also guards the pretrained encoders and their cache
     def _encode(self, data: MultiViewData, given: Mapping[str, View]) -> Prepared:

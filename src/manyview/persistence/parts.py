@@ -38,7 +38,7 @@ PARTS = {
     "row-hashes": Stored(
         "encoding.row_hashes:RowHashes", "codes salt n_codes n_rows n_twinned sampled"
     ),
-    "schema": Stored("encoding.schema:Schema", "encodings layout columns n_columns"),
+    "schema": Stored("encoding.schema:Schema", "encodings layout columns n_columns batch_column"),
     "encoding": Stored(
         "encoding.view_encoding:Encoding",
         "name width features categories transform numbered_among needed slot origin kinds "
