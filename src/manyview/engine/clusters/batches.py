@@ -29,6 +29,7 @@ from manyview.messages import listing, notify
 MAX_BATCH_ROWS = 2000  # show a batch's offset in each kind well enough
 MAX_MATCHED = 600  # rows of a batch, and its shift
 NEAR_SHARE = 0.03  # of the other side's rows, among which a row looks for its match
+FEWEST_PER_KIND = 10  # matches: a centre's nearest one or two are a type's most extreme rows
 SHIFT_ROUNDS = 5  # matches lie on facing sides, so one round shifts too little
 RIDGE = 0.2  # of the rows that a batch would have in a kind, if all batches had one mix
 UNLIKE = 0.03  # the similarity that rows must gain, to be taken for another batch of the same name
@@ -83,8 +84,13 @@ class Kinds:
         return corrected
 
     def offsets_of(self, space: JointSpace, rows: Located) -> BatchOffsets:
-        """Estimate the offsets of a new batch, as Symphony does (Kang et al., 2021)."""
-        shift = matching_shift(space, rows, self.as_rows(space))
+        """Estimate the offsets of a new batch, as Symphony does (Kang et al., 2021).
+
+        It is not shifted if that would take it further from the kinds.
+        """
+        shift, gain = self.shift_and_gain(space, rows)
+        if gain <= 0:
+            shift = np.zeros_like(shift)
         shifted = corrected = moved(space, rows, shift)
         ridge = ridge_of(len(rows) * self.shares)
         for _ in range(self.rounds):
@@ -93,6 +99,13 @@ class Kinds:
             by_kind = (totals - counts * self.centres) / (counts + ridge)
             corrected = moved(space, shifted, membership @ by_kind)
         return BatchOffsets(shift, by_kind)
+
+    def shift_and_gain(self, space: JointSpace, rows: Located) -> tuple[Array, float]:
+        """Return the rows' (D,) shift, and how much more like a kind they are without it."""
+        shift = matching_shift(space, rows, self.as_rows(space), FEWEST_PER_KIND)
+        before = self.similarity(space, rows).max(axis=1)
+        after = self.similarity(space, moved(space, rows, shift)).max(axis=1)
+        return shift, float(np.mean(after - before))
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,10 +148,8 @@ class Integration:
 
     def _is_unlike(self, space: JointSpace, rows: Located, learnt: BatchOffsets) -> bool:
         """Return whether rows still need a shift after the correction that their name has."""
-        rows = self.kinds.corrected(space, rows, learnt)
-        shifted = moved(space, rows, matching_shift(space, rows, self.kinds.as_rows(space)))
-        before, after = (self.kinds.similarity(space, x).max(axis=1) for x in (rows, shifted))
-        return bool(np.mean(after - before) > UNLIKE + 1 / len(rows))
+        _, gain = self.kinds.shift_and_gain(space, self.kinds.corrected(space, rows, learnt))
+        return gain > UNLIKE + 1 / len(rows)
 
 
 def rows_by_batch(data: MultiViewData) -> dict[str, Array]:
@@ -165,17 +176,18 @@ def ridge_of(expected_rows: Array) -> Array:
     return (RIDGE * expected_rows + 1)[:, None]
 
 
-def matching_shift(space: JointSpace, rows: Located, reference: Located) -> Array:
+def matching_shift(space: JointSpace, rows: Located, reference: Located, fewest: int = 1) -> Array:
     """Return (D,) how far the rows lie from their mutual nearest neighbours in the reference.
 
-    The shift is shrunk as far as chance could explain it (James and Stein, 1961).
+    Each row of the reference looks among at least `fewest` of them. The shift is shrunk as far as
+    chance could explain it (James and Stein, 1961).
     """
     rows = rows.take(subsample(len(rows), MAX_MATCHED))
     targets = np.hstack(space.points(reference))
     shift = np.zeros(rows.coordinates.shape[1], np.float32)
     for _ in range(SHIFT_ROUNDS):
         queries = space.query_of(moved(space, rows, shift))
-        matched, matches = _mutual_neighbours(queries, targets)
+        matched, matches = _mutual_neighbours(queries, targets, fewest)
         in_both = (rows.shares[matched] > 0) & (reference.shares[matches] > 0)
         has_both = space.by_coordinate(in_both)
         differences = (rows.coordinates[matched] - reference.coordinates[matches]) * has_both
@@ -185,11 +197,12 @@ def matching_shift(space: JointSpace, rows: Located, reference: Located) -> Arra
     return shift * max(1 - float(chance) / (float(shift @ shift) + 1e-12), 0)
 
 
-def _mutual_neighbours(first: Array, second: Array) -> tuple[Array, Array]:
+def _mutual_neighbours(first: Array, second: Array, fewest: int) -> tuple[Array, Array]:
     """Return the positions of the pairs of rows that are each among the other's nearest."""
 
-    def links(queries: Array, rows: Array) -> sparse.csr_array:
-        neighbours = nearest(queries, rows, int(np.ceil(NEAR_SHARE * len(rows))))[1]
+    def links(queries: Array, rows: Array, fewest: int) -> sparse.csr_array:
+        count = int(np.clip(np.ceil(NEAR_SHARE * len(rows)), fewest, len(rows)))
+        neighbours = nearest(queries, rows, count)[1]
         return link_matrix(neighbours, np.ones(neighbours.shape), len(rows))
 
-    return (links(first, second) * links(second, first).T).nonzero()
+    return (links(first, second, 1) * links(second, first, fewest).T).nonzero()
