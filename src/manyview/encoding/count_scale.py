@@ -88,12 +88,13 @@ def _base_of(rows: sparse.csr_array) -> float | None:
     least = np.array([pair for pair in by_row if len(pair) == 2])
     if not len(least):
         return None
-    misses = {}
-    for base in BASES:
-        one, two = _unlogged(least, base).T
-        misses[base] = np.median(abs(two / one - 2))
-    best = min(BASES, key=lambda base: misses[base])
-    return best if misses[best] < ROUNDING else None
+
+    def miss(pairs: Array) -> float:
+        return float(np.median(abs(pairs[:, 1] / pairs[:, 0] - 2)))
+
+    base = min(BASES, key=lambda base: miss(_unlogged(least, base)))
+    # Small multiples of a unit, as pixels and proportions are, are nearly their own logarithms.
+    return base if miss(_unlogged(least, base)) < min(ROUNDING, miss(least) / 2) else None
 
 
 def _unlogged(logs: Matrix, base: float) -> Matrix:
