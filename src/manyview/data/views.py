@@ -13,6 +13,7 @@ from manyview.data.matrices import (
     Matrix,
     Rows,
     as_dense,
+    blocks,
     count_gaps,
     map_rows,
     row_chunks,
@@ -115,9 +116,13 @@ class View:
         """The features' names, or their numbers from 1 where they have none."""
         return self.features or tuple(str(j + 1) for j in range(self.width))
 
-    def completeness(self) -> Array:
-        """Return (n,) the share of each row's cells that hold a value."""
-        return self.present * (1 - count_gaps(self.values) / self.width)
+    def completeness(self, columns: Array | None = None) -> Array:
+        """Return (n,) the share of each row's cells that hold a value, in all or some columns."""
+        gaps = count_gaps(self.values)
+        if columns is None or not gaps.any():
+            return self.present * (1 - gaps / self.width)
+        gaps = np.concatenate([count_gaps(block[:, columns]) for block in blocks(self.values)])
+        return self.present * (1 - gaps / len(columns))
 
     def take(self, rows: Rows) -> Self:
         """Return the view of some of the samples."""

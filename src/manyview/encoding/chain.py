@@ -10,6 +10,7 @@ from scipy import sparse
 
 from manyview.data.matrices import Array, Matrix, as_dense
 from manyview.data.views import View
+from manyview.encoding.steps import PerTotal, Select
 
 Step: TypeAlias = Callable[[Matrix], Matrix]
 
@@ -30,6 +31,11 @@ class Chain:
     @property
     def width(self) -> int:
         return len(self.absent)
+
+    @property
+    def columns(self) -> Array | None:
+        """The positions of the features that it keeps; None if it keeps them all."""
+        return next((x.columns for x in self.steps if isinstance(x, Select | PerTotal)), None)
 
     def __call__(self, view: View) -> Array:
         """Return the view as (n, width) numbers in float64."""

@@ -21,6 +21,7 @@ from manyview.encoding.steps import (
     Select,
     UnitRows,
     Unlog,
+    positive_values,
     row_totals,
 )
 from manyview.encoding.summary import Summary, sample_rows
@@ -35,6 +36,7 @@ DEPTH_CORRELATION = 0.2  # of the usual feature with the rest of its row
 MOSTLY_DEPTH = 0.75  # the correlation from which ArchR drops a component
 N_GENES = 2000  # as in Scanpy's and Seurat's tutorials
 N_PEAKS = 50_000  # of the commonest
+MOST_OF_DEPTH = 0.9  # the share of all counts that is enough to measure the depth
 FEWEST_DETECTED = 3  # rows that have a gene or a peak, for it to be kept
 MOST_TOTAL = 10_000  # to which a cell's counts are scaled: more would only magnify its zeros
 AT_CEILING = 0.1  # the share of features, beside one, that may have the same greatest count
@@ -116,6 +118,22 @@ def on_log_scale(view: View, columns: Array) -> View:
     values = stack_rows(apply_steps(steps, block) for block in blocks(view.values))
     names = view.feature_names
     return replace(view, values=values, features=tuple(names[j] for j in columns))
+
+
+def needed_counts(view: View, columns: Array) -> Array:
+    """Return the features that later rows need, for a model of some `columns` without the depth.
+
+    Those are the columns, and the features that make most of the depth. A file of counts leaves
+    out what it hardly detected, so none is needed that some training rows lacked.
+    """
+    values = sample_rows(view, SAMPLED_ROWS).values
+    counts = Unlog()(values) if view.assay == "logged genes" else values
+    totals = np.asarray(positive_values(counts).sum(axis=0))
+    ranked = np.argsort(-totals, kind="stable")
+    n_abundant = np.searchsorted(totals[ranked].cumsum(), MOST_OF_DEPTH * totals.sum()) + 1
+    used = np.union1d(columns, ranked[:n_abundant])
+    is_listed = np.isfinite(values.sum(axis=0))[used]
+    return used[is_listed] if is_listed.any() else used
 
 
 def follows_depth(scores: Array, peaks: Matrix) -> Array:

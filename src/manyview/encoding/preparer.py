@@ -95,9 +95,24 @@ class Preparer:
         ]
         return replace(self, profiles=profiles)
 
-    def needing(self, columns: Mapping[str, Array]) -> Self:
-        """Return the same, for a model that reads only these encoded columns of each view."""
-        encodings = tuple(view.needing(columns[view.name]) for view in self.schema.encodings)
+    def needing(
+        self, data: MultiViewData, columns: Sequence[Array | None], reads_depth: bool = False
+    ) -> Self:
+        """Return the same, for a model that reads only some encoded columns.
+
+        Args:
+            data: the prepared training rows.
+            columns: those of each of its views, or None for all.
+            reads_depth: whether the model itself divides counts by their row's total.
+        """
+        narrowed = {
+            encoding.name: encoding.needing(view, read, reads_depth)
+            for encoding, view, read in zip(
+                self.schema.inner_order, data.views, columns, strict=True
+            )
+            if read is not None
+        }
+        encodings = tuple(narrowed.get(each.name, each) for each in self.schema.encodings)
         return replace(self, schema=replace(self.schema, encodings=encodings))
 
 

@@ -17,7 +17,7 @@ from manyview.data.views import TO_READER, View
 from manyview.encoding.categories import NO_CATEGORY, as_spelt, common_words, count_rows
 from manyview.encoding.constants import FEWEST_WITH_WORD
 from manyview.encoding.count_scale import CountScale
-from manyview.encoding.counts import GENE_ASSAYS, assay_of
+from manyview.encoding.counts import GENE_ASSAYS, assay_of, needed_counts
 from manyview.encoding.encoders import ColumnEncoder
 from manyview.encoding.encoders.pretrained import PretrainedEncoder, PretrainedModels
 from manyview.encoding.encoders.text import TextEncoder
@@ -154,11 +154,21 @@ class Encoding(Memoising):
             return np.full(len(self.sources), self.kind == "picture" or bool(self.source))
         return ~np.isin(self.sources, [*self.categories, *self.encoders])
 
-    def needing(self, columns: Array) -> Self:
-        """Return this encoding for a model that reads only these encoded columns."""
+    def needing(self, view: View, columns: Array, reads_depth: bool) -> Self:
+        """Return this encoding for a model that reads only some encoded columns.
+
+        Args:
+            view: the encoded training rows.
+            columns: the positions of those columns.
+            reads_depth: whether the model itself divides counts by their row's total.
+        """
         if not len(columns):
             return replace(self, needed=())
-        if not self.features or self.transform in READ_WHOLE_ROW:
+        if not self.features:
+            return self
+        if self.assay and (reads_depth or self.transform == "logcpm"):
+            columns = needed_counts(view, columns)
+        elif self.transform in READ_WHOLE_ROW:
             return self
         return replace(
             self, needed=tuple(self.features[j] for j in np.unique(self.sources[columns]))

@@ -74,7 +74,8 @@ class Drift:
             share_far = far.mean() if len(far) else np.nan
 
             n_tested, shifted = _shifted_features(prepared, v, tests[v], slight_in_all)
-            if familiarity is not None and of_view is None:  # a panel reads nothing of it
+            is_unread = familiarity is not None and of_view is None  # by a panel
+            if is_unread or _is_aligned_later(prepared, v):
                 shifted = shifted.assign(matters=False)
             shifted_by_view.append(shifted)
             is_unlike = is_far or shifted["matters"].any()
@@ -113,6 +114,14 @@ class Drift:
             )
             warnings.append(Message(parts, topic=f"shift in {row.view}"))
         return warnings
+
+
+def _is_aligned_later(prepared: Prepared, v: int) -> bool:
+    """Return whether a view's counts still have the batch effects that the model takes out."""
+    corrections = prepared.preparer.corrections
+    if corrections is None or prepared.data.batches is None:
+        return False
+    return bool(prepared.data.views[v].assay) and not corrections[v].is_corrected.any()
 
 
 def _far_rows(view: View, familiarity: Familiarity, reliance: Reliance | None) -> Array:

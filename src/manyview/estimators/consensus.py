@@ -108,6 +108,8 @@ class ConsensusClusterer(MultiViewClusterer):
                 data, self.n_clusters, self.max_clusters, self._first_view, self._rng()
             )
         self.n_clusters_ = self.placer_.n_clusters
+        columns = [chain.columns for chain in self.placer_.locator.space.chains]
+        self.preparer_ = self.preparer_.needing(data, columns, reads_depth=True)
 
     def _place(self, data: MultiViewData, embed: bool) -> Placement:
         if len(data) <= FEW_ROWS:

@@ -62,11 +62,13 @@ class JointSpace:
 
     def locate(self, data: MultiViewData) -> Located:
         """Return the rows here, with no correction of batches."""
+        pairs = list(zip(self.chains, data.views, strict=True))
         coordinates = [
             np.vstack([chain(view.take(rows)) for rows in row_chunks(len(data), view.width)])
-            for chain, view in zip(self.chains, data.views, strict=True)
+            for chain, view in pairs
         ]
-        shares = np.column_stack([view.completeness() for view in data.views]) / self.usual
+        completeness = [view.completeness(chain.columns) for chain, view in pairs]
+        shares = np.column_stack(completeness) / self.usual
         return Located(np.hstack(coordinates), shares.clip(max=1))
 
     def chunks(self, data: MultiViewData, work: str) -> Iterator[MultiViewData]:

@@ -68,6 +68,8 @@ class NeuralClusterer(MultiViewClusterer, NeuralEstimator[N]):
             balanced(view, rng, unit="cell") if scaling == "balanced" else scaled(view, scaling)
             for view in data.views
         ]
+        columns = [chain.columns for chain in self.chains_]
+        self.preparer_ = self.preparer_.needing(data, columns, reads_depth=True)
         return membership
 
     def _schedule(self) -> Schedule:

@@ -231,8 +231,7 @@ class TrustedEstimator(SupervisedEstimator, Generic[Head]):
         """Say so if the rows of a new calibration cannot support the model's promises."""
 
     def _need_only_read_columns(self, data: MultiViewData) -> None:
-        columns = zip(data.view_names, self.engine_.predictor.columns, strict=True)
-        self.preparer_ = self.preparer_.needing(dict(columns))
+        self.preparer_ = self.preparer_.needing(data, self.engine_.predictor.columns)
 
     def _by_chunk(self, X: Any, batches: Any, answer: Callable[[Any], Array]) -> Array:
         """Return one answer of each row's pass, which must not depend on the other rows.

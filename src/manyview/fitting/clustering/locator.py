@@ -37,7 +37,11 @@ def fit_locator(
         first_view: the position of the view to believe, of two that often disagree.
     """
     chains, spheres = zip(*(components(view, rng) for view in data.views), strict=True)
-    usual = np.array([np.quantile(view.completeness()[view.present], 0.9) for view in data.views])
+    completeness = (
+        view.completeness(chain.columns)[view.present]
+        for chain, view in zip(chains, data.views, strict=True)
+    )
+    usual = np.array([np.quantile(shares, 0.9) for shares in completeness])
     space = JointSpace(chains, spheres, usual, np.full(len(usual), 1 / len(usual)))
     sample = data.take(order[:MAX_LANDMARKS])
     rows = locate_all(Locator(space), sample)
