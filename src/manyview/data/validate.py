@@ -112,7 +112,18 @@ def as_matrix(block: Any) -> Matrix:
         )
     except ValueError as error:
         raise InputError(str(error)) from error
-    return sparse.csr_array(values) if sparse.issparse(values) else values
+    return _in_order(sparse.csr_array(values)) if sparse.issparse(values) else values
+
+
+def _in_order(values: sparse.csr_array) -> sparse.csr_array:
+    """Return a matrix whose cells are sorted within each row, as a copy if they were not.
+
+    SciPy would sort them in place later, and so scramble every matrix that shares their indices.
+    """
+    if not values.has_canonical_format:
+        values = values.copy()
+        values.sum_duplicates()
+    return values
 
 
 def column_names(table: Any) -> tuple[str, ...] | None:
