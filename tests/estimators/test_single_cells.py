@@ -6,12 +6,17 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score as ari
 
 import manyview as mv
+from manyview.data.convert import read_input
 from manyview.data.validate import make_view
 from manyview.encoding.chain import apply_steps
+from manyview.encoding.count_scale import CountScale
 from manyview.encoding.counts import assay_of, count_steps
+from manyview.encoding.encoders.pretrained import PretrainedModels
+from manyview.encoding.preparer import prepare_training
 from manyview.engine.clusters.map import SampleMap
 
 N_GENES = 400
+NO_MODELS = PretrainedModels(None, None, "cpu")
 RNG = np.random.default_rng(0)
 
 
@@ -63,6 +68,83 @@ def test_a_new_donor_with_another_mix_is_aligned(model, name):
     aligned = pd.DataFrame(model.transform(donor, batches=batch)).groupby(types).mean().to_numpy()
     apart = np.linalg.norm(centres[0] - centres[1])
     assert np.linalg.norm(aligned - centres[:2], axis=1).max() < 0.2 * apart
+
+
+def test_a_small_donor_of_one_type_is_aligned_to_that_type(model):
+    centres = pd.DataFrame(model.transform(CELLS, batches=BATCH)).groupby(TYPE).mean().to_numpy()
+    donor = cells(np.zeros(30, int), np.full(30, 3), seed=1, depth=0.1)
+    aligned = model.transform(donor, batches=["new"] * 30).mean(axis=0)
+    assert np.linalg.norm(aligned - centres[0]) < 0.3 * np.linalg.norm(centres[0] - centres[1])
+
+
+def as_anndata(counts, **obs):
+    obs = pd.DataFrame(obs, [f"cell{i}" for i in range(counts.shape[0])])
+    return pytest.importorskip("anndata").AnnData(sparse.csr_matrix(counts), obs)
+
+
+def log_normalised(counts, base=np.e):
+    return (counts * (1e4 / counts.sum(axis=1))[:, None]).tocsr().log1p() / np.log(base)
+
+
+FEW = cells(np.arange(90) % 3, np.arange(90) % 2, depth=0.3)["rna"]
+
+
+def encoded(training, later):
+    given = read_input(as_anndata(training), None)
+    preparer = prepare_training(given, np.arange(90), NO_MODELS)[0].preparer
+    data, views = preparer.schema.match(as_anndata(later), "")
+    return preparer.encode(data, views, NO_MODELS).data.views[0].dense()
+
+
+@pytest.mark.parametrize("base", [np.e, 2])
+def test_genes_are_brought_to_the_scale_of_training(base):
+    logs = log_normalised(FEW, base)
+    assert_allclose(encoded(logs, FEW), logs.toarray(), rtol=1e-4)
+    assert_allclose(encoded(logs, FEW[:1]), logs[:1].toarray(), rtol=1e-4)
+    assert_allclose(encoded(logs, logs), logs.toarray(), rtol=1e-6)
+    assert_array_equal(encoded(FEW, logs), FEW.toarray())
+
+
+def test_other_fractions_are_not_taken_for_logarithms():
+    assert CountScale.fit(make_view("pixels", FEW / 255), has_genes=False) is None
+    assert_allclose(encoded(FEW, FEW * 0.01), FEW.toarray() * 0.01, rtol=1e-6)
+
+
+@pytest.mark.usefixtures("one_trial")
+def test_the_column_of_batches_is_remembered(tmp_path):
+    adata = as_anndata(FEW, run=np.arange(90) % 2)
+    mv.ConsensusClusterer(3, random_state=0).fit(adata, batches="run").save(tmp_path / "m.mv")
+    model = mv.load_model(tmp_path / "m.mv")
+    assert_array_equal(model.transform(adata), model.transform(adata, batches="run"))
+    assert set(model.prepare(adata, batches=["other"] * 90).data.batches) == {"other"}
+    with pytest.warns(mv.ManyviewWarning, match="these samples have none"):
+        model.predict(as_anndata(FEW))
+
+
+@pytest.mark.filterwarnings("error::manyview.ManyviewWarning")
+@pytest.mark.usefixtures("one_trial")
+def test_a_file_need_not_list_the_genes_that_it_hardly_detected(monkeypatch):
+    monkeypatch.setattr("manyview.encoding.counts.N_GENES", 60)
+    stacked = pd.DataFrame(CELLS["rna"][300:].toarray()).add_prefix("gene")
+    is_listed = stacked.mean().rank(pct=True) > 0.6
+    stacked.loc[BATCH[300:] == 0, ~is_listed] = np.nan
+    model = mv.ConsensusClusterer(3, random_state=0).fit({"rna": stacked}, batches=BATCH[300:])
+    file = stacked.loc[BATCH[300:] == 0, is_listed]
+    prepared = model.prepare({"rna": file}, batches=[0] * 100)
+    assert_array_equal(model.predict(prepared), model.labels_[file.index])
+    assert not model.drift(prepared).warnings
+    with pytest.raises(mv.InputError, match="features that the model reads"):
+        model.predict({"rna": file.iloc[:, :10]})
+
+
+def test_a_matrix_with_unsorted_indices_is_left_as_it_is():
+    unsorted = FEW[:, np.arange(N_GENES)[::-1]]
+    indices = unsorted.indices.copy()
+    assert not unsorted.has_sorted_indices
+    values = read_input(as_anndata(unsorted), None).data.views[0].values
+    assert values.has_canonical_format
+    assert_array_equal(values.toarray(), unsorted.toarray())
+    assert_array_equal(unsorted.indices, indices)
 
 
 def test_the_report_names_a_cluster_of_one_batch(model, tmp_path):
