@@ -121,6 +121,15 @@ def test_the_column_of_batches_is_remembered(tmp_path):
         model.predict(as_anndata(FEW))
 
 
+@pytest.mark.usefixtures("one_trial")
+def test_the_column_of_batches_is_found_among_the_features():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), columns=list("abc"))
+    table["site"] = ["north", "south"] * 15
+    model = mv.ConsensusClusterer(2, random_state=0).fit(mv.read_views(table, batches="site"))
+    for later in (table[:1], {"view1": table[:1]}, table.iloc[0].to_dict()):
+        assert model.prepare(later).data.batches.tolist() == ["north"]
+
+
 @pytest.mark.filterwarnings("error::manyview.ManyviewWarning")
 @pytest.mark.usefixtures("one_trial")
 def test_a_file_need_not_list_the_genes_that_it_hardly_detected(monkeypatch):

@@ -168,10 +168,11 @@ class Schema(Memoising):
         name = self.batch_column
         if name is None:
             return None
-        if column := find_column(data, name):
+        table = RawTable.of(X) if isinstance(X, pd.DataFrame) and name in X else X
+        if isinstance(table, RawTable) and table.names and name in table.names:
+            batches = pd.Series(table.objects(table.names.index(name)), data.samples, name=name)
+        elif column := find_column(data, name):
             batches = column.values
-        elif isinstance(X, pd.DataFrame) and name in X:  # no view has taken it
-            batches = X[name].set_axis(data.samples)
         else:
             return None
         if batches.isna().all():
@@ -191,8 +192,9 @@ class Schema(Memoising):
             are_new = self._features.isdisjoint(names) and set(names).isdisjoint(self.columns or ())
             by_any_prefix = convert.prefix_layout(names) if are_new else None
             layout = by_any_prefix or self._layout_of(names)
+            batch_columns = [self.batch_column] if self.batch_column else []
             return ColumnPlan(
-                unused=unused_columns(names, self.needed_features),
+                unused=unused_columns(names, self.needed_features.union(batch_columns)),
                 categorical=columns_among(names, self.categorical_features),
                 numerals={
                     j: numerals
