@@ -174,13 +174,16 @@ import typer
 of_typer = set(sys.modules)  # which in some versions loads rich
 import manyview.cli.app
 assert not {"numpy", "rich"} & (sys.modules.keys() - of_typer)
+import lightgbm
+of_lightgbm = set(sys.modules)  # which before 4.7 loads matplotlib
 try:
     manyview.cli.app.main(["predict", "m.mv", "use.csv", "record.csv", "-o", "out.csv"])
 except SystemExit as stop:
     assert not stop.code
 unwanted = {"torch", "matplotlib", "statsmodels", "sklearn.cluster", "sklearn.ensemble"}
 unwanted |= {"sklearn.manifold", "sklearn.neighbors"}
-assert not unwanted & sys.modules.keys(), unwanted & sys.modules.keys()
+loaded = unwanted & (sys.modules.keys() - of_lightgbm)
+assert not loaded, loaded
 """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
     assert len(pd.read_csv(tmp_path / "out.csv")) == 3

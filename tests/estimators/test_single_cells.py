@@ -122,12 +122,16 @@ def test_the_column_of_batches_is_remembered(tmp_path):
 
 
 @pytest.mark.usefixtures("one_trial")
-def test_the_column_of_batches_is_found_among_the_features():
+def test_the_column_of_batches_is_found_among_the_features(run):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), columns=list("abc"))
     table["site"] = ["north", "south"] * 15
     model = mv.ConsensusClusterer(2, random_state=0).fit(mv.read_views(table, batches="site"))
     for later in (table[:1], {"view1": table[:1]}, table.iloc[0].to_dict()):
         assert model.prepare(later).data.batches.tolist() == ["north"]
+
+    model.save("m.mv")
+    table.to_csv("later.csv", index_label="sample")
+    assert "batches are in the column 'site'" in run("predict", "m.mv", "later.csv").err
 
 
 @pytest.mark.filterwarnings("error::manyview.ManyviewWarning")

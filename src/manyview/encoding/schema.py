@@ -75,6 +75,13 @@ class Schema(Memoising):
         return frozenset(name for e in self.encodings for name in e.needed_features)
 
     @cached_property
+    def needed_columns(self) -> frozenset[str]:
+        """Those features and the column of batches; or none, if the features have no names."""
+        if self.batch_column is None or not self.needed_features:
+            return self.needed_features
+        return self.needed_features | {self.batch_column}
+
+    @cached_property
     def categorical_features(self) -> frozenset[str]:
         """The names of the features that hold categories, in every view that has them."""
         named = [(e, e.features) for e in self.encodings if e.features and not e.source]
@@ -192,9 +199,8 @@ class Schema(Memoising):
             are_new = self._features.isdisjoint(names) and set(names).isdisjoint(self.columns or ())
             by_any_prefix = convert.prefix_layout(names) if are_new else None
             layout = by_any_prefix or self._layout_of(names)
-            batch_columns = [self.batch_column] if self.batch_column else []
             return ColumnPlan(
-                unused=unused_columns(names, self.needed_features.union(batch_columns)),
+                unused=unused_columns(names, self.needed_columns),
                 categorical=columns_among(names, self.categorical_features),
                 numerals={
                     j: numerals

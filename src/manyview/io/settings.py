@@ -58,7 +58,7 @@ class Settings:
         model_views: the names of its views.
         model_features: the names of all the features that the model was fitted on. Here, as in
             `learnt` and `words`, each is also listed as `view:feature`.
-        needed_features: those of them that it reads.
+        needed_features: those of them that it reads, and its column of batches.
         model_classes: its classes, as words.
         is_side: whether a table of labels or the like is being read. An option for every view
             does not reach it.
@@ -146,7 +146,7 @@ class Settings:
             numerals={view.name: view.numerals for view in schema.encodings if not view.kind},
             model_views=schema.view_names,
             model_features=frozenset(features),
-            needed_features=schema.needed_features,
+            needed_features=schema.needed_columns,
             model_classes=classes,
         )
 
