@@ -122,6 +122,12 @@ def few_resamples():
 
 
 @pytest.fixture
+def few_rounds(monkeypatch):
+    """Without noise, trees would go on gaining a little for thousands of rounds."""
+    monkeypatch.setattr("manyview.fitting.learners.trees.MAX_ROUNDS", 60)
+
+
+@pytest.fixture
 def cheap_defaults(monkeypatch, few_resamples):
     """For programs that a test cannot pass options to: linear learners, and a small map."""
     for cls in (mv.TrustedClassifier, mv.TrustedRegressor, mv.TrustedSurvival):

@@ -124,6 +124,12 @@ def test_the_demo_does_every_job(run, monkeypatch):
         assert report.read_text().count("<img") >= 4
 
 
+def test_the_demo_replaces_none_of_the_users_files(run):
+    Path("orders.csv").write_text("mine")
+    assert "'orders.csv'" in run("demo", "-o", ".", status=2).err
+    assert Path("orders.csv").read_text() == "mine"
+
+
 def test_gtmc_subtypes_breast_tumours_without_their_proteins(run, real_data):
     folder = real_data / "breast-tcga"
     training = [folder / f"train_{view}.csv" for view in ("mrna", "mirna", "protein")]

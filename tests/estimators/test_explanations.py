@@ -21,12 +21,6 @@ def planted(n, seed):
     return X, X["a"]["a3"] - X["a"]["a50"] + X["b"]["b7"]
 
 
-@pytest.fixture
-def few_rounds(monkeypatch):
-    """Without noise, trees would go on gaining a little for thousands of rounds."""
-    monkeypatch.setattr("manyview.fitting.learners.trees.MAX_ROUNDS", 60)
-
-
 @pytest.mark.usefixtures("few_rounds")
 @pytest.mark.parametrize("task", ["classify", "regress", "survive"])
 def test_a_feature_that_decides_the_outcome_comes_first(task):

@@ -54,12 +54,6 @@ def model():
     return fit(*PLAIN)
 
 
-@pytest.fixture
-def few_rounds(monkeypatch):
-    """Without noise, trees would go on gaining a little for thousands of rounds."""
-    monkeypatch.setattr("manyview.fitting.learners.trees.MAX_ROUNDS", 40)
-
-
 @pytest.mark.usefixtures("few_rounds")
 def test_a_class_that_shows_only_in_the_views_together_is_learned():
     rng = np.random.default_rng(0)

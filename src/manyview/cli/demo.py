@@ -31,7 +31,7 @@ def demo(
     reports = {job: output / f"{job}.html" for job in jobs}
     for path in reports.values():
         check_output(path)
-    examples.write_examples(output)
+    _write_examples(output, is_earlier_demo=reports["classification"].exists())
     _classify_tumours(reports["classification"])
     print("\nPredicting the progression of diabetes from two views: clinical, blood.")
     _evaluate(manyview.TrustedRegressor(), *examples.diabetes(), reports["regression"])
@@ -40,6 +40,22 @@ def demo(
     _cluster_digits(reports["clustering"])
     print("\nOpen the reports:", *reports.values(), sep="\n  ")
     print(f"The examples' files are in {output}/ too, to try the other commands on.")
+
+
+def _write_examples(folder: Path, is_earlier_demo: bool) -> None:
+    """Write the examples' files, but over none of the user's own, such as an `orders.csv`."""
+    from manyview.cli.examples import write_examples
+    from manyview.io.output import together
+    from manyview.messages import InputError, listing
+
+    with together() as (_, drafts):
+        write_examples(folder)
+        existing = [path.name for path in drafts if path.exists()]
+        if existing and not is_earlier_demo:
+            raise InputError(
+                f"{folder} has files with the names of the demo's: {listing(existing)}. Give "
+                "another folder with --output."
+            )
 
 
 def _evaluate(

@@ -132,7 +132,8 @@ def _sizes(analysis: ClusterAnalysis) -> Section:
     if len(table) < 2:
         return Section(title, text, [*pictures, _sizes_table(table)])
 
-    finding = f"They hold from {table['samples'].min():,} to {table['samples'].max():,} samples."
+    sizes = table["samples"]
+    finding = f"The {len(table)} clusters hold from {sizes.min():,} to {sizes.max():,} samples."
     if structure := analysis.structure:
         table = table.assign(stability=structure.stability)
         text += (

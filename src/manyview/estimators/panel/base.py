@@ -16,7 +16,7 @@ from manyview.encoding.preparer import Prepared
 from manyview.engine.conformal.calibration import Calibration
 from manyview.engine.engine import FormulaPredictor, Head
 from manyview.engine.formula import Sum
-from manyview.engine.formula_text import PrintedFormula, Term, terms_of
+from manyview.engine.formula_text import PrintedFormula, Term, Times, terms_of
 from manyview.engine.scored import Scored
 from manyview.estimators.rules import COUNT, NAMES, Rule, one_of
 from manyview.estimators.trusted.base import TrustedEstimator
@@ -61,7 +61,7 @@ class PanelEstimator(TrustedEstimator[Head]):
             return float(intercept[-1])
         return pd.Series(intercept, self._outputs, name="intercept", copy=True)
 
-    def formula(self, times: Sequence[float] = ()) -> PrintedFormula:
+    def formula(self, times: Times = ()) -> PrintedFormula:
         """Write out the formula, with which a reader can work out a sample by hand.
 
         Args:
