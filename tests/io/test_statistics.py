@@ -206,7 +206,7 @@ class TestR:
         }
         data = mv.read_views(save("v.rds", node(25, b"", slots)))
         assert sparse.issparse(data.views[0].values)
-        pd.testing.assert_frame_equal(data.X, GENES.add_prefix("v:"))
+        pd.testing.assert_frame_equal(data.X, GENES.add_prefix("v:"), check_index_type=False)
         assert len(mv.read_views("v.rds", samples_in="rows")) == 3
         with pytest.raises(mv.InputError, match="damaged"):
             mv.read_views(save("v.rds", node(25, b"", slots | {"Dim": integers(2, 4)})))

@@ -157,6 +157,7 @@ def test_dropout_acts_in_training_alone_and_follows_the_generator():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Guards may run slower on Python 3.13.0")
 def test_the_head_and_its_loss_compile_to_one_graph():
     head, features = head_and_features(torch.float32)
 

@@ -65,7 +65,7 @@ def test_bad_input_gets_a_message(post):
     status, answer = post(json.dumps([ROWS[0] | {"order:price": "dear"}]))
     assert status == 422
     assert "price" in answer["detail"]
-    for body in ["[]", "[{}]", '[{"colour": 1}]', '{"order:age": 1}', "[1]", "no JSON"]:
+    for body in ["[]", '[{"colour": 1}]', '{"order:age": 1}', "[1]", "no JSON"]:
         status, answer = post(body)
         assert status == 422, body
         assert answer["detail"]

@@ -82,9 +82,10 @@ def reviews() -> pd.DataFrame:
     fit = verdicts(dislikes_fit, *FIT_WORDS)
     feel = verdicts(dislikes_fabric, *FABRIC_WORDS)
     garments = rng.choice(["dress", "coat", "shirt", "skirt", "jumper"], N_ORDERS)
+    days = np.arange("2025-01-01", "2026-01-01", dtype="datetime64[D]").astype(str)
     columns = {
         "order_price": np.exp(rng.normal(3.6 + 0.3 * returned, 0.4)).round(2),
-        "order_date": (np.datetime64("2025-01-01") + rng.integers(365, size=N_ORDERS)).astype(str),
+        "order_date": days[rng.integers(len(days), size=N_ORDERS)],
         "customer_age": rng.integers(18, 75, N_ORDERS),
         "review": list(map("The {} is {}, and the fabric feels {}.".format, garments, fit, feel)),
         "returned": np.where(returned, "yes", "no"),

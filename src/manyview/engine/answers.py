@@ -95,5 +95,6 @@ def indexed_by_sample(table: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
 
     An index that has a column's name loses that name, which pandas would find ambiguous.
     """
-    names = [None if name in table.columns else name for name in samples.names]
+    headers = table.columns.tolist()  # a search in pandas' index may change the warning filters
+    names = [None if name in headers else name for name in samples.names]
     return table.set_axis(samples.set_names(names))

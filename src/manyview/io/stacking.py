@@ -175,7 +175,7 @@ def _ready_to_stack(part: Table, parts: Sequence[Table]) -> pd.DataFrame:
     part.load()
     frame = part.frame.set_axis(header_names(part.frame.columns) or part.frame.columns, axis=1)
     if any(other.folder != part.folder for other in parts):
-        for name, column in frame.select_dtypes(object).items():
+        for name, column in frame.select_dtypes(exclude=["number", "category"]).items():
             if any(PICTURE.fullmatch(str(cell)) for cell in column.dropna()[:1]):
                 frame[name] = column.map(lambda x: picture_path(part.folder, x), na_action="ignore")
     return frame

@@ -66,8 +66,8 @@ class DateEncoder:
             instants = dates - utc_offsets(words)
             dates = dates.where(instants.isna(), _on_clock(instants, self.zone))
         days = _days_since_1970(dates)
-        season = 2 * np.pi * dates.dayofyear / 365.25
-        columns = (days, dates.dayofweek, np.sin(season), np.cos(season), 24 * (days % 1))
+        season = 2 * np.pi * dates.day_of_year / 365.25
+        columns = (days, dates.day_of_week, np.sin(season), np.cos(season), 24 * (days % 1))
         return np.column_stack(columns)[:, self._is_used].astype(float)
 
 

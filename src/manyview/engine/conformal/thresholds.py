@@ -50,7 +50,7 @@ def conformal_quantile(nonconformity: Array, population: Population, coverage: f
     size = population.size
     reached = np.cumsum(population.weights[order]) / max(population.weights.sum(), NO_WEIGHT) * size
     rank = np.searchsorted(reached, coverage * (size + 1) - 1e-7)
-    return float(np.append(nonconformity[order], np.inf)[rank])
+    return float(nonconformity[order[rank]]) if rank < len(order) else np.inf
 
 
 @dataclass(frozen=True)

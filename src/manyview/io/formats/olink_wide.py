@@ -6,6 +6,7 @@ The columns without an OlinkID hold each plate's name and quality checks.
 import csv
 import io
 import re
+from itertools import zip_longest
 
 import pandas as pd
 
@@ -31,8 +32,9 @@ def recognise(source: Source) -> bool:
 
 def read(source: Source) -> Contents:
     separator = next(filter(None, map(NUMBERS.match, source.lines)))[1]
-    cells = pd.DataFrame(csv.reader(io.StringIO(source.content.decode()), delimiter=separator))
-    rows = cells.fillna("").set_index(0).rename(str.strip)
+    lines = csv.reader(io.StringIO(source.content.decode()), delimiter=separator)
+    cells = pd.DataFrame(dict(enumerate(zip_longest(*lines, fillvalue=""))))
+    rows = cells.set_index(0).rename(str.strip)
     start = rows.index.tolist().index("OlinkID") + 1
     names = rows[:start].T.rename(columns={"Uniprot ID": "UniProt"})
     is_assay = names["OlinkID"].str.startswith("OID") & ~names["Assay"].str.match(CONTROL_ASSAY)
