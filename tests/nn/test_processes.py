@@ -116,7 +116,7 @@ def test_two_processes_average_gradients_hold_equal_weights_and_reach_the_accura
 def test_under_torchrun_only_the_first_process_speaks_and_writes(torchrun):
     folder, done = torchrun
     assert done.stderr.count("rna.csv:") == done.stderr.count("Wrote") == 1
-    assert done.stdout.count("3 clusters") == 1
+    assert done.stdout.count("divided into 3 clusters") == 1
     table = pd.read_csv(folder / "out/clusters.csv")
     assert cluster_accuracy(LABELS[table["sample"]], table["cluster"]) > 0.85
 
