@@ -122,6 +122,12 @@ def few_resamples():
 
 
 @pytest.fixture
+def one_trial(monkeypatch):
+    """Run Leiden once at each resolution, where the test is of another step."""
+    monkeypatch.setattr("manyview.fitting.graphs.cuts.MOST_TRIALS", 1)
+
+
+@pytest.fixture
 def few_rounds(monkeypatch):
     """Without noise, trees would go on gaining a little for thousands of rounds."""
     monkeypatch.setattr("manyview.fitting.learners.trees.MAX_ROUNDS", 60)

@@ -23,12 +23,6 @@ def noise(n, width, seed=0):
     return np.random.default_rng(seed).normal(size=(n, width))
 
 
-@pytest.fixture
-def one_trial(monkeypatch):
-    """Run Leiden once at each resolution, where the test is of another step."""
-    monkeypatch.setattr("manyview.fitting.graphs.cuts.MOST_TRIALS", 1)
-
-
 @pytest.fixture(scope="module")
 def model():
     return fit(VIEWS, 4)

@@ -24,12 +24,6 @@ def along(basis, rng):
     return {view: basis @ rng.normal(size=(basis.shape[1], 10)) + noise[view] for view in noise}
 
 
-@pytest.fixture
-def one_trial(monkeypatch):
-    """Run Leiden once at each resolution, where the test is of another step."""
-    monkeypatch.setattr("manyview.fitting.graphs.cuts.MOST_TRIALS", 1)
-
-
 @pytest.mark.parametrize("has_stage", [False, True])
 @pytest.mark.usefixtures("one_trial")
 def test_a_few_categories_are_no_clusters(has_stage):

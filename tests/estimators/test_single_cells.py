@@ -40,12 +40,6 @@ TYPE = np.where((BATCH == 0) & (np.arange(600) < 150), 3, np.arange(600) // 3 % 
 CELLS = cells(TYPE, BATCH)
 
 
-@pytest.fixture
-def one_trial(monkeypatch):
-    """Run Leiden once at each resolution, where the test is of another step."""
-    monkeypatch.setattr("manyview.fitting.graphs.cuts.MOST_TRIALS", 1)
-
-
 @pytest.fixture(scope="module")
 def model():
     return mv.ConsensusClusterer(random_state=0).fit(CELLS, batches=BATCH)

@@ -10,12 +10,12 @@ from scipy import stats
 
 from manyview.data.kinds import DATES
 from manyview.data.matrices import Array
-from manyview.data.sampling import subsample
 from manyview.data.subjects import rows_per_subject
 from manyview.data.views import View
 from manyview.encoding.distributions import as_factor
 from manyview.encoding.familiarity import Familiarity
 from manyview.encoding.preparer import Prepared
+from manyview.encoding.summary import sample_rows
 from manyview.encoding.view_encoding import Encoding
 from manyview.engine.cells import Reliance
 from manyview.messages import Message, Option, listing, one_thread_at_a_time
@@ -126,7 +126,7 @@ def _is_aligned_later(prepared: Prepared, v: int) -> bool:
 
 def _far_rows(view: View, familiarity: Familiarity, reliance: Reliance | None) -> Array:
     """Return for some of a view's rows whether they lie far from every training row."""
-    view = view.take(subsample(np.flatnonzero(view.present), MAX_ROWS))
+    view = sample_rows(view, MAX_ROWS)
     if reliance is not None:
         view = reliance.cells(view).for_familiarity()
     return familiarity.remoteness(view) > 1

@@ -20,6 +20,7 @@ from manyview.data.views import MultiViewData, View
 from manyview.encoding.preparer import Prepared
 from manyview.encoding.profile import fingerprints
 from manyview.encoding.row_hashes import RowHashes
+from manyview.encoding.summary import sample_rows
 from manyview.engine.engine import Engine
 from manyview.messages import InputError, Option, counted, notify
 
@@ -207,7 +208,7 @@ def _log_frequency(view: View, rows: Array) -> Array:
     if not len(rows):
         return log_frequency
     view = view.select(subsample(view.width, MAX_COLUMNS))
-    cohort = np.nan_to_num(view.take(subsample(np.flatnonzero(view.present), MAX_ROWS)).dense())
+    cohort = np.nan_to_num(sample_rows(view, MAX_ROWS).dense())
     values = np.nan_to_num(view.take(rows).dense())
     size = len(cohort)
     for column, cells in zip(np.sort(cohort, axis=0).T, values.T, strict=True):

@@ -13,7 +13,7 @@ from manyview.data.sampling import subsample
 from manyview.data.views import View
 from manyview.encoding.constants import FEWEST_FOR_PRIOR, MAX_BATCH_ROWS, MIN_BATCH, SAMPLED_ROWS
 from manyview.encoding.fences import fences
-from manyview.encoding.summary import Summary, is_mostly_zero
+from manyview.encoding.summary import Summary, is_mostly_zero, sample_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +153,7 @@ def _towards_prior(estimates: Array, noise: Array) -> Array:
 
 
 def _is_two_valued(view: View) -> Array:
-    values = view.take(subsample(np.flatnonzero(view.present), 10 * SAMPLED_ROWS)).values
+    values = sample_rows(view, 10 * SAMPLED_ROWS).values
     return Summary.of(values).is_two_valued
 
 
