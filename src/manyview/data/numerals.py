@@ -32,11 +32,6 @@ def plain_number(cell: str, decimal: str) -> str:
     return cell.translate(PLAIN[decimal])
 
 
-def parts_thousands(cell: str, decimal: str) -> bool:
-    """Return whether a cell is a number whose thousands are parted by the other mark."""
-    return ",.".replace(decimal, "") in cell and bool(NUMBER[decimal].fullmatch(cell.strip()))
-
-
 def as_plain(cell: object, numerals: Numerals) -> object:
     """Write text that is a number in these numerals as Python does. Any other cell stays."""
     if not isinstance(cell, str) or (numerals == "1234,5" and "," not in cell):

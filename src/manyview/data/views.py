@@ -1,6 +1,6 @@
 """The inner form of all input: named blocks, with sample names and presence."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -75,6 +75,7 @@ class View:
             does, such as symbols beside Ensembl names.
         unlisted_is_zero: whether a feature that it lacks is 0, as a gene without mutations is.
         numerals: how its file wrote numbers, which a model is to remember.
+        units: for each feature that its file wrote as amounts, by name, the unit, such as `kg`.
     """
 
     name: str
@@ -96,6 +97,7 @@ class View:
     layer: tuple[str, str] | None = None
     assay: Assay | None = None
     numerals: Numerals | None = None
+    units: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def kind(self) -> str | None:
@@ -165,7 +167,14 @@ class View:
             features=self.feature_names + other.feature_names,
             categories={**self.categories, **other_categories},
             kinds={**self.kinds, **other_kinds},
+            units={**self.units, **other.units},
         )
+
+    def renamed(self, features: Sequence[str]) -> Self:
+        """Return the view with new names for all its features."""
+        names = zip(self.feature_names, features, strict=True)
+        units = {new: self.units[old] for old, new in names if old in self.units}
+        return replace(self, features=tuple(features), units=units)
 
     def measured(self) -> Matrix:
         """Return the values of the rows that have the view."""

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
-from dataclasses import replace
 from itertools import product
 
 from manyview.data.raw import distinct
@@ -54,7 +53,7 @@ def with_training_names(view: View, encodings: Sequence[Encoding]) -> View:
         f"View {view.name!r} has {counted(len(renaming), 'feature')} of the model under another "
         f"name, such as {name!r} for {training_name!r}."
     )
-    return replace(view, features=tuple(renaming.get(name, name) for name in view.features))
+    return view.renamed([renaming.get(name, name) for name in view.features])
 
 
 def _namings(view: View) -> Iterator[Sequence[str]]:

@@ -13,7 +13,6 @@ import pandas as pd
 from manyview.data import convert
 from manyview.data.columns import find_column
 from manyview.data.frames import are_records, as_pandas
-from manyview.data.numerals import Numerals
 from manyview.data.raw import RawTable
 from manyview.data.scverse import Slot
 from manyview.data.subjects import number_groups
@@ -22,7 +21,7 @@ from manyview.data.views import MultiViewData, View
 from manyview.encoding.column_names import ColumnNames, Slips
 from manyview.encoding.encoders.pretrained import PretrainedModels
 from manyview.encoding.matching import match_views
-from manyview.encoding.plan import ColumnPlan
+from manyview.encoding.plan import AS_IN_PYTHON, ColumnPlan, Notation
 from manyview.encoding.view_encoding import Encoding
 from manyview.memo import Memo, Memoising
 from manyview.messages import InputError, listing, notify
@@ -202,9 +201,9 @@ class Schema(Memoising):
             return ColumnPlan(
                 unused=unused_columns(names, self.needed_columns),
                 categorical=columns_among(names, self.categorical_features),
-                numerals={
-                    j: numerals
-                    for numerals, features in self._features_by_numerals.items()
+                notations={
+                    j: notation
+                    for notation, features in self._features_by_notation.items()
                     for j in columns_among(names, features)
                 },
                 cuts=convert.cuts_of(layout, names) if layout else None,
@@ -217,17 +216,18 @@ class Schema(Memoising):
         return frozenset(name for encoding in self.encodings for name in encoding.features or ())
 
     @cached_property
-    def _features_by_numerals(self) -> dict[Numerals, set[str]]:
+    def _features_by_notation(self) -> dict[Notation, set[str]]:
         """The features of numbers, by how training wrote them in every view that has them."""
-        written: dict[Numerals | None, set[str]] = defaultdict(set)
+        written: dict[Notation, set[str]] = defaultdict(set)
         for encoding in self.encodings:
             for j, name in enumerate(encoding.features or ()):
                 has_words = j in encoding.categories or j in encoding.encoders
-                written[None if has_words else encoding.numerals].add(name)
+                notation = Notation(encoding.numerals, encoding.units.get(name))
+                written[AS_IN_PYTHON if has_words else notation].add(name)
         return {
-            numerals: features.difference(*(x for x in written.values() if x is not features))
-            for numerals, features in written.items()
-            if numerals
+            notation: features.difference(*(x for x in written.values() if x is not features))
+            for notation, features in written.items()
+            if notation != AS_IN_PYTHON
         }
 
     def _layout_of(self, names: tuple[str, ...]) -> convert.Layout:
@@ -268,12 +268,11 @@ class Schema(Memoising):
         if not layout:
             return []
         table = reduce(View.beside, parts)
-        return [
-            replace(
-                table.columns(layout[cut.view]), name=cut.view, features=cut.features, origin=None
-            )
-            for cut in convert.cuts_of(layout, names)
-        ]
+        views = []
+        for cut in convert.cuts_of(layout, names):
+            view = table.columns(layout[cut.view]).renamed(cut.features or ())
+            views.append(replace(view, name=cut.view, origin=None))
+        return views
 
     def _typed(self, frame: pd.DataFrame) -> RawTable:
         table = RawTable.of(frame)

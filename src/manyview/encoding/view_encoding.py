@@ -38,7 +38,8 @@ class Encoding(Memoising):
         features: their names, if they had any.
         categories: for each column of categories, by position, those that three training rows or
             more have. Each becomes one 0/1 column, and any other category is a gap.
-        transform, numbered_among, slot, layer, origin, kinds, numerals: as in the training `View`.
+        transform, numbered_among, slot, layer, origin, kinds, numerals, units: as in the training
+            `View`.
         needed: the features that the model reads, if it does not read them all.
         encoders: for each column of words of another kind, by position.
         source: for a text's embedding, the view of the same text's words.
@@ -66,6 +67,7 @@ class Encoding(Memoising):
     assay: Assay | None = None
     numerals: Numerals | None = None
     count_scale: CountScale | None = None
+    units: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def fit(cls, view: View, models: PretrainedModels, subjects: Array | None = None) -> list[Self]:
@@ -101,6 +103,7 @@ class Encoding(Memoising):
             gap_codes=None if view.kind else GapCodes.fit(view),
             pseudo_count=PseudoCount.fit(view),
             numerals=view.numerals,
+            units={name: unit for name, unit in view.units.items() if name in view.feature_names},
             assay=assay,
             count_scale=CountScale.fit(view, assay in GENE_ASSAYS),
         )
@@ -189,6 +192,7 @@ class Encoding(Memoising):
     def apply(self, view: View, models: PretrainedModels) -> View:
         """Return the same samples with the training features, in their order, as plain numbers."""
         self._check_layer(view)
+        self._check_units(view)
         columns = self._checked_columns(view)
         if self.kind:
             return self._encode_lone_column(view, int(columns[0]), models)
@@ -265,6 +269,17 @@ class Encoding(Memoising):
                 TO_READER,
                 ".",
             )
+
+    def _check_units(self, view: View) -> None:
+        """Refuse a feature whose file names another unit than in training."""
+        for name, unit in view.units.items():
+            learnt = self.units.get(name)
+            is_read = self.needed is None or name in self.needed
+            if is_read and unit and learnt and unit.casefold() != learnt.casefold():
+                raise InputError(
+                    f"View {view.name!r}, column {name!r} is in {unit!r}, but the model learnt it "
+                    f"in {learnt!r}. Convert it to {learnt!r}; plain numbers will do."
+                )
 
     def _checked_columns(self, view: View) -> Array:
         """Return `find_columns`. Absent features give a warning; over half of them, an error."""

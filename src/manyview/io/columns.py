@@ -47,7 +47,7 @@ def table_view(table: Table, settings: Settings, label: str | None) -> View | No
     given = settings.given_kinds(table.name)
     numbers = {name for name, kind in given.items() if kind == "number"}
     as_typed = {*given, *vouched_for, *table.categorical, *settings.learnt} - numbers
-    features.frame = read_amounts(features, as_typed, settings.model_features | numbers)
+    features.frame, units = read_amounts(features, as_typed, settings.model_features | numbers)
     table.decide(kinds=sniff_kinds(features, vouched_for, settings))
     loaded = _frame_view(features, table.plan.kinds)
     view = _with_deferred(features, loaded, settings)
@@ -59,6 +59,7 @@ def table_view(table: Table, settings: Settings, label: str | None) -> View | No
             Option("drop", [table.name]),
             ".",
         )
+    view = replace(view, numerals=table.numerals, units=units)
     if has_header:
         return replace(view, annotations=table.annotations)
     is_whole = view.width == len(known)

@@ -67,7 +67,6 @@ def _views(
     for table in file.tables:
         if (view := table_view(table, settings, label)) is not None:
             rows = table.frame.index
-            view = replace(view, numerals=table.numerals)
             named_views.append((view, rows if is_named(rows) else None))
     samples = None if file.samples is None else shorten(file.samples, settings.id_pattern)
     named_views += [(array_view(view, settings, label), samples) for view in file.views]

@@ -211,7 +211,7 @@ class Settings:
 
         A file may be named otherwise than in training. It then takes what all the views agree on.
         """
-        if view in self.numerals or view in SIDE_TABLES:
+        if view in self.numerals or self.is_side:
             return self.numerals.get(view)
         forms = set(self.numerals.values())
         return forms.pop() if len(forms) == 1 else None

@@ -15,6 +15,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from manyview.data.amounts import with_decimal_point
+from manyview.data.decision import Decision
 from manyview.data.join import share_most
 from manyview.data.kinds import MOSTLY, PICTURE
 from manyview.data.matrices import Matrix, stack_rows, take_columns
@@ -23,6 +25,7 @@ from manyview.data.views import View
 from manyview.io.columns import picture_path
 from manyview.io.contents import Contents, Table, is_named
 from manyview.io.plan import ReadPlan
+from manyview.io.sniffing.dialect import NO_MARK
 from manyview.io.source import view_name
 from manyview.messages import InputError, counted, listing, notify
 
@@ -139,7 +142,8 @@ def stack_tables(parts: Sequence[Table]) -> Table:
     if len(parts) == 1:
         return first
     origins = origin_names([part.path for part in parts])
-    frames = [_ready_to_stack(part, parts) for part in parts]
+    decimal = _common_decimal(parts)
+    frames = [_ready_to_stack(part, parts, shares_decimal=bool(decimal)) for part in parts]
     _check_features(first.name, [part.where for part in parts], [x.columns for x in frames])
     is_one_sample_each = all(len(frame) == 1 for frame in frames)
     if is_one_sample_each and all(frame.index.equals(frames[0].index) for frame in frames):
@@ -162,18 +166,31 @@ def stack_tables(parts: Sequence[Table]) -> Table:
         first,
         where=_several([part.where for part in parts]),
         frame=frame,
-        plan=_common_plan([part.plan for part in parts]),
+        plan=replace(_common_plan([part.plan for part in parts]), decimal=decimal),
         notes=notes,
         categorical=frozenset().union(*(part.categorical for part in parts)),
         has_blank_rows=any(part.has_blank_rows for part in parts),
+        has_thousands=bool(decimal) and any(part.has_thousands for part in parts),
         sources=None if is_one_sample_each else sources,
     )
 
 
-def _ready_to_stack(part: Table, parts: Sequence[Table]) -> pd.DataFrame:
-    """Return a part's frame, with distinct headers, and its pictures' paths from any folder."""
+def _common_decimal(parts: Sequence[Table]) -> Decision[str] | None:
+    """Return the parts' decimal mark, or None if they differ. Whole numbers agree with either."""
+    marked = [part for part in parts if part.plan.decimal != NO_MARK] or parts
+    return marked[0].plan.decimal if len({part.decimal for part in marked}) == 1 else None
+
+
+def _ready_to_stack(part: Table, parts: Sequence[Table], shares_decimal: bool) -> pd.DataFrame:
+    """Return a part's frame, with distinct headers, and its pictures' paths from any folder.
+
+    Amounts, such as `70,5 kg`, are still text. Where the parts' marks differ, all get a point.
+    """
     part.load()
     frame = part.frame.set_axis(header_names(part.frame.columns) or part.frame.columns, axis=1)
+    if part.decimal == "," and not shares_decimal:
+        for name, column in frame.select_dtypes(["object", "string"]).items():
+            frame[name] = column.map(with_decimal_point)
     if any(other.folder != part.folder for other in parts):
         for name, column in frame.select_dtypes(exclude=["number", "category"]).items():
             if any(PICTURE.fullmatch(str(cell)) for cell in column.dropna()[:1]):

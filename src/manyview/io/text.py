@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from manyview.data.amounts import parts_thousands
 from manyview.data.classes import GAP_WORDS, is_na_a_word
-from manyview.data.numerals import parts_thousands
 from manyview.io.cells import tidy
 from manyview.io.contents import Table
 from manyview.io.identifiers import may_hold_names

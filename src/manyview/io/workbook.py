@@ -50,8 +50,9 @@ def read_sheets(path: Path, name: str, settings: Settings) -> dict[str, Sheet]:
         view = title if len(cells) > 1 else name
         where = f"{path}, sheet {title!r}"
         words = [_words(rows, slice(1, None)), _words(rows, slice(1))]  # the first may be names
-        given = settings.for_sheet(view, len(cells)).decision("decimal", view)
-        decimal = given or sniff_decimal(words, ",", where, view, settings.learnt_numerals(view))
+        of_sheet = settings.for_sheet(view, len(cells))
+        given = of_sheet.decision("decimal", view)
+        decimal = given or sniff_decimal(words, ",", where, view, of_sheet.learnt_numerals(view))
         sheets[view] = Sheet(title, _as_csv(rows, decimal.value), decimal)
     return sheets
 

@@ -42,7 +42,7 @@ PARTS = {
     "encoding": Stored(
         "encoding.view_encoding:Encoding",
         "name width features categories transform numbered_among needed slot origin kinds "
-        "encoders source gap_codes pseudo_count layer assay numerals count_scale",
+        "encoders source gap_codes pseudo_count layer assay numerals count_scale units",
     ),
     "count-scale": Stored("encoding.count_scale:CountScale", "base total"),
     "pseudo-count": Stored("encoding.transforms:PseudoCount", "size scale total"),

@@ -14,8 +14,10 @@ from manyview.messages import InputError, Option, counted
 
 CANDIDATES = ("tab", ";", ",")  # a tie goes to the first, since commas also stand inside numbers
 QUOTED_WORDS = re.compile(r'"[^"]*"(?: "[^"]*")+\s*')  # the header of R's write.table
-AROUND_NUMBERS = LIMIT_SIGNS + "$€£¥%()"
-UNIT = re.compile(r"(?<=\d) [a-zµμ°][A-Za-z/]{0,5}$")
+AROUND_NUMBERS = LIMIT_SIGNS + "$€£¥%() \u00a0"
+# One letter without a space is more often part of a code, as in `1,2a`.
+UNIT = re.compile(r"(?<=\d)(?:\s[a-zµμ°][A-Za-z/]{0,5}|[a-zµμ°][A-Za-z/]{1,5})$")
+NO_MARK = Decision(".", "no number has a decimal mark")
 CELLS_OF_A_ROW = 2000  # show the decimal mark of a wider table
 ROWS_WITH_COMMAS = 300  # show it where the first rows have whole numbers alone
 COMMA_IN_NUMBER = re.compile(rb",(?<=\d,)\d")  # the comma comes first, which makes the search fast
@@ -154,8 +156,8 @@ def sniff_decimal(
                 Option("decimal", {view: ","}),
             )
         if ambiguous:
-            break
-    return Decision(".", "no number has a comma")
+            return Decision(".", f"numbers such as {ambiguous[0]}")
+    return NO_MARK
 
 
 def _numbers_by_mark(cells: Iterable[str]) -> tuple[list[str], list[str], list[str]]:

@@ -1,0 +1,63 @@
+"""Numbers that are written with a unit or an accountant's sign, such as `$1,200` or `(4.5)`."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from manyview.data.numerals import NUMBER, plain_number
+
+AMOUNT = re.compile(
+    r"(?P<sign>[-−+(]?)(?P<prefix>[$€£¥]?)\s?(?P<digits>[-−]?\d(?:[\d.,'\s]*\d)?)"
+    r"\s?(?P<suffix>[%$€£¥]|[a-zµμ°][A-Za-z/]{0,5})?(?P<end>[-)]?)"
+)
+
+
+@dataclass(frozen=True)
+class Amount:
+    """The parts of one such number.
+
+    Attributes:
+        digits: the number as typed, with its decimal mark and its thousands.
+        prefix, suffix: the unit before or after it.
+        is_negative: whether a sign outside the digits, or a pair of brackets, says so.
+    """
+
+    digits: str
+    prefix: str
+    suffix: str
+    is_negative: bool
+
+    @classmethod
+    def parse(cls, cell: object, decimal: str) -> Self | None:
+        """Return the amount in a cell, or None if it holds none with this decimal mark."""
+        match = AMOUNT.fullmatch(cell.strip()) if isinstance(cell, str) else None
+        if match is None or not NUMBER[decimal].fullmatch(match["digits"]):
+            return None
+        if (match["sign"] == "(") != (match["end"] == ")"):
+            return None
+        is_negative = match["sign"] in ("-", "−") or bool(match["end"])
+        return cls(match["digits"], match["prefix"], match["suffix"] or "", is_negative)
+
+    @property
+    def unit(self) -> str:
+        return self.prefix + self.suffix
+
+    @property
+    def signed(self) -> str:
+        """The number without its unit, in the marks that it was typed with."""
+        digits = self.digits.replace("−", "-")
+        return f"-{digits}" if self.is_negative else digits
+
+
+def with_decimal_point(cell: object) -> object:
+    """Write an amount that has a decimal comma with a point instead. Any other cell stays."""
+    amount = Amount.parse(cell, ",")
+    if amount is None:
+        return cell
+    return str(cell).replace(amount.digits, plain_number(amount.digits, ","))
+
+
+def parts_thousands(cell: str, decimal: str) -> bool:
+    """Return whether a cell is a number or an amount whose thousands the other mark parts."""
+    thousands = ",.".replace(decimal, "")
+    return thousands in cell and Amount.parse(cell, decimal) is not None

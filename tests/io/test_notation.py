@@ -1,0 +1,100 @@
+"""Decimal marks, thousands and units: across the files of one view, and from training to use."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import manyview as mv
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+WEIGHTS = 1000.5 + 25 * np.arange(30)
+
+
+def english(number):
+    return f"{number:,.2f}"
+
+
+def german(number):
+    return english(number).translate(str.maketrans(",.", ".,"))
+
+
+def save(path, cells, separator=";", header="weight"):
+    """Write one column, of samples that are named after the file's folder."""
+    path = Path(path)
+    path.parent.mkdir(exist_ok=True)
+    rows = [["id", header], *([f"{path.parent}{i}", cell] for i, cell in enumerate(cells))]
+    path.write_text("".join(separator.join(row) + "\n" for row in rows), "utf-8")
+    return path
+
+
+def fitted(*paths):
+    """Return a model, through its file, that predicts the weight itself."""
+    data = mv.read_views(*paths)
+    weights = data.X.iloc[:, 0].to_numpy()
+    mv.PanelRegressor(random_state=0).fit(data, weights + np.arange(len(data)) % 2).save("m.mv")
+    return mv.load_model("m.mv")
+
+
+def predicted(model, path):
+    return model.predict(mv.read_views(path, model=model))
+
+
+@pytest.mark.parametrize("form", ["{} €", "{}\u00a0€", "€ {}", "{}kg", "{} kg"])
+def test_an_amount_shows_its_decimal_comma(form):
+    path = save("a/v.csv", [form.format(german(x)) for x in WEIGHTS])
+    assert_allclose(mv.read_views(path).X["v:weight"], WEIGHTS)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("others", "expected"),
+    [(["70 kg", "80 kg"], [70, 80]), (["70.5 kg", "1,250 kg"], [70.5, 1250])],
+)
+def test_each_stacked_file_keeps_its_own_mark_in_amounts(others, expected, order):
+    cells = [f"{german(x)} kg" for x in WEIGHTS]
+    paths = [save("a/v.csv", [*cells, "1,250 kg"]), save("b/v.csv", others)]
+    weights = mv.read_views(*paths[::order]).X["v:weight"]
+    assert_allclose(weights.filter(like="a", axis=0), [*WEIGHTS, 1.25])
+    assert_allclose(weights.filter(like="b", axis=0), expected)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("others", [["900", "950"], ["900,5", "950,5"]])
+def test_a_model_learns_the_marks_of_all_its_stacked_files(others, order):
+    model = fitted(*[save("a/v.csv", map(german, WEIGHTS)), save("b/v.csv", others)][::order])
+    assert_allclose(predicted(model, save("new/v.csv", ["1.200"], "\t")), [1200], rtol=0.02)
+    assert_allclose(model.predict({"weight": "1.200"}), [1200], rtol=0.02)
+
+
+def test_a_view_may_come_back_in_a_file_that_is_named_as_a_side_table_is():
+    model = fitted(save("a/v.csv", map(german, WEIGHTS)))
+    assert_allclose(predicted(model, save("new/metadata.csv", ["1.200"], "\t")), [1200], rtol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("write", "new"),
+    [
+        (lambda x: f"${english(x)}", "$1,200"),
+        (lambda x: f"{german(x)} €", "1.200 €"),
+        (lambda x: f"{x} kg", "1200 kg"),
+    ],
+)
+def test_a_model_reads_an_amount_as_in_training_from_a_file_or_a_dict(write, new):
+    model = fitted(save("a/v.csv", map(write, WEIGHTS)))
+    expected = model.predict({"weight": 1200})
+    assert_allclose(expected, [1200], rtol=0.02)
+    assert_allclose(predicted(model, save("new/v.csv", [new], "\t")), expected)
+    assert_allclose(model.predict({"weight": new}), expected)
+    assert_allclose(model.predict([{"weight": new}, {"weight": 1200}]), expected.repeat(2))
+
+
+@pytest.mark.parametrize("header", ["weight", "v:weight"])
+def test_an_amount_in_another_unit_is_refused(header):
+    model = fitted(save("a/v.csv", [f"{x} kg" for x in WEIGHTS]))
+    with pytest.raises(mv.InputError, match="'weight' is in 'lb', but the model learnt it in 'kg'"):
+        predicted(model, save("new/v.csv", ["1200 lb"], header=header))
+    with pytest.raises(mv.InputError, match="'1200 lb'"):
+        model.predict({header: "1200 lb"})
