@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -30,9 +31,9 @@ def save(path, cells, separator=";", header="weight"):
     return path
 
 
-def fitted(*paths):
+def fitted(*sources):
     """Return a model, through its file, that predicts the weight itself."""
-    data = mv.read_views(*paths)
+    data = mv.read_views(*sources)
     weights = data.X.iloc[:, 0].to_numpy()
     mv.PanelRegressor(random_state=0).fit(data, weights + np.arange(len(data)) % 2).save("m.mv")
     return mv.load_model("m.mv")
@@ -98,3 +99,34 @@ def test_an_amount_in_another_unit_is_refused(header):
         predicted(model, save("new/v.csv", ["1200 lb"], header=header))
     with pytest.raises(mv.InputError, match="'1200 lb'"):
         model.predict({header: "1200 lb"})
+
+
+@pytest.mark.parametrize("write", [lambda x: f"${english(x)}", "{} kg".format, "{}%".format])
+def test_a_first_column_of_amounts_is_no_column_of_names(write):
+    table = pd.DataFrame({"weight": map(write, WEIGHTS), "age": np.arange(30) % 7})
+    table.to_csv("v.csv", index=False)
+    assert_allclose(mv.read_views("v.csv").X["v:weight"], WEIGHTS)
+
+
+def test_a_first_column_of_codes_still_names_the_rows():
+    hours = [f"{hour}h" for hour in range(30)]
+    pd.DataFrame({"taken": hours, "age": np.arange(30) % 7}).to_csv("v.csv", index=False)
+    assert mv.read_views("v.csv").samples.tolist() == hours
+
+
+def test_a_model_learns_the_thousands_of_a_first_column():
+    pd.DataFrame({"weight": map(german, WEIGHTS), "age": 1}).to_csv("v.csv", sep=";", index=False)
+    assert_allclose(fitted("v.csv").predict({"weight": "1.200", "age": 1}), [1200], rtol=0.02)
+
+
+@pytest.mark.parametrize("write", [lambda x: f"${english(x)}", "{} kg".format])
+def test_amounts_in_a_dataframe_stop_a_fit_with_advice_that_works(write):
+    table = pd.DataFrame({"weight": map(write, WEIGHTS), "age": np.arange(30) % 7})
+    with pytest.raises(mv.InputError, match=r"'weight' holds amounts as text.*read_views\(table"):
+        mv.PanelRegressor().fit(table, WEIGHTS)
+    assert_allclose(fitted(table).predict(table), WEIGHTS, rtol=0.02)
+
+
+def test_a_dataframe_may_be_said_to_have_decimal_commas():
+    table = pd.DataFrame({"weight": [f"{german(x)} €" for x in WEIGHTS], "age": 1})
+    assert_allclose(mv.read_views(table, decimal=",").X.iloc[:, 0], WEIGHTS)

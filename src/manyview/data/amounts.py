@@ -1,9 +1,12 @@
 """Numbers that are written with a unit or an accountant's sign, such as `$1,200` or `(4.5)`."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from manyview.data.kinds import MOSTLY
 from manyview.data.numerals import NUMBER, plain_number
 
 AMOUNT = re.compile(
@@ -57,7 +60,17 @@ def with_decimal_point(cell: object) -> object:
     return str(cell).replace(amount.digits, plain_number(amount.digits, ","))
 
 
-def parts_thousands(cell: str, decimal: str) -> bool:
-    """Return whether a cell is a number or an amount whose thousands the other mark parts."""
+def shows_thousands(cells: Iterable[object], decimal: str) -> bool:
+    """Return whether any cell is a number or an amount whose thousands the other mark parts."""
     thousands = ",.".replace(decimal, "")
-    return thousands in cell and Amount.parse(cell, decimal) is not None
+    marked = (cell for cell in cells if isinstance(cell, str) and thousands in cell)
+    return any(Amount.parse(cell, decimal) for cell in marked)
+
+
+def are_amounts(words: Sequence[str]) -> bool:
+    """Return whether words are mostly amounts in one unit, and no codes such as `24h` or `12b`."""
+    amounts = (
+        Amount.parse(word, ".") or Amount.parse(word, ",") for word in words if not word.isalnum()
+    )
+    units = Counter(amount.unit for amount in amounts if amount and amount.unit)
+    return max(units.values(), default=0) > MOSTLY * len(words)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from manyview.data.amounts import are_amounts
 from manyview.data.kinds import MOSTLY, OWN_VIEW, UNCLEAR_DATE
 from manyview.data.numerals import NUMBER
 from manyview.data.views import TO_READER, MultiViewData, View
@@ -37,11 +38,18 @@ def split_by_kind(data: MultiViewData) -> MultiViewData:
 
 
 def _refuse_numbers_as_words(view: View) -> None:
-    """Refuse a table in memory whose numbers with commas would be left out, or taken for names."""
+    """Refuse a table in memory whose numbers as text would be left out, or taken for names."""
     for j, kind in view.kinds.items():
         if view.format or kind not in ("identifier", "string"):
             continue
         words = view.categories[j]
+        if are_amounts(words):
+            raise InputError(
+                f"The column {view.feature_names[j]!r} holds amounts as text, such as "
+                f"{words[0]!r}. Make them numbers, or fit on `manyview.read_views(table)`, which "
+                "reads them; a decimal comma needs `decimal=','`. If they are codes, drop the "
+                "column, or give it pandas' type `category`."
+            )
         numbers = [word for word in words if any(x.fullmatch(word) for x in NUMBER.values())]
         example = next((word for word in numbers if "," in word), None)
         if example and len(numbers) >= MOSTLY * len(words):

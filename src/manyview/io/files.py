@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from manyview.data.amounts import shows_thousands
 from manyview.data.convert import default_name
 from manyview.data.frames import as_pandas
 from manyview.data.join import has_names
@@ -55,8 +56,7 @@ def read_sources(sources: Sequence[Any], settings: Settings) -> tuple[list[Conte
             contents = scverse.contents(source, default_name(position), "In memory", settings)
             files.append(replace(contents, format="scverse"))
         elif isinstance(source, pd.DataFrame):
-            frame = source.rename(index=as_word) if has_names(source.index) else source
-            files.append(Contents([Table(default_name(position), "The table", frame)]))
+            files.append(Contents([_table_in_memory(source, default_name(position), settings)]))
         elif not isinstance(source, str | os.PathLike):
             raise InputError(
                 f"Source {position + 1} is of type {type(source).__name__}. Give each path, table "
@@ -81,6 +81,15 @@ def read_sources(sources: Sequence[Any], settings: Settings) -> tuple[list[Conte
                 Option(option), f" is for the format {listing(formats)}. Leave it out."
             )
     return files, label_sheets
+
+
+def _table_in_memory(source: pd.DataFrame, name: str, settings: Settings) -> Table:
+    frame = source.rename(index=as_word) if has_names(source.index) else source
+    table = Table(name, "The table", frame)
+    table.decide(decimal=settings.decision("decimal", name))
+    texts = frame.select_dtypes(["object", "string"])
+    table.has_thousands = any(shows_thousands(cells, table.decimal) for _, cells in texts.items())
+    return table
 
 
 def _pattern_name(pattern: Path) -> str:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from manyview.data.amounts import shows_thousands
 from manyview.data.classes import GAP_WORDS
 from manyview.data.spelling import part_of
 from manyview.io.cells import tidy
@@ -44,6 +45,7 @@ def set_names(table: Table, settings: Settings) -> None:
         was_kept_as_typed = dtype.kind == "O" and (rest[j] == 0 or may_hold_names(header))
         if was_kept_as_typed and pd.api.types.infer_dtype(frame.iloc[:, j]) == "string":
             missing = GAP_WORDS.union(settings.missing).difference(table.words.get(header, ()))
+            table.has_thousands |= shows_thousands(frame.iloc[:, j], table.decimal)
             frame.isetitem(j, tidy(frame.iloc[:, j], table.decimal, missing))
     if not has_header:
         frame.columns = pd.RangeIndex(len(rest))

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from manyview.data.amounts import parts_thousands
+from manyview.data.amounts import shows_thousands
 from manyview.data.classes import GAP_WORDS, is_na_a_word
 from manyview.io.cells import tidy
 from manyview.io.contents import Table
@@ -67,7 +67,7 @@ def parse_text(
             words[j] = words[j] | {"NA"}
     has_thousands = False
     for j in words.keys() - names:
-        has_thousands |= any(parts_thousands(x, decimal) for x in frame[j].dropna().unique())
+        has_thousands |= shows_thousands(frame[j].unique(), decimal)
         frame[j] = tidy(frame[j], decimal, missing - words[j])
     if gap_codes := settings.gap_codes:
         for j in labels - names:

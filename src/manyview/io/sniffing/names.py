@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from manyview.data.amounts import are_amounts
 from manyview.data.cells import Cells
 from manyview.data.classes import GAP_WORDS
 from manyview.data.inference import infer_kind
@@ -184,10 +185,12 @@ def _names_every_row(table: Table, j: int, settings: Settings) -> bool:
 
 
 def _is_a_feature(table: Table, j: int) -> bool:
-    """Return whether a column holds text, or the paths of existing pictures."""
+    """Return whether a column holds text, amounts, or the paths of existing pictures."""
     words = _filled(table, j)[:ROWS_FOR_A_KIND]
     if words.empty:
         return False
+    if are_amounts(words[:FIRST_ROWS].tolist()):
+        return True
     kind = infer_kind(Cells.of(pd.Series(words, name=table.frame.columns[j]))).value
     if kind == "picture":
         return any((table.folder / path).is_file() for path in words[:PICTURES_LOOKED_FOR])
