@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 OF_SPEED = ("startup", "steps", "reading", "cells", "atlas", "rows", "speed", "serving", "disk")
-OF_DEFAULTS = ("tables", "classifier", "ablation", "outcomes", "review", "panels", "clusterer")
+OF_TABLES = ("tables", "other_tables")
+OF_DEFAULTS = (*OF_TABLES, "classifier", "ablation", "outcomes", "review", "panels", "clusterer")
 OF_MEASURES = ("guides", "intervals")
 OF_PAPERS = ("attention", "causes", "pixel_noise", "wrong_labels", "protocols")
 OF_QUALITY = OF_DEFAULTS + OF_MEASURES + OF_PAPERS

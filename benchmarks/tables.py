@@ -6,10 +6,9 @@ dependency: install it to fill its column.
 
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib.util import find_spec
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,6 +28,12 @@ ONE_FOLD_FROM = 1500  # rows, from which only the first fold is run
 MAX_TEST_ROWS = 25_000
 
 Model = Callable[[str, pd.DataFrame, Size], tuple[Any, pd.DataFrame]]  # also readies the table
+
+
+class Case(NamedTuple):
+    name: str
+    task: str
+    table: pd.DataFrame  # with the outcome as its column `y`
 
 
 def manyview(task: str, X: pd.DataFrame, size: Size) -> tuple[Any, pd.DataFrame]:
@@ -71,25 +76,25 @@ def linear(task: str, X: pd.DataFrame, size: Size) -> tuple[Any, pd.DataFrame]:
 def tables(size: Size) -> Tables:
     folder = data_folder() / "tables"
     files = [file for task in ("classify", "regress") for file in sorted(folder.glob(f"{task}/*"))]
-    yield "Ordinary tables", compare(size.cases(files), size)
+    cases = (Case(file.stem, file.parent.name, pd.read_parquet(file)) for file in size.cases(files))
+    yield "Ordinary tables", compare(cases, size)
 
 
-def compare(files: list[Path], size: Size) -> Iterator[Row]:
+def compare(cases: Iterable[Case], size: Size) -> Iterator[Row]:
     models: dict[str, Model] = {"manyview": manyview, "LightGBM": lightgbm, "linear": linear}
     if find_spec("catboost") and not size.is_tiny:
         models["CatBoost"] = catboost
     seconds = dict.fromkeys(models, 0.0)
-    for file in files:
-        X = pd.read_parquet(file)
-        X = X[: size.count(len(X))]
+    for case in cases:
+        X = case.table[: size.count(len(case.table))]
         losses = {}
         for name, model in models.items():
             with warnings.catch_warnings(action="ignore"):
-                losses[name], taken = trial(model, file.parent.name, X, size)
+                losses[name], taken = trial(model, case.task, X, size)
             seconds[name] += taken
         shown = {name: f"{float(f'{loss:.4g}'):g}" for name, loss in losses.items()}
         best = min(losses, key=losses.__getitem__)
-        yield {"table": file.stem, "rows": f"{len(X):,}"} | shown | {best: f"**{shown[best]}**"}
+        yield {"table": case.name, "rows": f"{len(X):,}"} | shown | {best: f"**{shown[best]}**"}
     yield {"table": "*seconds*", "rows": ""} | {name: f"{s:.0f}" for name, s in seconds.items()}
 
 
