@@ -71,6 +71,18 @@ def test_a_small_donor_of_one_type_is_aligned_to_that_type(model):
     assert np.linalg.norm(aligned - centres[0]) < 0.3 * np.linalg.norm(centres[0] - centres[1])
 
 
+def test_a_new_batch_of_sorted_cells_is_not_drawn_into_a_commoner_type(real_data):
+    lupus = pytest.importorskip("mudata").read_h5mu(real_data / "cells" / "lupus.h5mu")
+    batches, types = (lupus.obs[name].to_numpy(str) for name in ("batch", "cell_type"))
+    is_old = batches != "ctrl101"
+    model = mv.ConsensusClusterer(n_clusters=5, random_state=0)
+    model.fit({"rna": lupus["rna"][is_old]}, batches=batches[is_old])
+    b_cluster = np.bincount(model.labels_[types[is_old] == "B cells"]).argmax()
+    is_sorted = ~is_old & (types == "B cells")
+    placed = model.predict({"rna": lupus["rna"][is_sorted]}, batches=batches[is_sorted])
+    assert np.mean(placed == b_cluster) > 0.85
+
+
 def as_anndata(counts, **obs):
     obs = pd.DataFrame(obs, [f"cell{i}" for i in range(counts.shape[0])])
     return pytest.importorskip("anndata").AnnData(sparse.csr_matrix(counts), obs)

@@ -102,7 +102,7 @@ class Kinds:
 
     def shift_and_gain(self, space: JointSpace, rows: Located) -> tuple[Array, float]:
         """Return the rows' (D,) shift, and how much more like a kind they are without it."""
-        shift = matching_shift(space, rows, self.as_rows(space), FEWEST_PER_KIND)
+        shift = matching_shift(space, rows, self.as_rows(space), are_kinds=True)
         before = self.similarity(space, rows).max(axis=1)
         after = self.similarity(space, moved(space, rows, shift)).max(axis=1)
         return shift, float(np.mean(after - before))
@@ -176,14 +176,17 @@ def ridge_of(expected_rows: Array) -> Array:
     return (RIDGE * expected_rows + 1)[:, None]
 
 
-def matching_shift(space: JointSpace, rows: Located, reference: Located, fewest: int = 1) -> Array:
+def matching_shift(
+    space: JointSpace, rows: Located, reference: Located, are_kinds: bool = False
+) -> Array:
     """Return (D,) how far the rows lie from their mutual nearest neighbours in the reference.
 
-    Each row of the reference looks among at least `fewest` of them. The shift is shrunk as far as
-    chance could explain it (James and Stein, 1961).
+    The shift is shrunk as far as chance could explain it (James and Stein, 1961). If the reference
+    rows `are_kinds`, each has several matches, which together weigh as the rows nearest to it do.
     """
     rows = rows.take(subsample(len(rows), MAX_MATCHED))
     targets = np.hstack(space.points(reference))
+    fewest = FEWEST_PER_KIND if are_kinds else 1
     shift = np.zeros(rows.coordinates.shape[1], np.float32)
     for _ in range(SHIFT_ROUNDS):
         queries = space.query_of(moved(space, rows, shift))
@@ -191,10 +194,21 @@ def matching_shift(space: JointSpace, rows: Located, reference: Located, fewest:
         in_both = (rows.shares[matched] > 0) & (reference.shares[matches] > 0)
         has_both = space.by_coordinate(in_both)
         differences = (rows.coordinates[matched] - reference.coordinates[matches]) * has_both
-        shift = (differences.sum(axis=0) / has_both.sum(axis=0).clip(1)).astype(np.float32)
+        weights = _by_mix(queries, targets, matches) if are_kinds else np.ones(len(matches))
+        shift = (weights @ differences / (weights @ has_both).clip(1e-12)).astype(np.float32)
     variance = np.square(differences - shift * has_both).mean(axis=0).sum()
     chance = variance / len(np.unique(matched))
     return shift * max(1 - float(chance) / (float(shift @ shift) + 1e-12), 0)
+
+
+def _by_mix(rows: Array, kinds: Array, matches: Array) -> Array:
+    """Return each match's part of the rows that are nearest to its kind.
+
+    A type that the batch lacks has kinds too. Their matches are its few most ambiguous rows, and
+    at equal weights those would draw a batch of one type into the type next to it.
+    """
+    n_nearest = np.bincount((rows @ kinds.T).argmax(axis=1), minlength=len(kinds))
+    return n_nearest[matches] / np.bincount(matches)[matches]
 
 
 def _mutual_neighbours(first: Array, second: Array, fewest: int) -> tuple[Array, Array]:
