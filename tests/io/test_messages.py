@@ -109,3 +109,10 @@ def test_a_warning_keeps_its_topic_whatever_it_counts():
 )
 def test_an_option_is_worded_as_it_would_be_typed(option, typed):
     assert as_flag(option) == typed
+
+
+@pytest.mark.parametrize("name", ["v.json", "v.jsonl", "v.ndjson"])
+def test_json_is_refused_with_the_formats_that_are_read(tmp_path, name):
+    (tmp_path / name).write_text('{"id": "a", "x": 1}\n{"id": "b", "x": 2}\n')
+    with pytest.raises(mv.InputError, match="save it as CSV"):
+        mv.read_views(tmp_path / name)

@@ -1,5 +1,7 @@
 """Decimal marks, thousands and units: across the files of one view, and from training to use."""
 
+from functools import partial
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -127,6 +129,82 @@ def test_amounts_in_a_dataframe_stop_a_fit_with_advice_that_works(write):
     assert_allclose(fitted(table).predict(table), WEIGHTS, rtol=0.02)
 
 
-def test_a_dataframe_may_be_said_to_have_decimal_commas():
-    table = pd.DataFrame({"weight": [f"{german(x)} €" for x in WEIGHTS], "age": 1})
-    assert_allclose(mv.read_views(table, decimal=",").X.iloc[:, 0], WEIGHTS)
+def typed(ending, **columns):
+    """Return a source whose columns have types: a file, or without an ending the DataFrame."""
+    table = pd.DataFrame(columns)
+    writers = {
+        ".parquet": table.to_parquet,
+        ".dta": partial(table.to_stata, write_index=False, version=118),
+    }
+    if not ending:
+        return table
+    writers[ending](f"v{ending}")
+    return f"v{ending}"
+
+
+TYPED = pytest.mark.parametrize("ending", ["", ".parquet", ".dta"])
+HEIGHTS = 1.5 + np.arange(30) % 7 / 10
+
+
+@TYPED
+@pytest.mark.parametrize("write", [german, lambda x: f"{german(x)} €", english])
+def test_text_beside_typed_numbers_shows_its_own_mark(ending, write):
+    weights = [*WEIGHTS[1:], 1200]
+    cells = [write(x).replace(",00", "").replace(".00", "") for x in weights]
+    data = mv.read_views(typed(ending, height=HEIGHTS, weight=cells))
+    assert_allclose(data.X, np.c_[HEIGHTS, weights])
+
+
+@TYPED
+def test_an_unclear_mark_in_typed_columns_is_asked_for(ending):
+    source = typed(ending, height=HEIGHTS, weight=[f"{1000 + 25 * i:,}" for i in range(30)])
+    with pytest.raises(mv.InputError, match=r"'1,000'.*decimal="):
+        mv.read_views(source)
+    assert_allclose(mv.read_views(source, decimal=".").X.iloc[:2, 1], [1000, 1025])
+    assert_allclose(mv.read_views(source, decimal=",").X.iloc[:2, 1], [1, 1.025])
+
+
+@TYPED
+@pytest.mark.parametrize(("write", "new"), [(german, "1.200"), (english, "1,200")])
+def test_a_model_learns_the_marks_of_typed_columns(ending, write, new):
+    model = fitted(typed(ending, weight=list(map(write, WEIGHTS)), height=HEIGHTS))
+    assert_allclose(model.predict({"weight": new, "height": 1.7}), [1200], rtol=0.02)
+    row = typed(ending, height=[1.7], weight=[new])
+    assert_allclose(predicted(model, row), [1200], rtol=0.02)
+
+
+@TYPED
+def test_lists_of_ticked_boxes_are_no_decimals(ending):
+    ticked = [",".join(boxes) for n in (1, 2, 3) for boxes in combinations("12345", n)]
+    source = typed(ending, height=np.resize(HEIGHTS, 100), ticked=ticked * 4)
+    assert mv.read_views(source).X.iloc[:, 1].tolist() == ticked * 4
+
+
+def test_the_callers_dataframe_stays_as_it_was():
+    table = typed("", height=HEIGHTS, weight=list(map(german, WEIGHTS)))
+    mv.read_views(table)
+    assert table["weight"][0] == "1.000,50"
+
+
+def test_dollars_with_three_digits_after_a_comma_are_thousands():
+    path = save("a/v.csv", [f"${1000 + 25 * i:,}" for i in range(30)], "\t")
+    assert_allclose(mv.read_views(path).X.iloc[:2, 0], [1000, 1025])
+
+
+@pytest.mark.parametrize("unit", ["", " kg"])
+@pytest.mark.parametrize(("usual", "odd"), [(english, german), (german, "{:.2f}".format)])
+def test_a_column_with_the_other_mark_is_not_taken_for_words(usual, odd, unit):
+    columns = {name: list(map(usual, HEIGHTS)) for name in ("height", "reach", "span")}
+    cells = [odd(x) + unit for x in WEIGHTS]
+    pd.DataFrame(columns | {"weight": cells}).to_csv("v.csv", sep=";", index=False)
+    with pytest.raises(
+        mv.InputError, match=r"'weight' holds numbers such as.*'v:weight': 'string'"
+    ):
+        mv.read_views("v.csv")
+    assert mv.read_views("v.csv", kinds={"v:weight": "string"}).views[0].kinds == {3: "string"}
+
+
+def test_one_code_with_a_comma_does_not_make_the_others_numbers():
+    rooms = [f"{floor}{door}" for floor in range(1, 20) for door in "abc"] + ["1,5a"]
+    pd.DataFrame({"height": np.resize(HEIGHTS, 116), "room": rooms * 2}).to_csv("v.csv")
+    assert mv.read_views("v.csv").X["v:room"].tolist() == rooms * 2

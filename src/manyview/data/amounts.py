@@ -6,13 +6,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from manyview.data.cells import GAP_AMONG_NUMBERS, LIMIT_SIGNS
 from manyview.data.kinds import MOSTLY
 from manyview.data.numerals import NUMBER, plain_number
+from manyview.data.sampling import subsample
 
 AMOUNT = re.compile(
     r"(?P<sign>[-−+(]?)(?P<prefix>[$€£¥]?)\s?(?P<digits>[-−]?\d(?:[\d.,'\s]*\d)?)"
     r"\s?(?P<suffix>[%$€£¥]|[a-zµμ°][A-Za-z/]{0,5})?(?P<end>[-)]?)"
 )
+LOOKED_AT = 200  # distinct words of a column
 
 
 @dataclass(frozen=True)
@@ -67,10 +70,24 @@ def shows_thousands(cells: Iterable[object], decimal: str) -> bool:
     return any(Amount.parse(cell, decimal) for cell in marked)
 
 
-def are_amounts(words: Sequence[str]) -> bool:
+def mostly_amounts(words: Sequence[str], marks: str = ".,") -> dict[str, Amount]:
+    """Return some of the words as amounts, if nearly all are that with one of these decimal marks.
+
+    A plain number is an amount without a unit, and so is a limit such as `<0,2`. Gaps do not count.
+    """
+    some = [words[k] for k in subsample(len(words), LOOKED_AT)]
+    values = [word for word in some if not GAP_AMONG_NUMBERS.fullmatch(word)]
+    amounts = {
+        word: amount
+        for mark in marks
+        for word in values
+        if (amount := Amount.parse(word.lstrip(LIMIT_SIGNS), mark))
+    }
+    return amounts if len(amounts) >= MOSTLY * len(values) else {}
+
+
+def have_one_unit(words: Sequence[str]) -> bool:
     """Return whether words are mostly amounts in one unit, and no codes such as `24h` or `12b`."""
-    amounts = (
-        Amount.parse(word, ".") or Amount.parse(word, ",") for word in words if not word.isalnum()
-    )
-    units = Counter(amount.unit for amount in amounts if amount and amount.unit)
-    return max(units.values(), default=0) > MOSTLY * len(words)
+    amounts = mostly_amounts(words)
+    units = Counter(x.unit for word, x in amounts.items() if x.unit and not word.isalnum())
+    return max(units.values(), default=0) > MOSTLY * len(amounts)

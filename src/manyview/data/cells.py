@@ -26,6 +26,7 @@ GAP_AMONG_NUMBERS = re.compile(
     r"|evaluated|tested|done|known))\]?|" + "|".join(map(re.escape, GAP_SIGNS + EXCEL_ERRORS))
 )
 TRUTH = {"TRUE": 1.0, "FALSE": 0.0, "True": 1.0, "False": 0.0, "true": 1.0, "false": 0.0}
+LIMIT_SIGNS = "<>≤≥= "
 LIMIT = re.compile(r"(?P<sign>[<>]=?|[≤≥]) ?(?P<limit>[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?)")
 
 

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from manyview.data.amounts import are_amounts
-from manyview.data.kinds import MOSTLY, OWN_VIEW, UNCLEAR_DATE
-from manyview.data.numerals import NUMBER
+from manyview.data.amounts import have_one_unit, mostly_amounts
+from manyview.data.kinds import OWN_VIEW, UNCLEAR_DATE
 from manyview.data.views import TO_READER, MultiViewData, View
 from manyview.messages import InputError, Option, counted, listing, notify, warn
 
@@ -43,16 +42,14 @@ def _refuse_numbers_as_words(view: View) -> None:
         if view.format or kind not in ("identifier", "string"):
             continue
         words = view.categories[j]
-        if are_amounts(words):
+        if have_one_unit(words):
             raise InputError(
                 f"The column {view.feature_names[j]!r} holds amounts as text, such as "
                 f"{words[0]!r}. Make them numbers, or fit on `manyview.read_views(table)`, which "
-                "reads them; a decimal comma needs `decimal=','`. If they are codes, drop the "
-                "column, or give it pandas' type `category`."
+                "reads them. If they are codes, drop the column, or give it pandas' type "
+                "`category`."
             )
-        numbers = [word for word in words if any(x.fullmatch(word) for x in NUMBER.values())]
-        example = next((word for word in numbers if "," in word), None)
-        if example and len(numbers) >= MOSTLY * len(words):
+        if example := next((word for word in mostly_amounts(words) if "," in word), None):
             raise InputError(
                 f"The column {view.feature_names[j]!r} holds numbers as text, such as {example!r}, "
                 "in which the comma may part thousands or be the decimal mark. Make them numbers, "

@@ -5,10 +5,11 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from manyview.data.amounts import AMOUNT, Amount
+from manyview.data.amounts import AMOUNT, LOOKED_AT, Amount, mostly_amounts
 from manyview.data.cells import Cells
 from manyview.data.numerals import plain_number
 from manyview.data.sampling import subsample
+from manyview.io.cells import WITH_POINT
 from manyview.io.contents import Table
 from manyview.messages import InputError, Option, listing, notify
 
@@ -16,7 +17,6 @@ from manyview.messages import InputError, Option, listing, notify
 MANY_AMOUNTS = 10
 FEW_AMOUNTS = 5  # no more than these are categories, in however short a table
 MOST_UNITS = 5  # more are the endings of codes
-LOOKED_AT = 200  # distinct words of a column
 
 
 def read_amounts(
@@ -56,6 +56,21 @@ def read_amounts(
     return frame, units
 
 
+def refuse_other_mark(table: Table, guessed: Collection[str]) -> None:
+    """Refuse a column that is `guessed` to hold words, and holds numbers with the other mark."""
+    other = ",.".replace(table.decimal, "")
+    for name in guessed:
+        words = [word.removesuffix(WITH_POINT) for word in Cells.of(table.frame[name]).words]
+        example = next((word for word in mostly_amounts(words, other) if other in word), None)
+        if example and not mostly_amounts(words, table.decimal):
+            raise InputError(
+                f"{table.where} has the decimal mark {table.decimal!r}, but its column {name!r} "
+                f"holds numbers such as {example!r}. Save all with one mark. If they are codes, "
+                "pass ",
+                Option("kinds", {f"{table.name}:{name}": "string"}),
+            )
+
+
 def _amounts(cells: Cells, decimal: str) -> dict[str, Amount]:
     """Return the words that are amounts, if most of the column's are that or plain numbers."""
     some = [cells.words[k] for k in subsample(len(cells.words), LOOKED_AT)]
@@ -72,4 +87,9 @@ def _are_measured(cells: Cells, amounts: Mapping[str, Amount]) -> bool:
     is_mostly_plain = cells.counts[cells.is_other].sum() <= cells.counts.sum() / 2
     if len(units) > MOST_UNITS or (len(units) > 1 and (is_mostly_plain or are_letters)):
         return False  # codes, such as 12a and 14c
+    return are_many(cells)
+
+
+def are_many(cells: Cells) -> bool:
+    """Return whether a column has more distinct values than categories would have."""
     return len(cells.words) > min(MANY_AMOUNTS, max(cells.counts.sum() / 2, FEW_AMOUNTS))

@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from manyview.data.cells import LIMIT
+from manyview.data.cells import LIMIT, LIMIT_SIGNS
 from manyview.data.numerals import NUMBER, plain_number
 
 # The wide digits of East Asian keyboards.
 NARROW = str.maketrans("０１２３４５６７８９．，－＋", "0123456789.,-+")
-LIMIT_SIGNS = "<>≤≥= "
+WITH_POINT = " (with a decimal point)"  # makes such a number a word, so that it is not misread
 
 
 def is_number(cell: str) -> bool:
@@ -26,7 +26,7 @@ def tidy(column: pd.Series, decimal: str, missing: frozenset[str]) -> pd.Series:
             number = plain_number(narrow, decimal)
             return number if number[0] not in LIMIT_SIGNS or LIMIT.fullmatch(number) else cell
         if decimal == "," and NUMBER["."].fullmatch(cell):
-            return f"{cell} (with a decimal point)"  # a word, so that it is not silently misread
+            return cell + WITH_POINT
         return cell
 
     return column.astype(object).map({cell: read(cell) for cell in column.dropna().unique()})

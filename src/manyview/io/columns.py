@@ -13,7 +13,7 @@ from manyview.data.matrices import Array, Matrix, count_gaps, map_rows, row_chun
 from manyview.data.raw import RawTable, distinct, header_names
 from manyview.data.validate import blank_unused, make_view, raw_view
 from manyview.data.views import View, as_word
-from manyview.io.amounts import read_amounts
+from manyview.io.amounts import read_amounts, refuse_other_mark
 from manyview.io.contents import Table
 from manyview.io.headers import ID_HEADER
 from manyview.io.identifiers import may_hold_names
@@ -49,6 +49,7 @@ def table_view(table: Table, settings: Settings, label: str | None) -> View | No
     as_typed = {*given, *vouched_for, *table.categorical, *settings.learnt} - numbers
     features.frame, units = read_amounts(features, as_typed, settings.model_features | numbers)
     table.decide(kinds=sniff_kinds(features, vouched_for, settings))
+    refuse_other_mark(features, _guessed_words(table.plan.kinds))
     loaded = _frame_view(features, table.plan.kinds)
     view = _with_deferred(features, loaded, settings)
     if view is None and table.origin == table.name and table.name not in settings.views:
@@ -75,6 +76,16 @@ def _vouched_for(table: Table, known: tuple[str, ...], settings: Settings) -> se
     if settings.of("id_column", table.name) == "none":
         wanted |= set(filter(ID_HEADER.fullmatch, known[:1]))
     return wanted | set(filter(may_hold_names, settings.model_features.intersection(known)))
+
+
+def _guessed_words(kinds: Mapping[str, Decision[str]]) -> list[str]:
+    """Return the columns that only their many distinct cells make strings, text or identifiers."""
+    return [
+        name
+        for name, kind in kinds.items()
+        if kind.value in ("string", "text", "identifier") and kind.reason not in DECLARED
+        if not may_hold_names(name)
+    ]
 
 
 def _frame_view(table: Table, kinds: Mapping[str, Decision[str]]) -> View | None:

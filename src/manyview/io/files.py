@@ -10,7 +10,6 @@ from typing import Any
 
 import pandas as pd
 
-from manyview.data.amounts import shows_thousands
 from manyview.data.convert import default_name
 from manyview.data.frames import as_pandas
 from manyview.data.join import has_names
@@ -21,6 +20,7 @@ from manyview.io.formats import OPTION_FORMATS, read_source, scverse
 from manyview.io.output import PathLike
 from manyview.io.settings import Settings
 from manyview.io.source import open_sources, view_name
+from manyview.io.typed import with_decimal_mark
 from manyview.messages import InputError, Option, listing
 
 WILDCARD = re.compile(r"[*?]|\[.+?\]")
@@ -85,11 +85,7 @@ def read_sources(sources: Sequence[Any], settings: Settings) -> tuple[list[Conte
 
 def _table_in_memory(source: pd.DataFrame, name: str, settings: Settings) -> Table:
     frame = source.rename(index=as_word) if has_names(source.index) else source
-    table = Table(name, "The table", frame)
-    table.decide(decimal=settings.decision("decimal", name))
-    texts = frame.select_dtypes(["object", "string"])
-    table.has_thousands = any(shows_thousands(cells, table.decimal) for _, cells in texts.items())
-    return table
+    return with_decimal_mark(Table(name, "The table", frame), settings)
 
 
 def _pattern_name(pattern: Path) -> str:

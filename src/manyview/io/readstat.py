@@ -18,6 +18,7 @@ from manyview.io.isolation import read_isolated
 from manyview.io.limits import check_bytes, check_cells, read_bytes
 from manyview.io.source import Source
 from manyview.io.statistical import DAY, LabelReader, as_dates, as_table, require
+from manyview.io.typed import with_decimal_mark
 from manyview.messages import InputError
 
 WIDTH = "0123456789."  # the characters of the width that follows the name of a SAS format
@@ -86,7 +87,7 @@ def read_table(source: Source, form: str, kind: str, catalog: Path | None = None
     frame, notes = read_isolated(load, source.path, kind)
     if frame.empty:
         raise InputError(f"{source.where} has no rows of data. Check that it is the right file.")
-    table = as_table(source.name, source.where, frame)
+    table = with_decimal_mark(as_table(source.name, source.where, frame), source.settings)
     table.notes += notes
     return table
 

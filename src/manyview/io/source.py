@@ -15,12 +15,13 @@ from manyview.io.settings import Settings
 from manyview.io.sniffing.dialect import sniff_decimal, sniff_separator, text_cells
 from manyview.io.sniffing.header import sniff_layout
 from manyview.io.text import head, parse_text
+from manyview.io.typed import with_decimal_mark
 from manyview.io.workbook import Sheet, read_sheets
 from manyview.messages import InputError
 
 PARQUET = (".parquet", ".pq")
 WORKBOOK = (".xlsx", ".xlsm")
-UNSUPPORTED = {".xls", ".ods", ".pkl", ".pickle", ".json", ".por", ".zip"}
+UNSUPPORTED = {".xls", ".ods", ".pkl", ".pickle", ".json", ".jsonl", ".ndjson", ".por", ".zip"}
 UNSUPPORTED |= {".qza", ".biom", ".loom", ".h5seurat", ".gctx"}
 SHEET_SEPARATOR = Decision(",", BY_FORMAT)
 FIRST_LINE: Decision[int | str] = Decision(1, BY_FORMAT)
@@ -106,7 +107,8 @@ class Source:
         """
         if self.ending in PARQUET:
             is_view = may_defer and not self.settings.is_side
-            return self._parquet.table(self.settings if is_view else None)
+            table = self._parquet.table(self.settings if is_view else None)
+            return with_decimal_mark(table, self.settings)
         layout = self.layout if part is None else self._layout_of(head(part), FIRST_LINE)
         if layout is None:
             raise InputError(f"{self.where} has no rows of data. Check that it is the right file.")

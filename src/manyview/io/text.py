@@ -40,7 +40,7 @@ def parse_text(
     """Parse UTF-8. Possible names, labels, a model's categories and `as_typed` stay text."""
     _check_header(layout, where)
     header = [*(layout.header or []), *[""] * layout.width][: layout.width]
-    names = _name_positions(header, settings.of("id_column", name), as_typed)
+    names = name_positions(header, settings.of("id_column", name), as_typed)
     is_named_so = name.lower() in (*LABEL_TABLES, "groups", "batches")
     is_labels = settings.is_side and is_named_so and layout.width <= NARROW
     labels = {j for j, cell in enumerate(header) if is_labels or cell in settings.outcomes}
@@ -98,7 +98,7 @@ def _check_header(layout: Layout, where: str) -> None:
         )
 
 
-def _name_positions(
+def name_positions(
     header: list[str], id_column: int | str | None, as_typed: Collection[str]
 ) -> set[int]:
     """Return the positions of the columns that may name the rows, and of those `as_typed`."""

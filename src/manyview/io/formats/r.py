@@ -22,6 +22,7 @@ from manyview.io.rfile import RValue, SparseMatrix, Unread, read_objects
 from manyview.io.settings import Settings
 from manyview.io.source import Source
 from manyview.io.statistical import LabelReader, as_table, require
+from manyview.io.typed import with_decimal_mark
 from manyview.messages import InputError, Option, listing, notify
 
 SIGN = "its name ends in .rds, .RData or .rda"
@@ -218,7 +219,7 @@ def _table(
     if is_named(frame.index) and is_named(frame.columns) and frame.index.str.isdigit().all():
         # These may be names, or the row numbers that a subset keeps, as in a file from write.csv.
         frame = frame.reset_index(names="", allow_duplicates=True)
-    return as_table(name, where, frame)
+    return with_decimal_mark(as_table(name, where, frame), settings)
 
 
 def _sparse_view(

@@ -4,19 +4,20 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
+from manyview.data.amounts import AMOUNT
+from manyview.data.cells import LIMIT_SIGNS
 from manyview.data.classes import GAP_WORDS
 from manyview.data.decision import Decision
 from manyview.data.numerals import NUMBER, Numerals
-from manyview.io.cells import LIMIT_SIGNS, is_number
+from manyview.io.cells import is_number
 from manyview.io.headers import names_rows
 from manyview.io.layout import SEPARATORS, Layout, Row, split_rows
 from manyview.messages import InputError, Option, counted
 
 CANDIDATES = ("tab", ";", ",")  # a tie goes to the first, since commas also stand inside numbers
 QUOTED_WORDS = re.compile(r'"[^"]*"(?: "[^"]*")+\s*')  # the header of R's write.table
-AROUND_NUMBERS = LIMIT_SIGNS + "$€£¥%() \u00a0"
-# One letter without a space is more often part of a code, as in `1,2a`.
-UNIT = re.compile(r"(?<=\d)(?:\s[a-zµμ°][A-Za-z/]{0,5}|[a-zµμ°][A-Za-z/]{1,5})$")
+CODE = re.compile(r"\d[a-zµμ°]$")  # one letter without a space is seldom a unit, as in `1,2a`
+ENGLISH_PRICES = ("$", "£", "¥")  # after which three digits behind a comma are thousands
 NO_MARK = Decision(".", "no number has a decimal mark")
 CELLS_OF_A_ROW = 2000  # show the decimal mark of a wider table
 ROWS_WITH_COMMAS = 300  # show it where the first rows have whole numbers alone
@@ -166,10 +167,13 @@ def _numbers_by_mark(cells: Iterable[str]) -> tuple[list[str], list[str], list[s
     for cell in cells:
         if "." not in cell and "," not in cell:
             continue
-        bare = UNIT.sub("", cell).strip(AROUND_NUMBERS)
-        fits_point = NUMBER["."].fullmatch(bare)
-        fits_comma = NUMBER[","].fullmatch(bare)
-        if fits_point and fits_comma:
+        bare = cell.strip().lstrip(LIMIT_SIGNS)
+        amount = None if CODE.search(bare) else AMOUNT.fullmatch(bare)
+        digits = amount["digits"] if amount else bare
+        fits_point = NUMBER["."].fullmatch(digits)
+        fits_comma = NUMBER[","].fullmatch(digits)
+        is_price = amount and amount["prefix"] in ENGLISH_PRICES and "," in digits
+        if fits_point and fits_comma and not is_price:
             ambiguous.append(cell)
         elif fits_point:
             with_point.append(cell)
