@@ -49,6 +49,21 @@ def test_auto_is_exact_on_separated_blobs(n, k, caplog):
     assert "runners-up" in caplog.text
 
 
+@pytest.mark.parametrize(("draw", "seed"), [(0, 0), (1, 1), (9, 1)])
+def test_small_groups_with_no_link_are_not_a_gradient(draw, seed):
+    views, labels = blobs(30, spread=4, seed=draw)
+    model = mv.ConsensusClusterer(random_state=seed).fit(views)
+    assert cluster_accuracy(labels, model.labels_) == 1
+
+
+@pytest.mark.filterwarnings("ignore:The data has no clear clusters")
+def test_a_thin_gradient_whose_few_rows_fall_apart_is_still_one():
+    rng = np.random.default_rng(1)
+    course = rng.uniform(size=(30, 1))
+    views = [course * rng.normal(size=8) + 0.001 * rng.normal(size=(30, 8)) for _ in range(2)]
+    assert not fit(views).has_structure_
+
+
 @pytest.mark.parametrize("stretch", [np.eye(8), noise(8, 8) * 0.5 ** np.arange(8)[:, None]])
 @pytest.mark.usefixtures("one_trial")
 def test_auto_says_that_one_gaussian_has_no_clusters(stretch):

@@ -23,6 +23,8 @@ NULL_ROWS = 5000  # over all the Gaussian clouds that are drawn for comparison
 FEWEST_NULLS, MOST_NULLS = 4, 12
 OFFSET = 0.005  # eigenvalues below this are all "cut off", and their ratios mean nothing
 DISCONNECTED = OFFSET / 100  # the second eigenvalue, up to which the graph is in pieces
+NO_LINK = 1e-8  # an eigenvalue that is 0 but for rounding
+COMPACT = 0.3  # the next one, which the pieces of a thin course seldom reach
 LEAST_NOISE = 0.015  # of a log eigenvalue, as a few nulls may agree by chance
 DEEP = 0.15  # in log eigenvalue: a skewed or a square cloud is less than this from a Gaussian
 CLEAR = 3.0  # deviations, which one cloud seldom reaches at any of its eigenvalues
@@ -77,7 +79,8 @@ def find_shape(space: JointSpace, rows: Located, rng: np.random.Generator) -> Sh
             # A long cloud has eigenvalues as low as those of clusters in a row.
             is_broken = course.has_break(is_counted, PLAIN_BREAK)
             return Shape("clusters") if is_broken else Shape("gradient", weighted @ axes[:, 0])
-        if len(courses) == MOST_COURSES or course.has_break(is_counted, BREAK):
+        is_apart = _are_compact_pieces(eigenvalues)
+        if is_apart or len(courses) == MOST_COURSES or course.has_break(is_counted, BREAK):
             return Shape("clusters")
         courses.append(course)
         longest = variance[0]
@@ -94,6 +97,15 @@ def is_one_cloud(space: JointSpace, rows: Located, rng: np.random.Generator) -> 
     if count < FEWEST_EIGENVALUES:
         return False
     return not _is_below_a_cloud(space, rows, _log_spectrum(space, rows, count, rng)[0], rng)
+
+
+def _are_compact_pieces(eigenvalues: Array) -> bool:
+    """Return whether log `eigenvalues` show tight groups with no link between them.
+
+    A curve through a few dozen such rows may spread them evenly, and so show no break.
+    """
+    is_zero = eigenvalues < np.log(OFFSET + NO_LINK)
+    return bool(is_zero[0] and (eigenvalues[~is_zero] > np.log(OFFSET + COMPACT)).all())
 
 
 def _filled(space: JointSpace, rows: Located) -> Array:
