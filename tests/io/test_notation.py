@@ -51,6 +51,14 @@ def test_an_amount_shows_its_decimal_comma(form):
     assert_allclose(mv.read_views(path).X["v:weight"], WEIGHTS)
 
 
+@pytest.mark.parametrize("mark", ".,")
+@pytest.mark.parametrize(("form", "scale"), [("{}{} kg", 1e-2), ("0{}{}e-3 mol", 1e-5)])
+def test_an_amount_may_begin_with_its_mark_or_have_an_exponent(mark, form, scale):
+    digits = np.arange(11, 41)
+    path = save("a/v.csv", [form.format(mark, x) for x in digits])
+    assert_allclose(mv.read_views(path).X["v:weight"], digits * scale)
+
+
 @pytest.mark.parametrize("order", [1, -1])
 @pytest.mark.parametrize(
     ("others", "expected"),
@@ -178,6 +186,17 @@ def test_lists_of_ticked_boxes_are_no_decimals(ending):
     ticked = [",".join(boxes) for n in (1, 2, 3) for boxes in combinations("12345", n)]
     source = typed(ending, height=np.resize(HEIGHTS, 100), ticked=ticked * 4)
     assert mv.read_views(source).X.iloc[:, 1].tolist() == ticked * 4
+
+
+def test_text_among_real_numbers_shows_its_mark_or_asks_for_it():
+    def mixed(write):
+        return typed("", height=HEIGHTS, weight=[*WEIGHTS[:20], *map(write, WEIGHTS[20:])])
+
+    assert_allclose(mv.read_views(mixed(german)).X.iloc[:, 1], WEIGHTS)
+    model = mv.PanelRegressor(random_state=0).fit(mv.read_views(mixed(english)), WEIGHTS)
+    assert_allclose(model.predict({"weight": "1,200", "height": 1.7}), [1200], rtol=0.02)
+    with pytest.raises(mv.InputError, match=r"'1,500'.*decimal="):
+        mv.read_views(mixed("{:,.0f}".format))
 
 
 def test_the_callers_dataframe_stays_as_it_was():

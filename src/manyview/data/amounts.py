@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,7 +12,8 @@ from manyview.data.numerals import NUMBER, plain_number
 from manyview.data.sampling import subsample
 
 AMOUNT = re.compile(
-    r"(?P<sign>[-−+(]?)(?P<prefix>[$€£¥]?)\s?(?P<digits>[-−]?\d(?:[\d.,'\s]*\d)?)"
+    r"(?P<sign>[-−+(]?)(?P<prefix>[$€£¥]?)\s?"
+    r"(?P<digits>[-−]?[.,]?\d(?:[\d.,'\s]*\d)?(?:[eE][-+]\d+)?)"
     r"\s?(?P<suffix>[%$€£¥]|[a-zµμ°][A-Za-z/]{0,5})?(?P<end>[-)]?)"
 )
 LOOKED_AT = 200  # distinct words of a column
@@ -86,8 +87,7 @@ def mostly_amounts(words: Sequence[str], marks: str = ".,") -> dict[str, Amount]
     return amounts if len(amounts) >= MOSTLY * len(values) else {}
 
 
-def have_one_unit(words: Sequence[str]) -> bool:
-    """Return whether words are mostly amounts in one unit, and no codes such as `24h` or `12b`."""
-    amounts = mostly_amounts(words)
+def have_one_unit(amounts: Mapping[str, Amount]) -> bool:
+    """Return whether nearly all have the same unit, and are no codes such as `24h` or `12b`."""
     units = Counter(x.unit for word, x in amounts.items() if x.unit and not word.isalnum())
     return max(units.values(), default=0) > MOSTLY * len(amounts)

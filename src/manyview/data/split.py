@@ -42,14 +42,15 @@ def _refuse_numbers_as_words(view: View) -> None:
         if view.format or kind not in ("identifier", "string"):
             continue
         words = view.categories[j]
-        if have_one_unit(words):
+        amounts = mostly_amounts(words)
+        if have_one_unit(amounts):
             raise InputError(
                 f"The column {view.feature_names[j]!r} holds amounts as text, such as "
                 f"{words[0]!r}. Make them numbers, or fit on `manyview.read_views(table)`, which "
                 "reads them. If they are codes, drop the column, or give it pandas' type "
                 "`category`."
             )
-        if example := next((word for word in mostly_amounts(words) if "," in word), None):
+        if example := next((word for word in amounts if "," in word), None):
             raise InputError(
                 f"The column {view.feature_names[j]!r} holds numbers as text, such as {example!r}, "
                 "in which the comma may part thousands or be the decimal mark. Make them numbers, "

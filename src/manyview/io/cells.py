@@ -1,6 +1,6 @@
 """What a cell of a table says: a gap, a number in some locale, or a word."""
 
-import pandas as pd
+from collections.abc import Collection
 
 from manyview.data.cells import LIMIT, LIMIT_SIGNS
 from manyview.data.numerals import NUMBER, plain_number
@@ -14,19 +14,17 @@ def is_number(cell: str) -> bool:
     return bool(NUMBER["."].fullmatch(cell) or NUMBER[","].fullmatch(cell))
 
 
-def tidy(column: pd.Series, decimal: str, missing: frozenset[str]) -> pd.Series:
-    """Return text without stray spaces, with NaN for gaps, and numbers as Python writes them."""
-
-    def read(cell: str) -> str | None:
-        cell = cell.strip()
-        if cell in missing:
-            return None
-        narrow = cell if cell.isascii() else cell.translate(NARROW)
-        if NUMBER[decimal].fullmatch(narrow.lstrip(LIMIT_SIGNS)):
-            number = plain_number(narrow, decimal)
-            return number if number[0] not in LIMIT_SIGNS or LIMIT.fullmatch(number) else cell
-        if decimal == "," and NUMBER["."].fullmatch(cell):
-            return cell + WITH_POINT
+def tidy(cell: object, decimal: str, missing: Collection[str]) -> object:
+    """Return text without stray spaces, None for a gap, and a number as Python writes it."""
+    if not isinstance(cell, str):
         return cell
-
-    return column.astype(object).map({cell: read(cell) for cell in column.dropna().unique()})
+    word = cell.strip()
+    if word in missing:
+        return None
+    narrow = word if word.isascii() else word.translate(NARROW)
+    if NUMBER[decimal].fullmatch(narrow.lstrip(LIMIT_SIGNS)):
+        number = plain_number(narrow, decimal)
+        return number if number[0] not in LIMIT_SIGNS or LIMIT.fullmatch(number) else word
+    if decimal == "," and NUMBER["."].fullmatch(word):
+        return word + WITH_POINT
+    return word

@@ -7,10 +7,12 @@ from typing import Any
 
 import pandas as pd
 
+from manyview.data.amounts import shows_thousands
 from manyview.data.decision import GIVEN, Decision
 from manyview.data.matrices import Array
 from manyview.data.numerals import Numerals
 from manyview.data.views import View, as_word
+from manyview.io.cells import tidy
 from manyview.io.limits import check_cells
 from manyview.io.plan import ReadPlan
 from manyview.messages import InputError, listing
@@ -98,6 +100,14 @@ class Table:
     def decide(self, **decisions: Any) -> None:
         """Enter decisions in the plan."""
         self.plan = replace(self.plan, **decisions)
+
+    def tidy_column(self, column: int, missing: Collection[str] = ()) -> None:
+        """Read a column's text by the table's decimal mark, and note if it parts thousands."""
+        cells = self.frame.iloc[:, column].astype(object)
+        distinct = cells.dropna().unique()
+        self.has_thousands |= shows_thousands(distinct, self.decimal)
+        tidied = {cell: tidy(cell, self.decimal, missing) for cell in distinct}
+        self.frame.isetitem(column, cells.map(tidied))
 
     def column_words(self, column: int) -> pd.Index:
         """Return a column's cells as names, with an empty one for a gap."""

@@ -3,10 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from manyview.data.amounts import shows_thousands
 from manyview.data.classes import GAP_WORDS
 from manyview.data.spelling import part_of
-from manyview.io.cells import tidy
 from manyview.io.contents import Table, is_named
 from manyview.io.identifiers import may_hold_names
 from manyview.io.settings import Settings
@@ -40,16 +38,14 @@ def set_names(table: Table, settings: Settings) -> None:
             dropped.append(position)
     rest = np.delete(np.arange(frame.shape[1]), dropped)
 
-    frame = frame.iloc[:, rest].copy(deep=False)
+    frame = table.frame = frame.iloc[:, rest].copy(deep=False)
     for j, (header, dtype) in enumerate(frame.dtypes.items()):
         was_kept_as_typed = dtype.kind == "O" and (rest[j] == 0 or may_hold_names(header))
         if was_kept_as_typed and pd.api.types.infer_dtype(frame.iloc[:, j]) == "string":
             missing = GAP_WORDS.union(settings.missing).difference(table.words.get(header, ()))
-            table.has_thousands |= shows_thousands(frame.iloc[:, j], table.decimal)
-            frame.isetitem(j, tidy(frame.iloc[:, j], table.decimal, missing))
+            table.tidy_column(j, missing)
     if not has_header:
         frame.columns = pd.RangeIndex(len(rest))
-    table.frame = frame
     if leftover:
         table.notes.append("row numbers left out")
 

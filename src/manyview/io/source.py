@@ -114,13 +114,10 @@ class Source:
             raise InputError(f"{self.where} has no rows of data. Check that it is the right file.")
         content = part or self.content
         decimal = self._decimal(content, layout)
-        table = parse_text(
-            content, layout, decimal.value, self.name, self.where, self.settings, as_typed
-        )
+        table = parse_text(content, layout, decimal, self.name, self.where, self.settings, as_typed)
         table.decide(
             separator=None if self.sheet or layout.width == 1 else layout.plan.separator,
             header=layout.plan.header if part is None else None,
-            decimal=decimal,
         )
         table.notes += layout.plan.notes
         return table

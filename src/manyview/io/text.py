@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -11,9 +12,8 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from manyview.data.amounts import shows_thousands
 from manyview.data.classes import GAP_WORDS, is_na_a_word
-from manyview.io.cells import tidy
+from manyview.data.decision import Decision
 from manyview.io.contents import Table
 from manyview.io.identifiers import may_hold_names
 from manyview.io.layout import Layout, split_rows
@@ -31,7 +31,7 @@ HEXADECIMAL = re.compile(rb"[xX](?<=\b0[xX])")  # the x comes first, which makes
 def parse_text(
     content: bytes,
     layout: Layout,
-    decimal: str,
+    decimal: Decision[str],
     name: str,
     where: str,
     settings: Settings,
@@ -53,7 +53,7 @@ def parse_text(
 
     body = _body(content, layout)
     typed = names | labels | model_words.keys()
-    parse = partial(_parse_body, body, layout, typed, decimal, where=where)
+    parse = partial(_parse_body, body, layout, typed, decimal.value, where=where)
     frame = parse(missing)
 
     # For each column of text, the words that are no gaps in it.
@@ -65,10 +65,10 @@ def parse_text(
             notify(f"{where}: 'NA' is a code in column {header[j] or j + 1!r}, and not a gap.")
             frame[j] = column
             words[j] = words[j] | {"NA"}
-    has_thousands = False
+    table = Table(name, where, frame)
+    table.decide(decimal=decimal)
     for j in words.keys() - names:
-        has_thousands |= shows_thousands(frame[j].unique(), decimal)
-        frame[j] = tidy(frame[j], decimal, missing - words[j])
+        table.tidy_column(j, missing - words[j])
     if gap_codes := settings.gap_codes:
         for j in labels - names:
             frame[j] = frame[j].mask(pd.to_numeric(frame[j], errors="coerce").isin(gap_codes))
@@ -78,14 +78,7 @@ def parse_text(
     columns = [header[j] for j in frame] if layout.header else range(frame.shape[1])
     spared = {label: words[j] for label, j in zip(columns, frame, strict=True) if j in words}
     frame = frame.set_axis(columns, axis=1)
-    return Table(
-        name,
-        where,
-        frame,
-        words=spared,
-        has_blank_rows=bool(has_blank_rows),
-        has_thousands=has_thousands,
-    )
+    return replace(table, frame=frame, words=spared, has_blank_rows=bool(has_blank_rows))
 
 
 def _check_header(layout: Layout, where: str) -> None:

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from manyview.data.amounts import mostly_amounts, shows_thousands
+from manyview.data.amounts import mostly_amounts
 from manyview.data.cells import Cells
 from manyview.io.amounts import are_many
-from manyview.io.cells import tidy
 from manyview.io.contents import Table
 from manyview.io.identifiers import may_hold_names
 from manyview.io.settings import Settings
@@ -36,8 +35,7 @@ def with_decimal_mark(table: Table, settings: Settings) -> Table:
     table = replace(table, frame=frame)
     table.decide(decimal=decimal)
     for j in marked.keys() - name_positions(header, settings.of("id_column", table.name), ()):
-        table.has_thousands |= shows_thousands(marked[j], table.decimal)
-        frame.isetitem(j, tidy(frame.iloc[:, j], table.decimal, frozenset()))
+        table.tidy_column(j)
     return table
 
 
@@ -53,11 +51,14 @@ def _may_be_numbers(name: str, table: Table, settings: Settings) -> bool:
 
 
 def _numbers_with_marks(column: pd.Series, settings: Settings, view: str) -> list[str]:
-    """Return the words with a point or a comma, if the column holds measurements as text."""
-    if pd.api.types.infer_dtype(column) != "string":
-        return []
+    """Return the text cells with a point or a comma, if the column holds measurements.
+
+    Real numbers among them show nothing of how the text is written.
+    """
     cells = Cells.of(column)
     is_known = cells.header in settings.model_features or cells.header in settings.given_kinds(view)
     if not (is_known or are_many(cells)) or not mostly_amounts(cells.words):
         return []
-    return [word for word in cells.words if "," in word or "." in word]
+    if not all(map(pd.api.types.is_scalar, column)):
+        return []
+    return [cell for cell in column.unique() if isinstance(cell, str) and {*cell} & {",", "."}]

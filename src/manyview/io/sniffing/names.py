@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from manyview.data.amounts import have_one_unit
+from manyview.data.amounts import have_one_unit, mostly_amounts
 from manyview.data.cells import Cells
 from manyview.data.classes import GAP_WORDS
 from manyview.data.inference import infer_kind
@@ -189,7 +189,7 @@ def _is_a_feature(table: Table, j: int) -> bool:
     words = _filled(table, j)[:ROWS_FOR_A_KIND]
     if words.empty:
         return False
-    if have_one_unit(words[:FIRST_ROWS].tolist()):
+    if have_one_unit(mostly_amounts(words[:FIRST_ROWS].tolist())):
         return True
     kind = infer_kind(Cells.of(pd.Series(words, name=table.frame.columns[j]))).value
     if kind == "picture":
