@@ -13,6 +13,8 @@ from manyview.io.settings import Settings
 from manyview.io.sniffing.dialect import sniff_decimal
 from manyview.io.text import name_positions
 
+WITH_TEXT = ("string", "mixed", "mixed-integer")  # pandas' names for columns that may hold any
+
 
 def with_decimal_mark(table: Table, settings: Settings) -> Table:
     """Return the table with the decimal mark that its text shows, and with that text's numbers.
@@ -55,10 +57,13 @@ def _numbers_with_marks(column: pd.Series, settings: Settings, view: str) -> lis
 
     Real numbers among them show nothing of how the text is written.
     """
+    if pd.api.types.infer_dtype(column) not in WITH_TEXT:
+        return []
     cells = Cells.of(column)
     is_known = cells.header in settings.model_features or cells.header in settings.given_kinds(view)
     if not (is_known or are_many(cells)) or not mostly_amounts(cells.words):
         return []
     if not all(map(pd.api.types.is_scalar, column)):
         return []
-    return [cell for cell in column.unique() if isinstance(cell, str) and {*cell} & {",", "."}]
+    words = (cell for cell in column.unique() if isinstance(cell, str))
+    return [word for word in words if "," in word or "." in word]
